@@ -1,0 +1,14 @@
+//! Turns two versions of a state into attribute changes.
+//!
+//! Instances are paired by address, or by id when they moved, and then compared leaf by leaf. Differences that are
+//! only spelling are kept but marked as noise, so that replaying every change still rebuilds the later version.
+
+mod align;
+mod attributes;
+mod detail;
+mod document;
+mod instances;
+
+pub use attributes::{Differ, Edit};
+pub use detail::{Detail, details, member_changes};
+pub use instances::{Action, Change, Side, Touched, between};

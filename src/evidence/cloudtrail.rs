@@ -1,0 +1,185 @@
+//! CloudTrail records: trail files, `aws cloudtrail lookup-events` output, and records one to a line.
+
+use std::fmt;
+use std::io::Read;
+
+use serde::de::{DeserializeSeed, Error as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::secrets::{Redact, Redactor};
+use crate::terraform::value_json::stored;
+use crate::terraform::{Map, Path, Value};
+use crate::text::named_enum;
+use crate::time::Time;
+
+/// How read-only calls begin, for records that do not say.
+const READ_VERBS: [&str; 9] =
+    ["Get", "List", "Describe", "Head", "Lookup", "BatchGet", "AssumeRole", "Decrypt", "Generate"];
+const RECORD_FIELDS: [&str; 14] = [
+    "eventID",
+    "eventTime",
+    "eventName",
+    "eventSource",
+    "awsRegion",
+    "recipientAccountId",
+    "readOnly",
+    "userIdentity",
+    "userAgent",
+    "requestParameters",
+    "responseElements",
+    "errorCode",
+    "errorMessage",
+    "sessionCredentialFromConsole",
+];
+
+named_enum!(
+    /// What made a call, by its user agent, which the client chooses.
+    Agent { Terraform = "terraform", Console = "console", Service = "service", Other = "other" }
+);
+
+/// One call that wrote, or tried to. Responses are dropped: they can hold new credentials.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub id: String,
+    pub time: Time,
+    /// The service, as in `eks`.
+    pub service: String,
+    pub name: String,
+    pub region: String,
+    pub account: String,
+    /// The user or session name.
+    pub actor: String,
+    pub principal: String,
+    pub agent: Agent,
+    pub error: Option<String>,
+    #[serde(with = "stored")]
+    pub parameters: Value,
+    /// The S3 version that the call created.
+    pub version_id: Option<String>,
+}
+
+impl Event {
+    fn from_record(mut record: Map) -> Option<Self> {
+        let parameters = record.remove("requestParameters").unwrap_or_default();
+        let record = Value::Map(record);
+        let text = |name| record.text_of(name).unwrap_or_default();
+        let flag = |name| record.get(name).and_then(Value::scalar_text).map(|flag| flag == "true");
+        let name = record.text_of("eventName")?;
+        if flag("readOnly").unwrap_or_else(|| READ_VERBS.iter().any(|verb| name.starts_with(verb))) {
+            return None;
+        }
+        let identity = record.get("userIdentity").unwrap_or(&Value::Null);
+        let principal =
+            ["arn", "invokedBy", "principalId"].iter().find_map(|field| identity.text_of(field)).unwrap_or("unknown");
+        let source_identity = identity.get("sessionContext").and_then(|context| context.text_of("sourceIdentity"));
+        let user_agent = text("userAgent").to_lowercase();
+        let agent_is = |words: &[&str]| words.iter().any(|word| user_agent.contains(word));
+        let agent = match () {
+            () if agent_is(&["terraform", "opentofu"]) => Agent::Terraform,
+            () if flag("sessionCredentialFromConsole") == Some(true)
+                || agent_is(&["console", "mozilla/", "signin."]) =>
+            {
+                Agent::Console
+            }
+            () if identity.get("invokedBy").is_some() => Agent::Service,
+            () => Agent::Other,
+        };
+        let response = record.get("responseElements").unwrap_or(&Value::Null);
+        let error = [&record, response].into_iter().find_map(|holder| {
+            let code = holder.text_of("errorCode")?;
+            Some(holder.text_of("errorMessage").map_or(code.to_owned(), |message| format!("{code}: {message}")))
+        });
+        Some(Self {
+            id: record.text_of("eventID")?.to_owned(),
+            time: Time::parse(text("eventTime"))?,
+            service: text("eventSource").trim_end_matches(".amazonaws.com").to_owned(),
+            name: name.to_owned(),
+            region: text("awsRegion").to_owned(),
+            account: record
+                .text_of("recipientAccountId")
+                .or(identity.text_of("accountId"))
+                .unwrap_or_default()
+                .to_owned(),
+            actor: source_identity.or(identity.text_of("userName")).or(principal.rsplit('/').next())?.to_owned(),
+            principal: principal.to_owned(),
+            agent,
+            error,
+            parameters,
+            version_id: response.text_of("x-amz-version-id").map(str::to_owned),
+        })
+    }
+
+    /// The words by which this event can name a resource or a state version.
+    pub fn names(&self) -> Vec<&str> {
+        let leaves = self.parameters.leaves().into_iter();
+        let values = leaves.filter(|(path, _)| !path.keys().any(|key| key.ends_with("Token")));
+        let texts = values.flat_map(|(_, value)| value.items().iter().chain([value])).filter_map(Value::as_str);
+        let mut names: Vec<&str> =
+            texts.filter(|text| (2..=2048).contains(&text.len()) && !text.contains(['\n', '{'])).collect();
+        names.extend(self.version_id.as_deref());
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+}
+
+impl Redact for Event {
+    fn mask_with(&mut self, redactor: &Redactor) {
+        redactor.mask(None, &Path::default(), &mut self.parameters);
+        self.error.iter_mut().for_each(|error| redactor.mask_text(error));
+    }
+}
+
+/// Receives each record: the event if it is a write, else `None`. Returns whether to go on.
+pub type Sink<'a> = &'a mut dyn FnMut(Option<Event>) -> bool;
+
+/// Streams the records in `input`, so that a trail of any size takes the memory of one.
+pub fn read(input: impl Read, sink: Sink) -> serde_json::Result<()> {
+    let mut deserializer = serde_json::Deserializer::from_reader(input);
+    while deserializer.end().is_err() {
+        Records(sink).deserialize(&mut deserializer)?;
+    }
+    Ok(())
+}
+
+/// A record, or any of the wrappers that hold records.
+struct Records<'a>(Sink<'a>);
+
+impl<'de> DeserializeSeed<'de> for Records<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Records<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("CloudTrail records")
+    }
+
+    /// `lookup-events` holds each record as a string of JSON.
+    fn visit_str<E: serde::de::Error>(self, record: &str) -> Result<(), E> {
+        self.deserialize(&mut serde_json::Deserializer::from_str(record)).map_err(E::custom)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
+        while access.next_element_seed(Records(self.0))?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
+        let mut record = Map::new();
+        while let Some(key) = access.next_key::<String>()? {
+            match key.as_str() {
+                "Records" | "Events" | "CloudTrailEvent" => access.next_value_seed(Records(self.0))?,
+                field if RECORD_FIELDS.contains(&field) => drop(record.insert(key, access.next_value()?)),
+                _ => drop(access.next_value::<IgnoredAny>()?),
+            }
+        }
+        let go_on = !record.contains_key("eventTime") || (self.0)(Event::from_record(record));
+        if go_on { Ok(()) } else { Err(A::Error::custom("stopped")) }
+    }
+}

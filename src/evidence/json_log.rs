@@ -1,0 +1,58 @@
+//! The events of `-json` output. They name resources and ids, and never an attribute's value.
+
+use super::log::Runs;
+use super::{Delta, Failure, Outcome, StepResult, Verb};
+use crate::terraform::{Address, Value};
+use crate::time::Time;
+
+pub fn read(runs: &mut Runs, event: &Value) {
+    let Some(kind) = event.text_of("type") else { return };
+    if kind == "version" {
+        runs.end_run();
+    }
+    runs.time = event.text_of("@timestamp").and_then(Time::parse).or(runs.time);
+    let line = runs.line;
+    let payload = event.get("hook").or(event.get("change")).unwrap_or(&Value::Null);
+    let address = payload.get("resource").and_then(|resource| resource.text_of("addr")).and_then(Address::parse);
+    let id = payload.text_of("id_value").filter(|_| payload.text_of("id_key").is_none_or(|key| key == "id"));
+    let verb = payload
+        .text_of("action")
+        .and_then(|action| if action == "remove" { Some(Verb::Forget) } else { action.parse().ok() });
+    match (kind, address, verb) {
+        ("apply_start", Some(address), Some(verb)) => runs.start_step(address, verb, id),
+        ("apply_complete", Some(address), Some(verb)) => runs.end_step(address, verb, id, StepResult::Done),
+        ("apply_errored", Some(address), Some(verb)) => runs.end_step(address, verb, id, StepResult::Errored),
+        ("planned_change" | "resource_drift", Some(address), Some(verb)) => {
+            let run = runs.run();
+            run.mention(&address, None);
+            if kind == "resource_drift" { &mut run.drift } else { &mut run.planned }
+                .push(Delta::new(address, verb, line));
+        }
+        (_, Some(address), _) => runs.run().mention(&address, id).refreshed |= kind == "refresh_complete",
+        ("change_summary", ..) => {
+            let run = runs.run();
+            run.applied |= event
+                .get("changes")
+                .and_then(|changes| changes.text_of("operation"))
+                .is_some_and(|name| name != "plan");
+            run.outcome = Outcome::Succeeded;
+        }
+        ("outputs", ..) => {
+            let run = runs.run();
+            for (name, _) in event.get("outputs").into_iter().flat_map(Value::entries) {
+                run.mention(&Address::output(name), None);
+            }
+        }
+        ("diagnostic", ..) => {
+            let diagnostic = event.get("diagnostic").unwrap_or(&Value::Null);
+            if diagnostic.text_of("severity") == Some("error") {
+                let parts = ["summary", "detail"].into_iter().filter_map(|part| diagnostic.text_of(part));
+                let message = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
+                let address = diagnostic.text_of("address").and_then(Address::parse);
+                runs.run().failures.push(Failure { address, message, line });
+            }
+        }
+        ("version", ..) => drop(runs.run()),
+        _ => {}
+    }
+}

@@ -1,0 +1,122 @@
+//! Cuts a log into runs. Its lines may be `-json` events, human text or a mix, from several Terragrunt units.
+
+use std::collections::BTreeMap;
+
+use super::human_log::HumanReader;
+use super::{Outcome, Piece, PieceKind, Step, StepResult, Verb, json_log, line_prefix};
+use crate::terraform::{Address, Mode, Value};
+use crate::time::Time;
+
+/// The runs of one stream of output. The two line readers add to the current one.
+pub struct Runs {
+    finished: Vec<Piece>,
+    pub current: Piece,
+    /// Whether the current run has said anything that only Terraform says.
+    recognised: bool,
+    pub line: Option<usize>,
+    pub time: Option<Time>,
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        Self { finished: Vec::new(), current: Piece::new(PieceKind::Log), recognised: false, line: None, time: None }
+    }
+}
+
+impl Runs {
+    /// The current run, which the current line is now part of.
+    pub fn run(&mut self) -> &mut Piece {
+        self.recognised = true;
+        self.current.line = self.current.line.or(self.line);
+        self.current.started = self.current.started.or(self.time);
+        self.current.ended = self.time.or(self.current.ended);
+        &mut self.current
+    }
+
+    pub fn is_started(&self) -> bool {
+        self.recognised
+    }
+
+    pub fn end_run(&mut self) {
+        let mut run = std::mem::replace(&mut self.current, Piece::new(PieceKind::Log));
+        for index in 0..run.steps.len() {
+            // In a human log a failed step prints no ending, only an error that names it.
+            if run.steps[index].result == StepResult::Unfinished && run.failure_of(&run.steps[index].address).is_some()
+            {
+                run.steps[index].result = StepResult::Errored;
+            }
+        }
+        if !run.failures.is_empty() || run.steps.iter().any(|step| step.result == StepResult::Errored) {
+            run.outcome = Outcome::Failed;
+        }
+        if std::mem::take(&mut self.recognised) {
+            self.finished.push(run);
+        }
+    }
+
+    pub fn start_step(&mut self, address: Address, verb: Verb, id: Option<&str>) {
+        let (time, line) = (self.time, self.line);
+        let run = self.run();
+        run.mention(&address, id);
+        if address.mode() == Mode::Managed {
+            (run.applied, run.outcome) = (true, Outcome::CutShort);
+            run.steps.push(Step { address, verb, result: StepResult::Unfinished, time, line });
+        }
+    }
+
+    /// The ending names a deposed object without its key, and a log cut at the top may lack the start.
+    pub fn end_step(&mut self, address: Address, verb: Verb, id: Option<&str>, result: StepResult) {
+        let is_open = |step: &Step| {
+            step.result == StepResult::Unfinished
+                && step.verb == verb
+                && step.address.instance_text() == address.instance_text()
+        };
+        let open = self.current.steps.iter().rposition(is_open);
+        if open.is_none() {
+            self.start_step(address.clone(), verb, id);
+        }
+        let (time, line) = (self.time, self.line);
+        let run = self.run();
+        run.mention(&address, id);
+        let index = open.unwrap_or(run.steps.len().saturating_sub(1));
+        if let Some(step) = run.steps.get_mut(index).filter(|_| address.mode() == Mode::Managed) {
+            (step.result, step.time, step.line) = (result, time, line);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct LogReader {
+    units: BTreeMap<String, (Runs, HumanReader)>,
+}
+
+impl LogReader {
+    pub fn line(&mut self, number: usize, raw: &str) {
+        let plain = line_prefix::without_colour(raw);
+        let line = line_prefix::split(&plain);
+        let (runs, human) = self.units.entry(line.unit.to_owned()).or_default();
+        (runs.line, runs.time) = (Some(number), line.time);
+        match line.text.find('{').filter(|_| line.text.contains("\"@message\"")) {
+            // A line that is cut short is no event.
+            Some(start) => {
+                serde_json::from_str(&line.text[start..]).iter().for_each(|event| json_log::read(runs, event))
+            }
+            None => human.read(runs, line.text),
+        }
+    }
+
+    /// An event that was not on a line of its own.
+    pub fn event(&mut self, event: &Value) {
+        json_log::read(&mut self.units.entry(String::new()).or_default().0, event);
+    }
+
+    pub fn finish(self) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        for (mut runs, mut human) in self.units.into_values() {
+            human.end_run(&mut runs);
+            pieces.append(&mut runs.finished);
+        }
+        pieces.sort_by_key(|piece| piece.line);
+        pieces
+    }
+}

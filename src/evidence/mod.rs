@@ -1,0 +1,18 @@
+//! Reads plans, logs and CloudTrail records into one small model.
+//!
+//! [`read`] recognises a file by its content. A plan, or one run in a log, becomes a [`Piece`]; a CloudTrail write
+//! becomes an [`Event`]. Both keep only what diagnosis needs, and both are redacted before they are stored.
+
+mod cloudtrail;
+mod human_diff;
+mod human_log;
+mod json_log;
+mod line_prefix;
+mod log;
+mod piece;
+mod plan;
+mod recognise;
+
+pub use cloudtrail::{Agent, Event};
+pub use piece::{Delta, Failure, Outcome, Piece, PieceKind, Shown, Step, StepResult, Verb};
+pub use recognise::{Content, read};

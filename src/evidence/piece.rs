@@ -1,0 +1,166 @@
+//! One plan, or one run's log.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::secrets::{Knowledge, Redact, Redactor};
+use crate::terraform::value_json::stored;
+use crate::terraform::{Address, Path, Value};
+use crate::text::{named_enum, shorten};
+use crate::time::Time;
+
+/// Provisioners can put a whole script's output into one error.
+const MAX_ERROR_CHARS: usize = 2000;
+
+named_enum!(PieceKind { Plan = "plan", Log = "log" });
+named_enum!(Outcome { Succeeded = "succeeded", Failed = "failed", CutShort = "cut short" });
+named_enum!(StepResult { Done = "done", Errored = "errored", Unfinished = "unfinished" });
+named_enum!(Verb { Create = "create", Update = "update", Replace = "replace", Delete = "delete", Forget = "forget" });
+named_enum!(
+    /// How much of a resource's values the evidence gives.
+    Shown {
+        /// `-json` logs name a resource and no more.
+        Nothing = "nothing",
+        /// Human logs hide unchanged attributes, blocks and list members.
+        Changes = "changes",
+        Everything = "everything",
+    }
+);
+
+/// A planned change, or drift: from what the state held to what a refresh read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delta {
+    pub address: Address,
+    pub verb: Verb,
+    pub line: Option<usize>,
+    pub shown: Shown,
+    #[serde(with = "stored")]
+    pub before: Value,
+    #[serde(with = "stored")]
+    pub after: Value,
+    /// Known only after apply.
+    pub unknown: Vec<Path>,
+    /// Changed, but the log gives no value that can be read.
+    pub hidden: Vec<Path>,
+    /// The top-level attributes that the configuration sets, where a plan says.
+    pub configured: Option<Vec<String>>,
+}
+
+impl Delta {
+    pub fn new(address: Address, verb: Verb, line: Option<usize>) -> Self {
+        let (before, after, unknown, hidden) = (Value::Null, Value::Null, Vec::new(), Vec::new());
+        Self { address, verb, line, shown: Shown::Nothing, before, after, unknown, hidden, configured: None }
+    }
+}
+
+/// One resource being created, updated or deleted during an apply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub address: Address,
+    pub verb: Verb,
+    pub result: StepResult,
+    pub time: Option<Time>,
+    pub line: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub address: Option<Address>,
+    pub message: String,
+    pub line: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mention {
+    /// The first id it was given; null if none.
+    #[serde(with = "stored")]
+    pub id: Value,
+    pub refreshed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Piece {
+    pub kind: PieceKind,
+    /// By the client's clock.
+    pub started: Option<Time>,
+    pub ended: Option<Time>,
+    pub line: Option<usize>,
+    /// Whether the run got as far as applying.
+    pub applied: bool,
+    pub outcome: Outcome,
+    /// The serial and lineage that a binary plan was made from.
+    pub base: Option<(u64, String)>,
+    pub mentions: BTreeMap<Address, Mention>,
+    pub drift: Vec<Delta>,
+    pub planned: Vec<Delta>,
+    pub steps: Vec<Step>,
+    pub failures: Vec<Failure>,
+    /// What a plan shows to be secret, for the state that it turns out to belong to.
+    pub secrets: Knowledge,
+}
+
+impl Piece {
+    pub fn new(kind: PieceKind) -> Self {
+        Self {
+            kind,
+            started: None,
+            ended: None,
+            line: None,
+            applied: false,
+            outcome: Outcome::CutShort,
+            base: None,
+            mentions: BTreeMap::new(),
+            drift: Vec::new(),
+            planned: Vec::new(),
+            steps: Vec::new(),
+            failures: Vec::new(),
+            secrets: Knowledge::default(),
+        }
+    }
+
+    pub(super) fn mention(&mut self, address: &Address, id: Option<&str>) -> &mut Mention {
+        let mention = self.mentions.entry(address.clone()).or_default();
+        if let (Value::Null, Some(id)) = (&mention.id, id) {
+            mention.id = id.into();
+        }
+        mention
+    }
+
+    pub fn refreshed(&self, address: &Address) -> bool {
+        self.mentions.get(address).is_some_and(|mention| mention.refreshed)
+    }
+
+    pub fn refreshed_anything(&self) -> bool {
+        self.mentions.values().any(|mention| mention.refreshed)
+    }
+
+    /// Whether any resource is named, as opposed to outputs or nothing at all.
+    pub fn names_resources(&self) -> bool {
+        self.mentions.keys().any(Address::is_managed)
+    }
+
+    pub fn failure_of(&self, address: &Address) -> Option<&Failure> {
+        self.failures
+            .iter()
+            .find(|failure| failure.address.as_ref().is_some_and(|a| a.instance_text() == address.instance_text()))
+    }
+}
+
+impl Redact for Piece {
+    fn mask_with(&mut self, redactor: &Redactor) {
+        let (whole, id) = (Path::default(), Path::default().key("id"));
+        for delta in self.drift.iter_mut().chain(&mut self.planned) {
+            redactor.mask(Some(&delta.address), &whole, &mut delta.before);
+            redactor.mask(Some(&delta.address), &whole, &mut delta.after);
+        }
+        for (address, mention) in &mut self.mentions {
+            redactor.mask(Some(address), &id, &mut mention.id);
+        }
+        for failure in &mut self.failures {
+            // Shortened only now: half a secret would not be recognised.
+            redactor.mask_text(&mut failure.message);
+            failure.message = shorten(&failure.message, MAX_ERROR_CHARS).into_owned();
+        }
+    }
+}

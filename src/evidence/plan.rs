@@ -1,0 +1,196 @@
+//! Plans: the output of `terraform show -json PLANFILE`, and the binary plan file itself.
+
+use std::collections::BTreeMap;
+use std::io::{Cursor, Read};
+
+use anyhow::{Result, anyhow, bail};
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::recognise::MAX_FILE_BYTES;
+use super::{Delta, Outcome, Piece, PieceKind, Shown, Verb};
+use crate::secrets::Redactor;
+use crate::terraform::show_json::flagged;
+use crate::terraform::{Address, Header, Marked, Mode, Value, read_whole};
+use crate::time::Time;
+
+#[derive(Deserialize)]
+pub struct Plan {
+    format_version: Option<IgnoredAny>,
+    planned_values: Option<IgnoredAny>,
+    timestamp: Option<String>,
+    errored: Option<bool>,
+    #[serde(default)]
+    variables: Value,
+    configuration: Option<Configuration>,
+    resource_drift: Option<Vec<Entry>>,
+    resource_changes: Option<Vec<Entry>>,
+    output_changes: Option<BTreeMap<String, Change>>,
+}
+
+#[derive(Deserialize)]
+struct Configuration {
+    root_module: Option<Module>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Module {
+    resources: Vec<Declaration>,
+    module_calls: BTreeMap<String, Call>,
+    variables: Value,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    module: Option<Module>,
+}
+
+#[derive(Deserialize)]
+struct Declaration {
+    address: String,
+    #[serde(default)]
+    expressions: Value,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    address: Address,
+    deposed: Option<String>,
+    change: Change,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Change {
+    actions: Vec<String>,
+    before: Value,
+    after: Value,
+    after_unknown: Value,
+    before_sensitive: Value,
+    after_sensitive: Value,
+}
+
+impl Plan {
+    /// `None` for JSON that is no plan. `teacher` is a blank redactor, which collects what the plan marks.
+    pub fn into_piece(self, mut teacher: Redactor) -> Option<Piece> {
+        self.format_version?;
+        (self.planned_values.is_some() || self.configuration.is_some() || self.resource_changes.is_some())
+            .then_some(())?;
+        let mut piece = Piece::new(PieceKind::Plan);
+        piece.started = self.timestamp.as_deref().and_then(Time::parse);
+        piece.outcome = if self.errored == Some(true) { Outcome::Failed } else { Outcome::Succeeded };
+
+        let root = self.configuration.and_then(|configuration| configuration.root_module).unwrap_or_default();
+        for (name, variable) in self.variables.entries() {
+            let sensitive =
+                root.variables.get(name).and_then(|declared| declared.get("sensitive")) == Some(&Value::Bool(true));
+            teacher.learn_variable(name, variable.get("value").unwrap_or(&Value::Null), sensitive);
+        }
+        for (name, change) in self.output_changes.unwrap_or_default() {
+            let sensitive = [&change.before_sensitive, &change.after_sensitive].contains(&&Value::Bool(true));
+            [&change.before, &change.after]
+                .into_iter()
+                .for_each(|value| teacher.learn_variable(&name, value, sensitive));
+        }
+        let mut configured = HashMap::default();
+        root.collect_configured("", &mut configured);
+        for (entries, is_drift) in [(self.resource_drift, true), (self.resource_changes, false)] {
+            for entry in entries.unwrap_or_default() {
+                if let Some(mut delta) = entry.into_delta(&mut piece, &mut teacher) {
+                    delta.configured = configured.get(&delta.address.block()).cloned();
+                    if is_drift { &mut piece.drift } else { &mut piece.planned }.push(delta);
+                }
+            }
+        }
+        piece.secrets = teacher.take_learned();
+        Some(piece)
+    }
+}
+
+impl Module {
+    fn collect_configured(&self, prefix: &str, out: &mut HashMap<String, Vec<String>>) {
+        for resource in &self.resources {
+            let set = resource
+                .expressions
+                .entries()
+                .filter(|(_, expression)| expression.get("constant_value") != Some(&Value::Null));
+            out.insert(format!("{prefix}{}", resource.address), set.map(|(name, _)| name.clone()).collect());
+        }
+        for (name, module) in self.module_calls.iter().filter_map(|(name, call)| Some((name, call.module.as_ref()?))) {
+            module.collect_configured(&format!("{prefix}module.{name}."), out);
+        }
+    }
+}
+
+impl Entry {
+    fn into_delta(self, piece: &mut Piece, teacher: &mut Redactor) -> Option<Delta> {
+        let (address, mut change) = (self.address.with_deposed(self.deposed), self.change);
+        let marks = [flagged(&change.before_sensitive), flagged(&change.after_sensitive)].concat();
+        teacher.learn(&address, &mut change.before, &marks);
+        teacher.learn(&address, &mut change.after, &marks);
+        piece.mention(&address, change.before.text_of("id"));
+        let verb = match change.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            _ if address.mode() != Mode::Managed => return None,
+            ["create"] => Verb::Create,
+            ["update"] => Verb::Update,
+            ["delete"] => Verb::Delete,
+            ["forget"] => Verb::Forget,
+            [_, _] => Verb::Replace,
+            _ => return None,
+        };
+        let delta = Delta::new(address, verb, None);
+        if !matches!(verb, Verb::Update | Verb::Replace) {
+            return Some(delta);
+        }
+        let unknown = flagged(&change.after_unknown);
+        Some(Delta { shown: Shown::Everything, before: change.before, after: change.after, unknown, ..delta })
+    }
+}
+
+/// A plan file holds the state before and after its refresh, so it shows drift. What it would change is in a
+/// private format, and is not read. `None` for any other zip file.
+pub fn read_binary(bytes: Vec<u8>, mut teacher: Redactor) -> Result<Option<Piece>> {
+    let mut archive =
+        zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| anyhow!("it is a damaged zip file: {error}"))?;
+    if archive.index_for_name("tfplan").is_none() {
+        return Ok(None);
+    }
+    let mut state = |name: &str| -> Result<Option<(Header, Vec<Marked>)>> {
+        let Ok(member) = archive.by_name(name) else { return Ok(None) };
+        let mut bytes = Vec::new();
+        if member.size() > MAX_FILE_BYTES
+            || member.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES
+        {
+            bail!("the state inside it is over the limit of 1 GiB");
+        }
+        read_whole(&bytes).map(Some).map_err(|fault| anyhow!("the state inside it cannot be read: {fault}"))
+    };
+    let Some((header, refreshed)) = state("tfstate")? else { bail!("it is a plan file with no state inside") };
+    let stored = state("tfstate-prev")?.map_or_else(|| refreshed.clone(), |(_, instances)| instances);
+
+    let mut piece = Piece::new(PieceKind::Plan);
+    piece.outcome = Outcome::Succeeded;
+    piece.base = header.serial.zip(header.lineage);
+    let mut learn = |mut marked: Marked| {
+        teacher.learn(&marked.address, &mut marked.instance.attributes, &marked.marks);
+        (marked.address, marked.instance.attributes)
+    };
+    let mut refreshed: HashMap<Address, Value> = refreshed.into_iter().map(&mut learn).collect();
+    for (address, before) in stored.into_iter().map(learn).filter(|(address, _)| address.is_managed()) {
+        piece.mention(&address, before.text_of("id"));
+        match refreshed.remove(&address) {
+            Some(after) if after == before => {}
+            Some(after) => piece.drift.push(Delta {
+                shown: Shown::Everything,
+                before,
+                after,
+                ..Delta::new(address, Verb::Update, None)
+            }),
+            None => piece.drift.push(Delta::new(address, Verb::Delete, None)),
+        }
+    }
+    piece.secrets = teacher.take_learned();
+    Ok(Some(piece))
+}

@@ -1,0 +1,38 @@
+//! Files that only their owner may read.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use tempfile::NamedTempFile;
+
+use crate::error::hinted;
+
+/// Makes `options` create its file with mode 0600, where files have modes.
+pub fn private(options: &mut OpenOptions) -> &mut OpenOptions {
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    options
+}
+
+/// Has `fill` write a private file beside `path`, and moves it there only once it is whole.
+pub fn replace_with(path: &Path, fill: impl FnOnce(&mut NamedTempFile) -> Result<()>) -> Result<()> {
+    let cannot_write = |error| {
+        hinted(format!("cannot write {}: {error}", path.display()), "check that its folder exists and is writable")
+    };
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut file = NamedTempFile::new_in(folder).map_err(|error| cannot_write(error.kind()))?;
+    fill(&mut file)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map_err(|failed| cannot_write(failed.error.kind()))?;
+    Ok(())
+}
+
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    // Renaming over a device or pipe, such as /dev/stdout, would replace it.
+    if path.metadata().is_ok_and(|target| !target.is_file() && !target.is_dir()) {
+        return Ok(std::fs::write(path, bytes)?);
+    }
+    replace_with(path, |file| Ok(file.write_all(bytes)?))
+}

@@ -1,0 +1,20 @@
+//! Finds secrets and replaces them with keyed fingerprints before anything is stored.
+//!
+//! A [`Redactor`] knows one state's secrets: the paths that any version marked, and the values seen so far. It also
+//! applies the provider schemas, names, shapes and the user's rules. What it learns from one instance can expose
+//! another, so callers first `learn` from everything they have and then `redact` it.
+
+mod fingerprint;
+mod known;
+mod names;
+mod redactor;
+mod rules;
+mod schema;
+pub mod seal;
+mod shapes;
+mod walk;
+
+pub use fingerprint::FingerprintKey;
+pub use known::KnownSecret;
+pub use redactor::{Knowledge, Redact, Redacted, Redactor};
+pub use rules::Rules;

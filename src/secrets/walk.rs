@@ -1,0 +1,166 @@
+//! Walks a value and masks what any rule calls secret.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::Redactor;
+use super::names::{is_secret_map, is_secret_name};
+use super::schema::Declared;
+use super::shapes::{self, is_public_identifier};
+use crate::terraform::{Address, Mode, Path, Step, Value};
+
+/// Documents inside documents are followed only while the result can still be read back as JSON.
+const MAX_STORED_DEPTH: usize = 120;
+
+/// Whether something beside a value's own key says that it is a secret.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Named {
+    No,
+    Yes,
+}
+
+pub struct Walk<'a> {
+    pub redactor: &'a Redactor,
+    pub address: Option<&'a Address>,
+    pub marks: &'a [Path],
+    pub declared: Declared,
+    pub path: Path,
+    /// The secrets met so far, in the clear.
+    pub found: Vec<String>,
+    pub masked: usize,
+}
+
+impl Walk<'_> {
+    pub fn visit(&mut self, value: &mut Value, named: Named) {
+        if value.is_empty() || matches!(value, Value::Secret(_)) {
+            return;
+        }
+        match self.redactor.rules.verdict(self.address, &self.path) {
+            Some(false) => return,
+            Some(true) => return self.mask_whole(value),
+            None => {}
+        }
+        if !self.path.is_empty()
+            && (self.declared.covers(&self.path) || self.marks.iter().any(|mark| mark.covers(&self.path)))
+        {
+            return self.mask_whole(value);
+        }
+        match value {
+            Value::List(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.below(Step::Index(index), item, named);
+                }
+            }
+            Value::Map(map) => {
+                let labels = ["name", "key", "Name", "Key", "ParameterKey", "parameterKey"];
+                let is_secret_pair =
+                    labels.iter().any(|label| map.get(*label).and_then(Value::as_str).is_some_and(is_secret_name));
+                let is_secret_map =
+                    matches!(self.path.0.last(), Some(Step::Key(_))) && self.name().is_some_and(is_secret_map);
+                for (key, member) in map.iter_mut().filter(|(_, member)| !member.is_empty()) {
+                    let secret = (is_secret_map && !member.is_container())
+                        || (is_secret_pair && (key == "value" || key.ends_with("Value")));
+                    self.below(Step::Key(key.clone()), member, if secret { Named::Yes } else { Named::No });
+                }
+            }
+            Value::Document(_, document) => self.visit(document, Named::No),
+            Value::String(_) => self.visit_string(value, named),
+            _ => {}
+        }
+    }
+
+    fn below(&mut self, step: Step, value: &mut Value, named: Named) {
+        self.path.0.push(step);
+        self.visit(value, named);
+        self.path.0.pop();
+    }
+
+    /// The name that the current value goes by. An output's is its own.
+    fn name(&self) -> Option<&str> {
+        match self.address {
+            Some(output) if output.mode() == Mode::Output && self.path.keys().count() == 1 => Some(output.name()),
+            _ => self.path.keys().next_back(),
+        }
+    }
+
+    fn visit_string(&mut self, value: &mut Value, named: Named) {
+        let Some(text) = value.as_str() else { return };
+        if (named == Named::Yes || self.name().is_some_and(is_secret_name)) && !is_public_identifier(text) {
+            return self.mask_whole(value);
+        }
+        if let Some(document) =
+            value.document().filter(|document| 3 * self.path.0.len() + depth(document) < MAX_STORED_DEPTH)
+        {
+            let (mut document, masked_before) = (document.into_owned(), self.masked);
+            self.visit(&mut document, Named::No);
+            // A secret can also be a key, or span several values; then only masking the whole string hides it.
+            let rest = if self.masked == masked_before {
+                text.to_owned()
+            } else {
+                serde_json::to_string(&document).unwrap_or_default()
+            };
+            if self.redactor.known.find(rest.as_bytes()).next().is_some() {
+                self.replace(value);
+            } else if self.masked > masked_before {
+                *value = Value::Document(self.redactor.key.of_value(value), Box::new(document));
+            }
+            return;
+        }
+        // User data and Kubernetes manifests carry their secrets in base64.
+        let decoded = (text.len() >= 12 && text.len() % 4 == 0).then(|| BASE64_STANDARD.decode(text).ok()).flatten();
+        let mut is_secret = false;
+        for bytes in [Some(text.as_bytes()), decoded.as_deref()].into_iter().flatten() {
+            let shaped = shapes::find(bytes);
+            is_secret |= !shaped.is_empty() || self.redactor.known.find(bytes).next().is_some();
+            self.found.extend(shaped.into_iter().map(|range| String::from_utf8_lossy(&bytes[range]).into_owned()));
+        }
+        if is_secret {
+            self.replace(value);
+        }
+    }
+
+    fn mask_whole(&mut self, value: &mut Value) {
+        self.remember(value, true);
+        self.replace(value);
+    }
+
+    /// A secret structure also holds host names, users and the like. Masking their copies would hide half the state,
+    /// so only members that are named or look like a credential are remembered.
+    pub fn remember(&mut self, value: &Value, is_credential: bool) {
+        match value {
+            Value::List(items) => {
+                items.iter().for_each(|item| self.remember(item, is_credential && !item.is_container()))
+            }
+            Value::Map(map) => {
+                map.iter().for_each(|(key, member)| self.remember(member, is_secret_name(key) || key == "value"))
+            }
+            Value::Document(_, document) => self.remember(document, false),
+            Value::String(text) => {
+                let shaped = shapes::find(text.as_bytes()).into_iter();
+                self.found.extend(shaped.map(|range| String::from_utf8_lossy(&text.as_bytes()[range]).into_owned()));
+                if is_credential || looks_generated(text) {
+                    self.found.push(text.clone());
+                }
+                if let Some(document) = value.document() {
+                    self.remember(&document, false);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn replace(&mut self, value: &mut Value) {
+        *value = Value::Secret(self.redactor.key.of_value(value));
+        self.masked += 1;
+    }
+}
+
+fn looks_generated(text: &str) -> bool {
+    let has = |test: fn(&char) -> bool| text.chars().any(|c| test(&c));
+    let is_host_or_path = text.contains("://") || text.starts_with('/') || text.matches('.').count() >= 2;
+    !is_host_or_path && (text.len() >= 20 || (has(char::is_ascii_digit) && has(char::is_ascii_alphabetic)))
+}
+
+fn depth(value: &Value) -> usize {
+    let members = value.items().iter().chain(value.entries().map(|(_, member)| member));
+    1 + members.map(depth).max().unwrap_or(0)
+}

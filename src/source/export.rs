@@ -1,0 +1,87 @@
+//! A bucket export: `versions.json` from `aws s3api list-object-versions`, and `objects/<VersionId>`.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::listing::{BucketEntry, BucketListing, read_file};
+use super::{Entry, Listing, ReadError, Source, SourceSpec, TimeBasis};
+use crate::error::hinted;
+use crate::terraform::json_fault;
+use crate::text::decoded;
+use crate::time::Time;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Page {
+    versions: Option<Vec<Item>>,
+    delete_markers: Option<Vec<Item>>,
+    is_truncated: Option<bool>,
+    next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Item {
+    key: String,
+    version_id: Option<String>,
+    last_modified: Time,
+    #[serde(default)]
+    is_latest: bool,
+    #[serde(default, rename = "ETag")]
+    etag: String,
+    #[serde(default)]
+    size: u64,
+}
+
+pub struct Export {
+    spec: SourceSpec,
+    folder: PathBuf,
+}
+
+impl Export {
+    pub fn new(spec: SourceSpec) -> Self {
+        Self { folder: spec.url.clone().into(), spec }
+    }
+}
+
+impl Source for Export {
+    fn list(&self) -> Result<Listing> {
+        let path = self.folder.join("versions.json");
+        let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let (mut bucket, mut is_cut) = (BucketListing::default(), false);
+        for page in serde_json::Deserializer::from_reader(BufReader::new(decoded(file))).into_iter::<Page>() {
+            let page = page.map_err(|error| {
+                let hint = "save it again with `aws s3api list-object-versions --bucket BUCKET --output json`";
+                hinted(format!("cannot read {}: {}", path.display(), json_fault(&error)), hint)
+            })?;
+            is_cut = page.is_truncated == Some(true) || page.next_token.is_some();
+            for (items, is_delete_marker) in [(page.versions, false), (page.delete_markers, true)] {
+                for Item { key, version_id, last_modified: time, is_latest, etag, size } in items.unwrap_or_default() {
+                    let (id, etag) = (version_id.unwrap_or("null".into()), etag.trim_matches('"').to_owned());
+                    let entry = Entry { id, time, time_basis: TimeBasis::Bucket, etag, size, is_delete_marker };
+                    bucket.push(&key, BucketEntry { entry, is_latest });
+                }
+            }
+        }
+        let keys = bucket.into_keys(&format!("file://{}/", self.spec.url), false, |key| self.spec.admits(key));
+        let warnings =
+            is_cut.then(|| format!("{} is only the first page of a listing, so versions are missing", path.display()));
+        Ok(Listing { keys, skipped: 0, warnings: warnings.into_iter().collect() })
+    }
+
+    fn read(&self, _key: &str, entry: &Entry, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
+        // A listing is input like any other, and must not lead outside its folder.
+        if !Path::new(&entry.id).components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(ReadError::Missing);
+        }
+        read_file(&self.folder.join("objects").join(&entry.id), limit)
+    }
+
+    fn spec(&self) -> &SourceSpec {
+        &self.spec
+    }
+}

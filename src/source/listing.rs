@@ -1,0 +1,191 @@
+//! What every source provides, and how a bucket's listing becomes states with their locks.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::SourceSpec;
+use crate::text::named_enum;
+use crate::time::Time;
+
+const LOCK_SUFFIX: &str = ".tflock";
+
+named_enum!(
+    /// Where a version's time, and with it its place in the order, comes from.
+    TimeBasis {
+        Bucket = "bucket",
+        FileName = "file-name",
+        /// The file's own time, in a folder whose order had to be inferred.
+        FileTime = "file-time",
+        /// When a snapshot was taken, which is some time after it was written.
+        Snapshot = "snapshot",
+    }
+);
+
+/// One version or delete marker.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub id: String,
+    pub time: Time,
+    pub time_basis: TimeBasis,
+    pub etag: String,
+    pub size: u64,
+    pub is_delete_marker: bool,
+}
+
+/// One key's history, oldest first.
+#[derive(Debug, Default)]
+pub struct Listed {
+    pub url: String,
+    pub key: String,
+    pub entries: Vec<Entry>,
+    /// Each lock, and when it was released.
+    pub locks: Vec<(Entry, Option<Time>)>,
+    /// Whether it is a state on the strength of its name, its lock file or the user's word.
+    pub is_certain: bool,
+}
+
+impl Listed {
+    pub fn lock_key(&self) -> String {
+        format!("{}{LOCK_SUFFIX}", self.key)
+    }
+}
+
+#[derive(Default)]
+pub struct Listing {
+    pub keys: Vec<Listed>,
+    /// Files that are no state.
+    pub skipped: usize,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("it is no longer in the source: it expired, or was deleted or overwritten")]
+    Missing,
+    #[error("it is in an archive storage class; restore it and ingest again")]
+    Archived,
+    #[error("{0}")]
+    Denied(String),
+    /// Another try may work.
+    #[error("{0}")]
+    Failed(String),
+    /// Nothing more can be read from this source, as when credentials have expired.
+    #[error("{0}")]
+    Fatal(String),
+}
+
+pub trait Source: Sync {
+    fn list(&self) -> Result<Listing>;
+
+    /// A version's bytes, or at least the first `limit` of them.
+    fn read(&self, key: &str, entry: &Entry, limit: Option<u64>) -> Result<Vec<u8>, ReadError>;
+
+    /// How to reach the same versions again, wherever the command is run.
+    fn spec(&self) -> &SourceSpec;
+}
+
+/// A bucket's versions and delete markers as S3 lists them: newest first within each key.
+#[derive(Default)]
+pub struct BucketListing(BTreeMap<String, Vec<BucketEntry>>);
+
+pub struct BucketEntry {
+    pub entry: Entry,
+    pub is_latest: bool,
+}
+
+impl BucketListing {
+    pub fn push(&mut self, key: &str, entry: BucketEntry) {
+        match self.0.get_mut(key) {
+            Some(entries) => entries.push(entry),
+            None => drop(self.0.insert(key.to_owned(), vec![entry])),
+        }
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// The keys that `wanted` accepts. `interleaved` says that versions and delete markers were pushed in one order.
+    pub fn into_keys(mut self, url_prefix: &str, interleaved: bool, wanted: impl Fn(&str) -> bool) -> Vec<Listed> {
+        let keys: Vec<String> = self
+            .keys()
+            .filter(|key| !key.ends_with(LOCK_SUFFIX) && !key.ends_with('/') && wanted(key))
+            .map(str::to_owned)
+            .collect();
+        let listed = |key: String| {
+            let entries = in_order(self.0.remove(&key).unwrap_or_default(), interleaved);
+            let locks = pair_locks(self.0.remove(&format!("{key}{LOCK_SUFFIX}")).unwrap_or_default());
+            Listed {
+                url: format!("{url_prefix}{key}"),
+                is_certain: key.ends_with(".tfstate") || !locks.is_empty(),
+                key,
+                entries,
+                locks,
+            }
+        };
+        keys.into_iter().map(listed).collect()
+    }
+}
+
+/// (versions, delete markers), each oldest first.
+fn separate(newest_first: Vec<BucketEntry>) -> (Vec<BucketEntry>, Vec<BucketEntry>) {
+    let oldest_first = |mut entries: Vec<BucketEntry>| {
+        // A listing that someone sorted by time is the right way round already.
+        let rises = entries.windows(2).filter(|pair| pair[0].entry.time < pair[1].entry.time).count();
+        if rises * 2 < entries.len() || entries.first().is_some_and(|first| first.is_latest) {
+            entries.reverse();
+        }
+        entries
+    };
+    let (markers, versions) = newest_first.into_iter().partition(|listed| listed.entry.is_delete_marker);
+    (oldest_first(versions), oldest_first(markers))
+}
+
+/// Times have whole seconds and a multipart upload is dated by its start, so versions are never sorted by time.
+fn in_order(newest_first: Vec<BucketEntry>, interleaved: bool) -> Vec<Entry> {
+    // Some servers list all markers apart from all versions, which shows in the times or in what comes first.
+    let is_one_order = newest_first.is_sorted_by(|a, b| a.entry.time >= b.entry.time)
+        && newest_first.first().is_some_and(|first| first.is_latest);
+    if interleaved && is_one_order {
+        return newest_first.into_iter().rev().map(|listed| listed.entry).collect();
+    }
+    let (versions, markers) = separate(newest_first);
+    let (mut merged, mut markers) = (Vec::new(), markers.into_iter().peekable());
+    for version in versions {
+        let precedes =
+            |marker: &BucketEntry| !marker.is_latest && (version.is_latest || marker.entry.time < version.entry.time);
+        merged.extend(std::iter::from_fn(|| markers.next_if(precedes)).map(|marker| marker.entry));
+        merged.push(version.entry);
+    }
+    merged.extend(markers.map(|marker| marker.entry));
+    merged
+}
+
+/// Locks and their delete markers alternate, unless one of the two has expired.
+fn pair_locks(newest_first: Vec<BucketEntry>) -> Vec<(Entry, Option<Time>)> {
+    let (locks, markers) = separate(newest_first);
+    let mut markers = markers.iter().map(|marker| marker.entry.time).peekable();
+    let mut paired = Vec::new();
+    for (index, lock) in locks.iter().enumerate() {
+        let next_taken = locks.get(index + 1).map(|next| next.entry.time);
+        while markers.next_if(|released| *released < lock.entry.time).is_some() {}
+        let released = markers.next_if(|released| !lock.is_latest && next_taken.is_none_or(|next| *released <= next));
+        paired.push((lock.entry.clone(), released));
+    }
+    paired
+}
+
+pub fn read_file(path: &Path, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
+    let read_start = |limit| {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?.take(limit).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    limit.map_or_else(|| std::fs::read(path), read_start).map_err(|error| match error.kind() {
+        std::io::ErrorKind::NotFound => ReadError::Missing,
+        std::io::ErrorKind::PermissionDenied => ReadError::Denied(format!("{}: {error}", path.display())),
+        _ => ReadError::Failed(format!("{}: {error}", path.display())),
+    })
+}

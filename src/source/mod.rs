@@ -1,0 +1,20 @@
+//! Where versions come from: S3, a bucket export, a folder, a file or standard input.
+//!
+//! Every kind is a [`Source`], which lists keys with their versions in storage order and reads one version's bytes.
+//! Only `s3*.rs` knows the AWS SDK or async, and nothing here writes to a source.
+
+mod export;
+mod folder;
+mod listing;
+mod open;
+mod prefetch;
+mod s3;
+mod s3_client;
+mod snapshot;
+mod spec;
+
+pub use listing::{Entry, Listed, Listing, ReadError, Source, TimeBasis};
+pub use open::{Network, files_below, open};
+pub use prefetch::{Prefetched, prefetch};
+pub use s3::S3;
+pub use spec::SourceSpec;

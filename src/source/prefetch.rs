@@ -1,0 +1,108 @@
+//! Runs downloads ahead on several threads, and hands back their results in order within a memory budget.
+
+use std::collections::HashMap;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+/// Bytes being downloaded or waiting their turn. One larger version is let through alone.
+const BUDGET: u64 = 40 << 20;
+
+struct Progress<R> {
+    started: usize,
+    taken: usize,
+    bytes: u64,
+    done: HashMap<usize, R>,
+    stopped: bool,
+}
+
+pub struct Prefetched<'a, R> {
+    sizes: &'a [u64],
+    progress: Mutex<Progress<R>>,
+    room: Condvar,
+    arrival: Condvar,
+}
+
+/// Calls `fetch` for each index of `sizes` while `consume` takes the results.
+pub fn prefetch<R: Send, T>(
+    sizes: &[u64],
+    threads: usize,
+    fetch: impl Fn(usize) -> R + Sync,
+    consume: impl FnOnce(&Prefetched<R>) -> T,
+) -> T {
+    let progress = Mutex::new(Progress { started: 0, taken: 0, bytes: 0, done: HashMap::new(), stopped: false });
+    let queue = Prefetched { sizes, progress, room: Condvar::new(), arrival: Condvar::new() };
+    std::thread::scope(|scope| {
+        for _ in 0..threads.max(1).min(sizes.len()) {
+            scope.spawn(|| queue.work(&fetch));
+        }
+        let _stop = Stop(&queue, true);
+        consume(&queue)
+    })
+}
+
+/// Stops the queue when the consumer leaves or a worker panics, so that nobody waits for ever.
+struct Stop<'a, R>(&'a Prefetched<'a, R>, bool);
+
+impl<R> Drop for Stop<'_, R> {
+    fn drop(&mut self) {
+        if self.1 || std::thread::panicking() {
+            self.0.lock().stopped = true;
+            self.0.room.notify_all();
+            self.0.arrival.notify_all();
+        }
+    }
+}
+
+impl<R> Prefetched<'_, R> {
+    fn lock(&self) -> MutexGuard<'_, Progress<R>> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn work(&self, fetch: impl Fn(usize) -> R) {
+        let _stop = Stop(self, false);
+        loop {
+            let is_full = |progress: &mut Progress<R>| {
+                let next = self.sizes.get(progress.started);
+                !progress.stopped
+                    && progress.bytes > 0
+                    && next.is_some_and(|size| progress.bytes + size.min(&BUDGET) > BUDGET)
+            };
+            let mut progress = self.room.wait_while(self.lock(), is_full).unwrap_or_else(PoisonError::into_inner);
+            let index = progress.started;
+            let Some(size) = self.sizes.get(index).filter(|_| !progress.stopped) else { return self.room.notify_one() };
+            (progress.started, progress.bytes) = (index + 1, progress.bytes + size.min(&BUDGET));
+            let has_room = !is_full(&mut progress);
+            drop(progress);
+            if has_room {
+                self.room.notify_one();
+            }
+            let result = fetch(index);
+            let mut progress = self.lock();
+            progress.done.insert(index, result);
+            if index == progress.taken {
+                self.arrival.notify_one();
+            }
+        }
+    }
+
+    /// The next result, unless it takes longer than `patience`.
+    pub fn next_within(&self, patience: Duration) -> Option<R> {
+        let is_waiting = |progress: &mut Progress<R>| !progress.stopped && !progress.done.contains_key(&progress.taken);
+        let (mut progress, _) =
+            self.arrival.wait_timeout_while(self.lock(), patience, is_waiting).unwrap_or_else(PoisonError::into_inner);
+        assert!(!progress.stopped, "a download thread panicked");
+        let index = progress.taken;
+        let result = progress.done.remove(&index)?;
+        (progress.taken, progress.bytes) = (index + 1, progress.bytes - self.sizes[index].min(BUDGET));
+        self.room.notify_one();
+        Some(result)
+    }
+
+    pub fn next(&self) -> R {
+        loop {
+            if let Some(result) = self.next_within(Duration::from_secs(60)) {
+                return result;
+            }
+        }
+    }
+}

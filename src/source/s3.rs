@@ -1,0 +1,352 @@
+//! A versioned S3 bucket. The only requests made are ListObjectVersions, GetObject and HeadBucket.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use aws_sdk_s3::Client;
+use aws_sdk_s3::config::interceptors::AfterDeserializationInterceptorContextRef;
+use aws_sdk_s3::config::{ConfigBag, Credentials, Intercept, Region, RuntimeComponents};
+use aws_sdk_s3::error::BoxError;
+use aws_sdk_s3::operation::get_object::builders::GetObjectFluentBuilder;
+use aws_sdk_s3::operation::list_object_versions::ListObjectVersionsOutput;
+use aws_sdk_s3::primitives::DateTime;
+use aws_sdk_s3::types::{EncodingType, RequestPayer};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use md5::{Digest, Md5};
+use memchr::memmem;
+use tokio::runtime::Runtime;
+use tokio::time::timeout;
+
+use super::listing::{BucketEntry, BucketListing};
+use super::s3_client::{Fault, connect, endpoint_in_environment, fault, variable};
+use super::{Entry, Listing, Network, ReadError, Source, SourceSpec, TimeBasis};
+use crate::error::hinted;
+use crate::terraform::MAX_STATE_BYTES;
+use crate::terraform::backend::Backend;
+use crate::time::Time;
+
+const ATTEMPTS: u32 = 6;
+/// A stall costs a whole timeout, so it counts as this many attempts.
+const STALL_WEIGHT: u32 = 2;
+
+pub struct S3 {
+    spec: SourceSpec,
+    bucket: String,
+    /// A key or a prefix.
+    path: String,
+    /// A backend's `workspace_key_prefix`, below which the same key is also looked for.
+    workspaces: Option<String>,
+    /// An SSE-C key and its MD5, both in base64.
+    customer_key: Option<(String, String)>,
+    /// Whether the last object needed it. One history can hold both kinds.
+    sends_customer_key: AtomicBool,
+    patience: Duration,
+    client: Mutex<Client>,
+    runtime: Runtime,
+}
+
+impl S3 {
+    pub fn open(spec: &SourceSpec, network: Network) -> Result<Self> {
+        Self::new(spec.clone(), network, None, None)
+    }
+
+    /// The bucket of a working directory's backend, with every workspace.
+    pub(super) fn for_backend(backend: &Backend, flags: &SourceSpec, network: Network) -> Result<Self> {
+        let (bucket, key) = backend.setting("bucket").zip(backend.setting("key")).ok_or_else(|| {
+            hinted(format!("the backend of {} names no bucket and key", flags.url), "run `terraform init` there again")
+        })?;
+        let spec = SourceSpec {
+            url: format!("s3://{bucket}/{key}"),
+            profile: backend.setting("profile"),
+            region: backend.setting("region"),
+            endpoint: backend.nested_setting("endpoints", "s3", "endpoint"),
+            role_arn: backend.nested_setting("assume_role", "role_arn", "role_arn"),
+            external_id: backend.nested_setting("assume_role", "external_id", "external_id"),
+            passphrase_env: flags.passphrase_env.clone(),
+            sse_customer_key_env: flags.sse_customer_key_env.clone(),
+            ..SourceSpec::default()
+        };
+        let keys = backend.setting("access_key").zip(backend.setting("secret_key")).filter(|_| flags.profile.is_none());
+        let credentials =
+            keys.map(|(id, secret)| Credentials::new(id, secret, backend.setting("token"), None, "backend"));
+        let workspaces = backend.raw_setting("workspace_key_prefix").unwrap_or("env:").trim_matches('/').to_owned();
+        let source = Self::new(spec.overridden_by(flags), network, credentials, backend.setting("sse_customer_key"))?;
+        Ok(Self { workspaces: Some(workspaces), ..source })
+    }
+
+    fn new(
+        mut spec: SourceSpec,
+        network: Network,
+        credentials: Option<Credentials>,
+        customer_key: Option<String>,
+    ) -> Result<Self> {
+        let location = spec.url.trim_start_matches("s3://").to_owned();
+        let (bucket, path) = location.split_once('/').unwrap_or((&location, ""));
+        if bucket.is_empty() {
+            return Err(hinted(format!("{} names no bucket", spec.url), "write it as s3://BUCKET[/KEY-OR-PREFIX]"));
+        }
+        if spec.endpoint.as_ref().is_some_and(|endpoint| !endpoint.contains("://")) {
+            spec.endpoint = spec.endpoint.map(|host| format!("https://{host}"));
+        }
+        spec.default_endpoint = endpoint_in_environment().or(spec.default_endpoint);
+        if spec.endpoint.iter().chain(&spec.default_endpoint).any(|endpoint| endpoint.contains('@')) {
+            return Err(hinted(
+                "the endpoint holds a user name or password",
+                "give credentials through the environment or a profile",
+            ));
+        }
+        let key_variable = spec.sse_customer_key_env.as_deref().unwrap_or("AWS_SSE_CUSTOMER_KEY");
+        let with_digest = |key: String| match BASE64_STANDARD.decode(key.trim()) {
+            Ok(raw) if raw.len() == 32 => Ok((key.trim().to_owned(), BASE64_STANDARD.encode(Md5::digest(raw)))),
+            _ => Err(hinted(
+                format!("{key_variable} is not 32 bytes in base64"),
+                "set it to the backend's sse_customer_key",
+            )),
+        };
+        let customer_key = customer_key.or_else(|| variable(key_variable)).map(with_digest).transpose()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+        Ok(Self {
+            client: Mutex::new(runtime.block_on(connect(&spec, credentials))),
+            bucket: bucket.to_owned(),
+            path: path.to_owned(),
+            workspaces: None,
+            sends_customer_key: AtomicBool::new(customer_key.is_some()),
+            customer_key,
+            patience: network.timeout,
+            spec,
+            runtime,
+        })
+    }
+
+    fn client(&self) -> Client {
+        self.client.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn payer(&self) -> Option<RequestPayer> {
+        self.spec.requester_pays.then_some(RequestPayer::Requester)
+    }
+
+    /// Repeats `attempt` through passing faults, and follows the bucket to its region.
+    fn with_retries<T>(&self, mut attempt: impl FnMut(Client) -> Result<T, Fault>) -> Result<T, ReadError> {
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let error = match attempt(self.client()) {
+                Ok(value) => return Ok(value),
+                Err(Fault::Elsewhere(region)) => match region.or_else(|| self.ask_region()).filter(|_| attempts < ATTEMPTS) {
+                    Some(region) => {
+                        let config = self.client().config().to_builder().region(Region::new(region)).build();
+                        *self.client.lock().unwrap_or_else(PoisonError::into_inner) = Client::from_conf(config);
+                        continue;
+                    }
+                    None => ReadError::Fatal("the bucket is in another region; name it with --region".into()),
+                },
+                Err(Fault::Stalled) => {
+                    attempts += STALL_WEIGHT - 1;
+                    ReadError::Failed(format!("S3 sent nothing for {} s; try again, or raise --timeout", self.patience.as_secs()))
+                }
+                Err(Fault::CustomerKey) => {
+                    ReadError::Denied("it is encrypted with a customer key (SSE-C); set AWS_SSE_CUSTOMER_KEY to the key it was written with".into())
+                }
+                Err(Fault::Other(error)) => error,
+            };
+            if attempts >= ATTEMPTS || !matches!(error, ReadError::Failed(_)) {
+                return Err(error);
+            }
+            std::thread::sleep(Duration::from_millis(25 << attempts));
+        }
+    }
+
+    /// HeadBucket names the region even when it is refused.
+    fn ask_region(&self) -> Option<String> {
+        match self
+            .runtime
+            .block_on(async { timeout(self.patience, self.client().head_bucket().bucket(&self.bucket).send()).await })
+            .ok()?
+        {
+            Ok(answer) => answer.bucket_region,
+            Err(error) => error.raw_response()?.headers().get("x-amz-bucket-region").map(str::to_owned),
+        }
+    }
+
+    fn list_prefix(&self, prefix: &str, into: &mut BucketListing) -> Result<(), ReadError> {
+        let mut markers = (None::<String>, None::<String>);
+        loop {
+            let order = MarkerOrder::default();
+            let page = self.with_retries(|client| {
+                let request =
+                    client.list_object_versions().bucket(&self.bucket).prefix(prefix).encoding_type(EncodingType::Url);
+                let request = request.set_key_marker(markers.0.clone()).set_version_id_marker(markers.1.clone());
+                let sent = request.set_request_payer(self.payer()).customize().interceptor(order.clone()).send();
+                // A listing comes in one piece, and a server may think for a while before it starts.
+                let answer = self
+                    .runtime
+                    .block_on(async { timeout(self.patience * 6, sent).await })
+                    .map_err(|_| Fault::Stalled)?;
+                answer.map_err(|error| fault(&error, "s3:ListBucketVersions on the bucket"))
+            })?;
+            let decode = |text: &str| match page.encoding_type {
+                Some(_) => {
+                    percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
+                }
+                None => text.to_owned(),
+            };
+            entries(&page, &order).into_iter().for_each(|(key, entry)| into.push(&decode(key), entry));
+            let next =
+                (page.next_key_marker().map(decode), page.next_version_id_marker.clone().filter(|id| !id.is_empty()));
+            if page.is_truncated != Some(true) {
+                return Ok(());
+            } else if next == markers || next.0.is_none() {
+                return Err(ReadError::Fatal("the server's listing does not advance; check the endpoint".into()));
+            }
+            markers = next;
+        }
+    }
+}
+
+impl Source for S3 {
+    fn list(&self) -> Result<Listing> {
+        let (mut bucket, mut listing, path) = (BucketListing::default(), Listing::default(), self.path.as_str());
+        self.list_prefix(path, &mut bucket).map_err(|error| match error {
+            ReadError::Missing => {
+                anyhow!("cannot list {}: the server knows no such bucket; check the endpoint", self.spec.url)
+            }
+            error => anyhow!("cannot list {}: {error}", self.spec.url),
+        })?;
+        let workspaces =
+            self.workspaces.as_ref().map(|prefix| if prefix.is_empty() { String::new() } else { format!("{prefix}/") });
+        if let Some(prefix) = &workspaces {
+            if path.starts_with(prefix.as_str()) {
+                bucket = BucketListing::default();
+            }
+            if let Err(error) = self.list_prefix(prefix, &mut bucket) {
+                listing.warnings.push(format!("workspaces under s3://{}/{prefix} were not read: {error}", self.bucket));
+            }
+        }
+        let is_workspace = |key: &str| {
+            let name = workspaces
+                .as_ref()
+                .and_then(|prefix| key.strip_prefix(prefix.as_str())?.strip_suffix(path)?.strip_suffix('/'));
+            name.is_some_and(|name| !name.contains('/'))
+        };
+        // `prod` means that key if there is one, else `prod/` if there is one, and only then `production/` too.
+        let is_key = workspaces.is_some() || (!path.ends_with('/') && bucket.keys().any(|key| key == path));
+        let folder = Some(format!("{path}/"))
+            .filter(|folder| bucket.keys().any(|key| key.starts_with(folder)))
+            .unwrap_or_default();
+        let wanted = |key: &str| {
+            self.spec.admits(key) && if is_key { key == path || is_workspace(key) } else { key.starts_with(&folder) }
+        };
+        listing.keys = bucket.into_keys(&format!("s3://{}/", self.bucket), true, wanted);
+        listing.keys.iter_mut().for_each(|listed| listed.is_certain |= is_key);
+        Ok(listing)
+    }
+
+    fn read(&self, key: &str, entry: &Entry, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
+        let attempt = |client: &Client, with_key: bool| {
+            let mut request =
+                client.get_object().bucket(&self.bucket).key(key).version_id(&entry.id).set_request_payer(self.payer());
+            // Without versioning, the version `null` is overwritten in place.
+            if entry.id == "null" && !entry.etag.is_empty() {
+                request = request.if_match(format!("\"{}\"", entry.etag));
+            }
+            if let Some((key, digest)) = self.customer_key.as_ref().filter(|_| with_key) {
+                request = request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
+            }
+            let request = request
+                .set_range(limit.filter(|limit| *limit < entry.size).map(|limit| format!("bytes=0-{}", limit - 1)));
+            let task = self.runtime.spawn(download(request, limit.unwrap_or(MAX_STATE_BYTES), self.patience));
+            self.runtime.block_on(task).unwrap_or_else(|error| Err(Fault::Other(ReadError::Failed(error.to_string()))))
+        };
+        self.with_retries(|client| {
+            let with_key = self.sends_customer_key.load(Ordering::Relaxed);
+            match attempt(&client, with_key) {
+                Err(Fault::CustomerKey) if self.customer_key.is_some() => {
+                    attempt(&client, !with_key).inspect(|_| self.sends_customer_key.store(!with_key, Ordering::Relaxed))
+                }
+                outcome => outcome,
+            }
+        })
+    }
+
+    fn spec(&self) -> &SourceSpec {
+        &self.spec
+    }
+}
+
+/// Stops once it has more than `limit` bytes.
+async fn download(request: GetObjectFluentBuilder, limit: u64, patience: Duration) -> Result<Vec<u8>, Fault> {
+    // The first request also waits for credentials, which can mean a call to SSO or STS.
+    let answer = timeout(patience * 2, request.send()).await.map_err(|_| Fault::Stalled)?;
+    let mut answer = answer.map_err(|error| fault(&error, "s3:GetObjectVersion on the object"))?;
+    let mut bytes =
+        Vec::with_capacity(answer.content_length.map_or(0, |length| (length.max(0) as u64).min(limit)) as usize);
+    while bytes.len() as u64 <= limit {
+        match timeout(patience, answer.body.try_next()).await.map_err(|_| Fault::Stalled)? {
+            Ok(Some(chunk)) => bytes.extend_from_slice(&chunk),
+            Ok(None) => break,
+            Err(_) => return Err(Fault::Other(ReadError::Failed("the download was cut short; try again".into()))),
+        }
+    }
+    Ok(bytes)
+}
+
+/// A page's entries with their keys, in the order of its XML.
+fn entries<'a>(page: &'a ListObjectVersionsOutput, order: &MarkerOrder) -> Vec<(&'a str, BucketEntry)> {
+    let entry = |id: Option<&str>, time: Option<&DateTime>, is_latest: Option<bool>| {
+        let (id, time) =
+            (id.filter(|id| !id.is_empty()).unwrap_or("null").to_owned(), time.and_then(|time| time.to_millis().ok()));
+        let entry = Entry {
+            id,
+            time: Time(time.unwrap_or(0)),
+            time_basis: TimeBasis::Bucket,
+            etag: String::new(),
+            size: 0,
+            is_delete_marker: true,
+        };
+        BucketEntry { entry, is_latest: is_latest == Some(true) }
+    };
+    let mut versions = page.versions().iter().map(|version| {
+        let mut listed = entry(version.version_id(), version.last_modified(), version.is_latest);
+        listed.entry.etag = version.e_tag().unwrap_or_default().trim_matches('"').to_owned();
+        (listed.entry.size, listed.entry.is_delete_marker) = (version.size.unwrap_or(0).max(0) as u64, false);
+        (version.key().unwrap_or_default(), listed)
+    });
+    let markers = page.delete_markers().iter();
+    let mut markers = markers.map(|marker| {
+        (marker.key().unwrap_or_default(), entry(marker.version_id(), marker.last_modified(), marker.is_latest))
+    });
+    let order = order.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut entries: Vec<_> =
+        order.iter().filter_map(|is_marker| if *is_marker { markers.next() } else { versions.next() }).collect();
+    entries.extend(versions.chain(markers));
+    entries
+}
+
+/// For each entry of a page, whether it is a delete marker. The SDK puts the two kinds in separate lists, which
+/// loses the order of a write and a deletion in the same second.
+#[derive(Clone, Debug, Default)]
+struct MarkerOrder(Arc<Mutex<Vec<bool>>>);
+
+impl Intercept for MarkerOrder {
+    fn name(&self) -> &'static str {
+        "MarkerOrder"
+    }
+
+    fn read_after_deserialization(
+        &self,
+        context: &AfterDeserializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let xml = context.response().body().bytes().unwrap_or_default();
+        let mut tags: Vec<_> = memmem::find_iter(xml, b"<Version>").map(|at| (at, false)).collect();
+        tags.extend(memmem::find_iter(xml, b"<DeleteMarker>").map(|at| (at, true)));
+        tags.sort_unstable();
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) =
+            tags.into_iter().map(|(_, is_marker)| is_marker).collect();
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! Builds the S3 client, and says in plain words why a request failed.
+
+use std::env;
+
+use aws_config::environment::EnvironmentVariableRegionProvider;
+use aws_config::meta::region::RegionProviderChain;
+use aws_config::profile::ProfileFileRegionProvider;
+use aws_config::sts::AssumeRoleProvider;
+use aws_config::{BehaviorVersion, Region};
+use aws_sdk_s3::config::http::HttpResponse;
+use aws_sdk_s3::config::retry::RetryConfig;
+use aws_sdk_s3::config::{Credentials, ResponseChecksumValidation, StalledStreamProtectionConfig};
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::{Client, config};
+
+use super::{ReadError, SourceSpec};
+
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn endpoint_in_environment() -> Option<String> {
+    ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_S3_ENDPOINT"].into_iter().find_map(variable)
+}
+
+pub async fn connect(spec: &SourceSpec, credentials: Option<Credentials>) -> Client {
+    // The SDK's own chain ends by asking the instance metadata service. Any region will do: S3 names the right one.
+    let profile =
+        spec.profile.iter().fold(ProfileFileRegionProvider::builder(), |builder, name| builder.profile_name(name));
+    let region = RegionProviderChain::first_try(spec.region.clone().map(Region::new))
+        .or_else(EnvironmentVariableRegionProvider::new())
+        .or_else(profile.build())
+        .or_else("us-east-1");
+    let mut loader = aws_config::defaults(BehaviorVersion::v2026_11_10()).region(region);
+    if let Some(name) = &spec.profile {
+        // As with the AWS CLI, a profile asked for by name outranks keys in the environment.
+        let provider = aws_config::profile::ProfileFileCredentialsProvider::builder().profile_name(name).build();
+        loader = loader.profile_name(name).credentials_provider(provider);
+    }
+    if let Some(credentials) = credentials {
+        loader = loader.credentials_provider(credentials);
+    }
+    let endpoint = spec.endpoint.clone().or_else(endpoint_in_environment).or(spec.default_endpoint.clone());
+    // An S3-compatible server answers STS requests too; an AWS endpoint for S3 does not.
+    if let Some(endpoint) = spec.endpoint.as_ref().filter(|endpoint| !endpoint.contains(".amazonaws.com")) {
+        loader = loader.endpoint_url(endpoint);
+    }
+    let shared = loader.load().await;
+    // Retries and stalls are handled around the whole download, because the SDK's stop at the headers.
+    let mut builder = config::Builder::from(&shared)
+        .retry_config(RetryConfig::disabled())
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
+    if let Some(endpoint) = endpoint.or(shared.endpoint_url().map(str::to_owned)) {
+        builder = builder
+            .endpoint_url(endpoint)
+            .force_path_style(true)
+            .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
+    }
+    if let Some(role) = &spec.role_arn {
+        let provider = AssumeRoleProvider::builder(role).session_name("tfhist").configure(&shared);
+        builder = builder.credentials_provider(
+            spec.external_id.iter().fold(provider, |provider, id| provider.external_id(id)).build().await,
+        );
+    }
+    Client::from_conf(builder.build())
+}
+
+/// Why one attempt failed.
+pub enum Fault {
+    /// The bucket is in this region, or in one that the response does not name.
+    Elsewhere(Option<String>),
+    Stalled,
+    /// The object is encrypted with a customer's key, or is not and one was sent.
+    CustomerKey,
+    Other(ReadError),
+}
+
+/// `permission` is the IAM action that the request needs.
+pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
+    error: &SdkError<E, HttpResponse>,
+    permission: &str,
+) -> Fault {
+    let Some(response) = error.raw_response() else {
+        let causes: Vec<String> = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
+            .map(ToString::to_string)
+            .collect();
+        let cause = causes.last().map_or("", String::as_str);
+        let is_credentials = causes.iter().any(|cause| {
+            ["credential", "identity", "auth scheme"].iter().any(|word| cause.to_lowercase().contains(word))
+        });
+        return Fault::Other(match is_credentials {
+            true => ReadError::Fatal(format!(
+                "no usable AWS credentials ({cause}); set AWS_PROFILE or --profile, or run `aws sso login`"
+            )),
+            false => ReadError::Failed(format!("cannot reach S3 ({cause}); check the network and the endpoint")),
+        });
+    };
+    let (status, code, message) =
+        (response.status().as_u16(), error.code().unwrap_or_default(), error.message().unwrap_or_default());
+    let mentions = |words: &[&str]| {
+        words.iter().any(|word| message.to_lowercase().contains(word) || code.to_lowercase().contains(word))
+    };
+    Fault::Other(match (status, code) {
+        (301 | 307, _) | (_, "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException") => {
+            return Fault::Elsewhere(response.headers().get("x-amz-bucket-region").map(str::to_owned));
+        }
+        (_, "ExpiredToken" | "TokenRefreshRequired" | "ExpiredTokenException") => ReadError::Fatal(format!(
+            "the AWS credentials have expired ({code}); renew them, for example with `aws sso login`"
+        )),
+        (
+            _,
+            "InvalidAccessKeyId" | "SignatureDoesNotMatch" | "InvalidToken" | "InvalidTokenId" | "RequestTimeTooSkewed",
+        ) => {
+            ReadError::Fatal(format!("S3 rejected the credentials ({code}); check the keys or profile, and the clock"))
+        }
+        (_, "NoSuchBucket") => ReadError::Fatal("the bucket does not exist; check its name and the endpoint".into()),
+        (_, "InvalidObjectState") => ReadError::Archived,
+        (404 | 405 | 412, _) => ReadError::Missing,
+        (400 | 403, _) if mentions(&["kms"]) => {
+            ReadError::Denied("access denied: it needs kms:Decrypt on the object's KMS key".into())
+        }
+        (400 | 403, _) if mentions(&["encrypt", "sse-c", "ssecustomer"]) => return Fault::CustomerKey,
+        (401 | 403, _) => ReadError::Denied(format!("access denied: it needs {permission}")),
+        (501, _) => ReadError::Fatal(
+            "the server does not implement versioning; use `terraform state pull | tfhist ingest - --as NAME`".into(),
+        ),
+        (200, _) => ReadError::Failed("S3's answer was malformed or cut short; try again".into()),
+        _ => ReadError::Failed(format!("S3 answered {}; try again later", format!("{status} {code}").trim_end())),
+    })
+}

@@ -1,0 +1,113 @@
+//! Attribute changes: derived from the bodies, and stored so that queries need not parse those.
+
+use anyhow::{Context, Result};
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::columns::from_json;
+use super::content::unpack;
+use super::upkeep::Damage;
+use super::{Object, Store};
+use crate::delta;
+use crate::diff::{Change, Edit};
+use crate::terraform::value_json::stored;
+use crate::terraform::{Path, Value};
+
+/// Larger values are kept compressed, out of the views' reach.
+const MAX_PLAIN_BYTES: usize = 16 << 10;
+
+pub struct StoredChange {
+    pub version: i64,
+    pub change: Change,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Exact(#[serde(with = "stored")] Value);
+
+/// A list of at most one value each, so that absent differs from null.
+type ExactPair = [Vec<Exact>; 2];
+
+const CHANGE: &str = "SELECT version, action, attribute, before, after, noise, moved_from, exact FROM changes";
+
+impl Store {
+    /// Replaces an object's changes at one version. They come from stored bodies, so they are redacted already.
+    pub fn set_changes(&self, state: i64, object: i64, version: i64, changes: Vec<Change>) -> Result<()> {
+        self.run("DELETE FROM changes WHERE object = ? AND version = ?", [object, version])?;
+        for (number, Change { action, moved_from, edit, .. }) in changes.into_iter().enumerate() {
+            let source = moved_from.map(|address| self.object_at(state, &address)).transpose()?.flatten();
+            let attribute = (!edit.path.is_empty()).then(|| edit.path.to_string());
+            let plain = |value: &Option<Value>| value.as_ref().map(serde_json::to_string).transpose();
+            let mut texts = [plain(&edit.before)?, plain(&edit.after)?];
+            let values = [edit.before, edit.after];
+            let is_large = texts.iter().flatten().any(|text| text.len() > MAX_PLAIN_BYTES);
+            let mut exact = None;
+            if is_large || values.iter().flatten().any(Value::holds_secret) {
+                let pair: ExactPair = values.map(|value| value.into_iter().map(Exact).collect());
+                exact = Some(delta::compress(&serde_json::to_vec(&pair)?, &[])?);
+            }
+            if is_large {
+                texts = [None, None];
+            }
+            let row =
+                params![object, version, number, action, attribute, texts[0], texts[1], edit.noise, source, exact];
+            self.run("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        }
+        Ok(())
+    }
+
+    /// An object's changes, in order within each version. `attribute` leaves out those that cannot concern it.
+    pub fn changes_of(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<StoredChange>> {
+        let root = Path(attribute.0.iter().take(1).cloned().collect()).to_string();
+        let sql = format!(
+            "{CHANGE} WHERE object = ?1 AND (?2 OR NOT noise) AND (attribute IS NULL OR substr(attribute, 1, length(?3)) = ?3)"
+        );
+        self.read_changes(object, &sql, params![object.row, with_noise, root])
+    }
+
+    pub fn changes_at(&self, object: &Object, version: i64) -> Result<Vec<StoredChange>> {
+        self.read_changes(object, &format!("{CHANGE} WHERE object = ? AND version = ?"), [object.row, version])
+    }
+
+    fn read_changes(&self, object: &Object, sql: &str, params: impl rusqlite::Params) -> Result<Vec<StoredChange>> {
+        let mut changes = Vec::new();
+        self.each(sql, params, |row| {
+            let moved_from = row.get::<_, Option<i64>>(6)?.map(|source| self.object(source)).transpose()?;
+            let change = Change {
+                address: object.address.clone(),
+                action: row.get(1)?,
+                moved_from: moved_from.map(|source| source.address),
+                edit: edit(row)?,
+            };
+            changes.push(StoredChange { version: row.get(0)?, change });
+            Ok(())
+        })?;
+        Ok(changes)
+    }
+
+    /// (target object, version) for each time that an object moved away.
+    pub fn moves_from(&self, object: i64) -> Result<Vec<(i64, i64)>> {
+        self.all("SELECT object, version FROM changes WHERE moved_from = ?", [object], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
+    }
+
+    pub fn count_changes(&self, state: i64) -> Result<usize> {
+        let sql = "SELECT count(*) FROM objects o JOIN changes c ON c.object = o.id WHERE o.state = ?";
+        Ok(self.scalar(sql, [state])?.unwrap_or(0))
+    }
+
+    pub fn clear_changes(&self, state: i64) -> Result<()> {
+        self.run("DELETE FROM changes WHERE object IN (SELECT id FROM objects WHERE state = ?)", [state]).map(drop)
+    }
+}
+
+fn edit(row: &Row) -> Result<Edit> {
+    let [before, after] = match row.get_ref(7)?.as_blob_or_null()? {
+        Some(packed) => {
+            let pair: ExactPair = serde_json::from_slice(&unpack(packed, None)?).ok().context(Damage("a change"))?;
+            pair.map(|mut value| value.pop().map(|exact| exact.0))
+        }
+        None => [from_json(row, 3)?, from_json(row, 4)?],
+    };
+    Ok(Edit { path: row.get::<_, Option<Path>>(2)?.unwrap_or_default(), before, after, noise: row.get(5)? })
+}

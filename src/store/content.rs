@@ -1,0 +1,259 @@
+//! Instances: objects, their bodies, and the revisions that say which body held when.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use rusqlite::{Row, params};
+
+use super::Store;
+use super::names::names;
+use super::upkeep::Damage;
+use crate::delta;
+use crate::diff::Side;
+use crate::secrets::Redacted;
+use crate::terraform::{Address, Fingerprint, Instance};
+
+/// Of JSON. Parsed, it takes several times as much.
+const CACHE_BYTES: usize = 3 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub row: i64,
+    pub address: Address,
+}
+
+/// A body, without its content.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Held {
+    pub body: i64,
+    base: Option<i64>,
+    pub tainted: bool,
+    pub digest: Fingerprint,
+}
+
+impl Held {
+    pub fn side(self) -> Side {
+        Side { body: self.body, tainted: self.tainted }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Revision {
+    pub object: i64,
+    pub version: i64,
+    /// `None` when the object left the state.
+    pub held: Option<Held>,
+}
+
+/// Recently used bodies: an instance that was just written is compared with its successor next.
+#[derive(Default)]
+pub struct BodyCache {
+    recent: HashMap<i64, Rc<Instance>>,
+    older: HashMap<i64, Rc<Instance>>,
+    recent_bytes: usize,
+}
+
+impl BodyCache {
+    fn put(&mut self, body: i64, instance: Instance, bytes: usize) -> Rc<Instance> {
+        if self.recent_bytes > CACHE_BYTES {
+            (self.older, self.recent_bytes) = (std::mem::take(&mut self.recent), 0);
+        }
+        self.recent_bytes += bytes;
+        self.recent.entry(body).insert_entry(Rc::new(instance)).get().clone()
+    }
+}
+
+const REVISION: &str = "SELECT r.object, r.version, b.id, b.base, b.tainted, b.digest FROM revisions r LEFT JOIN bodies b ON b.id = r.body";
+
+fn held(row: &Row) -> rusqlite::Result<Option<Held>> {
+    let read = |body| Ok(Held { body, base: row.get(3)?, tainted: row.get(4)?, digest: row.get(5)? });
+    row.get::<_, Option<i64>>(2)?.map(read).transpose()
+}
+
+fn revision(row: &Row) -> rusqlite::Result<Revision> {
+    Ok(Revision { object: row.get(0)?, version: row.get(1)?, held: held(row)? })
+}
+
+fn object(row: &Row) -> rusqlite::Result<Object> {
+    Ok(Object { row: row.get(0)?, address: row.get(1)? })
+}
+
+impl Store {
+    /// The state's objects whose address starts with `prefix`, in address order.
+    pub fn objects(&self, state: i64, prefix: &str) -> Result<Vec<Object>> {
+        let sql = "SELECT id, address FROM objects WHERE state = ?1 AND substr(address, 1, length(?2)) = ?2";
+        let mut objects = self.all(sql, params![state, prefix], object)?;
+        objects.sort_unstable_by(|a, b| a.address.cmp(&b.address));
+        Ok(objects)
+    }
+
+    pub fn object(&self, row: i64) -> Result<Object> {
+        Ok(self
+            .one("SELECT id, address FROM objects WHERE id = ?", [row], object)?
+            .ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+    }
+
+    pub fn object_at(&self, state: i64, address: &Address) -> Result<Option<i64>> {
+        self.scalar("SELECT id FROM objects WHERE address = ? AND state = ?", params![address.as_str(), state])
+    }
+
+    /// (state, address) for every address in the database that starts with `prefix`.
+    pub fn addresses_starting(&self, prefix: &str) -> Result<Vec<(i64, Address)>> {
+        let sql = "SELECT state, address FROM objects WHERE address >= ?1 AND address < ?1 || char(1114111)";
+        self.all(sql, [prefix], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    pub fn states_with_address(&self, address: &Address) -> Result<Vec<i64>> {
+        self.column("SELECT state FROM objects WHERE address = ?", [address.as_str()])
+    }
+
+    /// Every object of the state, and what it holds in the newest readable version.
+    pub fn heads(&self, state: i64) -> Result<Vec<(Object, Option<Held>)>> {
+        let sql = "SELECT o.id, o.address, b.id, b.base, b.tainted, b.digest
+                   FROM objects o LEFT JOIN bodies b ON b.id = o.head WHERE o.state = ?";
+        self.all(sql, [state], |row| Ok((object(row)?, held(row)?)))
+    }
+
+    pub fn add_object(&self, state: i64, address: &Address) -> Result<i64> {
+        self.insert("INSERT INTO objects (state, address) VALUES (?, ?)", params![state, address.as_str()])
+    }
+
+    pub fn set_head(&self, object: i64, held: Option<Held>) -> Result<()> {
+        self.run("UPDATE objects SET head = ? WHERE id = ?", params![held.map(|held| held.body), object]).map(drop)
+    }
+
+    /// In no particular order.
+    pub fn revisions_of(&self, object: i64) -> Result<Vec<Revision>> {
+        self.all(&format!("{REVISION} WHERE r.object = ?"), [object], revision)
+    }
+
+    pub fn revisions_at(&self, version: i64) -> Result<Vec<Revision>> {
+        self.all(&format!("{REVISION} WHERE r.version = ?"), [version], revision)
+    }
+
+    pub fn revision(&self, object: i64, version: i64) -> Result<Option<Revision>> {
+        self.one(&format!("{REVISION} WHERE r.object = ? AND r.version = ?"), [object, version], revision)
+    }
+
+    /// What the object held in the version at `position`.
+    pub fn held_at(&self, object: i64, position: usize) -> Result<Option<Held>> {
+        let sql = format!(
+            "{REVISION} JOIN versions v ON v.id = r.version WHERE r.object = ? AND v.position <= ? ORDER BY v.position DESC LIMIT 1"
+        );
+        Ok(self.one(&sql, params![object, position], held)?.flatten())
+    }
+
+    pub fn add_revision(&self, object: i64, version: i64, held: Option<Held>) -> Result<()> {
+        self.run("INSERT INTO revisions VALUES (?, ?, ?)", params![object, version, held.map(|held| held.body)])
+            .map(drop)
+    }
+
+    pub fn remove_revision(&self, object: i64, version: i64) -> Result<()> {
+        self.run("DELETE FROM changes WHERE object = ? AND version = ?", [object, version])?;
+        self.run("DELETE FROM revisions WHERE object = ? AND version = ?", [object, version]).map(drop)
+    }
+
+    /// Stores an instance against the same base as `previous`, or as a new base once that has drifted too far.
+    pub fn add_body(
+        &self,
+        object: i64,
+        instance: Redacted<Instance>,
+        digest: Fingerprint,
+        previous: Option<Held>,
+    ) -> Result<Held> {
+        let text = serde_json::to_vec(&*instance)?;
+        let mut packed = None;
+        if let Some(base) = previous.map(|previous| previous.base.unwrap_or(previous.body)) {
+            let base_data = self.body_row(base)?.1;
+            let data = delta::compress(&text, &delta::decompress(&base_data, &[])?)?;
+            packed = (data.len() * 2 < base_data.len()).then_some((Some(base), data));
+        }
+        let (base, data) = packed.map_or_else(|| delta::compress(&text, &[]).map(|data| (None, data)), Ok)?;
+        let sql = "INSERT INTO bodies (object, base, tainted, digest, data) VALUES (?, ?, ?, ?, ?)";
+        let body = self.insert(sql, params![object, base, instance.tainted, digest, data])?;
+        let held = Held { body, base, tainted: instance.tainted, digest };
+        let same_names = previous
+            .and_then(|previous| self.cached(previous.body))
+            .is_some_and(|old| names(&old).eq(names(&instance)));
+        if !same_names {
+            self.add_names(object, &instance)?;
+        }
+        self.cache.borrow_mut().put(body, instance.into_inner(), text.len());
+        Ok(held)
+    }
+
+    fn cached(&self, body: i64) -> Option<Rc<Instance>> {
+        let cache = self.cache.borrow();
+        cache.recent.get(&body).or(cache.older.get(&body)).cloned()
+    }
+
+    fn body_row(&self, body: i64) -> Result<(Option<i64>, Vec<u8>)> {
+        let row =
+            self.one("SELECT base, data FROM bodies WHERE id = ?", [body], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(row.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+    }
+
+    pub fn body(&self, body: i64) -> Result<Rc<Instance>> {
+        if let Some(instance) = self.cached(body) {
+            return Ok(instance);
+        }
+        let (base, data) = self.body_row(body)?;
+        let text = unpack(&data, base.map(|base| self.body_row(base)).transpose()?.map(|(_, data)| data).as_deref())?;
+        Ok(self.cache.borrow_mut().put(body, Self::parse_body(&text)?, text.len()))
+    }
+
+    pub fn parse_body(text: &[u8]) -> Result<Instance> {
+        serde_json::from_slice(text).ok().context(Damage("an instance"))
+    }
+
+    /// Visits the JSON of each of an object's bodies, bases first.
+    pub fn each_body(&self, object: i64, mut visit: impl FnMut(Held, &[u8]) -> Result<()>) -> Result<()> {
+        let mut base_text = (None, Vec::new());
+        self.each(
+            "SELECT data, 0, id, base, tainted, digest FROM bodies WHERE object = ? ORDER BY id",
+            [object],
+            |row| {
+                let (data, Some(held)) = (row.get_ref(0)?.as_blob()?, held(row)?) else { return Ok(()) };
+                if base_text.0 != held.base.or(Some(held.body)) {
+                    let base_data = held.base.map(|base| self.body_row(base)).transpose()?.map(|(_, data)| data);
+                    base_text = (held.base.or(Some(held.body)), unpack(base_data.as_deref().unwrap_or(data), None)?);
+                }
+                match held.base {
+                    Some(_) => visit(held, &delta::decompress(data, &base_text.1).context(Damage("an instance"))?),
+                    None => visit(held, &base_text.1),
+                }
+            },
+        )
+    }
+
+    /// Replaces every body of an object with what `mask` makes of it.
+    pub fn rewrite_bodies(&self, object: i64, mask: impl Fn(Instance) -> Redacted<Instance>) -> Result<()> {
+        let (mut bases, mut rewritten) = (HashMap::<i64, Vec<u8>>::default(), Vec::new());
+        self.each_body(object, |held, text| {
+            let text = serde_json::to_vec(&*mask(Self::parse_body(text)?))?;
+            let base =
+                held.base.and_then(|base| bases.get(&base)).map(|data| delta::decompress(data, &[])).transpose()?;
+            let data = delta::compress(&text, base.as_deref().unwrap_or_default())?;
+            if held.base.is_none() {
+                bases.insert(held.body, data.clone());
+            }
+            rewritten.push((held.body, data));
+            Ok(())
+        })?;
+        for (body, data) in rewritten {
+            self.run("UPDATE bodies SET data = ? WHERE id = ?", params![data, body])?;
+        }
+        self.cache.take();
+        self.rebuild_names(object)
+    }
+
+    pub fn last_body(&self, state: i64) -> Result<Option<i64>> {
+        self.scalar("SELECT max(id) FROM bodies WHERE EXISTS (SELECT 1 FROM objects WHERE state = ?)", [state])
+    }
+}
+
+pub(super) fn unpack(data: &[u8], base_data: Option<&[u8]>) -> Result<Vec<u8>> {
+    let base = base_data.map_or(Ok(Vec::new()), |base| delta::decompress(base, &[]));
+    base.and_then(|base| delta::decompress(data, &base)).context(Damage("compressed content"))
+}

@@ -1,0 +1,140 @@
+//! CloudTrail events, in compressed packs, with an index from each name they use to its lines.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use rusqlite::params;
+
+use super::content::unpack;
+use super::upkeep::Damage;
+use super::{Store, TrailSpan};
+use crate::delta;
+use crate::evidence::Event;
+use crate::secrets::Redacted;
+
+/// The index holds a pack's lines as the bits of one integer.
+pub const EVENTS_PER_PACK: usize = 63;
+
+impl Store {
+    fn name_key(&self, name: &str) -> i64 {
+        u128::from_be_bytes(self.key.of_bytes(name.as_bytes())) as i64
+    }
+
+    fn index_entries<'a>(&self, events: impl Iterator<Item = &'a Event>) -> BTreeMap<i64, i64> {
+        let mut lines = BTreeMap::<&str, i64>::new();
+        for (line, event) in events.enumerate() {
+            event.names().into_iter().for_each(|name| *lines.entry(name).or_default() |= 1 << line);
+        }
+        lines.into_iter().map(|(name, lines)| (self.name_key(name), lines)).collect()
+    }
+
+    fn index_pack<'a>(&self, pack: i64, events: impl Iterator<Item = &'a Event>) -> Result<()> {
+        let mut entries = self.index_entries(events).into_iter();
+        entries.try_for_each(|(name, lines)| {
+            self.run("INSERT OR REPLACE INTO event_names VALUES (?, ?, ?)", [name, pack, lines]).map(drop)
+        })
+    }
+
+    fn unindex_pack(&self, pack: i64) -> Result<()> {
+        let mut names = self.index_entries(self.events_in(pack, -1)?.iter()).into_keys();
+        names.try_for_each(|name| {
+            self.run("DELETE FROM event_names WHERE name = ? AND pack = ?", [name, pack]).map(drop)
+        })
+    }
+
+    pub fn add_events(&self, file: i64, events: &[Redacted<Event>]) -> Result<()> {
+        let pack = self.insert("INSERT INTO event_packs (file, data) VALUES (?, ?)", params![file, pack(events)?])?;
+        self.index_pack(pack, events.iter().map(|event| &**event))
+    }
+
+    pub fn replace_events(&self, row: i64, events: &[Redacted<Event>]) -> Result<()> {
+        self.unindex_pack(row)?;
+        self.run("UPDATE event_packs SET data = ? WHERE id = ?", params![pack(events)?, row])?;
+        self.index_pack(row, events.iter().map(|event| &**event))
+    }
+
+    pub(super) fn remove_events(&self, file: i64) -> Result<()> {
+        // A damaged pack cannot say what it indexed, and must still be removable.
+        if self.packs_of(file)?.into_iter().any(|pack| self.unindex_pack(pack).is_err()) {
+            self.run("DELETE FROM event_names WHERE pack IN (SELECT id FROM event_packs WHERE file = ?)", [file])?;
+        }
+        self.run("DELETE FROM event_packs WHERE file = ?", [file]).map(drop)
+    }
+
+    pub fn packs_of(&self, file: i64) -> Result<Vec<i64>> {
+        self.column("SELECT id FROM event_packs WHERE file = ? ORDER BY id", [file])
+    }
+
+    pub fn pack_text(&self, pack: i64) -> Result<Vec<u8>> {
+        let data: Option<Vec<u8>> = self.scalar("SELECT data FROM event_packs WHERE id = ?", [pack])?;
+        unpack(&data.context(Damage("the CloudTrail index"))?, None)
+    }
+
+    /// The events on the lines whose bits are set.
+    pub fn events_in(&self, pack: i64, lines: i64) -> Result<Vec<Event>> {
+        let text = self.pack_text(pack)?;
+        let wanted = text
+            .split(|byte| *byte == b'\n')
+            .take(EVENTS_PER_PACK)
+            .enumerate()
+            .filter(|(line, _)| lines >> line & 1 == 1);
+        wanted.map(|(_, json)| serde_json::from_slice(json).ok().context(Damage("a CloudTrail event"))).collect()
+    }
+
+    /// The events that use any of `names`, oldest first. One that was added in two files comes once.
+    pub fn events_naming<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<Vec<Event>> {
+        let mut packs = BTreeMap::<i64, i64>::new();
+        for name in names {
+            self.each("SELECT pack, lines FROM event_names WHERE name = ?", [self.name_key(name)], |row| {
+                *packs.entry(row.get(0)?).or_default() |= row.get::<_, i64>(1)?;
+                Ok(())
+            })?;
+        }
+        let mut events = Vec::new();
+        for (pack, lines) in packs {
+            events.extend(self.events_in(pack, lines)?);
+        }
+        events.sort_by(|a, b| (a.time, &a.id).cmp(&(b.time, &b.id)));
+        events.dedup_by(|a, b| a.id == b.id);
+        Ok(events)
+    }
+
+    pub fn has_events(&self) -> Result<bool> {
+        Ok(self.scalar::<i64>("SELECT 1 FROM event_packs", [])?.is_some())
+    }
+
+    /// All CloudTrail files together.
+    pub fn trail_span(&self) -> Result<TrailSpan> {
+        let sql = "SELECT coalesce(sum(events), 0), min(first_event), max(last_event) FROM evidence_files";
+        let span = self.one(sql, [], |row| {
+            Ok(TrailSpan { events: row.get(0)?, first: row.get(1)?, last: row.get(2)?, ..TrailSpan::default() })
+        });
+        Ok(span?.unwrap_or_default())
+    }
+
+    pub fn event_index_is_current(&self) -> Result<bool> {
+        let mut expected = 0;
+        for pack in self.column::<i64>("SELECT id FROM event_packs", [])? {
+            for (name, lines) in self.index_entries(self.events_in(pack, -1)?.iter()) {
+                expected += 1;
+                if self.scalar("SELECT lines FROM event_names WHERE name = ? AND pack = ?", [name, pack])?
+                    != Some(lines)
+                {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(self.scalar("SELECT count(*) FROM event_names", [])? == Some(expected))
+    }
+
+    pub fn rebuild_event_index(&self) -> Result<()> {
+        self.run("DELETE FROM event_names", [])?;
+        let mut packs = self.column::<i64>("SELECT id FROM event_packs", [])?.into_iter();
+        packs.try_for_each(|pack| self.index_pack(pack, self.events_in(pack, -1)?.iter()))
+    }
+}
+
+fn pack(events: &[Redacted<Event>]) -> Result<Vec<u8>> {
+    let lines: Vec<String> = events.iter().map(|event| serde_json::to_string(&**event)).collect::<Result<_, _>>()?;
+    delta::compress(lines.join("\n").as_bytes(), &[])
+}

@@ -1,0 +1,33 @@
+//! The SQLite database, and the only SQL in the program.
+//!
+//! [`Store`] is opened in one place (`open.rs`); each other file adds the methods for one group of tables. Content
+//! arrives only as [`crate::secrets::Redacted`], and whatever enters or leaves the record is journalled in the same
+//! transaction. `schema/README.md` describes the format.
+
+mod acknowledgements;
+mod changes;
+mod columns;
+mod content;
+mod events;
+mod evidence;
+mod journal;
+mod locks;
+mod names;
+mod open;
+mod originals;
+mod query;
+mod record;
+mod secrets;
+mod states;
+mod upkeep;
+mod versions;
+
+pub use acknowledgements::Acknowledgement;
+pub use changes::StoredChange;
+pub use content::{Held, Object, Revision};
+pub use events::EVENTS_PER_PACK;
+pub use evidence::{Attachment, EvidenceFile, Placement, StoredPiece, TrailSpan};
+pub use open::{Access, Store};
+pub use record::{ActorBasis, Counts, Lock, Origin, Sha256, State, Status, Version, Writer, follows_gap};
+pub use secrets::Chore;
+pub use upkeep::is_damage;

@@ -1,0 +1,55 @@
+//! The ids, ARNs and names by which evidence refers to an object.
+
+use anyhow::Result;
+use rusqlite::params;
+
+use super::Store;
+use crate::terraform::{Address, Instance, is_real_id};
+
+impl Store {
+    pub(super) fn add_names(&self, object: i64, instance: &Instance) -> Result<()> {
+        names(instance).try_for_each(|(name, is_id)| {
+            self.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", params![name, object, is_id]).map(drop)
+        })
+    }
+
+    pub fn rebuild_names(&self, object: i64) -> Result<()> {
+        self.run("DELETE FROM names WHERE object = ?", [object])?;
+        self.each_body(object, |_, text| self.add_names(object, &Self::parse_body(text)?))
+    }
+
+    /// Whether the names on file are those that the object's bodies hold.
+    pub fn names_are_current(&self, object: i64) -> Result<bool> {
+        let mut expected = std::collections::BTreeSet::new();
+        self.each_body(object, |_, text| {
+            expected.extend(names(&Self::parse_body(text)?).map(|(name, is_id)| (name.to_owned(), is_id)));
+            Ok(())
+        })?;
+        let sql = "SELECT name, is_id FROM names WHERE object = ? ORDER BY name, is_id";
+        Ok(self.all(sql, [object], |row| Ok((row.get(0)?, row.get(1)?)))?.into_iter().eq(expected))
+    }
+
+    /// (name, whether it is an id, owner) for every id, ARN and name that a state's objects have had.
+    pub fn names(&self, state: i64) -> Result<Vec<(String, bool, Address)>> {
+        let sql = "SELECT n.name, n.is_id, o.address FROM objects o JOIN names n ON n.object = o.id WHERE o.state = ?";
+        self.all(sql, [state], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
+    }
+
+    /// The addresses that have had this id in the state.
+    pub fn owners(&self, state: i64, id: &str) -> Result<Vec<Address>> {
+        let sql = "SELECT o.address FROM names n CROSS JOIN objects o ON o.id = n.object WHERE n.name = ? AND n.is_id AND o.state = ?";
+        self.column(sql, params![id, state])
+    }
+
+    pub fn states_with_pair(&self, address: &Address, id: &str) -> Result<Vec<i64>> {
+        let sql = "SELECT o.state FROM names n CROSS JOIN objects o ON o.id = n.object WHERE n.name = ? AND n.is_id AND o.address = ?";
+        self.column(sql, [id, address.as_str()])
+    }
+}
+
+pub(super) fn names(instance: &Instance) -> impl Iterator<Item = (&str, bool)> {
+    let name = |attribute| instance.attributes.text_of(attribute).filter(|name| is_real_id(name) && name.len() <= 2048);
+    ["id", "arn", "name", "identifier"]
+        .into_iter()
+        .filter_map(move |attribute| Some((name(attribute)?, attribute == "id")))
+}

@@ -1,0 +1,164 @@
+//! The rows of the record, as plain data.
+
+use serde::Serialize;
+
+use crate::source::TimeBasis;
+use crate::terraform::{Fingerprint, Header, LockInfo};
+use crate::text::named_enum;
+use crate::time::Time;
+
+pub type Sha256 = [u8; 32];
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub row: i64,
+    pub url: String,
+    pub key: String,
+    pub alias: Option<String>,
+    pub last_ingest: Option<Time>,
+    pub scrub_upto: Option<i64>,
+    pub unsettled: bool,
+}
+
+impl State {
+    pub fn name(&self) -> &str {
+        self.alias.as_deref().unwrap_or(&self.key)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub row: i64,
+    pub state: i64,
+    pub key: String,
+    pub spec: crate::source::SourceSpec,
+}
+
+named_enum!(Status {
+    Ok = "ok",
+    Deleted = "deleted",
+    Empty = "empty",
+    Unreadable = "unreadable",
+    Encrypted = "encrypted",
+    Archived = "archived",
+    Denied = "denied",
+    Missing = "missing",
+    Pending = "pending",
+});
+
+named_enum!(ActorBasis { CloudTrail = "cloudtrail", Lock = "lock", Ambiguous = "ambiguous", None = "none" });
+
+/// Who wrote a version, and how that is known.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Writer {
+    pub actor: Option<String>,
+    pub basis: ActorBasis,
+    pub candidates: Vec<String>,
+    /// The IAM principal, when CloudTrail names it.
+    pub principal: Option<String>,
+    pub operation: Option<String>,
+    /// The row of the lock that it was written under.
+    pub lock: Option<i64>,
+}
+
+impl Default for Writer {
+    fn default() -> Self {
+        Self {
+            actor: None,
+            basis: ActorBasis::None,
+            candidates: Vec::new(),
+            principal: None,
+            operation: None,
+            lock: None,
+        }
+    }
+}
+
+/// Resource instances that a version added, changed and removed, and how many attribute changes were noise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Counts {
+    pub added: usize,
+    pub changed: usize,
+    pub removed: usize,
+    pub noise: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Version {
+    pub row: i64,
+    pub origin: i64,
+    pub id: String,
+    pub time: Time,
+    pub time_basis: TimeBasis,
+    pub etag: String,
+    pub size: u64,
+    pub status: Status,
+    /// Why it could not be read.
+    pub detail: Option<String>,
+    pub retry: bool,
+    pub sha256: Option<Sha256>,
+    /// Equal for two versions with the same instances, whatever their serial or layout.
+    pub content: Option<Fingerprint>,
+    pub header: Header,
+    pub resources: usize,
+    pub counts: Counts,
+    pub after_gap: bool,
+    pub writer: Writer,
+}
+
+impl Version {
+    pub fn is_readable(&self) -> bool {
+        self.status == Status::Ok
+    }
+
+    pub fn operation_is(&self, operation: &str) -> bool {
+        self.writer.operation.as_deref() == Some(operation)
+    }
+
+    pub fn shares_lineage(&self, other: &Self) -> bool {
+        self.header.lineage.as_ref().zip(other.header.lineage.as_ref()).is_none_or(|(a, b)| a == b)
+    }
+
+    /// How far the serial rose since `earlier`, if the two can be compared.
+    pub fn serial_step(&self, earlier: &Self) -> Option<i128> {
+        let (now, then) = self.header.serial.zip(earlier.header.serial).filter(|_| self.shares_lineage(earlier))?;
+        Some(i128::from(now) - i128::from(then))
+    }
+
+    /// Who made this version's changes. After a gap, an unseen writer may have.
+    pub fn author(&self) -> Option<&str> {
+        self.writer.actor.as_deref().filter(|_| !self.after_gap)
+    }
+}
+
+/// Whether anything unseen or unreadable lies between a version and the readable one before it.
+pub fn follows_gap(versions: &[Version], index: usize) -> bool {
+    let version = &versions[index];
+    let Some(previous) = versions[..index].iter().rposition(Version::is_readable).filter(|_| version.is_readable())
+    else {
+        return false;
+    };
+    let skips_serials =
+        version.serial_step(&versions[previous]).is_some_and(|step| step > 1) && !version.operation_is("state-push");
+    previous + 1 < index || skips_serials || !version.shares_lineage(&versions[previous])
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lock {
+    pub row: i64,
+    pub version_id: String,
+    pub taken: Time,
+    pub released: Option<Time>,
+    /// `None` until its body has been downloaded.
+    pub info: Option<LockInfo>,
+}
+
+impl Lock {
+    pub fn who(&self) -> Option<&str> {
+        self.info.as_ref()?.who.as_deref()
+    }
+
+    pub fn operation(&self) -> Option<&str> {
+        self.info.as_ref()?.operation.as_deref()
+    }
+}

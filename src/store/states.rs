@@ -1,0 +1,92 @@
+//! States, where their versions come from, and the sources to read again.
+
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::columns::from_json;
+use super::journal::Subject;
+use super::{Origin, State, Store};
+use crate::source::SourceSpec;
+use crate::time::Time;
+
+const STATE: &str = "SELECT id, url, key, alias, last_ingest, scrub_upto, unsettled FROM states";
+const ORIGIN: &str = "SELECT id, state, key, spec FROM origins";
+
+fn state(row: &Row) -> rusqlite::Result<State> {
+    Ok(State {
+        row: row.get(0)?,
+        url: row.get(1)?,
+        key: row.get(2)?,
+        alias: row.get(3)?,
+        last_ingest: row.get(4)?,
+        scrub_upto: row.get(5)?,
+        unsettled: row.get(6)?,
+    })
+}
+
+fn origin(row: &Row) -> rusqlite::Result<Origin> {
+    Ok(Origin { row: row.get(0)?, state: row.get(1)?, key: row.get(2)?, spec: from_json(row, 3)?.unwrap_or_default() })
+}
+
+impl Store {
+    pub fn states(&self) -> Result<Vec<State>> {
+        self.all(&format!("{STATE} ORDER BY coalesce(alias, key), url"), [], state)
+    }
+
+    pub fn state(&self, row: i64) -> Result<State> {
+        Ok(self.one(&format!("{STATE} WHERE id = ?"), [row], state)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+    }
+
+    pub fn add_state(&self, url: &str, key: &str) -> Result<State> {
+        let state = self.state(self.insert("INSERT INTO states (url, key) VALUES (?, ?)", [url, key])?)?;
+        self.journal(Subject::State, state.row, Some(state.fact()), None)?;
+        Ok(state)
+    }
+
+    pub fn set_alias(&self, state: i64, alias: &str) -> Result<()> {
+        self.run("UPDATE states SET alias = ? WHERE id = ?", params![alias, state]).map(drop)
+    }
+
+    pub fn set_last_ingest(&self, state: i64, time: Time) -> Result<()> {
+        self.run("UPDATE states SET last_ingest = ? WHERE id = ?", params![time, state]).map(drop)
+    }
+
+    pub fn set_unsettled(&self, state: i64, unsettled: bool) -> Result<()> {
+        self.run("UPDATE states SET unsettled = ?1 WHERE id = ?2 AND unsettled != ?1", params![unsettled, state])
+            .map(drop)
+    }
+
+    pub fn origin_at(&self, url: &str) -> Result<Option<Origin>> {
+        self.one(&format!("{ORIGIN} WHERE url = ?"), [url], origin)
+    }
+
+    pub fn origins(&self, state: i64) -> Result<Vec<Origin>> {
+        self.all(&format!("{ORIGIN} WHERE state = ? ORDER BY id"), [state], origin)
+    }
+
+    /// Adds the origin, or brings its spec up to date.
+    pub fn save_origin(&self, state: i64, url: &str, key: &str, spec: &SourceSpec) -> Result<i64> {
+        let sql = "INSERT INTO origins (state, url, key, spec) VALUES (?, ?, ?, ?)
+                   ON CONFLICT (url) DO UPDATE SET key = excluded.key, spec = excluded.spec RETURNING id";
+        Ok(self
+            .scalar(sql, params![state, url, key, serde_json::to_string(spec)?])?
+            .ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+    }
+
+    pub fn remembered_sources(&self) -> Result<Vec<SourceSpec>> {
+        self.all("SELECT spec FROM sources ORDER BY url", [], |row| Ok(from_json(row, 0)?.unwrap_or_default()))
+    }
+
+    pub fn remember_source(&self, spec: &SourceSpec) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO sources VALUES (?, ?)", [&spec.identity(), &serde_json::to_string(spec)?])
+            .map(drop)
+    }
+
+    pub fn was_seen(&self, url: &str, mark: &str) -> Result<bool> {
+        Ok(self.scalar::<i64>("SELECT 1 FROM seen WHERE url = ? AND mark = ?", [url, mark])?.is_some())
+    }
+
+    pub fn mark_seen(&self, url: &str, mark: &str) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO seen VALUES (?, ?)", [url, mark]).map(drop)
+    }
+}

@@ -1,0 +1,108 @@
+//! Work on the database as a whole: checking, copying, forgetting and purging.
+
+use std::path::Path;
+
+use anyhow::Result;
+use rusqlite::{Connection, ErrorCode};
+
+use super::journal::Subject;
+use super::{Chore, State, Store};
+use crate::files::replace_with;
+
+/// Something in the database cannot be decoded.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} in the database is damaged")]
+pub struct Damage(pub &'static str);
+
+/// Whether an error means that the database holds what tfhist did not write.
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    let is_damaged_row = |error: &rusqlite::Error| match error.sqlite_error_code() {
+        Some(code) => {
+            matches!(code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+                || error.to_string().starts_with("no such")
+        }
+        None => true,
+    };
+    error.is::<Damage>()
+        || error.is::<rusqlite::types::FromSqlError>()
+        || error.downcast_ref().is_some_and(is_damaged_row)
+}
+
+impl Store {
+    /// Whether the database itself failed, as on a full disk, so that going on is pointless.
+    pub fn is_failure(error: &anyhow::Error) -> bool {
+        error.is::<rusqlite::Error>() || is_damage(error)
+    }
+
+    pub fn check_structure(&self) -> Result<Vec<String>> {
+        let mut faults: Vec<String> = self.column("PRAGMA integrity_check(10)", [])?;
+        faults.retain(|fault| fault != "ok");
+        let sql = "SELECT count(*) || ' rows of ' || \"table\" || ' refer to missing ' || parent FROM pragma_foreign_key_check GROUP BY \"table\", parent";
+        faults.extend(self.column::<String>(sql, [])?);
+        // A view is a claim about the record too.
+        let blank = Connection::open_in_memory()?;
+        blank.execute_batch(&super::open::MIGRATIONS.concat())?;
+        let definitions = "SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL";
+        let read = |row: &rusqlite::Row| {
+            Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?.split_whitespace().collect::<String>()))
+        };
+        let found = self.all(definitions, [], read)?;
+        for expected in blank.prepare(definitions)?.query_map([], read)? {
+            let expected = expected?;
+            if !found.contains(&expected) {
+                faults.push(format!("the definition of {} is missing or altered", expected.0));
+            }
+        }
+        Ok(faults)
+    }
+
+    /// A consistent copy, even while an ingest runs.
+    pub fn backup(&self, target: &Path) -> Result<()> {
+        replace_with(target, |file| Ok(self.connection.backup(rusqlite::MAIN_DB, file.path(), None)?))
+    }
+
+    pub fn forget(&self, state: &State) -> Result<()> {
+        for (subject, sql) in [
+            (Subject::Version, "SELECT id FROM versions WHERE state = ? AND status != 'pending'"),
+            (Subject::Lock, "SELECT id FROM locks WHERE state = ? AND is_read"),
+            (Subject::Acknowledgement, "SELECT id FROM acknowledgements WHERE state = ?"),
+        ] {
+            self.column(sql, [state.row])?.into_iter().try_for_each(|row| self.journal(subject, row, None, None))?;
+        }
+        self.journal(Subject::State, state.row, None, Some(&state.url))?;
+        // A file that also holds other states' runs stays, less this state's.
+        let mut files: Vec<_> = self.pieces_of_state(Some(state.row))?.into_iter().map(|stored| stored.file).collect();
+        files.dedup();
+        self.run("DELETE FROM evidence WHERE state = ?", [state.row])?;
+        for file in files {
+            if self.pieces_of_file(file.row)?.is_empty() {
+                self.remove_evidence_file(&file)?
+            } else {
+                self.save_evidence_file(&file)?
+            }
+        }
+        let sql = "DELETE FROM sources WHERE spec ->> 'url' IN (SELECT spec ->> 'url' FROM origins WHERE state = ?1
+                                                            EXCEPT SELECT spec ->> 'url' FROM origins WHERE state != ?1)";
+        self.run(sql, [state.row])?;
+        self.run("DELETE FROM originals WHERE version IN (SELECT id FROM versions WHERE state = ?)", [state.row])?;
+        for table in ["changes", "names", "revisions", "bodies"] {
+            self.run(
+                &format!("DELETE FROM {table} WHERE object IN (SELECT id FROM objects WHERE state = ?)"),
+                [state.row],
+            )?;
+        }
+        for table in ["objects", "versions", "locks", "origins", "secret_marks", "secret_values", "acknowledgements"] {
+            self.run(&format!("DELETE FROM {table} WHERE state = ?"), [state.row])?;
+        }
+        self.run("DELETE FROM states WHERE id = ?", [state.row])?;
+        self.set_due(Chore::Purge, true)
+    }
+
+    /// Rewrites the file and empties the WAL, so that nothing deleted lingers. False if a reader kept the WAL alive.
+    pub fn purge(&self) -> Result<bool> {
+        self.connection.execute_batch("VACUUM")?;
+        let is_purged = self.scalar::<i64>("PRAGMA wal_checkpoint(TRUNCATE)", [])? == Some(0);
+        self.set_due(Chore::Purge, !is_purged)?;
+        Ok(is_purged)
+    }
+}

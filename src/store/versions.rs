@@ -1,0 +1,137 @@
+//! The versions of a state, in the bucket's order.
+
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::columns::from_json;
+use super::journal::Subject;
+use super::{Counts, Status, Store, Version, Writer};
+use crate::source::Entry;
+use crate::terraform::Header;
+use crate::time::Period;
+
+fn version(row: &Row) -> rusqlite::Result<Version> {
+    Ok(Version {
+        row: row.get(0)?,
+        origin: row.get(1)?,
+        id: row.get(2)?,
+        time: row.get(3)?,
+        time_basis: row.get(4)?,
+        etag: row.get(5)?,
+        size: row.get(6)?,
+        status: row.get(7)?,
+        detail: row.get(8)?,
+        retry: row.get(9)?,
+        sha256: row.get(10)?,
+        content: row.get(11)?,
+        header: Header { serial: from_json(row, 12)?, lineage: row.get(13)?, terraform_version: row.get(14)? },
+        resources: row.get(15)?,
+        counts: Counts { added: row.get(16)?, changed: row.get(17)?, removed: row.get(18)?, noise: row.get(19)? },
+        after_gap: row.get(20)?,
+        writer: Writer {
+            actor: row.get(21)?,
+            basis: row.get(22)?,
+            candidates: from_json(row, 23)?.unwrap_or_default(),
+            principal: row.get(24)?,
+            operation: row.get(25)?,
+            lock: row.get(26)?,
+        },
+    })
+}
+
+impl Store {
+    /// Oldest first.
+    pub fn versions(&self, state: i64) -> Result<Vec<Version>> {
+        let sql = "SELECT id, origin, version_id, time, time_basis, etag, size, status, detail, retry, sha256, content,
+                          serial, lineage, terraform_version, resources, added, changed, removed, noise, after_gap,
+                          actor, actor_basis, actor_candidates, principal, operation, lock
+                   FROM versions WHERE state = ? ORDER BY position";
+        self.all(sql, [state], version)
+    }
+
+    pub fn has_versions_in(&self, state: i64, period: Period) -> Result<bool> {
+        let sql =
+            "SELECT 1 FROM versions WHERE state = ?1 AND (?2 IS NULL OR time >= ?2) AND (?3 IS NULL OR time < ?3)";
+        Ok(self.scalar::<i64>(sql, params![state, period.since, period.until])?.is_some())
+    }
+
+    /// Records a listed version as pending.
+    pub fn add_version(&self, state: i64, position: usize, origin: i64, entry: &Entry) -> Result<Version> {
+        let sql =
+            "INSERT INTO versions (state, position, origin, version_id, time, time_basis, etag, size, status, retry)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'pending', 1)";
+        let row = self.insert(
+            sql,
+            params![state, position, origin, entry.id, entry.time, entry.time_basis, entry.etag, entry.size],
+        )?;
+        Ok(Version {
+            row,
+            origin,
+            id: entry.id.clone(),
+            time: entry.time,
+            time_basis: entry.time_basis,
+            etag: entry.etag.clone(),
+            size: entry.size,
+            status: Status::Pending,
+            detail: None,
+            retry: true,
+            sha256: None,
+            content: None,
+            header: Header::default(),
+            resources: 0,
+            counts: Counts::default(),
+            after_gap: false,
+            writer: Writer::default(),
+        })
+    }
+
+    pub fn set_position(&self, version: i64, position: usize) -> Result<()> {
+        self.run("UPDATE versions SET position = ? WHERE id = ?", params![position, version]).map(drop)
+    }
+
+    /// Saves what reading a version found, or why it could not be read.
+    pub fn record_reading(&self, state_url: &str, version: &Version) -> Result<()> {
+        let sql =
+            "UPDATE versions SET status = ?, detail = ?, retry = ?, sha256 = ?, content = ?, serial = ?, lineage = ?,
+                          terraform_version = ?, resources = ? WHERE id = ?";
+        let Version { status, detail, retry, sha256, content, header, resources, row, .. } = version;
+        let serial = header.serial.map(|serial| serial.to_string());
+        self.run(
+            sql,
+            params![
+                status,
+                detail,
+                retry,
+                sha256,
+                content,
+                serial,
+                header.lineage,
+                header.terraform_version,
+                resources,
+                row
+            ],
+        )?;
+        match version.fact(state_url) {
+            Some(fact) => self.journal(Subject::Version, *row, Some(fact), None),
+            None => Ok(()),
+        }
+    }
+
+    pub fn set_counts(&self, version: i64, counts: Counts) -> Result<()> {
+        let sql = "UPDATE versions SET added = ?, changed = ?, removed = ?, noise = ? WHERE id = ?";
+        self.run(sql, params![counts.added, counts.changed, counts.removed, counts.noise, version]).map(drop)
+    }
+
+    pub fn set_writer(&self, version: &Version) -> Result<()> {
+        let sql = "UPDATE versions SET after_gap = ?, actor = ?, actor_basis = ?, actor_candidates = ?, principal = ?,
+                          operation = ?, lock = ? WHERE id = ?";
+        let Writer { actor, basis, candidates, principal, operation, lock } = &version.writer;
+        let candidates = (!candidates.is_empty()).then(|| serde_json::to_string(candidates)).transpose()?;
+        self.run(sql, params![version.after_gap, actor, basis, candidates, principal, operation, lock, version.row])
+            .map(drop)
+    }
+
+    pub fn states_with_lineage(&self, lineage: &str) -> Result<Vec<i64>> {
+        self.column("SELECT DISTINCT state FROM versions WHERE lineage = ?", [lineage])
+    }
+}

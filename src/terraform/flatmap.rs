@@ -1,0 +1,83 @@
+//! Rebuilds nested attributes from the flat `a.0.b` maps of state formats 1 to 3.
+//!
+//! `k.#` counts a list or set and `k.%` a map. Before format 3 maps were counted with `.#` too, so a collection
+//! whose keys are not indexes is a map. Map keys may hold dots, which nothing escapes.
+
+use std::collections::BTreeMap;
+
+use super::{Map, Value};
+
+/// Deeper keys stay flat, so that a hostile one cannot exhaust the stack.
+const MAX_DEPTH: usize = 32;
+
+type Entries<'a> = Vec<(&'a str, &'a Value)>;
+
+pub fn expand(flat: &Value) -> Value {
+    object(flat.entries().map(|(key, value)| (key.as_str(), value)).collect(), 0)
+}
+
+/// Groups entries by their first segment; what is left of each key is `None` for a scalar.
+fn grouped<'a>(entries: &Entries<'a>) -> BTreeMap<&'a str, (Option<&'a Value>, Entries<'a>)> {
+    let mut groups = BTreeMap::<_, (_, Entries)>::new();
+    for &(key, value) in entries {
+        match key.split_once('.') {
+            Some((head, rest)) => groups.entry(head).or_default().1.push((rest, value)),
+            None => groups.entry(key).or_default().0 = Some(value),
+        }
+    }
+    groups
+}
+
+fn object(entries: Entries, depth: usize) -> Value {
+    let mut map = Map::new();
+    for (name, (scalar, below)) in grouped(&entries) {
+        let counted = below.iter().any(|(key, _)| matches!(*key, "#" | "%"));
+        if below.is_empty() || depth >= MAX_DEPTH || (scalar.is_some() && !counted) {
+            map.extend(scalar.map(|value| (name.to_owned(), value.clone())));
+            map.extend(below.into_iter().map(|(key, value)| (format!("{name}.{key}"), value.clone())));
+        } else {
+            map.insert(name.to_owned(), collection(below, depth + 1));
+        }
+    }
+    Value::Map(map)
+}
+
+fn collection(mut entries: Entries, depth: usize) -> Value {
+    let has = |marker| entries.iter().any(|(key, _)| *key == marker);
+    let (is_map, is_list) = (has("%"), has("#"));
+    entries.retain(|(key, _)| !matches!(*key, "#" | "%"));
+    let groups = grouped(&entries);
+    // A set's members are keyed by a hash, which may be negative, or `~` and a hash while unknown.
+    let indexes: Option<Vec<i128>> = groups.keys().map(|key| key.trim_start_matches('~').parse().ok()).collect();
+    if is_list
+        && !is_map
+        && depth < MAX_DEPTH
+        && let Some(indexes) = indexes
+    {
+        let mut members: Vec<_> = indexes.into_iter().zip(groups.into_values()).collect();
+        members.sort_by_key(|(index, _)| *index);
+        let member = |(scalar, below): (Option<&Value>, Entries)| match scalar {
+            Some(value) if below.is_empty() => value.clone(),
+            _ => collection(below, depth + 1),
+        };
+        return Value::List(members.into_iter().map(|(_, group)| member(group)).collect());
+    }
+    let nested = entries.iter().any(|(key, _)| key.ends_with(".#") || key.ends_with(".%"));
+    if (is_map || is_list) && !nested {
+        return Value::Map(entries.into_iter().map(|(key, value)| (key.to_owned(), value.clone())).collect());
+    }
+    object(entries, depth)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rebuilds_lists_sets_and_maps_with_dotted_keys() {
+        let flat = r##"{"id":"x","ports.#":"2","ports.10":"b","ports.9":"a","tags.%":"1","tags.acme.io/tier":"1",
+            "old.#":"1","old.k":"v","rule.#":"1","rule.2541437006.cidrs.#":"0","rule.2541437006.port":"80"}"##;
+        let expected = r#"{"id":"x","old":{"k":"v"},"ports":["a","b"],"rule":[{"cidrs":[],"port":"80"}],"tags":{"acme.io/tier":"1"}}"#;
+        assert_eq!(serde_json::to_string(&expand(&serde_json::from_str(flat).unwrap())).unwrap(), expected);
+    }
+}

@@ -1,0 +1,59 @@
+//! What a state holds at one address.
+
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+use super::value_json::stored;
+use super::{Address, Map, Path, Value};
+
+/// `private`, `dependencies` and `identity` are left out: none is a change, and `private` is secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Instance {
+    /// Always a map. An output has the one attribute `value`.
+    #[serde(with = "stored")]
+    pub attributes: Value,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub tainted: bool,
+    /// Read from a flat map, in which every value is a string and unset attributes are absent.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub flat: bool,
+}
+
+impl Instance {
+    pub fn id(&self) -> Option<&Value> {
+        self.attributes.get("id").filter(|id| !id.is_empty())
+    }
+}
+
+/// Whether `id` tells one object from another. Every `random_password` has the id `none`.
+pub fn is_real_id(id: &str) -> bool {
+    !matches!(id, "" | "none" | "-" | "static")
+}
+
+/// An instance as it was read, with the paths that its state marks as sensitive.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Marked {
+    pub address: Address,
+    pub instance: Instance,
+    pub marks: Vec<Path>,
+}
+
+impl Marked {
+    pub fn output(name: &str, value: Value, sensitive: bool) -> Self {
+        let attributes = Value::Map(Map::from([("value".to_owned(), value)]));
+        let marks = sensitive.then(|| Path::default().key("value")).into_iter().collect();
+        Self { address: Address::output(name), instance: Instance { attributes, ..Instance::default() }, marks }
+    }
+
+    /// Reads `{name: {value, sensitive}}`. Format 1 has bare strings instead.
+    pub fn outputs(outputs: &Value) -> impl Iterator<Item = Self> {
+        outputs.entries().map(|(name, output)| match output {
+            Value::Map(fields) => {
+                let sensitive = fields.get("sensitive") == Some(&Value::Bool(true));
+                Self::output(name, fields.get("value").cloned().unwrap_or_default(), sensitive)
+            }
+            bare => Self::output(name, bare.clone(), false),
+        })
+    }
+}

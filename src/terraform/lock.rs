@@ -1,0 +1,50 @@
+//! The body of a `.tflock` object: who took the lock, on their own word, and for what.
+
+use serde::Deserialize;
+
+use super::reader::json_object;
+use crate::time::Time;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LockInfo {
+    pub who: Option<String>,
+    /// `plan`, `apply` (also destroy and refresh-only), `refresh`, `state-rm` and so on.
+    pub operation: Option<String>,
+    pub terraform_version: Option<String>,
+    /// By the client's clock, which its logs and plans share.
+    pub created: Option<Time>,
+}
+
+impl LockInfo {
+    /// A body that cannot be read names nobody.
+    pub fn parse(bytes: &[u8]) -> Self {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "PascalCase")]
+        struct Body {
+            who: String,
+            operation: String,
+            version: String,
+            created: String,
+        }
+        let body: Body =
+            json_object(bytes).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+        let operation = match body.operation.strip_prefix("OperationType") {
+            // Commands that run outside a backend operation, such as `import`, leave the type unset.
+            Some("Invalid") => "other".to_owned(),
+            Some(operation) => operation.to_lowercase(),
+            None => body.operation,
+        };
+        let known = |text: String| (!text.is_empty()).then_some(text);
+        let created = Time::parse(&body.created);
+        Self { who: known(body.who), operation: known(operation), terraform_version: known(body.version), created }
+    }
+
+    pub fn is(&self, operation: &str) -> bool {
+        self.operation.as_deref() == Some(operation)
+    }
+
+    /// Whether the operation writes exactly one version, at once.
+    pub fn edits_state(&self) -> bool {
+        self.operation.as_deref().is_some_and(|name| name.starts_with("state-") || name.ends_with("taint"))
+    }
+}

@@ -1,0 +1,32 @@
+//! Terraform's and OpenTofu's own model and file formats.
+//!
+//! [`StateReader`] turns the bytes of successive versions into [`Instance`]s, one per [`Address`], whatever the
+//! format. Attributes are [`Value`]s, reached by [`Path`]s. Nothing here is redacted yet.
+
+mod address;
+pub mod backend;
+pub mod encryption;
+mod flatmap;
+mod instance;
+mod lock;
+mod path;
+mod pattern;
+mod reader;
+pub mod show_json;
+mod split;
+mod syntax;
+mod unreadable;
+mod value;
+pub mod value_json;
+mod version3;
+mod version4;
+
+pub use address::{Address, Key, Mode};
+pub use instance::{Instance, Marked, is_real_id};
+pub use lock::LockInfo;
+pub use path::{Path, Step};
+pub use pattern::AddressPattern;
+pub use reader::{Header, MAX_STATE_BYTES, Reading, StateReader, looks_like_state, read_whole};
+pub use syntax::take_quoted;
+pub use unreadable::{Unreadable, json_fault};
+pub use value::{Fingerprint, Map, Value};

@@ -1,0 +1,158 @@
+//! A [`Value`] as JSON, in two spellings.
+//!
+//! The plain one is what Terraform writes and what tfhist prints; a secret is `{"sensitive": true}`. The stored one
+//! keeps fingerprints, as `{"$secret": HEX}` and `{"$document": [HEX, VALUE]}`, and doubles a `$` that starts a real
+//! key so that no state can forge either.
+
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Error as _, MapAccess, SeqAccess, Visitor};
+use serde::ser::{Error as _, SerializeMap};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Fingerprint, Map, Value};
+
+/// How serde_json's `arbitrary_precision` hands a visitor the digits of a number.
+const NUMBER_KEY: &str = "$serde_json::private::Number";
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => serializer.serialize_unit(),
+            Self::Bool(flag) => serializer.serialize_bool(*flag),
+            Self::Number(digits) => {
+                digits.parse::<serde_json::Number>().map_err(S::Error::custom)?.serialize(serializer)
+            }
+            Self::String(text) => serializer.serialize_str(text),
+            Self::List(items) => items.serialize(serializer),
+            Self::Map(map) => map.serialize(serializer),
+            Self::Secret(_) => serializer.collect_map([("sensitive", true)]),
+            Self::Document(_, document) => {
+                serializer.serialize_str(&serde_json::to_string(document).map_err(S::Error::custom)?)
+            }
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Reader { stored: false }.deserialize(deserializer)
+    }
+}
+
+struct Stored<'a>(&'a Value);
+
+impl Serialize for Stored<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::List(items) => serializer.collect_seq(items.iter().map(Stored)),
+            Value::Map(map) => {
+                let mut out = serializer.serialize_map(Some(map.len()))?;
+                for (key, value) in map {
+                    if key.starts_with('$') {
+                        out.serialize_entry(&format!("${key}"), &Stored(value))?;
+                    } else {
+                        out.serialize_entry(key, &Stored(value))?;
+                    }
+                }
+                out.end()
+            }
+            Value::Secret(fingerprint) => serializer.collect_map([("$secret", hex::encode(fingerprint))]),
+            Value::Document(fingerprint, document) => {
+                serializer.collect_map([("$document", (hex::encode(fingerprint), Stored(document)))])
+            }
+            plain => plain.serialize(serializer),
+        }
+    }
+}
+
+/// The stored spelling, for `#[serde(with = "stored")]`.
+pub mod stored {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(value: &Value, serializer: S) -> Result<S::Ok, S::Error> {
+        Stored(value).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+        Reader { stored: true }.deserialize(deserializer)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reader {
+    stored: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for Reader {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Reader {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(Value::Bool(flag))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(Value::Number(number.to_string()))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(Value::Number(number.to_string()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(self)? {
+            items.push(item);
+        }
+        Ok(Value::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut entries = Vec::new();
+        while let Some(mut key) = access.next_key::<String>()? {
+            let value = access.next_value_seed(self)?;
+            if key == NUMBER_KEY
+                && let Some(digits) = value.as_str().filter(|digits| digits.parse::<serde_json::Number>().is_ok())
+            {
+                return Ok(Value::Number(digits.to_owned()));
+            }
+            if self.stored && key.starts_with('$') {
+                if !key.starts_with("$$") {
+                    return masked(&key, &value).ok_or_else(|| A::Error::custom("a damaged fingerprint"));
+                }
+                key.remove(0);
+            }
+            entries.push((key, value));
+        }
+        Ok(Value::Map(Map::from_iter(entries)))
+    }
+}
+
+fn masked(key: &str, value: &Value) -> Option<Value> {
+    let fingerprint = |value: &Value| Fingerprint::try_from(hex::decode(value.as_str()?).ok()?).ok();
+    match (key, value.items()) {
+        ("$secret", _) => Some(Value::Secret(fingerprint(value)?)),
+        ("$document", [whole, document]) => Some(Value::Document(fingerprint(whole)?, Box::new(document.clone()))),
+        _ => None,
+    }
+}

@@ -143,16 +143,8 @@ impl Store {
         .map(drop)
     }
 
-    /// Marks a file's pieces as not yet matched to a state.
-    pub fn detach_file(&self, file: i64) -> Result<()> {
-        self.run("UPDATE evidence SET placement = 'pending', state = NULL WHERE file = ?", [file]).map(drop)
-    }
-
-    /// The pieces that are attached to no state, or that are recent enough for versions from `since` on to matter.
-    pub fn pieces_to_place(&self, since: Option<Time>) -> Result<Vec<i64>> {
-        let sql = "SELECT e.id FROM evidence e JOIN evidence_files f ON f.id = e.file
-                   WHERE e.state IS NULL OR coalesce(e.started, f.given_time, f.named_time, ?1) >= ?1";
-        self.column(sql, [since])
+    pub fn piece_rows(&self) -> Result<Vec<i64>> {
+        self.column("SELECT id FROM evidence ORDER BY id", [])
     }
 
     /// The pieces attached to a state or, with `None`, to none.

@@ -56,6 +56,10 @@ impl Store {
             .map(drop)
     }
 
+    pub fn unsettle_all(&self) -> Result<()> {
+        self.run("UPDATE states SET unsettled = 1 WHERE NOT unsettled", []).map(drop)
+    }
+
     pub fn origin_at(&self, url: &str) -> Result<Option<Origin>> {
         self.one(&format!("{ORIGIN} WHERE url = ?"), [url], origin)
     }

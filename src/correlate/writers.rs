@@ -1,0 +1,121 @@
+//! Says who wrote each version, from the lock held then or from CloudTrail, and says nothing when it cannot be sure.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::evidence::Event;
+use crate::source::TimeBasis;
+use crate::store::{ActorBasis, Lock, Status, Version, Writer};
+use crate::terraform::LockInfo;
+use crate::time::{HOUR, MINUTE, SECOND, Time};
+
+/// A run's last write comes just before it unlocks. One long before may be someone else's, made without the lock.
+const LAST_WRITE: i64 = 10 * MINUTE;
+/// A lock that was never released says little after this long.
+const ABANDONED: i64 = 2 * HOUR;
+
+/// `locks` are oldest first, and `events` those that name a version's id.
+pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event]) -> Vec<Writer> {
+    let mut times: Vec<Time> = versions.iter().map(|version| version.time).collect();
+    times.sort_unstable();
+    let mut writers = Vec::new();
+    for simultaneous in versions.chunk_by(|a, b| a.time == b.time) {
+        let (first, mut held) = (&simultaneous[0], Vec::new());
+        if first.time_basis == TimeBasis::Bucket {
+            held = held_at(locks, first.time);
+        }
+        writers.extend(share_out(simultaneous, &held, &times));
+    }
+    doubt_irregular(versions, &mut writers);
+
+    let puts: HashMap<&str, &Event> =
+        events.iter().filter(|event| event.error.is_none()).filter_map(|event| Some((event.version_id.as_deref()?, event))).collect();
+    for (version, writer) in versions.iter().zip(&mut writers).filter(|(version, _)| version.id != "null") {
+        if let Some(event) = puts.get(version.id.as_str()) {
+            (writer.actor, writer.principal) = (Some(event.actor.clone()), Some(event.principal.clone()));
+            (writer.basis, writer.candidates) = (ActorBasis::CloudTrail, Vec::new());
+        }
+    }
+    writers
+}
+
+/// The locks that touch `time`, oldest first, apart from plans, which never write.
+fn held_at(locks: &[Lock], time: Time) -> Vec<&Lock> {
+    let taken = &locks[..locks.partition_point(|lock| lock.taken <= time)];
+    let end = |index: usize| taken[index].released.or(taken.get(index + 1).map(|next| next.taken));
+    let first = (0..taken.len()).rev().take_while(|index| end(*index).is_none_or(|end| end >= time)).last();
+    taken[first.unwrap_or(taken.len())..].iter().filter(|lock| lock.operation() != Some("plan")).collect()
+}
+
+/// S3 times have whole seconds, so several versions and several locks can share one.
+fn share_out(versions: &[Version], held: &[&Lock], times: &[Time]) -> Vec<Writer> {
+    let time = versions[0].time;
+    let last_write = |lock: &Lock| {
+        let within = times.partition_point(|other| lock.released.is_none_or(|released| *other <= released));
+        times[..within].last().copied().unwrap_or(time)
+    };
+    // A run locks, works, writes and unlocks, so one that begins in this second wrote in it only if it was that quick.
+    let is_plausible = |lock: &&Lock| match lock.released {
+        Some(released) if lock.taken == time => released - time <= SECOND && last_write(lock) == time,
+        Some(released) => released - last_write(lock) <= LAST_WRITE,
+        None => time - lock.taken <= ABANDONED,
+    };
+    let plausible: Vec<&Lock> = held.iter().copied().filter(is_plausible).collect();
+    let writes_once = |lock: &&Lock| lock.info.as_ref().is_some_and(LockInfo::edits_state);
+    let agree = |field: fn(&Lock) -> Option<&str>| plausible.iter().all(|lock| field(lock) == field(plausible[0]));
+    let one_each = plausible.len() == versions.len()
+        && (agree(Lock::who) || plausible.iter().filter(|lock| !writes_once(lock)).count() <= 1);
+    let writer = |(index, version): (usize, &Version)| {
+        let lock = match plausible.get(if one_each { index } else { 0 }) {
+            Some(lock) if (one_each || agree(Lock::who)) && fits(lock, version) => lock,
+            _ => return ambiguous(held.iter().filter_map(|lock| lock.who())),
+        };
+        let is_that_run = one_each || agree(Lock::operation);
+        Writer {
+            actor: lock.who().map(str::to_owned),
+            basis: if lock.who().is_some() { ActorBasis::Lock } else { ActorBasis::None },
+            operation: lock.operation().filter(|_| is_that_run).map(str::to_owned),
+            lock: is_that_run.then_some(lock.row),
+            ..Writer::default()
+        }
+    };
+    versions.iter().enumerate().map(writer).collect()
+}
+
+/// A run stamps the state with its own version of Terraform.
+fn fits(lock: &Lock, version: &Version) -> bool {
+    let running = lock.info.as_ref().and_then(|info| info.terraform_version.as_ref());
+    let versions = running.zip(version.header.terraform_version.as_ref());
+    lock.operation() == Some("state-push") || versions.is_none_or(|(a, b)| a.split('-').next() == b.split('-').next())
+}
+
+fn ambiguous<'a>(names: impl Iterator<Item = &'a str>) -> Writer {
+    let mut candidates: Vec<String> = names.map(str::to_owned).collect();
+    candidates.sort_unstable();
+    candidates.dedup();
+    let basis = if candidates.is_empty() { ActorBasis::None } else { ActorBasis::Ambiguous };
+    Writer { basis, candidates, ..Writer::default() }
+}
+
+/// Copies, deletions and lost updates are made without regard to the lock, so its holder need not be their author.
+fn doubt_irregular(versions: &[Version], writers: &mut [Writer]) {
+    let (mut seen, mut previous) = (HashSet::default(), None::<usize>);
+    let doubt = |writer: &mut Writer| *writer = ambiguous(writer.actor.iter().chain(&writer.candidates).map(String::as_str));
+    for (index, version) in versions.iter().enumerate() {
+        let is_copy = version.sha256.is_some_and(|sha256| !seen.insert(sha256));
+        let overwritten = previous.filter(|old| version.serial_step(&versions[*old]).is_some_and(|step| step <= 0));
+        let is_broken = matches!(version.status, Status::Deleted | Status::Empty | Status::Unreadable);
+        if writers[index].operation.as_deref() != Some("state-push") && (is_copy || is_broken || overwritten.is_some()) {
+            // OpenTofu writes the same content again, under the same serial, when its encryption changes.
+            let is_rewrite = !is_copy && overwritten.is_some_and(|old| is_rewritten(&versions[old], version));
+            let shared = overwritten.filter(|old| !is_copy && writers[*old].lock == writers[index].lock);
+            if !is_rewrite {
+                shared.into_iter().chain([index]).for_each(|index| doubt(&mut writers[index]));
+            }
+        }
+        previous = version.header.serial.map_or(previous, |_| Some(index));
+    }
+}
+
+fn is_rewritten(old: &Version, new: &Version) -> bool {
+    old.header.serial == new.header.serial && (old.content == new.content || new.status == Status::Encrypted)
+}

@@ -1,0 +1,111 @@
+//! Works out which state a plan or log belongs to. Evidence names none, and nothing is guessed.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use crate::store::{Attachment, Chore, Placement, State, Store, StoredPiece};
+use crate::terraform::is_real_id;
+use crate::text::{count, some_of};
+use crate::time::SECOND;
+
+/// More would only repeat the verdict.
+const SAMPLE: usize = 60;
+/// A run takes its lock this soon after its first line.
+const LOCK_DELAY: i64 = 10 * SECOND;
+
+/// Every piece is judged again: a state that arrives later can be a better fit.
+pub fn place_evidence(store: &Store) -> Result<()> {
+    let states: HashMap<i64, State> = store.states()?.into_iter().map(|state| (state.row, state)).collect();
+    for row in store.piece_rows()? {
+        let Some(stored) = store.piece(row)? else { continue };
+        let attachment = place(store, &states, &stored)?;
+        if let Some(state) = attachment.state.filter(|_| attachment.state != stored.attachment.state) {
+            store.add_knowledge(state, &stored.piece.secrets)?;
+        }
+        if attachment != stored.attachment {
+            store.attach(row, &attachment)?;
+        }
+    }
+    store.set_due(Chore::PlaceEvidence, false)
+}
+
+fn place(store: &Store, states: &HashMap<i64, State>, stored: &StoredPiece) -> Result<Attachment> {
+    let attached = |state, reason| Attachment { placement: Placement::Attached, state: Some(state), reason };
+    let unattached = |placement, reason| Attachment { placement, state: None, reason };
+    if let Some(url) = &stored.file.given_state {
+        return Ok(match states.values().find(|state| state.url == *url) {
+            Some(state) => attached(state.row, "named with --state".into()),
+            None => unattached(Placement::Pending, format!("{url} is not in the database")),
+        });
+    }
+    let (mut candidates, mut reason) = candidates(store, stored)?;
+    if candidates.is_none() || candidates.as_ref().is_some_and(|found| found.len() > 1) {
+        let pool = candidates.clone().unwrap_or_else(|| states.keys().copied().collect());
+        if let Some(state) = by_lock(store, stored, &pool)? {
+            (candidates, reason) = (Some(vec![state]), format!("{reason}, and only this state was locked then"));
+        }
+    }
+    Ok(match candidates.as_deref() {
+        Some([state]) => attached(*state, reason),
+        Some([]) => unattached(Placement::Pending, "no state holds its resources yet".into()),
+        None => unattached(Placement::Pending, format!("{reason}, and its time singles out no state's lock")),
+        Some(several) => {
+            let mut names: Vec<&str> = several.iter().filter_map(|row| Some(states.get(row)?.name())).collect();
+            names.sort_unstable();
+            unattached(Placement::Ambiguous, format!("fits {}", some_of(names, 3)))
+        }
+    })
+}
+
+/// The states that its content fits best, and why. `None` when it gives nothing to go by.
+fn candidates(store: &Store, stored: &StoredPiece) -> Result<(Option<Vec<i64>>, String)> {
+    let piece = &stored.piece;
+    if let Some((_, lineage)) = &piece.base {
+        return Ok((Some(store.states_with_lineage(lineage)?), "same lineage".into()));
+    }
+    let mentions = || piece.mentions.iter();
+    let with_ids = mentions().filter(|(address, _)| address.is_managed());
+    let pairs = with_ids.filter_map(|(address, mention)| Some((address, mention.id.as_str().filter(|id| is_real_id(id))?)));
+    let pairs: Vec<_> = pairs.take(SAMPLE).collect();
+    let mut votes = BTreeMap::<i64, usize>::new();
+    for (address, id) in &pairs {
+        store.states_with_pair(address, id)?.into_iter().for_each(|state| *votes.entry(state).or_default() += 1);
+    }
+    if !pairs.is_empty() {
+        let best = votes.values().copied().max().unwrap_or(0);
+        let mut fits = Vec::new();
+        for (state, _) in votes.into_iter().filter(|(_, votes)| *votes == best && best * 2 >= pairs.len()) {
+            // Dev and prod share addresses and some names; other ids at the same addresses tell them apart.
+            let held = pairs.iter().map(|(address, _)| store.object_at(state, address));
+            let conflicts = held.collect::<Result<Vec<_>>>()?.iter().flatten().count() - best;
+            fits.extend((conflicts * 4 <= best).then_some(state));
+        }
+        return Ok((Some(fits), format!("{best} of {} match", count(pairs.len(), "id"))));
+    }
+    if piece.mentions.is_empty() {
+        return Ok((None, "it names no resource".into()));
+    }
+    for (address, _) in mentions().take(SAMPLE) {
+        store.states_with_address(address)?.into_iter().for_each(|state| *votes.entry(state).or_default() += 1);
+    }
+    let (best, named) = (votes.values().copied().max().unwrap_or(0), piece.mentions.len().min(SAMPLE));
+    let fits = votes.into_iter().filter(|(_, votes)| *votes == best && best * 2 > named).map(|(state, _)| state);
+    Ok((Some(fits.collect()), format!("it gives no ids, but {best} of its {named} addresses match")))
+}
+
+/// The one state that was locked at the time or, of several, whose lock began then.
+fn by_lock(store: &Store, stored: &StoredPiece, pool: &[i64]) -> Result<Option<i64>> {
+    let Some(time) = stored.time() else { return Ok(None) };
+    let mut locked = Vec::new();
+    for state in pool {
+        locked.extend(store.distance_to_lock(*state, time, LOCK_DELAY)?.map(|distance| (distance, *state)));
+    }
+    locked.sort_unstable();
+    Ok(match locked[..] {
+        [(_, state)] => Some(state),
+        [(nearest, state), (next, _), ..] if nearest <= 2 * SECOND && next > nearest + 2 * SECOND => Some(state),
+        _ => None,
+    })
+}

@@ -1,0 +1,41 @@
+//! The work on one version that needs no other: download, digest, decrypt.
+
+use std::sync::Arc;
+
+use sha2::Digest;
+
+use crate::source::{Entry, ReadError, Source};
+use crate::store::Sha256;
+use crate::terraform::encryption::{Envelope, Locked};
+use crate::terraform::{Header, MAX_STATE_BYTES};
+
+pub struct Download {
+    pub sha256: Sha256,
+    pub original: Arc<Vec<u8>>,
+    /// The same bytes, unless OpenTofu encrypted them.
+    pub plain: Result<Arc<Vec<u8>>, (Locked, Header)>,
+}
+
+pub enum Fetched {
+    Read(Download),
+    TooLarge,
+    Failed(ReadError),
+}
+
+pub fn fetch(source: &dyn Source, key: &str, entry: &Entry) -> Fetched {
+    if entry.size > MAX_STATE_BYTES {
+        return Fetched::TooLarge;
+    }
+    let original = match source.read(key, entry, None) {
+        Ok(bytes) if bytes.len() as u64 > MAX_STATE_BYTES => return Fetched::TooLarge,
+        Ok(bytes) => Arc::new(bytes),
+        Err(error) => return Fetched::Failed(error),
+    };
+    let plain = match Envelope::parse(&original) {
+        Some(envelope) => {
+            envelope.open(source.spec().passphrase().as_deref()).map(Arc::new).map_err(|why| (why, envelope.header()))
+        }
+        None => Ok(original.clone()),
+    };
+    Fetched::Read(Download { sha256: sha2::Sha256::digest(&*original).into(), original, plain })
+}

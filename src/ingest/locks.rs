@@ -1,0 +1,60 @@
+//! Records a lock file's history, and chooses which locks are worth a download.
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use crate::source::Listed;
+use crate::store::{Lock, State, Store, Version};
+use crate::time::{MINUTE, Period, SECOND};
+
+/// Up to this many locks, and four more for each version, all are read: they show the runs that wrote nothing.
+const FEW: usize = 50;
+/// How far a log's clock may be from the bucket's.
+const SKEW: i64 = 2 * MINUTE;
+
+/// The locks to read, each with its index in the listing, and whether anything about the locks is new.
+pub fn record(
+    store: &Store,
+    state: &State,
+    listed: &Listed,
+    versions: &[Version],
+    period: Period,
+) -> Result<(Vec<(Lock, usize)>, bool)> {
+    let mut stored: HashMap<_, Lock> = HashMap::default();
+    if !listed.locks.is_empty() {
+        let identity = |lock: &Lock| (lock.version_id.clone(), lock.taken.whole_seconds());
+        stored.extend(store.locks(state.row)?.into_iter().map(|lock| (identity(&lock), lock)));
+    }
+    let (mut unread, mut is_new) = (Vec::new(), false);
+    for (index, (entry, released)) in listed.locks.iter().enumerate() {
+        let lock = match stored.remove(&(entry.id.clone(), entry.time.whole_seconds())) {
+            Some(lock) if lock.released.is_some() || released.is_none() => lock,
+            Some(lock) => {
+                let lock = Lock { released: *released, ..lock };
+                store.update_lock(&state.url, &lock)?;
+                is_new = true;
+                lock
+            }
+            None if period.overlaps(Some(entry.time), *released) => {
+                is_new = true;
+                store.add_lock(state.row, &entry.id, entry.time, *released)?
+            }
+            None => continue,
+        };
+        unread.extend(lock.info.is_none().then_some((lock, index)));
+    }
+    if listed.locks.len() > FEW + 4 * versions.len() {
+        let mut writes: Vec<_> = versions.iter().map(|version| version.time).collect();
+        let mut evidence = store.evidence_times(state.row)?;
+        writes.sort_unstable();
+        evidence.sort_unstable();
+        unread.retain(|(lock, _)| {
+            let touches = |times: &[_], slack: i64| {
+                let first = times.get(times.partition_point(|time| *time < lock.taken - slack));
+                first.is_some_and(|time| *time <= lock.released.unwrap_or(*time) + slack)
+            };
+            touches(&writes, 0) || touches(&evidence, SKEW + SECOND) || lock.released.is_none()
+        });
+    }
+    Ok((unread, is_new))
+}

@@ -1,0 +1,22 @@
+//! Brings versions, locks and evidence into the store.
+//!
+//! [`Ingest`] lists a source, records what is new as pending, and then reads it in order while downloads run ahead.
+//! Whatever depends on a state as a whole (who wrote what, where evidence belongs, secrets learned late) is flagged in
+//! the same transaction and done by [`settle`], so that a run which is killed leaves the next one a to-do list.
+
+mod attach;
+mod derive;
+mod evidence;
+mod fetch;
+mod locks;
+mod plan;
+mod reconcile;
+mod run;
+mod scrub;
+mod settle;
+mod writer;
+
+pub use derive::{content_digest, derive, rederive, replay};
+pub use evidence::{EvidenceOptions, Tally, add_evidence, remove_evidence};
+pub use run::{Ingest, Ingested, Summary};
+pub use settle::{settle, with_writers};

@@ -1,0 +1,264 @@
+//! Ingests one source: lists it, and stores what the downloads bring, in order.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use super::fetch::{Fetched, fetch};
+use super::plan::{Plan, check_snapshot};
+use super::writer::StateWriter;
+use crate::error::hinted;
+use crate::secrets::seal::SealKey;
+use crate::source::{self, Entry, Listed, Network, Prefetched, ReadError, Source, SourceSpec, TimeBasis, prefetch};
+use crate::store::{State, Status, Store, follows_gap};
+use crate::terraform::encryption::Locked;
+use crate::terraform::{LockInfo, Unreadable};
+use crate::text::count;
+use crate::time::{Period, Time};
+
+const COMMIT_EVERY: Duration = Duration::from_millis(200);
+/// A transaction is not kept open for a download that takes longer than this.
+const PATIENCE: Duration = Duration::from_millis(20);
+const LOCK_BYTES: u64 = 64 << 10;
+/// After this many downloads in a row have failed every retry, the source is down.
+const FAILURES_IN_A_ROW: usize = 20;
+
+pub struct Ingest<'a> {
+    pub store: &'a Store,
+    pub network: Network,
+    pub period: Period,
+    /// When a snapshot was taken, if not now.
+    pub taken: Option<Time>,
+    pub seal_key: Option<&'a SealKey>,
+    /// Called with the downloads done and the downloads in all.
+    pub progress: &'a dyn Fn(usize, usize),
+}
+
+pub struct Ingested {
+    pub state: State,
+    pub source: String,
+    pub versions: usize,
+    /// Listed for the first time.
+    pub new_versions: usize,
+    pub downloaded: usize,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub states: Vec<Ingested>,
+    /// Objects and files that are no state.
+    pub skipped: usize,
+    pub bytes: u64,
+    pub warnings: Vec<String>,
+    /// Whether something was left that a later run may read.
+    pub is_incomplete: bool,
+}
+
+enum Arrived {
+    Version(Fetched),
+    Lock(Result<LockInfo, ReadError>),
+}
+
+/// The downloads of one source, as they are taken in turn.
+struct Intake<'a> {
+    queue: &'a Prefetched<'a, Arrived>,
+    taken: usize,
+    total: usize,
+    failures: usize,
+    committed: Instant,
+    /// Why the source was given up.
+    stopped: Option<ReadError>,
+}
+
+pub fn may_mend(error: &ReadError) -> bool {
+    !matches!(error, ReadError::Missing | ReadError::Archived)
+}
+
+impl Ingest<'_> {
+    pub fn source(&self, spec: &SourceSpec, summary: &mut Summary) -> Result<()> {
+        let source = &*source::open(spec, self.network, self.taken)?;
+        let listing = source.list()?;
+        summary.skipped += listing.skipped;
+        summary.warnings.extend(listing.warnings);
+        let keys = self.keep_states(source, listing.keys, summary)?;
+        if keys.is_empty() {
+            let hint = "check the key or prefix and any filters; plans and logs go to `tfhist evidence add`";
+            return Err(hinted(format!("found no state in {}", spec.url), hint));
+        }
+        keys.iter().try_for_each(|listed| check_snapshot(source, listed))?;
+        summary.warnings.extend(unversioned(&keys));
+        let plans: Vec<Plan> = self.store.transaction(|| {
+            if spec.url != "-" {
+                self.store.remember_source(&remembered(spec, source.spec()))?;
+            }
+            keys.iter().map(|listed| self.plan(source, listed, keys.len() == 1)).collect()
+        })?;
+
+        let mut jobs: Vec<(&Listed, &Entry, bool)> = Vec::new();
+        for Plan { listed, locks, wanted, .. } in &plans {
+            jobs.extend(locks.iter().map(|(_, index)| (*listed, &listed.locks[*index].0, true)));
+            jobs.extend(wanted.iter().map(|(_, index)| (*listed, &listed.entries[*index], false)));
+        }
+        let download = |index: usize| match jobs[index] {
+            (listed, entry, false) => Arrived::Version(fetch(source, &listed.key, entry)),
+            (listed, entry, true) => {
+                Arrived::Lock(source.read(&listed.lock_key(), entry, Some(LOCK_BYTES)).map(|body| LockInfo::parse(&body)))
+            }
+        };
+        let sizes: Vec<u64> = jobs.iter().map(|(_, entry, _)| entry.size).collect();
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = if source.spec().is_s3() { self.network.concurrency } else { cores };
+        let stopped = prefetch(&sizes, threads, download, |queue| {
+            let mut intake =
+                Intake { queue, taken: 0, total: jobs.len(), failures: 0, committed: Instant::now(), stopped: None };
+            self.store.transaction(|| {
+                plans.into_iter().try_for_each(|plan| self.take_state(source, plan, &mut intake, summary))
+            })?;
+            anyhow::Ok(intake.stopped)
+        })?;
+        match stopped {
+            Some(error) => bail!("stopped reading {}: {error}", spec.url),
+            None => Ok(()),
+        }
+    }
+
+    fn take_state(&self, source: &dyn Source, mut plan: Plan, intake: &mut Intake, summary: &mut Summary) -> Result<()> {
+        let (store, state) = (self.store, plan.state.clone());
+        let (mut troubles, mut downloaded) = (BTreeMap::<(&str, String), usize>::new(), 0);
+        for (mut lock, _) in std::mem::take(&mut plan.locks) {
+            match self.next(intake, || Ok(()))? {
+                Some(Arrived::Lock(Ok(info))) => {
+                    lock.info = Some(info);
+                    store.update_lock(&state.url, &lock)?;
+                    store.set_unsettled(state.row, true)?;
+                }
+                Some(Arrived::Lock(Err(error))) if may_mend(&error) => {
+                    summary.is_incomplete = true;
+                    *troubles.entry(("lock", error.to_string())).or_default() += 1;
+                }
+                _ => {}
+            }
+        }
+        let mut writer = None::<StateWriter>;
+        for (position, _) in plan.wanted {
+            let flush = || writer.as_mut().map_or(Ok(()), |writer| writer.flush(&mut plan.versions));
+            let Some(Arrived::Version(fetched)) = self.next(intake, flush)? else { break };
+            let writer = match &mut writer {
+                Some(writer) => writer,
+                None => writer.insert(StateWriter::new(store, state.row)?),
+            };
+            let before = plan.versions[position].clone();
+            let (status, detail, retry) = match fetched {
+                Fetched::TooLarge => (Status::Unreadable, Some(Unreadable::TooLarge.to_string()), false),
+                Fetched::Failed(error) => (status_after(&error, before.status), Some(error.to_string()), true),
+                Fetched::Read(download) => {
+                    (downloaded, summary.bytes) = (downloaded + 1, summary.bytes + download.original.len() as u64);
+                    plan.versions[position].sha256 = Some(download.sha256);
+                    self.seal_key.map_or(Ok(()), |key| writer.seal(key, &plan.versions, position, &download))?;
+                    match download.plain {
+                        Ok(bytes) => match writer.write(&mut plan.versions, position, bytes)? {
+                            Ok(()) => (Status::Ok, None, false),
+                            Err(Unreadable::Empty) => (Status::Empty, Some(Unreadable::Empty.to_string()), false),
+                            Err(fault) => (Status::Unreadable, Some(fault.to_string()), false),
+                        },
+                        Err((why, header)) => {
+                            plan.versions[position].header = header;
+                            let retry = matches!(why, Locked::NoPassphrase | Locked::WrongPassphrase);
+                            (Status::Encrypted, Some(why.to_string()), retry)
+                        }
+                    }
+                }
+            };
+            let version = &mut plan.versions[position];
+            (version.status, version.detail, version.retry) = (status, detail, retry);
+            let (is_news, is_blocked) = (*version != before, matches!(status, Status::Pending | Status::Denied));
+            if let Some(detail) = version.detail.clone().filter(|_| is_news || is_blocked) {
+                summary.is_incomplete |= retry && status != Status::Missing;
+                *troubles.entry(("version", detail)).or_default() += 1;
+            }
+            if is_news {
+                store.record_reading(&state.url, version)?;
+                store.set_unsettled(state.row, true)?;
+            }
+            // A query during the ingest must not blame a version for what an unread one before it did.
+            if follows_gap(&plan.versions, position) {
+                plan.versions[position].after_gap = true;
+                store.set_writer(&plan.versions[position])?;
+            }
+        }
+        writer.map_or(Ok(()), |mut writer| writer.flush(&mut plan.versions))?;
+        if plan.versions.last().is_none_or(|newest| !matches!(newest.status, Status::Pending | Status::Denied)) {
+            store.set_last_ingest(state.row, Time::now())?;
+        }
+        let describe = |((noun, why), number)| format!("{}: could not read {}: {why}", state.name(), count(number, noun));
+        summary.warnings.extend(troubles.into_iter().map(describe));
+        let (versions, new_versions) = (plan.versions.len(), plan.new);
+        summary.states.push(Ingested { state, source: source.spec().url.clone(), versions, new_versions, downloaded });
+        Ok(())
+    }
+
+    /// The next download, inside a transaction; `None` once the source has been given up.
+    fn next(&self, intake: &mut Intake, flush: impl FnOnce() -> Result<()>) -> Result<Option<Arrived>> {
+        if intake.stopped.is_some() {
+            return Ok(None);
+        }
+        let is_due = intake.committed.elapsed() > COMMIT_EVERY;
+        let arrived = match if is_due { None } else { intake.queue.next_within(PATIENCE) } {
+            Some(arrived) => arrived,
+            None => {
+                flush()?;
+                self.store.commit()?;
+                let arrived = intake.queue.next();
+                self.store.begin()?;
+                intake.committed = Instant::now();
+                arrived
+            }
+        };
+        intake.taken += 1;
+        (self.progress)(intake.taken, intake.total);
+        match &arrived {
+            Arrived::Version(Fetched::Failed(error)) | Arrived::Lock(Err(error)) => {
+                intake.failures += usize::from(matches!(error, ReadError::Failed(_)));
+                if intake.failures >= FAILURES_IN_A_ROW || matches!(error, ReadError::Fatal(_)) {
+                    intake.stopped = Some(error.clone());
+                    return Ok(None);
+                }
+            }
+            _ => intake.failures = 0,
+        }
+        Ok(Some(arrived))
+    }
+}
+
+fn status_after(error: &ReadError, before: Status) -> Status {
+    match error {
+        _ if before == Status::Encrypted => before,
+        ReadError::Missing => Status::Missing,
+        ReadError::Archived => Status::Archived,
+        ReadError::Denied(_) => Status::Denied,
+        ReadError::Failed(_) | ReadError::Fatal(_) => Status::Pending,
+    }
+}
+
+/// A working directory is remembered as itself, so that its workspaces and backend are looked up afresh.
+fn remembered(given: &SourceSpec, resolved: &SourceSpec) -> SourceSpec {
+    match std::path::Path::new(&given.url).canonicalize() {
+        Ok(folder) if resolved.is_s3() && !given.is_s3() => SourceSpec {
+            url: folder.display().to_string(),
+            default_endpoint: resolved.default_endpoint.clone(),
+            ..given.clone()
+        },
+        _ => resolved.clone(),
+    }
+}
+
+fn unversioned(keys: &[Listed]) -> Option<String> {
+    let is_overwritten = |entry: &Entry| entry.time_basis == TimeBasis::Bucket && entry.id == "null";
+    let key = keys.iter().find(|listed| listed.entries.last().is_some_and(is_overwritten))?;
+    Some(format!(
+        "{} was written without versioning, so each ingest keeps one snapshot and writes between ingests are lost; \
+         turn on the bucket's versioning",
+        key.url
+    ))
+}

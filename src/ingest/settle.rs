@@ -1,0 +1,77 @@
+//! Finishes the work that depends on whole states, whichever run flagged it.
+
+use anyhow::Result;
+
+use super::attach::place_evidence;
+use super::scrub::{scrub_evidence, scrub_state};
+use crate::correlate::writers;
+use crate::store::{Chore, Store, Version, follows_gap};
+use crate::text::count;
+
+/// What was masked after it had been stored.
+#[derive(Default)]
+pub struct Settled {
+    pub objects: usize,
+    pub files: usize,
+    /// A reader kept old pages alive.
+    is_lingering: bool,
+}
+
+impl Settled {
+    pub fn warnings(&self) -> Vec<String> {
+        let scrubbed = (self.objects + self.files > 0).then(|| {
+            format!(
+                "values now known to be secret were masked in the stored history of {} and in {}; \
+                 older copies of the database, and reports made from it, still hold them",
+                count(self.objects, "object"),
+                count(self.files, "evidence file")
+            )
+        });
+        let lingering = self.is_lingering.then(|| {
+            "another process is reading the database, so removed content stays in its -wal file; \
+             run `tfhist redact` when it has finished"
+                .to_owned()
+        });
+        scrubbed.into_iter().chain(lingering).collect()
+    }
+}
+
+pub fn settle(store: &Store) -> Result<Settled> {
+    let mut settled = Settled::default();
+    store.transaction(|| {
+        for state in store.states()?.iter().filter(|state| state.unsettled) {
+            let stored = store.versions(state.row)?;
+            for (version, old) in with_writers(store, state.row, stored.clone())?.iter().zip(&stored) {
+                if version != old {
+                    store.set_writer(version)?;
+                }
+            }
+            store.set_unsettled(state.row, false)?;
+            store.set_due(Chore::PlaceEvidence, true)?;
+        }
+        if store.is_due(Chore::PlaceEvidence)? {
+            place_evidence(store)?;
+        }
+        Ok(())
+    })?;
+    for state in store.states()?.iter().filter(|state| state.scrub_upto.is_some()) {
+        settled.objects += store.transaction(|| scrub_state(store, state.row))?;
+    }
+    if store.is_due(Chore::ScrubEvidence)? {
+        settled.files = store.transaction(|| scrub_evidence(store))?;
+    }
+    settled.is_lingering = store.is_due(Chore::Purge)? && !store.purge()?;
+    Ok(settled)
+}
+
+/// The versions, with their writers and gaps worked out afresh.
+pub fn with_writers(store: &Store, state: i64, mut versions: Vec<Version>) -> Result<Vec<Version>> {
+    let ids = versions.iter().map(|version| version.id.as_str());
+    let events = if store.has_events()? { store.events_naming(ids)? } else { Vec::new() };
+    let writers = writers(&versions, &store.locks(state)?, &events);
+    versions.iter_mut().zip(writers).for_each(|(version, writer)| version.writer = writer);
+    for index in 0..versions.len() {
+        versions[index].after_gap = follows_gap(&versions, index);
+    }
+    Ok(versions)
+}

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::Read;
 
-use serde::de::{DeserializeSeed, Error as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::secrets::{Redact, Redactor};
@@ -145,6 +145,13 @@ pub fn read(input: impl Read, sink: Sink) -> serde_json::Result<()> {
 /// A record, or any of the wrappers that hold records.
 struct Records<'a>(Sink<'a>);
 
+impl Records<'_> {
+    fn deliver<E: serde::de::Error>(self, record: Map) -> Result<(), E> {
+        let go_on = !record.contains_key("eventTime") || (self.0)(Event::from_record(record));
+        if go_on { Ok(()) } else { Err(E::custom("stopped")) }
+    }
+}
+
 impl<'de> DeserializeSeed<'de> for Records<'_> {
     type Value = ();
 
@@ -162,7 +169,10 @@ impl<'de> Visitor<'de> for Records<'_> {
 
     /// `lookup-events` holds each record as a string of JSON.
     fn visit_str<E: serde::de::Error>(self, record: &str) -> Result<(), E> {
-        self.deserialize(&mut serde_json::Deserializer::from_str(record)).map_err(E::custom)
+        match serde_json::from_str(record) {
+            Ok(Value::Map(record)) => self.deliver(record),
+            _ => Err(E::custom("not a record")),
+        }
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
@@ -179,7 +189,6 @@ impl<'de> Visitor<'de> for Records<'_> {
                 _ => drop(access.next_value::<IgnoredAny>()?),
             }
         }
-        let go_on = !record.contains_key("eventTime") || (self.0)(Event::from_record(record));
-        if go_on { Ok(()) } else { Err(A::Error::custom("stopped")) }
+        self.deliver(record)
     }
 }

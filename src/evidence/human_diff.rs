@@ -6,6 +6,8 @@ use super::{Delta, Shown, Verb};
 use crate::terraform::{Map, Path, Step, Value, take_quoted};
 
 const MAX_DEPTH: usize = 40;
+const UNKNOWN: &str = "(known after apply)";
+const COMMENTS: [&str; 3] = [" # forces replacement", " # whitespace changes", " # whitespace changes force replacement"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sign {
@@ -25,43 +27,52 @@ struct Frame {
     after: Value,
 }
 
-/// A value that is passed over, and what ends it.
-enum Skipping {
-    Heredoc,
-    /// `jsonencode(`, and how many are open.
-    Call(usize),
+/// A value of several lines that is passed over: a heredoc, a `jsonencode(` call, or one that changes type.
+struct Skipped {
+    /// Its last line starts in this column, and the lines before that are indented further.
+    column: usize,
+    /// Where it is, if it changes.
+    path: Option<Path>,
 }
 
 pub struct DiffReader {
     delta: Delta,
     stack: Vec<Frame>,
-    skipping: Option<Skipping>,
+    skipped: Option<Skipped>,
     done: bool,
 }
 
 impl DiffReader {
     pub fn new(delta: Delta) -> Self {
-        Self { delta, stack: Vec::new(), skipping: None, done: false }
+        Self { delta, stack: Vec::new(), skipped: None, done: false }
+    }
+
+    /// Whether the line is a value's own text, which can look like anything that Terraform prints.
+    pub fn quotes(&self, line: &str) -> bool {
+        self.skipped.as_ref().is_some_and(|skipped| line.len() - sign_of(line).1.len() > skipped.column)
     }
 
     /// Whether the line is part of this resource.
     pub fn read(&mut self, line: &str) -> bool {
         let (sign, text) = sign_of(line);
-        let text = text.trim_end_matches("# forces replacement").trim_end().trim_end_matches(',');
+        let column = line.len() - text.len();
+        let text = COMMENTS.iter().fold(text.trim_end(), |text, comment| text.trim_end_matches(comment));
+        let text = text.trim_end_matches(',');
         if self.done || (self.stack.is_empty() && !text.starts_with("resource ")) {
             self.done |= !text.starts_with('#');
             return !self.done;
         }
-        match &mut self.skipping {
-            Some(Skipping::Heredoc) if text.starts_with("EOT") => self.skipping = None,
-            Some(Skipping::Call(1)) if text.starts_with(')') => self.skipping = None,
-            Some(Skipping::Call(open)) if text.starts_with(')') => *open -= 1,
-            Some(Skipping::Call(open)) if text.ends_with('(') => *open += 1,
-            Some(_) => {}
-            None if text.is_empty() || text.starts_with('#') => {}
-            None if self.stack.is_empty() => self.open(None, false, Sign::Changed, Value::Map(Map::new())),
-            None if text.starts_with(['}', ']']) => self.close(text),
-            None => self.member(sign, text),
+        if self.skipped.is_some() {
+            let is_last = (text.starts_with("EOT") || text.starts_with([')', '}', ']'])) && !opens_value(text);
+            if let Some(skipped) = self.skipped.take_if(|_| is_last) {
+                self.unreadable(skipped.path, text);
+            }
+        } else if self.stack.is_empty() {
+            self.open(None, false, Sign::Changed, Value::Map(Map::new()));
+        } else if text.starts_with(['}', ']']) {
+            self.close(text, column);
+        } else if !text.is_empty() && !text.starts_with('#') {
+            self.member(sign, text, column);
         }
         true
     }
@@ -74,37 +85,37 @@ impl DiffReader {
         }
     }
 
-    fn member(&mut self, sign: Sign, text: &str) {
+    fn member(&mut self, sign: Sign, text: &str, column: usize) {
         let (name, value) = name_of(text);
-        match value {
-            "{" | "[" => {
-                let empty = if value == "{" { Value::Map(Map::new()) } else { Value::List(Vec::new()) };
-                self.open(name, false, sign, empty);
-            }
-            _ if name.is_none() && value.ends_with(" {") => {
-                self.open(value.split(' ').next().map(str::to_owned), true, sign, Value::Map(Map::new()));
-            }
+        // A block has no `=`, and neither has a list's member.
+        let block = value.split_once(' ').map(|(word, _)| word).filter(|word| {
+            name.is_none() && word.starts_with(|c: char| c.is_alphabetic() || c == '_') && !value.contains(" -> ")
+        });
+        match (value, block) {
+            ("{", _) => self.open(name, false, sign, Value::Map(Map::new())),
+            ("[", _) => self.open(name, false, sign, Value::List(Vec::new())),
+            (_, Some(block)) if value.ends_with('{') => self.open(Some(block.into()), true, sign, Value::Map(Map::new())),
+            (_, Some(block)) if value.ends_with(UNKNOWN) => self.delta.unknown.push(self.path_to(Some(block), false)),
             _ => {
                 let (before, after) = match (sign, split_arrow(value)) {
                     (Sign::Added, _) => (None, Some(value)),
                     (Sign::Removed, (before, _)) => (Some(before), None),
                     (_, (before, after)) => (Some(before), after.or(Some(before))),
                 };
-                if !value.ends_with('"') && value.ends_with('(') {
-                    self.skipping = Some(Skipping::Call(1));
-                } else if value.ends_with("<<-EOT") || value.ends_with("<<EOT") {
-                    self.skipping = Some(Skipping::Heredoc);
-                }
-                let path = self.path_to(name.as_deref(), false);
+                let path = (sign != Sign::Same).then(|| self.path_to(name.as_deref(), false));
                 let literal = |text: Option<&str>| text.map(literal).map_or(Some(None), |value| value.map(Some));
                 match (literal(before), literal(after)) {
                     (Some(before), Some(after)) => self.attach(name, false, before, after),
-                    _ if after == Some("(known after apply)") => self.delta.unknown.push(path),
-                    _ if sign != Sign::Same => self.delta.hidden.push(path),
-                    _ => {}
+                    _ if opens_value(value) => self.skipped = Some(Skipped { column, path }),
+                    _ => self.unreadable(path, value),
                 }
             }
         }
+    }
+
+    /// Records a change whose values cannot be read, and whose last line is `text`.
+    fn unreadable(&mut self, path: Option<Path>, text: &str) {
+        if text.ends_with(UNKNOWN) { &mut self.delta.unknown } else { &mut self.delta.hidden }.extend(path);
     }
 
     fn path_to(&self, name: Option<&str>, is_block: bool) -> Path {
@@ -124,16 +135,19 @@ impl DiffReader {
         self.stack.push(Frame { name, is_block, sign, path, before: empty.clone(), after: empty });
     }
 
-    fn close(&mut self, text: &str) {
+    fn close(&mut self, text: &str, column: usize) {
         let Some(frame) = self.stack.pop() else { return };
         if self.stack.is_empty() {
             (self.delta.before, self.delta.after, self.delta.shown, self.done) =
                 (frame.before, frame.after, Shown::Changes, true);
-        } else if text.ends_with("(known after apply)") {
-            self.delta.unknown.push(frame.path);
+        } else if opens_value(text) {
+            self.skipped = Some(Skipped { column, path: Some(frame.path) });
+        } else if text.len() > 1 && !text.ends_with(" -> null") {
+            self.unreadable(Some(frame.path), text);
         } else {
             let before = (frame.sign != Sign::Added).then_some(frame.before);
-            self.attach(frame.name, frame.is_block, before, (frame.sign != Sign::Removed).then_some(frame.after));
+            let after = (frame.sign != Sign::Removed && text.len() == 1).then_some(frame.after);
+            self.attach(frame.name, frame.is_block, before, after);
         }
     }
 
@@ -158,12 +172,17 @@ impl DiffReader {
 
 /// Atlantis writes `!` for `~`.
 fn sign_of(line: &str) -> (Sign, &str) {
+    let line = line.trim_start();
     match line.split_once(' ') {
         Some(("+", rest)) => (Sign::Added, rest.trim_start()),
         Some(("-", rest)) => (Sign::Removed, rest.trim_start()),
         Some(("~" | "!" | "-/+" | "+/-" | ".", rest)) => (Sign::Changed, rest.trim_start()),
         _ => (Sign::Same, line),
     }
+}
+
+fn opens_value(text: &str) -> bool {
+    text.ends_with(['(', '{', '[']) || text.ends_with("<<-EOT") || text.ends_with("<<EOT")
 }
 
 /// Splits `name = value`; a list member has no name.
@@ -185,9 +204,7 @@ fn split_arrow(text: &str) -> (&str, Option<&str>) {
     rest.find(" -> ").map_or((text, None), |at| (&text[..from + at], Some(&rest[at + 4..])))
 }
 
-fn literal(mut text: &str) -> Option<Value> {
-    match take_quoted(&mut text) {
-        Some(string) => text.is_empty().then_some(Value::String(string)),
-        None => serde_json::from_str(text).ok().filter(|value: &Value| !value.is_container() || value.is_empty()),
-    }
+/// Strings are quoted as Go does it, which differs from JSON only in rare escapes; those values stay unread.
+fn literal(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().filter(|value: &Value| !value.is_container() || value.is_empty())
 }

@@ -1,14 +1,14 @@
 //! The text that Terraform prints for people.
 
 use super::human_diff::DiffReader;
+use super::human_error::ErrorReader;
 use super::log::Runs;
-use super::{Delta, Failure, Outcome, StepResult, Verb};
+use super::{Delta, Outcome, StepResult, Verb};
 use crate::terraform::{Address, Mode};
 
-/// An error's text ends at its `with ADDRESS,` line; this bounds the search when there is none.
-const MAX_ERROR_LINES: usize = 60;
+const GUTTER: [char; 3] = ['╷', '│', '╵'];
 
-const HEADINGS: [(&str, Verb, bool); 10] = [
+const HEADINGS: [(&str, Verb, bool); 11] = [
     (" has changed", Verb::Update, true),
     (" has been changed", Verb::Update, true),
     (" has been deleted", Verb::Delete, true),
@@ -19,18 +19,21 @@ const HEADINGS: [(&str, Verb, bool); 10] = [
     (" is tainted, so", Verb::Replace, false),
     (" will be replaced", Verb::Replace, false),
     (" will no longer be managed", Verb::Forget, false),
+    (" will be removed from the OpenTofu state", Verb::Forget, false),
 ];
 
 enum Hook {
     Refresh,
     Read,
+    Progress,
     Start(Verb),
     End(Verb),
 }
 
-const HOOKS: [(&str, Hook); 8] = [
+const HOOKS: [(&str, Hook); 9] = [
     (": Refreshing state...", Hook::Refresh),
     (": Reading...", Hook::Read),
+    (": Still ", Hook::Progress),
     (": Creating...", Hook::Start(Verb::Create)),
     (": Modifying...", Hook::Start(Verb::Update)),
     (": Destroying...", Hook::Start(Verb::Delete)),
@@ -43,9 +46,10 @@ const HOOKS: [(&str, Hook); 8] = [
 pub struct HumanReader {
     /// The resource whose attributes are being listed, and whether that is drift.
     diff: Option<(DiffReader, bool)>,
-    /// The error being read, and how many lines it has taken.
-    failure: Option<(Failure, usize)>,
+    error: Option<ErrorReader>,
     plan_shown: bool,
+    /// The plan was empty, so no resource is named again in this run.
+    nothing_to_do: bool,
     /// The run has printed its last word, so whatever Terraform says next starts another.
     over: bool,
     in_outputs: bool,
@@ -53,57 +57,75 @@ pub struct HumanReader {
 
 impl HumanReader {
     pub fn read(&mut self, runs: &mut Runs, line: &str) {
-        let closes_box = line.trim_start().starts_with('╵');
-        let text = line.trim_start().trim_start_matches(['│', '╷', '╵']).trim();
-        if let Some((address, hook, id)) = hook(text) {
-            self.flush(runs);
-            let restarts = matches!(hook, Hook::Refresh) && (self.plan_shown || runs.current.applied);
-            if self.over || restarts {
-                self.end_run(runs);
-            }
-            match hook {
-                Hook::Refresh => runs.run().mention(&address, id).refreshed = true,
-                Hook::Read => drop(runs.run().mention(&address, None)),
-                Hook::Start(verb) => runs.start_step(address, *verb, id),
-                Hook::End(verb) => runs.end_step(address, *verb, id, StepResult::Done),
-            }
+        let gutter = line.trim_start().chars().next().filter(|first| GUTTER.contains(first));
+        let text = line.trim_start().trim_start_matches(GUTTER).trim();
+        if self.diff.as_ref().is_some_and(|(diff, _)| diff.quotes(line)) {
+            return;
+        }
+        if let Some((address, hook, id)) = hook(text).filter(|_| gutter.is_none()) {
+            self.step(runs, address, hook, id);
         } else if let Some((address, verb, is_drift)) = heading(text) {
             self.flush(runs);
             runs.run().mention(&address, None);
             self.diff = Some((DiffReader::new(Delta::new(address, verb, runs.line)), is_drift));
-        } else if !self.diff.as_mut().is_some_and(|(diff, _)| diff.read(text)) && !self.announcement(runs, text) {
-            self.continuation(runs, text, closes_box);
+        } else if !self.announcement(runs, text, gutter.is_some())
+            && !self.diff.as_mut().is_some_and(|(diff, _)| diff.read(line))
+        {
+            self.continuation(runs, gutter, text);
+        }
+    }
+
+    fn step(&mut self, runs: &mut Runs, address: Address, hook: &Hook, id: Option<&str>) {
+        // Errors go to another stream, and so can overtake the last lines about a run's steps.
+        let is_late = matches!(hook, Hook::End(_) | Hook::Progress) && runs.is_under_way(&address);
+        if !is_late {
+            self.flush(runs);
+            let restarts = matches!(hook, Hook::Refresh) && (self.plan_shown || runs.current.applied);
+            if self.over || self.nothing_to_do || restarts {
+                self.end_run(runs);
+            }
+        }
+        match hook {
+            Hook::Refresh => runs.run().mention(&address, id).refreshed = true,
+            // The id in a progress line is shortened.
+            Hook::Read | Hook::Progress => drop(runs.run().mention(&address, None)),
+            Hook::Start(verb) => runs.start_step(address, *verb, id),
+            Hook::End(verb) => runs.end_step(address, *verb, id, StepResult::Done),
+        }
+    }
+
+    fn start_error(&mut self, runs: &mut Runs, summary: &str, boxed: bool) {
+        self.flush(runs);
+        let has_ended_well = self.over && runs.current.failures.is_empty();
+        // CI systems and other tools say `Error:` too.
+        let is_exit_status = ["exited with code", "exit code", "exit status"].iter().any(|words| summary.contains(words));
+        let is_terraforms = (runs.is_started() && (boxed || !(has_ended_well || is_exit_status)))
+            || summary.contains("state lock")
+            || summary.contains("plan is stale");
+        if is_terraforms {
+            if has_ended_well {
+                self.end_run(runs);
+            }
+            runs.run();
+            self.error = Some(ErrorReader::new(summary, runs.line, boxed));
         }
     }
 
     /// Lines about the run as a whole.
-    fn announcement(&mut self, runs: &mut Runs, text: &str) -> bool {
+    fn announcement(&mut self, runs: &mut Runs, text: &str, boxed: bool) -> bool {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
-        if let Some(summary) = text.strip_prefix("Error: ") {
-            self.flush(runs);
-            // A CI system reports the exit status in the same words.
-            let is_exit_status =
-                ["exited with code", "exit code", "exit status"].iter().any(|words| summary.contains(words));
-            if (runs.is_started() && !is_exit_status)
-                || summary.contains("state lock")
-                || summary.contains("plan is stale")
-            {
-                if self.over && runs.current.failures.is_empty() {
-                    self.end_run(runs);
-                }
-                self.failure = Some((Failure { address: None, message: summary.to_owned(), line: runs.line }, 0));
-            }
+        if let Some(summary) = text.strip_prefix("Error: ").filter(|_| !(boxed && self.error.is_some())) {
+            self.start_error(runs, summary, boxed);
         } else if starts(&["Initializing the backend", "Acquiring state lock", "Ran Plan for", "Ran Apply for"]) {
             self.end_run(runs);
-        } else if text.contains(" used the selected providers")
-            || starts(&["No changes. ", "An execution plan has been"])
+        } else if starts(&["Terraform used the selected", "OpenTofu used the selected", "No changes. ", "An execution plan has"])
         {
             if self.over || self.plan_shown || runs.current.applied {
                 self.end_run(runs);
             }
             self.flush(runs);
-            self.plan_shown = true;
-            runs.run().outcome = if starts(&["No changes. "]) { Outcome::Succeeded } else { Outcome::CutShort };
+            (self.plan_shown, self.nothing_to_do) = (true, starts(&["No changes. "]));
+            runs.run().outcome = if self.nothing_to_do { Outcome::Succeeded } else { Outcome::CutShort };
         } else if starts(&["Note: Objects have changed outside"]) && (self.over || self.plan_shown) {
             self.end_run(runs);
         } else if (starts(&["Plan: "]) && text.contains(" to add, ")) || starts(&["This is a refresh-only plan"]) {
@@ -129,16 +151,11 @@ impl HumanReader {
         true
     }
 
-    /// Lines that belong to an error or to the list of outputs. Source snippets and output values are not kept.
-    fn continuation(&mut self, runs: &mut Runs, text: &str, closes_box: bool) {
-        if let Some((failure, lines)) = &mut self.failure {
-            *lines += 1;
-            failure.address = text.strip_prefix("with ").and_then(|mut rest| Address::take(&mut rest));
-            let is_location = text.starts_with("on ") && text.contains(" line ");
-            if failure.address.is_some() || is_location || closes_box || *lines > MAX_ERROR_LINES {
+    /// Lines that belong to an error or to the list of outputs. Output values are not kept.
+    fn continuation(&mut self, runs: &mut Runs, gutter: Option<char>, text: &str) {
+        if let Some(error) = &mut self.error {
+            if error.read(gutter, text) {
                 self.flush(runs);
-            } else if !text.is_empty() {
-                failure.message.extend(["\n", text]);
             }
         } else if self.in_outputs
             && let Some(output) = text.split_once(" = ").and_then(|(name, _)| Address::parse(&format!("output.{name}")))
@@ -148,17 +165,17 @@ impl HumanReader {
         }
     }
 
-    fn flush(&mut self, runs: &mut Runs) {
+    pub fn flush(&mut self, runs: &mut Runs) {
         self.in_outputs = false;
         if let Some((diff, is_drift)) = self.diff.take() {
             if is_drift { &mut runs.current.drift } else { &mut runs.current.planned }.push(diff.finish());
         }
-        if let Some((mut failure, _)) = self.failure.take() {
-            // Without a closing address, the lines after the summary may be anything that the job printed next.
-            if failure.address.is_none() {
-                failure.message.truncate(failure.message.find('\n').unwrap_or(failure.message.len()));
+        if let Some(failure) = self.error.take().map(ErrorReader::finish) {
+            // Terragrunt repeats the errors in its own summary.
+            let failures = &mut runs.current.failures;
+            if !failures.iter().any(|seen| seen.address == failure.address && seen.message == failure.message) {
+                failures.push(failure);
             }
-            runs.run().failures.push(failure);
             self.over = true;
         }
     }

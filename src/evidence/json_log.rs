@@ -49,7 +49,7 @@ pub fn read(runs: &mut Runs, event: &Value) {
                 let parts = ["summary", "detail"].into_iter().filter_map(|part| diagnostic.text_of(part));
                 let message = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
                 let address = diagnostic.text_of("address").and_then(Address::parse);
-                runs.run().failures.push(Failure { address, message, line });
+                runs.run().failures.push(Failure { address, message, line }.with_address_from_message());
             }
         }
         ("version", ..) => drop(runs.run()),

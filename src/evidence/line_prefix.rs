@@ -7,17 +7,22 @@ use regex::Regex;
 
 use crate::time::Time;
 
-/// In order: `gh run view --log`'s job and step, a timestamp (GitHub Actions, GitLab, Jenkins), GitLab's stream
-/// marker, a time of day, Terragrunt's level, unit and binary, and Docker Compose's service.
+/// In order: a timestamp (GitHub Actions, GitLab, Jenkins) between `gh run view --log`'s job and step and GitLab's
+/// stream marker; a time of day; Terragrunt's level, unit and binary; and Docker Compose's service.
 const PREFIX: &str = r"(?x)^
-    (?:[^\t]*\t[^\t]*\t\x{feff}?)?
-    (?:\[?(?<time>[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[T\ ][0-9:]{8}(?:\.[0-9]+)?(?:Z|[+-][0-9:]{4,5})?)\]?(?:\ |$))?
-    (?:[0-9a-f]{2}[OE][+\ ]?)?
+    (?:
+        (?:[^\t]*\t[^\t]*\t)? \x{feff}?
+        \[?(?<time>[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[T\ ][0-9:]{8}(?:\.[0-9]+)?(?:Z|[+-][0-9:]{4,5})?)\]?(?:\ |$)
+        (?:[0-9a-f]{2}[OE](?:[+\ ]|$))?
+    )?
     (?:\[?[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?\]?\ )?
     (?:(?:STDOUT|STDERR|INFO|ERROR|WARN)\ +)?
     (?:\[(?<unit>[^\]\x22\ ]+)\](?:\ |$))?
     (?:(?:terraform|tofu):(?:\ |$))?
     (?:[A-Za-z0-9_-]+\ +\|\ )?";
+
+/// Colours and cursor movements, and the hidden timestamps of Buildkite.
+const ESCAPES: &str = r"\x1b\[[0-9;?]*[A-Za-z]|\x1b_[^\x07]*\x07";
 
 pub struct Line<'a> {
     pub time: Option<Time>,
@@ -26,11 +31,16 @@ pub struct Line<'a> {
     pub text: &'a str,
 }
 
+impl Line<'_> {
+    /// The `setup-terraform` action repeats a command's whole output on one line, for later steps to use.
+    pub fn is_echo(&self) -> bool {
+        ["::debug::", "##[debug]", "::set-output "].iter().any(|command| self.text.starts_with(command))
+    }
+}
+
 pub fn without_colour(line: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
-    // What follows a carriage return overwrote what came before it, such as GitLab's section markers.
-    let line = line.trim_end_matches(['\r', '\n']);
-    ESCAPE.replace_all(line.rsplit('\r').next().unwrap_or(line), "")
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(ESCAPES).expect("a valid pattern"));
+    ESCAPE.replace_all(line.trim_end_matches(['\r', '\n']), "")
 }
 
 pub fn split(line: &str) -> Line<'_> {
@@ -39,7 +49,8 @@ pub fn split(line: &str) -> Line<'_> {
     Line {
         time: prefix.name("time").and_then(|time| Time::parse(time.as_str())),
         unit: prefix.name("unit").map_or("", |unit| unit.as_str()),
-        text: &line[prefix.get_match().end()..],
+        // What follows a carriage return overwrote what came before it, such as GitLab's section markers.
+        text: line[prefix.get_match().end()..].rsplit('\r').next().unwrap_or_default(),
     }
 }
 
@@ -56,6 +67,7 @@ mod tests {
             "deploy\tTerraform apply\t2026-03-02T14:00:00.1234567Z ",
             "2026-03-02T14:00:00.123456Z 01O ",
             "[2026-03-02T14:00:00.123Z] ",
+            "\x1b_bk;t=1772460000000\x07",
             "14:00:00.123 STDOUT [prod/vpc] terraform: ",
             "section_start:1772460000:apply\r\x1b[0K\x1b[1m",
         ] {

@@ -37,6 +37,11 @@ impl Runs {
         self.recognised
     }
 
+    pub fn is_under_way(&self, address: &Address) -> bool {
+        let mut open = self.current.steps.iter().rev().filter(|step| step.result == StepResult::Unfinished);
+        open.any(|step| step.address.instance_text() == address.instance_text())
+    }
+
     pub fn end_run(&mut self) {
         let mut run = std::mem::replace(&mut self.current, Piece::new(PieceKind::Log));
         for index in 0..run.steps.len() {
@@ -94,11 +99,15 @@ impl LogReader {
     pub fn line(&mut self, number: usize, raw: &str) {
         let plain = line_prefix::without_colour(raw);
         let line = line_prefix::split(&plain);
+        if line.is_echo() {
+            return;
+        }
         let (runs, human) = self.units.entry(line.unit.to_owned()).or_default();
         (runs.line, runs.time) = (Some(number), line.time);
         match line.text.find('{').filter(|_| line.text.contains("\"@message\"")) {
             // A line that is cut short is no event.
             Some(start) => {
+                human.flush(runs);
                 serde_json::from_str(&line.text[start..]).iter().for_each(|event| json_log::read(runs, event))
             }
             None => human.read(runs, line.text),

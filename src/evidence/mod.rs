@@ -5,6 +5,7 @@
 
 mod cloudtrail;
 mod human_diff;
+mod human_error;
 mod human_log;
 mod json_log;
 mod line_prefix;
@@ -15,4 +16,4 @@ mod recognise;
 
 pub use cloudtrail::{Agent, Event};
 pub use piece::{Delta, Failure, Outcome, Piece, PieceKind, Shown, Step, StepResult, Verb};
-pub use recognise::{Content, read};
+pub use recognise::{Content, MAX_FILE_BYTES, read};

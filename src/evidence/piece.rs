@@ -71,6 +71,15 @@ pub struct Failure {
     pub line: Option<usize>,
 }
 
+impl Failure {
+    /// "Provider produced inconsistent result after apply" names its resource only in prose.
+    pub(super) fn with_address_from_message(mut self) -> Self {
+        let named = self.message.split_once("When applying changes to").map(|(_, rest)| rest.trim_start());
+        self.address = self.address.or_else(|| Address::take(&mut named?));
+        self
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mention {
     /// The first id it was given; null if none.

@@ -7,13 +7,14 @@ use anyhow::{Result, anyhow, bail};
 use foldhash::HashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use zip::ExtraField;
 
 use super::recognise::MAX_FILE_BYTES;
 use super::{Delta, Outcome, Piece, PieceKind, Shown, Verb};
 use crate::secrets::Redactor;
-use crate::terraform::show_json::flagged;
+use crate::terraform::show_json::{self, flagged};
 use crate::terraform::{Address, Header, Marked, Mode, Value, read_whole};
-use crate::time::Time;
+use crate::time::{SECOND, Time};
 
 #[derive(Deserialize)]
 pub struct Plan {
@@ -24,9 +25,16 @@ pub struct Plan {
     #[serde(default)]
     variables: Value,
     configuration: Option<Configuration>,
+    prior_state: Option<PriorState>,
     resource_drift: Option<Vec<Entry>>,
     resource_changes: Option<Vec<Entry>>,
     output_changes: Option<BTreeMap<String, Change>>,
+}
+
+#[derive(Deserialize)]
+struct PriorState {
+    #[serde(default)]
+    values: Value,
 }
 
 #[derive(Deserialize)]
@@ -56,7 +64,7 @@ struct Declaration {
 
 #[derive(Deserialize)]
 struct Entry {
-    address: Address,
+    address: String,
     deposed: Option<String>,
     change: Change,
 }
@@ -104,6 +112,14 @@ impl Plan {
                 }
             }
         }
+        // A refresh-only plan lists no unchanged resources, so only this says which state it is of.
+        let prior = self.prior_state.and_then(|state| show_json::instances(&state.values).ok());
+        for Marked { address, mut instance, marks } in prior.unwrap_or_default() {
+            teacher.learn(&address, &mut instance.attributes, &marks);
+            if address.is_managed() {
+                piece.mention(&address, instance.attributes.text_of("id"));
+            }
+        }
         piece.secrets = teacher.take_learned();
         Some(piece)
     }
@@ -126,7 +142,8 @@ impl Module {
 
 impl Entry {
     fn into_delta(self, piece: &mut Piece, teacher: &mut Redactor) -> Option<Delta> {
-        let (address, mut change) = (self.address.with_deposed(self.deposed), self.change);
+        // An ephemeral resource has an address that no state holds.
+        let (address, mut change) = (Address::parse(&self.address)?.with_deposed(self.deposed), self.change);
         let marks = [flagged(&change.before_sensitive), flagged(&change.after_sensitive)].concat();
         teacher.learn(&address, &mut change.before, &marks);
         teacher.learn(&address, &mut change.after, &marks);
@@ -154,9 +171,11 @@ impl Entry {
 pub fn read_binary(bytes: Vec<u8>, mut teacher: Redactor) -> Result<Option<Piece>> {
     let mut archive =
         zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| anyhow!("it is a damaged zip file: {error}"))?;
-    if archive.index_for_name("tfplan").is_none() {
-        return Ok(None);
-    }
+    let Some(index) = archive.index_for_name("tfplan") else { return Ok(None) };
+    let written = archive.by_index(index)?.extra_data_fields().find_map(|field| match field {
+        ExtraField::ExtendedTimestamp(stamp) => stamp.mod_time(),
+        _ => None,
+    });
     let mut state = |name: &str| -> Result<Option<(Header, Vec<Marked>)>> {
         let Ok(member) = archive.by_name(name) else { return Ok(None) };
         let mut bytes = Vec::new();
@@ -172,6 +191,7 @@ pub fn read_binary(bytes: Vec<u8>, mut teacher: Redactor) -> Result<Option<Piece
 
     let mut piece = Piece::new(PieceKind::Plan);
     piece.outcome = Outcome::Succeeded;
+    piece.started = written.map(|seconds| Time(i64::from(seconds) * SECOND));
     piece.base = header.serial.zip(header.lineage);
     let mut learn = |mut marked: Marked| {
         teacher.learn(&marked.address, &mut marked.instance.attributes, &marked.marks);

@@ -87,7 +87,7 @@ impl Redactor {
 
     /// Masks `attributes`, and remembers its marks and secrets so that their copies are found.
     pub fn learn(&mut self, address: &Address, attributes: &mut Value, marks: &[Path]) {
-        let marks = marks.iter().filter(|path| !path.is_empty()).map(|path| (address.block(), path.clone())).collect();
+        let marks = marks.iter().map(|path| (address.block(), path.clone())).collect();
         self.absorb(Knowledge { marks, values: Vec::new() });
         let mut walk = self.walk(Some(address), &Path::default());
         walk.visit(attributes, Named::No);

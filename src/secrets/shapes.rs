@@ -29,13 +29,13 @@ const ASSIGNMENT: &str =
 /// A cheap test for whether `ASSIGNMENT` can find a secret at all.
 const ASSIGNMENT_HINT: &str = r"(?i)(?:pass|pwd|psk|secret|token|key|credential|string)[\w\\]*\W{0,3}[=:]";
 
-/// Names of things, which a `sensitive` variable or a parameter store often carries.
+/// Names of things and settings, which a `sensitive` variable or an attribute such as `authorization` often carries.
 const PUBLIC_IDENTIFIERS: &str = r"(?x)^(?:
     arn:aws[\w-]*:\S+ | /subscriptions/\S+ | projects/\S+ | alias/\S+
   | (?:ami|acl|eipalloc|eni|fs|i|igw|lt|nat|pcx|rtb|sg|snap|subnet|tgw|vol|vpc|vpce)-(?:[0-9a-f]{8}|[0-9a-f]{17})
   | (?:af|ap|ca|cn|eu|il|me|mx|sa|us)(?:-[a-z]+)+-\d[a-z]?
   | \d+\.\d+\.\d+\.\d+/\d+ | \d{4}-\d\d-\d\d(?:T[\d:.]+Z)?
-  | true | false
+  | true | false | NONE | AWS_IAM | CUSTOM | COGNITO_USER_POOLS | ENABLED | DISABLED
 )$";
 
 fn compile(pattern: &str) -> Regex {

@@ -54,16 +54,20 @@ impl Walk<'_> {
                 let labels = ["name", "key", "Name", "Key", "ParameterKey", "parameterKey"];
                 let is_secret_pair =
                     labels.iter().any(|label| map.get(*label).and_then(Value::as_str).is_some_and(is_secret_name));
-                let is_secret_map =
-                    matches!(self.path.0.last(), Some(Step::Key(_))) && self.name().is_some_and(is_secret_map);
+                let is_secret_map = matches!(self.path.0.last(), Some(Step::Key(_)))
+                    && (named == Named::Yes || self.name().is_some_and(is_secret_map));
+                let is_kubernetes_secret = map.get("kind").and_then(Value::as_str) == Some("Secret");
                 for (key, member) in map.iter_mut().filter(|(_, member)| !member.is_empty()) {
                     let secret = (is_secret_map && !member.is_container())
+                        || (is_kubernetes_secret && matches!(key.as_str(), "data" | "stringData"))
                         || (is_secret_pair && (key == "value" || key.ends_with("Value")));
                     self.below(Step::Key(key.clone()), member, if secret { Named::Yes } else { Named::No });
                 }
             }
             Value::Document(_, document) => self.visit(document, Named::No),
             Value::String(_) => self.visit_string(value, named),
+            // A short number under such a name is a count or a limit.
+            Value::Number(digits) if digits.len() >= 6 && self.is_named_secret(named) => self.mask_whole(value),
             _ => {}
         }
     }
@@ -82,9 +86,13 @@ impl Walk<'_> {
         }
     }
 
+    fn is_named_secret(&self, named: Named) -> bool {
+        named == Named::Yes || self.name().is_some_and(is_secret_name)
+    }
+
     fn visit_string(&mut self, value: &mut Value, named: Named) {
         let Some(text) = value.as_str() else { return };
-        if (named == Named::Yes || self.name().is_some_and(is_secret_name)) && !is_public_identifier(text) {
+        if self.is_named_secret(named) && !is_public_identifier(text) {
             return self.mask_whole(value);
         }
         if let Some(document) =

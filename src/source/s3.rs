@@ -21,7 +21,7 @@ use tokio::time::timeout;
 
 use super::listing::{BucketEntry, BucketListing};
 use super::s3_client::{Fault, connect, endpoint_in_environment, fault, variable};
-use super::{Entry, Listing, Network, ReadError, Source, SourceSpec, TimeBasis};
+use super::{Entry, Listed, Listing, Network, ReadError, Source, SourceSpec, TimeBasis};
 use crate::error::hinted;
 use crate::terraform::MAX_STATE_BYTES;
 use crate::terraform::backend::Backend;
@@ -36,8 +36,6 @@ pub struct S3 {
     bucket: String,
     /// A key or a prefix.
     path: String,
-    /// A backend's `workspace_key_prefix`, below which the same key is also looked for.
-    workspaces: Option<String>,
     /// An SSE-C key and its MD5, both in base64.
     customer_key: Option<(String, String)>,
     /// Whether the last object needed it. One history can hold both kinds.
@@ -64,6 +62,7 @@ impl S3 {
             endpoint: backend.nested_setting("endpoints", "s3", "endpoint"),
             role_arn: backend.nested_setting("assume_role", "role_arn", "role_arn"),
             external_id: backend.nested_setting("assume_role", "external_id", "external_id"),
+            workspace_key_prefix: Some(backend.raw_setting("workspace_key_prefix").unwrap_or("env:").to_owned()),
             passphrase_env: flags.passphrase_env.clone(),
             sse_customer_key_env: flags.sse_customer_key_env.clone(),
             ..SourceSpec::default()
@@ -71,9 +70,7 @@ impl S3 {
         let keys = backend.setting("access_key").zip(backend.setting("secret_key")).filter(|_| flags.profile.is_none());
         let credentials =
             keys.map(|(id, secret)| Credentials::new(id, secret, backend.setting("token"), None, "backend"));
-        let workspaces = backend.raw_setting("workspace_key_prefix").unwrap_or("env:").trim_matches('/').to_owned();
-        let source = Self::new(spec.overridden_by(flags), network, credentials, backend.setting("sse_customer_key"))?;
-        Ok(Self { workspaces: Some(workspaces), ..source })
+        Self::new(spec.overridden_by(flags), network, credentials, backend.setting("sse_customer_key"))
     }
 
     fn new(
@@ -111,7 +108,6 @@ impl S3 {
             client: Mutex::new(runtime.block_on(connect(&spec, credentials))),
             bucket: bucket.to_owned(),
             path: path.to_owned(),
-            workspaces: None,
             sends_customer_key: AtomicBool::new(customer_key.is_some()),
             customer_key,
             patience: network.timeout,
@@ -171,8 +167,8 @@ impl S3 {
         }
     }
 
-    fn list_prefix(&self, prefix: &str, into: &mut BucketListing) -> Result<(), ReadError> {
-        let mut markers = (None::<String>, None::<String>);
+    fn list_prefix(&self, prefix: &str) -> Result<BucketListing, ReadError> {
+        let (mut listing, mut markers) = (BucketListing::default(), (None::<String>, None::<String>));
         loop {
             let order = MarkerOrder::default();
             let page = self.with_retries(|client| {
@@ -193,53 +189,56 @@ impl S3 {
                 }
                 None => text.to_owned(),
             };
-            entries(&page, &order).into_iter().for_each(|(key, entry)| into.push(&decode(key), entry));
+            entries(&page, &order).into_iter().for_each(|(key, entry)| listing.push(&decode(key), entry));
             let next =
                 (page.next_key_marker().map(decode), page.next_version_id_marker.clone().filter(|id| !id.is_empty()));
             if page.is_truncated != Some(true) {
-                return Ok(());
+                return Ok(listing);
             } else if next == markers || next.0.is_none() {
                 return Err(ReadError::Fatal("the server's listing does not advance; check the endpoint".into()));
             }
             markers = next;
         }
     }
+
+    fn keys_of(&self, listing: BucketListing, wanted: impl Fn(&str) -> bool) -> Vec<Listed> {
+        listing.into_keys(&format!("s3://{}/", self.bucket), true, |key| self.spec.admits(key) && wanted(key))
+    }
+
+    /// The keys `PREFIX/WORKSPACE/KEY`.
+    fn workspaces(&self, prefix: &str) -> Result<Vec<Listed>, ReadError> {
+        let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
+        Ok(self.keys_of(self.list_prefix(&prefix)?, |key| {
+            key.strip_prefix(&prefix).and_then(|rest| rest.split_once('/')).is_some_and(|(_, rest)| rest == self.path)
+        }))
+    }
 }
 
 impl Source for S3 {
     fn list(&self) -> Result<Listing> {
-        let (mut bucket, mut listing, path) = (BucketListing::default(), Listing::default(), self.path.as_str());
-        self.list_prefix(path, &mut bucket).map_err(|error| match error {
+        let path = self.path.as_str();
+        let bucket = self.list_prefix(path).map_err(|error| match error {
             ReadError::Missing => {
                 anyhow!("cannot list {}: the server knows no such bucket; check the endpoint", self.spec.url)
             }
             error => anyhow!("cannot list {}: {error}", self.spec.url),
         })?;
-        let workspaces =
-            self.workspaces.as_ref().map(|prefix| if prefix.is_empty() { String::new() } else { format!("{prefix}/") });
-        if let Some(prefix) = &workspaces {
-            if path.starts_with(prefix.as_str()) {
-                bucket = BucketListing::default();
-            }
-            if let Err(error) = self.list_prefix(prefix, &mut bucket) {
-                listing.warnings.push(format!("workspaces under s3://{}/{prefix} were not read: {error}", self.bucket));
-            }
-        }
-        let is_workspace = |key: &str| {
-            let name = workspaces
-                .as_ref()
-                .and_then(|prefix| key.strip_prefix(prefix.as_str())?.strip_suffix(path)?.strip_suffix('/'));
-            name.is_some_and(|name| !name.contains('/'))
-        };
+        let workspaces = self.spec.workspace_key_prefix.as_deref().map(|prefix| prefix.trim_matches('/'));
         // `prod` means that key if there is one, else `prod/` if there is one, and only then `production/` too.
         let is_key = workspaces.is_some() || (!path.ends_with('/') && bucket.keys().any(|key| key == path));
         let folder = Some(format!("{path}/"))
             .filter(|folder| bucket.keys().any(|key| key.starts_with(folder)))
             .unwrap_or_default();
-        let wanted = |key: &str| {
-            self.spec.admits(key) && if is_key { key == path || is_workspace(key) } else { key.starts_with(&folder) }
-        };
-        listing.keys = bucket.into_keys(&format!("s3://{}/", self.bucket), true, wanted);
+        let keys = self.keys_of(bucket, |key| if is_key { key == path } else { key.starts_with(&folder) });
+        let mut listing = Listing { keys, ..Listing::default() };
+        if let Some(prefix) = workspaces {
+            match self.workspaces(prefix) {
+                Ok(keys) => listing.keys.extend(keys),
+                Err(error) => {
+                    listing.warnings.push(format!("workspaces under s3://{}/{prefix} were not read: {error}", self.bucket));
+                }
+            }
+        }
         listing.keys.iter_mut().for_each(|listed| listed.is_certain |= is_key);
         Ok(listing)
     }

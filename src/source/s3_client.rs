@@ -97,9 +97,8 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     };
     let (status, code, message) =
         (response.status().as_u16(), error.code().unwrap_or_default(), error.message().unwrap_or_default());
-    let mentions = |words: &[&str]| {
-        words.iter().any(|word| message.to_lowercase().contains(word) || code.to_lowercase().contains(word))
-    };
+    // A denial quotes the role, bucket and key, which may well be called `kms` or `encrypted`.
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| message.to_lowercase().contains(phrase));
     Fault::Other(match (status, code) {
         (301 | 307, _) | (_, "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException") => {
             return Fault::Elsewhere(response.headers().get("x-amz-bucket-region").map(str::to_owned));
@@ -116,10 +115,13 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
         (_, "NoSuchBucket") => ReadError::Fatal("the bucket does not exist; check its name and the endpoint".into()),
         (_, "InvalidObjectState") => ReadError::Archived,
         (404 | 405 | 412, _) => ReadError::Missing,
-        (400 | 403, _) if mentions(&["kms"]) => {
+        (400 | 403, _) if code.starts_with("KMS.") && !code.contains("AccessDenied") && !code.contains("Throttling") => {
+            ReadError::Denied(format!("its KMS key cannot be used ({code}); enable or restore the key"))
+        }
+        (400 | 403, _) if code.starts_with("KMS.AccessDenied") || mentions(&["kms:decrypt", ":kms:"]) => {
             ReadError::Denied("access denied: it needs kms:Decrypt on the object's KMS key".into())
         }
-        (400 | 403, _) if mentions(&["encrypt", "sse-c", "ssecustomer"]) => return Fault::CustomerKey,
+        (400 | 403, _) if mentions(&["side encryption", "encryption parameters"]) => return Fault::CustomerKey,
         (401 | 403, _) => ReadError::Denied(format!("access denied: it needs {permission}")),
         (501, _) => ReadError::Fatal(
             "the server does not implement versioning; use `terraform state pull | tfhist ingest - --as NAME`".into(),

@@ -22,6 +22,8 @@ pub struct SourceSpec {
     /// Used when neither `endpoint` nor the environment names one. It keeps a remembered source that was reached
     /// through AWS_ENDPOINT_URL from being looked for on AWS.
     pub default_endpoint: Option<String>,
+    /// As in the backend: `url` names a key, which is also looked for in each workspace below this prefix.
+    pub workspace_key_prefix: Option<String>,
     pub passphrase_env: Option<String>,
     pub sse_customer_key_env: Option<String>,
     #[serde(default)]

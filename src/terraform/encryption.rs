@@ -45,7 +45,7 @@ impl Envelope {
         let json = plausible.then(|| json_object(bytes).ok())??;
         memchr::memmem::find(&json, b"\"encryption_version\"")?;
         let envelope: Value = serde_json::from_slice(&json).ok()?;
-        envelope.get("encryption_version").is_some().then_some(Self(envelope))
+        envelope.get("encryption_version").is_some_and(|version| !version.is_empty()).then_some(Self(envelope))
     }
 
     /// The serial and lineage that the envelope shows in the clear.

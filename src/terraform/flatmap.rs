@@ -9,11 +9,14 @@ use super::{Map, Value};
 
 /// Deeper keys stay flat, so that a hostile one cannot exhaust the stack.
 const MAX_DEPTH: usize = 32;
+/// Stands for a value that was not known when the state was written.
+const UNKNOWN: &str = "74D93920-ED26-11E3-AC10-0800200C9A66";
 
 type Entries<'a> = Vec<(&'a str, &'a Value)>;
 
 pub fn expand(flat: &Value) -> Value {
-    object(flat.entries().map(|(key, value)| (key.as_str(), value)).collect(), 0)
+    let known = |value| if Value::as_str(value) == Some(UNKNOWN) { &Value::Null } else { value };
+    object(flat.entries().map(|(key, value)| (key.as_str(), known(value))).collect(), 0)
 }
 
 /// Groups entries by their first segment; what is left of each key is `None` for a scalar.

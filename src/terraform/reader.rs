@@ -121,7 +121,8 @@ struct Outline {
     lineage: Value,
     #[serde(default)]
     terraform_version: Value,
-    encryption_version: Option<IgnoredAny>,
+    #[serde(default)]
+    encryption_version: Value,
     format_version: Option<IgnoredAny>,
     planned_values: Option<IgnoredAny>,
     resource_changes: Option<IgnoredAny>,
@@ -151,7 +152,7 @@ pub fn read_whole(bytes: &[u8]) -> Result<(Header, Vec<Marked>), Unreadable> {
     let bytes = &*json_object(bytes)?;
     let outline: Outline = serde_json::from_slice(bytes)?;
     let instances = match outline.version.scalar_text() {
-        _ if outline.encryption_version.is_some() => return Err(Unreadable::Encrypted),
+        _ if !outline.encryption_version.is_empty() => return Err(Unreadable::Encrypted),
         _ if outline.planned_values.or(outline.resource_changes).or(outline.configuration).is_some() => {
             return Err(Unreadable::Plan);
         }

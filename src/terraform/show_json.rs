@@ -3,7 +3,7 @@
 use super::{Address, Instance, Key, Map, Marked, Path, Unreadable, Value};
 
 /// Reads the `values` object.
-pub(super) fn instances(values: &Value) -> Result<Vec<Marked>, Unreadable> {
+pub fn instances(values: &Value) -> Result<Vec<Marked>, Unreadable> {
     let mut out: Vec<Marked> = values.get("outputs").into_iter().flat_map(Marked::outputs).collect();
     let mut modules: Vec<&Value> = values.get("root_module").into_iter().collect();
     while let Some(module) = modules.pop() {

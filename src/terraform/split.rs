@@ -67,7 +67,8 @@ pub fn split(bytes: &[u8], old_bytes: &[u8], old: &Layout) -> Option<Split> {
                 fields.insert(key, value);
                 Some(())
             }
-            "format_version" | "encryption_version" | "modules" | "values" | "backend" | "state_store" => None,
+            "format_version" | "encryption_version" | "planned_values" | "resource_changes" | "configuration"
+            | "backend" | "state_store" => None,
             _ => cursor.value::<IgnoredAny>().map(drop),
         }
     })?;

@@ -72,7 +72,7 @@ impl Object {
             }
             _ => return Err(Unreadable::Invalid(format!("the attributes of {address} are not an object"))),
         };
-        let marks = self.sensitive_attributes.items().iter().map(sensitive_path).filter(|path| !path.is_empty());
+        let marks = self.sensitive_attributes.items().iter().map(sensitive_path);
         let instance = Instance { attributes, tainted: self.status.as_deref() == Some("tainted"), flat };
         Ok(Marked { address, instance, marks: marks.collect() })
     }

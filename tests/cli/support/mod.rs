@@ -1,0 +1,30 @@
+//! What the tests are built from.
+//!
+//! A [`State`] is edited and written into a [`Bucket`], which a [`Sandbox`] ingests as a bucket export or from the
+//! loopback [`S3`] server. A [`Recording`] is a bucket that real Terraform wrote.
+
+pub mod answers;
+pub mod bucket;
+pub mod histories;
+pub mod json;
+pub mod leaks;
+pub mod recording;
+pub mod s3;
+pub mod sandbox;
+pub mod state;
+
+pub use bucket::Bucket;
+pub use json::Json;
+pub use recording::Recording;
+pub use s3::S3;
+pub use sandbox::Sandbox;
+pub use serde_json::{Value, json};
+pub use state::State;
+
+/// The key of the state, in tests that have only one.
+pub const KEY: &str = "prod/terraform.tfstate";
+pub const SEAL_KEY: &str = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
+
+pub fn fixture(name: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}

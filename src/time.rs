@@ -54,8 +54,8 @@ impl Time {
     /// The UTC timestamp inside a file name, such as `20260302T140000Z` or `2026-03-02-140000-123`.
     pub fn in_file_name(name: &str) -> Option<Self> {
         static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-            let stamp = r"(?-u)(?:^|[^0-9])(20\d\d)[-_]?(\d\d)[-_]?(\d\d)[T_ -]?(\d\d)[-_:.]?(\d\d)(?:[-_:.]?(\d\d)(?:[-.](\d{3}))?)?(?:[^0-9]|$)";
-            Regex::new(&stamp.replace("[^0-9]", "(?u:[^0-9])")).expect("a valid pattern")
+            let stamp = r"(?:^|[^0-9])(20\d\d)[-_]?(\d\d)[-_]?(\d\d)[T_ -]?(\d\d)[-_:.]?(\d\d)(?:[-_:.]?(\d\d)(?:[-.](\d{3}))?)?(?:[^0-9]|$)";
+            Regex::new(&stamp.replace(r"\d", "[0-9]")).expect("a valid pattern")
         });
         let found = STAMP.captures(name)?;
         let part = |index| found.get(index).and_then(|digits| digits.as_str().parse::<u32>().ok()).unwrap_or(0);

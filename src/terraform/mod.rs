@@ -15,6 +15,10 @@ mod reader;
 pub mod show_json;
 mod split;
 mod syntax;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
 mod unreadable;
 mod value;
 pub mod value_json;

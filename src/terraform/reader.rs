@@ -134,11 +134,6 @@ struct Outline {
 /// The plain parse: the reference that [`StateReader`]'s shortcuts must agree with.
 pub fn read_whole(bytes: &[u8]) -> Result<(Header, Vec<Marked>), Unreadable> {
     #[derive(Deserialize)]
-    struct Shown {
-        #[serde(default)]
-        values: Value,
-    }
-    #[derive(Deserialize)]
     struct Legacy {
         modules: Option<Vec<version3::Module>>,
     }
@@ -156,7 +151,7 @@ pub fn read_whole(bytes: &[u8]) -> Result<(Header, Vec<Marked>), Unreadable> {
         _ if outline.planned_values.or(outline.resource_changes).or(outline.configuration).is_some() => {
             return Err(Unreadable::Plan);
         }
-        _ if outline.format_version.is_some() => show_json::instances(&serde_json::from_slice::<Shown>(bytes)?.values)?,
+        _ if outline.format_version.is_some() => show_json::state(&serde_json::from_slice(bytes)?)?,
         Some("1" | "2" | "3") => {
             let modules = serde_json::from_slice::<Legacy>(bytes)?.modules.unwrap_or_default();
             if outline.backend.or(outline.state_store).is_some() && !modules.iter().any(version3::Module::has_resources)

@@ -2,6 +2,16 @@
 
 use super::{Address, Instance, Key, Map, Marked, Path, Unreadable, Value};
 
+/// Other commands' JSON has a `format_version` too, and must not read as a state with no resources.
+pub(super) fn state(shown: &Value) -> Result<Vec<Marked>, Unreadable> {
+    let is_header = |key: &str| matches!(key, "format_version" | "terraform_version" | "checks");
+    match shown.get("values") {
+        Some(values) => instances(values),
+        None if shown.entries().all(|(key, _)| is_header(key)) => Ok(Vec::new()),
+        None => Err(Unreadable::NotAState),
+    }
+}
+
 /// Reads the `values` object.
 pub fn instances(values: &Value) -> Result<Vec<Marked>, Unreadable> {
     let mut out: Vec<Marked> = values.get("outputs").into_iter().flat_map(Marked::outputs).collect();

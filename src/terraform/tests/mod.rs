@@ -1,0 +1,4 @@
+mod addresses;
+mod flat_attributes;
+mod formats;
+mod shortcuts;

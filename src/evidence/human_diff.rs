@@ -7,7 +7,9 @@ use crate::terraform::{Map, Path, Step, Value, take_quoted};
 
 const MAX_DEPTH: usize = 40;
 const UNKNOWN: &str = "(known after apply)";
-const COMMENTS: [&str; 3] = [" # forces replacement", " # whitespace changes", " # whitespace changes force replacement"];
+const SENSITIVE_BLOCK: &str = "# At least one attribute in this block";
+const COMMENTS: [&str; 3] =
+    [" # forces replacement", " # whitespace changes", " # whitespace changes force replacement"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sign {
@@ -58,8 +60,8 @@ impl DiffReader {
         let column = line.len() - text.len();
         let text = COMMENTS.iter().fold(text.trim_end(), |text, comment| text.trim_end_matches(comment));
         let text = text.trim_end_matches(',');
-        if self.done || (self.stack.is_empty() && !text.starts_with("resource ")) {
-            self.done |= !text.starts_with('#');
+        if self.done || (self.stack.is_empty() && !text.starts_with("resource ") && !text.starts_with("data ")) {
+            self.done |= !text.is_empty() && !text.starts_with('#');
             return !self.done;
         }
         if self.skipped.is_some() {
@@ -71,6 +73,9 @@ impl DiffReader {
             self.open(None, false, Sign::Changed, Value::Map(Map::new()));
         } else if text.starts_with(['}', ']']) {
             self.close(text, column);
+        } else if text.starts_with(SENSITIVE_BLOCK) {
+            let changed = self.stack.last().filter(|block| block.sign != Sign::Same);
+            self.delta.hidden.extend(changed.map(|block| block.path.clone()));
         } else if !text.is_empty() && !text.starts_with('#') {
             self.member(sign, text, column);
         }
@@ -94,7 +99,9 @@ impl DiffReader {
         match (value, block) {
             ("{", _) => self.open(name, false, sign, Value::Map(Map::new())),
             ("[", _) => self.open(name, false, sign, Value::List(Vec::new())),
-            (_, Some(block)) if value.ends_with('{') => self.open(Some(block.into()), true, sign, Value::Map(Map::new())),
+            (_, Some(block)) if value.ends_with('{') => {
+                self.open(Some(block.into()), true, sign, Value::Map(Map::new()))
+            }
             (_, Some(block)) if value.ends_with(UNKNOWN) => self.delta.unknown.push(self.path_to(Some(block), false)),
             _ => {
                 let (before, after) = match (sign, split_arrow(value)) {
@@ -176,7 +183,7 @@ fn sign_of(line: &str) -> (Sign, &str) {
     match line.split_once(' ') {
         Some(("+", rest)) => (Sign::Added, rest.trim_start()),
         Some(("-", rest)) => (Sign::Removed, rest.trim_start()),
-        Some(("~" | "!" | "-/+" | "+/-" | ".", rest)) => (Sign::Changed, rest.trim_start()),
+        Some(("~" | "!" | "-/+" | "+/-" | "." | "<=", rest)) => (Sign::Changed, rest.trim_start()),
         _ => (Sign::Same, line),
     }
 }

@@ -12,14 +12,16 @@ pub struct ErrorReader {
     boxed: bool,
     /// Whether the lines so far are known to be the error's, because its place in the configuration followed them.
     located: bool,
+    /// Another tool may have printed it, so it counts only if it turns out to have a place in the configuration.
+    doubtful: bool,
     in_snippet: bool,
     lines: usize,
 }
 
 impl ErrorReader {
-    pub fn new(summary: &str, line: Option<usize>, boxed: bool) -> Self {
+    pub fn new(summary: &str, line: Option<usize>, boxed: bool, doubtful: bool) -> Self {
         let failure = Failure { address: None, message: summary.to_owned(), line };
-        Self { failure, boxed, located: false, in_snippet: false, lines: 0 }
+        Self { failure, boxed, located: false, doubtful, in_snippet: false, lines: 0 }
     }
 
     /// Whether the error has ended. `gutter` is the box's character at the start of the line.
@@ -41,12 +43,12 @@ impl ErrorReader {
         !self.boxed && (self.located || self.lines > MAX_LINES || text.starts_with("Warning: "))
     }
 
-    pub fn finish(self) -> Failure {
+    pub fn finish(self) -> Option<Failure> {
         let mut failure = self.failure.with_address_from_message();
         // The lines after the summary may be anything that the job printed next.
         if !self.boxed && !self.located {
             failure.message.truncate(failure.message.find('\n').unwrap_or(failure.message.len()));
         }
-        failure
+        (self.located || !self.doubtful).then_some(failure)
     }
 }

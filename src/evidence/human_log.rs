@@ -8,18 +8,33 @@ use crate::terraform::{Address, Mode};
 
 const GUTTER: [char; 3] = ['╷', '│', '╵'];
 
-const HEADINGS: [(&str, Verb, bool); 11] = [
-    (" has changed", Verb::Update, true),
-    (" has been changed", Verb::Update, true),
-    (" has been deleted", Verb::Delete, true),
-    (" will be created", Verb::Create, false),
-    (" will be updated in-place", Verb::Update, false),
-    (" will be destroyed", Verb::Delete, false),
-    (" must be replaced", Verb::Replace, false),
-    (" is tainted, so", Verb::Replace, false),
-    (" will be replaced", Verb::Replace, false),
-    (" will no longer be managed", Verb::Forget, false),
-    (" will be removed from the OpenTofu state", Verb::Forget, false),
+/// Errors that end a run before it has printed anything else, or after it has seemed to go well.
+const RUN_ERRORS: [&str; 4] = ["state lock", "plan is stale", "Failed to save state", "Failed to persist state"];
+
+/// What a resource's listing is part of.
+#[derive(Clone, Copy)]
+enum Section {
+    Drift,
+    Plan,
+    /// It changes nothing, and is read only to find where it ends.
+    Neither,
+}
+
+const HEADINGS: [(&str, Verb, Section); 14] = [
+    (" has changed", Verb::Update, Section::Drift),
+    (" has been changed", Verb::Update, Section::Drift),
+    (" has been deleted", Verb::Delete, Section::Drift),
+    (" will be created", Verb::Create, Section::Plan),
+    (" will be updated in-place", Verb::Update, Section::Plan),
+    (" will be destroyed", Verb::Delete, Section::Plan),
+    (" must be replaced", Verb::Replace, Section::Plan),
+    (" is tainted, so", Verb::Replace, Section::Plan),
+    (" will be replaced", Verb::Replace, Section::Plan),
+    (" will no longer be managed", Verb::Forget, Section::Plan),
+    (" will be removed from the OpenTofu state", Verb::Forget, Section::Plan),
+    (" will be read during apply", Verb::Update, Section::Neither),
+    (" will be imported", Verb::Update, Section::Neither),
+    (" has moved to", Verb::Update, Section::Neither),
 ];
 
 enum Hook {
@@ -44,8 +59,8 @@ const HOOKS: [(&str, Hook); 9] = [
 
 #[derive(Default)]
 pub struct HumanReader {
-    /// The resource whose attributes are being listed, and whether that is drift.
-    diff: Option<(DiffReader, bool)>,
+    /// The resource whose attributes are being listed.
+    diff: Option<(DiffReader, Section)>,
     error: Option<ErrorReader>,
     plan_shown: bool,
     /// The plan was empty, so no resource is named again in this run.
@@ -64,10 +79,10 @@ impl HumanReader {
         }
         if let Some((address, hook, id)) = hook(text).filter(|_| gutter.is_none()) {
             self.step(runs, address, hook, id);
-        } else if let Some((address, verb, is_drift)) = heading(text) {
+        } else if let Some((address, verb, section)) = heading(text) {
             self.flush(runs);
             runs.run().mention(&address, None);
-            self.diff = Some((DiffReader::new(Delta::new(address, verb, runs.line)), is_drift));
+            self.diff = Some((DiffReader::new(Delta::new(address, verb, runs.line)), section));
         } else if !self.announcement(runs, text, gutter.is_some())
             && !self.diff.as_mut().is_some_and(|(diff, _)| diff.read(line))
         {
@@ -98,17 +113,19 @@ impl HumanReader {
         self.flush(runs);
         let has_ended_well = self.over && runs.current.failures.is_empty();
         // CI systems and other tools say `Error:` too.
-        let is_exit_status = ["exited with code", "exit code", "exit status"].iter().any(|words| summary.contains(words));
-        let is_terraforms = (runs.is_started() && (boxed || !(has_ended_well || is_exit_status)))
-            || summary.contains("state lock")
-            || summary.contains("plan is stale");
-        if is_terraforms {
+        let is_exit_status =
+            summary.starts_with("exit ") || summary.contains("exited with code") || summary.contains("with exit code");
+        let is_certain = boxed || RUN_ERRORS.iter().any(|words| summary.contains(words));
+        if is_certain {
             if has_ended_well {
                 self.end_run(runs);
             }
             runs.run();
-            self.error = Some(ErrorReader::new(summary, runs.line, boxed));
+        } else if !runs.is_started() || has_ended_well || is_exit_status {
+            return;
         }
+        let doubtful = !is_certain && runs.current.outcome == Outcome::Succeeded;
+        self.error = Some(ErrorReader::new(summary, runs.line, boxed, doubtful));
     }
 
     /// Lines about the run as a whole.
@@ -117,9 +134,17 @@ impl HumanReader {
         if let Some(summary) = text.strip_prefix("Error: ").filter(|_| !(boxed && self.error.is_some())) {
             self.start_error(runs, summary, boxed);
         } else if starts(&["Initializing the backend", "Acquiring state lock", "Ran Plan for", "Ran Apply for"]) {
-            self.end_run(runs);
-        } else if starts(&["Terraform used the selected", "OpenTofu used the selected", "No changes. ", "An execution plan has"])
-        {
+            // Under `-json`, the line about the lock can follow the event that opens its own run.
+            self.flush(runs);
+            if runs.has_begun_work() {
+                self.end_run(runs);
+            }
+        } else if starts(&[
+            "Terraform used the selected",
+            "OpenTofu used the selected",
+            "No changes. ",
+            "An execution plan has",
+        ]) {
             if self.over || self.plan_shown || runs.current.applied {
                 self.end_run(runs);
             }
@@ -128,7 +153,9 @@ impl HumanReader {
             runs.run().outcome = if self.nothing_to_do { Outcome::Succeeded } else { Outcome::CutShort };
         } else if starts(&["Note: Objects have changed outside"]) && (self.over || self.plan_shown) {
             self.end_run(runs);
-        } else if (starts(&["Plan: "]) && text.contains(" to add, ")) || starts(&["This is a refresh-only plan"]) {
+        } else if (starts(&["Plan: "]) && text.contains(" to add, "))
+            || starts(&["This is a refresh-only plan", "You can apply this plan to save", "Import successful!"])
+        {
             self.flush(runs);
             self.plan_shown = true;
             runs.run().outcome = Outcome::Succeeded;
@@ -140,7 +167,12 @@ impl HumanReader {
             self.over = true;
             let run = runs.run();
             (run.applied, run.outcome) = (true, Outcome::Succeeded);
-        } else if starts(&["Saved the plan to", "Note: You didn't use the -out", "Apply cancelled"]) {
+        } else if starts(&[
+            "Saved the plan to",
+            "Note: You didn't use the -out",
+            "Apply cancelled",
+            "Destroy cancelled",
+        ]) {
             self.flush(runs);
             self.over = true;
         } else if text == "Outputs:" {
@@ -165,12 +197,20 @@ impl HumanReader {
         }
     }
 
-    pub fn flush(&mut self, runs: &mut Runs) {
+    /// A `-json` event has come, so the next human line that is Terraform's belongs to another run.
+    pub fn yield_to_json(&mut self, runs: &mut Runs) {
+        self.flush(runs);
+        self.over = true;
+    }
+
+    fn flush(&mut self, runs: &mut Runs) {
         self.in_outputs = false;
-        if let Some((diff, is_drift)) = self.diff.take() {
-            if is_drift { &mut runs.current.drift } else { &mut runs.current.planned }.push(diff.finish());
+        match self.diff.take() {
+            Some((diff, Section::Drift)) => runs.current.drift.push(diff.finish()),
+            Some((diff, Section::Plan)) => runs.current.planned.push(diff.finish()),
+            _ => {}
         }
-        if let Some(failure) = self.error.take().map(ErrorReader::finish) {
+        if let Some(failure) = self.error.take().and_then(ErrorReader::finish) {
             // Terragrunt repeats the errors in its own summary.
             let failures = &mut runs.current.failures;
             if !failures.iter().any(|seen| seen.address == failure.address && seen.message == failure.message) {
@@ -192,15 +232,20 @@ fn hook(text: &str) -> Option<(Address, &'static Hook, Option<&str>)> {
     let (at, hook) = HOOKS.iter().find_map(|(marker, hook)| Some((text.rfind(marker)?, hook)))?;
     let mut starts = [0].into_iter().chain(text[..at].match_indices([' ', '\t']).map(|(space, _)| space + 1)).take(16);
     // Terraform 0.12 wrote `(deposed KEY)` and `(KEY)`; such a line fails to parse and is left out.
-    let address = starts.find_map(|start| Address::parse(&text[start..at]))?;
+    let (prefix, address) = starts.find_map(|start| Some((&text[..start], Address::parse(&text[start..at])?)))?;
+    // A string value, or a provisioner that runs Terraform itself, can quote such a line.
+    if prefix.contains('"') || prefix.contains("-exec): ") {
+        return None;
+    }
     let id = text[at..].split_once("[id=").and_then(|(_, id)| id.strip_suffix(']'));
     Some((address, hook, id))
 }
 
 /// `# ADDRESS will be updated in-place`.
-fn heading(text: &str) -> Option<(Address, Verb, bool)> {
+fn heading(text: &str) -> Option<(Address, Verb, Section)> {
     let mut rest = text.strip_prefix("# ")?;
-    let address = Address::take(&mut rest).filter(|address| address.mode() == Mode::Managed)?;
-    let (_, verb, is_drift) = HEADINGS.iter().find(|(phrase, ..)| rest.starts_with(phrase))?;
-    Some((address, *verb, *is_drift))
+    let address = Address::take(&mut rest)?;
+    let (_, verb, section) = HEADINGS.iter().find(|(phrase, ..)| rest.starts_with(phrase))?;
+    let section = if address.mode() == Mode::Managed { *section } else { Section::Neither };
+    Some((address, *verb, section))
 }

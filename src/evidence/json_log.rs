@@ -53,6 +53,7 @@ pub fn read(runs: &mut Runs, event: &Value) {
             }
         }
         ("version", ..) => drop(runs.run()),
+        ("init_output", ..) if !runs.has_begun_work() => runs.discard_run(),
         _ => {}
     }
 }

@@ -16,13 +16,13 @@ const PREFIX: &str = r"(?x)^
         (?:[0-9a-f]{2}[OE](?:[+\ ]|$))?
     )?
     (?:\[?[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?\]?\ )?
-    (?:(?:STDOUT|STDERR|INFO|ERROR|WARN)\ +)?
+    (?:\[?(?:STDOUT|STDERR|INFO|ERROR|WARN)\]?(?:\ +|$))?
     (?:\[(?<unit>[^\]\x22\ ]+)\](?:\ |$))?
     (?:(?:terraform|tofu):(?:\ |$))?
     (?:[A-Za-z0-9_-]+\ +\|\ )?";
 
-/// Colours and cursor movements, and the hidden timestamps of Buildkite.
-const ESCAPES: &str = r"\x1b\[[0-9;?]*[A-Za-z]|\x1b_[^\x07]*\x07";
+/// Colours and cursor movements, also as `gh` spells them out, and the hidden timestamps of Buildkite.
+const ESCAPES: &str = r"(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]|\x1b_[^\x07]*\x07";
 
 pub struct Line<'a> {
     pub time: Option<Time>,
@@ -68,6 +68,7 @@ mod tests {
             "2026-03-02T14:00:00.123456Z 01O ",
             "[2026-03-02T14:00:00.123Z] ",
             "\x1b_bk;t=1772460000000\x07",
+            "[INFO] ^[[0m^[[1m",
             "14:00:00.123 STDOUT [prod/vpc] terraform: ",
             "section_start:1772460000:apply\r\x1b[0K\x1b[1m",
         ] {

@@ -37,6 +37,18 @@ impl Runs {
         self.recognised
     }
 
+    /// Whether the current run has done anything but announce itself.
+    pub fn has_begun_work(&self) -> bool {
+        let run = &self.current;
+        !run.mentions.is_empty() || !run.failures.is_empty() || run.outcome != Outcome::CutShort
+    }
+
+    /// Drops a command that is no plan or apply.
+    pub fn discard_run(&mut self) {
+        self.recognised = false;
+        self.end_run();
+    }
+
     pub fn is_under_way(&self, address: &Address) -> bool {
         let mut open = self.current.steps.iter().rev().filter(|step| step.result == StepResult::Unfinished);
         open.any(|step| step.address.instance_text() == address.instance_text())
@@ -107,7 +119,7 @@ impl LogReader {
         match line.text.find('{').filter(|_| line.text.contains("\"@message\"")) {
             // A line that is cut short is no event.
             Some(start) => {
-                human.flush(runs);
+                human.yield_to_json(runs);
                 serde_json::from_str(&line.text[start..]).iter().for_each(|event| json_log::read(runs, event))
             }
             None => human.read(runs, line.text),

@@ -13,6 +13,8 @@ mod log;
 mod piece;
 mod plan;
 mod recognise;
+#[cfg(test)]
+mod tests;
 
 pub use cloudtrail::{Agent, Event};
 pub use piece::{Delta, Failure, Outcome, Piece, PieceKind, Shown, Step, StepResult, Verb};

@@ -105,7 +105,7 @@ pub struct Piece {
     pub planned: Vec<Delta>,
     pub steps: Vec<Step>,
     pub failures: Vec<Failure>,
-    /// What a plan shows to be secret, for the state that it turns out to belong to.
+    /// What it shows to be secret, for the state that it turns out to belong to.
     pub secrets: Knowledge,
 }
 
@@ -134,6 +134,15 @@ impl Piece {
             mention.id = id.into();
         }
         mention
+    }
+
+    /// A human log's listing can show a secret that one of its errors repeats. `teacher` is a blank redactor.
+    pub(super) fn with_secrets_learned(mut self, mut teacher: Redactor) -> Self {
+        for delta in self.drift.iter_mut().chain(&mut self.planned) {
+            teacher.learn(&delta.address, &mut delta.before, &[]);
+            teacher.learn(&delta.address, &mut delta.after, &[]);
+        }
+        Self { secrets: teacher.take_learned(), ..self }
     }
 
     pub fn refreshed(&self, address: &Address) -> bool {

@@ -65,6 +65,7 @@ struct Declaration {
 #[derive(Deserialize)]
 struct Entry {
     address: String,
+    previous_address: Option<String>,
     deposed: Option<String>,
     change: Change,
 }
@@ -147,7 +148,10 @@ impl Entry {
         let marks = [flagged(&change.before_sensitive), flagged(&change.after_sensitive)].concat();
         teacher.learn(&address, &mut change.before, &marks);
         teacher.learn(&address, &mut change.after, &marks);
-        piece.mention(&address, change.before.text_of("id"));
+        // Until the plan is applied, the state knows a moved resource by its old address.
+        for known_as in self.previous_address.as_deref().and_then(Address::parse).iter().chain([&address]) {
+            piece.mention(known_as, change.before.text_of("id"));
+        }
         let verb = match change.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             _ if address.mode() != Mode::Managed => return None,
             ["create"] => Verb::Create,

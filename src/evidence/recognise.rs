@@ -62,7 +62,10 @@ pub fn read(input: impl Read, blank: &Redactor, mut sink: impl FnMut(Event) -> R
             value.items().iter().chain([&value]).for_each(|event| log.event(event));
         }
         log.finish()
-    } else if !has("format_version") && (has("eventTime") || has("CloudTrailEvent") || is_empty_trail(&head)) {
+    } else if !has("format_version")
+        && !has("terraform_version")
+        && (has("eventTime") || has("CloudTrailEvent") || is_empty_trail(&head))
+    {
         let (mut records, mut stopped) = (0, Ok(()));
         allowance.set(MAX_RECORD_BYTES);
         let outcome = cloudtrail::read(input, &mut |event| {
@@ -77,7 +80,11 @@ pub fn read(input: impl Read, blank: &Redactor, mut sink: impl FnMut(Event) -> R
     } else if has("encrypted_data") {
         return Ok(Content::Other("encrypted by OpenTofu; add the output of `tofu show -json` instead"));
     } else if ["format_version", "planned_values", "resource_changes", "configuration"].into_iter().any(has) {
-        serde_json::from_reader::<_, Plan>(input).map_err(fault)?.into_piece(blank.blank()).into_iter().collect()
+        match serde_json::from_reader::<_, Plan>(input) {
+            // Other tools' files have a `configuration` too.
+            Err(error) if error.is_data() && !has("format_version") => Vec::new(),
+            plan => plan.map_err(fault)?.into_piece(blank.blank()).into_iter().collect(),
+        }
     } else {
         Vec::new()
     };
@@ -110,7 +117,7 @@ fn read_lines(mut input: impl BufRead, blank: &Redactor) -> Result<Vec<Piece>> {
             None => log.line(number, &line),
         }
     }
-    Ok([log.finish(), plans].concat())
+    Ok(log.finish().into_iter().map(|run| run.with_secrets_learned(blank.blank())).chain(plans).collect())
 }
 
 type Input<'a> = Box<dyn Read + 'a>;

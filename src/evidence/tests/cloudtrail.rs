@@ -1,0 +1,58 @@
+//! CloudTrail records in each wrapper.
+
+use serde_json::{Value as Json, json};
+
+use super::{content, redactor};
+use crate::evidence::{Agent, Content, Event};
+use crate::secrets::Knowledge;
+
+fn record(name: &str) -> Json {
+    json!({
+        "eventID": name, "eventTime": "2026-03-02T14:00:00Z", "eventName": name, "eventSource": "rds.amazonaws.com",
+        "userIdentity": {"arn": "arn:aws:sts::1:assumed-role/Admin/sam"}, "userAgent": "aws-cli/2",
+        "requestParameters": {"dBInstanceIdentifier": "orders", "masterUserPassword": "planted-one"},
+    })
+}
+
+fn event(record: &Json) -> Event {
+    content(record.to_string()).unwrap().1.remove(0)
+}
+
+#[test]
+fn every_wrapper_gives_the_writes_and_counts_the_rest() {
+    let records = [record("DescribeDBInstances"), record("ModifyDBInstance")];
+    let looked_up = records.each_ref().map(|record| json!({"EventTime": 1.5, "CloudTrailEvent": record.to_string()}));
+    for text in [
+        json!({"Records": records}).to_string(),
+        format!("{:#}", json!({"Events": looked_up})),
+        format!("{}\n{}\n", records[0], records[1]),
+    ] {
+        let (content, events) = content(&text).unwrap();
+        assert!(matches!(content, Content::Trail(2)), "{text}");
+        let read: Vec<_> = events.iter().map(|event| (&*event.service, &*event.name, &*event.actor)).collect();
+        assert_eq!(read, [("rds", "ModifyDBInstance", "sam")]);
+    }
+}
+
+#[test]
+fn terraform_in_cloudshell_is_not_the_console() {
+    let mut record = record("ModifyDBInstance");
+    assert_eq!(event(&record).agent, Agent::Other);
+    record["sessionCredentialFromConsole"] = json!("true");
+    assert_eq!(event(&record).agent, Agent::Console);
+    record["userAgent"] = json!("[APN/1.0 HashiCorp/1.0 Terraform/1.11.4]");
+    assert_eq!(event(&record).agent, Agent::Terraform);
+}
+
+#[test]
+fn a_response_gives_a_version_id_or_an_error() {
+    let mut record = record("PutObject");
+    record["responseElements"] = json!({"x-amz-version-id": "v1", "errorCode": "Denied", "errorMessage": "no"});
+    let event = event(&record);
+    assert_eq!((event.version_id.as_deref(), event.error.as_deref()), (Some("v1"), Some("Denied: no")));
+}
+
+#[test]
+fn a_redacted_event_names_its_resource_and_no_secret() {
+    assert_eq!(redactor(Knowledge::default()).evidence(event(&record("ModifyDBInstance"))).names(), ["orders"]);
+}

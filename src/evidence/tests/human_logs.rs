@@ -1,0 +1,249 @@
+//! Runs, steps and errors in human logs, as CI systems and wrappers pass them on.
+
+use proptest::prelude::*;
+use regex::Regex;
+
+use super::listings::EVERY_NOTATION;
+use super::{outline, pieces, stored};
+use crate::evidence::{Outcome, Piece, StepResult};
+use crate::terraform::testing::{address, check, fuzz, json, mutated_text};
+use crate::time::Time;
+
+const PLAN: &str = r#"db.main: Refreshing state... [id=orders]
+
+Terraform used the selected providers to generate the following execution
+plan. Resource actions are indicated with the following symbols:
+  ~ update in-place
+
+Terraform will perform the following actions:
+
+  # db.main will be updated in-place
+  ~ resource "db" "main" {
+        id      = "orders"
+      ~ version = "14" -> "15"
+        # (9 unchanged attributes hidden)
+    }
+
+Plan: 0 to add, 1 to change, 0 to destroy.
+"#;
+const STARTED: &str = "db.main: Modifying... [id=orders]\ndb.main: Still modifying... [id=ord..., 00m10s elapsed]\n";
+const ENDED: &str = "db.main: Modifications complete after 12s [id=orders]
+
+Apply complete! Resources: 0 added, 1 changed, 0 destroyed.
+
+Outputs:
+
+endpoint = \"orders.example\"
+";
+const ERROR: &str = r#"╷
+│ Error: updating database: no capacity
+│ 
+│   with db.main,
+│   on main.tf line 3, in resource "db" "main":
+│    3: resource "db" "main" {
+│ 
+│ Try another zone.
+╵
+"#;
+const PLANNED: &str = "plan succeeded; to update db.main";
+const APPLIED: &str = "apply succeeded; to update db.main; update db.main done";
+const FAILED: &str =
+    "apply failed; to update db.main; update db.main errored; error at db.main: updating database: no capacity";
+
+fn prefixed(prefix: &str, log: &str) -> String {
+    log.lines().map(|line| format!("{prefix}{line}\n")).collect()
+}
+
+fn without_boxes(log: &str) -> String {
+    log.replace("│ ", "").replace(['╷', '╵'], "")
+}
+
+#[test]
+fn a_failed_apply_reads_the_same_from_every_ci_system() {
+    let log = [PLAN, STARTED, ERROR].concat();
+    let coloured = log.replace("->", "\x1b[33m->\x1b[0m").replace('│', "\x1b[31m│\x1b[0m");
+    let atlantis = Regex::new("(?m)^( +)~ ").unwrap().replace_all(&log, "!$1 ");
+    for (name, log) in [
+        ("plain", log.clone()),
+        ("no colour", without_boxes(&log)),
+        ("colour", prefixed("\x1b[0m\x1b[1m", &coloured)),
+        ("CRLF", log.replace('\n', "\r\n")),
+        (
+            "GitHub Actions",
+            prefixed("2026-03-02T14:00:00.1234567Z ", &format!("{log}Error: Terraform exited with code 1.")),
+        ),
+        ("gh run view", prefixed("deploy\tApply\t2026-03-02T14:00:00.1234567Z ", &coloured.replace('\x1b', "^["))),
+        ("GitLab", prefixed("2026-03-02T14:00:00.123456Z 01O ", &format!("section_start:1:script\r\x1b[0K{coloured}"))),
+        (
+            "Atlantis",
+            format!("Ran Apply for dir: `db` workspace: `default`\n```diff\n{}```\n", without_boxes(&atlantis)),
+        ),
+        ("Terragrunt", prefixed("14:00:00.123 STDOUT [prod/db] terraform: ", &log)),
+        ("levels", prefixed("[INFO] ", &[PLAN, STARTED].concat()) + &prefixed("[ERROR] ", ERROR)),
+    ] {
+        assert_eq!(outline(&log), [FAILED], "{name}");
+        let run = &pieces(&log)[0];
+        assert_eq!(run.planned[0].after, json(r#"{"id":"orders","version":"15"}"#), "{name}");
+        assert!(run.refreshed(&address("db.main")), "{name}");
+    }
+}
+
+#[test]
+fn an_error_keeps_its_line_and_detail_but_not_its_source() {
+    let failure = &pieces([PLAN, STARTED, ERROR].concat())[0].failures[0];
+    assert_eq!(failure.message, "updating database: no capacity\nTry another zone.");
+    assert_eq!(failure.line, Some(20));
+}
+
+#[test]
+fn ci_timestamps_date_a_run() {
+    let log = prefixed("2026-03-02T14:00:00Z ", PLAN) + &prefixed("2026-03-02T14:05:00Z ", &[STARTED, ENDED].concat());
+    let run = &pieces(log + "2026-03-02T15:00:00Z Cleaning up\n")[0];
+    assert_eq!((run.started, run.ended), (Time::parse("2026-03-02 14:00"), Time::parse("2026-03-02 14:05")));
+    assert!(run.mentions.contains_key(&address("output.endpoint")));
+}
+
+#[test]
+fn one_log_can_hold_several_runs() {
+    let log = [PLAN, PLAN, STARTED, ERROR, PLAN, STARTED, ENDED, PLAN, "Saved the plan to: tfplan\n", STARTED, ENDED];
+    assert_eq!(outline(log.concat()), [PLANNED, FAILED, APPLIED, PLANNED, "apply succeeded; update db.main done"]);
+}
+
+#[test]
+fn interleaved_terragrunt_units_are_separate_runs() {
+    let first = prefixed("14:00:00.123 STDOUT [dev] tofu: ", &[PLAN, STARTED, ENDED].concat());
+    let second = prefixed("14:00:00.123 STDOUT [prod] tofu: ", &[PLAN, STARTED, ERROR].concat());
+    let mut lines: Vec<_> = first.lines().enumerate().chain(second.lines().enumerate()).collect();
+    lines.sort_by_key(|(number, _)| *number);
+    assert_eq!(outline(lines.iter().map(|(_, line)| format!("{line}\n")).collect::<String>()), [APPLIED, FAILED]);
+}
+
+#[test]
+fn a_log_that_is_cut_short_claims_no_more_than_it_shows() {
+    assert_eq!(outline([PLAN, STARTED].concat()), ["apply cut short; to update db.main; update db.main unfinished"]);
+    assert_eq!(outline(ENDED), ["apply succeeded; update db.main done"]);
+    let mid_listing = &pieces(PLAN.split_once("        # (9").unwrap().0)[0];
+    assert_eq!(mid_listing.outcome, Outcome::CutShort);
+    assert!(mid_listing.planned[0].after.is_empty());
+}
+
+#[test]
+fn another_tools_error_does_not_fail_a_run() {
+    assert_eq!(outline([PLAN, "Error: lint found 2 problems\n"].concat()), [PLANNED]);
+    assert_eq!(outline([PLAN, STARTED, ENDED, "Error: smoke test failed\n"].concat()), [APPLIED]);
+    assert!(outline("Error: cannot find module 'left-pad'\n").is_empty());
+}
+
+#[test]
+fn an_error_outside_any_step_fails_the_run() {
+    let refused = format!("{PLAN}Error: Instance cannot be destroyed\n\n  on main.tf line 3:\n");
+    assert_eq!(outline(refused), ["plan failed; to update db.main; error: Instance cannot be destroyed"]);
+    assert_eq!(
+        outline("Error: Error acquiring the state lock\n"),
+        ["plan failed; error: Error acquiring the state lock"]
+    );
+    assert_eq!(outline("╷\n│ Error: Invalid reference\n╵\n"), ["plan failed; error: Invalid reference"]);
+}
+
+#[test]
+fn an_inconsistent_result_names_its_resource_in_prose() {
+    let error = "╷\n│ Error: Provider produced inconsistent result after apply\n│ \n│ When applying changes to\n│ db.main, provider";
+    assert_eq!(pieces([STARTED, error].concat())[0].steps[0].result, StepResult::Errored);
+}
+
+#[test]
+fn a_plan_that_changes_only_outputs_is_whole() {
+    let log = "db.main: Refreshing state... [id=orders]\n\nChanges to Outputs:\n  + port = 5432\n\n\
+        You can apply this plan to save these new output values to the Terraform\n";
+    assert_eq!(outline(log), ["plan succeeded"]);
+}
+
+#[test]
+fn a_deposed_objects_ending_omits_its_key() {
+    let log = "web.a[\"x: y\"] (deposed object 0a1b2c3d): Destroying... [id=i-1]\nweb.a[\"x: y\"]: Destruction complete after 1s\n";
+    assert_eq!(outline(log), ["apply cut short; delete web.a[\"x: y\"] (deposed object 0a1b2c3d) done"]);
+}
+
+#[test]
+fn quoted_text_is_not_taken_for_terraforms_own() {
+    let log = r#"  # data.script.boot will be read during apply
+ <= data "script" "boot" {
+      + note = "look for web.a: Creating... in the log"
+      + text = <<-EOT
+            Error: no disk
+            web.b: Creating...
+        EOT
+    }
+Plan: 1 to add, 0 to change, 0 to destroy.
+job.nested: Creating...
+job.nested (local-exec): web.c: Creating...
+"#;
+    assert_eq!(outline(log), ["apply cut short; create job.nested unfinished"]);
+}
+
+#[test]
+fn a_secret_in_a_listing_is_masked_in_an_error_too() {
+    let log =
+        [&PLAN.replace(r#"version = "14" -> "15""#, r#"password = "old-horse-1" -> "new-horse-2""#), STARTED, ERROR];
+    let stored = stored(&pieces(log.concat().replace("no capacity", "new-horse-2 is too weak"))[0]);
+    assert!(!stored.contains("horse") && stored.contains("(sensitive) is too weak"), "{stored}");
+}
+
+fn damaged_logs() -> impl Strategy<Value = String> {
+    const TOKENS: &[&str] = &[
+        "\n",
+        "\r",
+        "\t",
+        " ",
+        "\"",
+        "\\",
+        "é",
+        "│",
+        "╵",
+        "{",
+        "}",
+        "[",
+        "]",
+        "(",
+        ")",
+        " -> ",
+        " = ",
+        "~ ",
+        "- ",
+        "EOT",
+        "a {\n",
+        "[\n",
+        "\x1b[",
+        "Error: ",
+        ": Creating...",
+        "[id=",
+        "[unit] ",
+        "2026-03-02T14:00:00Z ",
+        "\"@message\"",
+    ];
+    let parts = mutated_text(&[PLAN, STARTED, ENDED, ERROR, EVERY_NOTATION], TOKENS);
+    proptest::collection::vec(parts, 1..4).prop_map(|parts| parts.concat())
+}
+
+fn assert_runs_are_sound(log: String) {
+    for run in pieces(&log) {
+        let lines = run.steps.iter().map(|step| step.line).chain(run.failures.iter().map(|failure| failure.line));
+        assert!(lines.chain([run.line]).all(|line| line.is_some_and(|line| line <= log.lines().count())));
+        assert!(run.steps.iter().all(|step| run.applied && run.mentions.contains_key(&step.address)));
+        assert!(run.failures.is_empty() || run.outcome == Outcome::Failed);
+        assert!(run.planned.iter().chain(&run.drift).all(|delta| run.mentions.contains_key(&delta.address)));
+        let stored = stored(&run);
+        assert_eq!(serde_json::to_string(&serde_json::from_str::<Piece>(&stored).unwrap()).unwrap(), stored);
+    }
+}
+
+#[test]
+fn damaged_logs_give_sound_runs() {
+    check(damaged_logs(), assert_runs_are_sound);
+}
+
+#[test]
+#[ignore = "fuzzes for TFHIST_FUZZ_SECONDS"]
+fn fuzz_human_logs() {
+    fuzz("human logs", damaged_logs(), assert_runs_are_sound);
+}

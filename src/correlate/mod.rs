@@ -1,0 +1,21 @@
+//! Joins versions, locks and evidence into runs. Everything here is a function of plain data.
+//!
+//! [`writers`] says who wrote each version. [`Runs`] goes further: it finds the run that each plan or log belongs to,
+//! and files what they say under each address as a [`Dossier`] of intents, attempts and sightings of drift.
+
+mod agreement;
+mod clock;
+mod dossier;
+mod edits;
+mod placement;
+mod recorded;
+mod runs;
+mod trail;
+mod writers;
+
+pub use dossier::{Attempt, Citation, Dossier, Intent, Sighting};
+pub use edits::{is_drift_noise, same_schema};
+pub use recorded::Recorded;
+pub use runs::{Run, Runs};
+pub use trail::{Trail, is_deletion, sets_value, values_set};
+pub use writers::writers;

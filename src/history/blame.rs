@@ -1,0 +1,66 @@
+//! For each attribute of an instance, the version that last changed it.
+
+use anyhow::Result;
+
+use super::{Entry, History};
+use crate::diff::{Action, Edit};
+use crate::store::Object;
+use crate::terraform::{Instance, Path, Value};
+
+pub struct Blamed {
+    pub attribute: Path,
+    pub value: Value,
+    pub at: usize,
+}
+
+impl History<'_> {
+    /// `instance` is what `object` holds in the version at `at`.
+    pub fn blame(&self, object: &Object, instance: &Instance, at: usize) -> Result<Vec<Blamed>> {
+        let leaves = instance.attributes.leaves().into_iter().filter(|(path, _)| !path.is_empty());
+        let mut blamed: Vec<Blamed> = leaves.map(|(attribute, value)| Blamed { attribute, value: value.clone(), at }).collect();
+        // Each attribute that is still unexplained, and where it was in the version reached so far.
+        let mut open: Vec<(usize, Path)> = blamed.iter().map(|found| found.attribute.clone()).enumerate().collect();
+        let mut next = Some((object.clone(), at));
+        while let Some((object, upto)) = next.take() {
+            let changes = self.changes(&object, &Path::default(), true)?;
+            for group in changes.chunk_by(|a, b| a.at == b.at).rev().filter(|group| group[0].at <= upto) {
+                let is_arrival = group.iter().any(|entry| matches!(entry.change.action, Action::Create | Action::Depose));
+                let mut still_open = Vec::new();
+                for (index, path) in open {
+                    blamed[index].at = group[0].at;
+                    if !is_arrival {
+                        still_open.extend(self.place_before(&object, group, path)?.map(|path| (index, path)));
+                    }
+                }
+                open = still_open;
+                if let Some(source) = group.iter().find_map(|entry| entry.change.moved_from.as_ref()) {
+                    next = self.object_at(source)?.map(|source| (source, group[0].at - 1));
+                }
+                if open.is_empty() || next.is_some() {
+                    break;
+                }
+            }
+        }
+        Ok(blamed)
+    }
+
+    /// Where the attribute was before one version's changes, or `None` if they gave it its value.
+    fn place_before(&self, object: &Object, group: &[Entry], path: Path) -> Result<Option<Path>> {
+        let related = group.iter().map(|entry| &entry.change.edit).filter(|edit| edit.path.root() == path.root());
+        let related: Vec<&Edit> = related.collect();
+        // Noise can still be where a value came from: a provider upgrade adds it, or `tags_all` copies it.
+        let sets_value = |edit: &Edit| {
+            let is_new = edit.before.is_none() && edit.after.as_ref().is_some_and(|value| !value.is_empty());
+            let is_echo = path.root() == Some("tags_all") && !self.differ().equivalent(edit.before.as_ref(), edit.after.as_ref());
+            !edit.noise || is_new || is_echo
+        };
+        if related.is_empty() || !path.has_index() {
+            let mut concerning = related.iter().filter(|edit| edit.path.overlaps(&path));
+            let is_set = concerning.any(|edit| Edit::clone(edit).narrowed(&path).is_some_and(|edit| sets_value(&edit)));
+            return Ok((!is_set).then_some(path));
+        }
+        let [Some(before), Some(after)] = self.sides(object, group)? else { return Ok(None) };
+        let origin = self.differ().origin_of(&path.0, &before.attributes, &after.attributes);
+        Ok(origin.or_else(|| (!related.iter().any(|edit| sets_value(edit))).then_some(path)))
+    }
+}

@@ -1,0 +1,22 @@
+//! Answers questions about what a state held and when it changed.
+//!
+//! [`Catalogue`] turns the names that users type into states, and a [`History`] is one state's versions. Each other
+//! file is one query. Versions are referred to by their position in the bucket's order, called `at` throughout.
+
+mod blame;
+mod catalogue;
+mod compare;
+mod events;
+mod recorded;
+mod search;
+mod suggest;
+mod timeline;
+mod trace;
+mod version_name;
+
+pub use blame::Blamed;
+pub use catalogue::Catalogue;
+pub use events::{EventKind, TraceEvent};
+pub use search::{Match, Needle};
+pub use timeline::{Entry, History};
+pub use trace::Stay;

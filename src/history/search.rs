@@ -1,0 +1,107 @@
+//! Finds a piece of text in every value that a state has held.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::History;
+use crate::error::hinted;
+use crate::store::{Object, Status};
+use crate::terraform::{Address, Path, Value};
+
+/// Text to look for, in any case.
+pub struct Needle {
+    in_value: Regex,
+    /// As stored JSON spells it, to pass over bodies without parsing them.
+    in_json: Regex,
+}
+
+impl Needle {
+    pub fn new(text: &str) -> Result<Self> {
+        let pattern = |text: &str| RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
+        let unusable = || hinted("the text to search for is empty or too long", "give an id, ARN, IP or other value");
+        // A masked document is stored as JSON, not as a string of it, so only a stretch without quotes is sure to show.
+        let plain = text.split(|c: char| c == '"' || c == '\\' || c.is_control()).max_by_key(|part| part.len());
+        match (pattern(text), pattern(plain.unwrap_or_default())) {
+            (Ok(in_value), Ok(in_json)) if !text.is_empty() => Ok(Self { in_value, in_json }),
+            _ => Err(unusable()),
+        }
+    }
+
+    /// The byte offset of its first occurrence.
+    pub fn find(&self, text: &str) -> Option<usize> {
+        self.in_value.find(text.as_bytes()).map(|found| found.start())
+    }
+
+    fn is_in(&self, value: &Value) -> bool {
+        match value {
+            Value::Document(_, document) => document.scalars().iter().any(|text| self.find(text).is_some()),
+            value => value.scalar_text().is_some_and(|text| self.find(text).is_some()),
+        }
+    }
+}
+
+pub struct Match {
+    pub address: Address,
+    pub attribute: Path,
+    pub value: Value,
+    pub from: usize,
+    /// The first version without it; `None` while it is current.
+    pub until: Option<usize>,
+}
+
+impl History<'_> {
+    /// In address order, and then oldest first.
+    pub fn search(&self, needle: &Needle) -> Result<Vec<Match>> {
+        let mut matches = Vec::new();
+        for object in self.objects(None)? {
+            let mut candidates = Vec::new();
+            self.store.each_body(object.row, |held, text| {
+                candidates.extend(needle.in_json.is_match(text).then_some(held));
+                Ok(())
+            })?;
+            let mut hits = HashMap::default();
+            for held in candidates {
+                hits.insert(held.body, hits_in(&self.body(&object.address, held)?.attributes, needle));
+            }
+            if !hits.is_empty() {
+                matches.extend(self.spans(&object, &hits)?);
+            }
+        }
+        Ok(matches)
+    }
+
+    fn spans(&self, object: &Object, hits: &HashMap<i64, Vec<(Path, Value)>>) -> Result<Vec<Match>> {
+        let (mut open, mut spans) = (BTreeMap::<&(Path, Value), usize>::new(), Vec::new());
+        for (at, held) in self.tenure(object)?.iter() {
+            let now = held.and_then(|held| hits.get(&held.body)).into_iter().flatten();
+            let now: BTreeMap<_, _> = now.map(|hit| (hit, open.get(hit).copied().unwrap_or(*at))).collect();
+            spans.extend(open.into_iter().filter(|(hit, _)| !now.contains_key(hit)).map(|(hit, from)| (from, hit, Some(*at))));
+            open = now;
+        }
+        let after_content = self.previous(self.versions.len()).map_or(0, |last| last + 1);
+        let deleted = (after_content..self.versions.len()).find(|at| matches!(self.versions[*at].status, Status::Deleted | Status::Empty));
+        spans.extend(open.into_iter().map(|(hit, from)| (from, hit, deleted)));
+        spans.sort();
+        let found = |(from, (attribute, value), until): (usize, &(Path, Value), _)| Match {
+            address: object.address.clone(),
+            attribute: attribute.clone(),
+            value: value.clone(),
+            from,
+            until,
+        };
+        Ok(spans.into_iter().map(found).collect())
+    }
+}
+
+/// A list's members are matched one by one, so that a span lasts while other members come and go.
+fn hits_in(attributes: &Value, needle: &Needle) -> Vec<(Path, Value)> {
+    let mut hits = Vec::new();
+    for (path, leaf) in attributes.leaves() {
+        let members = leaf.items().iter().chain([leaf]).filter(|member| needle.is_in(member));
+        hits.extend(members.map(|member| (path.clone(), member.clone())));
+    }
+    hits
+}

@@ -1,0 +1,68 @@
+//! Errors for an address or attribute that the history does not have, with what was probably meant.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::History;
+use crate::error::hinted;
+use crate::store::Object;
+use crate::terraform::{Address, AddressPattern, Path};
+use crate::text::{closest, shell_word, some_of};
+
+pub fn address_hint(pattern: &AddressPattern, known: &[Address]) -> String {
+    let blocks: BTreeSet<String> = known.iter().map(Address::block).collect();
+    let instances = known.iter().map(Address::as_str).filter(|_| pattern.as_str().contains('['));
+    let owner = known.iter().find(|address| pattern.as_str().starts_with(&format!("{address}.")));
+    match (owner, closest(pattern.as_str(), blocks.iter().map(String::as_str).chain(instances))) {
+        (Some(owner), _) => {
+            let attribute = &pattern.as_str()[owner.as_str().len() + 1..];
+            format!("an attribute is an argument of its own: {} {}", shell_word(owner.as_str()), shell_word(attribute))
+        }
+        (None, Some(meant)) => format!("did you mean {}?", shell_word(meant)),
+        (None, None) => "`tfhist show` lists the addresses, and `tfhist search TEXT` finds a resource by its id".into(),
+    }
+}
+
+impl History<'_> {
+    pub(super) fn unknown_address(&self, pattern: &AddressPattern) -> Result<anyhow::Error> {
+        let known: Vec<Address> = self.objects(None)?.into_iter().map(|object| object.address).collect();
+        let cause = format!("no version of {} contains {}", self.state.name(), pattern.as_str());
+        Ok(hinted(cause, address_hint(pattern, &known)))
+    }
+
+    /// For objects that the history has, but not in the version at `at`.
+    pub fn absent(&self, objects: &[Object], pattern: &AddressPattern, at: usize) -> Result<anyhow::Error> {
+        let mut present = BTreeSet::new();
+        for object in objects {
+            present.extend(self.tenure(object)?.iter().filter(|(_, held)| held.is_some()).map(|(at, _)| *at));
+        }
+        let nearest = present.range(..at).next_back().or(present.first()).map(|at| self.short_id(*at));
+        let trace = self.command(&["trace", pattern.as_str()]);
+        Ok(hinted(
+            format!("version {} of {} does not contain {}", self.short_id(at), self.state.name(), pattern.as_str()),
+            format!("try --at {}; `{trace}` shows when it came and went", nearest.unwrap_or_default()),
+        ))
+    }
+
+    /// Fails unless one of the objects has had the attribute at some time.
+    pub fn check_attribute(&self, objects: &[Object], attribute: &Path) -> Result<()> {
+        let mut known = BTreeSet::new();
+        for object in objects {
+            for held in self.tenure(object)?.iter().rev().filter_map(|(_, held)| *held) {
+                let instance = self.body(&object.address, held)?;
+                if instance.attributes.at(&attribute.0).is_some() {
+                    return Ok(());
+                }
+                known.extend(instance.attributes.entries().map(|(name, _)| name.clone()));
+                known.extend(instance.attributes.leaves().iter().map(|(path, _)| path.to_string()));
+            }
+        }
+        let hint = match closest(&attribute.to_string(), known.iter().map(String::as_str)) {
+            Some(meant) => format!("did you mean {}?", shell_word(meant)),
+            None => format!("it has {}", some_of(&known, 12)),
+        };
+        let addresses = some_of(objects.iter().map(|object| &object.address), 2);
+        Err(hinted(format!("no version of {addresses} has the attribute {attribute}"), hint))
+    }
+}

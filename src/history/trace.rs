@@ -1,0 +1,94 @@
+//! Every change to some objects, following them through moves.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use anyhow::Result;
+use foldhash::HashSet;
+
+use super::{Entry, History};
+use crate::diff::{Action, Change, Edit};
+use crate::store::Object;
+use crate::terraform::{Instance, Map, Path, Value};
+
+/// The versions whose changes at one address belong to what is being followed.
+pub struct Stay {
+    pub object: Object,
+    pub span: Range<usize>,
+}
+
+impl History<'_> {
+    /// Oldest first. Creations and deletions are one entry each, until they are `spelled_out`.
+    pub fn trace(&self, objects: &[Object], attribute: &Path, with_noise: bool) -> Result<(Vec<Entry>, Vec<Stay>)> {
+        let whole = |object: &Object| Stay { object: object.clone(), span: 0..self.versions.len() };
+        let (mut waiting, mut stays): (Vec<Stay>, _) = (objects.iter().map(whole).collect(), Vec::new());
+        let asked: HashSet<i64> = objects.iter().map(|object| object.row).collect();
+        let (mut followed, mut entries) = (HashSet::default(), Vec::new());
+        while let Some(stay) = waiting.pop() {
+            let mut changes = self.changes(&stay.object, attribute, with_noise || attribute.has_index())?;
+            changes.retain(|entry| stay.span.contains(&entry.at));
+            let neighbours = self.neighbours(&stay, &changes)?.into_iter();
+            waiting.extend(neighbours.filter(|next| !asked.contains(&next.object.row) && followed.insert((next.object.row, next.span.start))));
+            for group in changes.chunk_by(|a, b| a.at == b.at) {
+                let narrowed = self.narrow(&stay.object, group, attribute)?.into_iter();
+                entries.extend(narrowed.filter(|change| with_noise || !change.edit.noise).map(|change| Entry { at: group[0].at, change }));
+            }
+            stays.push(stay);
+        }
+        entries.sort_by(|a, b| (a.at, &a.change.address).cmp(&(b.at, &b.change.address)));
+        Ok((entries, stays))
+    }
+
+    /// Where an object was before it moved here, and where it went when it moved away.
+    fn neighbours(&self, stay: &Stay, changes: &[Entry]) -> Result<Vec<Stay>> {
+        let mut found = Vec::new();
+        for (at, source) in changes.iter().filter_map(|entry| Some((entry.at, entry.change.moved_from.as_ref()?))) {
+            found.extend(self.object_at(source)?.map(|source| self.stay_around(source, at - 1)).transpose()?);
+        }
+        for (target, version) in self.store.moves_from(stay.object.row)? {
+            if let Some(at) = self.position(version).filter(|at| stay.span.contains(at)) {
+                found.push(self.stay_around(self.store.object(target)?, at)?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// From the version in which the object arrived to the one in which it left.
+    fn stay_around(&self, object: Object, at: usize) -> Result<Stay> {
+        let tenure = self.tenure(&object)?;
+        let (earlier, later) = tenure.split_at(tenure.partition_point(|(from, _)| *from <= at));
+        let arrived = earlier.iter().rev().take_while(|(_, held)| held.is_some()).last().map_or(at, |(from, _)| *from);
+        let left = later.iter().find(|(_, held)| held.is_none()).map_or(self.versions.len(), |(from, _)| from + 1);
+        Ok(Stay { object, span: arrived..left })
+    }
+
+    /// The part of one version's changes to one object that concerns `attribute`.
+    fn narrow(&self, object: &Object, group: &[Entry], attribute: &Path) -> Result<Vec<Change>> {
+        let (whole, edits): (Vec<_>, Vec<_>) = group.iter().map(|entry| entry.change.clone()).partition(|change| change.edit.path.is_empty());
+        let is_shown = |change: &Change| attribute.is_empty() || !matches!(change.action, Action::Taint | Action::Untaint);
+        let mut changes: Vec<Change> = whole.into_iter().filter(is_shown).collect();
+        match edits.first() {
+            // Stored changes follow a block wherever it shifts to, but an index asks what stood at that place.
+            Some(first) if attribute.has_index() => {
+                let only_noise = edits.iter().all(|change| change.edit.noise && !change.edit.is_reorder());
+                let sides = self.sides(object, group)?.map(|side| side.and_then(|side| side.attributes.at(&attribute.0)));
+                let [before, after] = sides.map(|value| Value::Map(Map::from_iter(value.map(|value| (String::new(), value)))));
+                let place = |edit: Edit| Edit { path: attribute.join(&edit.path.0[1..]), noise: edit.noise || only_noise, ..edit };
+                changes.extend(self.differ().values(&before, &after).into_iter().map(|edit| Change { edit: place(edit), ..first.clone() }));
+            }
+            _ => changes.extend(edits.into_iter().filter_map(|change| Some(Change { edit: change.edit.narrowed(attribute)?, ..change }))),
+        }
+        Ok(changes)
+    }
+
+    /// The instance before and after one version's changes to it.
+    pub(super) fn sides(&self, object: &Object, group: &[Entry]) -> Result<[Option<Rc<Instance>>; 2]> {
+        let (at, source) = (group[0].at, group.iter().find_map(|entry| entry.change.moved_from.as_ref()));
+        let before = match (at.checked_sub(1), source) {
+            (None, _) => None,
+            (Some(before), Some(source)) => self.instance_at(source, before)?,
+            (Some(before), None) => self.instance(object, before)?,
+        };
+        Ok([before, self.instance(object, at)?])
+    }
+}

@@ -1,0 +1,109 @@
+//! Reads the ways in which a version can be named, and names one in hints.
+
+use anyhow::Result;
+use chrono_tz::Tz;
+
+use super::History;
+use crate::error::hinted;
+use crate::store::Version;
+use crate::text::{count, some_of};
+use crate::time::Time;
+
+const MIN_ID: usize = 8;
+const FORMS: &str = "a version is a serial, `latest`, 8 or more characters of its id, a time or an age such as 3d, \
+                     and may end in ~N";
+
+impl History<'_> {
+    pub fn resolve(&self, name: &str, zone: Tz) -> Result<usize> {
+        let steps = |(base, steps): (_, &str)| Some((base, if steps.is_empty() { 1 } else { steps.parse().ok()? }));
+        let is_id = self.versions.iter().any(|version| version.id == name);
+        let Some((base, steps)) = name.rsplit_once('~').and_then(steps).filter(|_| !is_id) else {
+            return self.resolve_base(name, zone);
+        };
+        let at = self.resolve(base, zone)?;
+        at.checked_sub(steps).ok_or_else(|| self.no_version(format!("{base} has only {} before it", count(at, "version"))))
+    }
+
+    /// Like `resolve`, for a version whose content is needed. `latest` may fall back, with a warning.
+    pub fn resolve_readable(&self, name: &str, zone: Tz) -> Result<(usize, Option<String>)> {
+        let at = self.resolve(name, zone)?;
+        let version = &self.versions[at];
+        let why = version.detail.as_deref().unwrap_or(version.status.as_str());
+        let fault = || format!("version {} of {} has no content ({why})", self.short_id(at), self.state.name());
+        match self.previous(at) {
+            _ if version.is_readable() => Ok((at, None)),
+            Some(earlier) if name == "latest" => {
+                Ok((earlier, Some(format!("the latest {}; using {}, the last that has", fault(), self.short_id(earlier)))))
+            }
+            Some(earlier) => Err(hinted(fault(), format!("the last readable one before it is {}", self.short_id(earlier)))),
+            None => Err(self.no_version(fault())),
+        }
+    }
+
+    fn resolve_base(&self, name: &str, zone: Tz) -> Result<usize> {
+        let all = |fits: &dyn Fn(&Version) -> bool| (0..self.versions.len()).filter(|at| fits(&self.versions[*at])).collect();
+        let with_id = |id: &str, shortest: usize| -> Vec<usize> {
+            let exact: Vec<usize> = all(&|version| version.id == id);
+            if exact.is_empty() && id.len() >= shortest { all(&|version| version.id.starts_with(id)) } else { exact }
+        };
+        let found: Vec<usize> = if let Some(id) = name.strip_prefix("id:") {
+            with_id(id, 1)
+        } else if name == "latest" {
+            self.versions.len().checked_sub(1).into_iter().collect()
+        } else if let Some(serial) = name.parse().ok().filter(|_| !name.starts_with('+')) {
+            let numbered = all(&|version| version.header.serial == Some(serial));
+            if numbered.is_empty() { with_id(name, MIN_ID) } else { numbered }
+        } else if let Some(time) = Time::parse_argument(name, zone).filter(|_| with_id(name, usize::MAX).is_empty()) {
+            return self.current_at(time, zone);
+        } else {
+            with_id(name, MIN_ID)
+        };
+        let describe = |at: &usize| format!("{} ({})", self.short_id(*at), self.versions[*at].time.display(zone));
+        match found[..] {
+            [at] => Ok(at),
+            [] => Err(self.no_version(format!("{} has no version {name}", self.state.name()))),
+            _ => Err(hinted(
+                format!("{name} names {} of {}", count(found.len(), "version"), self.state.name()),
+                format!("give one of {}", some_of(found.iter().map(describe), 10)),
+            )),
+        }
+    }
+
+    fn current_at(&self, time: Time, zone: Tz) -> Result<usize> {
+        // Times are printed to the second, and one that is pasted back must name the version it was printed for.
+        let limit = if time == time.whole_seconds() { time + 999 } else { time };
+        self.versions.iter().rposition(|version| version.time <= limit).ok_or_else(|| {
+            let start = self.versions.first().map_or("nowhere".into(), |first| first.time.display(zone));
+            self.no_version(format!("no version is known at {}: the history starts at {start}", time.display(zone)))
+        })
+    }
+
+    fn no_version(&self, cause: String) -> anyhow::Error {
+        hinted(cause, format!("`{}` lists the versions; {FORMS}", self.command(&["log"])))
+    }
+
+    /// The shortest name that `resolve` reads as this version and no other.
+    pub fn short_id(&self, at: usize) -> String {
+        let id_of = |at: &usize| self.versions[*at].id.as_str();
+        let sorted = self.sorted_ids.get_or_init(|| {
+            let mut sorted: Vec<usize> = (0..self.versions.len()).collect();
+            sorted.sort_unstable_by_key(id_of);
+            sorted
+        });
+        let (id, place) = (id_of(&at), sorted.partition_point(|other| id_of(other) < id_of(&at)));
+        let neighbours = sorted[place.saturating_sub(1)..].iter().take(3).filter(|other| **other != at).map(id_of);
+        if neighbours.clone().any(|other| other == id) {
+            return self.versions[at].time.to_string();
+        }
+        let shared = neighbours.map(|other| id.chars().zip(other.chars()).take_while(|(a, b)| a == b).count()).max();
+        // A file's name is its id, and is easier to know whole.
+        let is_file_name = id.contains(".tfstate") || id.ends_with(".json");
+        let length = if is_file_name { usize::MAX } else { MIN_ID.max(shared.unwrap_or(0) + 1) };
+        let short: String = id.chars().take(length).collect();
+        let reads_otherwise = short.parse::<u64>().is_ok()
+            || Time::parse_argument(&short, Tz::UTC).is_some()
+            || short.starts_with('-')
+            || short == "latest";
+        if reads_otherwise { format!("id:{short}") } else { short }
+    }
+}

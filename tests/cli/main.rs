@@ -1,6 +1,20 @@
 //! Tests of the `tfhist` binary, one module to a topic. Those that need other programs are ignored; `.ci/run` runs them.
 
+mod changes;
+mod formats;
+mod integrity;
 mod interruptions;
+mod originals;
+mod output;
+mod properties;
+mod public_states;
+mod queries;
+mod real_tools;
+mod recordings;
 mod s3;
 mod s3_faults;
+mod saved_files;
+mod schedule;
+mod secrets;
+mod sources;
 mod support;

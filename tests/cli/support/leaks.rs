@@ -6,9 +6,22 @@ use memchr::memmem;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
-use super::Sandbox;
+use super::{Json, Sandbox};
 
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+const READINGS: [&str; 11] = [
+    "states",
+    "log",
+    "show",
+    "trace '*' --noise",
+    "blame '*'",
+    "search e",
+    "evidence list",
+    "diagnose --all",
+    "verify",
+    "sql 'SELECT * FROM v1_changes'",
+    "sql 'SELECT attributes(content_id) FROM v1_resources'",
+];
 
 #[track_caller]
 pub fn assert_hidden(place: &str, content: &[u8], secrets: &[impl AsRef<str>]) {
@@ -53,6 +66,32 @@ impl Sandbox {
     #[track_caller]
     pub fn assert_database_hides(&self, secrets: &[impl AsRef<str>]) {
         assert_hidden("the database", &self.database_content(), secrets);
+    }
+
+    /// Searches the database, and what every reading command prints in every format. There must be one state.
+    #[track_caller]
+    pub fn assert_nothing_shows(&self, secrets: &[impl AsRef<str>]) {
+        self.assert_database_hides(secrets);
+        let mut lines = READINGS.map(str::to_owned).to_vec();
+        for id in self.json("log").column("versions", "version_id").iter().filter_map(|id| id.as_str()) {
+            lines.extend([
+                format!("show '*' --at {id}"),
+                format!("diff {id} --noise"),
+                format!("export {id} --redacted"),
+            ]);
+        }
+        for line in lines {
+            for format in ["table", "json", "csv", "markdown"] {
+                let output =
+                    self.command(&format!("{line} --format {format}")).env("COLUMNS", "2000").output().unwrap();
+                assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+                assert_hidden(&format!("{line} as {format}"), &[output.stdout, output.stderr].concat(), secrets);
+            }
+        }
+        for report in ["report.html", "report.md", "report.csv", "report.json"] {
+            self.ok(&format!("report -o {report}"));
+            assert_hidden(report, &self.read(report), secrets);
+        }
     }
 }
 

@@ -9,9 +9,11 @@ pub mod histories;
 pub mod json;
 pub mod leaks;
 pub mod recording;
+pub mod reference;
 pub mod s3;
 pub mod sandbox;
 pub mod state;
+pub mod tools;
 
 pub use bucket::Bucket;
 pub use json::Json;
@@ -27,4 +29,9 @@ pub const SEAL_KEY: &str = "00112233445566778899aabbccddeeff00112233445566778899
 
 pub fn fixture(name: &str) -> std::path::PathBuf {
     std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+/// A secret, as JSON output shows it.
+pub fn masked() -> Value {
+    json!({"sensitive": true})
 }

@@ -12,6 +12,8 @@ mod rules;
 mod schema;
 pub mod seal;
 mod shapes;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub use fingerprint::FingerprintKey;

@@ -1,6 +1,9 @@
 //! Walks a value and masks what any rule calls secret.
 
+use std::io::Read;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzDecoder;
 
 use super::Redactor;
 use super::names::{is_secret_map, is_secret_name};
@@ -10,6 +13,8 @@ use crate::terraform::{Address, Mode, Path, Step, Value};
 
 /// Documents inside documents are followed only while the result can still be read back as JSON.
 const MAX_STORED_DEPTH: usize = 120;
+/// How much of a compressed value is searched. Clouds allow far less user data than this.
+const MAX_INFLATED_BYTES: u64 = 1 << 20;
 
 /// Whether something beside a value's own key says that it is a secret.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +54,10 @@ impl Walk<'_> {
                 for (index, item) in items.iter_mut().enumerate() {
                     self.below(Step::Index(index), item, named);
                 }
+            }
+            // A key cannot be masked on its own. Those at the top are the schema's.
+            Value::Map(map) if !self.path.is_empty() && map.keys().any(|key| self.holds_known_secret(key)) => {
+                self.mask_whole(value);
             }
             Value::Map(map) => {
                 let labels = ["name", "key", "Name", "Key", "ParameterKey", "parameterKey"];
@@ -90,6 +99,10 @@ impl Walk<'_> {
         named == Named::Yes || self.name().is_some_and(is_secret_name)
     }
 
+    fn holds_known_secret(&self, text: impl AsRef<[u8]>) -> bool {
+        self.redactor.known.find(text.as_ref()).next().is_some()
+    }
+
     fn visit_string(&mut self, value: &mut Value, named: Named) {
         let Some(text) = value.as_str() else { return };
         if self.is_named_secret(named) && !is_public_identifier(text) {
@@ -100,25 +113,24 @@ impl Walk<'_> {
         {
             let (mut document, masked_before) = (document.into_owned(), self.masked);
             self.visit(&mut document, Named::No);
-            // A secret can also be a key, or span several values; then only masking the whole string hides it.
+            // A secret can also span several values; then only masking the whole string hides it.
             let rest = if self.masked == masked_before {
                 text.to_owned()
             } else {
                 serde_json::to_string(&document).unwrap_or_default()
             };
-            if self.redactor.known.find(rest.as_bytes()).next().is_some() {
+            if self.holds_known_secret(&rest) {
                 self.replace(value);
             } else if self.masked > masked_before {
                 *value = Value::Document(self.redactor.key.of_value(value), Box::new(document));
             }
             return;
         }
-        // User data and Kubernetes manifests carry their secrets in base64.
-        let decoded = (text.len() >= 12 && text.len() % 4 == 0).then(|| BASE64_STANDARD.decode(text).ok()).flatten();
+        let decoded = unwrapped(text);
         let mut is_secret = false;
         for bytes in [Some(text.as_bytes()), decoded.as_deref()].into_iter().flatten() {
             let shaped = shapes::find(bytes);
-            is_secret |= !shaped.is_empty() || self.redactor.known.find(bytes).next().is_some();
+            is_secret |= !shaped.is_empty() || self.holds_known_secret(bytes);
             self.found.extend(shaped.into_iter().map(|range| String::from_utf8_lossy(&bytes[range]).into_owned()));
         }
         if is_secret {
@@ -160,6 +172,18 @@ impl Walk<'_> {
         *value = Value::Secret(self.redactor.key.of_value(value));
         self.masked += 1;
     }
+}
+
+/// User data and Kubernetes manifests carry their secrets in base64, and cloud-init compresses them first.
+fn unwrapped(text: &str) -> Option<Vec<u8>> {
+    let bytes = (text.len() >= 12 && text.len().is_multiple_of(4)).then(|| BASE64_STANDARD.decode(text).ok())??;
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Some(bytes);
+    }
+    let mut inflated = Vec::new();
+    // What came before any damage is still worth searching.
+    let _ = GzDecoder::new(&bytes[..]).take(MAX_INFLATED_BYTES).read_to_end(&mut inflated);
+    Some(inflated)
 }
 
 fn looks_generated(text: &str) -> bool {

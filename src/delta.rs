@@ -56,3 +56,21 @@ pub fn decompress(packed: &[u8], base: &[u8]) -> Result<Vec<u8>> {
 fn fault(code: usize) -> anyhow::Error {
     anyhow!("compressed content is damaged ({})", zstd_safe::get_error_name(code))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_change_to_a_base_of_any_size_packs_small() {
+        for lines in [100, 100_000u64] {
+            let base: String =
+                (0..lines).map(|line| format!("{:x}\n", line.wrapping_mul(0x9e37_79b9_7f4a_7c15))).collect();
+            let text = format!("changed\n{base}");
+            let packed = compress(text.as_bytes(), base.as_bytes()).unwrap();
+            assert!(packed.len() * 20 < text.len(), "{} bytes for {lines} lines", packed.len());
+            assert!(decompress(&packed, base.as_bytes()).unwrap() == text.as_bytes());
+            assert!(decompress(&packed[..packed.len() - 1], base.as_bytes()).is_err());
+        }
+    }
+}

@@ -59,11 +59,12 @@ impl<'a> Differ<'a> {
         let mut edits = differ.values(&before.attributes, &after.attributes);
         // Format 4 writes every attribute in the schema, so one that comes or goes means the schema changed.
         let same_object = !(before.flat && after.flat) && before.id() == after.id();
-        let tags: Vec<Edit> = edits.iter().filter(|edit| edit.path.root() == Some("tags")).cloned().collect();
+        let tag = |instance: &Instance, edit: &Edit| instance.attributes.get("tags")?.at(&edit.path.0[1..]);
         for edit in &mut edits {
             let from_upgrade = same_object && edit.path.0.len() == 1 && (edit.before.is_none() || edit.after.is_none());
             let echoes_tags = edit.path.root() == Some("tags_all")
-                && tags.iter().any(|tag| tag.path.0[1..] == edit.path.0[1..] && tag.after == edit.after);
+                && tag(after, edit) == edit.after
+                && tag(before, edit) != edit.after;
             edit.noise |= from_upgrade || echoes_tags;
         }
         edits

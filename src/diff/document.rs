@@ -12,13 +12,15 @@ pub fn edits(differ: Differ, before: &Value, after: &Value) -> Option<Vec<Edit>>
         normalise_policy(&mut after, Place::Top);
     }
     let mut edits = differ.values(&before, &after);
-    // An empty object or list can mean something in a document, where nothing fills in defaults but null.
-    let fills_default = |edit: &Edit| {
-        !is_policy
-            || [&edit.before, &edit.after].into_iter().flatten().all(|value| !value.is_container() || !value.is_empty())
-    };
-    edits.retain(|edit| !(edit.noise && fills_default(edit)) && !(is_policy && edit.is_reorder()));
+    edits.retain(|edit| if is_policy { matters_in_policy(edit) } else { !edit.noise });
     Some(edits)
+}
+
+/// An empty list grants nothing where an absent one may grant everything, and statements have no order.
+fn matters_in_policy(edit: &Edit) -> bool {
+    let sides = || [&edit.before, &edit.after].into_iter().flatten();
+    let orders_statements = edit.path.0.len() == 1 && edit.path.root() == Some("Statement");
+    !orders_statements && (!edit.noise || sides().any(|value| value.is_container() && value.is_empty()))
 }
 
 #[derive(Clone, Copy, PartialEq)]

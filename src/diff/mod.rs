@@ -8,6 +8,8 @@ mod attributes;
 mod detail;
 mod document;
 mod instances;
+#[cfg(test)]
+mod tests;
 
 pub use attributes::{Differ, Edit};
 pub use detail::{Detail, details, member_changes};

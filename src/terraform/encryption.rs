@@ -1,11 +1,14 @@
 //! OpenTofu's encrypted state: an envelope around AES-GCM, opened with a PBKDF2 passphrase.
 
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
 use aes_gcm::aead::consts::U12;
 use aes_gcm::aead::{Aead, KeyInit};
 use aes_gcm::aes::Aes192;
 use aes_gcm::{Aes128Gcm, Aes256Gcm, AesGcm};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sha2::{Sha256, Sha512};
+use sha2::{Digest, Sha256, Sha512};
 use zeroize::Zeroizing;
 
 use super::reader::json_object;
@@ -15,8 +18,9 @@ use super::{Header, Value};
 const MAX_ITERATIONS: u32 = 5_000_000;
 /// Each one costs a key derivation. A state has two while its key is being changed.
 const MAX_KEY_PROVIDERS: usize = 4;
+const RECENT_KEYS: usize = 32;
 
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Locked {
     #[error("it is encrypted by OpenTofu; set TFHIST_PASSPHRASE and ingest again")]
     NoPassphrase,
@@ -72,7 +76,7 @@ impl Envelope {
         let sealed = self.0.text_of("encrypted_data").and_then(|data| BASE64_STANDARD.decode(data).ok());
         let (nonce, ciphertext) = sealed.as_deref().and_then(<[u8]>::split_first_chunk::<12>).ok_or(Locked::Damaged)?;
         for meta in derivations.iter().take(MAX_KEY_PROVIDERS) {
-            let key = derive(passphrase, meta)?;
+            let key = derive_once(passphrase, meta)?;
             let opened = match key.len() {
                 16 => decrypt::<Aes128Gcm>(&key, nonce, ciphertext),
                 24 => decrypt::<AesGcm<Aes192, U12>>(&key, nonce, ciphertext),
@@ -86,7 +90,26 @@ impl Envelope {
     }
 }
 
-fn derive(passphrase: &str, meta: &Value) -> Result<Zeroizing<Vec<u8>>, Locked> {
+type Derived = Result<Zeroizing<Vec<u8>>, Locked>;
+
+/// A derivation is slow by design, and every version that one run writes has the same salt. Those versions are
+/// neighbours, opened on several threads at once.
+fn derive_once(passphrase: &str, meta: &Value) -> Derived {
+    type Recent = VecDeque<([u8; 32], Arc<OnceLock<Derived>>)>;
+    static RECENT: Mutex<Recent> = Mutex::new(VecDeque::new());
+    let id: [u8; 32] = Sha256::new().chain_update(meta.to_string()).chain_update(passphrase).finalize().into();
+    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = recent.iter().find(|(known, _)| *known == id).map(|(_, key)| key.clone()).unwrap_or_else(|| {
+        let key = Arc::default();
+        recent.push_front((id, Arc::clone(&key)));
+        recent.truncate(RECENT_KEYS);
+        key
+    });
+    drop(recent);
+    key.get_or_init(|| derive(passphrase, meta)).clone()
+}
+
+fn derive(passphrase: &str, meta: &Value) -> Derived {
     let number = |name| meta.get(name)?.scalar_text()?.parse::<u128>().ok();
     let salt = meta.text_of("salt").and_then(|salt| BASE64_STANDARD.decode(salt).ok()).ok_or(Locked::Damaged)?;
     let iterations = u32::try_from(number("iterations").ok_or(Locked::Damaged)?).ok();

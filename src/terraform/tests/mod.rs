@@ -1,4 +1,5 @@
 mod addresses;
+mod encryption;
 mod flat_attributes;
 mod formats;
 mod shortcuts;

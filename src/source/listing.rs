@@ -132,10 +132,11 @@ impl BucketListing {
 
 /// (versions, delete markers), each oldest first.
 fn separate(newest_first: Vec<BucketEntry>) -> (Vec<BucketEntry>, Vec<BucketEntry>) {
+    let starts_with_latest = newest_first.first().is_some_and(|first| first.is_latest);
     let oldest_first = |mut entries: Vec<BucketEntry>| {
         // A listing that someone sorted by time is the right way round already.
         let rises = entries.windows(2).filter(|pair| pair[0].entry.time < pair[1].entry.time).count();
-        if rises * 2 < entries.len() || entries.first().is_some_and(|first| first.is_latest) {
+        if starts_with_latest || rises * 2 < entries.len() || entries.first().is_some_and(|first| first.is_latest) {
             entries.reverse();
         }
         entries
@@ -188,4 +189,44 @@ pub fn read_file(path: &Path, limit: Option<u64>) -> Result<Vec<u8>, ReadError> 
         std::io::ErrorKind::PermissionDenied => ReadError::Denied(format!("{}: {error}", path.display())),
         _ => ReadError::Failed(format!("{}: {error}", path.display())),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Ids with their seconds, newest first. Those that start with `x` are delete markers.
+    fn listed(entries: &[(&str, i64)], latest: &str) -> Vec<BucketEntry> {
+        let listed = |&(id, seconds): &(&str, i64)| {
+            let (time, time_basis, is_delete_marker) = (Time(seconds * 1000), TimeBasis::Bucket, id.starts_with('x'));
+            let entry = Entry { id: id.into(), time, time_basis, etag: String::new(), size: 0, is_delete_marker };
+            BucketEntry { entry, is_latest: id == latest }
+        };
+        entries.iter().map(listed).collect()
+    }
+
+    fn order(entries: &[(&str, i64)], latest: &str, interleaved: bool) -> String {
+        in_order(listed(entries, latest), interleaved).into_iter().map(|entry| entry.id).collect()
+    }
+
+    #[test]
+    fn the_listings_order_outranks_the_times() {
+        assert_eq!(order(&[("c", 5), ("x", 5), ("b", 5), ("a", 5)], "c", true), "abxc");
+        assert_eq!(order(&[("c", 9), ("b", 3), ("a", 4)], "c", true), "abc");
+        assert_eq!(order(&[("x", 9), ("b", 3), ("a", 4)], "x", true), "abx");
+    }
+
+    #[test]
+    fn markers_listed_apart_are_merged_by_time_and_by_which_is_latest() {
+        assert_eq!(order(&[("b", 5), ("a", 1), ("x", 5)], "b", false), "axb");
+        assert_eq!(order(&[("b", 5), ("a", 1), ("x", 5)], "x", false), "abx");
+        assert_eq!(order(&[("a", 1), ("b", 3), ("c", 4), ("x", 2)], "c", false), "axbc");
+    }
+
+    #[test]
+    fn a_lock_is_paired_with_its_own_release() {
+        let locks = listed(&[("held", 9), ("x", 9), ("c", 7), ("b", 5), ("x", 5), ("a", 5), ("x", 1)], "held");
+        let released: Vec<_> = pair_locks(locks).into_iter().map(|(_, time)| time.map(|time| time.0 / 1000)).collect();
+        assert_eq!(released, [Some(5), None, Some(9), None]);
+    }
 }

@@ -106,3 +106,29 @@ impl<R> Prefetched<'_, R> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn results_come_in_order_whatever_their_size() {
+        let sizes: Vec<u64> = (0..200).map(|index| [0, 1, BUDGET / 3, BUDGET * 2][index % 4]).collect();
+        let results: Vec<usize> =
+            prefetch(&sizes, 8, |index| index, |queue| sizes.iter().map(|_| queue.next()).collect());
+        assert_eq!(results, (0..200).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn no_more_is_fetched_ahead_than_the_budget_holds() {
+        let fetched = AtomicUsize::new(0);
+        let fetch = |_| fetched.fetch_add(1, Ordering::Relaxed);
+        prefetch(&[BUDGET / 2; 50], 8, fetch, |queue| {
+            queue.next();
+            std::thread::sleep(Duration::from_millis(20));
+        });
+        assert!((1..=3).contains(&fetched.into_inner()));
+    }
+}

@@ -208,8 +208,10 @@ impl S3 {
     /// The keys `PREFIX/WORKSPACE/KEY`.
     fn workspaces(&self, prefix: &str) -> Result<Vec<Listed>, ReadError> {
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
+        // Terraform cleans this path, though not the default workspace's.
+        let parts = || self.path.split('/').filter(|part| !matches!(*part, "" | "."));
         Ok(self.keys_of(self.list_prefix(&prefix)?, |key| {
-            key.strip_prefix(&prefix).and_then(|rest| rest.split_once('/')).is_some_and(|(_, rest)| rest == self.path)
+            key.strip_prefix(&prefix).is_some_and(|rest| rest.split('/').skip(1).eq(parts()))
         }))
     }
 }
@@ -235,7 +237,9 @@ impl Source for S3 {
             match self.workspaces(prefix) {
                 Ok(keys) => listing.keys.extend(keys),
                 Err(error) => {
-                    listing.warnings.push(format!("workspaces under s3://{}/{prefix} were not read: {error}", self.bucket));
+                    listing
+                        .warnings
+                        .push(format!("workspaces under s3://{}/{prefix} were not read: {error}", self.bucket));
                 }
             }
         }

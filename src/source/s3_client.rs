@@ -4,7 +4,8 @@ use std::env;
 
 use aws_config::environment::EnvironmentVariableRegionProvider;
 use aws_config::meta::region::RegionProviderChain;
-use aws_config::profile::ProfileFileRegionProvider;
+use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
+use aws_config::provider_config::ProviderConfig;
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region};
 use aws_sdk_s3::config::http::HttpResponse;
@@ -30,11 +31,15 @@ pub async fn connect(spec: &SourceSpec, credentials: Option<Credentials>) -> Cli
     let region = RegionProviderChain::first_try(spec.region.clone().map(Region::new))
         .or_else(EnvironmentVariableRegionProvider::new())
         .or_else(profile.build())
-        .or_else("us-east-1");
-    let mut loader = aws_config::defaults(BehaviorVersion::v2026_11_10()).region(region);
+        .or_else("us-east-1")
+        .region()
+        .await;
+    let mut loader = aws_config::defaults(BehaviorVersion::v2026_11_10()).region(region.clone());
     if let Some(name) = &spec.profile {
         // As with the AWS CLI, a profile asked for by name outranks keys in the environment.
-        let provider = aws_config::profile::ProfileFileCredentialsProvider::builder().profile_name(name).build();
+        // One that assumes a role needs a region to call STS in.
+        let settings = ProviderConfig::default().with_region(region);
+        let provider = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(name).build();
         loader = loader.profile_name(name).credentials_provider(provider);
     }
     if let Some(credentials) = credentials {
@@ -112,10 +117,14 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
         ) => {
             ReadError::Fatal(format!("S3 rejected the credentials ({code}); check the keys or profile, and the clock"))
         }
-        (_, "NoSuchBucket") => ReadError::Fatal("the bucket does not exist; check its name and the endpoint".into()),
+        (_, "NoSuchBucket" | "InvalidBucketName") => {
+            ReadError::Fatal("the bucket does not exist; check its name and the endpoint".into())
+        }
         (_, "InvalidObjectState") => ReadError::Archived,
         (404 | 405 | 412, _) => ReadError::Missing,
-        (400 | 403, _) if code.starts_with("KMS.") && !code.contains("AccessDenied") && !code.contains("Throttling") => {
+        (400 | 403, _)
+            if code.starts_with("KMS.") && !code.contains("AccessDenied") && !code.contains("Throttling") =>
+        {
             ReadError::Denied(format!("its KMS key cannot be used ({code}); enable or restore the key"))
         }
         (400 | 403, _) if code.starts_with("KMS.AccessDenied") || mentions(&["kms:decrypt", ":kms:"]) => {

@@ -83,7 +83,12 @@ impl DiffReader {
     }
 
     /// A listing that was cut short gives no values: half a list would read as members removed.
-    pub fn finish(self) -> Delta {
+    pub fn finish(mut self) -> Delta {
+        let Delta { hidden, unknown, .. } = &mut self.delta;
+        // A block that is removed and added again names its attributes twice.
+        hidden.sort_unstable();
+        hidden.dedup();
+        hidden.retain(|path| !unknown.iter().any(|unknown| unknown.covers(path)));
         match self.delta.shown {
             Shown::Changes if matches!(self.delta.verb, Verb::Update | Verb::Replace) => self.delta,
             _ => Delta::new(self.delta.address, self.delta.verb, self.delta.line),

@@ -1,6 +1,7 @@
 //! Reads the lines that follow `Error: SUMMARY` in a human log. Source snippets are not kept.
 
 use super::Failure;
+use super::log::Runs;
 use crate::terraform::Address;
 
 /// Bounds the search for the end of an error that has no box around it.
@@ -43,12 +44,17 @@ impl ErrorReader {
         !self.boxed && (self.located || self.lines > MAX_LINES || text.starts_with("Warning: "))
     }
 
-    pub fn finish(self) -> Option<Failure> {
+    /// Whether it was an error of Terraform's.
+    pub fn finish(self, runs: &mut Runs) -> bool {
         let mut failure = self.failure.with_address_from_message();
         // The lines after the summary may be anything that the job printed next.
         if !self.boxed && !self.located {
             failure.message.truncate(failure.message.find('\n').unwrap_or(failure.message.len()));
         }
-        (self.located || !self.doubtful).then_some(failure)
+        let counts = self.located || !self.doubtful;
+        if counts {
+            runs.add_failure(failure, self.located);
+        }
+        counts
     }
 }

@@ -68,6 +68,8 @@ pub struct HumanReader {
     /// The run has printed its last word, so whatever Terraform says next starts another.
     over: bool,
     in_outputs: bool,
+    /// The previous line was not blank.
+    follows_text: bool,
 }
 
 impl HumanReader {
@@ -88,6 +90,7 @@ impl HumanReader {
         {
             self.continuation(runs, gutter, text);
         }
+        self.follows_text = !text.is_empty();
     }
 
     fn step(&mut self, runs: &mut Runs, address: Address, hook: &Hook, id: Option<&str>) {
@@ -124,7 +127,9 @@ impl HumanReader {
         } else if !runs.is_started() || has_ended_well || is_exit_status {
             return;
         }
-        let doubtful = !is_certain && runs.current.outcome == Outcome::Succeeded;
+        // Terraform leaves a blank line between errors; without one, this is the wrapped text of the last.
+        let is_detail = self.follows_text && !runs.current.failures.is_empty();
+        let doubtful = !is_certain && (is_detail || runs.current.outcome == Outcome::Succeeded);
         self.error = Some(ErrorReader::new(summary, runs.line, boxed, doubtful));
     }
 
@@ -210,14 +215,7 @@ impl HumanReader {
             Some((diff, Section::Plan)) => runs.current.planned.push(diff.finish()),
             _ => {}
         }
-        if let Some(failure) = self.error.take().and_then(ErrorReader::finish) {
-            // Terragrunt repeats the errors in its own summary.
-            let failures = &mut runs.current.failures;
-            if !failures.iter().any(|seen| seen.address == failure.address && seen.message == failure.message) {
-                failures.push(failure);
-            }
-            self.over = true;
-        }
+        self.over |= self.error.take().is_some_and(|error| error.finish(runs));
     }
 
     pub fn end_run(&mut self, runs: &mut Runs) {

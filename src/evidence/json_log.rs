@@ -49,7 +49,9 @@ pub fn read(runs: &mut Runs, event: &Value) {
                 let parts = ["summary", "detail"].into_iter().filter_map(|part| diagnostic.text_of(part));
                 let message = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
                 let address = diagnostic.text_of("address").and_then(Address::parse);
-                runs.run().failures.push(Failure { address, message, line }.with_address_from_message());
+                let failure = Failure { address, message, line }.with_address_from_message();
+                runs.run();
+                runs.add_failure(failure, diagnostic.get("range").is_some());
             }
         }
         ("version", ..) => drop(runs.run()),

@@ -24,6 +24,9 @@ const PREFIX: &str = r"(?x)^
 /// Colours and cursor movements, also as `gh` spells them out, and the hidden timestamps of Buildkite.
 const ESCAPES: &str = r"(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]|\x1b_[^\x07]*\x07";
 
+/// The box around an error, after PowerShell has read its UTF-8 as code page 437.
+const GARBLED_GUTTER: [(&str, &str); 3] = [("Γò╖", "╷"), ("Γöé", "│"), ("Γò╡", "╵")];
+
 pub struct Line<'a> {
     pub time: Option<Time>,
     /// Terragrunt interleaves the output of several units.
@@ -40,7 +43,11 @@ impl Line<'_> {
 
 pub fn without_colour(line: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(ESCAPES).expect("a valid pattern"));
-    ESCAPE.replace_all(line.trim_end_matches(['\r', '\n']), "")
+    let line = ESCAPE.replace_all(line.trim_end_matches(['\r', '\n']), "");
+    match GARBLED_GUTTER.iter().find(|(garbled, _)| line.contains(garbled)) {
+        Some((garbled, gutter)) => line.replacen(garbled, gutter, 1).into(),
+        None => line,
+    }
 }
 
 pub fn split(line: &str) -> Line<'_> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::human_log::HumanReader;
-use super::{Outcome, Piece, PieceKind, Step, StepResult, Verb, json_log, line_prefix};
+use super::{Failure, Outcome, Piece, PieceKind, Step, StepResult, Verb, json_log, line_prefix};
 use crate::terraform::{Address, Mode, Value};
 use crate::time::Time;
 
@@ -13,13 +13,22 @@ pub struct Runs {
     pub current: Piece,
     /// Whether the current run has said anything that only Terraform says.
     recognised: bool,
+    /// Which of its failures name neither a resource nor a place in the configuration.
+    placeless: Vec<usize>,
     pub line: Option<usize>,
     pub time: Option<Time>,
 }
 
 impl Default for Runs {
     fn default() -> Self {
-        Self { finished: Vec::new(), current: Piece::new(PieceKind::Log), recognised: false, line: None, time: None }
+        Self {
+            finished: Vec::new(),
+            current: Piece::new(PieceKind::Log),
+            recognised: false,
+            placeless: Vec::new(),
+            line: None,
+            time: None,
+        }
     }
 }
 
@@ -56,6 +65,7 @@ impl Runs {
 
     pub fn end_run(&mut self) {
         let mut run = std::mem::replace(&mut self.current, Piece::new(PieceKind::Log));
+        name_failed_deletion(&mut run, &std::mem::take(&mut self.placeless));
         for index in 0..run.steps.len() {
             // In a human log a failed step prints no ending, only an error that names it.
             if run.steps[index].result == StepResult::Unfinished && run.failure_of(&run.steps[index].address).is_some()
@@ -68,6 +78,15 @@ impl Runs {
         }
         if std::mem::take(&mut self.recognised) {
             self.finished.push(run);
+        }
+    }
+
+    pub fn add_failure(&mut self, failure: Failure, located: bool) {
+        let failures = &mut self.current.failures;
+        // Terragrunt repeats the errors in its own summary.
+        if !failures.iter().any(|seen| seen.address == failure.address && seen.message == failure.message) {
+            self.placeless.extend((failure.address.is_none() && !located).then_some(failures.len()));
+            failures.push(failure);
         }
     }
 
@@ -99,6 +118,19 @@ impl Runs {
         if let Some(step) = run.steps.get_mut(index).filter(|_| address.mode() == Mode::Managed) {
             (step.result, step.time, step.line) = (result, time, line);
         }
+    }
+}
+
+/// Failing to destroy a deposed object prints no ending, even under `-json`, and an error with no address or place
+/// in the configuration. The two are joined only where nothing else could be meant.
+fn name_failed_deletion(run: &mut Piece, placeless: &[usize]) {
+    let is_unexplained =
+        |step: &&Step| step.result == StepResult::Unfinished && run.failure_of(&step.address).is_none();
+    let steps: Vec<&Step> = run.steps.iter().filter(is_unexplained).collect();
+    if let ([step], [failure]) = (&steps[..], placeless)
+        && step.verb == Verb::Delete
+    {
+        run.failures[*failure].address = Some(step.address.clone());
     }
 }
 

@@ -197,23 +197,24 @@ pub fn read_binary(bytes: Vec<u8>, mut teacher: Redactor) -> Result<Option<Piece
     piece.outcome = Outcome::Succeeded;
     piece.started = written.map(|seconds| Time(i64::from(seconds) * SECOND));
     piece.base = header.serial.zip(header.lineage);
-    let mut learn = |mut marked: Marked| {
-        teacher.learn(&marked.address, &mut marked.instance.attributes, &marked.marks);
-        (marked.address, marked.instance.attributes)
-    };
-    let mut refreshed: HashMap<Address, Value> = refreshed.into_iter().map(&mut learn).collect();
-    for (address, before) in stored.into_iter().map(learn).filter(|(address, _)| address.is_managed()) {
-        piece.mention(&address, before.text_of("id"));
-        match refreshed.remove(&address) {
-            Some(after) if after == before => {}
-            Some(after) => piece.drift.push(Delta {
+    let after: HashMap<&Address, &Value> =
+        refreshed.iter().map(|marked| (&marked.address, &marked.instance.attributes)).collect();
+    for Marked { address, instance, .. } in stored.iter().filter(|marked| marked.address.is_managed()) {
+        let (before, drift) = (&instance.attributes, |verb| Delta::new(address.clone(), verb, None));
+        piece.mention(address, before.text_of("id"));
+        piece.drift.extend(match after.get(address) {
+            Some(&after) => (after != before).then(|| Delta {
                 shown: Shown::Everything,
-                before,
-                after,
-                ..Delta::new(address, Verb::Update, None)
+                before: before.clone(),
+                after: after.clone(),
+                ..drift(Verb::Update)
             }),
-            None => piece.drift.push(Delta::new(address, Verb::Delete, None)),
-        }
+            None => Some(drift(Verb::Delete)),
+        });
+    }
+    // Only after comparing: learning masks, and masks more of whatever comes later.
+    for Marked { address, mut instance, marks } in stored.into_iter().chain(refreshed) {
+        teacher.learn(&address, &mut instance.attributes, &marks);
     }
     piece.secrets = teacher.take_learned();
     Ok(Some(piece))

@@ -67,6 +67,7 @@ fn a_failed_apply_reads_the_same_from_every_ci_system() {
         ("plain", log.clone()),
         ("no colour", without_boxes(&log)),
         ("colour", prefixed("\x1b[0m\x1b[1m", &coloured)),
+        ("PowerShell", log.replace('╷', "Γò╖").replace('│', "Γöé").replace('╵', "Γò╡")),
         ("CRLF", log.replace('\n', "\r\n")),
         (
             "GitHub Actions",
@@ -162,6 +163,23 @@ fn a_plan_that_changes_only_outputs_is_whole() {
 fn a_deposed_objects_ending_omits_its_key() {
     let log = "web.a[\"x: y\"] (deposed object 0a1b2c3d): Destroying... [id=i-1]\nweb.a[\"x: y\"]: Destruction complete after 1s\n";
     assert_eq!(outline(log), ["apply cut short; delete web.a[\"x: y\"] (deposed object 0a1b2c3d) done"]);
+}
+
+#[test]
+fn an_error_without_an_address_explains_the_only_unfinished_deletion() {
+    let (deleting, error) = ("web.a (deposed object 0a1b2c3d): Destroying...\n", "╷\n│ Error: denied\n╵\n");
+    let run = &pieces([deleting, error].concat())[0];
+    assert_eq!((run.steps[0].result, run.failure_of(&address("web.a")).is_some()), (StepResult::Errored, true));
+    assert_eq!(pieces([deleting, STARTED, error].concat())[0].failures[0].address, None);
+    let located = error.replace('╵', "│   on main.tf line 9:\n╵");
+    assert_eq!(pieces([deleting, &located].concat())[0].failures[0].address, None);
+}
+
+#[test]
+fn an_errors_wrapped_detail_is_not_another_error() {
+    let log = without_boxes(&[PLAN, STARTED, ERROR].concat()).replace("zone.", "zone. Output:\nError: full");
+    assert_eq!(outline(&log), [FAILED]);
+    assert_eq!(outline(log + "Error: quota reached\n"), [format!("{FAILED}; error: quota reached")]);
 }
 
 #[test]

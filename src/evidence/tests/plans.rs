@@ -53,8 +53,10 @@ fn a_binary_plan_gives_its_base_and_the_drift_between_its_states() {
             r#"{{"version":4,{header},"resources":[{{"mode":"managed","type":"db","name":"a","instances":[{instances}]}}]}}"#
         )
     };
-    let refreshed = state(r#""serial":7,"lineage":"l""#, r#"{"index_key":0,"attributes":{"size":2}}"#);
-    let stored = state(r#""serial":0,"lineage":"""#, r#"{"index_key":0,"attributes":{"size":1}},{"index_key":1}"#);
+    let unchanged = r#"{"index_key":2,"attributes":{"copy":"planted-one","password":"planted-one"}}"#;
+    let sized = |size| format!(r#"{{"index_key":0,"attributes":{{"size":{size}}}}},{unchanged}"#);
+    let refreshed = state(r#""serial":7,"lineage":"l""#, &sized(2));
+    let stored = state(r#""serial":0,"lineage":"""#, &(sized(1) + r#",{"index_key":1}"#));
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, text) in [("tfplan", ""), ("tfstate", &refreshed), ("tfstate-prev", &stored)] {
         zip.start_file(name, SimpleFileOptions::default()).unwrap();

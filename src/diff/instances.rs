@@ -99,10 +99,7 @@ pub fn between(
 }
 
 /// For each address that an instance moved to, where it came from.
-fn find_moves<'a>(
-    touched: &'a [Touched],
-    load: impl Fn(i64) -> Result<Rc<Instance>>,
-) -> Result<HashMap<&'a Address, &'a Touched>> {
+fn find_moves(touched: &[Touched], load: impl Fn(i64) -> Result<Rc<Instance>>) -> Result<HashMap<&Address, &Touched>> {
     let managed = || touched.iter().filter(|item| item.address.is_managed());
     let leaving = || managed().filter(|item| item.after.is_none());
     let arriving = || managed().filter(|item| item.before.is_none());

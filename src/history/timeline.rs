@@ -73,8 +73,12 @@ impl<'a> History<'a> {
 
     /// Who made this version's changes. The oldest version that is left holds other people's work too.
     pub fn author(&self, at: usize) -> Option<&str> {
-        let is_inherited = self.previous(at).is_none() && self.versions[at].header.serial.is_none_or(|serial| serial > 1);
-        self.versions[at].author().filter(|_| !is_inherited)
+        self.versions[at].author().filter(|_| self.previous(at).is_some() || (at == 0 && !self.starts_late()))
+    }
+
+    /// Whether the state had versions before the oldest that is known, or may have had.
+    pub fn starts_late(&self) -> bool {
+        self.versions.first().is_some_and(|first| first.header.serial.is_none_or(|serial| serial > 1))
     }
 
     /// The objects that `pattern` names, in address order; all of them without one.
@@ -132,6 +136,12 @@ impl<'a> History<'a> {
         entries.iter_mut().for_each(|entry| self.mask(&mut entry.change));
         entries.sort_by_key(|entry| entry.at);
         Ok(entries)
+    }
+
+    /// Each address's changes without noise, oldest first.
+    pub fn all_changes(&self) -> Result<Vec<(Address, Vec<Entry>)>> {
+        let of_object = |object: Object| Ok((object.address.clone(), self.changes(&object, &Path::default(), false)?));
+        self.objects(None)?.into_iter().map(of_object).collect()
     }
 
     /// Everything that one version changed, in address order.

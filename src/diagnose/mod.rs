@@ -1,0 +1,43 @@
+//! Finds where a state left reality, and why.
+//!
+//! A [`case::Case`] holds one state's changes, runs and CloudTrail events. The detectors read it in a fixed order, and
+//! each claims the attributes and versions that it explains, so that the aftermath of one incident is not reported
+//! as another. Findings are never stored: they are worked out afresh from the record.
+
+mod actual;
+mod case;
+mod claims;
+mod coverage;
+mod detectors;
+mod finding;
+mod review;
+mod telling;
+
+use anyhow::Result;
+
+pub use actual::{Actual, compare_with_actual};
+pub use coverage::Coverage;
+pub use finding::{Confidence, Finding, FindingStatus, Kind, Moment, Severity, VersionRef, Window};
+pub use review::IgnoreRule;
+
+use crate::correlate::Runs;
+use crate::history::History;
+
+/// One state's findings, in the order in which they began, and what they were drawn from.
+pub struct Diagnosis {
+    pub findings: Vec<Finding>,
+    pub runs: Runs,
+    /// How many findings an `[[ignore]]` rule silenced.
+    pub ignored: usize,
+}
+
+pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
+    let runs = history.runs()?;
+    let mut findings = case::with_case(history, &runs, detectors::run)?;
+    findings.sort_by_key(|finding| finding.began.latest);
+    review::make_ids_unique(&mut findings);
+    let found = findings.len();
+    findings.retain(|finding| !ignore.iter().any(|rule| rule.matches(&history.state, finding)));
+    review::apply_acknowledgements(&mut findings, history.store.acknowledgements(history.state.row)?);
+    Ok(Diagnosis { ignored: found - findings.len(), findings, runs })
+}

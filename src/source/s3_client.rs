@@ -34,7 +34,7 @@ pub async fn connect(spec: &SourceSpec, credentials: Option<Credentials>) -> Cli
         .or_else("us-east-1")
         .region()
         .await;
-    let mut loader = aws_config::defaults(BehaviorVersion::v2026_11_17()).region(region.clone());
+    let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14()).region(region.clone());
     if let Some(name) = &spec.profile {
         // As with the AWS CLI, a profile asked for by name outranks keys in the environment.
         // One that assumes a role needs a region to call STS in.

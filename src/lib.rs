@@ -1,10 +1,17 @@
 //! Terraform and OpenTofu state forensics. The public interface is the command line; `docs/architecture.md` has the map.
 
+mod audit;
+mod cli;
+mod correlate;
 mod delta;
+mod diagnose;
 mod diff;
 mod error;
 mod evidence;
 mod files;
+mod history;
+mod ingest;
+mod report;
 mod secrets;
 mod source;
 mod store;
@@ -12,6 +19,4 @@ mod terraform;
 mod text;
 mod time;
 
-pub fn run() -> std::process::ExitCode {
-    todo!()
-}
+pub use cli::run;

@@ -40,10 +40,20 @@ pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
     for step in log.steps.iter().filter(|step| step.result != StepResult::Unfinished).take(SAMPLE) {
         let has_changed = recorded.differs(&step.address, run.base, after);
         let is_missing = step.verb != Verb::Delete && (recorded.instance)(&step.address, after).is_none();
-        let planned = log.planned.iter().filter(|delta| delta.address == step.address).flat_map(|delta| edits_of(recorded.differ, delta));
-        let mut plain = planned.filter(|edit| !edit.path.has_index() && edit.after.as_ref().is_some_and(|value| value.scalar_text().is_some()));
+        let planned = log
+            .planned
+            .iter()
+            .filter(|delta| delta.address == step.address)
+            .flat_map(|delta| edits_of(recorded.differ, delta));
+        let mut plain = planned.filter(|edit| {
+            !edit.path.has_index() && edit.after.as_ref().is_some_and(|value| value.scalar_text().is_some())
+        });
         let took_another = has_changed
-            && plain.any(|edit| [&edit.before, &edit.after].iter().all(|value| !recorded.holds(&step.address, &edit.path, after, value.as_ref())));
+            && plain.any(|edit| {
+                [&edit.before, &edit.after]
+                    .iter()
+                    .all(|value| !recorded.holds(&step.address, &edit.path, after, value.as_ref()))
+            });
         match step.result {
             StepResult::Done if is_missing || took_another => agreement.contradicted += 1,
             _ if has_changed => agreement.borne_out += 1,
@@ -56,12 +66,16 @@ pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
 
 /// Whether the values that a piece starts from are those of the version at `base`. `None` if it gives none.
 pub fn starts_from(recorded: Recorded, piece: &Piece, base: usize) -> Option<bool> {
-    let undrifted = piece.planned.iter().filter(|planned| piece.drift.iter().all(|drift| drift.address != planned.address));
-    let mut deltas = piece.drift.iter().chain(undrifted).filter(|delta| delta.shown != Shown::Nothing).take(SAMPLE).peekable();
+    let undrifted =
+        piece.planned.iter().filter(|planned| piece.drift.iter().all(|drift| drift.address != planned.address));
+    let mut deltas =
+        piece.drift.iter().chain(undrifted).filter(|delta| delta.shown != Shown::Nothing).take(SAMPLE).peekable();
     deltas.peek()?;
     Some(deltas.all(|delta| {
         (recorded.instance)(&delta.address, base).is_some_and(|held| {
-            edits_of(recorded.differ, delta).into_iter().all(|edit| anchored(recorded.differ, edit, &held.attributes, delta.shown).is_some())
+            edits_of(recorded.differ, delta)
+                .into_iter()
+                .all(|edit| anchored(recorded.differ, edit, &held.attributes, delta.shown).is_some())
         })
     }))
 }

@@ -67,15 +67,22 @@ pub fn offset(recorded: Recorded, runs: &[Run], starts: &Starts, pieces: &[Rc<St
         voters.push(near.filter(|run| is_compatible(piece, run)).filter_map(vote).collect::<Vec<_>>());
     }
     let support = |offset: i64, slack: i64| {
-        let nearest = voters.iter().filter_map(|votes| votes.iter().filter(|vote| (vote.0 - offset).abs() <= slack).map(|vote| vote.1).max());
+        let nearest = voters
+            .iter()
+            .filter_map(|votes| votes.iter().filter(|vote| (vote.0 - offset).abs() <= slack).map(|vote| vote.1).max());
         nearest.fold((0, 0), |(near, full), is_full| (near + 1, full + usize::from(is_full)))
     };
     let proposals = voters.iter().flatten().filter(|(_, is_full, _)| *is_full);
-    let scored = proposals.map(|(offset, _, is_locked)| (support(*offset, PROMPTLY / 2), -offset.abs(), *offset, *is_locked));
+    let scored =
+        proposals.map(|(offset, _, is_locked)| (support(*offset, PROMPTLY / 2), -offset.abs(), *offset, *is_locked));
     let (near, full) = support(0, PROMPTLY);
     match scored.max() {
         // In a busy history every time is near some lock, so what was written has to speak for the offset too.
-        Some(((more, fuller), _, offset, is_locked)) if (more > near || (more == near && fuller > full + 1)) && fuller > full && (is_locked || more > 1) => offset,
+        Some(((more, fuller), _, offset, is_locked))
+            if (more > near || (more == near && fuller > full + 1)) && fuller > full && (is_locked || more > 1) =>
+        {
+            offset
+        }
         _ => 0,
     }
 }

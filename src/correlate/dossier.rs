@@ -51,7 +51,9 @@ impl Intent {
 
     /// Whether the attribute is planned to change, or might be for all that the evidence shows.
     pub fn may_change(&self, path: &Path) -> bool {
-        !self.has_values || self.edit_at(path).is_some() || self.hidden.iter().any(|hidden| hidden.root() == path.root())
+        !self.has_values
+            || self.edit_at(path).is_some()
+            || self.hidden.iter().any(|hidden| hidden.root() == path.root())
     }
 }
 
@@ -126,7 +128,9 @@ pub fn compile(recorded: Recorded, runs: &[Run]) -> BTreeMap<Address, Dossier> {
         for stored in [&run.plan, &run.log].into_iter().flatten().filter(|_| run.applies.is_none()) {
             for delta in &stored.piece.drift {
                 let dossier = dossiers.entry(delta.address.clone()).or_default();
-                if dossier.sighting_in(index).is_none() && (run.plan.is_none() || delta.shown != Shown::Nothing || delta.verb == Verb::Delete) {
+                if dossier.sighting_in(index).is_none()
+                    && (run.plan.is_none() || delta.shown != Shown::Nothing || delta.verb == Verb::Delete)
+                {
                     dossier.sightings.extend(sighting(recorded, index, run, stored, delta));
                 }
             }
@@ -150,16 +154,29 @@ fn sighting(recorded: Recorded, index: usize, run: &Run, stored: &StoredPiece, d
     let base = run.base.filter(|base| recorded.versions[*base].is_readable())?;
     let held = (recorded.instance)(&delta.address, base)?;
     let edits = edits_of(recorded.differ, delta).into_iter();
-    let edits: Vec<Edit> = edits.filter_map(|edit| anchored(recorded.differ, edit, &held.attributes, delta.shown)).collect();
+    let edits: Vec<Edit> =
+        edits.filter_map(|edit| anchored(recorded.differ, edit, &held.attributes, delta.shown)).collect();
     let is_upgrade = delta.shown == Shown::Everything && !held.flat && !same_schema(&held.attributes, &delta.after);
-    let says_something = delta.shown == Shown::Nothing || !delta.hidden.is_empty() || (!edits.is_empty() && !is_upgrade);
+    let says_something =
+        delta.shown == Shown::Nothing || !delta.hidden.is_empty() || (!edits.is_empty() && !is_upgrade);
     let (source, configured) = (Citation::new(stored, delta.line), delta.configured.clone());
-    says_something.then_some(Sighting { run: index, base, source, is_gone: delta.verb == Verb::Delete, edits, configured })
+    says_something.then_some(Sighting {
+        run: index,
+        base,
+        source,
+        is_gone: delta.verb == Verb::Delete,
+        edits,
+        configured,
+    })
 }
 
 fn intent(recorded: Recorded, index: usize, run: &Run, stored: &StoredPiece, delta: &Delta) -> Intent {
     let held = run.base.and_then(|base| (recorded.instance)(&delta.address, base));
-    let anchor = |edit: Edit| held.as_ref().and_then(|held| anchored(recorded.differ, edit.clone(), &held.attributes, delta.shown)).unwrap_or(edit);
+    let anchor = |edit: Edit| {
+        held.as_ref()
+            .and_then(|held| anchored(recorded.differ, edit.clone(), &held.attributes, delta.shown))
+            .unwrap_or(edit)
+    };
     Intent {
         run: index,
         verb: delta.verb,
@@ -178,7 +195,12 @@ fn implied_sighting(recorded: Recorded, run: &Run, address: &Address, intent: &I
         let (held, real) = (recorded.value(address, &edit.path, base)?, edit.before.clone()?);
         let is_plain = |value: &Value| value.scalar_text().is_some() && !value.is_empty();
         let differs = is_plain(&held) && is_plain(&real) && held.scalar_text() != real.scalar_text();
-        (differs && !edit.path.has_index()).then(|| Edit { path: edit.path.clone(), before: Some(held), after: Some(real), noise: false })
+        (differs && !edit.path.has_index()).then(|| Edit {
+            path: edit.path.clone(),
+            before: Some(held),
+            after: Some(real),
+            noise: false,
+        })
     };
     let edits: Vec<Edit> = intent.edits.iter().filter_map(drifted).collect();
     let source = intent.source.clone();
@@ -193,7 +215,15 @@ fn add_attempts(dossiers: &mut BTreeMap<Address, Dossier>, runs: &[Run], index: 
             let dossier = dossiers.entry(delta.address.with_deposed(None)).or_default();
             if let Some(intent) = dossier.intent_in(planned_in).cloned() {
                 let (verb, source, time) = (intent.verb, intent.source.clone(), run.ended);
-                dossier.attempts.push(Attempt { run: index, verb, result: None, time, source, error: None, intent: Some(intent) });
+                dossier.attempts.push(Attempt {
+                    run: index,
+                    verb,
+                    result: None,
+                    time,
+                    source,
+                    error: None,
+                    intent: Some(intent),
+                });
             }
         }
         return;
@@ -202,7 +232,11 @@ fn add_attempts(dossiers: &mut BTreeMap<Address, Dossier>, runs: &[Run], index: 
         let dossier = dossiers.entry(step.address.with_deposed(None)).or_default();
         let failure = stored.piece.failure_of(&step.address).filter(|_| step.result != StepResult::Done);
         // An error in destroying a deposed object names no address.
-        let sole_failure = stored.piece.failures.first().filter(|_| step.result == StepResult::Errored && stored.piece.failures.len() == 1);
+        let sole_failure = stored
+            .piece
+            .failures
+            .first()
+            .filter(|_| step.result == StepResult::Errored && stored.piece.failures.len() == 1);
         let failure = failure.or(sole_failure);
         dossier.attempts.push(Attempt {
             run: index,

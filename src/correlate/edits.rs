@@ -50,8 +50,12 @@ pub fn anchored(differ: Differ, edit: Edit, held: &Value, shown: Shown) -> Optio
         let (unlisted, foreign) = member_changes(all, before.items());
         let is_whole = unlisted.is_empty() || shown == Shown::Changes;
         let members = Value::List(unlisted.into_iter().chain(after).cloned().collect());
-        (matches!(before, Value::List(_)) && foreign.is_empty() && is_whole)
-            .then(|| Edit { path, before: value.clone(), after: Some(members), noise: false })
+        (matches!(before, Value::List(_)) && foreign.is_empty() && is_whole).then(|| Edit {
+            path,
+            before: value.clone(),
+            after: Some(members),
+            noise: false,
+        })
     })
 }
 
@@ -60,8 +64,11 @@ fn places_like(value: &Value, base: Path, steps: &[Step]) -> Vec<Path> {
     match steps.split_first() {
         None => vec![base],
         Some((Step::Key(key), rest)) => places_like(value.get(key).unwrap_or(&Value::Null), base.key(key), rest),
-        Some((Step::Index(_), rest)) => {
-            value.items().iter().enumerate().flat_map(|(index, item)| places_like(item, base.index(index), rest)).collect()
-        }
+        Some((Step::Index(_), rest)) => value
+            .items()
+            .iter()
+            .enumerate()
+            .flat_map(|(index, item)| places_like(item, base.index(index), rest))
+            .collect(),
     }
 }

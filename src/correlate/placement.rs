@@ -64,9 +64,15 @@ fn distinct(mut pieces: Vec<StoredPiece>) -> Vec<Rc<StoredPiece>> {
     let valueless = |stored: &StoredPiece| stored.piece.planned.iter().all(|delta| delta.shown == Shown::Nothing);
     pieces.sort_by_key(|stored| (stored.time(), stored.piece.kind, valueless(stored)));
     pieces.dedup_by(|a, b| {
-        let steps = |stored: &StoredPiece| stored.piece.steps.iter().map(|step| (step.address.clone(), step.result)).collect::<Vec<_>>();
+        let steps = |stored: &StoredPiece| {
+            stored.piece.steps.iter().map(|step| (step.address.clone(), step.result)).collect::<Vec<_>>()
+        };
         let is_same_start = a.time().is_some() && a.time() == b.time() && a.file.row != b.file.row;
-        is_same_start && a.piece.kind == b.piece.kind && a.piece.applied == b.piece.applied && steps(a) == steps(b) && a.piece.drift.len() == b.piece.drift.len()
+        is_same_start
+            && a.piece.kind == b.piece.kind
+            && a.piece.applied == b.piece.applied
+            && steps(a) == steps(b)
+            && a.piece.drift.len() == b.piece.drift.len()
     });
     pieces.into_iter().map(Rc::new).collect()
 }
@@ -90,9 +96,18 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, run: &Run) -> Opti
     }
     let is_inside_log = piece.ended.is_some() && is_near;
     let is_believable = if run.lock.is_some() { is_near || steps.is_full() } else { is_inside_log || steps.is_full() };
-    let has_other_start = piece.kind == PieceKind::Plan && run.base.is_some_and(|base| starts_from(recorded, piece, base) == Some(false));
-    let doubts = [steps.contradicted > 0, has_other_start, !piece.applied && run.is_apply(), steps.traceless > 0 && steps.borne_out == 0];
-    let penalty = doubts.into_iter().zip([NEAR, NEAR, PROMPTLY, SECOND / 2]).filter_map(|(doubt, weight)| doubt.then_some(weight));
+    let has_other_start =
+        piece.kind == PieceKind::Plan && run.base.is_some_and(|base| starts_from(recorded, piece, base) == Some(false));
+    let doubts = [
+        steps.contradicted > 0,
+        has_other_start,
+        !piece.applied && run.is_apply(),
+        steps.traceless > 0 && steps.borne_out == 0,
+    ];
+    let penalty = doubts
+        .into_iter()
+        .zip([NEAR, NEAR, PROMPTLY, SECOND / 2])
+        .filter_map(|(doubt, weight)| doubt.then_some(weight));
     // A write outside any lock is the second choice, after the lock that it may have fallen under.
     is_believable.then(|| distance + penalty.sum::<i64>() + if run.lock.is_none() { PROMPTLY } else { 0 })
 }
@@ -152,16 +167,21 @@ fn claim_stray_writes(recorded: Recorded, runs: &mut Vec<Run>) {
         }
     }
     let is_stray = |run: &Run| run.lock.is_none() && run.log.is_none() && !run.wrote.is_empty();
-    let mut logged: Vec<usize> = (0..runs.len()).filter(|index| runs[*index].log().is_some_and(|log| log.applied)).collect();
+    let mut logged: Vec<usize> =
+        (0..runs.len()).filter(|index| runs[*index].log().is_some_and(|log| log.applied)).collect();
     logged.sort_by_key(|index| runs[*index].started);
     for stray in 0..runs.len() {
         if !is_stray(&runs[stray]) {
             continue;
         }
-        let (time, begun) = (runs[stray].started, logged.partition_point(|index| runs[*index].started.whole_seconds() <= runs[stray].started));
+        let (time, begun) = (
+            runs[stray].started,
+            logged.partition_point(|index| runs[*index].started.whole_seconds() <= runs[stray].started),
+        );
         let owners = logged[begun.saturating_sub(3)..begun].iter().copied().filter(|index| {
             let run = &runs[*index];
-            time <= run.ended + SECOND && run.log().is_some_and(|log| of_steps(recorded, log, &runs[stray]).borne_out > 0)
+            time <= run.ended + SECOND
+                && run.log().is_some_and(|log| of_steps(recorded, log, &runs[stray]).borne_out > 0)
         });
         if let Some(owner) = owners.min_by_key(|index| !runs[*index].wrote.is_empty()) {
             let wrote = std::mem::take(&mut runs[stray].wrote);

@@ -21,7 +21,8 @@ impl Recorded<'_> {
     }
 
     pub fn holds(&self, address: &Address, path: &Path, at: usize, value: Option<&Value>) -> bool {
-        (self.instance)(address, at).is_some_and(|held| self.differ.equivalent(held.attributes.at(&path.0).as_ref(), value))
+        (self.instance)(address, at)
+            .is_some_and(|held| self.differ.equivalent(held.attributes.at(&path.0).as_ref(), value))
     }
 
     pub fn differs(&self, address: &Address, before: Option<usize>, after: usize) -> bool {

@@ -76,7 +76,8 @@ impl Run {
         let (base, after) = self.base.zip(self.after())?;
         let next = recorded.versions.get(after + 1);
         // A log can be newer than the last ingest, and a version that it wrote can have expired.
-        let is_over = next.is_some() || self.lock.as_ref().map_or(!self.wrote.is_empty(), |lock| lock.released.is_some());
+        let is_over =
+            next.is_some() || self.lock.as_ref().map_or(!self.wrote.is_empty(), |lock| lock.released.is_some());
         let is_whole = recorded.versions[base..=after].iter().all(|version| version.is_readable())
             && self.wrote.iter().all(|at| !recorded.versions[*at].after_gap)
             && next.is_none_or(|next| !next.is_readable() || !next.after_gap);
@@ -126,7 +127,12 @@ impl Runs {
 
 fn from_history(recorded: Recorded, locks: Vec<Lock>) -> Vec<Run> {
     let by_row: HashMap<i64, usize> = locks.iter().enumerate().map(|(index, lock)| (lock.row, index)).collect();
-    let of_lock = |lock: Lock| Run { started: lock.taken, ended: lock.released.unwrap_or(lock.taken), lock: Some(lock), ..Run::default() };
+    let of_lock = |lock: Lock| Run {
+        started: lock.taken,
+        ended: lock.released.unwrap_or(lock.taken),
+        lock: Some(lock),
+        ..Run::default()
+    };
     let mut runs: Vec<Run> = locks.into_iter().map(of_lock).collect();
     let locked = runs.len();
     for (at, version) in recorded.versions.iter().enumerate() {
@@ -164,14 +170,19 @@ fn pair_saved_plans(runs: &mut [Run]) {
             continue;
         }
         let is_its_plan = |plan: &Piece| match run.log() {
-            Some(log) => log.steps.iter().all(|step| plan.planned.iter().any(|delta| delta.address.instance_text() == step.address.instance_text()))
-                && (log.steps.is_empty() == plan.planned.is_empty() || log.outcome != Outcome::Succeeded),
+            Some(log) => {
+                log.steps.iter().all(|step| {
+                    plan.planned.iter().any(|delta| delta.address.instance_text() == step.address.instance_text())
+                }) && (log.steps.is_empty() == plan.planned.is_empty() || log.outcome != Outcome::Succeeded)
+            }
             None => !plan.planned.is_empty(),
         };
         let earlier = (0..index).rev().take_while(|other| runs[*other].after() == run.base && !runs[*other].is_apply());
         // Without a log, only the plan just before it can be supposed to be the one.
         let mut earlier = earlier.take(if run.log.is_some() { usize::MAX } else { 1 });
-        let found = earlier.find(|other| runs[*other].plan.as_ref().or(runs[*other].log.as_ref()).is_some_and(|stored| is_its_plan(&stored.piece)));
+        let found = earlier.find(|other| {
+            runs[*other].plan.as_ref().or(runs[*other].log.as_ref()).is_some_and(|stored| is_its_plan(&stored.piece))
+        });
         runs[index].applies = found;
     }
 }

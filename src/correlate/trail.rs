@@ -9,7 +9,8 @@ use crate::diff::{Differ, Edit};
 use crate::evidence::Event;
 use crate::terraform::{Address, Path, Value};
 
-const REMOVING_VERBS: [&str; 8] = ["Delete", "Terminate", "Remove", "Revoke", "Untag", "Detach", "Disassociate", "Deregister"];
+const REMOVING_VERBS: [&str; 8] =
+    ["Delete", "Terminate", "Remove", "Revoke", "Untag", "Detach", "Disassociate", "Deregister"];
 /// A shorter value, such as 1 or true, can be in a call by chance.
 const DISTINCTIVE: usize = 5;
 
@@ -31,7 +32,9 @@ impl Trail {
         for event in events.into_iter().map(Rc::new) {
             let named = event.names().into_iter().filter_map(|name| Some((name, owners.get(name)?)));
             let named = named.flat_map(|(name, owners)| owners.iter().map(move |address| (name, *address)));
-            let fitting = named.filter(|(name, address)| name.starts_with("arn:") || arns.get(address).is_none_or(|arn| is_in_scope(&event, arn)));
+            let fitting = named.filter(|(name, address)| {
+                name.starts_with("arn:") || arns.get(address).is_none_or(|arn| is_in_scope(&event, arn))
+            });
             for address in fitting.map(|(_, address)| address).collect::<BTreeSet<_>>() {
                 trail.0.entry(address.clone()).or_default().push(event.clone());
             }
@@ -49,7 +52,9 @@ fn is_in_scope(event: &Event, arn: &str) -> bool {
     let [_, _, service, region, account, ..] = arn.split(':').collect::<Vec<_>>()[..] else { return true };
     let agree = |a: &str, b: &str| a.is_empty() || b.is_empty() || a == b;
     let service = if service == "cloudwatch" { "monitoring" } else { service };
-    (agree(service, &event.service) || event.service == "tagging") && agree(region, &event.region) && agree(account, &event.account)
+    (agree(service, &event.service) || event.service == "tagging")
+        && agree(region, &event.region)
+        && agree(account, &event.account)
 }
 
 /// `vPCZoneIdentifier` and `vpc_zone_identifier` are one word, and so are a plural and its singular.
@@ -61,13 +66,20 @@ fn plain_name(name: &str) -> String {
 /// The scalars in a value, with comma-joined lists taken apart.
 fn words(value: Option<&Value>) -> BTreeSet<String> {
     let scalars = value.map(Value::scalars).unwrap_or_default();
-    scalars.iter().flat_map(|text| text.split(',')).map(|word| word.trim().to_lowercase()).filter(|word| !word.is_empty()).collect()
+    scalars
+        .iter()
+        .flat_map(|text| text.split(','))
+        .map(|word| word.trim().to_lowercase())
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 /// The parameter that has the attribute's name.
 fn parameter<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {
     let direct = value.entries().find(|(key, _)| plain_name(key) == name).map(|(_, value)| value);
-    direct.or_else(|| value.entries().map(|(_, inner)| inner).chain(value.items()).find_map(|inner| parameter(inner, name)))
+    direct.or_else(|| {
+        value.entries().map(|(_, inner)| inner).chain(value.items()).find_map(|inner| parameter(inner, name))
+    })
 }
 
 /// Whether the call asks for the edit's new value.
@@ -82,11 +94,14 @@ pub fn sets_value(differ: Differ, event: &Event, edit: &Edit) -> bool {
         return event.parameters.leaves().iter().any(|(_, leaf)| differ.equivalent(Some(leaf), edit.after.as_ref()));
     }
     let mut given = words(Some(&event.parameters));
-    given.extend(event.parameters.leaves().iter().flat_map(|(path, _)| path.keys().map(str::to_lowercase).collect::<Vec<_>>()));
+    given.extend(
+        event.parameters.leaves().iter().flat_map(|(path, _)| path.keys().map(str::to_lowercase).collect::<Vec<_>>()),
+    );
     let changed = if is_removal { before.difference(&after) } else { after.difference(&before) };
     let changed: Vec<&String> = changed.filter(|word| !matches!(word.as_str(), "false" | "0")).collect();
     // A tag is named by its key, which an API passes as a value.
-    let names_key = edit.path.0.len() > 1 && edit.path.keys().last().is_some_and(|key| given.contains(&key.to_lowercase()));
+    let names_key =
+        edit.path.0.len() > 1 && edit.path.keys().last().is_some_and(|key| given.contains(&key.to_lowercase()));
     let is_unset = is_removal && after.is_empty() && (names_key || names_attribute(event, &edit.path));
     let is_telling = names_key || changed.iter().any(|word| word.len() >= DISTINCTIVE);
     is_unset || (!changed.is_empty() && is_telling && changed.iter().all(|word| given.contains(*word)))
@@ -101,7 +116,10 @@ fn names_attribute(event: &Event, path: &Path) -> bool {
 /// Whether the call deletes the resource itself, and not a part of it.
 pub fn is_deletion(event: &Event, address: &Address) -> bool {
     let noun = ["Delete", "Terminate", "Release"].iter().find_map(|verb| event.name.strip_prefix(verb));
-    noun.is_some_and(|noun| plain_name(address.kind()).ends_with(&plain_name(noun)) || plain_name(noun).ends_with(&plain_name(address.kind().rsplit('_').next().unwrap_or_default())))
+    noun.is_some_and(|noun| {
+        plain_name(address.kind()).ends_with(&plain_name(noun))
+            || plain_name(noun).ends_with(&plain_name(address.kind().rsplit('_').next().unwrap_or_default()))
+    })
 }
 
 /// The attributes of `held` that the call names and gives another value.
@@ -114,11 +132,14 @@ pub fn values_set(event: &Event, held: &Value) -> Vec<Edit> {
                 Value::List(joined.split(',').map(Value::from).collect())
             }
             (Value::Number(_), Value::Number(_)) | (Value::Bool(_), Value::Bool(_)) => given.clone(),
-            (Value::String(_), Value::String(text)) if !text.starts_with("HIDDEN_") && given.document().is_none() => given.clone(),
+            (Value::String(_), Value::String(text)) if !text.starts_with("HIDDEN_") && given.document().is_none() => {
+                given.clone()
+            }
             _ => return None,
         };
         let is_identity = matches!(name.as_str(), "id" | "arn" | "name" | "identifier");
-        let edit = Edit { path: Path::default().key(name), before: Some(value.clone()), after: Some(after), noise: false };
+        let edit =
+            Edit { path: Path::default().key(name), before: Some(value.clone()), after: Some(after), noise: false };
         (!is_identity && words(edit.before.as_ref()) != words(edit.after.as_ref())).then_some(edit)
     };
     held.entries().filter(|_| is_update).filter_map(edit).collect()

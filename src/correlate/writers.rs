@@ -27,8 +27,11 @@ pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event]) -> Vec<Wr
     }
     doubt_irregular(versions, &mut writers);
 
-    let puts: HashMap<&str, &Event> =
-        events.iter().filter(|event| event.error.is_none()).filter_map(|event| Some((event.version_id.as_deref()?, event))).collect();
+    let puts: HashMap<&str, &Event> = events
+        .iter()
+        .filter(|event| event.error.is_none())
+        .filter_map(|event| Some((event.version_id.as_deref()?, event)))
+        .collect();
     for (version, writer) in versions.iter().zip(&mut writers).filter(|(version, _)| version.id != "null") {
         if let Some(event) = puts.get(version.id.as_str()) {
             (writer.actor, writer.principal) = (Some(event.actor.clone()), Some(event.principal.clone()));
@@ -99,12 +102,14 @@ fn ambiguous<'a>(names: impl Iterator<Item = &'a str>) -> Writer {
 /// Copies, deletions and lost updates are made without regard to the lock, so its holder need not be their author.
 fn doubt_irregular(versions: &[Version], writers: &mut [Writer]) {
     let (mut seen, mut previous) = (HashSet::default(), None::<usize>);
-    let doubt = |writer: &mut Writer| *writer = ambiguous(writer.actor.iter().chain(&writer.candidates).map(String::as_str));
+    let doubt =
+        |writer: &mut Writer| *writer = ambiguous(writer.actor.iter().chain(&writer.candidates).map(String::as_str));
     for (index, version) in versions.iter().enumerate() {
         let is_copy = version.sha256.is_some_and(|sha256| !seen.insert(sha256));
         let overwritten = previous.filter(|old| version.serial_step(&versions[*old]).is_some_and(|step| step <= 0));
         let is_broken = matches!(version.status, Status::Deleted | Status::Empty | Status::Unreadable);
-        if writers[index].operation.as_deref() != Some("state-push") && (is_copy || is_broken || overwritten.is_some()) {
+        if writers[index].operation.as_deref() != Some("state-push") && (is_copy || is_broken || overwritten.is_some())
+        {
             // OpenTofu writes the same content again, under the same serial, when its encryption changes.
             let is_rewrite = !is_copy && overwritten.is_some_and(|old| is_rewritten(&versions[old], version));
             let shared = overwritten.filter(|old| !is_copy && writers[*old].lock == writers[index].lock);

@@ -27,7 +27,8 @@ pub fn with_case<T>(history: &History, runs: &Runs, work: impl FnOnce(&Case) -> 
     let versions = &history.versions[..];
     let is_break: Vec<bool> = (0..versions.len()).map(|at| starts_afresh(history, at)).collect();
     let mut changes = BTreeMap::new();
-    for (address, mut entries) in history.all_changes()?.into_iter().filter(|(address, _)| address.mode() != Mode::Data) {
+    for (address, mut entries) in history.all_changes()?.into_iter().filter(|(address, _)| address.mode() != Mode::Data)
+    {
         entries.retain(|entry| !is_break[entry.at]);
         changes.insert(address, entries);
     }
@@ -37,7 +38,9 @@ pub fn with_case<T>(history: &History, runs: &Runs, work: impl FnOnce(&Case) -> 
         entry.change.moved_from.iter().for_each(|source| moves.entry(source).or_default().push(entry));
     }
     let trail = history.trail(|_| true)?;
-    history.with_recorded(|recorded| work(&Case { history, recorded, versions, runs, trail, changes: &changes, by_version, moves }))
+    history.with_recorded(|recorded| {
+        work(&Case { history, recorded, versions, runs, trail, changes: &changes, by_version, moves })
+    })
 }
 
 /// After a deletion or under a new lineage, a version is not an edit of the one before it.
@@ -78,7 +81,10 @@ impl<'a> Case<'a> {
 
     /// Each managed resource with its changes.
     pub fn managed(&self) -> impl Iterator<Item = (&'a Address, &'a [Entry])> + use<'a> {
-        self.changes.iter().filter(|(address, _)| address.is_managed()).map(|(address, entries)| (address, &entries[..]))
+        self.changes
+            .iter()
+            .filter(|(address, _)| address.is_managed())
+            .map(|(address, entries)| (address, &entries[..]))
     }
 
     pub fn run(&self, index: usize) -> &'a Run {
@@ -112,12 +118,17 @@ impl<'a> Case<'a> {
                 _ => false,
             };
             // An attribute can change in the very version that moves its resource.
-            let changes = self.changes_between(address, if from == after { from } else { from - 1 }, moved.map_or(usize::MAX, |(_, at)| at));
+            let changes = self.changes_between(
+                address,
+                if from == after { from } else { from - 1 },
+                moved.map_or(usize::MAX, |(_, at)| at),
+            );
             let found = changes.iter().find(ends_it).map(|entry| entry.at);
             match (found, moved) {
                 (None, Some((target, at))) => (address, from) = (target, at),
                 _ => {
-                    let afresh = (from + 1..found.unwrap_or(self.versions.len())).find(|at| starts_afresh(self.history, *at));
+                    let afresh =
+                        (from + 1..found.unwrap_or(self.versions.len())).find(|at| starts_afresh(self.history, *at));
                     let at = afresh.or(found)?;
                     return Some(Departure { at, value: self.recorded.value(address, path, at) });
                 }
@@ -153,7 +164,8 @@ impl<'a> Case<'a> {
     /// The first apply after run `after` that read the resource, found no drift in it and left it alone.
     pub fn next_clean_refresh(&self, address: &Address, after: usize, before_version: usize) -> Option<usize> {
         let dossier = self.runs.dossier(address);
-        let runs = (after + 1..self.runs.all.len()).take_while(|index| self.run(*index).after().is_none_or(|at| at < before_version));
+        let runs = (after + 1..self.runs.all.len())
+            .take_while(|index| self.run(*index).after().is_none_or(|at| at < before_version));
         runs.into_iter().find(|index| {
             let run = self.run(*index);
             run.whole_log().is_some()

@@ -72,19 +72,34 @@ impl Coverage {
     /// In words, a sentence each.
     pub fn sentences(&self, zone: Tz) -> Vec<String> {
         let span = |from: Option<Time>, to: Option<Time>| {
-            from.zip(to).map_or(String::new(), |(from, to)| format!(" from {} to {}", from.display(zone), to.display(zone)))
+            from.zip(to)
+                .map_or(String::new(), |(from, to)| format!(" from {} to {}", from.display(zone), to.display(zone)))
         };
         let states = if self.states == 1 { String::new() } else { format!(" of {}", count(self.states, "state")) };
         let gaps = if self.gaps == 0 { "no gaps".into() } else { count(self.gaps, "gap") };
-        let mut sentences = vec![format!("Looked at {}{states}{}, with {gaps}.", count(self.versions, "version"), span(self.from, self.to))];
+        let mut sentences = vec![format!(
+            "Looked at {}{states}{}, with {gaps}.",
+            count(self.versions, "version"),
+            span(self.from, self.to)
+        )];
         let mut add = |number: usize, sentence: String| sentences.extend((number > 0).then_some(sentence));
         let has = |number| if number == 1 { "has" } else { "have" };
-        add(self.truncated_states, format!("The history of {} starts after its first version.", count(self.truncated_states, "state")));
+        add(
+            self.truncated_states,
+            format!("The history of {} starts after its first version.", count(self.truncated_states, "state")),
+        );
         add(self.unreadable_versions, format!("{} could not be read.", count(self.unreadable_versions, "version")));
         let nameless = self.versions_without_actor;
         add(nameless, format!("{} {} no known writer.", count(nameless, "version"), has(nameless)));
         let unlogged = self.runs_without_log;
-        add(unlogged, format!("{unlogged} of {} {} no log, so a failure there can pass unseen.", count(self.runs, "run"), has(unlogged)));
+        add(
+            unlogged,
+            format!(
+                "{unlogged} of {} {} no log, so a failure there can pass unseen.",
+                count(self.runs, "run"),
+                has(unlogged)
+            ),
+        );
         add(self.runs.saturating_sub(unlogged * self.runs), "Every run has a log.".into());
         add(self.plans, format!("Read {}.", count(self.plans, "plan")));
         let trail = span(self.cloudtrail_from, self.cloudtrail_to);
@@ -96,9 +111,18 @@ impl Coverage {
             _ => "",
         };
         add(unseen.len(), unseen.into());
-        add(self.unused_evidence, format!("{} of evidence could not be used; see `tfhist evidence list`.", count(self.unused_evidence, "piece")));
+        add(
+            self.unused_evidence,
+            format!(
+                "{} of evidence could not be used; see `tfhist evidence list`.",
+                count(self.unused_evidence, "piece")
+            ),
+        );
         add(self.ignored_findings, format!("Ignore rules silenced {}.", count(self.ignored_findings, "finding")));
-        add(self.hidden_findings, format!("Not listed: {}; add --all.", count(self.hidden_findings, "possible finding")));
+        add(
+            self.hidden_findings,
+            format!("Not listed: {}; add --all.", count(self.hidden_findings, "possible finding")),
+        );
         sentences
     }
 }

@@ -123,6 +123,17 @@ impl Finding {
         self.confidence >= Confidence::Likely && self.status != FindingStatus::Resolved && !self.acknowledged
     }
 
+    /// Sorts what needs attention first, and within that the most severe.
+    pub fn urgency(&self) -> impl Ord + use<> {
+        let is_settled = self.status == FindingStatus::Resolved || self.acknowledged;
+        (
+            self.kind != Kind::Mismatch,
+            self.confidence == Confidence::Possible,
+            is_settled,
+            std::cmp::Reverse(self.severity),
+        )
+    }
+
     pub fn overlaps(&self, period: Period) -> bool {
         period.overlaps(self.began.earliest.or(self.began.latest), self.ended.latest)
     }

@@ -15,13 +15,15 @@ mod telling;
 
 use anyhow::Result;
 
-pub use actual::{Actual, compare_with_actual};
+pub use actual::{Actual, Verdict, compare_with_actual};
 pub use coverage::Coverage;
 pub use finding::{Confidence, Finding, FindingStatus, Kind, Moment, Severity, VersionRef, Window};
 pub use review::IgnoreRule;
 
 use crate::correlate::Runs;
-use crate::history::History;
+use crate::error::hinted;
+use crate::history::{Catalogue, History};
+use crate::store::State;
 
 /// One state's findings, in the order in which they began, and what they were drawn from.
 pub struct Diagnosis {
@@ -40,4 +42,22 @@ pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
     findings.retain(|finding| !ignore.iter().any(|rule| rule.matches(&history.state, finding)));
     review::apply_acknowledgements(&mut findings, history.store.acknowledgements(history.state.row)?);
     Ok(Diagnosis { ignored: found - findings.len(), findings, runs })
+}
+
+/// The one finding, ignored or not, whose id starts with `id`.
+pub fn find_by_id<'a>(catalogue: &'a Catalogue, states: &[String], id: &str) -> Result<(&'a State, Finding)> {
+    let mut found = Vec::new();
+    for state in catalogue.select(states)? {
+        let findings = diagnose(&catalogue.history(state)?, &[])?.findings.into_iter();
+        found.extend(
+            findings.filter(|finding| id.len() >= 4 && finding.id.starts_with(id)).map(|finding| (state, finding)),
+        );
+    }
+    match (found.pop(), found.is_empty()) {
+        (Some(only), true) => Ok(only),
+        (Some(_), false) => {
+            Err(hinted(format!("several findings have an id that starts with {id}"), "give more of it"))
+        }
+        (None, _) => Err(hinted(format!("no finding has the id {id}"), "`tfhist diagnose --all` lists them")),
+    }
 }

@@ -26,10 +26,16 @@ impl IgnoreRule {
     }
 
     pub(super) fn matches(&self, state: &State, finding: &Finding) -> bool {
-        let fits_state = |name: &str| [state.name(), &state.key, &state.url].iter().any(|text| wildcard_match(name, text));
-        let fits_address = |pattern: &str| finding.address.as_deref().is_some_and(|address| names(&AddressPattern::new(pattern), address));
+        let fits_state =
+            |name: &str| [state.name(), &state.key, &state.url].iter().any(|text| wildcard_match(name, text));
+        let fits_address = |pattern: &str| {
+            finding.address.as_deref().is_some_and(|address| names(&AddressPattern::new(pattern), address))
+        };
         let fits_attribute = |pattern: &str| {
-            let fits = |path: &Path| wildcard_match(pattern, &path.to_string()) || Path::parse(pattern).is_some_and(|given| given.covers(path));
+            let fits = |path: &Path| {
+                wildcard_match(pattern, &path.to_string())
+                    || Path::parse(pattern).is_some_and(|given| given.covers(path))
+            };
             // Churn in one attribute must not hide another that drifted with it.
             finding.attribute.is_some() && finding.attribute.iter().chain(&finding.side_effects).all(fits)
         };
@@ -47,7 +53,9 @@ fn names(pattern: &AddressPattern, address: &str) -> bool {
 impl Finding {
     /// Whether it is about what `pattern` names, or about the module or state that holds it.
     pub fn is_about(&self, pattern: &AddressPattern) -> bool {
-        self.address.as_deref().is_none_or(|address| names(pattern, address) || AddressPattern::new(address).covers(pattern.as_str()))
+        self.address
+            .as_deref()
+            .is_none_or(|address| names(pattern, address) || AddressPattern::new(address).covers(pattern.as_str()))
     }
 }
 

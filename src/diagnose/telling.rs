@@ -45,7 +45,13 @@ impl Finding {
 impl Case<'_> {
     pub fn version(&self, at: usize) -> VersionRef {
         let version = &self.versions[at];
-        VersionRef { at, id: version.id.clone(), short: self.history.short_id(at), serial: version.header.serial, time: version.time }
+        VersionRef {
+            at,
+            id: version.id.clone(),
+            short: self.history.short_id(at),
+            serial: version.header.serial,
+            time: version.time,
+        }
     }
 
     /// An open finding that the version at `at` is the first to show.
@@ -96,7 +102,8 @@ impl Case<'_> {
         let since = &self.versions[self.arrival(address, &least.path, base).0];
         let mut value = least.after.as_ref().map(Value::scalars).unwrap_or_default();
         value.sort_unstable();
-        finding.id = finding_id(&[&finding.state_id, address.as_str(), &least.path.to_string(), &since.id, &value.join(",")]);
+        finding.id =
+            finding_id(&[&finding.state_id, address.as_str(), &least.path.to_string(), &since.id, &value.join(",")]);
         (finding.address, finding.attribute) = (Some(address.to_string()), Some(main.path.clone()));
         finding.side_effects = edits[1..].iter().map(|edit| edit.path.clone()).collect();
         finding.side_effects.dedup();
@@ -106,7 +113,10 @@ impl Case<'_> {
     /// A value in few words, with the address that owns each id in it.
     pub fn show(&self, value: &Option<Value>, about: &Address) -> String {
         let one = |value: &Value| {
-            let owners = value.as_str().and_then(|id| self.history.store.owners(self.history.state.row, id).ok()).unwrap_or_default();
+            let owners = value
+                .as_str()
+                .and_then(|id| self.history.store.owners(self.history.state.row, id).ok())
+                .unwrap_or_default();
             let text = shorten(&value.to_string(), VALUE_CHARS).into_owned();
             match owners.iter().find(|owner| owner.is_managed() && *owner != about) {
                 Some(owner) if !owners.contains(about) => format!("{text} ({owner})"),
@@ -121,7 +131,9 @@ impl Case<'_> {
     }
 
     pub fn names_a_resource(&self, value: &Option<Value>) -> bool {
-        let is_id = |text: &&str| self.history.store.owners(self.history.state.row, text).is_ok_and(|owners| !owners.is_empty());
+        let is_id = |text: &&str| {
+            self.history.store.owners(self.history.state.row, text).is_ok_and(|owners| !owners.is_empty())
+        };
         value.iter().any(|value| value.scalars().iter().take(MEMBERS).any(is_id))
     }
 
@@ -139,7 +151,14 @@ impl Case<'_> {
     }
 
     pub fn at_version(&self, label: &'static str, at: usize, note: String) -> Moment {
-        Moment { label, time: self.versions[at].time, version: Some(self.version(at)), note, source: None, order: (Some(at), false) }
+        Moment {
+            label,
+            time: self.versions[at].time,
+            version: Some(self.version(at)),
+            note,
+            source: None,
+            order: (Some(at), false),
+        }
     }
 
     /// A version, what it held, and who wrote it.
@@ -165,10 +184,18 @@ impl Case<'_> {
     }
 
     pub fn at_event(&self, label: &'static str, event: &Event) -> Moment {
-        let outcome = event.error.as_ref().map_or(String::new(), |error| format!(", failed: {}", shorten(error, ERROR_CHARS)));
+        let outcome =
+            event.error.as_ref().map_or(String::new(), |error| format!(", failed: {}", shorten(error, ERROR_CHARS)));
         let note = format!("{} by {} {}{outcome}", event.name, event.actor, means(event));
         let base = self.versions.partition_point(|version| version.time < event.time).checked_sub(1);
-        Moment { label, time: event.time, version: None, note, source: Some(format!("event {}", event.id)), order: (base, true) }
+        Moment {
+            label,
+            time: event.time,
+            version: None,
+            note,
+            source: Some(format!("event {}", event.id)),
+            order: (base, true),
+        }
     }
 
     /// Adds the line for the last good version, if there is one.
@@ -212,7 +239,10 @@ impl Case<'_> {
             // A resource filter misses the many calls that CloudTrail does not index by resource.
             [_, _, service, region, ..] => {
                 let service = if service == "cloudwatch" { "monitoring" } else { service };
-                (format!("EventSource,AttributeValue={service}.amazonaws.com"), if region.is_empty() { "us-east-1" } else { region })
+                (
+                    format!("EventSource,AttributeValue={service}.amazonaws.com"),
+                    if region.is_empty() { "us-east-1" } else { region },
+                )
             }
             _ if address.kind().starts_with("aws") => ("ReadOnly,AttributeValue=false".to_owned(), ""),
             _ => return self.refresh_command(address),

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Entry, History};
 use crate::diff::{Action, Edit};
 use crate::store::Object;
-use crate::terraform::{Instance, Path, Value};
+use crate::terraform::{Path, Value};
 
 pub struct Blamed {
     pub attribute: Path,
@@ -14,17 +14,19 @@ pub struct Blamed {
 }
 
 impl History<'_> {
-    /// `instance` is what `object` holds in the version at `at`.
-    pub fn blame(&self, object: &Object, instance: &Instance, at: usize) -> Result<Vec<Blamed>> {
+    pub fn blame(&self, object: &Object, at: usize) -> Result<Vec<Blamed>> {
+        let instance = self.instance(object, at)?.unwrap_or_default();
         let leaves = instance.attributes.leaves().into_iter().filter(|(path, _)| !path.is_empty());
-        let mut blamed: Vec<Blamed> = leaves.map(|(attribute, value)| Blamed { attribute, value: value.clone(), at }).collect();
+        let mut blamed: Vec<Blamed> =
+            leaves.map(|(attribute, value)| Blamed { attribute, value: value.clone(), at }).collect();
         // Each attribute that is still unexplained, and where it was in the version reached so far.
         let mut open: Vec<(usize, Path)> = blamed.iter().map(|found| found.attribute.clone()).enumerate().collect();
         let mut next = Some((object.clone(), at));
         while let Some((object, upto)) = next.take() {
             let changes = self.changes(&object, &Path::default(), true)?;
             for group in changes.chunk_by(|a, b| a.at == b.at).rev().filter(|group| group[0].at <= upto) {
-                let is_arrival = group.iter().any(|entry| matches!(entry.change.action, Action::Create | Action::Depose));
+                let is_arrival =
+                    group.iter().any(|entry| matches!(entry.change.action, Action::Create | Action::Depose));
                 let mut still_open = Vec::new();
                 for (index, path) in open {
                     blamed[index].at = group[0].at;
@@ -49,9 +51,10 @@ impl History<'_> {
         let related = group.iter().map(|entry| &entry.change.edit).filter(|edit| edit.path.root() == path.root());
         let related: Vec<&Edit> = related.collect();
         // Noise can still be where a value came from: a provider upgrade adds it, or `tags_all` copies it.
+        let is_tags_all = path.root() == Some("tags_all");
         let sets_value = |edit: &Edit| {
             let is_new = edit.before.is_none() && edit.after.as_ref().is_some_and(|value| !value.is_empty());
-            let is_echo = path.root() == Some("tags_all") && !self.differ().equivalent(edit.before.as_ref(), edit.after.as_ref());
+            let is_echo = is_tags_all && !self.differ().equivalent(edit.before.as_ref(), edit.after.as_ref());
             !edit.noise || is_new || is_echo
         };
         if related.is_empty() || !path.has_index() {

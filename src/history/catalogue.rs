@@ -59,7 +59,12 @@ impl<'a> Catalogue<'a> {
         if states.len() > 1 {
             let rows: HashSet<i64> = states.iter().map(|state| state.row).collect();
             let addresses = |prefix| -> Result<Vec<(i64, Address)>> {
-                Ok(self.store.addresses_starting(prefix)?.into_iter().filter(|(state, _)| rows.contains(state)).collect())
+                Ok(self
+                    .store
+                    .addresses_starting(prefix)?
+                    .into_iter()
+                    .filter(|(state, _)| rows.contains(state))
+                    .collect())
             };
             let found = pattern.select(addresses(pattern.literal_prefix())?, |(_, address)| address);
             if found.is_empty() {

@@ -24,15 +24,24 @@ impl History<'_> {
             let object = self.store.object(row)?;
             let (before, after) = (from.map_or(Ok(None), |from| self.held(&object, from))?, self.held(&object, to)?);
             if before.map(|held| held.digest) != after.map(|held| held.digest) {
-                touched.push(Touched { address: object.address, before: before.map(Held::side), after: after.map(Held::side) });
+                touched.push(Touched {
+                    address: object.address,
+                    before: before.map(Held::side),
+                    after: after.map(Held::side),
+                });
             }
         }
         touched.sort_by(|a, b| a.address.cmp(&b.address));
         let mut changes = Vec::new();
-        between(self.differ(), &touched, |body| self.store.body(body), |_, found| {
-            changes.extend(found);
-            Ok(())
-        })?;
+        between(
+            self.differ(),
+            &touched,
+            |body| self.store.body(body),
+            |_, found| {
+                changes.extend(found);
+                Ok(())
+            },
+        )?;
         changes.iter_mut().for_each(|change| self.mask(change));
         Ok(changes)
     }

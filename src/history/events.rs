@@ -45,7 +45,9 @@ impl History<'_> {
             for event in trail.of(&object.address) {
                 found.extend(self.trail_event(event, &object.address, attribute)?);
             }
-            events.extend(found.into_iter().filter(|event| event.base.map_or(0, |base| base + 1) >= span.start && event.base.unwrap_or(0) < span.end));
+            events.extend(found.into_iter().filter(|event| {
+                event.base.map_or(0, |base| base + 1) >= span.start && event.base.unwrap_or(0) < span.end
+            }));
         }
         events.sort_by_key(|event| (event.base, event.time.whole_seconds()));
         Ok(events)
@@ -57,7 +59,9 @@ impl History<'_> {
         let held = base.map(|base| self.instance_at(address, base)).transpose()?.flatten();
         let mut edits = held.as_ref().map_or_else(Vec::new, |held| values_set(event, &held.attributes));
         edits.retain(|edit| edit.path.overlaps(attribute));
-        let value = |at| Ok::<_, anyhow::Error>(self.instance_at(address, at)?.and_then(|held| held.attributes.at(&attribute.0)));
+        let value = |at| {
+            Ok::<_, anyhow::Error>(self.instance_at(address, at)?.and_then(|held| held.attributes.at(&attribute.0)))
+        };
         let (before, after) = (base.map(value).transpose()?.flatten(), value(base.map_or(0, |base| base + 1))?);
         let recorded = Edit { path: attribute.clone(), before, after, noise: false };
         let is_relevant = attribute.is_empty() || !edits.is_empty() || sets_value(self.differ(), event, &recorded);
@@ -101,35 +105,64 @@ fn from_runs(runs: &Runs, dossier: &Dossier, address: &Address, attribute: &Path
     };
     let of_edits = |edits: &[Edit], plain: &TraceEvent| -> Vec<TraceEvent> {
         let narrowed = edits.iter().filter_map(|edit| edit.clone().narrowed(attribute));
-        narrowed.map(|edit| TraceEvent { attribute: Some(edit.path), before: edit.before, after: edit.after, ..plain.clone() }).collect()
+        narrowed
+            .map(|edit| TraceEvent {
+                attribute: Some(edit.path),
+                before: edit.before,
+                after: edit.after,
+                ..plain.clone()
+            })
+            .collect()
     };
     let mut events = Vec::new();
     for seen in &dossier.sightings {
-        let note = if seen.is_gone { "it no longer exists" } else if seen.edits.is_empty() { "drift, with no values given" } else { "drift" };
+        let note = if seen.is_gone {
+            "it no longer exists"
+        } else if seen.edits.is_empty() {
+            "drift, with no values given"
+        } else {
+            "drift"
+        };
         let plain = event(EventKind::Observed, seen.run, seen.source.to_string(), note);
         events.extend(of_edits(&seen.edits, &plain).into_iter().chain(seen.edits.is_empty().then_some(plain)));
     }
     for intent in &dossier.intents {
         let plain = event(EventKind::Planned, intent.run, intent.source.to_string(), intent.verb.as_str());
         // A replacement leaves every computed attribute unknown, which is no news unless one was asked about.
-        let unknown = intent.unknown.iter().filter(|path| path.overlaps(attribute) && (intent.verb == Verb::Update || !attribute.is_empty()));
+        let unknown = intent
+            .unknown
+            .iter()
+            .filter(|path| path.overlaps(attribute) && (intent.verb == Verb::Update || !attribute.is_empty()));
         let mut found = of_edits(&intent.edits, &plain);
         found.extend(unknown.map(|path| TraceEvent { attribute: Some(path.clone()), unknown: true, ..plain.clone() }));
         let is_applied = dossier.attempts.iter().any(|attempt| attempt.run == intent.run);
-        found.extend((found.is_empty() && !is_applied && (attribute.is_empty() || intent.may_change(attribute))).then_some(plain));
+        found.extend(
+            (found.is_empty() && !is_applied && (attribute.is_empty() || intent.may_change(attribute)))
+                .then_some(plain),
+        );
         events.extend(found);
     }
     for attempt in &dossier.attempts {
-        let concerns = attribute.is_empty() || attempt.plan().is_none_or(|plan| plan.may_change(attribute) || plan.unknown.iter().any(|path| path.overlaps(attribute)));
+        let concerns = attribute.is_empty()
+            || attempt.plan().is_none_or(|plan| {
+                plan.may_change(attribute) || plan.unknown.iter().any(|path| path.overlaps(attribute))
+            });
         let unwritten = if runs.all[attempt.run].wrote.is_empty() { "; the run wrote no version" } else { "" };
         let (kind, note) = match (attempt.result, &attempt.error) {
             (None, _) => continue,
             (Some(StepResult::Done), _) => (EventKind::Applied, format!("{} succeeded{unwritten}", attempt.verb)),
             (Some(_), Some(error)) => (EventKind::Errored, format!("{} failed: {error}", attempt.verb)),
             (Some(StepResult::Errored), None) => (EventKind::Errored, format!("{} failed", attempt.verb)),
-            (Some(StepResult::Unfinished), None) => (EventKind::Errored, format!("{} began, and the log ends before it does", attempt.verb)),
+            (Some(StepResult::Unfinished), None) => {
+                (EventKind::Errored, format!("{} began, and the log ends before it does", attempt.verb))
+            }
         };
-        events.extend(concerns.then(|| TraceEvent { time: attempt.time, ..event(kind, attempt.run, attempt.source.to_string(), &note) }));
+        events.extend(
+            concerns.then(|| TraceEvent {
+                time: attempt.time,
+                ..event(kind, attempt.run, attempt.source.to_string(), &note)
+            }),
+        );
     }
     events
 }

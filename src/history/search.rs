@@ -78,11 +78,14 @@ impl History<'_> {
         for (at, held) in self.tenure(object)?.iter() {
             let now = held.and_then(|held| hits.get(&held.body)).into_iter().flatten();
             let now: BTreeMap<_, _> = now.map(|hit| (hit, open.get(hit).copied().unwrap_or(*at))).collect();
-            spans.extend(open.into_iter().filter(|(hit, _)| !now.contains_key(hit)).map(|(hit, from)| (from, hit, Some(*at))));
+            spans.extend(
+                open.into_iter().filter(|(hit, _)| !now.contains_key(hit)).map(|(hit, from)| (from, hit, Some(*at))),
+            );
             open = now;
         }
         let after_content = self.previous(self.versions.len()).map_or(0, |last| last + 1);
-        let deleted = (after_content..self.versions.len()).find(|at| matches!(self.versions[*at].status, Status::Deleted | Status::Empty));
+        let deleted = (after_content..self.versions.len())
+            .find(|at| matches!(self.versions[*at].status, Status::Deleted | Status::Empty));
         spans.extend(open.into_iter().map(|(hit, from)| (from, hit, deleted)));
         spans.sort();
         let found = |(from, (attribute, value), until): (usize, &(Path, Value), _)| Match {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::History;
+use super::{History, Stay};
 use crate::error::hinted;
 use crate::store::Object;
 use crate::terraform::{Address, AddressPattern, Path};
@@ -32,7 +32,7 @@ impl History<'_> {
     }
 
     /// For objects that the history has, but not in the version at `at`.
-    pub fn absent(&self, objects: &[Object], pattern: &AddressPattern, at: usize) -> Result<anyhow::Error> {
+    pub(super) fn absent(&self, objects: &[Object], pattern: &AddressPattern, at: usize) -> Result<anyhow::Error> {
         let mut present = BTreeSet::new();
         for object in objects {
             present.extend(self.tenure(object)?.iter().filter(|(_, held)| held.is_some()).map(|(at, _)| *at));
@@ -46,9 +46,9 @@ impl History<'_> {
     }
 
     /// Fails unless one of the objects has had the attribute at some time.
-    pub fn check_attribute(&self, objects: &[Object], attribute: &Path) -> Result<()> {
+    pub fn check_attribute(&self, stays: &[Stay], attribute: &Path) -> Result<()> {
         let mut known = BTreeSet::new();
-        for object in objects {
+        for Stay { object, .. } in stays {
             for held in self.tenure(object)?.iter().rev().filter_map(|(_, held)| *held) {
                 let instance = self.body(&object.address, held)?;
                 if instance.attributes.at(&attribute.0).is_some() {
@@ -62,7 +62,7 @@ impl History<'_> {
             Some(meant) => format!("did you mean {}?", shell_word(meant)),
             None => format!("it has {}", some_of(&known, 12)),
         };
-        let addresses = some_of(objects.iter().map(|object| &object.address), 2);
+        let addresses = some_of(stays.iter().map(|stay| &stay.object.address), 2);
         Err(hinted(format!("no version of {addresses} has the attribute {attribute}"), hint))
     }
 }

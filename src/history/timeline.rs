@@ -84,8 +84,21 @@ impl<'a> History<'a> {
     /// The objects that `pattern` names, in address order; all of them without one.
     pub fn objects(&self, pattern: Option<&AddressPattern>) -> Result<Vec<Object>> {
         let Some(pattern) = pattern else { return self.store.objects(self.state.row, "") };
-        let found = pattern.select(self.store.objects(self.state.row, pattern.literal_prefix())?, |found| &found.address);
+        let found =
+            pattern.select(self.store.objects(self.state.row, pattern.literal_prefix())?, |found| &found.address);
         if found.is_empty() { Err(self.unknown_address(pattern)?) } else { Ok(found) }
+    }
+
+    /// Those of them that the version at `at` holds. It is an error for a pattern to name none.
+    pub fn present(&self, pattern: Option<&AddressPattern>, at: usize) -> Result<Vec<Object>> {
+        let (objects, mut present) = (self.objects(pattern)?, Vec::new());
+        for object in &objects {
+            present.extend(self.held(object, at)?.map(|_| object.clone()));
+        }
+        match pattern {
+            Some(pattern) if present.is_empty() => Err(self.absent(&objects, pattern, at)?),
+            _ => Ok(present),
+        }
     }
 
     pub fn object_at(&self, address: &Address) -> Result<Option<Object>> {
@@ -101,7 +114,8 @@ impl<'a> History<'a> {
             return Ok(tenure.clone());
         }
         let revisions = self.store.revisions_of(object.row)?.into_iter();
-        let mut tenure: Tenure = revisions.filter_map(|found| Some((self.position(found.version)?, found.held))).collect();
+        let mut tenure: Tenure =
+            revisions.filter_map(|found| Some((self.position(found.version)?, found.held))).collect();
         tenure.sort_unstable_by_key(|(at, _)| *at);
         Ok(self.tenures.borrow_mut().entry(object.row).or_insert(Rc::new(tenure)).clone())
     }
@@ -131,7 +145,8 @@ impl<'a> History<'a> {
     /// An object's changes at or around `attribute`, oldest first.
     pub fn changes(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<Entry>> {
         let stored = self.store.changes_of(object, attribute, with_noise)?.into_iter();
-        let entries = stored.filter_map(|stored| Some(Entry { at: self.position(stored.version)?, change: stored.change }));
+        let entries =
+            stored.filter_map(|stored| Some(Entry { at: self.position(stored.version)?, change: stored.change }));
         let mut entries: Vec<Entry> = entries.collect();
         entries.iter_mut().for_each(|entry| self.mask(&mut entry.change));
         entries.sort_by_key(|entry| entry.at);

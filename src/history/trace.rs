@@ -28,10 +28,16 @@ impl History<'_> {
             let mut changes = self.changes(&stay.object, attribute, with_noise || attribute.has_index())?;
             changes.retain(|entry| stay.span.contains(&entry.at));
             let neighbours = self.neighbours(&stay, &changes)?.into_iter();
-            waiting.extend(neighbours.filter(|next| !asked.contains(&next.object.row) && followed.insert((next.object.row, next.span.start))));
+            waiting.extend(neighbours.filter(|next| {
+                !asked.contains(&next.object.row) && followed.insert((next.object.row, next.span.start))
+            }));
             for group in changes.chunk_by(|a, b| a.at == b.at) {
                 let narrowed = self.narrow(&stay.object, group, attribute)?.into_iter();
-                entries.extend(narrowed.filter(|change| with_noise || !change.edit.noise).map(|change| Entry { at: group[0].at, change }));
+                entries.extend(
+                    narrowed
+                        .filter(|change| with_noise || !change.edit.noise)
+                        .map(|change| Entry { at: group[0].at, change }),
+                );
             }
             stays.push(stay);
         }
@@ -64,19 +70,36 @@ impl History<'_> {
 
     /// The part of one version's changes to one object that concerns `attribute`.
     fn narrow(&self, object: &Object, group: &[Entry], attribute: &Path) -> Result<Vec<Change>> {
-        let (whole, edits): (Vec<_>, Vec<_>) = group.iter().map(|entry| entry.change.clone()).partition(|change| change.edit.path.is_empty());
-        let is_shown = |change: &Change| attribute.is_empty() || !matches!(change.action, Action::Taint | Action::Untaint);
+        let (whole, edits): (Vec<_>, Vec<_>) =
+            group.iter().map(|entry| entry.change.clone()).partition(|change| change.edit.path.is_empty());
+        let is_shown =
+            |change: &Change| attribute.is_empty() || !matches!(change.action, Action::Taint | Action::Untaint);
         let mut changes: Vec<Change> = whole.into_iter().filter(is_shown).collect();
         match edits.first() {
             // Stored changes follow a block wherever it shifts to, but an index asks what stood at that place.
             Some(first) if attribute.has_index() => {
                 let only_noise = edits.iter().all(|change| change.edit.noise && !change.edit.is_reorder());
-                let sides = self.sides(object, group)?.map(|side| side.and_then(|side| side.attributes.at(&attribute.0)));
-                let [before, after] = sides.map(|value| Value::Map(Map::from_iter(value.map(|value| (String::new(), value)))));
-                let place = |edit: Edit| Edit { path: attribute.join(&edit.path.0[1..]), noise: edit.noise || only_noise, ..edit };
-                changes.extend(self.differ().values(&before, &after).into_iter().map(|edit| Change { edit: place(edit), ..first.clone() }));
+                let sides =
+                    self.sides(object, group)?.map(|side| side.and_then(|side| side.attributes.at(&attribute.0)));
+                let [before, after] =
+                    sides.map(|value| Value::Map(Map::from_iter(value.map(|value| (String::new(), value)))));
+                let place = |edit: Edit| Edit {
+                    path: attribute.join(&edit.path.0[1..]),
+                    noise: edit.noise || only_noise,
+                    ..edit
+                };
+                changes.extend(
+                    self.differ()
+                        .values(&before, &after)
+                        .into_iter()
+                        .map(|edit| Change { edit: place(edit), ..first.clone() }),
+                );
             }
-            _ => changes.extend(edits.into_iter().filter_map(|change| Some(Change { edit: change.edit.narrowed(attribute)?, ..change }))),
+            _ => changes.extend(
+                edits
+                    .into_iter()
+                    .filter_map(|change| Some(Change { edit: change.edit.narrowed(attribute)?, ..change })),
+            ),
         }
         Ok(changes)
     }

@@ -21,7 +21,8 @@ impl History<'_> {
             return self.resolve_base(name, zone);
         };
         let at = self.resolve(base, zone)?;
-        at.checked_sub(steps).ok_or_else(|| self.no_version(format!("{base} has only {} before it", count(at, "version"))))
+        at.checked_sub(steps)
+            .ok_or_else(|| self.no_version(format!("{base} has only {} before it", count(at, "version"))))
     }
 
     /// Like `resolve`, for a version whose content is needed. `latest` may fall back, with a warning.
@@ -32,16 +33,20 @@ impl History<'_> {
         let fault = || format!("version {} of {} has no content ({why})", self.short_id(at), self.state.name());
         match self.previous(at) {
             _ if version.is_readable() => Ok((at, None)),
-            Some(earlier) if name == "latest" => {
-                Ok((earlier, Some(format!("the latest {}; using {}, the last that has", fault(), self.short_id(earlier)))))
+            Some(earlier) if name == "latest" => Ok((
+                earlier,
+                Some(format!("the latest {}; using {}, the last that has", fault(), self.short_id(earlier))),
+            )),
+            Some(earlier) => {
+                Err(hinted(fault(), format!("the last readable one before it is {}", self.short_id(earlier))))
             }
-            Some(earlier) => Err(hinted(fault(), format!("the last readable one before it is {}", self.short_id(earlier)))),
             None => Err(self.no_version(fault())),
         }
     }
 
     fn resolve_base(&self, name: &str, zone: Tz) -> Result<usize> {
-        let all = |fits: &dyn Fn(&Version) -> bool| (0..self.versions.len()).filter(|at| fits(&self.versions[*at])).collect();
+        let all =
+            |fits: &dyn Fn(&Version) -> bool| (0..self.versions.len()).filter(|at| fits(&self.versions[*at])).collect();
         let with_id = |id: &str, shortest: usize| -> Vec<usize> {
             let exact: Vec<usize> = all(&|version| version.id == id);
             if exact.is_empty() && id.len() >= shortest { all(&|version| version.id.starts_with(id)) } else { exact }

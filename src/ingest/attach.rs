@@ -67,7 +67,8 @@ fn candidates(store: &Store, stored: &StoredPiece) -> Result<(Option<Vec<i64>>, 
     }
     let mentions = || piece.mentions.iter();
     let with_ids = mentions().filter(|(address, _)| address.is_managed());
-    let pairs = with_ids.filter_map(|(address, mention)| Some((address, mention.id.as_str().filter(|id| is_real_id(id))?)));
+    let pairs =
+        with_ids.filter_map(|(address, mention)| Some((address, mention.id.as_str().filter(|id| is_real_id(id))?)));
     let pairs: Vec<_> = pairs.take(SAMPLE).collect();
     let mut votes = BTreeMap::<i64, usize>::new();
     for (address, id) in &pairs {

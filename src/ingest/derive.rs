@@ -92,5 +92,8 @@ pub fn replay(
 pub fn rederive(store: &Store, state: i64) -> Result<()> {
     store.clear_changes(state)?;
     let live = replay(store, state, |version, touches, _| save_changes(store, state, version.row, touches).map(drop))?;
-    store.objects(state, "")?.iter().try_for_each(|object| store.set_head(object.row, live.get(&object.address).copied()))
+    store
+        .objects(state, "")?
+        .iter()
+        .try_for_each(|object| store.set_head(object.row, live.get(&object.address).copied()))
 }

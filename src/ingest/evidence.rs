@@ -85,16 +85,22 @@ impl Adder<'_> {
         }
         // A pipe can be read once, and a temporary file would hold its secrets in the clear.
         let (name, mut bytes) = (if input == "-" { "standard input" } else { input }, Vec::new());
-        let missing = |error| hinted(format!("cannot read {input}: {error}"), "give a file, a folder, s3://BUCKET/PREFIX or -");
-        let pipe: Box<dyn Read> = if input == "-" { Box::new(io::stdin()) } else { Box::new(File::open(input).map_err(missing)?) };
+        let missing =
+            |error| hinted(format!("cannot read {input}: {error}"), "give a file, a folder, s3://BUCKET/PREFIX or -");
+        let pipe: Box<dyn Read> =
+            if input == "-" { Box::new(io::stdin()) } else { Box::new(File::open(input).map_err(missing)?) };
         if pipe.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-            return Err(hinted(format!("{name} is over the limit of 1 GiB for a pipe"), "save it to a file and add that"));
+            return Err(hinted(
+                format!("{name} is over the limit of 1 GiB for a pipe"),
+                "save it to a file and add that",
+            ));
         }
         self.file(name, true, || Ok(&bytes[..]))
     }
 
     fn bucket(&mut self, url: &str) -> Result<()> {
-        let source = S3::open(&SourceSpec { url: url.to_owned(), ..self.options.access.clone() }, self.options.network)?;
+        let source =
+            S3::open(&SourceSpec { url: url.to_owned(), ..self.options.access.clone() }, self.options.network)?;
         let (listing, mut objects) = (source.list()?, Vec::new());
         let EvidenceOptions { at, state, period, network, .. } = self.options;
         for listed in &listing.keys {
@@ -103,7 +109,9 @@ impl Adder<'_> {
             match self.store.was_seen(&listed.url, &mark)? {
                 true => self.tally.known += 1,
                 // An object cannot hold events from after it was written.
-                false if !period.overlaps(None, Some(entry.time)) || entry.size > MAX_FILE_BYTES => self.tally.skipped += 1,
+                false if !period.overlaps(None, Some(entry.time)) || entry.size > MAX_FILE_BYTES => {
+                    self.tally.skipped += 1
+                }
                 false => objects.push((listed, entry, mark)),
             }
         }
@@ -129,10 +137,14 @@ impl Adder<'_> {
         let mut period = options.period;
         let known = store.evidence_file(&sha256)?;
         if let Some(old) = known.as_ref().and_then(|file| file.trail).map(|trail| trail.period) {
-            period = Period { since: old.since.min(period.since), until: old.until.zip(period.until).map(|(a, b)| a.max(b)) };
+            period = Period {
+                since: old.since.min(period.since),
+                until: old.until.zip(period.until).map(|(a, b)| a.max(b)),
+            };
         }
         if let Some(old) = known.as_ref().filter(|file| file.trail.is_none_or(|trail| trail.period == period)) {
-            let (given_time, given_state) = (options.at.or(old.given_time), options.state.clone().or(old.given_state.clone()));
+            let (given_time, given_state) =
+                (options.at.or(old.given_time), options.state.clone().or(old.given_state.clone()));
             let file = EvidenceFile { given_time, given_state, ..old.clone() };
             if file != *old {
                 store.transaction(|| store.save_evidence_file(&file))?;
@@ -170,11 +182,13 @@ impl Adder<'_> {
     fn store_content(&mut self, mut file: EvidenceFile, input: impl Read, period: Period) -> Result<()> {
         let store = self.store;
         file.row = store.start_evidence_file(&file.name, &file.sha256)?;
-        let (mut pack, mut span, mut names_versions) = (Vec::new(), TrailSpan { period, ..TrailSpan::default() }, false);
+        let (mut pack, mut span, mut names_versions) =
+            (Vec::new(), TrailSpan { period, ..TrailSpan::default() }, false);
         let keep = |event: Event| {
             if period.contains(event.time) {
                 span.events += 1;
-                (span.first, span.last) = (span.first.into_iter().chain([event.time]).min(), span.last.max(Some(event.time)));
+                (span.first, span.last) =
+                    (span.first.into_iter().chain([event.time]).min(), span.last.max(Some(event.time)));
                 names_versions |= event.version_id.is_some();
                 pack.push(self.redactor.evidence(event));
             }
@@ -189,7 +203,8 @@ impl Adder<'_> {
                 if names_versions {
                     store.unsettle_all()?;
                 }
-                (self.tally.records, self.tally.events) = (self.tally.records + records, self.tally.events + span.events);
+                (self.tally.records, self.tally.events) =
+                    (self.tally.records + records, self.tally.events + span.events);
                 file.trail = Some(span);
             }
             Content::Pieces(pieces) => {

@@ -25,12 +25,19 @@ pub struct Plan<'a> {
 
 impl Ingest<'_> {
     /// Drops the keys that hold something else. One that is not named like a state is opened once to see.
-    pub(super) fn keep_states(&self, source: &dyn Source, keys: Vec<Listed>, summary: &mut Summary) -> Result<Vec<Listed>> {
+    pub(super) fn keep_states(
+        &self,
+        source: &dyn Source,
+        keys: Vec<Listed>,
+        summary: &mut Summary,
+    ) -> Result<Vec<Listed>> {
         let (mut states, mut doubtful) = (Vec::new(), Vec::new());
         for listed in keys {
             match listed.entries.iter().rposition(|entry| entry.size > 0) {
                 _ if listed.is_certain || self.store.origin_at(&listed.url)?.is_some() => states.push(listed),
-                Some(newest) if !self.store.was_seen(&listed.url, &mark(&listed, newest))? => doubtful.push((listed, newest)),
+                Some(newest) if !self.store.was_seen(&listed.url, &mark(&listed, newest))? => {
+                    doubtful.push((listed, newest))
+                }
                 _ => summary.skipped += 1,
             }
         }

@@ -76,8 +76,12 @@ pub fn reconcile(
             _ if !version.retry || !period.contains(version.time) => {}
             Some(_) if version.status == Status::Encrypted && !has_passphrase => {}
             Some(index) => wanted.push((position, *index)),
-            None if version.origin == target.origin && version.sha256.is_none() && version.status != Status::Missing => {
-                (version.status, version.detail) = (Status::Missing, Some(crate::source::ReadError::Missing.to_string()));
+            None if version.origin == target.origin
+                && version.sha256.is_none()
+                && version.status != Status::Missing =>
+            {
+                (version.status, version.detail) =
+                    (Status::Missing, Some(crate::source::ReadError::Missing.to_string()));
                 store.record_reading(target.url, version)?;
             }
             None => {}

@@ -102,9 +102,9 @@ impl Ingest<'_> {
         }
         let download = |index: usize| match jobs[index] {
             (listed, entry, false) => Arrived::Version(fetch(source, &listed.key, entry)),
-            (listed, entry, true) => {
-                Arrived::Lock(source.read(&listed.lock_key(), entry, Some(LOCK_BYTES)).map(|body| LockInfo::parse(&body)))
-            }
+            (listed, entry, true) => Arrived::Lock(
+                source.read(&listed.lock_key(), entry, Some(LOCK_BYTES)).map(|body| LockInfo::parse(&body)),
+            ),
         };
         let sizes: Vec<u64> = jobs.iter().map(|(_, entry, _)| entry.size).collect();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -123,7 +123,13 @@ impl Ingest<'_> {
         }
     }
 
-    fn take_state(&self, source: &dyn Source, mut plan: Plan, intake: &mut Intake, summary: &mut Summary) -> Result<()> {
+    fn take_state(
+        &self,
+        source: &dyn Source,
+        mut plan: Plan,
+        intake: &mut Intake,
+        summary: &mut Summary,
+    ) -> Result<()> {
         let (store, state) = (self.store, plan.state.clone());
         let (mut troubles, mut downloaded) = (BTreeMap::<(&str, String), usize>::new(), 0);
         for (mut lock, _) in std::mem::take(&mut plan.locks) {
@@ -191,7 +197,8 @@ impl Ingest<'_> {
         if plan.versions.last().is_none_or(|newest| !matches!(newest.status, Status::Pending | Status::Denied)) {
             store.set_last_ingest(state.row, Time::now())?;
         }
-        let describe = |((noun, why), number)| format!("{}: could not read {}: {why}", state.name(), count(number, noun));
+        let describe =
+            |((noun, why), number)| format!("{}: could not read {}: {why}", state.name(), count(number, noun));
         summary.warnings.extend(troubles.into_iter().map(describe));
         let (versions, new_versions) = (plan.versions.len(), plan.new);
         summary.states.push(Ingested { state, source: source.spec().url.clone(), versions, new_versions, downloaded });

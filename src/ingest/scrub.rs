@@ -26,7 +26,8 @@ pub fn scrub_state(store: &Store, state: i64) -> Result<usize> {
         store.set_scrub_upto(state, None)?;
         store.add_knowledge(state, &redactor.take_learned())?;
     }
-    let exposed: Vec<_> = objects.iter().zip(exposed).filter_map(|(object, exposed)| exposed.then_some(object)).collect();
+    let exposed: Vec<_> =
+        objects.iter().zip(exposed).filter_map(|(object, exposed)| exposed.then_some(object)).collect();
     for object in &exposed {
         store.rewrite_bodies(object.row, |instance| redactor.instance(&object.address, instance))?;
     }

@@ -113,7 +113,8 @@ impl<'a> StateWriter<'a> {
         let Some(position) = self.displaced.take() else { return Ok(()) };
         let mut touches = Vec::new();
         for revision in self.store.revisions_at(versions[position].row)? {
-            let (object, before) = (self.store.object(revision.object)?, self.store.held_at(revision.object, position - 1)?);
+            let (object, before) =
+                (self.store.object(revision.object)?, self.store.held_at(revision.object, position - 1)?);
             touches.push(Touch { object, before, after: revision.held });
         }
         versions[position].counts = save_changes(self.store, self.state, versions[position].row, &touches)?;

@@ -49,10 +49,13 @@ impl Store {
         self.all(sql, [state], version)
     }
 
-    pub fn has_versions_in(&self, state: i64, period: Period) -> Result<bool> {
-        let sql =
-            "SELECT 1 FROM versions WHERE state = ?1 AND (?2 IS NULL OR time >= ?2) AND (?3 IS NULL OR time < ?3)";
-        Ok(self.scalar::<i64>(sql, params![state, period.since, period.until])?.is_some())
+    /// Whether the state has a version, a lock or evidence in the period.
+    pub fn has_activity_in(&self, state: i64, period: Period) -> Result<bool> {
+        let sql = "SELECT 1 FROM versions WHERE state = ?1 AND time >= ?2 AND time < ?3
+                   UNION ALL SELECT 1 FROM locks WHERE state = ?1 AND taken >= ?2 AND taken < ?3
+                   UNION ALL SELECT 1 FROM evidence WHERE state = ?1";
+        let [since, until] = [(period.since, i64::MIN), (period.until, i64::MAX)].map(|(time, open)| time.map_or(open, |time| time.0));
+        Ok(self.scalar::<i64>(sql, [state, since, until])?.is_some())
     }
 
     /// Records a listed version as pending.

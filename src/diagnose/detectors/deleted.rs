@@ -21,8 +21,11 @@ pub fn detect(case: &Case, _: &mut Claims) -> Vec<Finding> {
         finding.tell(case.at_write(verb, at, &format!("the object was {verb}")));
         let back = (at + 1..versions.len()).find(|later| !is_wiped(&versions[*later]));
         back.into_iter().for_each(|back| case.resolve(&mut finding, back, "a state was written again"));
-        finding.summary = format!("The state was {verb} while it tracked {resources}, and there was none {}.", finding.lasted());
-        finding.advice = (held != Some(0)).then(|| "Terraform no longer knows those resources. Compare the last good version with what exists.".into());
+        finding.summary =
+            format!("The state was {verb} while it tracked {resources}, and there was none {}.", finding.lasted());
+        finding.advice = (held != Some(0)).then(|| {
+            "Terraform no longer knows those resources. Compare the last good version with what exists.".into()
+        });
         finding.next = finding.last_good.as_ref().map(|good| case.export_command(good.at));
         finding
     };

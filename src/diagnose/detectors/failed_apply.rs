@@ -29,9 +29,11 @@ struct Failure<'a> {
 pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (address, entries) in case.managed() {
-        let has_errors = case.runs.dossier(address).attempts.iter().any(|attempt| attempt.result == Some(StepResult::Errored))
-            || case.trail.of(address).iter().any(|event| event.error.is_some());
-        let by_run = entries.chunk_by(|a, b| case.runs.index_of(a.at) == case.runs.index_of(b.at)).filter(|_| has_errors);
+        let has_errors =
+            case.runs.dossier(address).attempts.iter().any(|attempt| attempt.result == Some(StepResult::Errored))
+                || case.trail.of(address).iter().any(|event| event.error.is_some());
+        let by_run =
+            entries.chunk_by(|a, b| case.runs.index_of(a.at) == case.runs.index_of(b.at)).filter(|_| has_errors);
         for written in by_run {
             if let Some(failure) = failure(case, claims, address, written) {
                 findings.push(describe(case, claims, &failure));
@@ -45,24 +47,43 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
 fn failure<'a>(case: &'a Case, claims: &Claims, address: &'a Address, written: &'a [Entry]) -> Option<Failure<'a>> {
     let (at, index) = (written[0].at, case.runs.index_of(written[0].at));
     let (run, dossier) = (case.run(index), case.runs.dossier(address));
-    if written.iter().any(|entry| !matches!(entry.change.action, Action::Update | Action::Move)) || case.was_applied(address, at) {
+    if written.iter().any(|entry| !matches!(entry.change.action, Action::Update | Action::Move))
+        || case.was_applied(address, at)
+    {
         return None;
     }
-    let logged = dossier.attempts_in(index).iter().find(|attempt| attempt.verb == Verb::Update && attempt.result == Some(StepResult::Errored));
+    let logged = dossier
+        .attempts_in(index)
+        .iter()
+        .find(|attempt| attempt.verb == Verb::Update && attempt.result == Some(StepResult::Errored));
     // A write outside any lock or log has no known start.
-    let from = if run.started < run.ended { run.started } else { case.recorded.previous(at).map_or(run.started, |previous| case.versions[previous].time) };
-    let calls = case.trail.of(address).iter().filter(|event| event.agent == Agent::Terraform && (from - SECOND..=run.ended + SECOND).contains(&event.time));
-    let call = |edit: &Edit, failed: bool| calls.clone().find(|event| event.error.is_some() == failed && sets_value(case.recorded.differ, event, edit));
+    let from = if run.started < run.ended {
+        run.started
+    } else {
+        case.recorded.previous(at).map_or(run.started, |previous| case.versions[previous].time)
+    };
+    let calls =
+        case.trail.of(address).iter().filter(|event| {
+            event.agent == Agent::Terraform && (from - SECOND..=run.ended + SECOND).contains(&event.time)
+        });
+    let call = |edit: &Edit, failed: bool| {
+        calls.clone().find(|event| event.error.is_some() == failed && sets_value(case.recorded.differ, event, edit))
+    };
     let drift = dossier.sighting_in(run.applies.unwrap_or(index));
     let was_asked_for = |edit: &&Edit| match logged {
-        Some(attempt) => attempt.plan().map_or(drift.is_none_or(|seen| seen.edit_at(&edit.path).is_none()), |plan| plan.may_change(&edit.path)),
+        Some(attempt) => attempt
+            .plan()
+            .map_or(drift.is_none_or(|seen| seen.edit_at(&edit.path).is_none()), |plan| plan.may_change(&edit.path)),
         None => call(edit, true).is_some(),
     };
-    let edits = written.iter().map(|entry| &entry.change.edit).filter(|edit| !edit.path.is_empty() && !is_drift_noise(edit));
+    let edits =
+        written.iter().map(|entry| &entry.change.edit).filter(|edit| !edit.path.is_empty() && !is_drift_noise(edit));
     let edits = edits.filter(|edit| !claims.has_change(address, &edit.path, at) && call(edit, false).is_none());
     let mut edits: Vec<&Edit> = edits.filter(was_asked_for).collect();
     let is_secret = |edit: &Edit| edit.after.as_ref().is_some_and(Value::holds_secret);
-    edits.sort_by_key(|edit| (call(edit, true).is_none(), drifted_back(case, address, edit, at).is_none(), is_secret(edit)));
+    edits.sort_by_key(|edit| {
+        (call(edit, true).is_none(), drifted_back(case, address, edit, at).is_none(), is_secret(edit))
+    });
     let is_only_call = calls.clone().all(|event| event.error.is_some());
     let rejected = call(edits.first()?, true).or_else(|| calls.clone().find(|_| is_only_call));
     Some(Failure { address, run: index, at, edits, logged, rejected })
@@ -72,9 +93,12 @@ fn failure<'a>(case: &'a Case, claims: &Claims, address: &'a Address, written: &
 fn drifted_back(case: &Case, address: &Address, edit: &Edit, at: usize) -> Option<Option<usize>> {
     let departure = case.departure(address, &edit.path, at);
     let until = departure.as_ref().map_or(usize::MAX, |departure| departure.at);
-    let mut sightings = case.runs.dossier(address).sightings.iter().enumerate().filter(|(_, seen)| (at..until).contains(&seen.base));
-    let seen = sightings.find(|(_, seen)| seen.edit_at(&edit.path).is_some_and(|drift| case.same(&drift.after, &edit.before)));
-    let written_back = departure.filter(|departure| case.same(&departure.value, &edit.before) && case.was_only_read(address, departure.at));
+    let mut sightings =
+        case.runs.dossier(address).sightings.iter().enumerate().filter(|(_, seen)| (at..until).contains(&seen.base));
+    let seen =
+        sightings.find(|(_, seen)| seen.edit_at(&edit.path).is_some_and(|drift| case.same(&drift.after, &edit.before)));
+    let written_back = departure
+        .filter(|departure| case.same(&departure.value, &edit.before) && case.was_only_read(address, departure.at));
     seen.map(|(index, _)| Some(index)).or(written_back.map(|_| None))
 }
 
@@ -92,21 +116,31 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
     finding.tell(case.at_write("diverged", at, &bad));
 
     let ending = end(case, &mut finding, failure);
-    let seen = drifted_back(case, address, main, at).filter(|seen| seen.is_none_or(|seen| dossier.sightings[seen].run <= ending.run));
+    let seen = drifted_back(case, address, main, at)
+        .filter(|seen| seen.is_none_or(|seen| dossier.sightings[seen].run <= ending.run));
     finding.evidence.extend(seen.flatten().map(|seen| case.at_sighting(&dossier.sightings[seen], &good)));
     let mut trusting = 0;
     for index in (failure.run + 1..ending.run).filter(|index| case.run(*index).whole_log().is_some()) {
         let (later, planned_in) = (case.run(index), case.run(index).applies.unwrap_or(index));
         if let Some(again) = dossier.attempts_in(index).iter().find(|attempt| !attempt.succeeded()) {
             finding.tell(case.at_attempt("failed", again, "it failed again"));
-        } else if !later.refreshed(address) && dossier.sighting_in(planned_in).is_none() && dossier.attempts_in(index).is_empty() {
+        } else if !later.refreshed(address)
+            && dossier.sighting_in(planned_in).is_none()
+            && dossier.attempts_in(index).is_empty()
+        {
             let who = later.actor().map_or(String::new(), |actor| format!(" by {actor}"));
-            finding.tell(case.in_run("trusted", index, format!("an apply{who} did not refresh it"), later.sources().next().map(str::to_owned)));
+            finding.tell(case.in_run(
+                "trusted",
+                index,
+                format!("an apply{who} did not refresh it"),
+                later.sources().next().map(str::to_owned),
+            ));
             trusting += 1;
         }
     }
     let is_proven = failure.rejected.is_some() && failure.logged.is_some();
-    let may_be_drift = failure.logged.is_some_and(|attempt| attempt.plan().is_none()) && dossier.sighting_in(failure.run).is_some();
+    let may_be_drift =
+        failure.logged.is_some_and(|attempt| attempt.plan().is_none()) && dossier.sighting_in(failure.run).is_some();
     finding.confidence = match seen {
         Some(_) => Confidence::Confirmed,
         None if is_proven => Confidence::Confirmed,
@@ -114,12 +148,16 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
         None => Confidence::Likely,
     };
     let certainty = if finding.confidence == Confidence::Confirmed { "" } else { "probably " };
-    finding.summary = format!("An update failed, yet the state said {bad} {} while the real value was {certainty}{good}.", finding.lasted());
+    finding.summary = format!(
+        "An update failed, yet the state said {bad} {} while the real value was {certainty}{good}.",
+        finding.lasted()
+    );
     if trusting > 0 {
         finding.summary += &format!(" {} trusted it.", count(trusting, "apply"));
     }
     if !finding.side_effects.is_empty() {
-        finding.summary += &format!(" The same write changed {}, which may be false too.", some_of(&finding.side_effects, 3));
+        finding.summary +=
+            &format!(" The same write changed {}, which may be false too.", some_of(&finding.side_effects, 3));
     }
     if failure.edits.iter().any(|edit| edit.after.as_ref().is_some_and(Value::holds_secret)) {
         finding.summary += " No refresh can read a secret back, so set it again.";
@@ -128,7 +166,11 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
         Some(_) => case.trail_command(address, at, run.started, run.ended),
         None => case.refresh_command(address),
     });
-    finding.advice = finding.ended.latest.is_none().then(|| "Run `terraform apply -refresh-only`, mend the cause of the error, and apply again.".into());
+    finding.advice = finding
+        .ended
+        .latest
+        .is_none()
+        .then(|| "Run `terraform apply -refresh-only`, mend the cause of the error, and apply again.".into());
     for edit in &failure.edits {
         let departure = case.departure(address, &edit.path, at).map(|departure| departure.at);
         claims.add(case, address, &edit.path, at, ending.claim_upto.or(departure));
@@ -150,27 +192,46 @@ fn end(case: &Case, finding: &mut Finding, failure: &Failure) -> Ending {
     let departure = case.departure(address, &main.path, failure.at);
     let until = departure.as_ref().map_or(usize::MAX, |departure| departure.at);
     let is_retry = |attempt: &&Attempt| {
-        let tries_it = attempt.plan().map_or(case.run(attempt.run).refreshed(address), |plan| plan.may_change(&main.path));
-        attempt.run > failure.run && attempt.succeeded() && tries_it && case.run(attempt.run).after().is_some_and(|after| after < until)
+        let tries_it =
+            attempt.plan().map_or(case.run(attempt.run).refreshed(address), |plan| plan.may_change(&main.path));
+        attempt.run > failure.run
+            && attempt.succeeded()
+            && tries_it
+            && case.run(attempt.run).after().is_some_and(|after| after < until)
     };
     let retry = dossier.attempts.iter().find(is_retry);
     let is_accepted = |event: &&Rc<Event>| {
-        let is_in_time = event.time > case.versions[failure.at].time && case.versions.get(until).is_none_or(|next| event.time < next.time);
+        let is_in_time = event.time > case.versions[failure.at].time
+            && case.versions.get(until).is_none_or(|next| event.time < next.time);
         is_in_time && event.error.is_none() && sets_value(case.recorded.differ, event, main)
     };
-    let accepted = case.trail.of(address).iter().find(is_accepted).filter(|event| retry.is_none_or(|retry| event.time < case.run(retry.run).started - SECOND));
+    let accepted = case
+        .trail
+        .of(address)
+        .iter()
+        .find(is_accepted)
+        .filter(|event| retry.is_none_or(|retry| event.time < case.run(retry.run).started - SECOND));
     // A secret is never read back, so a clean refresh says nothing about it.
     let is_readable = !main.after.as_ref().is_some_and(Value::holds_secret);
-    let clean = case.next_clean_refresh(address, failure.run, until).filter(|run| is_readable && retry.is_none_or(|retry| *run < retry.run));
-    let kept = |run: usize, is_doubtful| Ending { run, claim_upto: case.run(run).after().max(Some(failure.at)), is_doubtful };
+    let clean = case
+        .next_clean_refresh(address, failure.run, until)
+        .filter(|run| is_readable && retry.is_none_or(|retry| *run < retry.run));
+    let kept =
+        |run: usize, is_doubtful| Ending { run, claim_upto: case.run(run).after().max(Some(failure.at)), is_doubtful };
     if let Some(event) = accepted {
         finding.end(None, event.time, None);
         finding.tell(case.at_event("resolved", event));
-        let run = case.runs.all.iter().rposition(|run| run.started.whole_seconds() <= event.time).unwrap_or(failure.run);
+        let run =
+            case.runs.all.iter().rposition(|run| run.started.whole_seconds() <= event.time).unwrap_or(failure.run);
         kept(run.max(failure.run), false)
     } else if let Some(run) = clean {
         let source = case.run(run).sources().next().map(str::to_owned);
-        finding.tell(case.in_run("resolved", run, "a refresh found the state right; the update may have taken effect after all".into(), source));
+        finding.tell(case.in_run(
+            "resolved",
+            run,
+            "a refresh found the state right; the update may have taken effect after all".into(),
+            source,
+        ));
         finding.end(None, case.run(run).ended, None);
         finding.ended = Window::between(case.versions[failure.at].time, case.run(run).ended);
         kept(run, true)

@@ -28,10 +28,14 @@ pub fn find<'a>(case: &Case<'a>, claims: &Claims, least: usize, reach: usize) ->
         }
         let same = |a: &Option<_>, b: &Option<_>| case.recorded.differ.equivalent(a.as_ref(), b.as_ref());
         let undoes = |a: &&Entry, b: &&Entry| {
-            (1..=reach).contains(&(b.at - a.at)) && same(&a.change.edit.before, &b.change.edit.after) && same(&a.change.edit.after, &b.change.edit.before)
+            (1..=reach).contains(&(b.at - a.at))
+                && same(&a.change.edit.before, &b.change.edit.after)
+                && same(&a.change.edit.after, &b.change.edit.before)
         };
         let mut by_versions = BTreeMap::<Vec<usize>, Vec<&Edit>>::new();
-        for series in by_path.values().flat_map(|entries| entries.chunk_by(undoes)).filter(|series| series.len() >= least) {
+        for series in
+            by_path.values().flat_map(|entries| entries.chunk_by(undoes)).filter(|series| series.len() >= least)
+        {
             by_versions.entry(series.iter().map(|entry| entry.at).collect()).or_default().push(&series[0].change.edit);
         }
         found.extend(by_versions.into_iter().map(|(versions, edits)| Flips { address, versions, edits }));

@@ -14,16 +14,25 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     for (at, version) in case.versions.iter().enumerate().filter(|(_, version)| version.is_readable()) {
         let overwrote = |previous: &usize| version.serial_step(&case.versions[*previous]).is_some_and(|step| step <= 0);
         let Some(lost) = case.recorded.previous(at).filter(overwrote) else { continue };
-        let changes = case.changes_at(at).iter().map(|entry| &entry.change).filter(|change| change.address.is_managed());
+        let changes =
+            case.changes_at(at).iter().map(|entry| &entry.change).filter(|change| change.address.is_managed());
         let changes: Vec<&Change> = changes.collect();
         if claims.has_version(at) || changes.is_empty() {
             continue;
         }
         claims.add_version(at);
-        let is_parent = |other: &usize| case.versions[*other].is_readable() && version.serial_step(&case.versions[*other]).is_some_and(|step| step > 0);
+        let is_parent = |other: &usize| {
+            case.versions[*other].is_readable()
+                && version.serial_step(&case.versions[*other]).is_some_and(|step| step > 0)
+        };
         let parent = (0..lost).rev().find(is_parent);
-        let dropped: Vec<&Change> = changes.into_iter().filter(|change| parent.is_some_and(|parent| undoes(case, change, parent, lost))).collect();
-        findings.extend(dropped.chunk_by(|a, b| a.address == b.address).map(|dropped| describe(case, claims, dropped, lost, at)));
+        let dropped: Vec<&Change> = changes
+            .into_iter()
+            .filter(|change| parent.is_some_and(|parent| undoes(case, change, parent, lost)))
+            .collect();
+        findings.extend(
+            dropped.chunk_by(|a, b| a.address == b.address).map(|dropped| describe(case, claims, dropped, lost, at)),
+        );
         if dropped.is_empty() {
             findings.push(unexplained(case, lost, at, parent.is_some()));
         }
@@ -54,9 +63,21 @@ fn describe(case: &Case, claims: &mut Claims, dropped: &[&Change], lost: usize, 
         None => {
             case.about_resource(&mut finding, address.as_str());
             let (was, is, outcome) = match first.action {
-                Action::Delete => ("the resource is tracked", "the resource is dropped", "dropped this resource, which probably still exists"),
-                Action::Create => ("the resource is gone", "the resource is back", "brought back this resource, which had been removed"),
-                _ => ("the resource as it had become", "the resource as it was before", "put back this resource as it was before"),
+                Action::Delete => (
+                    "the resource is tracked",
+                    "the resource is dropped",
+                    "dropped this resource, which probably still exists",
+                ),
+                Action::Create => (
+                    "the resource is gone",
+                    "the resource is back",
+                    "brought back this resource, which had been removed",
+                ),
+                _ => (
+                    "the resource as it had become",
+                    "the resource as it was before",
+                    "put back this resource as it was before",
+                ),
             };
             finding.summary = format!("{overwrite}, and so {outcome}.");
             (was.into(), is.into(), case.changes_between(address, at, usize::MAX).first().map(|entry| entry.at))
@@ -69,15 +90,21 @@ fn describe(case: &Case, claims: &mut Claims, dropped: &[&Change], lost: usize, 
     finding.tell(case.at_write("overwrote", at, &is));
     end.into_iter().for_each(|end| case.resolve(&mut finding, end, "written again"));
     finding.would_settle = Some(case.refresh_command(address));
-    finding.advice = Some("One of the two runs ignored the lock, or there was none. Refresh, and import what was dropped.".into());
+    finding.advice =
+        Some("One of the two runs ignored the lock, or there was none. Refresh, and import what was dropped.".into());
     finding.next = Some(case.export_command(lost));
     finding
 }
 
 fn unexplained(case: &Case, lost: usize, at: usize, has_parent: bool) -> Finding {
-    let (severity, confidence) = if has_parent { (Severity::Low, Confidence::Possible) } else { (Severity::High, Confidence::Likely) };
+    let (severity, confidence) =
+        if has_parent { (Severity::Low, Confidence::Possible) } else { (Severity::High, Confidence::Likely) };
     let mut finding = case.finding(Kind::LostUpdate, severity, confidence.min(confidence_in_order(case, at)), at);
-    let outcome = if has_parent { "No resource's change was dropped, so it may be an edit by hand." } else { "The version that both started from is not known, so neither is what was lost." };
+    let outcome = if has_parent {
+        "No resource's change was dropped, so it may be an edit by hand."
+    } else {
+        "The version that both started from is not known, so neither is what was lost."
+    };
     finding.summary = format!("New content was written without raising the serial. {outcome}");
     finding.tell(case.at_write("last good", lost, "the content that was overwritten"));
     finding.tell(case.at_write("overwrote", at, "other content"));

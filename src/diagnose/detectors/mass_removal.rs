@@ -16,13 +16,19 @@ const MANY: usize = 5;
 pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, run) in case.runs.all.iter().enumerate() {
-        let changes = run.wrote.iter().filter(|at| !claims.has_version(**at)).flat_map(|at| case.changes_at(*at).iter().copied());
+        let changes =
+            run.wrote.iter().filter(|at| !claims.has_version(**at)).flat_map(|at| case.changes_at(*at).iter().copied());
         // A slow replacement is absent from the versions that are written in the middle of it.
-        let stays_gone = |entry: &&Entry| case.changes_between(&entry.change.address, entry.at, run.after().unwrap_or(entry.at)).is_empty();
-        let removed = changes.filter(|entry| entry.change.action == Action::Delete && entry.change.address.is_managed());
+        let stays_gone = |entry: &&Entry| {
+            case.changes_between(&entry.change.address, entry.at, run.after().unwrap_or(entry.at)).is_empty()
+        };
+        let removed =
+            changes.filter(|entry| entry.change.action == Action::Delete && entry.change.address.is_managed());
         let removed: Vec<&Entry> = removed.filter(stays_gone).collect();
         if removed.len() >= MANY {
-            removed.iter().for_each(|entry| claims.add(case, &entry.change.address, &Path::default(), entry.at, Some(entry.at)));
+            removed
+                .iter()
+                .for_each(|entry| claims.add(case, &entry.change.address, &Path::default(), entry.at, Some(entry.at)));
             findings.push(describe(case, index, &removed));
         }
     }
@@ -33,13 +39,17 @@ fn describe(case: &Case, run: usize, removed: &[&Entry]) -> Finding {
     let (at, addresses) = (removed[0].at, removed.iter().map(|entry| entry.change.address.clone()).collect::<Vec<_>>());
     let asked_for = |address: &Address| {
         let dossier = case.runs.dossier(address);
-        let destroyed = dossier.attempts_in(run).iter().find(|attempt| attempt.verb == Verb::Delete && attempt.succeeded());
-        let forgotten = dossier.intent_in(case.run(run).applies.unwrap_or(run)).filter(|intent| intent.verb == Verb::Forget);
+        let destroyed =
+            dossier.attempts_in(run).iter().find(|attempt| attempt.verb == Verb::Delete && attempt.succeeded());
+        let forgotten =
+            dossier.intent_in(case.run(run).applies.unwrap_or(run)).filter(|intent| intent.verb == Verb::Forget);
         destroyed.map(|attempt| attempt.source.to_string()).or(forgotten.map(|intent| intent.source.to_string()))
     };
     let sources: Option<Vec<String>> = addresses.iter().map(asked_for).collect();
     let (confidence, how) = match sources {
-        _ if case.versions[at].operation_is("state-rm") => (Confidence::Confirmed, "`state rm` removed them, so they probably still exist, unmanaged."),
+        _ if case.versions[at].operation_is("state-rm") => {
+            (Confidence::Confirmed, "`state rm` removed them, so they probably still exist, unmanaged.")
+        }
         Some(_) => (Confidence::Possible, "The run's log shows that it was asked to remove them."),
         None => (Confidence::Likely, "No log says whether they were destroyed or only forgotten."),
     };
@@ -48,14 +58,20 @@ fn describe(case: &Case, run: usize, removed: &[&Entry]) -> Finding {
     let number = count(removed.len(), "resource");
     finding.summary = format!("{number} left the state at once. {how}");
     case.tell_last_good(&mut finding, format!("holds {}", some_of(&addresses, 2)));
-    finding.tell(crate::diagnose::Moment { source: sources.and_then(|sources| sources.into_iter().next()), ..case.at_write("removed", at, &number) });
+    finding.tell(crate::diagnose::Moment {
+        source: sources.and_then(|sources| sources.into_iter().next()),
+        ..case.at_write("removed", at, &number)
+    });
 
     let id = Path::default().key("id");
-    let returns = removed.iter().map(|entry| Some((*entry, case.changes_between(&entry.change.address, entry.at, usize::MAX).first()?.at)));
+    let returns = removed
+        .iter()
+        .map(|entry| Some((*entry, case.changes_between(&entry.change.address, entry.at, usize::MAX).first()?.at)));
     if let Some(returns) = returns.collect::<Option<Vec<_>>>() {
         let is_the_same = |(entry, back): &(&Entry, usize)| {
             let old = case.recorded.value(&entry.change.address, &id, entry.at - 1);
-            old.as_ref().and_then(|old| old.as_str()).is_none_or(is_real_id) && old == case.recorded.value(&entry.change.address, &id, *back)
+            old.as_ref().and_then(|old| old.as_str()).is_none_or(is_real_id)
+                && old == case.recorded.value(&entry.change.address, &id, *back)
         };
         let back = returns.iter().map(|(_, back)| *back).max().unwrap_or(at);
         if returns.iter().all(is_the_same) {

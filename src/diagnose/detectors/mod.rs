@@ -49,7 +49,11 @@ pub fn run(case: &Case) -> Vec<Finding> {
         finding.evidence.sort_by_key(|moment| (moment.order, moment.time.whole_seconds()));
         finding.would_settle.take_if(|_| finding.confidence == Confidence::Confirmed);
         let base = finding.attribute.clone().unwrap_or_default();
-        finding.sensitive_paths = [&finding.state_value, &finding.real_value].into_iter().flatten().flat_map(|value| value.secret_paths(&base)).collect();
+        finding.sensitive_paths = [&finding.state_value, &finding.real_value]
+            .into_iter()
+            .flatten()
+            .flat_map(|value| value.secret_paths(&base))
+            .collect();
         finding.sensitive_paths.dedup();
     }
     findings

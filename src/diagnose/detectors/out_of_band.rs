@@ -25,8 +25,11 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
         while !episodes.is_empty() {
             // Attributes that were noticed together are one change, unless CloudTrail shows separate calls.
             let main = episodes.remove(0);
-            let same_call = |other: &Episode| other.call.is_none_or(|call| main.call.is_some_and(|own| own.id == call.id));
-            let companions: Vec<Episode> = episodes.extract_if(.., |other| (other.base, other.run) == (main.base, main.run) && same_call(other)).collect();
+            let same_call =
+                |other: &Episode| other.call.is_none_or(|call| main.call.is_some_and(|own| own.id == call.id));
+            let companions: Vec<Episode> = episodes
+                .extract_if(.., |other| (other.base, other.run) == (main.base, main.run) && same_call(other))
+                .collect();
             findings.push(describe(case, claims, address, &main, &companions));
         }
     }
@@ -36,65 +39,98 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
 fn has_other_explanation(case: &Case, address: &Address, episode: &Episode) -> bool {
     // A return to the value before may be a failed update showing through, which `reverted` reports.
     let (arrived, previous) = case.arrival(address, &episode.edit.path, episode.base);
-    let may_be_failure = previous.is_some_and(|edit| case.same(&edit.before, &episode.edit.after) && !was_real(case, address, edit, arrived));
+    let may_be_failure = previous
+        .is_some_and(|edit| case.same(&edit.before, &episode.edit.after) && !was_real(case, address, edit, arrived));
     may_be_failure || is_echo(case, address, &episode.edit, arrived, episode.absorbed.unwrap_or(episode.base))
 }
 
 /// Sorts the attribute that someone set before those that followed from it.
 fn prominence(case: &Case, episode: &Episode) -> [bool; 3] {
     let mut configured = episode.sightings.iter().flat_map(|seen| seen.configured.iter().flatten());
-    [episode.call.is_none(), !configured.any(|name| Some(name.as_str()) == episode.edit.path.root()), !case.names_a_resource(&episode.edit.after)]
+    [
+        episode.call.is_none(),
+        !configured.any(|name| Some(name.as_str()) == episode.edit.path.root()),
+        !case.names_a_resource(&episode.edit.after),
+    ]
 }
 
 fn describe(case: &Case, claims: &mut Claims, address: &Address, main: &Episode, companions: &[Episode]) -> Finding {
     let edits: Vec<&Edit> = [main].into_iter().chain(companions).map(|episode| &episode.edit).collect();
     let (old, new) = (case.show(&main.edit.before, address), case.show(&main.edit.after, address));
-    let stale = main.call.and_then(|call| case.recorded.current_at(call.time)).map_or(main.base, |at| at.min(main.base));
+    let stale =
+        main.call.and_then(|call| case.recorded.current_at(call.time)).map_or(main.base, |at| at.min(main.base));
     let is_cosmetic = edits.iter().all(|edit| edit.path.root() == Some("tags"));
     let severity = if is_cosmetic { Severity::Low } else { Severity::Medium };
     let mut finding = case.finding(Kind::OutOfBand, severity, main.confidence, main.absorbed.unwrap_or(stale));
     case.about_edits(&mut finding, address, &edits, main.base);
     (finding.state_value, finding.real_value) = (main.edit.before.clone(), main.edit.after.clone());
-    (finding.last_good, finding.began) = (Some(case.version(stale)), main.call.map_or(main.window, |call| Window::at(call.time)));
+    (finding.last_good, finding.began) =
+        (Some(case.version(stale)), main.call.map_or(main.window, |call| Window::at(call.time)));
     finding.caused_by = main.call.map(|call| call.actor.clone());
     finding.recorded_by = main.absorbed.and_then(|at| case.history.author(at)).map(str::to_owned);
     case.tell_last_good(&mut finding, old.clone());
     finding.evidence.extend(main.call.map(|call| case.at_event("changed", call)));
     if main.call.is_none() {
-        finding.evidence.extend(foreign_calls(case, address, main.window).rev().take(3).map(|event| case.at_event("perhaps", event)));
+        finding.evidence.extend(
+            foreign_calls(case, address, main.window).rev().take(3).map(|event| case.at_event("perhaps", event)),
+        );
     }
     finding.evidence.extend(main.sightings.first().map(|seen| case.at_sighting(seen, &new)));
-    let again = format!("the same, for the {} time", if main.sightings.len() == 2 { "second".into() } else { format!("last of {}", main.sightings.len()) });
+    let again = format!(
+        "the same, for the {} time",
+        if main.sightings.len() == 2 { "second".into() } else { format!("last of {}", main.sightings.len()) }
+    );
     finding.evidence.extend(main.sightings.iter().skip(1).next_back().map(|seen| case.at_sighting(seen, &again)));
     finding.evidence.extend(main.absorbed.map(|at| case.at_write("absorbed", at, "the state took the new value")));
     let claim_upto = end(case, &mut finding, address, main);
 
     finding.summary = match (main.call, main.confidence) {
         (Some(call), _) => format!("{} changed this {}, from {old} to {new}.", call.actor, means(call)),
-        (None, Confidence::Possible) => format!("This went from {old} to {new} in a run that seems only to have read it, so it was changed outside Terraform."),
+        (None, Confidence::Possible) => format!(
+            "This went from {old} to {new} in a run that seems only to have read it, so it was changed outside Terraform."
+        ),
         (None, _) => format!("This was changed outside Terraform, from {old} to {new}."),
     };
     if !finding.side_effects.is_empty() {
         finding.summary += &format!(" {} changed with it.", some_of(&finding.side_effects, 3));
     }
     finding.summary += &aftermath(case, address, main, finding.recorded_by.as_deref());
-    let (from, to) = (main.window.earliest.unwrap_or_default(), main.window.latest.unwrap_or_else(crate::time::Time::now));
-    finding.would_settle = Some(if main.call.is_some() { case.refresh_command(address) } else { case.trail_command(address, main.base, from, to) });
-    finding.advice = finding.ended.latest.is_none().then(|| "Put the value you want in the configuration and apply; or keep this one, and acknowledge the finding.".into());
-    edits.iter().for_each(|edit| claims.add(case, address, &edit.path, main.absorbed.unwrap_or(main.base), claim_upto.or(main.absorbed)));
+    let (from, to) =
+        (main.window.earliest.unwrap_or_default(), main.window.latest.unwrap_or_else(crate::time::Time::now));
+    finding.would_settle = Some(if main.call.is_some() {
+        case.refresh_command(address)
+    } else {
+        case.trail_command(address, main.base, from, to)
+    });
+    finding.advice = finding.ended.latest.is_none().then(|| {
+        "Put the value you want in the configuration and apply; or keep this one, and acknowledge the finding.".into()
+    });
+    edits.iter().for_each(|edit| {
+        claims.add(case, address, &edit.path, main.absorbed.unwrap_or(main.base), claim_upto.or(main.absorbed))
+    });
     finding
 }
 
 /// Why plans were silent, and who recorded it.
 fn aftermath(case: &Case, address: &Address, main: &Episode, recorded_by: Option<&str>) -> String {
     let (dossier, path) = (case.runs.dossier(address), &main.edit.path);
-    let silent = main.sightings.iter().filter(|seen| dossier.intent_in(seen.run).is_none_or(|intent| !intent.may_change(path))).count();
+    let silent = main
+        .sightings
+        .iter()
+        .filter(|seen| dossier.intent_in(seen.run).is_none_or(|intent| !intent.may_change(path)))
+        .count();
     // A plan does not export dynamic blocks, so a block's absence from it proves nothing.
-    let is_unset = |names: &Vec<String>| !path.has_index() && names.iter().all(|name| Some(name.as_str()) != path.root());
+    let is_unset =
+        |names: &Vec<String>| !path.has_index() && names.iter().all(|name| Some(name.as_str()) != path.root());
     let silence = match main.sightings.iter().find_map(|seen| seen.configured.as_ref()) {
         _ if silent == 0 => String::new(),
-        Some(names) if is_unset(names) => " Plans proposed no change to it, because it is not set in the configuration.".into(),
-        _ => format!(" {} saw it and proposed nothing, so the configuration leaves it unset, ignores it or agrees.", count(silent, "plan")),
+        Some(names) if is_unset(names) => {
+            " Plans proposed no change to it, because it is not set in the configuration.".into()
+        }
+        _ => format!(
+            " {} saw it and proposed nothing, so the configuration leaves it unset, ignores it or agrees.",
+            count(silent, "plan")
+        ),
     };
     let recorder = match (main.absorbed, recorded_by, main.run) {
         (Some(_), Some(actor), _) => format!(" A later run by {actor} only recorded it."),
@@ -111,25 +147,50 @@ fn end(case: &Case, finding: &mut Finding, address: &Address, main: &Episode) ->
     let departure = case.departure(address, path, main.absorbed.unwrap_or(main.base));
     let until = departure.as_ref().map_or(usize::MAX, |departure| departure.at);
     let since = finding.began.latest.unwrap_or_default();
-    let first_run = main.sightings.last().map(|seen| seen.run).or(main.run).unwrap_or_else(|| case.runs.all.iter().position(|run| run.ended >= since).unwrap_or(usize::MAX));
+    let first_run = main
+        .sightings
+        .last()
+        .map(|seen| seen.run)
+        .or(main.run)
+        .unwrap_or_else(|| case.runs.all.iter().position(|run| run.ended >= since).unwrap_or(usize::MAX));
     let overwrites = |attempt: &&Attempt| {
         let is_aimed = attempt.plan().map_or(case.run(attempt.run).refreshed(address), |plan| plan.may_change(path));
-        attempt.run >= first_run && attempt.succeeded() && is_aimed && case.run(attempt.run).after().is_some_and(|after| after < until)
+        attempt.run >= first_run
+            && attempt.succeeded()
+            && is_aimed
+            && case.run(attempt.run).after().is_some_and(|after| after < until)
     };
-    let undo = Edit { path: path.clone(), before: main.edit.after.clone(), after: main.edit.before.clone(), noise: false };
+    let undo =
+        Edit { path: path.clone(), before: main.edit.after.clone(), after: main.edit.before.clone(), noise: false };
     let mut calls = case.trail.of(address).iter().filter(|event| event.error.is_none() && event.time > since);
-    let undone = calls.find(|event| sets_value(case.recorded.differ, event, &undo)).filter(|event| case.versions.get(until).is_none_or(|next| event.time < next.time));
-    let clean = first_run.checked_sub(usize::from(main.run.is_none())).filter(|run| *run < case.runs.all.len()).and_then(|run| case.next_clean_refresh(address, run, until));
+    let undone = calls
+        .find(|event| sets_value(case.recorded.differ, event, &undo))
+        .filter(|event| case.versions.get(until).is_none_or(|next| event.time < next.time));
+    let clean = first_run
+        .checked_sub(usize::from(main.run.is_none()))
+        .filter(|run| *run < case.runs.all.len())
+        .and_then(|run| case.next_clean_refresh(address, run, until));
     let restores = |value: &Option<Value>| case.same(value, &main.edit.before);
     match (main.absorbed, dossier.attempts.iter().find(overwrites), departure) {
-        (None, Some(attempt), _) if undone.is_none_or(|event| event.time >= case.run(attempt.run).started.whole_seconds()) => {
-            case.resolve_by_run(finding, attempt.run, case.at_attempt("resolved", attempt, "an apply put the value back"));
+        (None, Some(attempt), _)
+            if undone.is_none_or(|event| event.time >= case.run(attempt.run).started.whole_seconds()) =>
+        {
+            case.resolve_by_run(
+                finding,
+                attempt.run,
+                case.at_attempt("resolved", attempt, "an apply put the value back"),
+            );
             case.run(attempt.run).base
         }
         (_, _, Some(departure)) if undone.is_none() || main.absorbed.is_some() => {
-            let is_drifting_on = !restores(&departure.value) && departure.value.is_some() && case.was_only_read(address, departure.at);
+            let is_drifting_on =
+                !restores(&departure.value) && departure.value.is_some() && case.was_only_read(address, departure.at);
             let value = case.show(&departure.value, address);
-            case.resolve(finding, departure.at, &if is_drifting_on { format!("{value}, which came from outside too") } else { value });
+            case.resolve(
+                finding,
+                departure.at,
+                &if is_drifting_on { format!("{value}, which came from outside too") } else { value },
+            );
             Some(if is_drifting_on { departure.at - 1 } else { departure.at })
         }
         _ => {

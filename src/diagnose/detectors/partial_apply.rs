@@ -13,12 +13,15 @@ use crate::time::HOUR;
 
 pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let marks = case.changes.values().flatten().filter(|entry| matches!(entry.change.action, Action::Taint | Action::Depose));
+    let marks =
+        case.changes.values().flatten().filter(|entry| matches!(entry.change.action, Action::Taint | Action::Depose));
     for entry in marks {
         let (address, run) = (entry.change.address.with_deposed(None), case.runs.writer_of(entry.at));
         let (last, end) = (run.after().unwrap_or(entry.at), cleared(case, &entry.change.address, entry.at));
-        let is_new_object = case.changes_between(&entry.change.address, entry.at.saturating_sub(1), entry.at).len() > 1 || entry.at == 0;
-        let is_by_hand = entry.change.action == Action::Taint && !run.is_apply() && (run.operation().is_some() || !is_new_object);
+        let is_new_object = case.changes_between(&entry.change.address, entry.at.saturating_sub(1), entry.at).len() > 1
+            || entry.at == 0;
+        let is_by_hand =
+            entry.change.action == Action::Taint && !run.is_apply() && (run.operation().is_some() || !is_new_object);
         let is_told = claims.has_version(entry.at) || claims.has_value(&address, &Path::default(), entry.at);
         if !is_by_hand && !is_told && end.is_none_or(|end| end > last) {
             claims.add(case, &address, &Path::default(), entry.at, end);
@@ -30,7 +33,9 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
 
 /// The first version after `after` without the deposed or tainted object.
 fn cleared(case: &Case, address: &Address, after: usize) -> Option<usize> {
-    let is_left = |at: usize| (case.recorded.instance)(address, at).is_some_and(|held| held.tainted || address.deposed().is_some());
+    let is_left = |at: usize| {
+        (case.recorded.instance)(address, at).is_some_and(|held| held.tainted || address.deposed().is_some())
+    };
     let afresh = (after + 1..case.versions.len()).filter(|at| case.versions[*at].after_gap);
     let own = case.changes_between(address, after, usize::MAX).iter().map(|entry| entry.at).find(|at| !is_left(*at));
     match case.moved(address, after).filter(|(_, at)| own.is_none_or(|own| *at < own)) {
@@ -45,9 +50,15 @@ fn describe(case: &Case, entry: &Entry, address: &Address, last: usize, end: Opt
     // With no lock or log to say where a run ends, this may be a version from the middle of one.
     let may_be_midway = match &run.lock {
         Some(lock) => lock.released.is_none() && last + 1 == case.versions.len(),
-        None => run.log.is_none() && end == Some(last + 1) && case.versions[last + 1].time - case.versions[last].time < HOUR / 4,
+        None => {
+            run.log.is_none()
+                && end == Some(last + 1)
+                && case.versions[last + 1].time - case.versions[last].time < HOUR / 4
+        }
     };
-    let is_inherited = case.history.is_edge(entry.at) && case.history.author(entry.at).is_none() && entry.change.action == Action::Taint;
+    let is_inherited = case.history.is_edge(entry.at)
+        && case.history.author(entry.at).is_none()
+        && entry.change.action == Action::Taint;
     let confidence = match error {
         Some(_) => Confidence::Confirmed,
         None if may_be_midway || is_inherited => Confidence::Possible,
@@ -57,10 +68,20 @@ fn describe(case: &Case, entry: &Entry, address: &Address, last: usize, end: Opt
     case.about_resource(&mut finding, address.as_str());
     finding.last_good = case.recorded.previous(entry.at).map(|good| case.version(good));
     let (left, meaning, advice) = match entry.change.address.deposed() {
-        Some(key) => (format!("deposed object {key}"), "Its replacement was created, but the old object was not destroyed", "The next apply destroys the old object."),
-        None => ("tainted".into(), "The object was created, but not completed, and is tainted", "The next apply replaces it; `terraform untaint` keeps it."),
+        Some(key) => (
+            format!("deposed object {key}"),
+            "Its replacement was created, but the old object was not destroyed",
+            "The next apply destroys the old object.",
+        ),
+        None => (
+            "tainted".into(),
+            "The object was created, but not completed, and is tainted",
+            "The next apply replaces it; `terraform untaint` keeps it.",
+        ),
     };
-    finding.evidence.extend(error.map(|attempt| case.at_attempt("failed", attempt, &format!("the {} failed", attempt.verb))));
+    finding
+        .evidence
+        .extend(error.map(|attempt| case.at_attempt("failed", attempt, &format!("the {} failed", attempt.verb))));
     finding.tell(case.at_write("left", last, &left));
     match end {
         Some(end) => case.resolve(&mut finding, end, "cleared"),

@@ -17,14 +17,19 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let mut findings = Vec::new();
     for flips in flips::find(case, claims, 2, REACH) {
         let edits: Vec<&Edit> = flips.edits.iter().copied().filter(|edit| !edit.is_reorder()).collect();
-        for pair in flips.versions.chunks_exact(2).filter(|pair| edits.first().is_some_and(|main| !was_real(case, flips.address, main, pair[0]))) {
+        for pair in flips
+            .versions
+            .chunks_exact(2)
+            .filter(|pair| edits.first().is_some_and(|main| !was_real(case, flips.address, main, pair[0])))
+        {
             edits.iter().for_each(|edit| claims.add(case, flips.address, &edit.path, pair[0], Some(pair[1])));
             findings.push(describe(case, flips.address, &edits, pair[0], Some(pair[1])));
         }
     }
     // A refresh can read the old value before any version has gone back to it.
     for (address, dossier) in &case.runs.dossiers {
-        for (base, drift) in dossier.sightings.iter().flat_map(|seen| seen.edits.iter().map(|drift| (seen.base, drift))) {
+        for (base, drift) in dossier.sightings.iter().flat_map(|seen| seen.edits.iter().map(|drift| (seen.base, drift)))
+        {
             if let (at, Some(edit)) = case.arrival(address, &drift.path, base)
                 && case.same(&edit.before, &drift.after)
                 && !claims.has_value(address, &drift.path, base)
@@ -47,13 +52,24 @@ fn describe(case: &Case, address: &Address, edits: &[&Edit], at: usize, back: Op
     (finding.state_value, finding.caused_by) = (main.after.clone(), None);
     case.tell_last_good(&mut finding, old.clone());
     finding.tell(case.at_write("changed", at, &new));
-    let mut sightings = case.runs.dossier(address).sightings.iter().filter(|seen| (at..back.unwrap_or(usize::MAX)).contains(&seen.base));
-    let seen = sightings.find(|seen| seen.edit_at(&main.path).is_some_and(|drift| case.same(&drift.after, &main.before)));
+    let mut sightings = case
+        .runs
+        .dossier(address)
+        .sightings
+        .iter()
+        .filter(|seen| (at..back.unwrap_or(usize::MAX)).contains(&seen.base));
+    let seen =
+        sightings.find(|seen| seen.edit_at(&main.path).is_some_and(|drift| case.same(&drift.after, &main.before)));
     finding.evidence.extend(seen.map(|seen| case.at_sighting(seen, &old)));
-    back.into_iter().for_each(|back| case.resolve(&mut finding, back, &case.show(&case.recorded.value(address, &main.path, back), address)));
+    back.into_iter().for_each(|back| {
+        case.resolve(&mut finding, back, &case.show(&case.recorded.value(address, &main.path, back), address))
+    });
     finding.summary = if seen.is_some() || back.is_some_and(|back| case.was_only_read(address, back)) {
         finding.real_value = main.before.clone();
-        format!("The state said {new} {}, and a refresh read the earlier {old}. Either the update failed and was recorded anyway, or someone undid it outside Terraform.", finding.lasted())
+        format!(
+            "The state said {new} {}, and a refresh read the earlier {old}. Either the update failed and was recorded anyway, or someone undid it outside Terraform.",
+            finding.lasted()
+        )
     } else {
         format!(
             "The state said {new} {} and then went back to {old}. A failed update, a change from outside that was overwritten, and a deliberate revert all look like this.",
@@ -62,6 +78,9 @@ fn describe(case: &Case, address: &Address, edits: &[&Edit], at: usize, back: Op
     };
     let until = finding.evidence.iter().map(|moment| moment.time).max().unwrap_or(case.versions[at].time);
     finding.would_settle = Some(case.trail_command(address, at, case.versions[at - 1].time, until));
-    finding.advice = Some(format!("The log of the run that wrote {} would tell: add it with `tfhist evidence add`.", case.history.short_id(at)));
+    finding.advice = Some(format!(
+        "The log of the run that wrote {} would tell: add it with `tfhist evidence add`.",
+        case.history.short_id(at)
+    ));
     finding
 }

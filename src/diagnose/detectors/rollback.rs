@@ -24,7 +24,9 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let (mut seen, mut findings) = (HashMap::default(), Vec::new());
     for (at, version) in case.versions.iter().enumerate().filter(|(_, version)| version.is_readable()) {
         let restored = seen.insert(version.content, at);
-        let Some(previous) = case.recorded.previous(at).filter(|previous| restored != Some(*previous)) else { continue };
+        let Some(previous) = case.recorded.previous(at).filter(|previous| restored != Some(*previous)) else {
+            continue;
+        };
         let Some(step) = version.serial_step(&case.versions[previous]) else { continue };
         let is_push = version.operation_is("state-push");
         let has_parent = || case.versions[..at].iter().any(|other| version.serial_step(other) == Some(1));
@@ -46,23 +48,36 @@ fn describe(case: &Case, claims: &mut Claims, at: usize, restored: Option<usize>
     let (mut addresses, mut ends) = (Vec::<&Address>::new(), Vec::new());
     for change in case.changes_at(at).iter().map(|entry| &entry.change).filter(|change| change.address.is_managed()) {
         let end = match change.action {
-            Action::Update | Action::Replace => case.departure(&change.address, &change.edit.path, at).map(|departure| departure.at),
-            _ => case.changes_between(&change.address, at, usize::MAX).first().map(|entry| entry.at).or(case.moved(&change.address, at).map(|(_, at)| at)),
+            Action::Update | Action::Replace => {
+                case.departure(&change.address, &change.edit.path, at).map(|departure| departure.at)
+            }
+            _ => case
+                .changes_between(&change.address, at, usize::MAX)
+                .first()
+                .map(|entry| entry.at)
+                .or(case.moved(&change.address, at).map(|(_, at)| at)),
         };
         claims.add(case, &change.address, &change.edit.path, at, end);
         addresses.push(&change.address);
         ends.push(end);
     }
     addresses.dedup();
-    let mut finding = case.finding(Kind::Rollback, if addresses.is_empty() { Severity::Low } else { Severity::High }, confidence, at);
+    let mut finding =
+        case.finding(Kind::Rollback, if addresses.is_empty() { Severity::Low } else { Severity::High }, confidence, at);
     let serial = |at: usize| case.versions[at].header.serial.unwrap_or_default();
     let (good, what) = (case.recorded.previous(at).unwrap_or(at), restored.map(|old| case.history.short_id(old)));
     let what = what.map_or("An older state".into(), |old| format!("The content of version {old}"));
     let undone = match addresses.len() {
         0 => "No resource differs.".into(),
-        number => format!("That undid what the state knew of {}: {}.", count(number, "resource"), some_of(&addresses, 3)),
+        number => {
+            format!("That undid what the state knew of {}: {}.", count(number, "resource"), some_of(&addresses, 3))
+        }
     };
-    finding.summary = format!("{what} was written over newer content, taking the serial from {} to {}. {undone}", serial(good), serial(at));
+    finding.summary = format!(
+        "{what} was written over newer content, taking the serial from {} to {}. {undone}",
+        serial(good),
+        serial(at)
+    );
     finding.evidence.extend(restored.map(|old| case.at_version("original", old, "the content that came back".into())));
     case.tell_last_good(&mut finding, "the content that was overwritten".into());
     finding.tell(case.at_write("restored", at, "older content"));
@@ -74,7 +89,9 @@ fn describe(case: &Case, claims: &mut Claims, at: usize, restored: Option<usize>
         _ => {}
     }
     finding.would_settle = Some("terraform plan -refresh-only".into());
-    finding.advice = Some("Until a refresh, the state can be behind reality; resources created in between are no longer tracked.".into());
+    finding.advice = Some(
+        "Until a refresh, the state can be behind reality; resources created in between are no longer tracked.".into(),
+    );
     finding.next = Some(case.export_command(good));
     finding
 }

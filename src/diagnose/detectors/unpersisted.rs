@@ -23,7 +23,10 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
             edits.retain(|edit| !claims.has_value(address, &edit.path, at));
             edits.sort_by_key(|edit| proof(case, address, edit, attempt, at).is_none());
             // With no log, only a refresh that reads the new value shows that the plan was applied at all.
-            if edits.first().is_some_and(|main| attempt.succeeded() || proof(case, address, main, attempt, at).is_some()) {
+            if edits
+                .first()
+                .is_some_and(|main| attempt.succeeded() || proof(case, address, main, attempt, at).is_some())
+            {
                 findings.push(describe(case, claims, address, attempt, &edits));
             }
         }
@@ -36,13 +39,22 @@ fn next_drift(case: &Case, address: &Address, attempt: &Attempt, at: usize) -> V
     let (dossier, later) = (case.runs.dossier(address), case.changes_between(address, at, usize::MAX));
     let until = later.first().map_or(usize::MAX, |entry| entry.at);
     let is_next = |run: usize| {
-        case.next_clean_refresh(address, attempt.run, until).is_none_or(|clean| clean > run) && dossier.attempts.iter().all(|other| other.run <= attempt.run || other.run >= run)
+        case.next_clean_refresh(address, attempt.run, until).is_none_or(|clean| clean > run)
+            && dossier.attempts.iter().all(|other| other.run <= attempt.run || other.run >= run)
     };
-    let seen = dossier.sightings.iter().find(|seen| seen.run > attempt.run && seen.base < until && !seen.edits.is_empty());
-    let absorbed = || later.iter().take_while(|entry| entry.at == until && case.was_only_read(address, until) && is_next(case.runs.index_of(until)));
+    let seen =
+        dossier.sightings.iter().find(|seen| seen.run > attempt.run && seen.base < until && !seen.edits.is_empty());
+    let absorbed = || {
+        later.iter().take_while(|entry| {
+            entry.at == until && case.was_only_read(address, until) && is_next(case.runs.index_of(until))
+        })
+    };
     let absorbed = || absorbed().map(|entry| entry.change.edit.clone()).filter(|edit| !edit.path.is_empty()).collect();
     let mut edits: Vec<Edit> = seen.filter(|seen| is_next(seen.run)).map_or_else(absorbed, |seen| seen.edits.clone());
-    edits.retain(|edit| super::drift::foreign_call(case, address, edit, Window::between(attempt.time, crate::time::Time(i64::MAX))).is_none());
+    edits.retain(|edit| {
+        super::drift::foreign_call(case, address, edit, Window::between(attempt.time, crate::time::Time(i64::MAX)))
+            .is_none()
+    });
     edits
 }
 
@@ -50,9 +62,12 @@ fn next_drift(case: &Case, address: &Address, attempt: &Attempt, at: usize) -> V
 fn proof(case: &Case, address: &Address, edit: &Edit, attempt: &Attempt, at: usize) -> Option<usize> {
     let departure = case.departure(address, &edit.path, at);
     let until = departure.as_ref().map_or(usize::MAX, |departure| departure.at);
-    let mut sightings = case.runs.dossier(address).sightings.iter().filter(|seen| seen.run > attempt.run && seen.base < until);
-    let seen = sightings.find(|seen| seen.edit_at(&edit.path).is_some_and(|drift| case.same(&drift.after, &edit.after)));
-    let absorbed = departure.filter(|departure| case.same(&departure.value, &edit.after) && case.was_only_read(address, departure.at));
+    let mut sightings =
+        case.runs.dossier(address).sightings.iter().filter(|seen| seen.run > attempt.run && seen.base < until);
+    let seen =
+        sightings.find(|seen| seen.edit_at(&edit.path).is_some_and(|drift| case.same(&drift.after, &edit.after)));
+    let absorbed = departure
+        .filter(|departure| case.same(&departure.value, &edit.after) && case.was_only_read(address, departure.at));
     seen.map(|seen| seen.run).or(absorbed.map(|departure| case.runs.index_of(departure.at)))
 }
 
@@ -60,7 +75,8 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, attempt: &Attem
     let (main, run) = (&edits[0], case.run(attempt.run));
     let at = run.after().unwrap_or(0);
     let (proof, departure) = (proof(case, address, main, attempt, at), case.departure(address, &main.path, at));
-    let clean = case.next_clean_refresh(address, attempt.run, departure.as_ref().map_or(usize::MAX, |departure| departure.at));
+    let clean =
+        case.next_clean_refresh(address, attempt.run, departure.as_ref().map_or(usize::MAX, |departure| departure.at));
     let confidence = match proof {
         _ if !attempt.succeeded() || attempt.plan().is_none() => Confidence::Possible,
         Some(_) => Confidence::Confirmed,
@@ -75,30 +91,56 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, attempt: &Attem
     (finding.caused_by, finding.recorded_by) = (run.actor().map(str::to_owned), run.actor().map(str::to_owned));
     let (old, new) = (case.show(&main.before, address), case.show(&main.after, address));
     case.tell_last_good(&mut finding, old.clone());
-    finding.evidence.extend(attempt.plan().map(|plan| case.in_run("planned", plan.run, format!("{old} to {new}"), Some(plan.source.to_string()))));
+    finding.evidence.extend(
+        attempt
+            .plan()
+            .map(|plan| case.in_run("planned", plan.run, format!("{old} to {new}"), Some(plan.source.to_string()))),
+    );
     finding.evidence.extend(attempt.succeeded().then(|| case.at_attempt("applied", attempt, "the update succeeded")));
     finding.evidence.extend((!run.wrote.is_empty()).then(|| case.at_write("diverged", at, &format!("still {old}"))));
     let seen = proof.and_then(|run| case.runs.dossier(address).sighting_in(run));
     finding.evidence.extend(seen.map(|seen| case.at_sighting(seen, &new)));
     if let Some(clean) = clean.filter(|_| proof.is_none()) {
         let source = case.run(clean).sources().next().map(str::to_owned);
-        finding.tell(case.in_run("refreshed", clean, "a refresh found no drift, so the API may have ignored the change".into(), source));
+        finding.tell(case.in_run(
+            "refreshed",
+            clean,
+            "a refresh found no drift, so the API may have ignored the change".into(),
+            source,
+        ));
         finding.status = FindingStatus::Unknown;
     }
     match &departure {
         Some(departure) => case.resolve(&mut finding, departure.at, &case.show(&departure.value, address)),
-        None => finding.advice = Some("Run `terraform apply -refresh-only`, so that the state and its outputs catch up.".into()),
+        None => {
+            finding.advice =
+                Some("Run `terraform apply -refresh-only`, so that the state and its outputs catch up.".into())
+        }
     }
     let lasted = finding.lasted();
     finding.summary = match (attempt.succeeded(), attempt.plan()) {
         (true, Some(_)) => format!("An apply set this to {new} and succeeded, but the state kept {old} {lasted}."),
-        (true, None) => format!("An update succeeded and left {old} in the state; the next refresh read {new}. Its log does not say what it set, so this may also be a change from outside."),
-        (false, _) => format!("A plan proposed {new}, the apply after it left {old} in the state, and a later refresh read {new}. With no log, this may also be a change from outside."),
+        (true, None) => format!(
+            "An update succeeded and left {old} in the state; the next refresh read {new}. Its log does not say what it set, so this may also be a change from outside."
+        ),
+        (false, _) => format!(
+            "A plan proposed {new}, the apply after it left {old} in the state, and a later refresh read {new}. With no log, this may also be a change from outside."
+        ),
     };
-    finding.would_settle = Some(if departure.is_some() || proof.is_some() { case.trail_command(address, at, run.started, run.ended) } else { case.refresh_command(address) });
+    finding.would_settle = Some(if departure.is_some() || proof.is_some() {
+        case.trail_command(address, at, run.started, run.ended)
+    } else {
+        case.refresh_command(address)
+    });
     for edit in edits {
         let departure = case.departure(address, &edit.path, at).map(|departure| departure.at);
-        claims.add(case, address, &edit.path, at, clean.filter(|_| proof.is_none()).and_then(|run| case.run(run).after()).or(departure));
+        claims.add(
+            case,
+            address,
+            &edit.path,
+            at,
+            clean.filter(|_| proof.is_none()).and_then(|run| case.run(run).after()).or(departure),
+        );
     }
     finding
 }

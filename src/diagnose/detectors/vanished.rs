@@ -28,7 +28,9 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     for address in addresses.filter(|address| address.is_managed()).collect::<BTreeSet<_>>() {
         let mut told_upto = None;
         for sign in signs(case, address) {
-            if told_upto.is_none_or(|upto| sign.base >= upto) && !claims.has_value(address, &Path::default().key("id"), sign.base) {
+            if told_upto.is_none_or(|upto| sign.base >= upto)
+                && !claims.has_value(address, &Path::default().key("id"), sign.base)
+            {
                 let (finding, upto) = describe(case, address, &sign);
                 claims.add(case, address, &Path::default(), sign.base, upto);
                 told_upto = Some(upto.unwrap_or(usize::MAX).max(sign.base + 1));
@@ -41,23 +43,51 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
 
 fn signs(case: &Case, address: &Address) -> Vec<Sign> {
     let dossier = case.runs.dossier(address);
-    let seen = dossier.sightings.iter().filter(|seen| seen.is_gone).map(|seen| Sign { base: seen.base, run: Some(seen.run), confidence: Confidence::Likely });
+    let seen = dossier.sightings.iter().filter(|seen| seen.is_gone).map(|seen| Sign {
+        base: seen.base,
+        run: Some(seen.run),
+        confidence: Confidence::Likely,
+    });
     let mut signs: Vec<Sign> = seen.collect();
-    for at in case.changes_of(address).iter().filter(|entry| entry.change.action == Action::Delete).map(|entry| entry.at) {
+    for at in
+        case.changes_of(address).iter().filter(|entry| entry.change.action == Action::Delete).map(|entry| entry.at)
+    {
         let (index, run) = (case.runs.index_of(at), case.runs.writer_of(at));
         let was_planned = dossier.intent_in(run.applies.unwrap_or(index)).is_some();
         let confidence = if run.refreshed(address) { Confidence::Likely } else { Confidence::Possible };
-        signs.extend((case.was_only_read(address, at) && !was_planned).then_some(Sign { base: at - 1, run: Some(index), confidence }));
+        signs.extend((case.was_only_read(address, at) && !was_planned).then_some(Sign {
+            base: at - 1,
+            run: Some(index),
+            confidence,
+        }));
     }
     // A plan hides drift that it can mend, but creating what the state holds and a refresh just looked for shows it.
-    for intent in dossier.intents.iter().filter(|intent| intent.verb == Verb::Create && case.run(intent.run).refreshed(address)) {
-        let held = case.run(intent.run).effect(case.recorded).filter(|(base, _)| (case.recorded.instance)(address, *base).is_some());
+    for intent in
+        dossier.intents.iter().filter(|intent| intent.verb == Verb::Create && case.run(intent.run).refreshed(address))
+    {
+        let held = case
+            .run(intent.run)
+            .effect(case.recorded)
+            .filter(|(base, _)| (case.recorded.instance)(address, *base).is_some());
         signs.extend(held.map(|(base, _)| Sign { base, run: Some(intent.run), confidence: Confidence::Likely }));
     }
     for event in foreign_calls(case, address, Window::default()).filter(|event| is_deletion(event, address)) {
-        let base = case.recorded.current_at(event.time).filter(|base| case.versions[*base].is_readable() && (case.recorded.instance)(address, *base).is_some());
-        let is_noticed = |base: &usize| signs.iter().any(|sign| sign.run.is_some() && sign.base >= *base && case.arrival(address, &Path::default().key("id"), sign.base).0 <= *base);
-        signs.extend(base.filter(|base| !is_noticed(base)).map(|base| Sign { base, run: None, confidence: Confidence::Likely }));
+        let base = case
+            .recorded
+            .current_at(event.time)
+            .filter(|base| case.versions[*base].is_readable() && (case.recorded.instance)(address, *base).is_some());
+        let is_noticed = |base: &usize| {
+            signs.iter().any(|sign| {
+                sign.run.is_some()
+                    && sign.base >= *base
+                    && case.arrival(address, &Path::default().key("id"), sign.base).0 <= *base
+            })
+        };
+        signs.extend(base.filter(|base| !is_noticed(base)).map(|base| Sign {
+            base,
+            run: None,
+            confidence: Confidence::Likely,
+        }));
     }
     signs.sort_by_key(|sign| (sign.base, sign.run));
     signs
@@ -68,41 +98,73 @@ fn describe(case: &Case, address: &Address, sign: &Sign) -> (Finding, Option<usi
     let (id, dossier) = (Path::default().key("id"), case.runs.dossier(address));
     let window = match sign.run {
         Some(run) => Window::between(last_matched(case, address, &id, sign.base, run), case.run(run).ended),
-        None => Window { earliest: Some(case.versions[sign.base].time), latest: case.versions.get(sign.base + 1).map(|next| next.time) },
+        None => Window {
+            earliest: Some(case.versions[sign.base].time),
+            latest: case.versions.get(sign.base + 1).map(|next| next.time),
+        },
     };
     let call = foreign_calls(case, address, window).rfind(|event| is_deletion(event, address));
     let stale = call.and_then(|call| case.recorded.current_at(call.time)).map_or(sign.base, |at| at.min(sign.base));
-    let mut later = case.changes_between(address, sign.base, usize::MAX).iter().filter(|entry| matches!(entry.change.action, Action::Delete | Action::Create | Action::Replace)).peekable();
+    let mut later = case
+        .changes_between(address, sign.base, usize::MAX)
+        .iter()
+        .filter(|entry| matches!(entry.change.action, Action::Delete | Action::Create | Action::Replace))
+        .peekable();
     let dropped = later.next_if(|entry| entry.change.action == Action::Delete).map(|entry| entry.at);
-    let confidence = if call.is_some() && (sign.run.is_some() || dropped.is_some()) { Confidence::Confirmed } else { sign.confidence };
+    let confidence = if call.is_some() && (sign.run.is_some() || dropped.is_some()) {
+        Confidence::Confirmed
+    } else {
+        sign.confidence
+    };
     let mut finding = case.finding(Kind::OutOfBand, Severity::High, confidence, dropped.unwrap_or(stale));
-    finding.id = finding_id(&[&finding.state_id, address.as_str(), &case.versions[case.arrival(address, &id, sign.base).0].id]);
+    finding.id =
+        finding_id(&[&finding.state_id, address.as_str(), &case.versions[case.arrival(address, &id, sign.base).0].id]);
     (finding.address, finding.last_good) = (Some(address.to_string()), Some(case.version(stale)));
-    (finding.began, finding.caused_by) = (call.map_or(window, |call| Window::at(call.time)), call.map(|call| call.actor.clone()));
+    (finding.began, finding.caused_by) =
+        (call.map_or(window, |call| Window::at(call.time)), call.map(|call| call.actor.clone()));
     finding.recorded_by = dropped.and_then(|at| case.history.author(at)).map(str::to_owned);
     case.tell_last_good(&mut finding, "the state tracks it".into());
     finding.evidence.extend(call.map(|call| case.at_event("deleted", call)));
     if let Some(run) = sign.run.filter(|run| case.run(*run).sources().next().is_some()) {
-        let source = dossier.sighting_in(run).map(|seen| seen.source.to_string()).or(case.run(run).sources().next().map(str::to_owned));
+        let source = dossier.sighting_in(run).map(|seen| seen.source.to_string()).or(case
+            .run(run)
+            .sources()
+            .next()
+            .map(str::to_owned));
         finding.tell(case.in_run("observed", run, "a refresh did not find it".into(), source));
     }
     finding.evidence.extend(dropped.map(|at| case.at_write("absorbed", at, "the state dropped it")));
 
     // An object that is named by its id can be created again without any version changing.
     let is_rebuild = |run: usize| sign.run.map_or(case.run(run).base >= Some(sign.base), |noticed| run >= noticed);
-    let rebuilt = dossier.attempts.iter().find(|attempt| attempt.verb == Verb::Create && attempt.succeeded() && is_rebuild(attempt.run));
+    let rebuilt = dossier
+        .attempts
+        .iter()
+        .find(|attempt| attempt.verb == Verb::Create && attempt.succeeded() && is_rebuild(attempt.run));
     let back = later.next().map(|entry| entry.at);
     match (rebuilt.filter(|attempt| back.is_none() || case.run(attempt.run).after() <= back), back) {
-        (Some(attempt), _) => case.resolve_by_run(&mut finding, attempt.run, case.at_attempt("resolved", attempt, "an apply created it again")),
+        (Some(attempt), _) => case.resolve_by_run(
+            &mut finding,
+            attempt.run,
+            case.at_attempt("resolved", attempt, "an apply created it again"),
+        ),
         (None, Some(at)) => case.resolve(&mut finding, at, "it exists again"),
-        (None, None) => finding.advice = Some("An apply creates it again, empty. If it should stay gone, take it out of the configuration.".into()),
+        (None, None) => {
+            finding.advice = Some(
+                "An apply creates it again, empty. If it should stay gone, take it out of the configuration.".into(),
+            )
+        }
     }
     finding.summary = match call {
         Some(call) => format!("{} deleted this resource {} while the state still tracked it.", call.actor, means(call)),
         None => "This resource was deleted outside Terraform while the state still tracked it.".into(),
     };
     let (from, to) = (window.earliest.unwrap_or_default(), window.latest.unwrap_or_else(crate::time::Time::now));
-    finding.would_settle = Some(if call.is_some() { case.refresh_command(address) } else { case.trail_command(address, sign.base, from, to) });
+    finding.would_settle = Some(if call.is_some() {
+        case.refresh_command(address)
+    } else {
+        case.trail_command(address, sign.base, from, to)
+    });
     finding.next = Some(case.history.command(&["trace", address.as_str()]));
     (finding, rebuilt.and_then(|attempt| case.run(attempt.run).after()).into_iter().chain(back).min())
 }

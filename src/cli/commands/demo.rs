@@ -1,0 +1,69 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::diagnose::Diagnose;
+use crate::cli::args::Format;
+use crate::cli::screen::BOLD;
+use crate::cli::{Context, Exit};
+use crate::error::hinted;
+use crate::ingest::{EvidenceOptions, Ingest, Summary, add_evidence, settle};
+use crate::report::Document;
+use crate::source::{Network, SourceSpec};
+use crate::store::{Access, Store};
+use crate::time::Period;
+
+/// Each recording's bucket export and evidence.
+const ARCHIVE: &[u8] = include_bytes!("../../../fixtures/demo.tar.zst");
+const RECORDINGS: [&str; 2] = ["eks", "asg"];
+const SUGGESTIONS: [&str; 4] = [
+    "tfhist trace aws_eks_cluster.main version",
+    "tfhist diagnose aws_eks_cluster.main version --actual 1.25",
+    "tfhist blame aws_autoscaling_group.www",
+    "tfhist log --state eks",
+];
+
+/// Diagnose two recorded incidents in a database of their own, and suggest what to try next
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist demo
+  tfhist demo /tmp/tfhist-demo")]
+pub struct Demo {
+    /// Where to put the recordings, the database and a report
+    #[arg(default_value = "tfhist-demo")]
+    folder: PathBuf,
+}
+
+impl Demo {
+    pub fn run(self, context: &mut Context) -> Result<Exit> {
+        let unpacked = zstd::Decoder::new(ARCHIVE).and_then(|archive| tar::Archive::new(archive).unpack(&self.folder));
+        unpacked.map_err(|error| {
+            hinted(format!("cannot write {}: {error}", self.folder.display()), "name a folder that you can write to")
+        })?;
+        context.switch_to(self.folder.join("demo.db"));
+        let store = context.open(Access::Create)?;
+        RECORDINGS.iter().try_for_each(|name| load(&store, &self.folder.join(name)))?;
+        settle(&store)?;
+        drop(store);
+        Diagnose::default().run(context)?;
+        if context.format == Format::Table {
+            context.emit(|| Ok(Document::default()), |screen| {
+                screen.line(0, &[]);
+                screen.line(0, &[(BOLD, "These are recordings of real Terraform runs against a mock of AWS; the people are made up. Try:")]);
+                SUGGESTIONS.iter().for_each(|command| screen.command("  ", &context.pasteable(command)));
+                Ok(())
+            })?;
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn load(store: &Store, recording: &Path) -> Result<()> {
+    let (network, period, part) =
+        (Network::default(), Period::default(), |name| recording.join(name).display().to_string());
+    let ingest = Ingest { store, network, period, taken: None, seal_key: None, progress: &|_, _| () };
+    ingest.source(&SourceSpec { url: part("bucket"), ..SourceSpec::default() }, &mut Summary::default())?;
+    let options = EvidenceOptions { at: None, state: None, period, network, access: SourceSpec::default() };
+    add_evidence(store, &[part("evidence")], &options)?.failures.pop().map_or(Ok(()), Err)
+}

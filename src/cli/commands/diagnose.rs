@@ -1,0 +1,181 @@
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::flags::{self, Limit, PeriodFlags};
+use crate::cli::screen::{BOLD, DIM};
+use crate::cli::{Context, Exit};
+use crate::diagnose::{
+    Actual, Confidence, Coverage, Diagnosis, Finding, FindingStatus, Severity, compare_with_actual, diagnose,
+};
+use crate::error::hinted;
+use crate::history::{Catalogue, History};
+use crate::report::{Document, List, rows};
+use crate::store::Access;
+use crate::terraform::{AddressPattern, Path};
+use crate::text::{count, some_of};
+use crate::time::Period;
+
+/// Find where state left reality, and why
+#[derive(Args, Default)]
+#[command(after_help = "Examples:
+  tfhist diagnose
+  tfhist diagnose aws_eks_cluster.main version --actual 1.25
+  tfhist diagnose --fail-on medium --quiet    # for a scheduled job
+
+Plans, logs and CloudTrail records turn possible findings into proven ones: see `tfhist evidence add`.")]
+pub struct Diagnose {
+    /// Only findings about this resource or module, possible ones included
+    #[arg(value_parser = flags::address)]
+    address: Option<AddressPattern>,
+    /// Only findings about this attribute
+    #[arg(value_parser = flags::attribute)]
+    attribute: Option<Path>,
+    /// The attribute's real value, as text or JSON: names the last version that agreed with it
+    #[arg(long, value_name = "VALUE", requires = "attribute", allow_hyphen_values = true)]
+    actual: Option<String>,
+    /// List possible findings too
+    #[arg(long)]
+    all: bool,
+    /// Exit 1 if a finding of this severity or above is likely, unresolved and unacknowledged
+    #[arg(long, value_name = "SEVERITY", value_parser = severities())]
+    fail_on: Option<Severity>,
+    #[command(flatten)]
+    period: PeriodFlags,
+    #[command(flatten)]
+    limit: Limit,
+}
+
+fn severities() -> impl clap::builder::TypedValueParser<Value = Severity> {
+    clap::builder::TypedValueParser::try_map(
+        clap::builder::PossibleValuesParser::new(["low", "medium", "high"]),
+        |name| name.parse::<Severity>(),
+    )
+}
+
+impl Diagnose {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
+        let catalogue = Catalogue::new(&store)?;
+        let states = self
+            .address
+            .as_ref()
+            .map_or_else(|| catalogue.select(&context.states), |pattern| catalogue.holding(&context.states, pattern))?;
+        if states.is_empty() || self.actual.is_some() {
+            catalogue.one(&context.states, self.address.as_ref())?;
+        }
+        let (mut findings, mut coverage, mut actual) = (Vec::new(), Coverage::new(&store)?, None);
+        for state in &states {
+            let history = catalogue.history(state)?;
+            let mut diagnosis = diagnose(&history, &context.config.ignore)?;
+            coverage.add(&history, &diagnosis, period);
+            diagnosis.findings.retain(|finding| finding.overlaps(period));
+            if let Some(pattern) = &self.address {
+                self.narrow(&history, pattern, &mut diagnosis.findings, states.len() == 1)?;
+                actual = self.compare(context, &history, pattern, &mut diagnosis, period)?;
+            }
+            findings.append(&mut diagnosis.findings);
+        }
+        let failing = findings
+            .iter()
+            .filter(|finding| finding.needs_attention() && self.fail_on.is_some_and(|least| finding.severity >= least))
+            .count();
+        let found = findings.len();
+        findings.retain(|finding| self.all || self.address.is_some() || finding.confidence > Confidence::Possible);
+        coverage.hidden_findings = found - findings.len();
+        findings.sort_by_key(|finding| finding.began.latest.or(finding.began.earliest));
+        self.limit.apply(context, &mut findings, "findings");
+        findings.sort_by_key(Finding::urgency);
+        for command in findings
+            .iter_mut()
+            .flat_map(|finding| [&mut finding.would_settle, &mut finding.next, &mut finding.advice])
+            .flatten()
+        {
+            *command = context.pasteable(command);
+        }
+        let document = || {
+            Document::of(List::of("findings", &rows::FINDING_COLUMNS, &findings)?)
+                .field("coverage", &coverage)?
+                .field("actual", &actual)
+        };
+        context.emit(document, |screen| {
+            // A scheduled job that is quiet and green has nothing to send.
+            if context.quiet && self.fail_on.is_some() && failing == 0 {
+                return Ok(());
+            }
+            actual
+                .iter()
+                .filter(|actual| actual.verdict == crate::diagnose::Verdict::Agrees)
+                .for_each(|actual| screen.paragraph(0, &actual.summary));
+            findings.iter().for_each(|finding| screen.finding(finding));
+            screen.gap();
+            screen.line(0, &[(BOLD, &tally(&findings))]);
+            screen.line(0, &[(DIM, &context.pasteable(&coverage.sentences(context.zone).join(" ")))]);
+            Ok(())
+        })?;
+        if context.format == crate::cli::args::Format::Markdown {
+            context.append_markdown(&coverage.sentences(context.zone).join(" "))?;
+        } else if context.format == crate::cli::args::Format::Csv {
+            context.note(&coverage.sentences(context.zone).join(" "));
+        }
+        Ok(Exit::wrong_if(failing > 0))
+    }
+
+    /// Keeps the findings about the address, under any name that it has had.
+    fn narrow(
+        &self,
+        history: &History,
+        pattern: &AddressPattern,
+        findings: &mut Vec<Finding>,
+        is_only_state: bool,
+    ) -> Result<()> {
+        let attribute = self.attribute.clone().unwrap_or_default();
+        let (_, stays) = history.trace(&history.objects(Some(pattern))?, &attribute, false)?;
+        if is_only_state {
+            history.check_attribute(&stays, &attribute)?;
+        }
+        let is_former_name = |finding: &Finding| {
+            stays.iter().any(|stay| finding.address.as_deref() == Some(stay.object.address.as_str()))
+        };
+        findings
+            .retain(|finding| (finding.is_about(pattern) || is_former_name(finding)) && finding.concerns(&attribute));
+        Ok(())
+    }
+
+    fn compare(
+        &self,
+        context: &Context,
+        history: &History,
+        pattern: &AddressPattern,
+        diagnosis: &mut Diagnosis,
+        period: Period,
+    ) -> Result<Option<Actual>> {
+        let Some((typed, attribute)) = self.actual.as_ref().zip(self.attribute.as_ref()) else { return Ok(None) };
+        let newest = context
+            .readable_version(history, &period.until.map_or("latest".into(), |until| (until - 1).to_string()))?;
+        let mut objects = history.present(Some(pattern), newest)?;
+        objects.retain(|object| object.address.deposed().is_none());
+        let [object] = &objects[..] else {
+            let hint = format!("name one, such as {}", some_of(objects.iter().map(|object| &object.address), 3));
+            return Err(hinted(
+                format!("--actual is about one instance, and {} covers {}", pattern.as_str(), objects.len()),
+                hint,
+            ));
+        };
+        compare_with_actual(history, diagnosis, &object.address, attribute, typed, newest).map(Some)
+    }
+}
+
+fn tally(findings: &[Finding]) -> String {
+    let resolved = findings.iter().filter(|finding| finding.status == FindingStatus::Resolved).count();
+    let acknowledged =
+        findings.iter().filter(|finding| finding.status != FindingStatus::Resolved && finding.acknowledged).count();
+    let parts =
+        [(findings.len() - resolved - acknowledged, "open"), (acknowledged, "acknowledged"), (resolved, "resolved")];
+    let parts: Vec<String> =
+        parts.iter().filter(|(number, _)| *number > 0).map(|(number, status)| format!("{number} {status}")).collect();
+    if findings.is_empty() {
+        "No findings in what could be seen.".into()
+    } else {
+        format!("{}: {}.", count(findings.len(), "finding"), parts.join(", "))
+    }
+}

@@ -1,0 +1,223 @@
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::cli::flags::{Limit, PeriodFlags, S3Flags};
+use crate::cli::screen::{BOLD, DIM, PLAIN, Screen, YELLOW};
+use crate::cli::{Context, Exit};
+use crate::error::hinted;
+use crate::history::{Catalogue, Placed};
+use crate::ingest::{EvidenceOptions, Tally, add_evidence, remove_evidence};
+use crate::report::{Document, List};
+use crate::store::{Access, EvidenceFile};
+use crate::text::{count, wildcard_match};
+
+const COLUMNS: [&str; 11] =
+    ["state", "state_id", "id", "source", "line", "kind", "time", "status", "reason", "version_ids", "events"];
+
+/// Add, list or remove plans, logs and CloudTrail records
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist evidence add ci-logs/
+  tfhist evidence list
+  tfhist evidence remove ci-logs/apply.log")]
+pub struct Evidence {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    Add(Add),
+    List(Listing),
+    Remove(Remove),
+}
+
+impl Evidence {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        match self.action {
+            Action::Add(add) => add.run(context),
+            Action::List(list) => list.run(context),
+            Action::Remove(remove) => remove.run(context),
+        }
+    }
+}
+
+/// Add plans, logs and CloudTrail records; each is recognised by its content
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist evidence add ci-logs/ plan.json
+  terraform show -json tfplan | tfhist evidence add -
+  tfhist evidence add apply.log --state prod --at '2026-03-02 10:46'
+  tfhist evidence add s3://trail-bucket/AWSLogs/123456789012/CloudTrail/us-east-1/2026/03/ --since 2026-03-02
+
+--since and --until choose CloudTrail events. Adding a file again with --state or --at settles where it belongs.")]
+struct Add {
+    /// A file, a folder, s3://BUCKET/PREFIX, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<String>,
+    /// When the run began, for a plan or log that does not say
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    #[command(flatten)]
+    period: PeriodFlags,
+    #[command(flatten)]
+    s3: S3Flags,
+}
+
+impl Add {
+    fn run(self, context: &Context) -> Result<Exit> {
+        let (at, period) = (context.time("--at", &self.at)?, self.period.resolve(context)?);
+        let store = context.open(Access::Create)?;
+        let catalogue = Catalogue::new(&store)?;
+        let state = (!context.states.is_empty())
+            .then(|| catalogue.one(&context.states, None))
+            .transpose()?
+            .map(|history| history.state.url);
+        let mut tally = add_evidence(
+            &store,
+            &self.paths,
+            &EvidenceOptions { at, state, period, network: self.s3.network(), access: self.s3.spec() },
+        )?;
+        context.settle(&store)?;
+        tally.failures.iter().for_each(|failure| context.report(failure));
+        tally.files.sort_unstable();
+        let mut files = store.evidence_files()?;
+        files.retain(|file| tally.files.binary_search(&file.row).is_ok());
+        let placed = catalogue.placements(&files)?;
+        let Tally { added, known, skipped, records, events, .. } = tally;
+        let fields = json!({"added": added, "known": known, "skipped": skipped, "failed": tally.failures.len(), "cloudtrail_records": records, "cloudtrail_events": events});
+        context.emit(
+            || document(&placed)?.fields(fields),
+            |screen| {
+                if context.quiet || added + known + skipped == 0 {
+                    return Ok(());
+                }
+                let mut text =
+                    format!("Added {}; {known} known already, {skipped} skipped as no evidence.", count(added, "file"));
+                if records > 0 {
+                    text += &format!(" Kept {} of {}.", count(events, "write"), count(records, "CloudTrail record"));
+                }
+                screen.paragraph(0, &text);
+                summarise(screen, context, &placed);
+                Ok(())
+            },
+        )?;
+        Ok(match (tally.failures.is_empty(), added + known) {
+            (true, _) => Exit::Done,
+            (false, 0) => Exit::Failed,
+            (false, _) => Exit::Incomplete,
+        })
+    }
+}
+
+/// List the evidence, with where each piece attached and why
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist evidence list
+  tfhist evidence list --state prod --since 7d")]
+struct Listing {
+    #[command(flatten)]
+    period: PeriodFlags,
+    #[command(flatten)]
+    limit: Limit,
+}
+
+impl Listing {
+    fn run(self, context: &Context) -> Result<Exit> {
+        let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
+        let catalogue = Catalogue::new(&store)?;
+        let (states, mut placed) =
+            (catalogue.select(&context.states)?, catalogue.placements(&store.evidence_files()?)?);
+        let is_selected = |url: &String| context.states.is_empty() || states.iter().any(|state| state.url == *url);
+        placed.retain(|piece| {
+            piece.state_id.as_ref().is_none_or(is_selected) && period.overlaps(piece.time, piece.ended.or(piece.time))
+        });
+        self.limit.apply(context, &mut placed, "pieces");
+        context.emit(
+            || document(&placed),
+            |screen| {
+                for piece in &placed {
+                    let line = piece.line.filter(|line| *line > 1).map_or(String::new(), |line| format!(":{line}"));
+                    screen.line(4, &[(YELLOW, &piece.id), (PLAIN, "  "), (BOLD, &piece.source), (PLAIN, &line)]);
+                    let time = piece.time.map_or("undated".into(), |time| screen.time(time));
+                    let place = piece
+                        .state
+                        .as_ref()
+                        .map_or(format!("{}: ", piece.status), |state| format!("{} to {state}: ", piece.status));
+                    screen.line(4, &[(PLAIN, &format!("  {}, {time}, {place}", piece.kind)), (DIM, &piece.reason)]);
+                }
+                screen.gap();
+                summarise(screen, context, &placed);
+                if placed.is_empty() {
+                    screen.paragraph(
+                        0,
+                        &context.pasteable("There is no evidence; `tfhist evidence add PATH` adds some."),
+                    );
+                }
+                Ok(())
+            },
+        )?;
+        Ok(Exit::Done)
+    }
+}
+
+fn document(placed: &[impl Serialize]) -> Result<Document> {
+    Ok(Document::of(List::of("evidence", &COLUMNS, placed)?))
+}
+
+fn summarise(screen: &mut Screen, context: &Context, placed: &[Placed]) {
+    let pieces: Vec<&Placed> = placed.iter().filter(|piece| piece.events.is_none()).collect();
+    let counts = ["attached", "pending", "ambiguous", "unplaced"]
+        .map(|status| (status, pieces.iter().filter(|piece| piece.status == status).count()));
+    let parts: Vec<String> =
+        counts.iter().filter(|(_, number)| *number > 0).map(|(status, number)| format!("{number} {status}")).collect();
+    if !pieces.is_empty() {
+        screen.paragraph(0, &format!("Plans and logs: {}.", parts.join(", ")));
+    }
+    if counts[0].1 < pieces.len() {
+        screen.paragraph(
+            0,
+            &context.pasteable(
+                "`tfhist evidence list` says why. Ingest the state, or add the file again with --state or --at.",
+            ),
+        );
+    }
+}
+
+/// Take evidence out of the database
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist evidence remove 3fa9c2d41b07
+  tfhist evidence remove 'ci-logs/staging/*'")]
+struct Remove {
+    /// An id or a source as `evidence list` shows it, or a folder of sources; may use *
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<String>,
+}
+
+impl Remove {
+    fn run(self, context: &Context) -> Result<Exit> {
+        let store = context.open(Access::Write)?;
+        let mut files = store.evidence_files()?;
+        let is_named = |name: &String, file: &EvidenceFile| {
+            let is_id = name.len() >= 6 && hex::encode(file.sha256).starts_with(name);
+            is_id
+                || wildcard_match(name, &file.name)
+                || file.name.starts_with(&format!("{}/", name.trim_end_matches('/')))
+        };
+        if let Some(name) = self.names.iter().find(|name| !files.iter().any(|file| is_named(name, file))) {
+            return Err(hinted(
+                format!("no evidence is named {name}"),
+                "`tfhist evidence list` shows the ids and sources",
+            ));
+        }
+        files.retain(|file| self.names.iter().any(|name| is_named(name, file)));
+        store.transaction(|| files.iter().try_for_each(|file| remove_evidence(&store, file)))?;
+        context.settle(&store)?;
+        let names: Vec<&String> = files.iter().map(|file| &file.name).collect();
+        context.confirm(json!({"removed": names}), &format!("Removed {}.", count(files.len(), "file")))?;
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,207 @@
+use anyhow::Result;
+use clap::Args;
+use foldhash::HashSet;
+use serde_json::{Value as Json, json};
+
+use crate::cli::flags::{self, Limit, PeriodFlags};
+use crate::cli::screen::{BOLD, DIM, PLAIN, RED, Screen, YELLOW};
+use crate::cli::{Context, Exit};
+use crate::correlate::Run;
+use crate::history::{Catalogue, History};
+use crate::report::{Document, List, rows};
+use crate::store::Access;
+use crate::terraform::{AddressPattern, Path};
+use crate::text::{shorten, wildcard_match};
+use crate::time::{Period, Time};
+
+const RUN_COLUMNS: [&str; 9] =
+    ["state", "state_id", "started", "ended", "actor", "operation", "outcome", "version_ids", "sources"];
+
+/// List versions, newest first, grouped by run: who wrote them and how much changed
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist log --since 7d
+  tfhist log --actor ci --address module.network
+
+A line that starts with - is a run that wrote no version.")]
+pub struct Log {
+    /// Only runs by this actor: a part of the name, or a pattern with *
+    #[arg(long, value_name = "WHO")]
+    actor: Option<String>,
+    /// Only runs that concern this resource or module
+    #[arg(long, value_parser = flags::address)]
+    address: Option<AddressPattern>,
+    #[command(flatten)]
+    period: PeriodFlags,
+    #[command(flatten)]
+    limit: Limit,
+}
+
+/// A version, or a run that wrote none.
+struct Item {
+    /// Never falls within a state, so that sorting by it keeps the bucket's order.
+    order: Time,
+    state: usize,
+    run: usize,
+    at: Option<usize>,
+}
+
+impl Log {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
+        let catalogue = Catalogue::new(&store)?;
+        let states = self
+            .address
+            .as_ref()
+            .map_or_else(|| catalogue.select(&context.states), |pattern| catalogue.holding(&context.states, pattern))?;
+        let (mut read, mut items) = (Vec::new(), Vec::new());
+        for state in &states {
+            if store.has_activity_in(state.row, period)? {
+                let history = catalogue.history(state)?;
+                let runs = self.select(&history, period, read.len(), &mut items)?;
+                read.push((history, runs));
+            }
+        }
+        items.sort_by_key(|item| item.order);
+        let mut versions: Vec<usize> = (0..items.len()).filter(|index| items[*index].at.is_some()).collect();
+        let listed = versions.len();
+        self.limit.apply(context, &mut versions, "versions");
+        items.drain(..if versions.len() < listed { versions.first().copied().unwrap_or(items.len()) } else { 0 });
+        items.reverse();
+        let groups = || {
+            items
+                .chunk_by(|a, b| (a.state, a.run) == (b.state, b.run))
+                .map(|group| (&read[group[0].state].0, &read[group[0].state].1[group[0].run], group))
+        };
+        let document = || {
+            let versions = items.iter().filter_map(|item| Some(rows::version(&read[item.state].0, item.at?)));
+            let runs = List::of("runs", &RUN_COLUMNS, groups().map(|(history, run, _)| run_row(history, run)))?;
+            Ok(Document::of(List::of("versions", &rows::VERSION_COLUMNS, versions)?).list(runs))
+        };
+        context.emit(document, |screen| {
+            let mut shown_state = None;
+            for (history, run, group) in groups() {
+                if states.len() > 1 && shown_state.replace(group[0].state) != Some(group[0].state) {
+                    screen.gap();
+                    screen.line(0, &[(BOLD, catalogue.selector(&history.state))]);
+                }
+                show_run(screen, history, run, group);
+            }
+            if items.is_empty() {
+                screen.paragraph(0, "No version fits.");
+            }
+            Ok(())
+        })?;
+        Ok(Exit::Done)
+    }
+
+    fn select(&self, history: &History, period: Period, state: usize, items: &mut Vec<Item>) -> Result<Vec<Run>> {
+        let (runs, mut touched, mut tried) = (history.runs()?, HashSet::default(), HashSet::default());
+        if let Some(pattern) = &self.address {
+            let (entries, stays) = history.trace(&history.objects(Some(pattern))?, &Path::default(), false)?;
+            touched.extend(entries.iter().map(|entry| entry.at));
+            tried.extend(
+                stays.iter().flat_map(|stay| &runs.dossier(&stay.object.address).attempts).map(|attempt| attempt.run),
+            );
+        }
+        let is_actor = |actor: Option<&str>| {
+            let fits = |wanted: &String| {
+                wildcard_match(&format!("*{}*", wanted.to_lowercase()), &actor.unwrap_or_default().to_lowercase())
+            };
+            self.actor.as_ref().is_none_or(|wanted| actor.is_some() && fits(wanted))
+        };
+        let mut order = Time(i64::MIN);
+        let mut add = |time: Time, run, at, fits: bool| {
+            order = order.max(time);
+            items.extend((fits && period.contains(time)).then_some(Item { order, state, run, at }));
+        };
+        let is_notable = |run: &Run| {
+            run.wrote.is_empty()
+                && (run.sources().next().is_some() || run.operation().is_some_and(|operation| operation != "plan"))
+        };
+        let mut idle = runs.all.iter().enumerate().filter(|(_, run)| is_notable(run)).peekable();
+        for at in 0..=history.versions.len() {
+            while let Some((index, run)) = idle.next_if(|(_, run)| run.base.is_none_or(|base| base < at)) {
+                add(
+                    run.started,
+                    index,
+                    None,
+                    is_actor(run.actor()) && (self.address.is_none() || tried.contains(&index)),
+                );
+            }
+            if let Some(version) = history.versions.get(at) {
+                let is_by_actor =
+                    is_actor(version.writer.actor.as_deref()) || is_actor(version.writer.principal.as_deref());
+                add(
+                    version.time,
+                    runs.index_of(at),
+                    Some(at),
+                    is_by_actor && (self.address.is_none() || touched.contains(&at)),
+                );
+            }
+        }
+        Ok(runs.all)
+    }
+}
+
+fn run_row(history: &History, run: &Run) -> Json {
+    let fields = json!({
+        "started": run.started, "ended": run.ended, "actor": run.actor(), "operation": run.operation(),
+        "outcome": run.log.as_ref().or(run.plan.as_ref()).map(|stored| stored.piece.outcome),
+        "version_ids": run.wrote.iter().map(|at| &history.versions[*at].id).collect::<Vec<_>>(), "sources": run.sources().collect::<Vec<_>>(),
+    });
+    rows::of_state(&history.state, fields)
+}
+
+fn show_run(screen: &mut Screen, history: &History, run: &Run, group: &[Item]) {
+    let by = |operation: Option<&str>, actor: Option<&str>| {
+        [operation, actor.map(|_| "by"), actor].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    };
+    for (index, item) in group.iter().enumerate() {
+        let Some(at) = item.at else {
+            let text = format!(
+                "{:<8}  {:<10}  {}  {:<10}  {}",
+                "-",
+                "",
+                screen.time(run.started),
+                "no version",
+                by(run.operation(), run.actor())
+            );
+            screen.line(10, &[(DIM, &text)]);
+            continue;
+        };
+        let (version, writer) = (&history.versions[at], &history.versions[at].writer);
+        let serial = version.header.serial.map_or(String::new(), |serial| format!("serial {serial}"));
+        let counts = format!("+{} ~{} -{}", version.counts.added, version.counts.changed, version.counts.removed);
+        let (style, what) = if version.is_readable() { (PLAIN, counts) } else { (RED, version.status.to_string()) };
+        let who = match (&writer.actor, &writer.candidates[..]) {
+            _ if index > 0 => "the same run".into(),
+            (Some(actor), _) => by(run.operation(), Some(actor)),
+            (None, []) => {
+                run.operation().map_or("writer unknown".into(), |operation| format!("{operation}, writer unknown"))
+            }
+            (None, candidates) => format!("perhaps by {}", candidates.join(" or ")),
+        };
+        let (id, middle) =
+            (format!("{:<8}", history.short_id(at)), format!("  {serial:<10}  {}  ", screen.time(version.time)));
+        screen.line(10, &[(YELLOW, &id), (PLAIN, &middle), (style, &format!("{what:<10}  ")), (PLAIN, &who)]);
+        let gap = version.after_gap.then_some("follows a gap, so its changes may be older and not its writer's");
+        version
+            .detail
+            .as_deref()
+            .into_iter()
+            .chain(gap)
+            .for_each(|note| screen.line(10, &[(PLAIN, &" ".repeat(10)), (RED, note)]));
+    }
+    if let Some(failure) = run.log().and_then(|log| log.failures.first()) {
+        screen.line(
+            12,
+            &[
+                (PLAIN, &" ".repeat(10)),
+                (RED, "failed: "),
+                (PLAIN, &shorten(&failure.message, 2 * screen.value_limit())),
+            ],
+        );
+    }
+    run.sources().for_each(|source| screen.line(12, &[(PLAIN, &" ".repeat(10)), (DIM, source)]));
+}

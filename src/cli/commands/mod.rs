@@ -1,0 +1,19 @@
+//! One file to a command: its flags, its help, and how its result is shown.
+
+pub mod ack;
+pub mod blame;
+pub mod demo;
+pub mod diagnose;
+pub mod diff;
+pub mod evidence;
+pub mod export;
+pub mod ingest;
+pub mod log;
+pub mod manual;
+pub mod search;
+pub mod show;
+pub mod sql;
+pub mod states;
+pub mod trace;
+pub mod upkeep;
+pub mod verify;

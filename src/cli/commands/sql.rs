@@ -1,0 +1,65 @@
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::{Context, Exit};
+use crate::report::{Document, List};
+use crate::store::Access;
+use crate::terraform::Value;
+use crate::text::{count, shorten};
+
+/// Run one read-only SELECT over the v1_* views
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist sql 'SELECT actor, count(*) FROM v1_versions GROUP BY actor'
+  tfhist sql \"SELECT name FROM pragma_table_info('v1_changes')\"
+
+The views are v1_states, v1_versions, v1_changes, v1_resources, v1_locks, v1_evidence and v1_acknowledgements.")]
+pub struct Sql {
+    /// SQLite's SQL
+    query: String,
+}
+
+/// A row as an object, with its fields in the query's order.
+struct Row<'a>(&'a [String], &'a [Value]);
+
+impl serde::Serialize for Row<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().zip(self.1))
+    }
+}
+
+impl Sql {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let store = context.open(Access::Read)?;
+        if !context.states.is_empty() {
+            context.warn("--state does not apply to sql; filter on the state column");
+        }
+        if store.states()?.iter().any(|state| state.scrub_upto.is_some()) {
+            context
+                .warn("an ingest has not finished masking secrets that it learned of; `tfhist redact` finishes that");
+        }
+        let (mut columns, rows) = store.query(&self.query)?;
+        // A join can give two columns one name, and an object holds only one of them.
+        for index in 0..columns.len() {
+            if columns[..index].contains(&columns[index]) {
+                columns[index] += &format!(":{}", index + 1);
+            }
+        }
+        let document = || {
+            Document::of(List::of("rows", &columns, rows.iter().map(|row| Row(&columns, row)))?)
+                .field("columns", &columns)
+        };
+        context.emit(document, |screen| {
+            let (headers, limit) = (columns.iter().map(String::as_str).collect::<Vec<_>>(), screen.value_limit());
+            let cell = |value: &Value| shorten(value.scalar_text().unwrap_or_default(), limit).into_owned();
+            screen.table(
+                &headers,
+                &Vec::from_iter(0..headers.len()),
+                rows.iter().map(|row| row.iter().map(cell).collect()),
+            );
+            screen.paragraph(0, &count(rows.len(), "row"));
+            Ok(())
+        })?;
+        Ok(Exit::Done)
+    }
+}

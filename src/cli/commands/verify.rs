@@ -1,0 +1,105 @@
+use anyhow::Result;
+use clap::Args;
+
+use crate::audit::{Verification, repair, verify, verify_source};
+use crate::cli::screen::{DIM, GREEN, PLAIN, RED, Screen};
+use crate::cli::{Context, Exit};
+use crate::history::Catalogue;
+use crate::report::{Document, List};
+use crate::store::{Access, is_damage};
+use crate::text::count;
+
+/// Of one kind, a table shows this many faults.
+const SHOWN: usize = 10;
+
+/// Check the database's structure, content, derived tables and journal
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist verify
+  tfhist verify --source --head 9f2c41d07be35a18
+  tfhist verify --repair")]
+pub struct Verify {
+    /// Also download every version again and compare it; one that has expired is no fault
+    #[arg(long)]
+    source: bool,
+    /// Also check that the journal extends this head, as a report printed it
+    #[arg(long, value_name = "HASH", value_parser = hash)]
+    head: Option<String>,
+    /// First rebuild the derived tables from the record
+    #[arg(long)]
+    repair: bool,
+}
+
+fn hash(text: &str) -> Result<String, &'static str> {
+    let is_hash = (16..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hash.then(|| text.to_owned()).ok_or("give the journal's head: 16 to 64 hex digits")
+}
+
+impl Verify {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let found = self
+            .check(context)
+            .or_else(|error| if is_damage(&error) { Ok(Verification::unreadable(&error)) } else { Err(error) })?;
+        found.warnings.iter().for_each(|warning| context.warn(warning));
+        let document = || {
+            Document::of(List::of("faults", &["check", "message", "repair"], &found.faults)?)
+                .field("ok", found.faults.is_empty())?
+                .fields(&found)
+        };
+        context.emit(document, |screen| {
+            if !context.quiet || !found.faults.is_empty() {
+                self.show(screen, context, &found);
+            }
+            Ok(())
+        })?;
+        Ok(Exit::wrong_if(!found.faults.is_empty()))
+    }
+
+    fn check(&self, context: &Context) -> Result<Verification> {
+        let store = context.open(if self.repair { Access::Write } else { Access::Read })?;
+        if self.repair {
+            repair(&store, &Catalogue::new(&store)?.select(&context.states)?)?;
+            context.settle(&store)?;
+        }
+        let catalogue = Catalogue::new(&store)?;
+        let states = catalogue.select(&context.states)?;
+        let mut found = verify(&store, &states, context.seal_key()?.as_ref(), self.head.as_deref())?;
+        states.iter().filter(|_| self.source).try_for_each(|state| verify_source(&store, state, &mut found))?;
+        Ok(found)
+    }
+
+    fn show(&self, screen: &mut Screen, context: &Context, found: &Verification) {
+        for faults in found.faults.chunk_by(|a, b| a.check == b.check) {
+            faults
+                .iter()
+                .take(SHOWN)
+                .for_each(|fault| screen.line(2, &[(RED, &format!("{}: ", fault.check)), (PLAIN, &fault.message)]));
+            let more =
+                if faults.len() > SHOWN { format!("And {} more. ", faults.len() - SHOWN) } else { String::new() };
+            screen.command(&format!("  {more}To mend it, "), &context.pasteable(faults[0].repair));
+        }
+        let verdict = if found.faults.is_empty() {
+            (GREEN, "No faults. ".into())
+        } else {
+            (RED, count(found.faults.len(), "fault") + ". ")
+        };
+        let mut checked = format!(
+            "Checked {} of {} and {}.",
+            count(found.versions, "version"),
+            count(found.states, "state"),
+            count(found.journal_entries, "journal entry")
+        );
+        if found.sealed_checked > 0 {
+            checked += &format!(" Opened {}.", count(found.sealed_checked, "sealed original"));
+        }
+        if self.source {
+            checked += &format!(
+                " The source has the same bytes for {}; {} expired there.",
+                count(found.source_matched, "version"),
+                found.source_expired
+            );
+        }
+        screen.line(0, &[(verdict.0, &verdict.1), (PLAIN, &checked)]);
+        found.journal_head.iter().for_each(|head| screen.line(0, &[(DIM, "Journal head: "), (PLAIN, head)]));
+    }
+}

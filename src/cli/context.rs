@@ -1,0 +1,197 @@
+//! The global flags and the config, resolved once, and the one way out for results, notes and errors.
+
+use std::cell::RefCell;
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use chrono_tz::Tz;
+
+use super::args::{Format, Global};
+use super::config::Config;
+use super::screen::{BOLD, RED, Screen, YELLOW};
+use crate::error::hinted;
+use crate::history::History;
+use crate::ingest::settle;
+use crate::report::Document;
+use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
+use crate::store::{Access, Store};
+use crate::text::{printable, shell_word};
+use crate::time::Time;
+
+const DEFAULT_DATABASE: &str = "tfhist.db";
+const DEFAULT_CONFIG: &str = "tfhist.toml";
+
+pub struct Context {
+    pub database: PathBuf,
+    pub config: Config,
+    pub states: Vec<String>,
+    pub format: Format,
+    pub zone: Tz,
+    pub quiet: bool,
+    given_database: Option<PathBuf>,
+    given_config: Option<PathBuf>,
+    warnings: RefCell<Vec<String>>,
+}
+
+impl Context {
+    pub fn new(Global { db, config, states, format, tz, quiet, .. }: Global) -> Self {
+        Self {
+            database: db.clone().unwrap_or(DEFAULT_DATABASE.into()),
+            config: Config::default(),
+            states,
+            format,
+            zone: tz,
+            quiet,
+            given_database: db,
+            given_config: config,
+            warnings: RefCell::default(),
+        }
+    }
+
+    pub fn load_config(&mut self) -> Result<()> {
+        if let Some(path) =
+            self.given_config.as_deref().or(Some(Path::new(DEFAULT_CONFIG)).filter(|path| path.exists()))
+        {
+            self.config = Config::read(path)?;
+            self.database = self.given_database.clone().or(self.config.db.clone()).unwrap_or(DEFAULT_DATABASE.into());
+        }
+        Ok(())
+    }
+
+    /// Turns to another database, and away from the user's config and states.
+    pub fn switch_to(&mut self, database: PathBuf) {
+        (self.config, self.states, self.given_config) = (Config::default(), Vec::new(), None);
+        (self.given_database, self.database) = (Some(database.clone()), database);
+    }
+
+    pub fn open(&self, access: Access) -> Result<Store> {
+        let store = Store::open(&self.database, access, || self.note("waiting for another tfhist to finish writing"))?;
+        let Some(rules) = &self.config.secrets else { return Ok(store) };
+        match (*rules == store.rules()?, access) {
+            (true, _) => {}
+            (false, Access::Read | Access::Annotate) => {
+                self.warn("the config's [secrets] rules are not applied to this database yet; run `tfhist redact`")
+            }
+            (false, Access::Write | Access::Create) => store.transaction(|| store.set_rules(rules))?,
+        }
+        Ok(store)
+    }
+
+    /// Finishes a command that wrote.
+    pub fn settle(&self, store: &Store) -> Result<()> {
+        settle(store)?.warnings().into_iter().for_each(|warning| self.warn(warning));
+        Ok(())
+    }
+
+    pub fn seal_key(&self) -> Result<Option<SealKey>> {
+        let text = std::env::var_os(SEAL_KEY_VARIABLE).filter(|text| !text.is_empty());
+        text.map(|text| SealKey::parse(&text.to_string_lossy())).transpose()
+    }
+
+    pub fn time(&self, flag: &str, text: &Option<String>) -> Result<Option<Time>> {
+        let forms = "give a date (2026-03-02), a time (\"2026-03-02 14:00\" or RFC 3339) or an age (90m, 12h, 3d)";
+        let parse = |text: &String| {
+            Time::parse_argument(text, self.zone).ok_or_else(|| hinted(format!("{flag} {text} is not a time"), forms))
+        };
+        text.as_ref().map(parse).transpose()
+    }
+
+    pub fn readable_version(&self, history: &History, name: &str) -> Result<usize> {
+        let (at, warning) = history.resolve_readable(name, self.zone)?;
+        warning.into_iter().for_each(|warning| self.warn(warning));
+        Ok(at)
+    }
+
+    /// `text`, with the flags that the tfhist commands in it need to reach this database.
+    pub fn pasteable(&self, text: &str) -> String {
+        let from_environment = std::env::var_os("TFHIST_DB").map(PathBuf::from);
+        let database = self.given_database.as_ref().filter(|given| Some(*given) != from_environment.as_ref());
+        let flag = |name: &str, path: Option<&PathBuf>| {
+            path.map_or(String::new(), |path| format!("{name} {} ", shell_word(&path.to_string_lossy())))
+        };
+        let flags = flag("--db", database) + &flag("--config", self.given_config.as_ref());
+        let text = text.strip_prefix("tfhist ").map_or(text.to_owned(), |rest| format!("tfhist {flags}{rest}"));
+        text.replace("`tfhist ", &format!("`tfhist {flags}")).replace("| tfhist ", &format!("| tfhist {flags}"))
+    }
+
+    pub fn note(&self, text: &str) {
+        if !self.quiet {
+            self.tell("note", BOLD, text);
+        }
+    }
+
+    /// Goes to standard error, and into the JSON.
+    pub fn warn(&self, text: impl AsRef<str>) {
+        self.tell("warning", YELLOW, text.as_ref());
+        self.warnings.borrow_mut().push(self.pasteable(text.as_ref()));
+    }
+
+    pub fn report(&self, error: &anyhow::Error) {
+        self.tell("error", RED, &format!("{error:#}"));
+        super::next_step(error, &self.database).iter().for_each(|hint| self.tell("hint", BOLD, hint));
+        self.warnings.borrow_mut().push(crate::error::one_line(error));
+    }
+
+    fn tell(&self, label: &str, style: anstyle::Style, text: &str) {
+        let text = if label == "error" { text.to_owned() } else { self.pasteable(text) };
+        // There is nowhere left to say that standard error is closed.
+        let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(&text));
+    }
+
+    /// Prints a result in the chosen format. A closed pipe must not change the exit status.
+    pub fn emit(
+        &self,
+        document: impl FnOnce() -> Result<Document>,
+        table: impl FnOnce(&mut Screen) -> Result<()>,
+    ) -> Result<()> {
+        let mut out = BufWriter::new(std::io::stdout().lock());
+        let written = match self.format {
+            Format::Json => document().and_then(|document| document.write_json(&mut out, &self.warnings.borrow())),
+            Format::Csv => document()?.write_csv(&mut out),
+            Format::Markdown => document()?.write_markdown(&mut out),
+            Format::Table => {
+                let mut screen = Screen::new(self.zone);
+                table(&mut screen).and_then(|()| Ok(anstream::stdout().lock().write_all(screen.text().as_bytes())?))
+            }
+        };
+        match written.and_then(|()| Ok(out.flush()?)) {
+            Err(error)
+                if error
+                    .downcast_ref::<std::io::Error>()
+                    .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+            {
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    /// Adds a paragraph after a Markdown table.
+    pub fn append_markdown(&self, text: &str) -> Result<()> {
+        let _ = writeln!(std::io::stdout(), "\n{}", crate::report::escape::markdown(text));
+        Ok(())
+    }
+
+    /// Writes a result to a private file, which must not be the database.
+    pub fn write_file(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        if path.canonicalize().is_ok_and(|target| self.database.canonicalize().is_ok_and(|database| database == target))
+        {
+            return Err(hinted(format!("{} is the database", path.display()), "give -o another name"));
+        }
+        crate::files::write_private(path, bytes)
+    }
+
+    /// The result of a command that changes something: one sentence, or these fields.
+    pub fn confirm(&self, fields: impl serde::Serialize, sentence: &str) -> Result<()> {
+        self.emit(
+            || Document::default().fields(fields),
+            |screen| {
+                if !self.quiet {
+                    screen.paragraph(0, sentence);
+                }
+                Ok(())
+            },
+        )
+    }
+}

@@ -1,0 +1,69 @@
+//! A finding on a terminal.
+
+use super::screen::{BOLD, DIM, GREEN, PLAIN, RED, Screen, YELLOW};
+use crate::diagnose::{Finding, FindingStatus, Moment, Severity};
+
+/// From this width on, a moment's note hangs beside its time, not below it.
+const WIDE: usize = 110;
+const LABEL: usize = 13;
+
+impl Screen {
+    pub fn finding(&mut self, finding: &Finding) {
+        let colour = match finding.severity {
+            Severity::High => RED,
+            Severity::Medium => YELLOW,
+            Severity::Low => PLAIN,
+        };
+        let (severity, kind) =
+            (finding.severity.as_str().to_uppercase(), format!("  {} ({})  ", finding.kind, finding.confidence));
+        let status = match finding.status {
+            FindingStatus::Resolved => (GREEN, "resolved"),
+            _ if finding.acknowledged => (GREEN, "acknowledged"),
+            FindingStatus::Open => (RED, "open"),
+            FindingStatus::Unknown => (YELLOW, "may be open"),
+        };
+        self.gap();
+        self.line(2, &[(colour.bold(), &severity), (BOLD, &kind), status, (DIM, &format!("  id {}", finding.id))]);
+        let subject = finding.address.iter().cloned().chain(finding.attribute.iter().map(ToString::to_string));
+        let subject: String = subject.map(|part| part + "  ").collect();
+        self.line(2, &[(PLAIN, "  "), (BOLD, &subject), (DIM, &format!("in {}", finding.state))]);
+        self.paragraph(2, &finding.summary);
+        if let (Some(earliest), Some(latest)) = (finding.began.earliest, finding.began.latest)
+            && earliest != latest
+        {
+            self.paragraph(2, &format!("It happened between {} and {}.", self.time(earliest), self.time(latest)));
+        }
+        self.gap();
+        finding.evidence.iter().for_each(|moment| self.moment(moment));
+        self.gap();
+        if let Some(given) = &finding.acknowledgement {
+            let lapse = if finding.acknowledged {
+                String::new()
+            } else {
+                format!(" (lapsed: it was {}, {} then)", given.severity, given.confidence)
+            };
+            self.paragraph(
+                2,
+                &format!("Acknowledged by {} at {}{lapse}: {}", given.by, self.time(given.time), given.note),
+            );
+        }
+        finding
+            .advice
+            .iter()
+            .filter(|_| finding.status != FindingStatus::Resolved || finding.would_settle.is_some())
+            .for_each(|advice| self.paragraph(2, advice));
+        finding.would_settle.iter().for_each(|command| self.command("  To settle it: ", command));
+        finding.next.iter().for_each(|command| self.command("  Next: ", command));
+    }
+
+    fn moment(&mut self, moment: &Moment) {
+        let (label, time) = (format!("  {:<1$}", moment.label, LABEL - 2), self.time(moment.time) + "  ");
+        let hang = if self.width >= WIDE { LABEL + time.len() } else { LABEL };
+        let version = moment.version.as_ref().map_or(String::new(), |version| match version.serial {
+            Some(serial) => format!("{} (serial {serial})  ", version.short),
+            None => format!("{}  ", version.short),
+        });
+        self.line(hang, &[(BOLD, &label), (PLAIN, &time), (YELLOW, &version), (PLAIN, &moment.note)]);
+        moment.source.iter().for_each(|source| self.line(hang, &[(PLAIN, &" ".repeat(hang)), (DIM, source)]));
+    }
+}

@@ -1,0 +1,136 @@
+//! Flags that several commands share, each defined and resolved once.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::Context;
+use crate::audit::{Originals, Revealer};
+use crate::error::hinted;
+use crate::history::History;
+use crate::secrets::seal::SealKey;
+use crate::source::{Network, SourceSpec};
+use crate::terraform::{AddressPattern, Path};
+use crate::time::Period;
+
+pub fn address(text: &str) -> Result<AddressPattern, &'static str> {
+    if text.trim().is_empty() { Err("give an address such as aws_vpc.main") } else { Ok(AddressPattern::new(text)) }
+}
+
+pub fn attribute(text: &str) -> Result<Path, &'static str> {
+    Path::parse(text).ok_or(r#"give a path such as vpc_config[0].subnet_ids or tags["Name"]"#)
+}
+
+#[derive(Args, Default)]
+pub struct PeriodFlags {
+    /// From this time or age on, such as 2026-03-02, "2026-03-02 14:00" or 3d
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Up to, but not including, this time or age
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+}
+
+impl PeriodFlags {
+    pub fn resolve(&self, context: &Context) -> Result<Period> {
+        let (since, until) = (context.time("--since", &self.since)?, context.time("--until", &self.until)?);
+        if since.zip(until).is_some_and(|(since, until)| since >= until) {
+            return Err(hinted("--since is not before --until", "swap them; an age such as 3d counts back from now"));
+        }
+        Ok(Period { since, until })
+    }
+}
+
+#[derive(Args, Default)]
+pub struct Limit {
+    /// Only the newest N
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+}
+
+impl Limit {
+    /// Keeps the end of a list that is oldest first, and says so.
+    pub fn apply<T>(&self, context: &Context, items: &mut Vec<T>, plural: &str) {
+        if let Some(limit) = self.limit.filter(|limit| *limit < items.len()) {
+            context.warn(format!("showing the newest {limit} of {} {plural}; raise --limit for more", items.len()));
+            items.drain(..items.len() - limit);
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Sensitive {
+    /// Print secrets, reading them from the source or from sealed originals
+    #[arg(long)]
+    show_sensitive: bool,
+}
+
+impl Sensitive {
+    pub fn seal_key(&self, context: &Context) -> Result<Option<SealKey>> {
+        if self.show_sensitive { context.seal_key() } else { Ok(None) }
+    }
+
+    pub fn revealer<'a>(&self, history: &'a History, seal_key: &'a Option<SealKey>) -> Result<Option<Revealer<'a>>> {
+        self.show_sensitive.then(|| Originals::new(history, seal_key.as_ref()).map(Revealer::new)).transpose()
+    }
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "S3 options")]
+pub struct S3Flags {
+    /// Only keys that fit this pattern; may repeat and use *
+    #[arg(long, value_name = "PATTERN")]
+    include: Vec<String>,
+    /// No keys that fit this pattern; may repeat and use *
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+    /// The AWS profile
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// The bucket's region; it is found if this is wrong or left out
+    #[arg(long)]
+    region: Option<String>,
+    /// An S3-compatible server, instead of AWS or AWS_ENDPOINT_URL
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// A role to assume
+    #[arg(long, value_name = "ARN")]
+    role_arn: Option<String>,
+    /// The role's external id
+    #[arg(long, value_name = "ID")]
+    external_id: Option<String>,
+    /// Accept the charges of a requester-pays bucket
+    #[arg(long)]
+    requester_pays: bool,
+    /// Downloads at a time [default: 16]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    concurrency: Option<u16>,
+    /// Seconds that a request may go without progress before it is retried [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: Option<u32>,
+}
+
+impl S3Flags {
+    pub fn spec(&self) -> SourceSpec {
+        SourceSpec {
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            profile: self.profile.clone(),
+            region: self.region.clone(),
+            endpoint: self.endpoint.clone(),
+            role_arn: self.role_arn.clone(),
+            external_id: self.external_id.clone(),
+            requester_pays: self.requester_pays,
+            ..SourceSpec::default()
+        }
+    }
+
+    pub fn network(&self) -> Network {
+        let usual = Network::default();
+        Network {
+            concurrency: self.concurrency.map_or(usual.concurrency, usize::from),
+            timeout: self.timeout.map_or(usual.timeout, |seconds| Duration::from_secs(seconds.into())),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Where each piece of evidence ended up, and why.
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+use serde::Serialize;
+
+use super::{Catalogue, History};
+use crate::correlate::Run;
+use crate::evidence::Outcome;
+use crate::store::EvidenceFile;
+use crate::text::{count, some_of};
+use crate::time::Time;
+
+#[derive(Clone, Default, Serialize)]
+pub struct Placed {
+    pub state: Option<String>,
+    pub state_id: Option<String>,
+    pub id: String,
+    pub source: String,
+    pub sha256: String,
+    pub line: Option<usize>,
+    /// `plan`, `log` or `cloudtrail`.
+    pub kind: &'static str,
+    pub time: Option<Time>,
+    pub ended: Option<Time>,
+    pub outcome: Option<Outcome>,
+    /// `attached`, `pending`, `ambiguous`, or `unplaced` for one that fits a state but no moment in it.
+    pub status: &'static str,
+    pub reason: String,
+    /// What its run wrote.
+    pub version_ids: Vec<String>,
+    /// How many CloudTrail events were kept.
+    pub events: Option<usize>,
+}
+
+impl Catalogue<'_> {
+    /// Oldest first.
+    pub fn placements(&self, files: &[EvidenceFile]) -> Result<Vec<Placed>> {
+        let (mut all, mut index_of, mut states) = (Vec::new(), HashMap::default(), HashSet::default());
+        for file in files {
+            let plain = Placed {
+                id: file.id(),
+                source: file.name.clone(),
+                sha256: hex::encode(file.sha256),
+                ..Placed::default()
+            };
+            if let Some(trail) = file.trail {
+                let reason = format!("{}, for every state", count(trail.events, "write"));
+                all.push(Placed {
+                    kind: "cloudtrail",
+                    time: trail.first,
+                    ended: trail.last,
+                    status: "attached",
+                    reason,
+                    events: Some(trail.events),
+                    ..plain
+                });
+                continue;
+            }
+            for stored in self.store.pieces_of_file(file.row)? {
+                states.extend(stored.attachment.state);
+                index_of.insert(stored.row, all.len());
+                let (piece, time) = (&stored.piece, stored.time());
+                let (status, reason) = (stored.attachment.placement.as_str(), stored.attachment.reason);
+                all.push(Placed {
+                    kind: piece.kind.as_str(),
+                    line: piece.line,
+                    time,
+                    ended: piece.ended,
+                    outcome: Some(piece.outcome),
+                    status,
+                    reason,
+                    ..plain.clone()
+                });
+            }
+        }
+        for state in self.all.iter().filter(|state| states.contains(&state.row)) {
+            let history = self.history(state)?;
+            let runs = history.runs()?;
+            let in_runs = runs
+                .all
+                .iter()
+                .flat_map(|run| [&run.plan, &run.log].into_iter().flatten().map(move |stored| (stored.row, run)));
+            let run_of: HashMap<i64, &Run> = in_runs.collect();
+            for row in self.store.pieces_of_state(Some(state.row))?.iter().map(|stored| stored.row) {
+                let Some(placed) = index_of.get(&row).map(|index| &mut all[*index]) else { continue };
+                (placed.state, placed.state_id) = (Some(state.name().to_owned()), Some(state.url.clone()));
+                let place = match run_of.get(&row) {
+                    Some(run) => describe(&history, run),
+                    None if runs.unplaced.iter().all(|stored| stored.row != row) => {
+                        "another file holds the same run".into()
+                    }
+                    None => {
+                        placed.status = "unplaced";
+                        "no version can be told to be the one that it started from, so give its time with --at".into()
+                    }
+                };
+                placed.reason = format!("{}; {place}", placed.reason);
+                placed.version_ids = run_of
+                    .get(&row)
+                    .iter()
+                    .flat_map(|run| &run.wrote)
+                    .map(|at| history.versions[*at].id.clone())
+                    .collect();
+            }
+        }
+        all.sort_by_key(|placed| placed.time);
+        Ok(all)
+    }
+}
+
+fn describe(history: &History, run: &Run) -> String {
+    let how = match (&run.lock, run.actor()) {
+        (Some(_), Some(actor)) => format!("in the run locked by {actor}"),
+        (Some(_), None) => "in a locked run".into(),
+        (None, _) => "in a run with no known lock".into(),
+    };
+    match (run.wrote.is_empty(), run.base) {
+        (false, _) => format!("{how}, which wrote {}", some_of(run.wrote.iter().map(|at| history.short_id(*at)), 3)),
+        (true, Some(base)) => format!("{how}, on version {}, which wrote nothing", history.short_id(base)),
+        (true, None) => format!("{how}, before the first known version"),
+    }
+}

@@ -1,0 +1,63 @@
+//! Keeps text as text in each format.
+
+use std::borrow::Cow;
+
+use crate::text::{is_unprintable, printable};
+
+/// JSON escapes only the oldest control characters, and a terminal obeys others too. `json` is on one line.
+pub fn json(json: &str) -> Cow<'_, str> {
+    spell_out(json, is_unprintable)
+}
+
+/// A spreadsheet runs a cell that starts like a formula, even after spaces.
+pub fn csv(text: &str) -> Cow<'_, str> {
+    let text = spell_out(text, |c| is_unprintable(c) && c != '\n' && c != '\t');
+    if text.starts_with('\t') || text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}").into()
+    } else {
+        text
+    }
+}
+
+/// For running text or a table cell.
+pub fn markdown(text: &str) -> String {
+    let (text, mut out) = (printable(text), String::new());
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        // An underscore inside a word is never emphasis, and addresses are full of them.
+        let is_inside_word =
+            out.ends_with(char::is_alphanumeric) && chars.peek().is_some_and(|next| next.is_alphanumeric());
+        match c {
+            '<' => out.push_str("&lt;"),
+            '>' => out.push_str("&gt;"),
+            '&' => out.push_str("&amp;"),
+            '_' if is_inside_word => out.push(c),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => out.extend(['\\', c]),
+            c => out.push(c),
+        }
+    }
+    out
+}
+
+fn spell_out(text: &str, is_unsafe: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.contains(&is_unsafe) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() })
+        .collect::<String>()
+        .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hostile_text_stays_text() {
+        assert_eq!(csv(" =1+1"), "' =1+1");
+        assert_eq!(csv("a\u{1b}[2J\nb"), "a\\u001b[2J\nb");
+        assert_eq!(markdown("<b>a|`b`</b> aws_vpc _x_"), r"&lt;b&gt;a\|\`b\`&lt;/b&gt; aws_vpc \_x\_");
+        assert_eq!(json("\"\u{9b}\u{202e}\""), r#""\u009b\u202e""#);
+    }
+}

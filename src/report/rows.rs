@@ -1,0 +1,142 @@
+//! The rows that several commands and the report share. Their fields are part of the public interface.
+
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use crate::diff::{Action, Change, Detail, details};
+use crate::history::History;
+use crate::store::State;
+use crate::terraform::{Address, Path, Value};
+use crate::time::Time;
+
+pub const VERSION_COLUMNS: [&str; 15] = [
+    "state",
+    "state_id",
+    "version_id",
+    "time",
+    "serial",
+    "lineage",
+    "status",
+    "actor",
+    "actor_basis",
+    "operation",
+    "added",
+    "changed",
+    "removed",
+    "after_gap",
+    "sha256",
+];
+pub const CHANGE_COLUMNS: [&str; 14] = [
+    "state",
+    "state_id",
+    "version_id",
+    "serial",
+    "time",
+    "actor",
+    "address",
+    "deposed",
+    "attribute",
+    "action",
+    "before",
+    "after",
+    "moved_from",
+    "after_gap",
+];
+pub const FINDING_COLUMNS: [&str; 19] = [
+    "state",
+    "state_id",
+    "id",
+    "kind",
+    "severity",
+    "confidence",
+    "status",
+    "address",
+    "attribute",
+    "last_good_version_id",
+    "first_bad_version_id",
+    "resolved_version_id",
+    "state_value",
+    "real_value",
+    "caused_by",
+    "recorded_by",
+    "acknowledged",
+    "summary",
+    "would_settle",
+];
+
+/// `fields`, after the two that every entry starts with.
+pub fn of_state(state: &State, fields: impl Serialize) -> Json {
+    let mut row = json!({"state": state.name(), "state_id": state.url});
+    if let (Json::Object(row), Json::Object(fields)) = (&mut row, json!(fields)) {
+        row.extend(fields);
+    }
+    row
+}
+
+pub fn version(history: &History, at: usize) -> Json {
+    let version = &history.versions[at];
+    let (header, writer, counts) = (&version.header, &version.writer, version.counts);
+    let fields = json!({
+        "version_id": version.id, "time": version.time, "time_basis": version.time_basis, "serial": header.serial,
+        "lineage": header.lineage, "terraform_version": header.terraform_version, "size": version.size,
+        "sha256": version.sha256.map(hex::encode), "status": version.status, "detail": version.detail,
+        "actor": writer.actor, "actor_basis": writer.basis, "actor_candidates": writer.candidates,
+        "principal": writer.principal, "operation": writer.operation, "resources": version.resources,
+        "added": counts.added, "changed": counts.changed, "removed": counts.removed, "noise": counts.noise,
+        "after_gap": version.after_gap,
+    });
+    of_state(&history.state, fields)
+}
+
+#[derive(Serialize)]
+pub struct ChangeRow<'a> {
+    state: &'a str,
+    state_id: &'a str,
+    version_id: &'a str,
+    serial: Option<u64>,
+    time: Time,
+    pub actor: Option<&'a str>,
+    address: &'a str,
+    deposed: Option<&'a str>,
+    attribute: Option<&'a Path>,
+    action: Action,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<&'a Value>,
+    moved_from: Option<&'a Address>,
+    pub after_gap: bool,
+    noise: bool,
+    sensitive_paths: Vec<Path>,
+    /// The members, lines or parts of a document that differ.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    details: Vec<Detail>,
+}
+
+/// A change that the version at `at` made.
+pub fn change<'a>(history: &'a History, at: usize, change: &'a Change) -> ChangeRow<'a> {
+    let (version, edit) = (&history.versions[at], &change.edit);
+    let mut sensitive_paths: Vec<Path> =
+        [&edit.before, &edit.after].into_iter().flatten().flat_map(|value| value.secret_paths(&edit.path)).collect();
+    sensitive_paths.sort();
+    sensitive_paths.dedup();
+    ChangeRow {
+        state: history.state.name(),
+        state_id: &history.state.url,
+        version_id: &version.id,
+        serial: version.header.serial,
+        time: version.time,
+        actor: history.author(at),
+        address: change.address.instance_text(),
+        deposed: change.address.deposed(),
+        attribute: (!edit.path.is_empty()).then_some(&edit.path),
+        action: change.action,
+        before: edit.before.as_ref(),
+        after: edit.after.as_ref(),
+        moved_from: change.moved_from.as_ref(),
+        after_gap: version.after_gap,
+        noise: edit.noise,
+        sensitive_paths,
+        details: details(history.differ(), edit),
+    }
+}

@@ -1,0 +1,146 @@
+//! A command's result as named fields and lists of rows, which print as JSON, CSV or Markdown.
+
+use std::collections::HashMap;
+use std::io::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::escape;
+
+/// Of the JSON. Fields may be added without raising it.
+const FORMAT_VERSION: u32 = 1;
+/// In these, null is a value and an empty cell means absent.
+const VALUE_COLUMNS: [&str; 3] = ["before", "after", "value"];
+
+/// Rows are kept as text: a million of them would not fit in memory as trees.
+pub struct List {
+    name: &'static str,
+    /// The fields that CSV and Markdown show.
+    columns: Vec<String>,
+    rows: Vec<Box<RawValue>>,
+}
+
+impl List {
+    pub fn new(name: &'static str, columns: &[impl ToString]) -> Self {
+        Self { name, columns: columns.iter().map(ToString::to_string).collect(), rows: Vec::new() }
+    }
+
+    pub fn of<T: Serialize>(
+        name: &'static str,
+        columns: &[impl ToString],
+        rows: impl IntoIterator<Item = T>,
+    ) -> Result<Self> {
+        let mut list = Self::new(name, columns);
+        rows.into_iter().try_for_each(|row| list.push(row))?;
+        Ok(list)
+    }
+
+    pub fn push(&mut self, row: impl Serialize) -> Result<()> {
+        self.rows.push(to_raw_value(&row)?);
+        Ok(())
+    }
+
+    /// Each cell's text, and whether it is a string.
+    fn cells(&self, row: &RawValue) -> Result<Vec<(String, bool)>> {
+        let fields: HashMap<String, &RawValue> = serde_json::from_str(row.get())?;
+        let cell = |column: &String| match fields.get(column).map(|raw| raw.get()) {
+            Some(json) if json.starts_with('"') => Ok((serde_json::from_str(json)?, true)),
+            Some("null" | "[]") if !VALUE_COLUMNS.contains(&column.as_str()) => Ok((String::new(), false)),
+            json => Ok((escape::json(json.unwrap_or_default()).into_owned(), false)),
+        };
+        self.columns.iter().map(cell).collect()
+    }
+}
+
+#[derive(Default)]
+pub struct Document {
+    fields: Vec<(String, Box<RawValue>)>,
+    lists: Vec<List>,
+}
+
+impl Document {
+    pub fn of(list: List) -> Self {
+        Self::default().list(list)
+    }
+
+    pub fn list(mut self, list: List) -> Self {
+        self.lists.push(list);
+        self
+    }
+
+    /// Only JSON shows it, unless the document has no list.
+    pub fn field(mut self, name: &str, value: impl Serialize) -> Result<Self> {
+        self.fields.push((name.to_owned(), to_raw_value(&value)?));
+        Ok(self)
+    }
+
+    /// Adds each field of a struct or object.
+    pub fn fields(self, object: impl Serialize) -> Result<Self> {
+        let object = serde_json::to_value(object)?;
+        object.as_object().into_iter().flatten().try_fold(self, |document, (name, value)| document.field(name, value))
+    }
+
+    /// One row to a line, so that `grep` works on it.
+    pub fn write_json(&self, out: &mut dyn Write, warnings: &[String]) -> Result<()> {
+        write!(
+            out,
+            "{{\n  \"format_version\": {FORMAT_VERSION},\n  \"warnings\": {}",
+            escape::json(&serde_json::to_string(warnings)?)
+        )?;
+        for (name, value) in &self.fields {
+            write!(out, ",\n  \"{name}\": {}", escape::json(value.get()))?;
+        }
+        for list in &self.lists {
+            write!(out, ",\n  \"{}\": [", list.name)?;
+            for (index, row) in list.rows.iter().enumerate() {
+                write!(out, "{}\n    {}", if index == 0 { "" } else { "," }, escape::json(row.get()))?;
+            }
+            write!(out, "{}]", if list.rows.is_empty() { "" } else { "\n  " })?;
+        }
+        Ok(writeln!(out, "\n}}")?)
+    }
+
+    /// The first list: a CSV file is one table.
+    pub fn write_csv(mut self, out: &mut dyn Write) -> Result<()> {
+        let (list, mut text) = (self.tables()?.swap_remove(0), csv::Writer::from_writer(Vec::new()));
+        text.write_record(list.columns.iter().map(|column| escape::csv(column).into_owned()))?;
+        for row in &list.rows {
+            let safe =
+                |(text, is_string): (String, bool)| if is_string { escape::csv(&text).into_owned() } else { text };
+            text.write_record(list.cells(row)?.into_iter().map(safe))?;
+        }
+        Ok(out.write_all(&text.into_inner()?)?)
+    }
+
+    pub fn write_markdown(mut self, out: &mut dyn Write) -> Result<()> {
+        let line = |cells: Vec<String>| {
+            format!("| {} |", cells.iter().map(|cell| escape::markdown(cell)).collect::<Vec<_>>().join(" | "))
+        };
+        for (index, list) in
+            self.tables()?.iter().enumerate().filter(|(index, list)| *index == 0 || !list.rows.is_empty())
+        {
+            if index > 0 {
+                writeln!(out, "\n**{}**\n", list.name)?;
+            }
+            writeln!(out, "{}\n|{}", line(list.columns.clone()), " --- |".repeat(list.columns.len()))?;
+            for row in &list.rows {
+                writeln!(out, "{}", line(list.cells(row)?.into_iter().map(|(text, _)| text).collect()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn tables(&mut self) -> Result<Vec<List>> {
+        if !self.lists.is_empty() {
+            return Ok(std::mem::take(&mut self.lists));
+        }
+        let columns: Vec<&String> = self.fields.iter().map(|(name, _)| name).collect();
+        Ok(vec![List::of(
+            "result",
+            &columns,
+            [self.fields.iter().map(|(name, value)| (name, value)).collect::<HashMap<_, _>>()],
+        )?])
+    }
+}

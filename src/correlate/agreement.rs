@@ -2,7 +2,9 @@
 
 use super::edits::{anchored, edits_of};
 use super::{Recorded, Run};
+use crate::diff::Edit;
 use crate::evidence::{Piece, PieceKind, Shown, StepResult, Verb};
+use crate::terraform::Value;
 
 /// More would only repeat the verdict.
 const SAMPLE: usize = 20;
@@ -45,18 +47,18 @@ pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
             .iter()
             .filter(|delta| delta.address == step.address)
             .flat_map(|delta| edits_of(recorded.differ, delta));
-        let mut plain = planned.filter(|edit| {
+        let is_plain = |edit: &Edit| {
             !edit.path.has_index() && edit.after.as_ref().is_some_and(|value| value.scalar_text().is_some())
-        });
-        let took_another = has_changed
-            && plain.any(|edit| {
-                [&edit.before, &edit.after]
-                    .iter()
-                    .all(|value| !recorded.holds(&step.address, &edit.path, after, value.as_ref()))
-            });
+        };
+        let plain: Vec<Edit> = planned.filter(is_plain).collect();
+        let holds =
+            |edit: &Edit, value: &Option<Value>| recorded.holds(&step.address, &edit.path, after, value.as_ref());
+        let took_another =
+            has_changed && plain.iter().any(|edit| !holds(edit, &edit.before) && !holds(edit, &edit.after));
+        let has_landed = plain.is_empty() || plain.iter().any(|edit| holds(edit, &edit.after));
         match step.result {
             StepResult::Done if is_missing || took_another => agreement.contradicted += 1,
-            _ if has_changed => agreement.borne_out += 1,
+            _ if has_changed && has_landed => agreement.borne_out += 1,
             StepResult::Done => agreement.traceless += 1,
             _ => {}
         }

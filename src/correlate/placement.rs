@@ -94,7 +94,7 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, run: &Run) -> Opti
         // A binary plan knows its base, and says less than its JSON, which goes first.
         return (recorded.versions[run.base?].header.serial == Some(*serial)).then_some(distance + NEAR);
     }
-    let is_inside_log = piece.ended.is_some() && is_near;
+    let is_inside_log = piece.ended.is_some() && distance <= if steps.borne_out > 0 { PROMPTLY } else { SECOND / 2 };
     let is_believable = if run.lock.is_some() { is_near || steps.is_full() } else { is_inside_log || steps.is_full() };
     let has_other_start =
         piece.kind == PieceKind::Plan && run.base.is_some_and(|base| starts_from(recorded, piece, base) == Some(false));
@@ -103,10 +103,11 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, run: &Run) -> Opti
         has_other_start,
         !piece.applied && run.is_apply(),
         steps.traceless > 0 && steps.borne_out == 0,
+        run.lock.is_none() && steps.borne_out == 0,
     ];
     let penalty = doubts
         .into_iter()
-        .zip([NEAR, NEAR, PROMPTLY, SECOND / 2])
+        .zip([NEAR, NEAR, PROMPTLY, SECOND / 2, PROMPTLY])
         .filter_map(|(doubt, weight)| doubt.then_some(weight));
     // A write outside any lock is the second choice, after the lock that it may have fallen under.
     is_believable.then(|| distance + penalty.sum::<i64>() + if run.lock.is_none() { PROMPTLY } else { 0 })
@@ -180,8 +181,12 @@ fn claim_stray_writes(recorded: Recorded, runs: &mut Vec<Run>) {
         );
         let owners = logged[begun.saturating_sub(3)..begun].iter().copied().filter(|index| {
             let run = &runs[*index];
-            time <= run.ended + SECOND
-                && run.log().is_some_and(|log| of_steps(recorded, log, &runs[stray]).borne_out > 0)
+            let version = &recorded.versions[runs[stray].wrote[0]];
+            let follows_on =
+                run.wrote.last().is_some_and(|last| version.serial_step(&recorded.versions[*last]) == Some(1));
+            (run.lock.is_none() && time <= run.ended && follows_on)
+                || (time <= run.ended + SECOND
+                    && run.log().is_some_and(|log| of_steps(recorded, log, &runs[stray]).borne_out > 0))
         });
         if let Some(owner) = owners.min_by_key(|index| !runs[*index].wrote.is_empty()) {
             let wrote = std::mem::take(&mut runs[stray].wrote);

@@ -154,6 +154,13 @@ impl<'a> Case<'a> {
         self.runs.dossier(address).attempts_in(self.runs.index_of(at)).iter().any(|attempt| attempt.succeeded())
     }
 
+    /// Whether the run is known to have left the resource as it was in the state.
+    pub fn left_unchanged(&self, address: &Address, run: usize) -> bool {
+        self.run(run)
+            .effect(self.recorded)
+            .is_some_and(|(base, after)| self.changes_between(address, base, after).is_empty())
+    }
+
     /// Whether this version can only have read the resource: it was a refresh, or its log has no step for it.
     pub fn was_only_read(&self, address: &Address, at: usize) -> bool {
         let (run, dossier) = (self.runs.writer_of(at), self.runs.dossier(address));

@@ -192,8 +192,10 @@ fn end(case: &Case, finding: &mut Finding, failure: &Failure) -> Ending {
     let departure = case.departure(address, &main.path, failure.at);
     let until = departure.as_ref().map_or(usize::MAX, |departure| departure.at);
     let is_retry = |attempt: &&Attempt| {
-        let tries_it =
-            attempt.plan().map_or(case.run(attempt.run).refreshed(address), |plan| plan.may_change(&main.path));
+        let tries_it = attempt.plan().map_or_else(
+            || case.run(attempt.run).refreshed(address) || case.left_unchanged(address, attempt.run),
+            |plan| plan.may_change(&main.path),
+        );
         attempt.run > failure.run
             && attempt.succeeded()
             && tries_it

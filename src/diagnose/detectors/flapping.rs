@@ -6,6 +6,7 @@ use super::flips::{self, Flips};
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
 use crate::diagnose::finding::{Confidence, Finding, Kind, Severity};
+use crate::diagnose::telling::finding_id;
 
 const POSSIBLE: usize = 3;
 const LIKELY: usize = 4;
@@ -27,6 +28,7 @@ fn describe(case: &Case, claims: &mut Claims, Flips { address, versions, edits }
         first,
     );
     case.about_edits(&mut finding, address, edits, first - 1);
+    finding.id = finding_id(&[&finding.id, Kind::Flapping.as_str()]);
     let values = [case.show(&main.after, address), case.show(&main.before, address)];
     finding.summary = format!("The value flipped {} times between {} and {}.", versions.len(), values[1], values[0]);
     finding.state_value = if versions.len() % 2 == 0 { &main.before } else { &main.after }.clone();
@@ -46,6 +48,9 @@ fn describe(case: &Case, claims: &mut Claims, Flips { address, versions, edits }
         Some(case.trail_command(address, first, case.versions[first - 1].time, case.versions[last].time));
     finding.advice = (!has_stopped)
         .then(|| "Look for an input whose order is not stable, or for two owners of this setting.".into());
-    edits.iter().for_each(|edit| claims.add(case, address, &edit.path, first, Some(last)));
+    // Three flips are also one revert and a second try, which `reverted` explains.
+    if confidence == Confidence::Likely {
+        edits.iter().for_each(|edit| claims.add(case, address, &edit.path, first, Some(last)));
+    }
     finding
 }

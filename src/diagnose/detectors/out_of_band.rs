@@ -76,10 +76,7 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, main: &Episode,
         );
     }
     finding.evidence.extend(main.sightings.first().map(|seen| case.at_sighting(seen, &new)));
-    let again = format!(
-        "the same, for the {} time",
-        if main.sightings.len() == 2 { "second".into() } else { format!("last of {}", main.sightings.len()) }
-    );
+    let again = format!("the same; {} runs saw it in all", main.sightings.len());
     finding.evidence.extend(main.sightings.iter().skip(1).next_back().map(|seen| case.at_sighting(seen, &again)));
     finding.evidence.extend(main.absorbed.map(|at| case.at_write("absorbed", at, "the state took the new value")));
     let claim_upto = end(case, &mut finding, address, main);
@@ -154,7 +151,10 @@ fn end(case: &Case, finding: &mut Finding, address: &Address, main: &Episode) ->
         .or(main.run)
         .unwrap_or_else(|| case.runs.all.iter().position(|run| run.ended >= since).unwrap_or(usize::MAX));
     let overwrites = |attempt: &&Attempt| {
-        let is_aimed = attempt.plan().map_or(case.run(attempt.run).refreshed(address), |plan| plan.may_change(path));
+        let is_aimed = attempt.plan().map_or_else(
+            || case.run(attempt.run).refreshed(address) || case.left_unchanged(address, attempt.run),
+            |plan| plan.may_change(path),
+        );
         attempt.run >= first_run
             && attempt.succeeded()
             && is_aimed

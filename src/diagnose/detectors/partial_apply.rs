@@ -23,7 +23,8 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
         let is_by_hand =
             entry.change.action == Action::Taint && !run.is_apply() && (run.operation().is_some() || !is_new_object);
         let is_told = claims.has_version(entry.at) || claims.has_value(&address, &Path::default(), entry.at);
-        if !is_by_hand && !is_told && end.is_none_or(|end| end > last) {
+        let has_succeeded = run.whole_log().is_some() && !run.has_failed();
+        if !is_by_hand && !is_told && !has_succeeded && end.is_none_or(|end| end > last) {
             claims.add(case, &address, &Path::default(), entry.at, end);
             findings.push(describe(case, entry, &address, last, end));
         }

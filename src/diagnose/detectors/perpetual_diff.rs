@@ -134,10 +134,12 @@ fn follow<'a>(case: &'a Case, mut streak: Streak<'a>) -> Streak<'a> {
             break;
         } else if intent.is_some() {
             streak.replanned = intent.map(|intent| &**intent).filter(|intent| intent.has_values).or(streak.replanned);
-        } else if was_considered && streak.ended_by.is_none_or(|_| run.is_apply()) {
-            // A plan ends it for now; the apply that follows is what writes a version.
-            streak.ended_by = Some(index);
-            if run.is_apply() {
+        } else if was_considered || (run.whole_log().is_some() && !run.has_failed()) {
+            // A plan ends it for now, but the apply that follows is what writes a version.
+            streak.ended_by =
+                streak.ended_by.filter(|earlier| case.run(*earlier).is_apply() || !run.is_apply()).or(Some(index));
+            // A log that does not name the resource may be of a run with -target, so the series can still go on.
+            if was_considered && run.is_apply() {
                 break;
             }
         }

@@ -79,9 +79,15 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, attempt: &Attem
         case.next_clean_refresh(address, attempt.run, departure.as_ref().map_or(usize::MAX, |departure| departure.at));
     let confidence = match proof {
         _ if !attempt.succeeded() || attempt.plan().is_none() => Confidence::Possible,
-        Some(_) => Confidence::Confirmed,
         // With neither lock nor version to place it, the run's write may be one that it was not matched with.
-        None if clean.is_some() || (run.lock.is_none() && run.wrote.is_empty()) => Confidence::Possible,
+        _ if run.lock.is_none()
+            && run.wrote.is_empty()
+            && proof.is_none_or(|run| case.runs.dossier(address).sighting_in(run).is_none()) =>
+        {
+            Confidence::Possible
+        }
+        Some(_) => Confidence::Confirmed,
+        None if clean.is_some() => Confidence::Possible,
         None => Confidence::Likely,
     };
     let mut finding = case.finding(Kind::Unpersisted, Severity::Medium, confidence, at);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 use chrono_tz::Tz;
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
-use textwrap::core::display_width;
+use textwrap::core::{Word, display_width};
 use textwrap::{Options, WordSeparator, WordSplitter};
 
 use crate::history::History;
@@ -22,6 +22,8 @@ pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
 /// When output is not a terminal, and COLUMNS is not set.
 const DEFAULT_WIDTH: usize = 120;
+
+const LONG_WORD: usize = 40;
 
 pub struct Screen {
     text: String,
@@ -64,7 +66,7 @@ impl Screen {
         }
         let options = Options::new(self.width)
             .subsequent_indent(&hang)
-            .word_separator(WordSeparator::AsciiSpace)
+            .word_separator(WordSeparator::Custom(words))
             .word_splitter(WordSplitter::NoHyphenation);
         textwrap::wrap(&text, options).iter().for_each(|line| self.push(line));
     }
@@ -118,6 +120,14 @@ impl Screen {
         self.text.push_str(line.trim_end());
         self.text.push('\n');
     }
+}
+
+/// Words end at spaces, and long ones after a slash or comma too, so that a file's name stays whole.
+fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    Box::new(line.split_inclusive(' ').flat_map(|word| {
+        let is_long = word.len() > LONG_WORD;
+        word.split_inclusive(move |c| is_long && matches!(c, '/' | ',')).map(Word::from)
+    }))
 }
 
 fn styled(parts: &[(Style, &str)]) -> String {

@@ -40,7 +40,8 @@ pub fn distance(stored: &StoredPiece, time: Time, run: &Run) -> i64 {
     let (start, piece) = (client_start(run), &stored.piece);
     if run.lock.is_none() {
         let end = time + piece.ended.zip(piece.started).map_or(0, |(ended, started)| ended - started);
-        return (time.whole_seconds() - start).max(start - end).max(0);
+        let begun = if start == start.whole_seconds() { time.whole_seconds() } else { time };
+        return (begun - start).max(start - end).max(0);
     }
     let end = start + (run.ended - run.started);
     match time - start {
@@ -52,8 +53,9 @@ pub fn distance(stored: &StoredPiece, time: Time, run: &Run) -> i64 {
     }
 }
 
-/// How far the evidence's clock is ahead. It is 0 unless another offset puts more pieces at the start of a run.
-pub fn offset(recorded: Recorded, runs: &[Run], starts: &Starts, pieces: &[Rc<StoredPiece>]) -> i64 {
+/// How far the evidence's clock is ahead. It is 0 unless another offset puts more pieces at the start of a run, and
+/// `None` if no piece bears out any.
+pub fn offset(recorded: Recorded, runs: &[Run], starts: &Starts, pieces: &[Rc<StoredPiece>]) -> Option<i64> {
     let dated = pieces.iter().filter_map(|stored| Some((stored, stored.time()?)));
     let mut voters = Vec::new();
     for (stored, time) in dated.step_by(pieces.len().div_ceil(VOTERS).max(1)) {
@@ -81,8 +83,8 @@ pub fn offset(recorded: Recorded, runs: &[Run], starts: &Starts, pieces: &[Rc<St
         Some(((more, fuller), _, offset, is_locked))
             if (more > near || (more == near && fuller > full + 1)) && fuller > full && (is_locked || more > 1) =>
         {
-            offset
+            Some(offset)
         }
-        _ => 0,
+        _ => (full > 0).then_some(0),
     }
 }

@@ -22,7 +22,8 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
         return pieces;
     }
     let starts = Starts::new(runs);
-    let offset = clock::offset(recorded, runs, &starts, &pieces);
+    let known_offset = clock::offset(recorded, runs, &starts, &pieces);
+    let (offset, leeway) = known_offset.map_or((0, MAX_SKEW), |offset| (offset, NEAR));
     let mut bids = Vec::new();
     for (number, stored) in pieces.iter().enumerate() {
         let Some(time) = stored.time().map(|time| time - offset) else { continue };
@@ -32,7 +33,7 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
             None if stored.piece.started.is_some() => time + MAX_SKEW,
             None => next_log.map_or(time + QUEUED, |next| (next - offset).min(time + QUEUED)).max(time + NEAR),
         };
-        let bid = |index: usize| Some((cost(recorded, stored, time, &runs[index])?, number, index));
+        let bid = |index: usize| Some((cost(recorded, stored, time, leeway, &runs[index])?, number, index));
         bids.extend(starts.around(time - MAX_SKEW, reach).filter_map(bid));
     }
     bids.sort_unstable();
@@ -82,11 +83,13 @@ fn slot<'a>(run: &'a mut Run, stored: &StoredPiece) -> &'a mut Option<Rc<StoredP
 }
 
 /// How unlikely it is that the piece belongs to the run, in milliseconds. `None` if it cannot.
-fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, run: &Run) -> Option<i64> {
+///
+/// `leeway` is how far off its time may be if the run wrote what it did.
+fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, leeway: i64, run: &Run) -> Option<i64> {
     let (piece, distance) = (&stored.piece, clock::distance(stored, time, run));
     let is_near = distance <= if run.lock.is_some() { NEAR } else { PROMPTLY };
     let is_loose = piece.started.is_none() && time <= client_start(run);
-    if !is_compatible(piece, run) || !(is_near || (piece.applied && (is_loose || distance <= MAX_SKEW))) {
+    if !is_compatible(piece, run) || !(is_near || (piece.applied && (is_loose || distance <= leeway))) {
         return None;
     }
     let steps = of_steps(recorded, piece, run);
@@ -107,7 +110,7 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, run: &Run) -> Opti
     ];
     let penalty = doubts
         .into_iter()
-        .zip([NEAR, NEAR, PROMPTLY, SECOND / 2, PROMPTLY])
+        .zip([NEAR, NEAR, PROMPTLY, SECOND / 2, NEAR])
         .filter_map(|(doubt, weight)| doubt.then_some(weight));
     // A write outside any lock is the second choice, after the lock that it may have fallen under.
     is_believable.then(|| distance + penalty.sum::<i64>() + if run.lock.is_none() { PROMPTLY } else { 0 })
@@ -167,6 +170,9 @@ fn claim_stray_writes(recorded: Recorded, runs: &mut Vec<Run>) {
             run.ended = stored.piece.ended.map_or(run.ended, |ended| ended + run.skew).max(run.ended);
         }
     }
+    // No run writes the very bytes of an earlier version: that is a copy.
+    let is_copy =
+        |at: &usize| recorded.versions[..*at].iter().any(|earlier| earlier.sha256 == recorded.versions[*at].sha256);
     let is_stray = |run: &Run| run.lock.is_none() && run.log.is_none() && !run.wrote.is_empty();
     let mut logged: Vec<usize> =
         (0..runs.len()).filter(|index| runs[*index].log().is_some_and(|log| log.applied)).collect();
@@ -188,7 +194,9 @@ fn claim_stray_writes(recorded: Recorded, runs: &mut Vec<Run>) {
                 || (time <= run.ended + SECOND
                     && run.log().is_some_and(|log| of_steps(recorded, log, &runs[stray]).borne_out > 0))
         });
-        if let Some(owner) = owners.min_by_key(|index| !runs[*index].wrote.is_empty()) {
+        if let Some(owner) =
+            owners.min_by_key(|index| !runs[*index].wrote.is_empty()).filter(|_| !runs[stray].wrote.iter().any(is_copy))
+        {
             let wrote = std::mem::take(&mut runs[stray].wrote);
             let run = &mut runs[owner];
             run.wrote.extend(wrote);

@@ -119,7 +119,7 @@ fn from_runs(runs: &Runs, dossier: &Dossier, address: &Address, attribute: &Path
         let note = if seen.is_gone {
             "it no longer exists"
         } else if seen.edits.is_empty() {
-            "drift, with no values given"
+            "the log notes drift, which may be noise: it gives no values"
         } else {
             "drift"
         };

@@ -20,7 +20,8 @@ pub struct Line {
 
 /// A value in at most `limit` characters.
 pub fn short(value: &Value, limit: usize) -> String {
-    shorten(&value.to_string(), limit).into_owned()
+    let text = value.document().map_or_else(|| value.to_string(), |document| format!("jsonencode({document})"));
+    shorten(&text, limit).into_owned()
 }
 
 /// The sign for one instance's changes in one version, and what happened to it as a whole.

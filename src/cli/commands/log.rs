@@ -175,7 +175,7 @@ fn show_run(screen: &mut Screen, history: &History, run: &Run, group: &[Item]) {
         let counts = format!("+{} ~{} -{}", version.counts.added, version.counts.changed, version.counts.removed);
         let (style, what) = if version.is_readable() { (PLAIN, counts) } else { (RED, version.status.to_string()) };
         let who = match (&writer.actor, &writer.candidates[..]) {
-            _ if index > 0 => "the same run".into(),
+            _ if index > 0 && writer.candidates.is_empty() => "the same run".into(),
             (Some(actor), _) => by(run.operation(), Some(actor)),
             (None, []) => {
                 run.operation().map_or("writer unknown".into(), |operation| format!("{operation}, writer unknown"))

@@ -17,18 +17,34 @@ const LOCK_DELAY: i64 = 10 * SECOND;
 
 /// Every piece is judged again: a state that arrives later can be a better fit.
 pub fn place_evidence(store: &Store) -> Result<()> {
-    let states: HashMap<i64, State> = store.states()?.into_iter().map(|state| (state.row, state)).collect();
-    for row in store.piece_rows()? {
-        let Some(stored) = store.piece(row)? else { continue };
-        let attachment = place(store, &states, &stored)?;
+    each_placement(store, |stored, attachment| {
         if let Some(state) = attachment.state.filter(|_| attachment.state != stored.attachment.state) {
             store.add_knowledge(state, &stored.piece.secrets)?;
         }
         if attachment != stored.attachment {
-            store.attach(row, &attachment)?;
+            store.attach(stored.row, &attachment)?;
         }
-    }
+        Ok(())
+    })?;
     store.set_due(Chore::PlaceEvidence, false)
+}
+
+pub fn placements_are_current(store: &Store) -> Result<bool> {
+    let mut are_current = true;
+    each_placement(store, |StoredPiece { attachment: stored, .. }, due| {
+        are_current &= (stored.placement, stored.state) == (due.placement, due.state);
+        Ok(())
+    })?;
+    Ok(are_current)
+}
+
+fn each_placement(store: &Store, mut visit: impl FnMut(&StoredPiece, Attachment) -> Result<()>) -> Result<()> {
+    let states: HashMap<i64, State> = store.states()?.into_iter().map(|state| (state.row, state)).collect();
+    for row in store.piece_rows()? {
+        let Some(stored) = store.piece(row)? else { continue };
+        visit(&stored, place(store, &states, &stored)?)?;
+    }
+    Ok(())
 }
 
 fn place(store: &Store, states: &HashMap<i64, State>, stored: &StoredPiece) -> Result<Attachment> {

@@ -27,6 +27,10 @@ pub fn content_digest(live: &Live) -> Fingerprint {
     content
 }
 
+pub fn count_resources(live: &Live) -> usize {
+    live.keys().filter(|address| address.is_managed()).count()
+}
+
 /// Hands `emit` each touched object's changes.
 pub fn derive(
     store: &Store,
@@ -91,7 +95,10 @@ pub fn replay(
 /// Rebuilds a state's changes, counts and heads from the record.
 pub fn rederive(store: &Store, state: i64) -> Result<()> {
     store.clear_changes(state)?;
-    let live = replay(store, state, |version, touches, _| save_changes(store, state, version.row, touches).map(drop))?;
+    let live = replay(store, state, |version, touches, live| {
+        save_changes(store, state, version.row, touches)?;
+        store.set_resources(version.row, count_resources(live))
+    })?;
     store
         .objects(state, "")?
         .iter()

@@ -8,6 +8,7 @@ mod attach;
 mod derive;
 mod evidence;
 mod fetch;
+mod intake;
 mod locks;
 mod plan;
 mod reconcile;
@@ -16,7 +17,8 @@ mod scrub;
 mod settle;
 mod writer;
 
-pub use derive::{content_digest, derive, rederive, replay};
+pub use attach::placements_are_current;
+pub use derive::{content_digest, count_resources, derive, rederive, replay};
 pub use evidence::{EvidenceOptions, Tally, add_evidence, remove_evidence};
 pub use run::{Ingest, Ingested, Summary};
 pub use settle::{settle, with_writers};

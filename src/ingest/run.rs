@@ -1,28 +1,24 @@
 //! Ingests one source: lists it, and stores what the downloads bring, in order.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, bail};
 
 use super::fetch::{Fetched, fetch};
+use super::intake::{Arrived, Intake};
 use super::plan::{Plan, check_snapshot};
 use super::writer::StateWriter;
 use crate::error::hinted;
 use crate::secrets::seal::SealKey;
-use crate::source::{self, Entry, Listed, Network, Prefetched, ReadError, Source, SourceSpec, TimeBasis, prefetch};
+use crate::source::{self, Entry, Listed, Network, ReadError, Source, SourceSpec, TimeBasis, prefetch};
 use crate::store::{State, Status, Store, follows_gap};
 use crate::terraform::encryption::Locked;
 use crate::terraform::{LockInfo, Unreadable};
 use crate::text::count;
 use crate::time::{Period, Time};
 
-const COMMIT_EVERY: Duration = Duration::from_millis(200);
-/// A transaction is not kept open for a download that takes longer than this.
-const PATIENCE: Duration = Duration::from_millis(20);
 const LOCK_BYTES: u64 = 64 << 10;
-/// After this many downloads in a row have failed every retry, the source is down.
-const FAILURES_IN_A_ROW: usize = 20;
 
 pub struct Ingest<'a> {
     pub store: &'a Store,
@@ -53,22 +49,6 @@ pub struct Summary {
     pub warnings: Vec<String>,
     /// Whether something was left that a later run may read.
     pub is_incomplete: bool,
-}
-
-enum Arrived {
-    Version(Fetched),
-    Lock(Result<LockInfo, ReadError>),
-}
-
-/// The downloads of one source, as they are taken in turn.
-struct Intake<'a> {
-    queue: &'a Prefetched<'a, Arrived>,
-    taken: usize,
-    total: usize,
-    failures: usize,
-    committed: Instant,
-    /// Why the source was given up.
-    stopped: Option<ReadError>,
 }
 
 pub fn may_mend(error: &ReadError) -> bool {
@@ -109,9 +89,11 @@ impl Ingest<'_> {
         let sizes: Vec<u64> = jobs.iter().map(|(_, entry, _)| entry.size).collect();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = if source.spec().is_s3() { self.network.concurrency } else { cores };
+        let first_wanted = AtomicUsize::new(0);
+        let download = |index: usize| (index >= first_wanted.load(Ordering::Relaxed)).then(|| download(index));
         let stopped = prefetch(&sizes, threads, download, |queue| {
-            let mut intake =
-                Intake { queue, taken: 0, total: jobs.len(), failures: 0, committed: Instant::now(), stopped: None };
+            let progress = |taken| (self.progress)(taken, jobs.len());
+            let mut intake = Intake::new(self.store, queue, &first_wanted, &progress);
             self.store.transaction(|| {
                 plans.into_iter().try_for_each(|plan| self.take_state(source, plan, &mut intake, summary))
             })?;
@@ -132,8 +114,9 @@ impl Ingest<'_> {
     ) -> Result<()> {
         let (store, state) = (self.store, plan.state.clone());
         let (mut troubles, mut downloaded) = (BTreeMap::<(&str, String), usize>::new(), 0);
+        intake.start_state(plan.locks.len() + plan.wanted.len());
         for (mut lock, _) in std::mem::take(&mut plan.locks) {
-            match self.next(intake, || Ok(()))? {
+            match intake.next(|| Ok(()))? {
                 Some(Arrived::Lock(Ok(info))) => {
                     lock.info = Some(info);
                     store.update_lock(&state.url, &lock)?;
@@ -149,7 +132,7 @@ impl Ingest<'_> {
         let mut writer = None::<StateWriter>;
         for (position, _) in plan.wanted {
             let flush = || writer.as_mut().map_or(Ok(()), |writer| writer.flush(&mut plan.versions));
-            let Some(Arrived::Version(fetched)) = self.next(intake, flush)? else { break };
+            let Some(Arrived::Version(fetched)) = intake.next(flush)? else { continue };
             let writer = match &mut writer {
                 Some(writer) => writer,
                 None => writer.insert(StateWriter::new(store, state.row)?),
@@ -203,38 +186,6 @@ impl Ingest<'_> {
         let (versions, new_versions) = (plan.versions.len(), plan.new);
         summary.states.push(Ingested { state, source: source.spec().url.clone(), versions, new_versions, downloaded });
         Ok(())
-    }
-
-    /// The next download, inside a transaction; `None` once the source has been given up.
-    fn next(&self, intake: &mut Intake, flush: impl FnOnce() -> Result<()>) -> Result<Option<Arrived>> {
-        if intake.stopped.is_some() {
-            return Ok(None);
-        }
-        let is_due = intake.committed.elapsed() > COMMIT_EVERY;
-        let arrived = match if is_due { None } else { intake.queue.next_within(PATIENCE) } {
-            Some(arrived) => arrived,
-            None => {
-                flush()?;
-                self.store.commit()?;
-                let arrived = intake.queue.next();
-                self.store.begin()?;
-                intake.committed = Instant::now();
-                arrived
-            }
-        };
-        intake.taken += 1;
-        (self.progress)(intake.taken, intake.total);
-        match &arrived {
-            Arrived::Version(Fetched::Failed(error)) | Arrived::Lock(Err(error)) => {
-                intake.failures += usize::from(matches!(error, ReadError::Failed(_)));
-                if intake.failures >= FAILURES_IN_A_ROW || matches!(error, ReadError::Fatal(_)) {
-                    intake.stopped = Some(error.clone());
-                    return Ok(None);
-                }
-            }
-            _ => intake.failures = 0,
-        }
-        Ok(Some(arrived))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::derive::{Live, Touch, content_digest, save_changes};
+use super::derive::{Live, Touch, content_digest, count_resources, save_changes};
 use super::fetch::Download;
 use crate::secrets::Redactor;
 use crate::secrets::seal::SealKey;
@@ -101,7 +101,7 @@ impl<'a> StateWriter<'a> {
         }
         let version = &mut versions[position];
         version.counts = save_changes(self.store, self.state, row, &touches)?;
-        version.resources = self.live.keys().filter(|address| address.is_managed()).count();
+        version.resources = count_resources(&self.live);
         (version.status, version.header, version.content) =
             (Status::Ok, reading.header, Some(content_digest(&self.live)));
         (self.cursor, self.displaced) = (Some(Some(position)), next);

@@ -345,6 +345,10 @@ impl Intercept for MarkerOrder {
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
         let xml = context.response().body().bytes().unwrap_or_default();
+        // The SDK reads XML that stops half-way as a short listing.
+        if context.response().status().is_success() && !xml.trim_ascii_end().ends_with(b"Result>") {
+            return Err("the listing is cut short".into());
+        }
         let mut tags: Vec<_> = memmem::find_iter(xml, b"<Version>").map(|at| (at, false)).collect();
         tags.extend(memmem::find_iter(xml, b"<DeleteMarker>").map(|at| (at, true)));
         tags.sort_unstable();

@@ -54,7 +54,8 @@ impl Store {
         let sql = "SELECT 1 FROM versions WHERE state = ?1 AND time >= ?2 AND time < ?3
                    UNION ALL SELECT 1 FROM locks WHERE state = ?1 AND taken >= ?2 AND taken < ?3
                    UNION ALL SELECT 1 FROM evidence WHERE state = ?1";
-        let [since, until] = [(period.since, i64::MIN), (period.until, i64::MAX)].map(|(time, open)| time.map_or(open, |time| time.0));
+        let [since, until] =
+            [(period.since, i64::MIN), (period.until, i64::MAX)].map(|(time, open)| time.map_or(open, |time| time.0));
         Ok(self.scalar::<i64>(sql, [state, since, until])?.is_some())
     }
 
@@ -123,6 +124,10 @@ impl Store {
     pub fn set_counts(&self, version: i64, counts: Counts) -> Result<()> {
         let sql = "UPDATE versions SET added = ?, changed = ?, removed = ?, noise = ? WHERE id = ?";
         self.run(sql, params![counts.added, counts.changed, counts.removed, counts.noise, version]).map(drop)
+    }
+
+    pub fn set_resources(&self, version: i64, resources: usize) -> Result<()> {
+        self.run("UPDATE versions SET resources = ? WHERE id = ?", params![resources, version]).map(drop)
     }
 
     pub fn set_writer(&self, version: &Version) -> Result<()> {

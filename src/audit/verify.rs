@@ -4,12 +4,15 @@ use anyhow::Result;
 use serde::Serialize;
 use sha2::Digest;
 
-use crate::ingest::{content_digest, derive, rederive, replay, with_writers};
+use crate::ingest::{content_digest, count_resources, derive, placements_are_current, rederive, replay, with_writers};
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
-use crate::store::{State, Store, is_damage};
+use crate::store::{Chore, State, Store, is_damage};
 use crate::text::{count, named_enum};
 
 named_enum!(Check { Structure = "structure", Content = "content", Derived = "derived", Journal = "journal", Head = "head", Source = "source" });
+
+const UNSETTLED: &str = "an ingest has not finished, so actors and the places of evidence were not checked, and \
+                         secrets that it learned of may still be stored; `tfhist verify --repair` finishes its work";
 
 impl Check {
     fn repair(self) -> &'static str {
@@ -93,9 +96,15 @@ pub fn verify(
             seal_key.map_or(Ok(()), |key| check_sealed(store, state, key, found))
         })?;
     }
+    let is_sound = found.faults.is_empty();
     found.attempt(Check::Content, "the evidence", |found| {
         if !store.event_index_is_current()? {
             found.fail(Check::Derived, "the CloudTrail index differs from the events".into());
+        }
+        if !store.is_settled()? {
+            found.warnings.push(UNSETTLED.into());
+        } else if is_sound && !placements_are_current(store)? {
+            found.fail(Check::Derived, "plans or logs are attached to other states than the record gives".into());
         }
         Ok(())
     })?;
@@ -155,13 +164,13 @@ fn check_content(store: &Store, state: &State, found: &mut Verification) -> Resu
 
 fn check_derived(store: &Store, state: &State, found: &mut Verification) -> Result<()> {
     let (mut changes_agree, mut counts_agree, mut total) = (true, true, 0);
-    let live = replay(store, state.row, |version, touches, _| {
+    let live = replay(store, state.row, |version, touches, live| {
         let counts = derive(store, touches, |object, changes| {
             total += changes.len();
             changes_agree &= store.changes_at(object, version.row)?.into_iter().map(|stored| stored.change).eq(changes);
             Ok(())
         })?;
-        counts_agree &= counts == version.counts;
+        counts_agree &= counts == version.counts && count_resources(live) == version.resources;
         Ok(())
     })?;
     let (heads, versions) = (store.heads(state.row)?, store.versions(state.row)?);
@@ -206,5 +215,8 @@ pub fn repair(store: &Store, states: &[&State]) -> Result<()> {
             store.set_unsettled(state.row, true)
         })?;
     }
-    store.transaction(|| store.rebuild_event_index())
+    store.transaction(|| {
+        store.rebuild_event_index()?;
+        store.set_due(Chore::PlaceEvidence, true)
+    })
 }

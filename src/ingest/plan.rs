@@ -76,6 +76,9 @@ impl Ingest<'_> {
         let target = Target { state: state.row, url: &state.url, origin };
         let merged = reconcile(store, &target, source, listed, self.period)?;
         let (locks, has_new_locks) = locks::record(store, &state, listed, &merged.versions, self.period)?;
+        if merged.new > 0 {
+            store.journal_order(state.row, &merged.versions)?;
+        }
         if merged.new > 0 || has_new_locks {
             store.set_unsettled(state.row, true)?;
         }

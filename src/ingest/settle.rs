@@ -38,30 +38,33 @@ impl Settled {
 
 pub fn settle(store: &Store) -> Result<Settled> {
     let mut settled = Settled::default();
-    store.transaction(|| {
-        for state in store.states()?.iter().filter(|state| state.unsettled) {
-            let stored = store.versions(state.row)?;
-            for (version, old) in with_writers(store, state.row, stored.clone())?.iter().zip(&stored) {
-                if version != old {
-                    store.set_writer(version)?;
-                }
-            }
-            store.set_unsettled(state.row, false)?;
-            store.set_due(Chore::PlaceEvidence, true)?;
+    // Placing evidence can teach a state new secrets, and masking an id can move evidence.
+    while !store.is_settled()? {
+        store.transaction(|| match_up(store))?;
+        for state in store.states()?.iter().filter(|state| state.scrub_upto.is_some()) {
+            settled.objects += store.transaction(|| scrub_state(store, state.row))?;
         }
-        if store.is_due(Chore::PlaceEvidence)? {
-            place_evidence(store)?;
+        if store.is_due(Chore::ScrubEvidence)? {
+            settled.files += store.transaction(|| scrub_evidence(store))?;
         }
-        Ok(())
-    })?;
-    for state in store.states()?.iter().filter(|state| state.scrub_upto.is_some()) {
-        settled.objects += store.transaction(|| scrub_state(store, state.row))?;
-    }
-    if store.is_due(Chore::ScrubEvidence)? {
-        settled.files = store.transaction(|| scrub_evidence(store))?;
     }
     settled.is_lingering = store.is_due(Chore::Purge)? && !store.purge()?;
     Ok(settled)
+}
+
+/// Matches writers to versions, and evidence to states.
+fn match_up(store: &Store) -> Result<()> {
+    for state in store.states()?.iter().filter(|state| state.unsettled) {
+        let stored = store.versions(state.row)?;
+        for (version, old) in with_writers(store, state.row, stored.clone())?.iter().zip(&stored) {
+            if version != old {
+                store.set_writer(version)?;
+            }
+        }
+        store.set_unsettled(state.row, false)?;
+        store.set_due(Chore::PlaceEvidence, true)?;
+    }
+    if store.is_due(Chore::PlaceEvidence)? { place_evidence(store) } else { Ok(()) }
 }
 
 /// The versions, with their writers and gaps worked out afresh.

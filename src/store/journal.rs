@@ -8,13 +8,16 @@ use rusqlite::params;
 use serde::Serialize;
 use sha2::Digest;
 
-use super::{Acknowledgement, EvidenceFile, Lock, Sha256, State, Store, Version};
+use super::{Acknowledgement, EvidenceFile, Lock, Sha256, State, Store, TrailSpan, Version};
 use crate::text::named_enum;
 use crate::time::Time;
 
 named_enum!(Subject {
     State = "state",
     Version = "version",
+    /// The order of one state's versions, which a late arrival renumbers.
+    Order = "order",
+    Original = "original",
     Lock = "lock",
     Evidence = "evidence",
     Acknowledgement = "acknowledgement",
@@ -31,7 +34,7 @@ fn link(previous: &Sha256, time: Time, kind: &str, subject: i64, fact: Option<Sh
 
 impl State {
     pub(super) fn fact(&self) -> Sha256 {
-        digest((&self.url, &self.key))
+        digest((&self.url, &self.key, &self.alias))
     }
 }
 
@@ -39,10 +42,19 @@ impl Version {
     /// A version that is only listed has not entered the record yet.
     pub(super) fn fact(&self, state_url: &str) -> Option<Sha256> {
         let (sha256, content, header) = (self.sha256.map(hex::encode), self.content.map(hex::encode), &self.header);
-        let identity = (state_url, &self.id, self.time.0, &self.etag, self.size);
+        let identity = (state_url, &self.id, self.time.0, self.time_basis, &self.etag, self.size);
         let reading = (self.status, sha256, content, header.serial, &header.lineage, &header.terraform_version);
         (self.status != super::Status::Pending).then(|| digest((identity, reading)))
     }
+}
+
+fn order_fact(versions: &[Version]) -> Option<Sha256> {
+    (!versions.is_empty()).then(|| digest(versions.iter().map(|version| version.row).collect::<Vec<_>>()))
+}
+
+/// Of the ciphertext, so that it can be checked without the key.
+pub(super) fn original_fact(base: Option<i64>, sealed: &[u8]) -> Sha256 {
+    digest((base, hex::encode(sha2::Sha256::digest(sealed))))
 }
 
 impl Lock {
@@ -74,6 +86,10 @@ impl Store {
         self.run(sql, params![time, kind.as_str(), subject, fact, note, hash]).map(drop)
     }
 
+    pub fn journal_order(&self, state: i64, versions: &[Version]) -> Result<()> {
+        self.journal(Subject::Order, state, order_fact(versions), None)
+    }
+
     pub fn journal_head(&self) -> Result<Option<Sha256>> {
         self.scalar("SELECT hash FROM journal ORDER BY id DESC LIMIT 1", [])
     }
@@ -93,8 +109,12 @@ impl Store {
                 Ok(())
             })?;
         }
-        let times = [file.named_time, file.given_time].map(|time| time.map(|time| time.0));
-        Ok(digest((&file.name, hex::encode(file.sha256), times, &file.given_state, hex::encode(content.finalize()))))
+        let sql = "SELECT kind, started FROM evidence WHERE file = ? ORDER BY id";
+        let pieces: Vec<(String, Option<i64>)> = self.all(sql, [file.row], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let TrailSpan { events, first, last, period } = file.trail.unwrap_or_default();
+        let times = [file.named_time, file.given_time, first, last, period.since, period.until];
+        let particulars = (times.map(|time| time.map(|time| time.0)), &file.given_state, events, pieces);
+        Ok(digest((&file.name, hex::encode(file.sha256), particulars, hex::encode(content.finalize()))))
     }
 
     pub fn check_journal(&self) -> Result<JournalCheck> {
@@ -116,6 +136,7 @@ impl Store {
             fact,
         ) {
             (None, Some(_)) => check.faults.push(format!("{kind} {} is not in the journal", name())),
+            (Some(_), None) => check.faults.push(format!("{kind} {} is gone from the database", name())),
             (then, now) if then != now => {
                 check.faults.push(format!("{kind} {} differs from what the journal recorded", name()))
             }
@@ -124,8 +145,14 @@ impl Store {
         for state in self.states()? {
             let of_state = |id: &str| format!("{id} of {}", state.name());
             compare(Subject::State, state.row, Some(state.fact()), &|| state.url.clone());
-            for version in self.versions(state.row)? {
+            let versions = self.versions(state.row)?;
+            compare(Subject::Order, state.row, order_fact(&versions), &|| of_state("of the versions"));
+            for version in versions {
                 compare(Subject::Version, version.row, version.fact(&state.url), &|| of_state(&version.id));
+                let sealed = self.one("SELECT base, data FROM originals WHERE version = ?", [version.row], |row| {
+                    Ok(original_fact(row.get(0)?, row.get_ref(1)?.as_blob()?))
+                })?;
+                compare(Subject::Original, version.row, sealed, &|| of_state(&version.id));
             }
             for lock in self.locks(state.row)? {
                 compare(Subject::Lock, lock.row, lock.fact(&state.url), &|| of_state(&lock.version_id));

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use rusqlite::params;
 
+use super::journal::{Subject, original_fact};
 use super::upkeep::Damage;
 use super::{Sha256, Store};
 use crate::error::hinted;
@@ -41,7 +42,9 @@ impl Store {
     ) -> Result<()> {
         let data = key.seal(original, base.map_or(&[], |(_, bytes)| bytes), sha256)?;
         self.run("INSERT OR IGNORE INTO settings VALUES ('seal_key_id', ?)", [key.id])?;
-        self.run("INSERT INTO originals VALUES (?, ?, ?)", params![version, base.map(|(row, _)| row), data]).map(drop)
+        let base = base.map(|(row, _)| row);
+        self.run("INSERT INTO originals VALUES (?, ?, ?)", params![version, base, data])?;
+        self.journal(Subject::Original, version, Some(original_fact(base, &data)), None)
     }
 
     /// A version's original, and how many originals had to be opened to reach it. `known` is one that is open already.

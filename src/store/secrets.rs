@@ -40,6 +40,12 @@ impl Store {
         Ok(self.setting(chore.setting())?.is_some())
     }
 
+    /// Whether no matching or masking is left to do.
+    pub fn is_settled(&self) -> Result<bool> {
+        let busy = self.scalar::<i64>("SELECT 1 FROM states WHERE unsettled OR scrub_upto IS NOT NULL", [])?;
+        Ok(busy.is_none() && !self.is_due(Chore::PlaceEvidence)? && !self.is_due(Chore::ScrubEvidence)?)
+    }
+
     pub fn set_due(&self, chore: Chore, due: bool) -> Result<()> {
         if due {
             self.set_setting(chore.setting(), &[1])

@@ -44,7 +44,8 @@ impl Store {
     }
 
     pub fn set_alias(&self, state: i64, alias: &str) -> Result<()> {
-        self.run("UPDATE states SET alias = ? WHERE id = ?", params![alias, state]).map(drop)
+        self.run("UPDATE states SET alias = ? WHERE id = ?", params![alias, state])?;
+        self.journal(Subject::State, state, Some(self.state(state)?.fact()), None)
     }
 
     pub fn set_last_ingest(&self, state: i64, time: Time) -> Result<()> {

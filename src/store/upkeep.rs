@@ -64,11 +64,13 @@ impl Store {
     pub fn forget(&self, state: &State) -> Result<()> {
         for (subject, sql) in [
             (Subject::Version, "SELECT id FROM versions WHERE state = ? AND status != 'pending'"),
+            (Subject::Original, "SELECT version FROM originals JOIN versions v ON v.id = version WHERE v.state = ?"),
             (Subject::Lock, "SELECT id FROM locks WHERE state = ? AND is_read"),
             (Subject::Acknowledgement, "SELECT id FROM acknowledgements WHERE state = ?"),
         ] {
             self.column(sql, [state.row])?.into_iter().try_for_each(|row| self.journal(subject, row, None, None))?;
         }
+        self.journal_order(state.row, &[])?;
         self.journal(Subject::State, state.row, None, Some(&state.url))?;
         // A file that also holds other states' runs stays, less this state's.
         let mut files: Vec<_> = self.pieces_of_state(Some(state.row))?.into_iter().map(|stored| stored.file).collect();
@@ -95,6 +97,7 @@ impl Store {
             self.run(&format!("DELETE FROM {table} WHERE state = ?"), [state.row])?;
         }
         self.run("DELETE FROM states WHERE id = ?", [state.row])?;
+        self.set_due(Chore::PlaceEvidence, true)?;
         self.set_due(Chore::Purge, true)
     }
 

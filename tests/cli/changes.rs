@@ -41,7 +41,7 @@ fn a_list_of_scalars_is_one_attribute_shown_by_member() {
     let sandbox = updated(json!({"zones": ["kept", "dropped"]}), json!({"zones": ["gained", "kept"]}));
     assert_eq!(sandbox.json("diff").column("changes", "after"), [json!(["gained", "kept"])]);
     sandbox.run("diff").success().says("- \"dropped\"").says("+ \"gained\"");
-    updated(json!({"zones": ["a", "b"]}), json!({"zones": ["b", "a"]})).run("diff").success().says("reordered");
+    updated(json!({"zones": ["a", "b"]}), json!({"zones": ["b", "a"]})).run("diff").success().says("another order");
 }
 
 #[test]

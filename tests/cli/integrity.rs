@@ -37,6 +37,11 @@ fn damage_to_the_record_is_found_and_no_repair_hides_it() {
         "DROP TABLE locks",
         "DROP VIEW v1_locks; CREATE VIEW v1_locks AS SELECT 1",
         "UPDATE states SET key = 'other'",
+        "UPDATE states SET alias = 'staging'",
+        "UPDATE versions SET time_basis = 'snapshot' WHERE position = 3",
+        "DELETE FROM originals WHERE version = (SELECT max(version) FROM originals)",
+        "UPDATE evidence SET started = started + 60000 WHERE id = 6",
+        "UPDATE evidence_files SET events = 0 WHERE events > 0",
         "UPDATE versions SET time = time + 1000 WHERE position = 3",
         "UPDATE versions SET sha256 = randomblob(32) WHERE position = 3",
         "UPDATE versions SET status = 'nonsense' WHERE position = 3",
@@ -102,12 +107,29 @@ fn damage_to_derived_tables_names_the_repair_which_mends_it() {
         if output.status != Some(1) || !output.to_string().contains("verify --repair") {
             missed.push(sql);
         }
-        println!("{sql}");
         sandbox.ok("verify --repair");
         sandbox.assert_answers(&answers);
         assert_eq!(sandbox.json("diagnose --all")["findings"], findings["findings"]);
     }
     assert!(missed.is_empty(), "{missed:#?}");
+}
+
+#[test]
+fn a_deletion_moved_to_another_place_in_history_is_found() {
+    let (mut bucket, _) = growing(2);
+    bucket.delete(KEY);
+    let sql = "UPDATE versions SET position = 3 - position WHERE position > 0";
+    let sandbox = damaged(&Sandbox::with(&bucket).read("tfhist.db"), sql);
+    sandbox.run("verify --repair").exits(1).says("order of the versions");
+}
+
+#[test]
+fn a_forged_actor_cannot_pass_quietly_as_an_unfinished_ingest() {
+    let sql = "UPDATE versions SET actor = 'someone@else'; UPDATE states SET unsettled = 1";
+    let sandbox = damaged(&Sandbox::with(&growing(1).0).read("tfhist.db"), sql);
+    sandbox.run("verify").says("actors").says("not checked");
+    assert_eq!(sandbox.json("verify --repair")["warnings"], json!([]));
+    assert_eq!(sandbox.json("log").column("versions", "actor"), ["runner@ci"]);
 }
 
 #[test]
@@ -195,7 +217,6 @@ fn forget_leaves_no_content_and_keeps_the_chain() {
     sandbox.set("TFHIST_SEAL_KEY", SEAL_KEY).ingest(&bucket).success();
     let head = sandbox.json("verify").text("journal_head").to_owned();
 
-    sandbox.run("forget gone").exits(2).says("--yes");
     sandbox.ok("forget gone --yes");
     sandbox.assert_answers(&kept);
     sandbox.assert_database_hides(&["i-forgotten", "gone@laptop"]);

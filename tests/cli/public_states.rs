@@ -103,7 +103,7 @@ fn recorded_transitions_show_what_was_done() {
         ("drift_simple", ""),
         ("drift_refresh_only", "drift update string"),
         ("moved_simple", "second move"),
-        ("moved_with_drift", "base_after move, dependent update string"),
+        ("moved_with_drift", "base_after move, base_after update string, dependent update string"),
         ("basic_json_string_update", "json update string"),
         ("basic_set_update", "set update set"),
         ("basic_map_null", "map update map"),

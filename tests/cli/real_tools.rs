@@ -108,9 +108,12 @@ fn a_real_private_key_and_password_reach_no_output() {
         let state: Value = terraform("state pull").parse().unwrap();
         let attributes = |kind| &state.entry("resources", "type", kind)["instances"][0]["attributes"];
         secrets.push(attributes("random_password").text("result").to_owned());
-        // The lines of a key that hold its private part; others repeat the public key.
-        for (name, line) in [("private_key_pem", 1), ("private_key_pem_pkcs8", 2), ("private_key_openssh", 5)] {
-            secrets.push(attributes("tls_private_key").text(name).lines().nth(line).unwrap().to_owned());
+        let key = attributes("tls_private_key");
+        let public = [key.text("public_key_pem"), key.text("public_key_openssh")].concat().replace('\n', "");
+        for name in ["private_key_pem", "private_key_pem_pkcs8", "private_key_openssh"] {
+            // A private key repeats its public half, which is no secret.
+            let lines = key.text(name).lines().filter(|line| line.len() >= 64 && !public.contains(line));
+            secrets.extend(lines.map(str::to_owned));
         }
     }
     sandbox.ok("evidence add ci");
@@ -184,6 +187,7 @@ fn a_two_source_schedule_goes_red_and_then_green() {
 
     sandbox.ok(&format!("ack {} --note 'decommissioned on purpose' --by ana", finding.text("id")));
     let green = scheduled_run().success().json();
-    assert!(green["findings"][0]["acknowledged"].to_string().contains("decommissioned"), "{green:#}");
+    assert_eq!(green.column("findings", "acknowledged"), [true]);
+    assert_eq!(green["findings"][0]["acknowledgement"]["by"], "ana");
     sandbox.ok("verify --source");
 }

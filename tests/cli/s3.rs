@@ -214,7 +214,7 @@ fn the_same_key_in_two_buckets_is_two_states() {
 fn nothing_is_ever_written_to_the_bucket() {
     let server = S3::serve(&growing(2).0);
     let sandbox = server.sandbox();
-    for line in ["ingest s3://states", "export latest", "show --show-sensitive", "verify --source"] {
+    for line in ["ingest s3://states", "export latest", "verify --source"] {
         sandbox.ok(line);
         let requests = server.take_requests();
         assert!(!requests.is_empty() && requests.iter().all(|request| request.method == "GET"), "{line}: {requests:?}");

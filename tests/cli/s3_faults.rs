@@ -144,6 +144,20 @@ fn one_key_that_keeps_failing_does_not_stop_the_others() {
 }
 
 #[test]
+fn a_source_that_is_down_is_given_up() {
+    let mut bucket = Bucket::new();
+    for number in 0..200 {
+        grow(&mut bucket, &format!("{number}.tfstate"), 1);
+    }
+    let server = S3::serve(&bucket);
+    server.inject(|request, answer| if request.is_listing() { answer } else { PASSING_FAULTS[0](answer) });
+    let sandbox = server.sandbox();
+    sandbox.run("ingest s3://states --concurrency 64").exits(3).says("stopped reading");
+    assert!(server.take_downloads().into_iter().collect::<HashSet<_>>().len() < 400);
+    assert_recovers(&server, &sandbox);
+}
+
+#[test]
 fn errors_name_the_missing_permission() {
     let (server, ids) = serve();
     server.inject(|_, _| denied());

@@ -153,7 +153,7 @@ fn ignore_rules_silence_only_what_they_name_and_are_counted() {
     for (field, value) in [("state", "key"), ("address", "address"), ("attribute", "attribute"), ("kind", "kind")] {
         let silenced = diagnose(&format!("{field} = {}", expected[value]));
         assert_eq!(silenced["findings"], json!([]), "{field}");
-        assert!(silenced["coverage"].to_string().contains("\"ignored\":1"), "{:#}", silenced["coverage"]);
+        assert_eq!(silenced["coverage"]["ignored_findings"], 1);
         let other = if field == "kind" { "rollback" } else { "other.name" };
         assert_eq!(diagnose(&format!("{field} = '{other}'")).list("findings").len(), 1, "{field}");
     }

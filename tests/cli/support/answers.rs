@@ -17,10 +17,11 @@ const EVERYTHING: &str = "
 pub struct Answers(Vec<String>);
 
 impl Sandbox {
-    /// The rows of a query over the views.
+    /// The rows of a query over the views, each as a list of values.
     #[track_caller]
     pub fn rows(&self, query: &str) -> Vec<serde_json::Value> {
-        self.json(&format!("sql {}", shlex::try_quote(query).unwrap())).list("rows").to_vec()
+        let result = self.json(&format!("sql {}", shlex::try_quote(query).unwrap()));
+        result.list("rows").iter().map(|row| row.as_object().unwrap().values().cloned().collect()).collect()
     }
 
     #[track_caller]

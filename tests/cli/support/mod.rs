@@ -13,6 +13,7 @@ pub mod reference;
 pub mod s3;
 pub mod sandbox;
 pub mod state;
+pub mod story;
 pub mod tools;
 
 pub use bucket::Bucket;

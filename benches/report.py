@@ -1,0 +1,54 @@
+"""Markdown tables, printed row by row so that a run that stops keeps what it measured."""
+
+from measure import Timing
+
+MB = 1_000_000
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / MB:,.{2 if size < 10 * MB else 0}f} MB"
+
+
+def table(title: str) -> None:
+    print(f"\n### {title}\n\n| Measure | tfhist | Baseline | Ratio | Target | Result |\n|---|--:|--:|--:|---|---|")
+
+
+def row(name: str, value: str, baseline: str = "", ratio: str = "", target: str = "", met: bool = False) -> None:
+    result = ("met" if met else "**missed**") if target else ""
+    print(f"| {name} | {value} | {baseline} | {ratio} | {target} | {result} |", flush=True)
+
+
+def _time(timing: Timing) -> str:
+    return duration(timing.seconds) + ("†" if timing.runs < 3 else "")
+
+
+def time(name: str, ours: Timing, limit: float | None = None) -> None:
+    if limit is None:
+        row(name, _time(ours))
+    else:
+        row(name, _time(ours), target=f"at most {limit:g} s", met=ours.seconds <= limit)
+
+
+def ratio(name: str, ours: Timing, baseline_name: str, baseline: Timing, limit: float | None = None) -> None:
+    times = ours.seconds / baseline.seconds
+    cells = name, _time(ours), f"{baseline_name} {_time(baseline)}", f"{times:.2f}x"
+    if limit is None:
+        row(*cells)
+    else:
+        row(*cells, f"at most {limit:g}x", times <= limit)
+
+
+def speedup(name: str, ours: Timing, hashing: Timing, least: float) -> None:
+    times = hashing.seconds / ours.seconds
+    row(name, _time(ours), f"openssl {_time(hashing)}", f"{times:.1f}x faster", f"{least:g}x faster", times >= least)
+
+
+def size(name: str, ours: int, limit: int | None = None) -> None:
+    if limit is None:
+        row(name, megabytes(ours))
+    else:
+        row(name, megabytes(ours), target=f"at most {megabytes(limit)}", met=ours <= limit)

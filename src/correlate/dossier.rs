@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::edits::{anchored, edits_of, same_schema};
 use super::{Recorded, Run};
 use crate::diff::Edit;
-use crate::evidence::{Delta, Shown, StepResult, Verb};
+use crate::evidence::{Delta, Event, Shown, StepResult, Verb};
 use crate::store::StoredPiece;
 use crate::terraform::{Address, Path, Value};
 use crate::time::Time;
@@ -21,6 +21,12 @@ pub struct Citation {
 impl Citation {
     pub fn new(stored: &StoredPiece, line: Option<usize>) -> Self {
         Self { file: stored.file.name.clone(), line }
+    }
+}
+
+impl From<&Event> for Citation {
+    fn from(event: &Event) -> Self {
+        Self { file: format!("event {}", event.id), line: None }
     }
 }
 

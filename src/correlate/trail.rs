@@ -132,6 +132,10 @@ pub fn values_set(event: &Event, held: &Value) -> Vec<Edit> {
                 Value::List(joined.split(',').map(Value::from).collect())
             }
             (Value::Number(_), Value::Number(_)) | (Value::Bool(_), Value::Bool(_)) => given.clone(),
+            // Some services log every parameter as text.
+            (Value::Number(_) | Value::Bool(_), Value::String(text)) => serde_json::from_str(text)
+                .ok()
+                .filter(|typed| std::mem::discriminant(typed) == std::mem::discriminant(value))?,
             (Value::String(_), Value::String(text)) if !text.starts_with("HIDDEN_") && given.document().is_none() => {
                 given.clone()
             }

@@ -7,7 +7,7 @@ use sha2::Digest;
 
 use super::case::Case;
 use super::finding::{Confidence, Finding, FindingStatus, Kind, Moment, Severity, VersionRef, Window};
-use crate::correlate::{Attempt, Sighting};
+use crate::correlate::{Attempt, Citation, Sighting};
 use crate::diff::Edit;
 use crate::evidence::{Agent, Event};
 use crate::store::ActorBasis;
@@ -196,7 +196,7 @@ impl Case<'_> {
             time: event.time,
             version: None,
             note,
-            source: Some(format!("event {}", event.id)),
+            source: Some(Citation::from(event).to_string()),
             order: (base, true),
         }
     }

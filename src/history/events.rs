@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{History, Stay};
-use crate::correlate::{Dossier, Runs, sets_value, values_set};
+use crate::correlate::{Citation, Dossier, Runs, sets_value, values_set};
 use crate::diff::Edit;
 use crate::evidence::{Agent, Event, StepResult, Verb};
 use crate::terraform::{Address, Path, Value};
@@ -76,7 +76,7 @@ impl History<'_> {
         Ok(is_relevant.then(|| TraceEvent {
             time: event.time,
             kind: EventKind::CloudTrail,
-            source: format!("event {}", event.id),
+            source: Citation::from(event).to_string(),
             address: address.clone(),
             attribute: edit.as_ref().map(|edit| edit.path.clone()),
             before: None,

@@ -1,6 +1,8 @@
 //! Tests of the `tfhist` binary, one module to a topic. Those that need other programs are ignored; `.ci/run` runs them.
 
 mod changes;
+mod diagnose_recordings;
+mod diagnose_stories;
 mod formats;
 mod integrity;
 mod interruptions;

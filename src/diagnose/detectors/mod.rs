@@ -15,6 +15,7 @@ mod partial_apply;
 mod perpetual_diff;
 mod reverted;
 mod rollback;
+mod undone_drift;
 mod unpersisted;
 mod vanished;
 
@@ -25,7 +26,7 @@ use super::finding::{Confidence, Finding};
 type Detector = fn(&Case, &mut Claims) -> Vec<Finding>;
 
 /// Terraform reports the remains of a rollback or a failed apply as drift too, so causes come before drift.
-const DETECTORS: [Detector; 14] = [
+const DETECTORS: [Detector; 15] = [
     deleted::detect,
     lineage::detect,
     rollback::detect,
@@ -39,6 +40,7 @@ const DETECTORS: [Detector; 14] = [
     flapping::detect,
     vanished::detect,
     out_of_band::detect,
+    undone_drift::detect,
     reverted::detect,
 ];
 

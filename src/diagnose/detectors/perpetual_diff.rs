@@ -31,7 +31,11 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (address, dossier) in &case.runs.dossiers {
         // Attempts with values go first, so that they name the attribute for those without.
-        let (valued, blind): (Vec<_>, Vec<_>) = dossier.attempts.iter().partition(|attempt| attempt.plan().is_some());
+        let (valued, blind): (Vec<_>, Vec<_>) = dossier
+            .attempts
+            .iter()
+            .filter(|attempt| may_have_worked(attempt))
+            .partition(|attempt| attempt.plan().is_some());
         let mut told: Vec<(usize, Path)> = Vec::new();
         for attempt in valued.into_iter().chain(blind) {
             let Some((mut edits, is_unknown)) = unlanded(case, address, attempt) else { continue };
@@ -59,12 +63,16 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     findings
 }
 
+fn may_have_worked(attempt: &Attempt) -> bool {
+    attempt.result.is_none_or(|result| result == StepResult::Done)
+}
+
 /// The planned edits that an apply left out of the state, and whether their values were unknown.
 pub fn unlanded(case: &Case, address: &Address, attempt: &Attempt) -> Option<(Vec<Edit>, bool)> {
     let (base, after) = case.run(attempt.run).effect(case.recorded)?;
     let is_update = attempt.verb == Verb::Update
         || attempt.plan().is_some_and(|plan| plan.verb == Verb::Replace && attempt.verb == Verb::Create);
-    if !is_update || attempt.result.is_some_and(|result| result != StepResult::Done) {
+    if !is_update {
         return None;
     }
     let Some(plan) = attempt.plan() else {
@@ -110,8 +118,9 @@ fn follow<'a>(case: &'a Case, mut streak: Streak<'a>) -> Streak<'a> {
             || (streak.is_unknown && intent.unknown.contains(&main.path))
     };
     let repeats = |attempt: &&Attempt| {
-        unlanded(case, address, attempt)
-            .is_some_and(|(edits, _)| edits.iter().any(|edit| edit.path.is_empty() || is_same(edit)))
+        may_have_worked(attempt)
+            && unlanded(case, address, attempt)
+                .is_some_and(|(edits, _)| edits.iter().any(|edit| edit.path.is_empty() || is_same(edit)))
     };
     let until = case
         .run(first.run)

@@ -2,19 +2,30 @@
 //!
 //! When the API accepted the call and ignored it, the state is right; a refresh that finds no drift shows that.
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
 use super::perpetual_diff::unlanded;
-use crate::correlate::Attempt;
+use crate::correlate::{Attempt, Citation, Intent, values_set};
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
 use crate::diagnose::finding::{Confidence, Finding, FindingStatus, Kind, Severity, Window};
 use crate::diff::Edit;
-use crate::evidence::Verb;
+use crate::evidence::{Agent, Event, StepResult, Verb};
 use crate::terraform::Address;
 
 pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (address, dossier) in &case.runs.dossiers {
-        for attempt in dossier.attempts.iter().filter(|attempt| attempt.verb == Verb::Update) {
+    for address in case.runs.dossiers.keys().chain(case.trail.0.keys()).collect::<BTreeSet<_>>() {
+        let logged = case.runs.dossier(address).attempts.iter().filter(|attempt| attempt.verb == Verb::Update);
+        let (certain, vague): (Vec<_>, Vec<_>) =
+            logged.partition(|attempt| attempt.succeeded() && attempt.plan().is_some());
+        let calls = attempts_in_trail(case, address);
+        for (attempt, needs_proof) in certain
+            .into_iter()
+            .map(|attempt| (attempt, false))
+            .chain(calls.iter().chain(vague).map(|attempt| (attempt, true)))
+        {
             let Some((mut edits, false)) = unlanded(case, address, attempt) else { continue };
             let at = case.run(attempt.run).after().unwrap_or(0);
             if attempt.plan().is_none() {
@@ -22,16 +33,42 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
             }
             edits.retain(|edit| !claims.has_value(address, &edit.path, at));
             edits.sort_by_key(|edit| proof(case, address, edit, attempt, at).is_none());
-            // With no log, only a refresh that reads the new value shows that the plan was applied at all.
-            if edits
-                .first()
-                .is_some_and(|main| attempt.succeeded() || proof(case, address, main, attempt, at).is_some())
-            {
+            // Short of a plan and a log, only a refresh that reads the new value shows that it was set at all.
+            if edits.first().is_some_and(|main| !needs_proof || proof(case, address, main, attempt, at).is_some()) {
                 findings.push(describe(case, claims, address, attempt, &edits));
             }
         }
     }
     findings
+}
+
+/// Terraform's successful calls during an apply, each as an attempt to set what its parameters name.
+fn attempts_in_trail(case: &Case, address: &Address) -> Vec<Attempt> {
+    let attempt = |event: &Rc<Event>| {
+        let run = case
+            .runs
+            .all
+            .iter()
+            .rposition(|run| run.is_apply() && (run.started.whole_seconds()..=run.ended).contains(&event.time))?;
+        let edits = values_set(event, &(case.recorded.instance)(address, case.run(run).base?)?.attributes);
+        let (verb, source, none) = (Verb::Update, Citation::from(&**event), Vec::new);
+        let intent = Some(Rc::new(Intent {
+            run,
+            verb,
+            source: source.clone(),
+            has_values: true,
+            edits,
+            unknown: none(),
+            hidden: none(),
+        }));
+        Some(Attempt { run, verb, result: Some(StepResult::Done), time: event.time, source, error: None, intent })
+    };
+    case.trail
+        .of(address)
+        .iter()
+        .filter(|event| event.agent == Agent::Terraform && event.error.is_none())
+        .filter_map(attempt)
+        .collect()
 }
 
 /// After an update whose values are not known, whatever the very next refresh finds may be what it set.
@@ -102,7 +139,8 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, attempt: &Attem
             .plan()
             .map(|plan| case.in_run("planned", plan.run, format!("{old} to {new}"), Some(plan.source.to_string()))),
     );
-    finding.evidence.extend(attempt.succeeded().then(|| case.at_attempt("applied", attempt, "the update succeeded")));
+    let outcome = if attempt.succeeded() { "the update succeeded" } else { "the update did not finish" };
+    finding.evidence.extend(attempt.result.map(|_| case.at_attempt("applied", attempt, outcome)));
     finding.evidence.extend((!run.wrote.is_empty()).then(|| case.at_write("diverged", at, &format!("still {old}"))));
     let seen = proof.and_then(|run| case.runs.dossier(address).sighting_in(run));
     finding.evidence.extend(seen.map(|seen| case.at_sighting(seen, &new)));
@@ -130,7 +168,7 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, attempt: &Attem
             "An update succeeded and left {old} in the state; the next refresh read {new}. Its log does not say what it set, so this may also be a change from outside."
         ),
         (false, _) => format!(
-            "A plan proposed {new}, the apply after it left {old} in the state, and a later refresh read {new}. With no log, this may also be a change from outside."
+            "An apply that is not known to have finished left {old} in the state, and a later refresh read {new}. That apply may have set it, or it may be a change from outside."
         ),
     };
     finding.would_settle = Some(if departure.is_some() || proof.is_some() {

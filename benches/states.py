@@ -52,10 +52,10 @@ def resource_id(state: int, number: int) -> str:
 
 def _attributes(kind: str) -> dict[str, object]:
     """A type's attributes, with `%` slots for what differs between its resources."""
-    names = random.Random(kind).sample([f"{noun}_{quality}" for noun in NOUNS for quality in QUALITIES], 33)
+    names = random.Random(kind).sample([f"{noun}_{quality}" for noun in NOUNS for quality in QUALITIES], 32)
     attributes: dict[str, object] = {name: CONSTANTS[i % len(CONSTANTS)] for i, name in enumerate(names)}
-    attributes |= {name: f"{NOUNS[i]}-%(hex_{i})s" for i, name in enumerate(names[:4])}
-    attributes |= {name: f"%(int_{i})d" for i, name in enumerate(names[4:8])}
+    attributes |= {name: f"{NOUNS[i]}-%(hex_{i})s" for i, name in enumerate(names[:3])}
+    attributes |= {name: f"%(int_{i})d" for i, name in enumerate(names[3:7])}
     tags = {"Build": "b%(build)s", "Name": "item%(number)s", "Owner": "%(owner)s"}
     attributes |= {
         "id": "%(id)s",

@@ -20,6 +20,7 @@ KINDS = (
     "aws_s3_bucket",
     "aws_security_group",
 )
+SERVICES = ("ec2", "rds", "ecs", "iam", "lambda", "route53", "s3", "ec2")  # of each kind
 NOUNS = ("cluster", "volume", "listener", "snapshot", "replica", "metrics", "runtime", "scaling", "deployment")
 QUALITIES = ("mode", "window", "options", "profile", "timeout", "enabled", "class", "setting", "behavior")
 CONSTANTS: tuple[object, ...] = (None, "", True, False, 0, [], "standard")
@@ -59,7 +60,7 @@ def _attributes(kind: str) -> dict[str, object]:
     tags = {"Build": "b%(build)s", "Name": "item%(number)s", "Owner": "%(owner)s"}
     attributes |= {
         "id": "%(id)s",
-        "arn": f"arn:aws:{kind.split('_')[1]}:us-east-1:111122223333:{kind}/item%(number)s",
+        "arn": f"arn:aws:{SERVICES[KINDS.index(kind)]}:us-east-1:111122223333:{kind}/item%(number)s",
         BUSY_ATTRIBUTE: "%(capacity)d",
         "subnet_ids": [f"subnet-%(hex_net{i})s" for i in range(3)],
         "tags": tags,

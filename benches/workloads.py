@@ -163,7 +163,7 @@ def _write_trail(folder: Path, shape: Shape, records: int) -> None:
                 "sessionContext": {"sessionIssuer": {"type": "Role", "arn": role, "userName": "operators"}},
             },
             "eventTime": "%(time)s",
-            "eventSource": "ec2.amazonaws.com",
+            "eventSource": "%(service)s.amazonaws.com",
             "eventName": "%(call)s",
             "awsRegion": "us-east-1",
             "sourceIPAddress": "192.0.2.10",
@@ -182,12 +182,15 @@ def _write_trail(folder: Path, shape: Shape, records: int) -> None:
 
     def record(number: int) -> str:
         is_write, is_ours = number % 5 == 0, number % 50 == 0
+        target = rng.randrange(shape.resources)
         return template % {
+            # A record is joined to a resource only if their services agree.
+            "service": states.SERVICES[target % len(states.SERVICES)],
             "id": f"{rng.getrandbits(128):032x}",
             "time": timestamp(1, number * (shape.versions - 1) * HOUR // records),
             "call": "ModifyInstanceAttribute" if is_write else "DescribeInstanceAttribute",
             "read_only": "false" if is_write else "true",
-            "resource": states.resource_id(0, rng.randrange(shape.resources)) if is_ours else f"i-{number:017x}",
+            "resource": states.resource_id(0, target) if is_ours else f"i-{number:017x}",
             "user": f"user{number % 23}",
             "agent": agents[number % len(agents)],
         }

@@ -23,7 +23,7 @@ pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event]) -> Vec<Wr
         if first.time_basis == TimeBasis::Bucket {
             held = held_at(locks, first.time);
         }
-        writers.extend(share_out(simultaneous, &held, &times));
+        writers.extend(share_out(simultaneous, &held, locks, &times));
     }
     doubt_irregular(versions, &mut writers);
 
@@ -50,7 +50,7 @@ fn held_at(locks: &[Lock], time: Time) -> Vec<&Lock> {
 }
 
 /// S3 times have whole seconds, so several versions and several locks can share one.
-fn share_out(versions: &[Version], held: &[&Lock], times: &[Time]) -> Vec<Writer> {
+fn share_out(versions: &[Version], held: &[&Lock], locks: &[Lock], times: &[Time]) -> Vec<Writer> {
     let time = versions[0].time;
     let last_write = |lock: &Lock| {
         let within = times.partition_point(|other| lock.released.is_none_or(|released| *other <= released));
@@ -67,9 +67,16 @@ fn share_out(versions: &[Version], held: &[&Lock], times: &[Time]) -> Vec<Writer
     let agree = |field: fn(&Lock) -> Option<&str>| plausible.iter().all(|lock| field(lock) == field(plausible[0]));
     let one_each = plausible.len() == versions.len()
         && (agree(Lock::who) || plausible.iter().filter(|lock| !writes_once(lock)).count() <= 1);
+    // A run that was ruled out may have written after all: if there are more versions than runs to explain them, or
+    // if the later write that ruled it out may be its successor's.
+    let is_followed = |lock: &&Lock| {
+        lock.released == Some(time + SECOND) && locks.binary_search_by_key(&(time + SECOND), |next| next.taken).is_ok()
+    };
+    let is_contested = held.iter().any(|lock| lock.who() != held[0].who())
+        && (versions.len() > plausible.len() || held.iter().filter(|lock| !is_plausible(lock)).any(is_followed));
     let writer = |(index, version): (usize, &Version)| {
         let lock = match plausible.get(if one_each { index } else { 0 }) {
-            Some(lock) if (one_each || agree(Lock::who)) && fits(lock, version) => lock,
+            Some(lock) if (one_each || agree(Lock::who)) && !is_contested && fits(lock, version) => lock,
             _ => return ambiguous(held.iter().filter_map(|lock| lock.who())),
         };
         let is_that_run = one_each || agree(Lock::operation);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::TimeDelta;
 use fastrand::Rng;
 
 use crate::support::histories::eventful;
@@ -120,6 +121,63 @@ fn replaying_the_changes_rebuilds_every_version() {
             assert_shows(&rebuilt, &parsed(&bucket, &version.id), &format!("seed {seed}, version {}", version.id));
         }
     }
+}
+
+/// Runs by different people follow each other within a second, and S3 rounds every time down.
+#[test]
+fn hurried_runs_never_get_the_wrong_actor() {
+    let (mut bucket, mut writers) = (Bucket::new(), BTreeMap::new());
+    for seed in 0..300 {
+        let (mut rng, mut state, key) = (Rng::with_seed(seed), State::new(), format!("{seed}.tfstate"));
+        for _ in 0..30 {
+            let who = ["ana@laptop", "sam@laptop", "runner@ci"][rng.usize(..3)];
+            let (operation, writes, longest) = match rng.u8(..4) {
+                0 => ("OperationTypePlan", 0, 2000),
+                1 => ("state-mv", 1, 400),
+                _ => ("OperationTypeApply", rng.usize(..3), 3000),
+            };
+            // Undoes the ten seconds that each write takes by default.
+            let mut pause =
+                |bucket: &mut Bucket, most| bucket.now += TimeDelta::milliseconds(rng.i64(10..most) - 10_000);
+            bucket.lock(&key, who, operation);
+            // Terraform's first snapshot of a run in progress comes after twenty seconds.
+            bucket.wait(if writes > 1 { 20 } else { 0 });
+            for _ in 0..writes {
+                pause(&mut bucket, longest);
+                writers.insert(bucket.write(&key, &mut state), who);
+            }
+            pause(&mut bucket, if writes == 0 { longest } else { 200 });
+            bucket.unlock(&key);
+            pause(&mut bucket, 2000);
+        }
+    }
+    let log = Sandbox::with(&bucket.in_whole_seconds()).json("log");
+    let (named, unnamed): (Vec<_>, Vec<_>) =
+        log.list("versions").iter().partition(|version| !version["actor"].is_null());
+    let wrong: Vec<_> =
+        named.iter().filter(|version| version["actor"] != writers[version.text("version_id")]).collect();
+    println!("{} of {} versions have an actor", named.len(), writers.len());
+    assert!(wrong.is_empty(), "{} wrong, such as {:#}", wrong.len(), wrong[0]);
+    assert!(named.len() * 100 >= writers.len() * 80);
+    for version in unnamed {
+        assert!(version.list("actor_candidates").contains(&writers[version.text("version_id")].into()), "{version:#}");
+    }
+}
+
+#[test]
+fn a_run_that_writes_once_is_not_given_two_versions() {
+    let (mut bucket, mut state) = (Bucket::new(), State::new());
+    bucket.lock(KEY, "runner@ci", "state-mv");
+    let second = bucket.now;
+    bucket.write(KEY, &mut state);
+    bucket.unlock(KEY);
+    bucket.lock(KEY, "ana@laptop", "OperationTypeApply");
+    let disputed = bucket.write(KEY, &mut state);
+    bucket.objects[1..].iter_mut().for_each(|object| object.time = second);
+    bucket.write(KEY, &mut state);
+    bucket.unlock(KEY);
+    let log = Sandbox::with(&bucket).json("log");
+    assert_eq!(log.entry("versions", "version_id", &disputed)["actor_candidates"], json!(["ana@laptop", "runner@ci"]));
 }
 
 #[test]

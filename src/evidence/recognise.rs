@@ -51,7 +51,8 @@ pub fn read(input: impl Read, blank: &Redactor, mut sink: impl FnMut(Event) -> R
     let first_line = head.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default();
     let is_event_per_line = first_line.starts_with(b"{") && memmem::find(first_line, b"\"@message\"").is_some();
 
-    let pieces = if head.contains(&0) {
+    // A provisioner's output can leave a stray NUL in a log.
+    let pieces = if memchr::memchr_iter(0, &head).count() * 100 > head.len() {
         return Ok(Content::Other("a binary file"));
     } else if !is_json || is_event_per_line {
         read_lines(input, blank)?

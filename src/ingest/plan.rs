@@ -127,6 +127,9 @@ fn origin_url(store: &Store, spec: &SourceSpec, listed: &Listed) -> Result<Strin
 fn find_state(store: &Store, spec: &SourceSpec, url: &str, key: &str, is_alone: bool) -> Result<State> {
     let current = store.origin_at(url)?.map(|origin| store.state(origin.state)).transpose()?;
     let name = match (&spec.name, &current) {
+        (Some(name), _) if name.trim().is_empty() => {
+            return Err(hinted(format!("the name given to {} is empty", spec.url), "give a name, or leave it out"));
+        }
         (Some(name), _) if is_alone => name.clone(),
         (Some(name), current) if current.as_ref().is_none_or(|state| state.alias.is_none()) => format!("{name}/{key}"),
         _ => return current.map_or_else(|| store.add_state(url, key), Ok),

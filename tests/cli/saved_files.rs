@@ -79,6 +79,24 @@ fn states_locks_listings_and_evidence_read_the_same_however_they_were_saved() {
 }
 
 #[test]
+fn a_stray_nul_in_a_log_and_numbers_logged_as_text_change_nothing() {
+    let recording = Recording::named("eks-failed-upgrade");
+    let sandbox = recording.ingested();
+    let quoted = regex::Regex::new(r#"("retentionInDays": )(\d+)"#).unwrap();
+    let trail = String::from_utf8(sandbox.read("evidence/cloudtrail.json")).unwrap();
+    assert!(quoted.is_match(&trail));
+    sandbox.write("evidence/cloudtrail.json", &*quoted.replace_all(&trail, "$1\"$2\""));
+    let log = "evidence/004-20261225T104617Z-apply.log";
+    sandbox.write(log, [sandbox.read(log), b"\0\n".to_vec()].concat());
+    sandbox.ok("evidence add evidence");
+    let events = |sandbox: &Sandbox| {
+        let trace = sandbox.json("trace aws_cloudwatch_log_group.cluster retention_in_days");
+        ["type", "time", "after"].map(|field| trace.column("events", field))
+    };
+    assert_eq!(events(&sandbox), events(&recording.with_evidence()));
+}
+
+#[test]
 fn a_state_saved_another_way_is_no_change() {
     let mut state = State::new();
     state.put(WEB, json!({"id": "i-1", "note": "é 🦀\nline"}));

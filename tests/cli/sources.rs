@@ -59,6 +59,7 @@ fn snapshots_from_a_pipe_build_a_history_of_changes_seen() {
     assert_eq!(sandbox.statuses(), ["ok"; 3]);
     assert_eq!(sizes(&sandbox), [1, 2, 1]);
     sandbox.pipe(sized(1), "ingest -").exits(2).says("--as");
+    sandbox.pipe(sized(1), "ingest - --as ''").exits(2).says("empty");
 }
 
 #[test]

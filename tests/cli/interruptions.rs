@@ -62,25 +62,50 @@ fn a_hundred_kills_lose_nothing() {
     clean.ok("ingest s3://states --concurrency 2");
     let (whole_run, expected) = (started.elapsed(), clean.answers());
 
-    let (mut rng, mut kills) = (fastrand::Rng::with_seed(9), 0);
+    let (mut rng, mut kills, mut half_done) = (fastrand::Rng::with_seed(9), 0, 0);
     while kills < 100 {
         let sandbox = new_sandbox();
         for _ in 0..5 {
             let mut ingest = sandbox.spawn("ingest s3://states --concurrency 2");
             std::thread::sleep(whole_run.mul_f64(rng.f64() * rng.f64().sqrt()));
             ingest.kill().unwrap();
-            match Output::of("ingest", ingest) {
-                Output { status: None, .. } => kills += 1,
-                finished => {
-                    finished.success();
-                    break;
-                }
+            if let finished @ Output { status: Some(_), .. } = Output::of("ingest", ingest) {
+                finished.success();
+                break;
+            }
+            kills += 1;
+            let checked = sandbox.run("verify");
+            if checked.status == Some(0) {
+                let statuses = sandbox.statuses();
+                half_done += usize::from(["ok", "pending"].iter().all(|status| statuses.contains(&json!(status))));
+            } else {
+                checked.exits(2).says("there is no database");
             }
         }
         sandbox.ok("ingest s3://states");
         sandbox.assert_answers(&expected);
         sandbox.assert_database_hides(&[SECRET]);
     }
+    println!("{half_done} of {kills} kills fell between the first version's commit and the last's");
+    assert!(half_done > 0);
+}
+
+#[test]
+fn kills_while_adding_evidence_lose_nothing() {
+    let recording = Recording::named("healthy");
+    let (clean, sandbox) = (recording.ingested(), recording.ingested());
+    let started = Instant::now();
+    clean.ok("evidence add evidence");
+    let (whole_run, mut rng) = (started.elapsed(), fastrand::Rng::with_seed(9));
+    for _ in 0..10 {
+        let mut adding = sandbox.spawn("evidence add evidence");
+        std::thread::sleep(whole_run.mul_f64(rng.f64() / 2.0));
+        adding.kill().unwrap();
+        adding.wait().unwrap();
+        sandbox.ok("verify");
+    }
+    sandbox.ok("evidence add evidence");
+    sandbox.assert_answers(&clean.answers());
 }
 
 #[test]

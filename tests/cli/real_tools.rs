@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use crate::support::histories::WEB;
+use crate::support::sandbox::{BINARY, Output};
 use crate::support::tools::Minio;
 use crate::support::*;
 
@@ -190,4 +191,18 @@ fn a_two_source_schedule_goes_red_and_then_green() {
     assert_eq!(green.column("findings", "acknowledged"), [true]);
     assert_eq!(green["findings"][0]["acknowledgement"]["by"], "ana");
     sandbox.ok("verify --source");
+}
+
+#[test]
+#[ignore = "needs util-linux's `script` for a terminal"]
+fn a_terminal_gets_a_progress_bar_and_colour() {
+    let mut sandbox = Recording::named("state-surgery").laid_out();
+    sandbox.set("TERM", "xterm").set("TFHIST", BINARY);
+    let on_terminal = |arguments: &str| {
+        let line = format!("\"$TFHIST\" {arguments}");
+        Output::of(&line, sandbox.program("/usr/bin/script").args(["-qec", &line, "/dev/null"]).spawn().unwrap())
+            .success()
+    };
+    on_terminal("ingest bucket").says("downloads");
+    on_terminal("log").says("\x1b[");
 }

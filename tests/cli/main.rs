@@ -9,6 +9,7 @@ mod integrity;
 mod interruptions;
 mod originals;
 mod output;
+mod promises;
 mod properties;
 mod public_states;
 mod queries;

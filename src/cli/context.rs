@@ -127,6 +127,10 @@ impl Context {
         self.warnings.borrow_mut().push(self.pasteable(text.as_ref()));
     }
 
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.borrow().clone()
+    }
+
     pub fn report(&self, error: &anyhow::Error) {
         self.tell("error", RED, &format!("{error:#}"));
         super::next_step(error, &self.database).iter().for_each(|hint| self.tell("hint", BOLD, hint));

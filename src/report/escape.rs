@@ -19,6 +19,12 @@ pub fn csv(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// For text or a quoted attribute.
+pub fn html(text: &str) -> String {
+    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
+    entities.iter().fold(printable(text).into_owned(), |text, (c, entity)| text.replace(*c, entity))
+}
+
 /// For running text or a table cell.
 pub fn markdown(text: &str) -> String {
     let (text, mut out) = (printable(text), String::new());
@@ -58,6 +64,7 @@ mod tests {
         assert_eq!(csv(" =1+1"), "' =1+1");
         assert_eq!(csv("a\u{1b}[2J\nb"), "a\\u001b[2J\nb");
         assert_eq!(markdown("<b>a|`b`</b> aws_vpc _x_"), r"&lt;b&gt;a\|\`b\`&lt;/b&gt; aws_vpc \_x\_");
+        assert_eq!(html("<a b='&'>\"\u{202e}"), r"&lt;a b=&#39;&amp;&#39;&gt;&quot;\u202e");
         assert_eq!(json("\"\u{9b}\u{202e}\""), r#""\u009b\u202e""#);
     }
 }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use crate::correlate::Run;
 use crate::diff::{Action, Change, Detail, details};
 use crate::history::History;
 use crate::store::State;
@@ -26,6 +27,8 @@ pub const VERSION_COLUMNS: [&str; 15] = [
     "after_gap",
     "sha256",
 ];
+pub const RUN_COLUMNS: [&str; 9] =
+    ["state", "state_id", "started", "ended", "actor", "operation", "outcome", "version_ids", "sources"];
 pub const CHANGE_COLUMNS: [&str; 14] = [
     "state",
     "state_id",
@@ -84,6 +87,16 @@ pub fn version(history: &History, at: usize) -> Json {
         "principal": writer.principal, "operation": writer.operation, "resources": version.resources,
         "added": counts.added, "changed": counts.changed, "removed": counts.removed, "noise": counts.noise,
         "after_gap": version.after_gap,
+    });
+    of_state(&history.state, fields)
+}
+
+pub fn run(history: &History, run: &Run) -> Json {
+    let version_ids: Vec<_> = run.wrote.iter().map(|at| &history.versions[*at].id).collect();
+    let fields = json!({
+        "started": run.started, "ended": run.ended, "actor": run.actor(), "operation": run.operation(),
+        "outcome": run.log.as_ref().or(run.plan.as_ref()).map(|stored| stored.piece.outcome),
+        "version_ids": version_ids, "sources": run.sources().collect::<Vec<_>>(),
     });
     of_state(&history.state, fields)
 }

@@ -42,6 +42,13 @@ impl List {
         Ok(())
     }
 
+    /// One row with the fields of two objects, neither of them empty.
+    pub fn push_joined(&mut self, first: impl Serialize, second: impl Serialize) -> Result<()> {
+        let (first, second) = (serde_json::to_string(&first)?, serde_json::to_string(&second)?);
+        self.rows.push(RawValue::from_string(format!("{},{}", &first[..first.len() - 1], &second[1..]))?);
+        Ok(())
+    }
+
     /// Each cell's text, and whether it is a string.
     fn cells(&self, row: &RawValue) -> Result<Vec<(String, bool)>> {
         let fields: HashMap<String, &RawValue> = serde_json::from_str(row.get())?;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::diagnose::Diagnose;
+use super::report::Report;
 use crate::cli::args::Format;
 use crate::cli::screen::BOLD;
 use crate::cli::{Context, Exit};
@@ -24,7 +25,7 @@ const SUGGESTIONS: [&str; 4] = [
     "tfhist log --state eks",
 ];
 
-/// Diagnose two recorded incidents in a database of their own, and suggest what to try next
+/// Diagnose two recorded incidents in a database of their own, write a report, and suggest what to try next
 #[derive(Args)]
 #[command(after_help = "Examples:
   tfhist demo
@@ -46,14 +47,21 @@ impl Demo {
         RECORDINGS.iter().try_for_each(|name| load(&store, &self.folder.join(name)))?;
         settle(&store)?;
         drop(store);
+        let report = self.folder.join("report.html");
+        Report::default().write(context, &report)?;
+        let written = format!("Wrote {}: open it in a browser for the same findings on a timeline.", report.display());
         Diagnose::default().run(context)?;
         if context.format == Format::Table {
             context.emit(|| Ok(Document::default()), |screen| {
+                screen.line(0, &[]);
+                screen.line(0, &[(BOLD, &written)]);
                 screen.line(0, &[]);
                 screen.line(0, &[(BOLD, "These are recordings of real Terraform runs against a mock of AWS; the people are made up. Try:")]);
                 SUGGESTIONS.iter().for_each(|command| screen.command("  ", &context.pasteable(command)));
                 Ok(())
             })?;
+        } else {
+            context.note(&written);
         }
         Ok(Exit::Done)
     }

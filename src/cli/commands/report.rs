@@ -1,0 +1,93 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::args::Format;
+use crate::cli::flags::{self, PeriodFlags};
+use crate::cli::{Context, Exit};
+use crate::error::hinted;
+use crate::history::Catalogue;
+use crate::report::{self, ReportFormat, Request};
+use crate::store::Access;
+use crate::terraform::AddressPattern;
+
+/// Write an audit report, or one finding's post-mortem timeline, as HTML, Markdown, CSV or JSON
+#[derive(Args, Default)]
+#[command(after_help = "Examples:
+  tfhist report -o audit.html
+  tfhist report -o march.csv --since 2026-03-01 --until 2026-04-01 --state 'prod/*'
+  tfhist report -o network.html --address module.network --address aws_vpc.main
+  tfhist report -o post-mortem.md --finding f2b0f53877
+  tfhist report -o - --format markdown --since 1d >> \"$GITHUB_STEP_SUMMARY\"
+
+HTML and Markdown fold a big report, and say what they folded. JSON and CSV have everything.")]
+pub struct Report {
+    /// The file, ending in .html, .htm, .md, .csv or .json; or - to print in --format, with HTML for table
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    /// Only this resource or module, its possible findings included; may repeat and use *
+    #[arg(long = "address", value_name = "ADDRESS", value_parser = flags::address)]
+    addresses: Vec<AddressPattern>,
+    /// Only this finding, with the versions, runs and changes around it
+    #[arg(long, value_name = "ID", conflicts_with = "addresses")]
+    finding: Option<String>,
+    /// List possible findings too
+    #[arg(long)]
+    all: bool,
+    /// Include differences that are only spelling, such as null against empty
+    #[arg(long)]
+    noise: bool,
+    #[command(flatten)]
+    period: PeriodFlags,
+}
+
+impl Report {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        if self.output == Path::new("-") {
+            let format = match context.format {
+                Format::Table => ReportFormat::Html,
+                Format::Markdown => ReportFormat::Markdown,
+                Format::Csv => ReportFormat::Csv,
+                Format::Json => ReportFormat::Json,
+            };
+            std::io::stdout().write_all(&self.render(context, format)?)?;
+        } else {
+            self.write(context, &self.output)?;
+            let path = self.output.display().to_string();
+            context.confirm(json!({"path": path}), &format!("Wrote {path}."))?;
+        }
+        Ok(Exit::Done)
+    }
+
+    pub fn write(&self, context: &Context, path: &Path) -> Result<()> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let format = if extension == "htm" { Ok(ReportFormat::Html) } else { extension.parse() }.map_err(|_| {
+            let cause = format!("the name {} does not say which format to write", path.display());
+            hinted(cause, "end it in .html, .htm, .md, .csv or .json, or give `-o -` to print in --format")
+        })?;
+        context.write_file(path, &self.render(context, format)?)
+    }
+
+    fn render(&self, context: &Context, format: ReportFormat) -> Result<Vec<u8>> {
+        let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
+        let catalogue = Catalogue::new(&store)?;
+        if catalogue.all.is_empty() {
+            catalogue.one(&context.states, None)?;
+        }
+        let request = Request {
+            states: &context.states,
+            addresses: &self.addresses,
+            finding: self.finding.as_deref(),
+            period,
+            with_possible: self.all,
+            with_noise: self.noise,
+            ignore: &context.config.ignore,
+            zone: context.zone,
+            pasteable: &|text| context.pasteable(text),
+        };
+        report::Report::gather(&catalogue, request)?.render(format, &context.warnings())
+    }
+}

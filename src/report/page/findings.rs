@@ -1,0 +1,102 @@
+//! A finding with its evidence, linked to the ledger.
+
+use serde::Serialize;
+
+use super::MAX_NOTE;
+use super::ledger::Ledger;
+use crate::diagnose::{Confidence, Finding, Moment, Severity, Window};
+use crate::report::short;
+use crate::report::verdict::{Standing, title};
+use crate::store::Acknowledgement;
+use crate::text::shorten;
+use crate::time::Time;
+
+const MAX_VALUE: usize = 200;
+
+/// Enough to name a finding and link to it.
+#[derive(Serialize)]
+pub struct Label<'a> {
+    id: &'a str,
+    title: String,
+    /// The address and attribute; empty when it is about the whole state.
+    subject: String,
+    standing: Standing,
+}
+
+impl<'a> Label<'a> {
+    pub fn new(finding: &'a Finding) -> Self {
+        let subject = finding.address.iter().cloned().chain(finding.attribute.iter().map(ToString::to_string));
+        Self {
+            id: &finding.id,
+            title: title(finding),
+            subject: subject.collect::<Vec<_>>().join(" "),
+            standing: Standing::of(finding),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Card<'a> {
+    label: Label<'a>,
+    state: &'a str,
+    severity: Severity,
+    confidence: Confidence,
+    summary: &'a str,
+    began: Window,
+    ended: Window,
+    facts: Vec<(&'static str, String)>,
+    steps: Vec<Step<'a>>,
+    acknowledged: bool,
+    acknowledgement: Option<&'a Acknowledgement>,
+    advice: Option<&'a str>,
+    would_settle: Option<&'a str>,
+    next: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Step<'a> {
+    label: &'a str,
+    time: Time,
+    version: Option<&'a str>,
+    serial: Option<u64>,
+    anchor: Option<String>,
+    note: String,
+    source: Option<&'a str>,
+}
+
+impl<'a> Card<'a> {
+    pub fn new(finding: &'a Finding, ledger: &Ledger) -> Self {
+        let facts = [
+            ("State said", finding.state_value.as_ref().map(|value| short(value, MAX_VALUE))),
+            ("Real value", finding.real_value.as_ref().map(|value| short(value, MAX_VALUE))),
+            ("Caused by", finding.caused_by.clone()),
+            ("Recorded by", finding.recorded_by.clone()),
+        ];
+        let step = |moment: &'a Moment| Step {
+            label: moment.label,
+            time: moment.time,
+            version: moment.version.as_ref().map(|version| version.short.as_str()),
+            serial: moment.version.as_ref().and_then(|version| version.serial),
+            anchor: moment.version.as_ref().and_then(|version| ledger.anchor(&finding.state_id, version.at)),
+            note: shorten(&moment.note, MAX_NOTE).into_owned(),
+            source: moment.source.as_deref(),
+        };
+        let needs_advice = Standing::of(finding) != Standing::Resolved || finding.would_settle.is_some();
+        Self {
+            label: Label::new(finding),
+            state: &finding.state,
+            severity: finding.severity,
+            confidence: finding.confidence,
+            summary: &finding.summary,
+            began: finding.began,
+            ended: finding.ended,
+            facts: facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
+            steps: finding.evidence.iter().map(step).collect(),
+            acknowledged: finding.acknowledged,
+            acknowledgement: finding.acknowledgement.as_ref(),
+            advice: finding.advice.as_deref().filter(|_| needs_advice),
+            would_settle: finding.would_settle.as_deref(),
+            next: finding.next.as_deref(),
+        }
+    }
+}

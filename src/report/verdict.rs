@@ -1,0 +1,88 @@
+//! A report's answer in one line. It claims no more than was seen, and every format puts the coverage beside it.
+
+use serde::Serialize;
+
+use super::Report;
+use crate::diagnose::{Confidence, Finding, FindingStatus};
+use crate::text::{count, named_enum};
+
+named_enum!(
+    /// Where a finding stands, the most pressing first.
+    Standing {
+        Open = "open",
+        Unknown = "may be open",
+        Possible = "unconfirmed",
+        Acknowledged = "acknowledged",
+        Resolved = "resolved",
+    }
+);
+
+impl Standing {
+    pub fn of(finding: &Finding) -> Self {
+        match finding.status {
+            FindingStatus::Resolved => Self::Resolved,
+            _ if finding.acknowledged => Self::Acknowledged,
+            _ if finding.confidence == Confidence::Possible => Self::Possible,
+            FindingStatus::Unknown => Self::Unknown,
+            FindingStatus::Open => Self::Open,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Verdict {
+    /// That of the most pressing finding.
+    pub standing: Option<Standing>,
+    pub headline: String,
+    pub detail: String,
+}
+
+impl Verdict {
+    pub fn of(report: &Report) -> Self {
+        let mut standings: Vec<Standing> = report.findings.iter().map(Standing::of).collect();
+        standings.sort();
+        let tally: Vec<&[Standing]> = standings.chunk_by(|a, b| a == b).collect();
+        let pressing = report.findings.iter().filter(|finding| finding.needs_attention()).count();
+        let first = count(tally.first().map_or(0, |first| first.len()), "finding");
+        let standing = standings.first().copied();
+        let headline = match (standing, report.subject()) {
+            (Some(standing), Some(finding)) => format!("{}: {standing}", title(finding)),
+            (None, _) if report.coverage.versions == 0 => "No versions to look at in this period".into(),
+            (None, _) => "No findings in what could be seen".into(),
+            _ if pressing == 1 => "1 finding needs attention".into(),
+            _ if pressing > 1 => format!("{pressing} findings need attention"),
+            (Some(Standing::Possible), _) => format!("{first} to confirm or dismiss"),
+            (Some(Standing::Acknowledged), _) => format!("{first} acknowledged, but not resolved"),
+            _ => format!("{first} resolved, and none seen to be open"),
+        };
+        let mut detail = Vec::new();
+        if let Some(finding) = report.subject() {
+            detail.push(finding.summary.clone());
+        } else if !tally.is_empty() {
+            let tally: Vec<_> = tally.iter().map(|same| format!("{} {}", same.len(), same[0])).collect();
+            detail.push(format!("{}: {}.", count(standings.len(), "finding"), tally.join(", ")));
+        } else {
+            detail.push("That does not prove that state and reality agree: see the coverage.".into());
+        }
+        let left_out = [
+            (report.coverage.hidden_findings, "possible finding"),
+            (report.coverage.ignored_findings, "ignored finding"),
+            (report.other_findings, "other finding"),
+        ];
+        let left_out: Vec<_> =
+            left_out.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)).collect();
+        if !left_out.is_empty() {
+            detail.push(format!("Not listed: {}.", left_out.join(", ")));
+        }
+        if report.request.period.until.is_some() && standing.is_some() {
+            detail.push("A status is as of the last ingest, not the end of the period.".into());
+        }
+        Self { standing, headline, detail: detail.join(" ") }
+    }
+}
+
+/// A finding's kind as a heading.
+pub fn title(finding: &Finding) -> String {
+    let (initial, rest) = finding.kind.as_str().split_at(1);
+    initial.to_uppercase() + &rest.replace('-', " ")
+}

@@ -1,8 +1,11 @@
 //! Writes a report in one of its formats. The templates escape every value unless told otherwise.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
+use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use super::page::{Limits, Page};
@@ -50,6 +53,7 @@ impl Report<'_> {
         });
         environment.add_filter("time", move |text: &str| Time::parse(text).map(|time| time.display(zone)));
         environment.add_filter("of", |number: usize, noun: &str| count(number, noun));
+        environment.add_filter("mark_times", |text: &str| Value::from_safe_string(mark_times(text)));
         environment.add_filter("code_span", |text: &str| Value::from_safe_string(code_span(text)));
         Ok(environment.render_str(template, values)?.into_bytes())
     }
@@ -61,6 +65,13 @@ fn inline(text: &str) -> Value {
     let text = text.replace('\r', "");
     let hash = Value::from_safe_string(BASE64_STANDARD.encode(Sha256::digest(&text)));
     context! { hash, text => Value::from_safe_string(text) }
+}
+
+/// As HTML in which no time is broken across lines.
+fn mark_times(text: &str) -> String {
+    static TIME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("[0-9]{4}-[0-9-]{5} [0-9:]{8}(Z|[-+][0-9:]{5})").expect("a valid pattern"));
+    TIME.replace_all(&escape::html(text), "<time>$0</time>").into_owned()
 }
 
 /// Markdown has no escapes inside code, so the fence must be longer than any run of backticks in it.

@@ -53,16 +53,16 @@ impl Verdict {
             _ if pressing > 1 => format!("{pressing} findings need attention"),
             (Some(Standing::Possible), _) => format!("{first} to confirm or dismiss"),
             (Some(Standing::Acknowledged), _) => format!("{first} acknowledged, but not resolved"),
-            _ => format!("{first} resolved, and none seen to be open"),
+            _ => format!("{first}, {}", if standings.len() == 1 { "resolved" } else { "all resolved" }),
         };
         let mut detail = Vec::new();
         if let Some(finding) = report.subject() {
             detail.push(finding.summary.clone());
-        } else if !tally.is_empty() {
+        } else if pressing > 0 || tally.len() > 1 {
             let tally: Vec<_> = tally.iter().map(|same| format!("{} {}", same.len(), same[0])).collect();
             detail.push(format!("{}: {}.", count(standings.len(), "finding"), tally.join(", ")));
         } else {
-            detail.push("That does not prove that state and reality agree: see the coverage.".into());
+            detail.push("What the evidence does not cover may still differ from reality: see the coverage.".into());
         }
         let left_out = [
             (report.coverage.hidden_findings, "possible finding"),

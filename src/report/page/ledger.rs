@@ -49,7 +49,8 @@ struct Entry<'a> {
     actor: Option<&'a str>,
     /// Why there is no actor.
     doubt: Option<String>,
-    findings: Vec<Label<'a>>,
+    /// The findings that it first recorded or resolved, and which of the two.
+    turns: Vec<(Label<'a>, &'static str)>,
     instances: Folded<Instance>,
     /// Shows what was folded.
     command: String,
@@ -162,9 +163,11 @@ impl<'a> Candidate<'a> {
         });
         let shown = groups.iter().take(limits.instances).map(|group| self.instance(report, group, limits));
         let shown = shown.collect::<Result<Vec<_>>>()?;
-        let is_turning_point = |finding: &&&Finding| {
-            [&finding.first_bad, &finding.resolved].into_iter().flatten().any(|version| version.at == at)
-        };
+        let turns = self.cited_by.iter().flat_map(|finding| {
+            let turns = [(&finding.first_bad, "recorded"), (&finding.resolved, "resolved")];
+            let here = turns.into_iter().filter(|(version, _)| version.as_ref().is_some_and(|turn| turn.at == at));
+            here.map(|(_, turn)| (Label::new(finding), turn))
+        });
         let doubt = match (&version.writer.actor, &version.writer.candidates[..]) {
             _ if history.author(at).is_some() => None,
             _ if version.after_gap => Some("after a gap, so the author is unknown".into()),
@@ -182,7 +185,7 @@ impl<'a> Candidate<'a> {
             operation: version.writer.operation.as_deref(),
             actor: history.author(at),
             doubt,
-            findings: self.cited_by.iter().filter(is_turning_point).map(|finding| Label::new(finding)).collect(),
+            turns: turns.collect(),
             instances: Folded { folded: groups.len() - shown.len(), shown },
             command: (report.request.pasteable)(&history.command(&["diff", &id])),
             id,

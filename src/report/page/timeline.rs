@@ -27,8 +27,6 @@ pub struct Timeline<'a> {
     runs: Vec<Mark>,
     versions: Vec<Mark>,
     gaps: Vec<Mark>,
-    version_count: usize,
-    run_count: usize,
 }
 
 #[derive(Serialize)]
@@ -108,8 +106,6 @@ impl<'a> Timeline<'a> {
             runs: merged(runs),
             versions: merged(versions),
             gaps: merged(gaps),
-            version_count: part.versions.len(),
-            run_count: part.runs.len(),
         }
     }
 }

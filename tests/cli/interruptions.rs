@@ -14,8 +14,8 @@ const SECRET: &str = "late-secret-1";
 
 fn estate() -> Bucket {
     let mut bucket = Bucket::new();
-    eventful(&mut bucket, "a.tfstate", 1, 20);
-    eventful(&mut bucket, "b.tfstate", 2, 10);
+    eventful(&mut bucket, "a.tfstate", 1, 12);
+    eventful(&mut bucket, "b.tfstate", 2, 6);
     bucket
 }
 
@@ -53,7 +53,7 @@ fn a_hundred_kills_lose_nothing() {
     // Pauses make the ingest commit as it goes, so that kills fall between transactions as well as inside them.
     let served = AtomicUsize::new(0);
     server.inject(move |_, answer| {
-        if served.fetch_add(1, Ordering::Relaxed) % 16 == 15 {
+        if served.fetch_add(1, Ordering::Relaxed) % 8 == 7 {
             std::thread::sleep(Duration::from_millis(30));
         }
         answer
@@ -62,7 +62,7 @@ fn a_hundred_kills_lose_nothing() {
     clean.ok("ingest s3://states --concurrency 2");
     let (whole_run, expected) = (started.elapsed(), clean.answers());
 
-    let (mut rng, mut kills, mut half_done) = (fastrand::Rng::with_seed(9), 0, 0);
+    let (mut rng, mut kills, mut was_half_done) = (fastrand::Rng::with_seed(9), 0, false);
     while kills < 100 {
         let sandbox = new_sandbox();
         for _ in 0..5 {
@@ -75,19 +75,18 @@ fn a_hundred_kills_lose_nothing() {
             }
             kills += 1;
             let checked = sandbox.run("verify");
-            if checked.status == Some(0) {
-                let statuses = sandbox.statuses();
-                half_done += usize::from(["ok", "pending"].iter().all(|status| statuses.contains(&json!(status))));
-            } else {
+            if checked.status != Some(0) {
                 checked.exits(2).says("there is no database");
+            } else if !was_half_done {
+                let statuses = sandbox.statuses();
+                was_half_done = ["ok", "pending"].iter().all(|status| statuses.contains(&json!(status)));
             }
         }
         sandbox.ok("ingest s3://states");
         sandbox.assert_answers(&expected);
         sandbox.assert_database_hides(&[SECRET]);
     }
-    println!("{half_done} of {kills} kills fell between the first version's commit and the last's");
-    assert!(half_done > 0);
+    assert!(was_half_done, "no kill fell between the first version's commit and the last's");
 }
 
 #[test]

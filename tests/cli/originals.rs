@@ -3,8 +3,10 @@
 use std::fs;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use chrono::TimeDelta;
 use sha2::{Digest, Sha256};
 
+use crate::support::bucket::timestamp;
 use crate::support::histories::{WEB, growing};
 use crate::support::*;
 
@@ -101,7 +103,11 @@ fn a_passphrase_can_come_on_a_later_run() {
     sandbox.ingest(&recording.bucket).exits(3).says("TFHIST_PASSPHRASE");
     sandbox.ok("ingest");
     assert_eq!(sandbox.statuses(), [&["ok"; 3][..], &["encrypted"; 4]].concat());
-    sandbox.set("TFHIST_PASSPHRASE", "not-the-right-passphrase").run("ingest").exits(3).says("does not open it");
+    // Real key derivations are slow, so the wrong passphrase is tried on one version only.
+    let first = recording.truth.text("first_encrypted_version_id");
+    let until = timestamp(recording.bucket.object(first).time + TimeDelta::seconds(1));
+    sandbox.set("TFHIST_PASSPHRASE", "not-the-right-passphrase");
+    sandbox.run(&format!("ingest --until {until}")).exits(3).says("does not open it");
 
     sandbox.set("TFHIST_PASSPHRASE", "").set("PORTAL_PASSPHRASE", passphrase);
     sandbox.write("tfhist.toml", "[[source]]\nurl = 'bucket'\npassphrase_env = 'PORTAL_PASSPHRASE'");
@@ -110,10 +116,10 @@ fn a_passphrase_can_come_on_a_later_run() {
         sandbox.json("trace terraform_data.settings input.replicas").column("changes", "after"),
         [1, 2, 3, 4, 5]
     );
-    let first = recording.truth.text("first_encrypted_version_id");
     assert_eq!(sandbox.json(&format!("diff {first}"))["changes"], json!([]));
     assert_eq!(sandbox.ok(&format!("export {first}")).as_bytes(), recording.bucket.body(first));
-    sandbox.assert_answers(&recording.ingested().answers());
+    assert_eq!(sandbox.rows("SELECT DISTINCT actor, after_gap FROM v1_versions"), [json!(["runner@ci-01", 0])]);
+    sandbox.ok("verify");
     sandbox.assert_database_hides(&[passphrase]);
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 use sha2::Digest;
 
-use crate::ingest::{content_digest, count_resources, derive, placements_are_current, rederive, replay, with_writers};
+use crate::ingest::{content_digest, count_resources, derive, placements_are_current, rederive, replay, refresh_writers};
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
 use crate::store::{Chore, State, Store, is_damage};
 use crate::text::{count, named_enum};
@@ -180,7 +180,7 @@ fn check_derived(store: &Store, state: &State, found: &mut Verification) -> Resu
         (counts_agree, "counts of changes"),
         (heads.iter().all(|(object, head)| live.get(&object.address) == head.as_ref()), "newest instances"),
         (names?.into_iter().all(|agrees| agrees), "resource names"),
-        (state.unsettled || with_writers(store, state.row, versions.clone())? == versions, "actors and gaps"),
+        (state.unsettled || refresh_writers(store, state.row, &mut versions.clone())?.is_empty(), "actors and gaps"),
     ];
     for (_, what) in checks.into_iter().filter(|(agrees, _)| !agrees) {
         found.fail(Check::Derived, format!("{}: the {what} differ from what the record gives", state.name()));

@@ -97,7 +97,7 @@ pub enum Command {
     Trace(trace::Trace),
     Blame(blame::Blame),
     Search(search::Search),
-    Evidence(Box<evidence::Evidence>),
+    Evidence(evidence::Evidence),
     Diagnose(diagnose::Diagnose),
     Ack(ack::Ack),
     Report(report::Report),

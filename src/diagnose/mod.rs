@@ -17,7 +17,7 @@ use anyhow::Result;
 
 pub use actual::{Actual, Verdict, compare_with_actual};
 pub use coverage::Coverage;
-pub use finding::{Confidence, Finding, FindingStatus, Kind, Moment, Severity, VersionRef, Window};
+pub use finding::{Confidence, Finding, FindingStatus, Kind, Moment, Severity, Window};
 pub use review::IgnoreRule;
 
 use crate::correlate::Runs;

@@ -84,6 +84,12 @@ impl<'a> History<'a> {
     /// The objects that `pattern` names, in address order; all of them without one.
     pub fn objects(&self, pattern: Option<&AddressPattern>) -> Result<Vec<Object>> {
         let Some(pattern) = pattern else { return self.store.objects(self.state.row, "") };
+        // One block can hold 50,000 instances, so an address that is spelled exactly is looked for as it is.
+        let mut exact = self.store.objects(self.state.row, pattern.as_str())?;
+        exact.retain(|found| pattern.covers(found.address.as_str()));
+        if !exact.is_empty() && !pattern.as_str().contains('*') {
+            return Ok(exact);
+        }
         let found =
             pattern.select(self.store.objects(self.state.row, pattern.literal_prefix())?, |found| &found.address);
         if found.is_empty() { Err(self.unknown_address(pattern)?) } else { Ok(found) }

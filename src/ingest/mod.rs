@@ -21,4 +21,4 @@ pub use attach::placements_are_current;
 pub use derive::{content_digest, count_resources, derive, rederive, replay};
 pub use evidence::{EvidenceOptions, Tally, add_evidence, remove_evidence};
 pub use run::{Ingest, Ingested, Summary};
-pub use settle::{settle, with_writers};
+pub use settle::{refresh_writers, settle};

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use super::fetch::{Fetched, fetch};
 use super::intake::{Arrived, Intake};
 use super::plan::{Plan, check_snapshot};
+use super::settle::settle_writers;
 use super::writer::StateWriter;
 use crate::error::hinted;
 use crate::secrets::seal::SealKey;
@@ -177,6 +178,10 @@ impl Ingest<'_> {
             }
         }
         writer.map_or(Ok(()), |mut writer| writer.flush(&mut plan.versions))?;
+        // Done here, while the versions are at hand, it spares `settle` reading a long history again.
+        if store.state(state.row)?.unsettled {
+            settle_writers(store, state.row, &mut plan.versions)?;
+        }
         if plan.versions.last().is_none_or(|newest| !matches!(newest.status, Status::Pending | Status::Denied)) {
             store.set_last_ingest(state.row, Time::now())?;
         }

@@ -55,26 +55,27 @@ pub fn settle(store: &Store) -> Result<Settled> {
 /// Matches writers to versions, and evidence to states.
 fn match_up(store: &Store) -> Result<()> {
     for state in store.states()?.iter().filter(|state| state.unsettled) {
-        let stored = store.versions(state.row)?;
-        for (version, old) in with_writers(store, state.row, stored.clone())?.iter().zip(&stored) {
-            if version != old {
-                store.set_writer(version)?;
-            }
-        }
-        store.set_unsettled(state.row, false)?;
-        store.set_due(Chore::PlaceEvidence, true)?;
+        settle_writers(store, state.row, &mut store.versions(state.row)?)?;
     }
     if store.is_due(Chore::PlaceEvidence)? { place_evidence(store) } else { Ok(()) }
 }
 
-/// The versions, with their writers and gaps worked out afresh.
-pub fn with_writers(store: &Store, state: i64, mut versions: Vec<Version>) -> Result<Vec<Version>> {
+pub(super) fn settle_writers(store: &Store, state: i64, versions: &mut [Version]) -> Result<()> {
+    refresh_writers(store, state, versions)?.into_iter().try_for_each(|at| store.set_writer(&versions[at]))?;
+    store.set_unsettled(state, false)?;
+    store.set_due(Chore::PlaceEvidence, true)
+}
+
+/// Works out the versions' writers and gaps afresh, and returns the positions at which they were different.
+pub fn refresh_writers(store: &Store, state: i64, versions: &mut [Version]) -> Result<Vec<usize>> {
     let ids = versions.iter().map(|version| version.id.as_str());
     let events = if store.has_events()? { store.events_naming(ids)? } else { Vec::new() };
-    let writers = writers(&versions, &store.locks(state)?, &events);
-    versions.iter_mut().zip(writers).for_each(|(version, writer)| version.writer = writer);
-    for index in 0..versions.len() {
-        versions[index].after_gap = follows_gap(&versions, index);
+    let mut changed = Vec::new();
+    for (at, writer) in writers(versions, &store.locks(state)?, &events).into_iter().enumerate() {
+        let old_writer = std::mem::replace(&mut versions[at].writer, writer);
+        let after_gap = follows_gap(versions, at);
+        let was_after_gap = std::mem::replace(&mut versions[at].after_gap, after_gap);
+        changed.extend((old_writer != versions[at].writer || was_after_gap != after_gap).then_some(at));
     }
-    Ok(versions)
+    Ok(changed)
 }

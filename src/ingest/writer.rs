@@ -36,6 +36,8 @@ pub struct StateWriter<'a> {
     redactor: Redactor,
     /// The version after a late arrival, whose changes are derived again once, before the commit.
     displaced: Option<usize>,
+    /// The next readable version, once looked for. Versions are written in order, so it holds until it is passed.
+    next: Option<Option<usize>>,
     /// The last original sealed: its version, its bytes and the length of its chain.
     sealed: Option<(i64, Arc<Vec<u8>>, usize)>,
 }
@@ -51,6 +53,7 @@ impl<'a> StateWriter<'a> {
             reader: StateReader::default(),
             redactor: store.redactor(Some(state))?,
             displaced: None,
+            next: None,
             sealed: None,
         })
     }
@@ -62,7 +65,10 @@ impl<'a> StateWriter<'a> {
         position: usize,
         bytes: Arc<Vec<u8>>,
     ) -> Result<Result<(), Unreadable>> {
-        let next = (position + 1..versions.len()).find(|later| versions[*later].is_readable());
+        let known = self.next.filter(|next| next.is_none_or(|next| next > position));
+        let next = *self.next.insert(
+            known.unwrap_or_else(|| (position + 1..versions.len()).find(|later| versions[*later].is_readable())),
+        );
         if self.displaced != next {
             self.flush(versions)?;
         }

@@ -5,7 +5,9 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// Bytes being downloaded or waiting their turn. One larger version is let through alone.
-const BUDGET: u64 = 40 << 20;
+const BUDGET: u64 = 32 << 20;
+/// Running further ahead with small versions only pushes them out of the processor's cache.
+const AHEAD_PER_THREAD: usize = 16;
 
 struct Progress<R> {
     started: usize,
@@ -17,6 +19,8 @@ struct Progress<R> {
 
 pub struct Prefetched<'a, R> {
     sizes: &'a [u64],
+    /// How many results may be ahead of the consumer.
+    reach: usize,
     progress: Mutex<Progress<R>>,
     room: Condvar,
     arrival: Condvar,
@@ -30,7 +34,13 @@ pub fn prefetch<R: Send, T>(
     consume: impl FnOnce(&Prefetched<R>) -> T,
 ) -> T {
     let progress = Mutex::new(Progress { started: 0, taken: 0, bytes: 0, done: HashMap::new(), stopped: false });
-    let queue = Prefetched { sizes, progress, room: Condvar::new(), arrival: Condvar::new() };
+    let queue = Prefetched {
+        sizes,
+        reach: threads.max(1) * AHEAD_PER_THREAD,
+        progress,
+        room: Condvar::new(),
+        arrival: Condvar::new(),
+    };
     std::thread::scope(|scope| {
         for _ in 0..threads.max(1).min(sizes.len()) {
             scope.spawn(|| queue.work(&fetch));
@@ -64,8 +74,8 @@ impl<R> Prefetched<'_, R> {
             let is_full = |progress: &mut Progress<R>| {
                 let next = self.sizes.get(progress.started);
                 !progress.stopped
-                    && progress.bytes > 0
-                    && next.is_some_and(|size| progress.bytes + size.min(&BUDGET) > BUDGET)
+                    && (progress.started - progress.taken >= self.reach
+                        || (progress.bytes > 0 && next.is_some_and(|size| progress.bytes + size.min(&BUDGET) > BUDGET)))
             };
             let mut progress = self.room.wait_while(self.lock(), is_full).unwrap_or_else(PoisonError::into_inner);
             let index = progress.started;

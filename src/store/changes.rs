@@ -36,14 +36,14 @@ impl Store {
         for (number, Change { action, moved_from, edit, .. }) in changes.into_iter().enumerate() {
             let source = moved_from.map(|address| self.object_at(state, &address)).transpose()?.flatten();
             let attribute = (!edit.path.is_empty()).then(|| edit.path.to_string());
-            let plain = |value: &Option<Value>| value.as_ref().map(serde_json::to_string).transpose();
-            let mut texts = [plain(&edit.before)?, plain(&edit.after)?];
             let values = [edit.before, edit.after];
-            let is_large = texts.iter().flatten().any(|text| text.len() > MAX_PLAIN_BYTES);
+            let mut texts = values.each_ref().map(|value| value.as_ref().and_then(plain));
+            let is_large = values.iter().zip(&texts).any(|(value, text)| value.is_some() && text.is_none());
             let mut exact = None;
             if is_large || values.iter().flatten().any(Value::holds_secret) {
-                let pair: ExactPair = values.map(|value| value.into_iter().map(Exact).collect());
-                exact = Some(delta::compress(&serde_json::to_vec(&pair)?, &[])?);
+                let text =
+                    serde_json::to_vec::<ExactPair>(&values.map(|value| value.into_iter().map(Exact).collect()))?;
+                exact = Some(delta::compress(&text, &[])?);
             }
             if is_large {
                 texts = [None, None];
@@ -99,6 +99,12 @@ impl Store {
     pub fn clear_changes(&self, state: i64) -> Result<()> {
         self.run("DELETE FROM changes WHERE object IN (SELECT id FROM objects WHERE state = ?)", [state]).map(drop)
     }
+}
+
+/// Its JSON, unless that is too large.
+fn plain(value: &Value) -> Option<String> {
+    let is_surely_large = value.as_str().is_some_and(|text| text.len() > MAX_PLAIN_BYTES);
+    (!is_surely_large).then(|| serde_json::to_string(value).ok())?.filter(|text| text.len() <= MAX_PLAIN_BYTES)
 }
 
 fn edit(row: &Row) -> Result<Edit> {

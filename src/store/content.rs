@@ -15,7 +15,7 @@ use crate::secrets::Redacted;
 use crate::terraform::{Address, Fingerprint, Instance};
 
 /// Of JSON. Parsed, it takes several times as much.
-const CACHE_BYTES: usize = 3 << 20;
+const CACHE_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -249,7 +249,7 @@ impl Store {
     }
 
     pub fn last_body(&self, state: i64) -> Result<Option<i64>> {
-        self.scalar("SELECT max(id) FROM bodies WHERE EXISTS (SELECT 1 FROM objects WHERE state = ?)", [state])
+        self.scalar("SELECT (SELECT max(id) FROM bodies) FROM objects WHERE state = ? LIMIT 1", [state])
     }
 }
 

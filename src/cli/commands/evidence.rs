@@ -29,7 +29,7 @@ pub struct Evidence {
 
 #[derive(Subcommand)]
 enum Action {
-    Add(Add),
+    Add(Box<Add>),
     List(Listing),
     Remove(Remove),
 }

@@ -153,11 +153,6 @@ impl Piece {
         self.mentions.values().any(|mention| mention.refreshed)
     }
 
-    /// Whether any resource is named, as opposed to outputs or nothing at all.
-    pub fn names_resources(&self) -> bool {
-        self.mentions.keys().any(Address::is_managed)
-    }
-
     pub fn failure_of(&self, address: &Address) -> Option<&Failure> {
         self.failures
             .iter()

@@ -23,8 +23,7 @@ mod upkeep;
 mod versions;
 
 pub use acknowledgements::Acknowledgement;
-pub use changes::StoredChange;
-pub use content::{Held, Object, Revision};
+pub use content::{Held, Object};
 pub use events::EVENTS_PER_PACK;
 pub use evidence::{Attachment, EvidenceFile, Placement, StoredPiece, TrailSpan};
 pub use open::{Access, Store};

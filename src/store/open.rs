@@ -70,15 +70,17 @@ impl Store {
 
     /// Starts a transaction unless one is open. Dropping the store rolls it back.
     pub fn begin(&self) -> Result<()> {
-        Ok(if self.connection.is_autocommit() {
-            self.connection.execute_batch("BEGIN IMMEDIATE")?
-        })
+        if self.connection.is_autocommit() {
+            self.connection.execute_batch("BEGIN IMMEDIATE")?;
+        }
+        Ok(())
     }
 
     pub fn commit(&self) -> Result<()> {
-        Ok(if !self.connection.is_autocommit() {
-            self.connection.execute_batch("COMMIT")?
-        })
+        if !self.connection.is_autocommit() {
+            self.connection.execute_batch("COMMIT")?;
+        }
+        Ok(())
     }
 
     pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -39,10 +39,6 @@ impl LockInfo {
         Self { who: known(body.who), operation: known(operation), terraform_version: known(body.version), created }
     }
 
-    pub fn is(&self, operation: &str) -> bool {
-        self.operation.as_deref() == Some(operation)
-    }
-
     /// Whether the operation writes exactly one version, at once.
     pub fn edits_state(&self) -> bool {
         self.operation.as_deref().is_some_and(|name| name.starts_with("state-") || name.ends_with("taint"))

@@ -8,7 +8,8 @@ fn the_demo_finds_the_incident_and_its_suggestions_run() {
     let demo = sandbox.run("demo").success().says("failed-apply").says("aws_eks_cluster.main");
     let commands =
         demo.stdout.lines().filter_map(|line| line.trim_start().trim_start_matches("Next: ").strip_prefix("tfhist "));
-    assert!(commands.map(|command| sandbox.ok(command)).count() >= 3, "{demo}");
+    let outputs: Vec<_> = commands.map(|command| sandbox.ok(command)).collect();
+    assert!(outputs.len() >= 3 && !outputs.contains(&String::new()), "{demo}");
     assert!(!sandbox.path("tfhist.db").exists());
     assert_eq!(sandbox.ok("demo"), demo.stdout);
 }

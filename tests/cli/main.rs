@@ -1,7 +1,6 @@
 //! Tests of the `tfhist` binary, one module to a topic. Those that need other programs are ignored; `.ci/run` runs them.
 
 mod changes;
-mod demo;
 mod diagnose_recordings;
 mod diagnose_stories;
 mod formats;

@@ -185,6 +185,47 @@ fn a_role_is_assumed_once() {
 }
 
 #[test]
+fn a_role_that_cannot_be_assumed_is_named_as_the_cause() {
+    let server = S3::serve(&growing(1).0);
+    let refusal = "<ErrorResponse><Error><Code>AccessDenied</Code>\
+                   <Message>not authorized to perform: sts:AssumeRole</Message></Error></ErrorResponse>";
+    server.inject(move |_, _| Response::new(403, refusal));
+    let ingest = server.sandbox().run("ingest s3://states --role-arn arn:aws:iam::111122223333:role/audit");
+    ingest.exits(2).says("sts:AssumeRole");
+}
+
+#[test]
+fn an_sso_profile_works_until_its_login_expires() {
+    let server = S3::serve(&growing(1).0);
+    server.inject(|request, answer| match request.header("x-amz-sso_bearer_token") {
+        Some("sso-login") => {
+            let credentials = json!({
+                "accessKeyId": "sso-key", "secretAccessKey": "x", "sessionToken": "y", "expiration": 32e12 as u64,
+            });
+            Response::new(200, json!({"roleCredentials": credentials}).to_string())
+        }
+        _ => answer,
+    });
+    let mut sandbox = server.sandbox();
+    sandbox.set("AWS_ENDPOINT_URL_SSO", &server.endpoint()).set("AWS_ENDPOINT_URL_SSO_OIDC", &server.endpoint());
+    sandbox.write(
+        ".aws/config",
+        "[profile audit]\nsso_session = work\nsso_account_id = 111122223333\nsso_role_name = Audit\n\
+         [sso-session work]\nsso_start_url = https://sso.example/start\nsso_region = us-east-1\n",
+    );
+    // The AWS CLI names its cache by the SHA-1 of the session's name.
+    let log_in = |until: &str| {
+        let token = json!({"accessToken": "sso-login", "expiresAt": until});
+        sandbox.write(".aws/sso/cache/e274eeff768c6396088ec6eb091f4bf4d47ab1e0.json", token.to_string());
+    };
+    log_in("2999-01-01T00:00:00Z");
+    sandbox.ok("ingest s3://states --profile audit");
+    assert!(server.take_requests()[1..].iter().all(|request| request.is_signed_with("sso-key")));
+    log_in("2001-01-01T00:00:00Z");
+    sandbox.run("ingest").exits(2).says("aws sso login");
+}
+
+#[test]
 fn a_bucket_in_another_region_is_found() {
     for names_it_at_once in [true, false] {
         let server = S3::serve(&growing(2).0);

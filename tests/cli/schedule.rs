@@ -132,6 +132,22 @@ fn an_acknowledgement_turns_the_job_green_until_it_is_undone() {
 }
 
 #[test]
+fn an_acknowledgement_lapses_when_confidence_rises() {
+    let sandbox = Recording::named("eks-failed-upgrade").ingested();
+    sandbox.ok("evidence add evidence/005-20261225T104626Z.plan.json evidence/006-20261225T104640Z-apply.jsonl");
+    let id = sandbox.json("diagnose")["findings"][0].text("id").to_owned();
+    let standing = || {
+        let findings = sandbox.json("diagnose");
+        let finding = findings.entry("findings", "id", &id);
+        json!([finding["confidence"], finding["acknowledged"]])
+    };
+    sandbox.ok(&format!("ack {id} --note 'probably harmless'"));
+    assert_eq!(standing(), json!(["likely", true]));
+    sandbox.ok("evidence add evidence/cloudtrail.json");
+    assert_eq!(standing(), json!(["confirmed", false]));
+}
+
+#[test]
 fn a_resolved_finding_turns_the_job_green() {
     let mut bucket = deleted_state();
     let sandbox = Sandbox::with(&bucket);

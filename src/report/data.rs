@@ -1,66 +1,72 @@
 //! A report as JSON and CSV: the commands' own rows, with nothing folded or shortened.
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::rows::{self, CHANGE_COLUMNS, ChangeRow, FINDING_COLUMNS, RUN_COLUMNS, VERSION_COLUMNS};
 use super::verdict::Verdict;
 use super::{Document, List, Report};
 
-pub fn json(report: &Report, command: &str) -> Result<Document> {
-    let mut changes = List::new("changes", &CHANGE_COLUMNS);
-    let hidden_noise = each_change(report, |row| changes.push(row))?;
+/// What a spreadsheet shows without scrolling.
+const FIRST_COLUMNS: [&str; 10] =
+    ["type", "state", "time", "summary", "actor", "address", "attribute", "action", "before", "after"];
+
+pub fn json(report: &Report, command: &str, warnings: &[String]) -> Result<Vec<u8>> {
+    let noise = report.versions().map(|(part, at)| Ok(report.changes(part, at)?.1)).sum::<Result<usize>>()?;
+    let versions = report.versions().map(|(part, at)| rows::version(&part.history, at));
     let runs = report.parts.iter().flat_map(|part| part.runs.iter().map(|run| rows::run(&part.history, run)));
     let Verdict { headline, detail, .. } = Verdict::of(report);
+    let mut out = Vec::new();
     Document::of(List::of("findings", &FINDING_COLUMNS, &report.findings)?)
-        .list(List::of("versions", &VERSION_COLUMNS, versions(report))?)
+        .list(List::of("versions", &VERSION_COLUMNS, versions)?)
         .list(List::of("runs", &RUN_COLUMNS, runs)?)
-        .list(changes)
+        .list(List::new("changes", &CHANGE_COLUMNS))
         .field("generated_at", report.made)?
         .field("command", command)?
         .field("journal_head", &report.journal_head)?
         .field("period", report.period)?
         .field("verdict", format!("{headline}. {detail}"))?
         .field("coverage", &report.coverage)?
-        .field("hidden_noise", hidden_noise)
+        .field("hidden_noise", noise)?
+        .stream_json(&mut out, warnings, |write| each_change(report, |row| write(&to_raw_value(&row)?)))?;
+    Ok(out)
 }
 
 /// One table, whose `type` says what a row is. The first row has the verdict and the coverage in words.
-pub fn csv(report: &Report) -> Result<Document> {
-    let mut columns = vec!["type"];
+pub fn csv(report: &Report) -> Result<Vec<u8>> {
+    let mut columns = FIRST_COLUMNS.to_vec();
     for column in CHANGE_COLUMNS.into_iter().chain(FINDING_COLUMNS).chain(VERSION_COLUMNS) {
         if !columns.contains(&column) {
             columns.push(column);
         }
     }
-    let mut table = List::new("report", &columns);
     let summary = format!("{}. {}", Verdict::of(report).headline, report.coverage_in_words().join(" "));
-    table.push(json!({"type": "coverage", "summary": summary}))?;
-    for finding in &report.findings {
-        let began = finding.began.latest.or(finding.began.earliest);
-        table.push_joined(json!({"type": "finding", "time": began}), finding)?;
-    }
-    versions(report).try_for_each(|row| table.push_joined(json!({"type": "version"}), row))?;
-    each_change(report, |row| table.push_joined(json!({"type": "change"}), row))?;
-    Ok(Document::of(table))
+    List::of("report", &columns, [json!({"type": "coverage", "summary": summary})])?.csv(|write| {
+        for finding in &report.findings {
+            let began = finding.began.latest.or(finding.began.earliest);
+            write(&joined(json!({"type": "finding", "time": began}), finding)?)?;
+        }
+        for (part, at) in report.versions() {
+            write(&joined(json!({"type": "version"}), rows::version(&part.history, at))?)?;
+        }
+        each_change(report, |row| write(&joined(json!({"type": "change"}), row)?))
+    })
 }
 
-fn versions(report: &Report) -> impl Iterator<Item = serde_json::Value> {
-    report.parts.iter().flat_map(|part| part.versions.iter().map(|at| rows::version(&part.history, *at)))
+/// The fields of two objects, neither of them empty. `serde(flatten)` does not mix with `arbitrary_precision`.
+fn joined(first: impl Serialize, second: impl Serialize) -> Result<Box<RawValue>> {
+    let (first, second) = (serde_json::to_string(&first)?, serde_json::to_string(&second)?);
+    Ok(RawValue::from_string(format!("{},{}", &first[..first.len() - 1], &second[1..]))?)
 }
 
-/// Returns how many changes were left out as noise.
-fn each_change(report: &Report, mut visit: impl FnMut(ChangeRow) -> Result<()>) -> Result<usize> {
-    let mut hidden = 0;
-    for part in &report.parts {
-        for &at in &part.versions {
-            let (changes, noise) = report.changes(part, at)?;
-            hidden += noise;
-            for change in changes {
-                let spelled = report.spelled_out(part, at, change)?;
-                spelled.iter().try_for_each(|change| visit(rows::change(&part.history, at, change)))?;
-            }
+fn each_change(report: &Report, mut visit: impl FnMut(ChangeRow) -> Result<()>) -> Result<()> {
+    for (part, at) in report.versions() {
+        for change in report.changes(part, at)?.0 {
+            let spelled = report.spelled_out(part, at, change)?;
+            spelled.iter().try_for_each(|change| visit(rows::change(&part.history, at, change)))?;
         }
     }
-    Ok(hidden)
+    Ok(())
 }

@@ -142,6 +142,11 @@ impl<'a> Report<'a> {
         self.request.finding.and(self.findings.first())
     }
 
+    /// State by state, oldest first.
+    pub(super) fn versions(&self) -> impl Iterator<Item = (&Part<'a>, usize)> {
+        self.parts.iter().flat_map(|part| part.versions.iter().map(move |at| (part, *at)))
+    }
+
     pub(super) fn findings_of(&self, part: &Part) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.state_id == part.history.state.url)
     }

@@ -25,18 +25,17 @@ named_enum!(
 
 impl Report<'_> {
     pub fn render(&self, format: ReportFormat, warnings: &[String]) -> Result<Vec<u8>> {
-        let (command, mut out) = (self.command(format.as_str()), Vec::new());
+        let command = self.command(format.as_str());
         let page = |limits| Page::new(self, limits, &command, warnings).map(Value::from_serialize);
         match format {
-            ReportFormat::Json => data::json(self, &command)?.write_json(&mut out, warnings)?,
-            ReportFormat::Csv => data::csv(self)?.write_csv(&mut out)?,
-            ReportFormat::Markdown => out = self.fill(MARKDOWN, escape::markdown, page(&Limits::MARKDOWN)?)?,
+            ReportFormat::Json => data::json(self, &command, warnings),
+            ReportFormat::Csv => data::csv(self),
+            ReportFormat::Markdown => self.fill(MARKDOWN, escape::markdown, page(&Limits::MARKDOWN)?),
             ReportFormat::Html => {
-                let assets = context! { style => inline(STYLE), script => inline(SCRIPT), ..page(&Limits::HTML)? };
-                out = self.fill(HTML, escape::html, assets)?;
+                let values = context! { style => inline(STYLE), script => inline(SCRIPT), ..page(&Limits::HTML)? };
+                self.fill(HTML, escape::html, values)
             }
         }
-        Ok(out)
     }
 
     fn fill(&self, template: &str, escape: fn(&str) -> String, values: Value) -> Result<Vec<u8>> {

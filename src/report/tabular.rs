@@ -14,6 +14,9 @@ const FORMAT_VERSION: u32 = 1;
 /// In these, null is a value and an empty cell means absent.
 const VALUE_COLUMNS: [&str; 3] = ["before", "after", "value"];
 
+/// Takes rows that are written as they are made, because there are too many to keep.
+pub type Sink<'a> = &'a mut dyn FnMut(&RawValue) -> Result<()>;
+
 /// Rows are kept as text: a million of them would not fit in memory as trees.
 pub struct List {
     name: &'static str,
@@ -42,11 +45,15 @@ impl List {
         Ok(())
     }
 
-    /// One row with the fields of two objects, neither of them empty.
-    pub fn push_joined(&mut self, first: impl Serialize, second: impl Serialize) -> Result<()> {
-        let (first, second) = (serde_json::to_string(&first)?, serde_json::to_string(&second)?);
-        self.rows.push(RawValue::from_string(format!("{},{}", &first[..first.len() - 1], &second[1..]))?);
-        Ok(())
+    /// The rows, and then those that `more` adds.
+    pub fn csv(&self, more: impl FnOnce(Sink) -> Result<()>) -> Result<Vec<u8>> {
+        let mut text = csv::Writer::from_writer(Vec::new());
+        text.write_record(self.columns.iter().map(|column| escape::csv(column).into_owned()))?;
+        let safe = |(text, is_string): (String, bool)| if is_string { escape::csv(&text).into_owned() } else { text };
+        let mut write = |row: &RawValue| Ok(text.write_record(self.cells(row)?.into_iter().map(safe))?);
+        self.rows.iter().try_for_each(|row| write(row))?;
+        more(&mut write)?;
+        Ok(text.into_inner()?)
     }
 
     /// Each cell's text, and whether it is a string.
@@ -91,6 +98,16 @@ impl Document {
 
     /// One row to a line, so that `grep` works on it.
     pub fn write_json(&self, out: &mut dyn Write, warnings: &[String]) -> Result<()> {
+        self.stream_json(out, warnings, |_| Ok(()))
+    }
+
+    /// `more` adds rows to the last list.
+    pub fn stream_json(
+        &self,
+        out: &mut dyn Write,
+        warnings: &[String],
+        more: impl Fn(Sink) -> Result<()>,
+    ) -> Result<()> {
         write!(
             out,
             "{{\n  \"format_version\": {FORMAT_VERSION},\n  \"warnings\": {}",
@@ -99,26 +116,24 @@ impl Document {
         for (name, value) in &self.fields {
             write!(out, ",\n  \"{name}\": {}", escape::json(value.get()))?;
         }
-        for list in &self.lists {
+        for (index, list) in self.lists.iter().enumerate() {
             write!(out, ",\n  \"{}\": [", list.name)?;
-            for (index, row) in list.rows.iter().enumerate() {
-                write!(out, "{}\n    {}", if index == 0 { "" } else { "," }, escape::json(row.get()))?;
+            let mut comma = "";
+            let mut write = |row: &RawValue| {
+                Ok(write!(out, "{}\n    {}", std::mem::replace(&mut comma, ","), escape::json(row.get()))?)
+            };
+            list.rows.iter().try_for_each(|row| write(row))?;
+            if index + 1 == self.lists.len() {
+                more(&mut write)?;
             }
-            write!(out, "{}]", if list.rows.is_empty() { "" } else { "\n  " })?;
+            write!(out, "{}]", if comma.is_empty() { "" } else { "\n  " })?;
         }
         Ok(writeln!(out, "\n}}")?)
     }
 
     /// The first list: a CSV file is one table.
     pub fn write_csv(mut self, out: &mut dyn Write) -> Result<()> {
-        let (list, mut text) = (self.tables()?.swap_remove(0), csv::Writer::from_writer(Vec::new()));
-        text.write_record(list.columns.iter().map(|column| escape::csv(column).into_owned()))?;
-        for row in &list.rows {
-            let safe =
-                |(text, is_string): (String, bool)| if is_string { escape::csv(&text).into_owned() } else { text };
-            text.write_record(list.cells(row)?.into_iter().map(safe))?;
-        }
-        Ok(out.write_all(&text.into_inner()?)?)
+        Ok(out.write_all(&self.tables()?.swap_remove(0).csv(|_| Ok(()))?)?)
     }
 
     pub fn write_markdown(mut self, out: &mut dyn Write) -> Result<()> {

@@ -40,21 +40,19 @@ struct Tally {
 /// The busiest first.
 pub fn all<'a>(report: &'a Report) -> Result<Vec<Actor<'a>>> {
     let mut tallies = BTreeMap::<Option<&str>, Tally>::new();
-    for part in &report.parts {
-        for &at in &part.versions {
-            let tally = tallies.entry(part.history.author(at)).or_default();
-            tally.versions += 1;
-            tally.last = tally.last.max(Some(part.history.versions[at].time));
-            let (changes, _) = report.changes(part, at)?;
-            let instances = changes.chunk_by(|a, b| a.address == b.address);
-            for instance in instances.filter(|instance| instance[0].address.mode() == Mode::Managed) {
-                match heading(instance).0 {
-                    "+" => tally.counts.added += 1,
-                    "-" => tally.counts.removed += 1,
-                    _ => tally.counts.changed += 1,
-                }
-                *tally.addresses.entry(instance[0].address.to_string()).or_default() += 1;
+    for (part, at) in report.versions() {
+        let tally = tallies.entry(part.history.author(at)).or_default();
+        tally.versions += 1;
+        tally.last = tally.last.max(Some(part.history.versions[at].time));
+        let (changes, _) = report.changes(part, at)?;
+        let instances = changes.chunk_by(|a, b| a.address == b.address);
+        for instance in instances.filter(|instance| instance[0].address.mode() == Mode::Managed) {
+            match heading(instance).0 {
+                "+" => tally.counts.added += 1,
+                "-" => tally.counts.removed += 1,
+                _ => tally.counts.changed += 1,
             }
+            *tally.addresses.entry(instance[0].address.to_string()).or_default() += 1;
         }
     }
     // Someone who works in the console writes no version, and would be missing.

@@ -98,8 +98,7 @@ fn judge(
     (finding.state_value, finding.real_value, finding.caused_by, finding.status) =
         (current, real, None, FindingStatus::Open);
     finding.began = Window { earliest: Some(case.versions[first_bad].time), latest: None };
-    finding.would_settle =
-        Some(case.trail_command(address, written, case.versions[first_bad].time, crate::time::Time::now()));
+    finding.would_settle = Some(case.trail_command(address, written, case.versions[first_bad].time, None));
     if last_agreed.is_none() {
         (finding.last_good, finding.first_bad) = (None, None);
         let caveat = if holes > 0 {

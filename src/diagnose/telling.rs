@@ -13,11 +13,13 @@ use crate::evidence::{Agent, Event};
 use crate::store::ActorBasis;
 use crate::terraform::{Address, Path, Value};
 use crate::text::{shell_word, shorten, some_of};
-use crate::time::{DAY, HOUR, Time, describe_duration};
+use crate::time::{MINUTE, Time, describe_duration};
 
 const VALUE_CHARS: usize = 90;
 const MEMBERS: usize = 4;
 const ERROR_CHARS: usize = 400;
+/// Added to each end of a CloudTrail lookup.
+const SLACK: i64 = 5 * MINUTE;
 
 pub fn finding_id(parts: &[&str]) -> String {
     hex::encode(&sha2::Sha256::digest(parts.join("\0"))[..5])
@@ -235,7 +237,7 @@ impl Case<'_> {
     }
 
     /// The command that shows the API calls made in a window, where CloudTrail covers the resource; else a refresh.
-    pub fn trail_command(&self, address: &Address, at: usize, from: Time, to: Time) -> String {
+    pub fn trail_command(&self, address: &Address, at: usize, from: Time, to: impl Into<Option<Time>>) -> String {
         let arn = self.recorded.value(address, &Path::default().key("arn"), at);
         let parts: Vec<&str> = arn.iter().filter_map(Value::as_str).flat_map(|arn| arn.split(':')).collect();
         let (filter, region) = match parts[..] {
@@ -251,13 +253,12 @@ impl Case<'_> {
             _ => return self.refresh_command(address),
         };
         let region = if region.is_empty() { String::new() } else { format!(" --region {}", shell_word(region)) };
-        let slack = ((to - from) / 10).clamp(HOUR / 12, DAY);
-        format!(
-            "aws cloudtrail lookup-events{region} --lookup-attributes {} --start-time {} --end-time {} --output json | tfhist evidence add -",
-            shell_word(&format!("AttributeKey={filter}")),
-            (from - slack).whole_seconds(),
-            (to + slack).whole_seconds()
-        )
+        let end = to.into().map_or(String::new(), |to| format!(" --end-time {}", (to + SLACK).whole_seconds()));
+        let (filter, start) =
+            (shell_word(&format!("AttributeKey={filter}")).into_owned(), (from - SLACK).whole_seconds());
+        let lookup =
+            format!("aws cloudtrail lookup-events{region} --lookup-attributes {filter} --start-time {start}{end}");
+        format!("{lookup} --output json | tfhist evidence add -")
     }
 }
 

@@ -6,6 +6,7 @@ mod diagnose_stories;
 mod formats;
 mod integrity;
 mod interruptions;
+mod manual;
 mod originals;
 mod output;
 mod promises;

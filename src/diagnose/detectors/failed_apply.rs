@@ -112,7 +112,11 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
     finding.caused_by = run.actor().or(failure.rejected.map(|event| event.actor.as_str())).map(str::to_owned);
     case.tell_last_good(&mut finding, good.clone());
     finding.evidence.extend(failure.logged.map(|attempt| case.at_attempt("failed", attempt, "the update failed")));
-    finding.evidence.extend(failure.rejected.map(|event| case.at_event("rejected", event)));
+    // The log has given the error's whole message already.
+    let code = |event: &Event| event.error.as_deref()?.split(": ").next().map(str::to_owned);
+    let brief =
+        |event: &Event| Event { error: failure.logged.and(code(event)).or(event.error.clone()), ..event.clone() };
+    finding.evidence.extend(failure.rejected.map(|event| case.at_event("rejected", &brief(event))));
     finding.tell(case.at_write("diverged", at, &bad));
 
     let ending = end(case, &mut finding, failure);

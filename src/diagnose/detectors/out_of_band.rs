@@ -92,8 +92,7 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, main: &Episode,
         finding.summary += &format!(" {} changed with it.", some_of(&finding.side_effects, 3));
     }
     finding.summary += &aftermath(case, address, main, finding.recorded_by.as_deref());
-    let (from, to) =
-        (main.window.earliest.unwrap_or_default(), main.window.latest.unwrap_or_else(crate::time::Time::now));
+    let (from, to) = (main.window.earliest.unwrap_or_default(), main.window.latest);
     finding.would_settle = Some(if main.call.is_some() {
         case.refresh_command(address)
     } else {

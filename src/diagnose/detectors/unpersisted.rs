@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::drift::foreign_call;
 use super::perpetual_diff::unlanded;
 use crate::correlate::{Attempt, Citation, Intent, values_set};
 use crate::diagnose::case::Case;
@@ -89,8 +90,7 @@ fn next_drift(case: &Case, address: &Address, attempt: &Attempt, at: usize) -> V
     let absorbed = || absorbed().map(|entry| entry.change.edit.clone()).filter(|edit| !edit.path.is_empty()).collect();
     let mut edits: Vec<Edit> = seen.filter(|seen| is_next(seen.run)).map_or_else(absorbed, |seen| seen.edits.clone());
     edits.retain(|edit| {
-        super::drift::foreign_call(case, address, edit, Window::between(attempt.time, crate::time::Time(i64::MAX)))
-            .is_none()
+        foreign_call(case, address, edit, Window { earliest: Some(attempt.time), latest: None }).is_none()
     });
     edits
 }

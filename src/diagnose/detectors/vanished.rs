@@ -159,7 +159,7 @@ fn describe(case: &Case, address: &Address, sign: &Sign) -> (Finding, Option<usi
         Some(call) => format!("{} deleted this resource {} while the state still tracked it.", call.actor, means(call)),
         None => "This resource was deleted outside Terraform while the state still tracked it.".into(),
     };
-    let (from, to) = (window.earliest.unwrap_or_default(), window.latest.unwrap_or_else(crate::time::Time::now));
+    let (from, to) = (window.earliest.unwrap_or_default(), window.latest);
     finding.would_settle = Some(if call.is_some() {
         case.refresh_command(address)
     } else {

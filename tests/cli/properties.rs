@@ -185,6 +185,12 @@ fn order_of_arrival_changes_no_answer() {
     for seed in 0..8 {
         let (mut bucket, mut rng) = (history(seed), Rng::with_seed(seed));
         let ids: Vec<String> = bucket.state_versions().map(|version| version.id.clone()).collect();
+        // Some versions turn out, however late they come, to be cut short.
+        for _ in 0..2 {
+            let id = &ids[rng.usize(..ids.len())];
+            let version = bucket.objects.iter_mut().find(|object| object.id == *id).unwrap();
+            version.body = version.body.as_ref().map(|body| body[..body.len() * 3 / 4].into());
+        }
         bucket.delete(KEY);
         let restored = bucket.put(KEY, bucket.clone().body(&ids[rng.usize(..ids.len())]));
         let server = S3::serve(&bucket);

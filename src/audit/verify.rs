@@ -4,7 +4,9 @@ use anyhow::Result;
 use serde::Serialize;
 use sha2::Digest;
 
-use crate::ingest::{content_digest, count_resources, derive, placements_are_current, rederive, replay, refresh_writers};
+use crate::ingest::{
+    content_digest, count_resources, derive, placements_are_current, rederive, refresh_writers, replay,
+};
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
 use crate::store::{Chore, State, Store, is_damage};
 use crate::text::{count, named_enum};

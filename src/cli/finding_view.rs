@@ -1,7 +1,7 @@
 //! A finding on a terminal.
 
 use super::screen::{BOLD, DIM, GREEN, PLAIN, RED, Screen, YELLOW};
-use crate::diagnose::{Finding, FindingStatus, Moment, Severity};
+use crate::diagnose::{Finding, FindingStatus, Moment, Severity, Standing};
 
 /// From this width on, a moment's note hangs beside its time, not below it.
 const WIDE: usize = 110;
@@ -16,11 +16,10 @@ impl Screen {
         };
         let (severity, kind) =
             (finding.severity.as_str().to_uppercase(), format!("  {} ({})  ", finding.kind, finding.confidence));
-        let status = match finding.status {
-            FindingStatus::Resolved => (GREEN, "resolved"),
-            _ if finding.acknowledged => (GREEN, "acknowledged"),
-            FindingStatus::Open => (RED, "open"),
-            FindingStatus::Unknown => (YELLOW, "may be open"),
+        let status = match Standing::of(finding) {
+            standing @ Standing::Open => (RED, standing.as_str()),
+            standing @ (Standing::Unknown | Standing::Possible) => (YELLOW, standing.as_str()),
+            standing => (GREEN, standing.as_str()),
         };
         self.gap();
         self.line(2, &[(colour.bold(), &severity), (BOLD, &kind), status, (DIM, &format!("  id {}", finding.id))]);

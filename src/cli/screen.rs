@@ -85,13 +85,8 @@ impl Screen {
         let version = &history.versions[at];
         let serial = version.header.serial.map_or(String::new(), |serial| format!("  serial {serial}"));
         let operation = version.writer.operation.as_ref().map_or(String::new(), |operation| format!("{operation} "));
-        let who = match (history.author(at), &version.writer.actor) {
-            (Some(actor), _) => format!("{operation}by {actor}"),
-            _ if version.after_gap => "after a gap, so the author is unknown".into(),
-            (None, Some(actor)) => format!("the oldest known; written by {actor}"),
-            (None, None) if version.writer.candidates.is_empty() => "writer unknown".into(),
-            (None, None) => format!("perhaps by {}", version.writer.candidates.join(" or ")),
-        };
+        let who =
+            history.doubt(at).unwrap_or_else(|| format!("{operation}by {}", history.author(at).unwrap_or_default()));
         let details = format!("{serial}  {}  ", self.time(version.time));
         self.line(4, &[(DIM, label), (YELLOW, &history.short_id(at)), (PLAIN, &details), (PLAIN, &who)]);
     }

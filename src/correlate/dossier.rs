@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::edits::{anchored, edits_of, same_schema};
 use super::{Recorded, Run};
 use crate::diff::Edit;
-use crate::evidence::{Delta, Event, Shown, StepResult, Verb};
+use crate::evidence::{Delta, Event, Failure, Shown, StepResult, Verb};
 use crate::store::StoredPiece;
 use crate::terraform::{Address, Path, Value};
 use crate::time::Time;
@@ -99,6 +99,10 @@ pub struct Sighting {
 }
 
 impl Sighting {
+    pub fn is_configured(&self, path: &Path) -> bool {
+        self.configured.iter().flatten().any(|name| Some(name.as_str()) == path.root())
+    }
+
     pub fn edit_at(&self, path: &Path) -> Option<&Edit> {
         self.edits.iter().find(|edit| edit.path.overlaps(path))
     }
@@ -250,7 +254,7 @@ fn add_attempts(dossiers: &mut BTreeMap<Address, Dossier>, runs: &[Run], index: 
             result: Some(step.result),
             time: step.time.map_or(run.ended, |time| time + run.skew),
             source: Citation::new(stored, failure.and_then(|failure| failure.line).or(step.line)),
-            error: failure.map(|failure| failure.message.clone()),
+            error: failure.map(Failure::gist),
             intent: dossier.intent_in(planned_in).cloned(),
         });
     }

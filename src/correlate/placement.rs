@@ -27,11 +27,11 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
     let mut bids = Vec::new();
     for (number, stored) in pieces.iter().enumerate() {
         let Some(time) = stored.time().map(|time| time - offset) else { continue };
-        let next_log = pieces[number + 1..].iter().filter(|next| next.piece.applied).find_map(|next| next.time());
+        let next_log = || pieces[number + 1..].iter().filter(|next| next.piece.applied).find_map(|next| next.time());
         let reach = match stored.piece.ended {
             Some(ended) => ended - offset + MAX_SKEW,
             None if stored.piece.started.is_some() => time + MAX_SKEW,
-            None => next_log.map_or(time + QUEUED, |next| (next - offset).min(time + QUEUED)).max(time + NEAR),
+            None => next_log().map_or(time + QUEUED, |next| (next - offset).min(time + QUEUED)).max(time + NEAR),
         };
         let bid = |index: usize| Some((cost(recorded, stored, time, leeway, &runs[index])?, number, index));
         bids.extend(starts.around(time - MAX_SKEW, reach).filter_map(bid));

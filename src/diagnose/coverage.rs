@@ -66,7 +66,7 @@ impl Coverage {
         self.states += 1;
         self.truncated_states += usize::from(history.starts_late());
         self.unused_evidence += diagnosis.runs.unplaced.len();
-        self.ignored_findings += diagnosis.ignored;
+        self.ignored_findings += diagnosis.ignored.iter().filter(|finding| finding.overlaps(period)).count();
     }
 
     /// In words, a sentence each.

@@ -11,6 +11,7 @@ mod coverage;
 mod detectors;
 mod finding;
 mod review;
+mod standing;
 mod telling;
 
 use anyhow::Result;
@@ -19,6 +20,7 @@ pub use actual::{Actual, Verdict, compare_with_actual};
 pub use coverage::Coverage;
 pub use finding::{Confidence, Finding, FindingStatus, Kind, Moment, Severity, Window};
 pub use review::IgnoreRule;
+pub use standing::{Standing, tally};
 
 use crate::correlate::Runs;
 use crate::error::hinted;
@@ -29,8 +31,8 @@ use crate::store::State;
 pub struct Diagnosis {
     pub findings: Vec<Finding>,
     pub runs: Runs,
-    /// How many findings an `[[ignore]]` rule silenced.
-    pub ignored: usize,
+    /// The findings that an `[[ignore]]` rule silenced.
+    pub ignored: Vec<Finding>,
 }
 
 pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
@@ -38,10 +40,10 @@ pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
     let mut findings = case::with_case(history, &runs, detectors::run)?;
     findings.sort_by_key(|finding| finding.began.latest);
     review::make_ids_unique(&mut findings);
-    let found = findings.len();
-    findings.retain(|finding| !ignore.iter().any(|rule| rule.matches(&history.state, finding)));
+    let ignored =
+        findings.extract_if(.., |finding| ignore.iter().any(|rule| rule.matches(&history.state, finding))).collect();
     review::apply_acknowledgements(&mut findings, history.store.acknowledgements(history.state.row)?);
-    Ok(Diagnosis { ignored: found - findings.len(), findings, runs })
+    Ok(Diagnosis { ignored, findings, runs })
 }
 
 /// The one finding, ignored or not, whose id starts with `id`.

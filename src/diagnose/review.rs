@@ -36,8 +36,7 @@ impl IgnoreRule {
                 wildcard_match(pattern, &path.to_string())
                     || Path::parse(pattern).is_some_and(|given| given.covers(path))
             };
-            // Churn in one attribute must not hide another that drifted with it.
-            finding.attribute.is_some() && finding.attribute.iter().chain(&finding.side_effects).all(fits)
+            finding.attribute.as_ref().is_some_and(fits)
         };
         self.kind.is_none_or(|kind| kind == finding.kind)
             && self.state.as_deref().is_none_or(fits_state)

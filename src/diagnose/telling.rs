@@ -1,8 +1,5 @@
 //! The parts that every finding is told with: its identity, its timeline, its values and its commands.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use sha2::Digest;
 
 use super::case::Case;
@@ -178,7 +175,7 @@ impl Case<'_> {
 
     pub fn at_attempt(&self, label: &'static str, attempt: &Attempt, note: &str) -> Moment {
         let note = match &attempt.error {
-            Some(error) => format!("{note}: {}", gist(error)),
+            Some(error) => format!("{note}: {}", shorten(error, ERROR_CHARS)),
             None => note.to_owned(),
         };
         Moment { time: attempt.time, ..self.in_run(label, attempt.run, note, Some(attempt.source.to_string())) }
@@ -260,14 +257,6 @@ impl Case<'_> {
             format!("aws cloudtrail lookup-events{region} --lookup-attributes {filter} --start-time {start}{end}");
         format!("{lookup} --output json | tfhist evidence add -")
     }
-}
-
-/// An error without the AWS SDK's account of the HTTP exchange, which the cited line has.
-fn gist(error: &str) -> String {
-    static EXCHANGE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"operation error [^,]+, https response error StatusCode: [0-9]+, RequestID: [^,]*, (HostID: [^,]*, )?(api error )?").expect("a valid pattern")
-    });
-    shorten(&EXCHANGE.replace_all(error, ""), ERROR_CHARS).into_owned()
 }
 
 /// How a call was made, by its user agent.

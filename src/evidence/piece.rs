@@ -1,7 +1,9 @@
 //! One plan, or one run's log.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::secrets::{Knowledge, Redact, Redactor};
@@ -72,6 +74,15 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// The message without the AWS SDK's account of the HTTP exchange, which the cited line has.
+    pub fn gist(&self) -> String {
+        static EXCHANGE: LazyLock<Regex> = LazyLock::new(|| {
+            let request = "https response error StatusCode: [0-9]+, RequestID: [^,]*, (HostID: [^,]*, )?";
+            Regex::new(&format!("operation error [^,]+, {request}(api error )?")).expect("a valid pattern")
+        });
+        EXCHANGE.replace_all(&self.message, "").into_owned()
+    }
+
     /// "Provider produced inconsistent result after apply" names its resource only in prose.
     pub(super) fn with_address_from_message(mut self) -> Self {
         let named = self.message.split_once("When applying changes to").map(|(_, rest)| rest.trim_start());

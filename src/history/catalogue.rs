@@ -53,10 +53,10 @@ impl<'a> Catalogue<'a> {
         }
     }
 
-    /// The selected states that have ever held an address that `pattern` names.
-    pub fn holding(&self, names: &[String], pattern: &AddressPattern) -> Result<Vec<&State>> {
+    /// The selected states that have ever held an address that `pattern` names, if there is one.
+    pub fn holding(&self, names: &[String], pattern: Option<&AddressPattern>) -> Result<Vec<&State>> {
         let mut states = self.select(names)?;
-        if states.len() > 1 {
+        if let Some(pattern) = pattern.filter(|_| states.len() > 1) {
             let rows: HashSet<i64> = states.iter().map(|state| state.row).collect();
             let addresses = |prefix| -> Result<Vec<(i64, Address)>> {
                 Ok(self
@@ -80,7 +80,7 @@ impl<'a> Catalogue<'a> {
 
     /// The one state that a command is about: the one named, the only one there is, or the only one with the address.
     pub fn one(&self, names: &[String], pattern: Option<&AddressPattern>) -> Result<History<'a>> {
-        let states = pattern.map_or_else(|| self.select(names), |pattern| self.holding(names, pattern))?;
+        let states = self.holding(names, pattern)?;
         let several = count(states.len(), "state");
         match (&states[..], pattern) {
             ([state], _) => self.history(state),

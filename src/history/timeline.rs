@@ -76,6 +76,18 @@ impl<'a> History<'a> {
         self.versions[at].author().filter(|_| self.previous(at).is_some() || (at == 0 && !self.starts_late()))
     }
 
+    /// Why a version has no author, in words.
+    pub fn doubt(&self, at: usize) -> Option<String> {
+        let version = &self.versions[at];
+        match (&version.writer.actor, &version.writer.candidates[..]) {
+            _ if self.author(at).is_some() => None,
+            _ if version.after_gap => Some("after a gap, so the author is unknown".into()),
+            (Some(writer), _) => Some(format!("the oldest known; written by {writer}")),
+            (None, []) => Some("writer unknown".into()),
+            (None, candidates) => Some(format!("perhaps by {}", candidates.join(" or "))),
+        }
+    }
+
     /// Whether the state had versions before the oldest that is known, or may have had.
     pub fn starts_late(&self) -> bool {
         self.versions.first().is_some_and(|first| first.header.serial.is_none_or(|serial| serial > 1))

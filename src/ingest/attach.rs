@@ -15,9 +15,9 @@ const SAMPLE: usize = 60;
 /// A run takes its lock this soon after its first line.
 const LOCK_DELAY: i64 = 10 * SECOND;
 
-/// Every piece is judged again: a state that arrives later can be a better fit.
+/// Once states have changed, every piece is judged again: one that arrives later can be a better fit.
 pub fn place_evidence(store: &Store) -> Result<()> {
-    each_placement(store, |stored, attachment| {
+    each_placement(store, store.is_due(Chore::PlaceEvidence)?, |stored, attachment| {
         if let Some(state) = attachment.state.filter(|_| attachment.state != stored.attachment.state) {
             store.add_knowledge(state, &stored.piece.secrets)?;
         }
@@ -31,16 +31,20 @@ pub fn place_evidence(store: &Store) -> Result<()> {
 
 pub fn placements_are_current(store: &Store) -> Result<bool> {
     let mut are_current = true;
-    each_placement(store, |StoredPiece { attachment: stored, .. }, due| {
+    each_placement(store, true, |StoredPiece { attachment: stored, .. }, due| {
         are_current &= (stored.placement, stored.state) == (due.placement, due.state);
         Ok(())
     })?;
     Ok(are_current)
 }
 
-fn each_placement(store: &Store, mut visit: impl FnMut(&StoredPiece, Attachment) -> Result<()>) -> Result<()> {
+fn each_placement(
+    store: &Store,
+    all: bool,
+    mut visit: impl FnMut(&StoredPiece, Attachment) -> Result<()>,
+) -> Result<()> {
     let states: HashMap<i64, State> = store.states()?.into_iter().map(|state| (state.row, state)).collect();
-    for row in store.piece_rows()? {
+    for row in store.piece_rows(all)? {
         let Some(stored) = store.piece(row)? else { continue };
         visit(&stored, place(store, &states, &stored)?)?;
     }

@@ -44,11 +44,14 @@ struct Adder<'a> {
     options: &'a EvidenceOptions,
     redactor: Redactor,
     tally: Tally,
+    /// Whether the period left out events of the last file, which a wider one will want.
+    was_cut: bool,
 }
 
 /// One bad file does not stop the others: it ends up in `failures`.
 pub fn add_evidence(store: &Store, inputs: &[String], options: &EvidenceOptions) -> Result<Tally> {
-    let mut adder = Adder { store, options, redactor: evidence_redactor(store)?, tally: Tally::default() };
+    let mut adder =
+        Adder { store, options, redactor: evidence_redactor(store)?, tally: Tally::default(), was_cut: false };
     for input in inputs {
         let outcome = adder.input(input);
         adder.note(outcome)?;
@@ -105,7 +108,7 @@ impl Adder<'_> {
         let EvidenceOptions { at, state, period, network, .. } = self.options;
         for listed in &listing.keys {
             let Some(entry) = listed.entries.last().filter(|entry| !entry.is_delete_marker) else { continue };
-            let mark = serde_json::to_string(&(&entry.etag, at, state, period.since.is_some(), period.until))?;
+            let mark = serde_json::to_string(&(&entry.etag, at, state))?;
             match self.store.was_seen(&listed.url, &mark)? {
                 true => self.tally.known += 1,
                 // An object cannot hold events from after it was written.
@@ -124,7 +127,8 @@ impl Adder<'_> {
             objects.iter().try_for_each(|(listed, _, mark)| {
                 let bytes = queue.next().map_err(|error| anyhow!("cannot read {}: {error}", listed.url));
                 let outcome = bytes.and_then(|bytes| self.file(&listed.url, listed.url == url, || Ok(&bytes[..])));
-                let outcome = outcome.and_then(|()| self.store.mark_seen(&listed.url, mark));
+                let outcome =
+                    outcome.and_then(|()| if self.was_cut { Ok(()) } else { self.store.mark_seen(&listed.url, mark) });
                 self.note(outcome)
             })
         })
@@ -135,6 +139,7 @@ impl Adder<'_> {
         let (store, options) = (self.store, self.options);
         let sha256 = open().and_then(digest).with_context(|| format!("cannot read {name}"))?;
         let mut period = options.period;
+        self.was_cut = false;
         let known = store.evidence_file(&sha256)?;
         if let Some(old) = known.as_ref().and_then(|file| file.trail).map(|trail| trail.period) {
             period = Period {
@@ -149,6 +154,7 @@ impl Adder<'_> {
             if file != *old {
                 store.transaction(|| store.save_evidence_file(&file))?;
             }
+            self.was_cut = file.trail.is_some_and(|trail| trail.period != Period::default());
             self.tally.files.push(file.row);
             self.tally.known += 1;
             return Ok(());
@@ -182,9 +188,9 @@ impl Adder<'_> {
     fn store_content(&mut self, mut file: EvidenceFile, input: impl Read, period: Period) -> Result<()> {
         let store = self.store;
         file.row = store.start_evidence_file(&file.name, &file.sha256)?;
-        let (mut pack, mut span, mut names_versions) =
-            (Vec::new(), TrailSpan { period, ..TrailSpan::default() }, false);
+        let (mut pack, mut span, mut names_versions) = (Vec::new(), TrailSpan::default(), false);
         let keep = |event: Event| {
+            self.was_cut |= !period.contains(event.time);
             if period.contains(event.time) {
                 span.events += 1;
                 (span.first, span.last) =
@@ -205,7 +211,7 @@ impl Adder<'_> {
                 }
                 (self.tally.records, self.tally.events) =
                     (self.tally.records + records, self.tally.events + span.events);
-                file.trail = Some(span);
+                file.trail = Some(TrailSpan { period: if self.was_cut { period } else { Period::default() }, ..span });
             }
             Content::Pieces(pieces) => {
                 pieces.iter().for_each(|piece| self.redactor.absorb(piece.secrets.clone()));

@@ -57,7 +57,7 @@ fn match_up(store: &Store) -> Result<()> {
     for state in store.states()?.iter().filter(|state| state.unsettled) {
         settle_writers(store, state.row, &mut store.versions(state.row)?)?;
     }
-    if store.is_due(Chore::PlaceEvidence)? { place_evidence(store) } else { Ok(()) }
+    place_evidence(store)
 }
 
 pub(super) fn settle_writers(store: &Store, state: i64, versions: &mut [Version]) -> Result<()> {

@@ -80,7 +80,7 @@ impl<'a> Report<'a> {
 
     fn add_states(&mut self, catalogue: &Catalogue<'a>) -> Result<()> {
         let Request { states, addresses, with_possible, .. } = self.request;
-        let holders = addresses.iter().map(|pattern| Ok((pattern, catalogue.holding(states, pattern)?)));
+        let holders = addresses.iter().map(|pattern| Ok((pattern, catalogue.holding(states, Some(pattern))?)));
         let holders: Vec<(&AddressPattern, Vec<&State>)> = holders.collect::<Result<_>>()?;
         for state in catalogue.select(states)? {
             let held = holders.iter().filter(|(_, holders)| holders.iter().any(|holder| holder.row == state.row));

@@ -3,31 +3,8 @@
 use serde::Serialize;
 
 use super::Report;
-use crate::diagnose::{Confidence, Finding, FindingStatus};
-use crate::text::{count, named_enum};
-
-named_enum!(
-    /// Where a finding stands, the most pressing first.
-    Standing {
-        Open = "open",
-        Unknown = "may be open",
-        Possible = "unconfirmed",
-        Acknowledged = "acknowledged",
-        Resolved = "resolved",
-    }
-);
-
-impl Standing {
-    pub fn of(finding: &Finding) -> Self {
-        match finding.status {
-            FindingStatus::Resolved => Self::Resolved,
-            _ if finding.acknowledged => Self::Acknowledged,
-            _ if finding.confidence == Confidence::Possible => Self::Possible,
-            FindingStatus::Unknown => Self::Unknown,
-            FindingStatus::Open => Self::Open,
-        }
-    }
-}
+use crate::diagnose::{self, Finding, Standing};
+use crate::text::count;
 
 #[derive(Serialize)]
 pub struct Verdict {
@@ -59,8 +36,7 @@ impl Verdict {
         if let Some(finding) = report.subject() {
             detail.push(finding.summary.clone());
         } else if pressing > 0 || tally.len() > 1 {
-            let tally: Vec<_> = tally.iter().map(|same| format!("{} {}", same.len(), same[0])).collect();
-            detail.push(format!("{}: {}.", count(standings.len(), "finding"), tally.join(", ")));
+            detail.push(diagnose::tally(&report.findings));
         } else {
             detail.push("What the evidence does not cover may still differ from reality: see the coverage.".into());
         }

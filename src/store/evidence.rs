@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 use super::content::unpack;
 use super::journal::Subject;
 use super::upkeep::Damage;
-use super::{Chore, Sha256, Store};
+use super::{Sha256, Store};
 use crate::delta;
 use crate::evidence::Piece;
 use crate::secrets::Redacted;
@@ -21,7 +21,7 @@ pub struct TrailSpan {
     pub events: usize,
     pub first: Option<Time>,
     pub last: Option<Time>,
-    /// The `--since` and `--until` that it was read with.
+    /// The `--since` and `--until` that it was read with, if they left anything out.
     pub period: Period,
 }
 
@@ -114,7 +114,7 @@ impl Store {
                 file.row
             ],
         )?;
-        self.set_due(Chore::PlaceEvidence, true)?;
+        self.run("UPDATE evidence SET reason = '' WHERE file = ?", [file.row])?;
         self.journal(Subject::Evidence, file.row, Some(self.evidence_fact(file)?), None)
     }
 
@@ -143,8 +143,9 @@ impl Store {
         .map(drop)
     }
 
-    pub fn piece_rows(&self) -> Result<Vec<i64>> {
-        self.column("SELECT id FROM evidence ORDER BY id", [])
+    /// Every piece, or only those with no reason for where they are: they have not been placed since they were saved.
+    pub fn piece_rows(&self, all: bool) -> Result<Vec<i64>> {
+        self.column("SELECT id FROM evidence WHERE ? OR reason = '' ORDER BY id", [all])
     }
 
     /// The pieces attached to a state or, with `None`, to none.

@@ -11,7 +11,7 @@ use crate::secrets::{Knowledge, KnownSecret, Redactor, Rules};
 pub enum Chore {
     /// Stored evidence predates a secret that is now known.
     ScrubEvidence,
-    /// Evidence has been added or removed since it was last matched to states.
+    /// States have changed since evidence was last matched to them.
     PlaceEvidence,
     /// Deleted content may linger in free space or the WAL.
     Purge,
@@ -43,7 +43,10 @@ impl Store {
     /// Whether no matching or masking is left to do.
     pub fn is_settled(&self) -> Result<bool> {
         let busy = self.scalar::<i64>("SELECT 1 FROM states WHERE unsettled OR scrub_upto IS NOT NULL", [])?;
-        Ok(busy.is_none() && !self.is_due(Chore::PlaceEvidence)? && !self.is_due(Chore::ScrubEvidence)?)
+        Ok(busy.is_none()
+            && self.piece_rows(false)?.is_empty()
+            && !self.is_due(Chore::PlaceEvidence)?
+            && !self.is_due(Chore::ScrubEvidence)?)
     }
 
     pub fn set_due(&self, chore: Chore, due: bool) -> Result<()> {

@@ -1,19 +1,20 @@
 use anyhow::Result;
 use clap::Args;
 
+use crate::cli::args::Format;
 use crate::cli::flags::{self, Limit, PeriodFlags};
 use crate::cli::screen::{BOLD, DIM};
 use crate::cli::{Context, Exit};
 use crate::diagnose::{
-    Actual, Confidence, Coverage, Diagnosis, Finding, FindingStatus, Severity, compare_with_actual, diagnose,
+    Actual, Confidence, Coverage, Diagnosis, Finding, Severity, Verdict, compare_with_actual, diagnose, tally,
 };
 use crate::error::hinted;
 use crate::history::{Catalogue, History};
 use crate::report::{Document, List, rows};
 use crate::store::Access;
 use crate::terraform::{AddressPattern, Path};
-use crate::text::{count, some_of};
-use crate::time::Period;
+use crate::text::some_of;
+use crate::time::{DAY, Period, Time, describe_duration};
 
 /// Find where state left reality, and why
 #[derive(Args, Default)]
@@ -56,10 +57,7 @@ impl Diagnose {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
         let catalogue = Catalogue::new(&store)?;
-        let states = self
-            .address
-            .as_ref()
-            .map_or_else(|| catalogue.select(&context.states), |pattern| catalogue.holding(&context.states, pattern))?;
+        let states = catalogue.holding(&context.states, self.address.as_ref())?;
         if states.is_empty() || self.actual.is_some() {
             catalogue.one(&context.states, self.address.as_ref())?;
         }
@@ -79,6 +77,13 @@ impl Diagnose {
             .iter()
             .filter(|finding| finding.needs_attention() && self.fail_on.is_some_and(|least| finding.severity >= least))
             .count();
+        let oldest = states.iter().filter_map(|state| Some((Time::now() - state.last_ingest?, state.name()))).max();
+        if let Some((age, name)) = oldest.filter(|(age, _)| *age > DAY) {
+            context.note(&format!(
+                "{name} was last ingested {} ago; `tfhist ingest` fetches what is newer",
+                describe_duration(age)
+            ));
+        }
         let found = findings.len();
         findings.retain(|finding| self.all || self.address.is_some() || finding.confidence > Confidence::Possible);
         coverage.hidden_findings = found - findings.len();
@@ -104,17 +109,19 @@ impl Diagnose {
             }
             actual
                 .iter()
-                .filter(|actual| actual.verdict == crate::diagnose::Verdict::Agrees)
+                .filter(|actual| actual.verdict == Verdict::Agrees)
                 .for_each(|actual| screen.paragraph(0, &actual.summary));
             findings.iter().for_each(|finding| screen.finding(finding));
             screen.gap();
-            screen.line(0, &[(BOLD, &tally(&findings))]);
+            let verdict =
+                if findings.is_empty() { "No findings in what could be seen.".into() } else { tally(&findings) };
+            screen.line(0, &[(BOLD, &verdict)]);
             screen.line(0, &[(DIM, &context.pasteable(&coverage.sentences(context.zone).join(" ")))]);
             Ok(())
         })?;
-        if context.format == crate::cli::args::Format::Markdown {
+        if context.format == Format::Markdown {
             context.append_markdown(&coverage.sentences(context.zone).join(" "))?;
-        } else if context.format == crate::cli::args::Format::Csv {
+        } else if context.format == Format::Csv {
             context.note(&coverage.sentences(context.zone).join(" "));
         }
         Ok(Exit::wrong_if(failing > 0))
@@ -162,20 +169,5 @@ impl Diagnose {
             ));
         };
         compare_with_actual(history, diagnosis, &object.address, attribute, typed, newest).map(Some)
-    }
-}
-
-fn tally(findings: &[Finding]) -> String {
-    let resolved = findings.iter().filter(|finding| finding.status == FindingStatus::Resolved).count();
-    let acknowledged =
-        findings.iter().filter(|finding| finding.status != FindingStatus::Resolved && finding.acknowledged).count();
-    let parts =
-        [(findings.len() - resolved - acknowledged, "open"), (acknowledged, "acknowledged"), (resolved, "resolved")];
-    let parts: Vec<String> =
-        parts.iter().filter(|(number, _)| *number > 0).map(|(number, status)| format!("{number} {status}")).collect();
-    if findings.is_empty() {
-        "No findings in what could be seen.".into()
-    } else {
-        format!("{}: {}.", count(findings.len(), "finding"), parts.join(", "))
     }
 }

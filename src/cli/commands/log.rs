@@ -1,7 +1,6 @@
 use anyhow::Result;
 use clap::Args;
 use foldhash::HashSet;
-use serde_json::{Value as Json, json};
 
 use crate::cli::flags::{self, Limit, PeriodFlags};
 use crate::cli::screen::{BOLD, DIM, PLAIN, RED, Screen, YELLOW};
@@ -13,9 +12,6 @@ use crate::store::Access;
 use crate::terraform::{AddressPattern, Path};
 use crate::text::{shorten, wildcard_match};
 use crate::time::{Period, Time};
-
-const RUN_COLUMNS: [&str; 9] =
-    ["state", "state_id", "started", "ended", "actor", "operation", "outcome", "version_ids", "sources"];
 
 /// List versions, newest first, grouped by run: who wrote them and how much changed
 #[derive(Args)]
@@ -50,10 +46,7 @@ impl Log {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
         let catalogue = Catalogue::new(&store)?;
-        let states = self
-            .address
-            .as_ref()
-            .map_or_else(|| catalogue.select(&context.states), |pattern| catalogue.holding(&context.states, pattern))?;
+        let states = catalogue.holding(&context.states, self.address.as_ref())?;
         let (mut read, mut items) = (Vec::new(), Vec::new());
         for state in &states {
             if store.has_activity_in(state.row, period)? {
@@ -75,7 +68,7 @@ impl Log {
         };
         let document = || {
             let versions = items.iter().filter_map(|item| Some(rows::version(&read[item.state].0, item.at?)));
-            let runs = List::of("runs", &RUN_COLUMNS, groups().map(|(history, run, _)| run_row(history, run)))?;
+            let runs = List::of("runs", &rows::RUN_COLUMNS, groups().map(|(history, run, _)| rows::run(history, run)))?;
             Ok(Document::of(List::of("versions", &rows::VERSION_COLUMNS, versions)?).list(runs))
         };
         context.emit(document, |screen| {
@@ -144,15 +137,6 @@ impl Log {
     }
 }
 
-fn run_row(history: &History, run: &Run) -> Json {
-    let fields = json!({
-        "started": run.started, "ended": run.ended, "actor": run.actor(), "operation": run.operation(),
-        "outcome": run.log.as_ref().or(run.plan.as_ref()).map(|stored| stored.piece.outcome),
-        "version_ids": run.wrote.iter().map(|at| &history.versions[*at].id).collect::<Vec<_>>(), "sources": run.sources().collect::<Vec<_>>(),
-    });
-    rows::of_state(&history.state, fields)
-}
-
 fn show_run(screen: &mut Screen, history: &History, run: &Run, group: &[Item]) {
     let by = |operation: Option<&str>, actor: Option<&str>| {
         [operation, actor.map(|_| "by"), actor].into_iter().flatten().collect::<Vec<_>>().join(" ")
@@ -199,7 +183,7 @@ fn show_run(screen: &mut Screen, history: &History, run: &Run, group: &[Item]) {
             &[
                 (PLAIN, &" ".repeat(10)),
                 (RED, "failed: "),
-                (PLAIN, &shorten(&failure.message, 2 * screen.value_limit())),
+                (PLAIN, &shorten(&failure.gist(), 2 * screen.value_limit())),
             ],
         );
     }

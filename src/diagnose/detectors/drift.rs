@@ -27,6 +27,12 @@ pub struct Episode<'a> {
     pub confidence: Confidence,
 }
 
+impl Episode<'_> {
+    pub fn is_configured(&self) -> bool {
+        self.sightings.iter().any(|seen| seen.is_configured(&self.edit.path))
+    }
+}
+
 /// The last successful call from outside Terraform, within `window`, that asks for the edit's new value.
 pub fn foreign_call<'a>(case: &'a Case, address: &Address, edit: &Edit, window: Window) -> Option<&'a Rc<Event>> {
     foreign_calls(case, address, window).rfind(|event| sets_value(case.recorded.differ, event, edit))
@@ -75,10 +81,8 @@ pub fn last_matched(case: &Case, address: &Address, path: &Path, base: usize, be
 pub fn episodes<'a>(case: &'a Case, claims: &Claims, address: &Address) -> Vec<Episode<'a>> {
     let mut episodes: Vec<Episode> = Vec::new();
     for seen in &case.runs.dossier(address).sightings {
-        let is_configured =
-            |edit: &Edit| seen.configured.iter().flatten().any(|name| Some(name.as_str()) == edit.path.root());
         for edit in seen.edits.iter().filter(|edit| {
-            !claims.has_value(address, &edit.path, seen.base) && (is_configured(edit) || !is_clock(edit))
+            !claims.has_value(address, &edit.path, seen.base) && (seen.is_configured(&edit.path) || !is_clock(edit))
         }) {
             match episodes.iter_mut().rev().find(|episode| continues(case, address, episode, edit, seen.base, seen.run))
             {

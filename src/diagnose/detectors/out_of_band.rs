@@ -25,8 +25,12 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
         while !episodes.is_empty() {
             // Attributes that were noticed together are one change, unless CloudTrail shows separate calls.
             let main = episodes.remove(0);
-            let same_call =
-                |other: &Episode| other.call.is_none_or(|call| main.call.is_some_and(|own| own.id == call.id));
+            let same_call = |other: &Episode| match (main.call, other.call) {
+                (Some(own), Some(call)) => own.id == call.id,
+                // What the configuration sets does not change by itself, so that call did not cause it.
+                (Some(_), None) => !other.is_configured(),
+                (None, call) => call.is_none(),
+            };
             let companions: Vec<Episode> = episodes
                 .extract_if(.., |other| (other.base, other.run) == (main.base, main.run) && same_call(other))
                 .collect();
@@ -46,12 +50,7 @@ fn has_other_explanation(case: &Case, address: &Address, episode: &Episode) -> b
 
 /// Sorts the attribute that someone set before those that followed from it.
 fn prominence(case: &Case, episode: &Episode) -> [bool; 3] {
-    let mut configured = episode.sightings.iter().flat_map(|seen| seen.configured.iter().flatten());
-    [
-        episode.call.is_none(),
-        !configured.any(|name| Some(name.as_str()) == episode.edit.path.root()),
-        !case.names_a_resource(&episode.edit.after),
-    ]
+    [episode.call.is_none(), !episode.is_configured(), !case.names_a_resource(&episode.edit.after)]
 }
 
 fn describe(case: &Case, claims: &mut Claims, address: &Address, main: &Episode, companions: &[Episode]) -> Finding {
@@ -167,7 +166,7 @@ fn end(case: &Case, finding: &mut Finding, address: &Address, main: &Episode) ->
         .filter(|event| case.versions.get(until).is_none_or(|next| event.time < next.time));
     let clean = first_run
         .checked_sub(usize::from(main.run.is_none()))
-        .filter(|run| *run < case.runs.all.len())
+        .filter(|run| *run < case.runs.all.len() && main.absorbed.is_none())
         .and_then(|run| case.next_clean_refresh(address, run, until));
     let restores = |value: &Option<Value>| case.same(value, &main.edit.before);
     match (main.absorbed, dossier.attempts.iter().find(overwrites), departure) {
@@ -196,7 +195,7 @@ fn end(case: &Case, finding: &mut Finding, address: &Address, main: &Episode) ->
             if let Some(event) = undone {
                 finding.end(None, event.time, None);
                 finding.tell(case.at_event("resolved", event));
-            } else if let Some(run) = clean.filter(|_| main.absorbed.is_none()) {
+            } else if let Some(run) = clean {
                 let source = case.run(run).sources().next().map(str::to_owned);
                 finding.end(Some(since), case.run(run).ended, None);
                 finding.tell(case.in_run("resolved", run, "a refresh read the old value again".into(), source));

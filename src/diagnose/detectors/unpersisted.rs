@@ -46,11 +46,9 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
 /// Terraform's successful calls during an apply, each as an attempt to set what its parameters name.
 fn attempts_in_trail(case: &Case, address: &Address) -> Vec<Attempt> {
     let attempt = |event: &Rc<Event>| {
-        let run = case
-            .runs
-            .all
-            .iter()
-            .rposition(|run| run.is_apply() && (run.started.whole_seconds()..=run.ended).contains(&event.time))?;
+        let begun = case.runs.all.partition_point(|run| run.started.whole_seconds() <= event.time);
+        let run =
+            (0..begun).rev().take(3).find(|run| case.run(*run).is_apply() && event.time <= case.run(*run).ended)?;
         let edits = values_set(event, &(case.recorded.instance)(address, case.run(run).base?)?.attributes);
         let (verb, source, none) = (Verb::Update, Citation::from(&**event), Vec::new);
         let intent = Some(Rc::new(Intent {

@@ -4,9 +4,10 @@ use serde::Serialize;
 
 use super::MAX_NOTE;
 use super::ledger::Ledger;
+use crate::diagnose::Standing;
 use crate::diagnose::{Confidence, Finding, Moment, Severity, Window};
 use crate::report::short;
-use crate::report::verdict::{Standing, title};
+use crate::report::verdict::title;
 use crate::store::Acknowledgement;
 use crate::text::shorten;
 use crate::time::Time;

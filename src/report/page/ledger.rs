@@ -168,13 +168,7 @@ impl<'a> Candidate<'a> {
             let here = turns.into_iter().filter(|(version, _)| version.as_ref().is_some_and(|turn| turn.at == at));
             here.map(|(_, turn)| (Label::new(finding), turn))
         });
-        let doubt = match (&version.writer.actor, &version.writer.candidates[..]) {
-            _ if history.author(at).is_some() => None,
-            _ if version.after_gap => Some("after a gap, so the author is unknown".into()),
-            (Some(writer), _) => Some(format!("the oldest known; written by {writer}")),
-            (None, []) => Some("writer unknown".into()),
-            (None, candidates) => Some(format!("perhaps by {}", candidates.join(" or "))),
-        };
+        let doubt = history.doubt(at);
         Ok(Entry {
             anchor: anchor(self.number),
             state: history.state.name(),

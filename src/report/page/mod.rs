@@ -179,7 +179,7 @@ fn runs<'a>(report: &'a Report, limit: usize) -> Folded<RunRow<'a>> {
             operation: run.operation(),
             actor: run.actor(),
             has_failed: run.has_failed(),
-            failure: failure.map(|failure| shorten(&failure.message, MAX_NOTE).into_owned()),
+            failure: failure.map(|failure| shorten(&failure.gist(), MAX_NOTE).into_owned()),
             wrote: run.wrote.iter().map(|at| part.history.short_id(*at)).collect(),
             sources: run.sources().collect(),
         }

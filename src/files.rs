@@ -1,7 +1,7 @@
 //! Files that only their owner may read.
 
 use std::fs::OpenOptions;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -18,7 +18,8 @@ pub fn private(options: &mut OpenOptions) -> &mut OpenOptions {
 
 /// Has `fill` write a private file beside `path`, and moves it there only once it is whole.
 pub fn replace_with(path: &Path, fill: impl FnOnce(&mut NamedTempFile) -> Result<()>) -> Result<()> {
-    let cannot_write = |error| {
+    let cannot_write = |error: ErrorKind| {
+        let error = if error == ErrorKind::NotFound { "its folder does not exist".into() } else { error.to_string() };
         hinted(format!("cannot write {}: {error}", path.display()), "check that its folder exists and is writable")
     };
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));

@@ -35,7 +35,7 @@ impl Config {
                 .map_or(0, |span| text.as_bytes()[..span.start].iter().filter(|byte| **byte == b'\n').count());
             fault(
                 format!("line {}: {}", line + 1, error.message()),
-                "its keys are db, [[source]], [secrets] and [[ignore]]; docs/reference.md describes them",
+                "it takes db, [secrets], and [[source]] and [[ignore]] in double brackets; see docs/reference.md",
             )
         })?;
         if let Some(rule) = config.ignore.iter().find(|rule| rule.matches_everything() || rule.reason.trim().is_empty())

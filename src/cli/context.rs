@@ -78,6 +78,19 @@ impl Context {
         Ok(store)
     }
 
+    /// For a file that is made to be handed over, where a warning is not enough.
+    pub fn open_masked(&self) -> Result<Store> {
+        let store = Store::open(&self.database, Access::Read, || ())?;
+        let applied = store.rules()?.mask;
+        match self.config.secrets.iter().flat_map(|rules| &rules.mask).find(|rule| !applied.contains(rule)) {
+            Some(rule) => Err(hinted(
+                format!("the config's mask rule {rule} is not applied to this database yet"),
+                "run `tfhist redact` first",
+            )),
+            None => Ok(store),
+        }
+    }
+
     /// Finishes a command that wrote.
     pub fn settle(&self, store: &Store) -> Result<()> {
         settle(store)?.warnings().into_iter().for_each(|warning| self.warn(warning));
@@ -112,7 +125,10 @@ impl Context {
         };
         let flags = flag("--db", database) + &flag("--config", self.given_config.as_ref());
         let text = text.strip_prefix("tfhist ").map_or(text.to_owned(), |rest| format!("tfhist {flags}{rest}"));
-        text.replace("`tfhist ", &format!("`tfhist {flags}")).replace("| tfhist ", &format!("| tfhist {flags}"))
+        let text =
+            text.replace("`tfhist ", &format!("`tfhist {flags}")).replace("| tfhist ", &format!("| tfhist {flags}"));
+        // The demo has a database of its own.
+        text.replace(&format!("`tfhist {flags}demo"), "`tfhist demo")
     }
 
     pub fn note(&self, text: &str) {
@@ -171,17 +187,10 @@ impl Context {
         }
     }
 
-    /// Adds a paragraph after a Markdown table.
-    pub fn append_markdown(&self, text: &str) -> Result<()> {
-        let _ = writeln!(std::io::stdout(), "\n{}", crate::report::escape::markdown(text));
-        Ok(())
-    }
-
-    /// Writes a result to a private file, which must not be the database.
+    /// Writes a result to a private file. It replaces any file but a database, which may hold what nothing else does.
     pub fn write_file(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        if path.canonicalize().is_ok_and(|target| self.database.canonicalize().is_ok_and(|database| database == target))
-        {
-            return Err(hinted(format!("{} is the database", path.display()), "give -o another name"));
+        if Store::is_at(path) {
+            return Err(hinted(format!("{} is a database", path.display()), "give -o another name"));
         }
         crate::files::write_private(path, bytes)
     }

@@ -1,7 +1,7 @@
 //! A finding on a terminal.
 
 use super::screen::{BOLD, DIM, GREEN, PLAIN, RED, Screen, YELLOW};
-use crate::diagnose::{Finding, FindingStatus, Moment, Severity, Standing};
+use crate::diagnose::{Finding, FindingStatus, Kind, Moment, Severity, Standing};
 
 /// From this width on, a moment's note hangs beside its time, not below it.
 const WIDE: usize = 110;
@@ -21,8 +21,10 @@ impl Screen {
             standing @ (Standing::Unknown | Standing::Possible) => (YELLOW, standing.as_str()),
             standing => (GREEN, standing.as_str()),
         };
+        // A mismatch lasts only as long as the command, so nothing can refer to it.
+        let id = if finding.kind == Kind::Mismatch { String::new() } else { format!("  id {}", finding.id) };
         self.gap();
-        self.line(2, &[(colour.bold(), &severity), (BOLD, &kind), status, (DIM, &format!("  id {}", finding.id))]);
+        self.line(2, &[(colour.bold(), &severity), (BOLD, &kind), status, (DIM, &id)]);
         let subject = finding.address.iter().cloned().chain(finding.attribute.iter().map(ToString::to_string));
         let subject: String = subject.map(|part| part + "  ").collect();
         self.line(2, &[(PLAIN, "  "), (BOLD, &subject), (DIM, &format!("in {}", finding.state))]);

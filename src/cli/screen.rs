@@ -111,6 +111,23 @@ impl Screen {
         table.lines().for_each(|line| self.push(&line));
     }
 
+    /// A table if its cells fit side by side, and else each row as a list of names and values.
+    pub fn table_or_records(&mut self, headers: &[&str], rows: Vec<Vec<String>>) {
+        let widest = |column: usize| {
+            rows.iter().map(|row| display_width(&printable(&row[column]))).chain([headers[column].len()]).max()
+        };
+        if (0..headers.len()).filter_map(widest).map(|width| width + 2).sum::<usize>() <= self.width + 2 {
+            return self.table(headers, &[], rows);
+        }
+        let name_width = headers.iter().map(|header| display_width(header)).max().unwrap_or(0) + 2;
+        for row in &rows {
+            headers.iter().zip(row).for_each(|(name, cell)| {
+                self.line(name_width, &[(BOLD, &format!("{name:<name_width$}")), (PLAIN, cell)])
+            });
+            self.gap();
+        }
+    }
+
     fn push(&mut self, line: &str) {
         self.text.push_str(line.trim_end());
         self.text.push('\n');

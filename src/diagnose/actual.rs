@@ -9,7 +9,7 @@ use super::finding::{Confidence, Finding, FindingStatus, Kind, Severity, Version
 use crate::diff::Edit;
 use crate::history::History;
 use crate::terraform::{Address, Path, Value};
-use crate::text::{count, named_enum};
+use crate::text::{count, named_enum, some_of};
 
 named_enum!(Verdict { Agrees = "agrees", Diverged = "diverged", NeverHeld = "never-held" });
 
@@ -92,7 +92,7 @@ fn judge(
         let Finding { summary, last_good, first_bad, .. } = finding.clone();
         (Actual { verdict, summary, last_written: last_written.clone(), last_good, first_bad }, Some(finding))
     };
-    let mut finding = case.finding(Kind::Mismatch, Severity::Medium, Confidence::Confirmed, first_bad);
+    let mut finding = case.finding(Kind::Mismatch, Severity::Medium, Confidence::Likely, first_bad);
     let edit = Edit { path: path.clone(), before: current.clone(), after: real.clone(), noise: false };
     case.about_edits(&mut finding, address, &[&edit], written);
     (finding.state_value, finding.real_value, finding.caused_by, finding.status) =
@@ -108,17 +108,25 @@ fn judge(
         };
         finding.summary = format!(
             "The state never held {given} in any version{caveat}. It has said {now} since it was last written, in version {}. \
-             Reality probably changed after that, outside Terraform.",
+             If the value given is right, reality changed without any version recording it.",
             write(written)
         );
+        let others = values.iter().rev().skip(1).map(|(_, value)| case.show(value, address));
+        finding.advice =
+            (values.len() > 1).then(|| format!("Check the spelling. Before that, it held {}.", some_of(others, 4)));
         finding.tell(case.at_write("written", written, &now));
         return verdict(Verdict::NeverHeld, finding);
     }
     let (bad, good) =
         (case.show(&bad_value, address), finding.last_good.clone().map(|good| good.short).unwrap_or_default());
+    let cause = match case.was_applied(address, first_bad) {
+        true => {
+            "Its log shows that the change succeeded, so reality went back later, and no version has recorded that."
+        }
+        false => "Either that change never took effect, or it was undone later outside Terraform.",
+    };
     finding.summary = format!(
-        "The last version that held {given} is {good}. The next, {}, recorded {bad}. \
-         Either that change never took effect, or it was undone later outside Terraform.",
+        "The last version that held {given} is {good}. The next, {}, recorded {bad}. {cause}",
         write(first_bad)
     );
     for pair in values.windows(2).filter(|pair| agrees(&pair[0].1) && pair[1].0 < first_bad) {

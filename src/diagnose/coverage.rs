@@ -9,7 +9,7 @@ use super::case::is_wiped;
 use crate::history::History;
 use crate::store::Store;
 use crate::text::count;
-use crate::time::{Period, Time};
+use crate::time::{HOUR, Period, Time};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Coverage {
@@ -104,7 +104,13 @@ impl Coverage {
         add(self.plans, format!("Read {}.", count(self.plans, "plan")));
         let trail = span(self.cloudtrail_from, self.cloudtrail_to);
         add(self.cloudtrail_events, format!("CloudTrail has {}{trail}.", count(self.cloudtrail_events, "write")));
-        let unseen = match (self.plans, self.cloudtrail_events) {
+        let period = Period { since: self.from.map(|from| from - HOUR), until: self.to.map(|to| to + HOUR) };
+        let is_covered = self.cloudtrail_events > 0 && period.overlaps(self.cloudtrail_from, self.cloudtrail_to);
+        add(
+            usize::from(self.cloudtrail_events > 0 && !is_covered),
+            "That is outside the span of these versions.".into(),
+        );
+        let unseen = match (self.plans, usize::from(is_covered)) {
             (0, 0) => "With no plans and no CloudTrail, changes made outside Terraform can pass unseen.",
             (0, _) => "With no plans, drift that CloudTrail does not spell out can pass unseen.",
             (_, 0) => "With no CloudTrail, nothing says who changed things outside Terraform.",

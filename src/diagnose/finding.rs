@@ -65,7 +65,7 @@ impl From<VersionRef> for String {
 /// One line of a finding's timeline.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Moment {
-    #[serde(rename = "type")]
+    #[serde(rename = "type", serialize_with = "hyphenated")]
     pub label: &'static str,
     pub time: Time,
     #[serde(rename = "version_id")]
@@ -76,6 +76,10 @@ pub struct Moment {
     /// Orders moments that share a second.
     #[serde(skip)]
     pub order: (Option<usize>, bool),
+}
+
+fn hyphenated<S: serde::Serializer>(label: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&label.replace(' ', "-"))
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -146,7 +146,9 @@ impl Case<'_> {
         let who = match writer.basis {
             ActorBasis::CloudTrail => format!("written by {actor}"),
             ActorBasis::Lock => format!("lock held by {actor}"),
-            ActorBasis::Ambiguous => format!("writer unknown, perhaps {}", writer.candidates.join(" or ")),
+            ActorBasis::Ambiguous => {
+                format!("writer unknown, though {} held a lock then", writer.candidates.join(" and "))
+            }
             ActorBasis::None => "writer unknown".into(),
         };
         self.runs.writer_of(at).operation().map_or(who.clone(), |operation| format!("{operation}, {who}"))
@@ -221,7 +223,8 @@ impl Case<'_> {
 
     /// The command that saves a version's original bytes.
     pub fn export_command(&self, at: usize) -> String {
-        self.history.command(&["export", &self.history.short_id(at), "-o", "last-good.tfstate"])
+        let name: String = self.versions[at].id.chars().filter(char::is_ascii_alphanumeric).take(8).collect();
+        self.history.command(&["export", &self.history.short_id(at), "-o", &format!("last-good-{name}.tfstate")])
     }
 
     /// The command that shows what a resource really holds now.

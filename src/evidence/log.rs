@@ -13,6 +13,8 @@ pub struct Runs {
     pub current: Piece,
     /// Whether the current run has said anything that only Terraform says.
     recognised: bool,
+    /// Whether a line of it could not be read, so that it may have had more steps than it shows.
+    is_damaged: bool,
     /// Which of its failures name neither a resource nor a place in the configuration.
     placeless: Vec<usize>,
     pub line: Option<usize>,
@@ -25,6 +27,7 @@ impl Default for Runs {
             finished: Vec::new(),
             current: Piece::new(PieceKind::Log),
             recognised: false,
+            is_damaged: false,
             placeless: Vec::new(),
             line: None,
             time: None,
@@ -75,6 +78,9 @@ impl Runs {
         }
         if !run.failures.is_empty() || run.steps.iter().any(|step| step.result == StepResult::Errored) {
             run.outcome = Outcome::Failed;
+        }
+        if std::mem::take(&mut self.is_damaged) && run.outcome == Outcome::Succeeded {
+            run.outcome = Outcome::CutShort;
         }
         if std::mem::take(&mut self.recognised) {
             self.finished.push(run);
@@ -152,7 +158,10 @@ impl LogReader {
             // A line that is cut short is no event.
             Some(start) => {
                 human.yield_to_json(runs);
-                serde_json::from_str(&line.text[start..]).iter().for_each(|event| json_log::read(runs, event))
+                match serde_json::from_str(&line.text[start..]) {
+                    Ok(event) => json_log::read(runs, &event),
+                    Err(_) => runs.is_damaged = true,
+                }
             }
             None => human.read(runs, line.text),
         }

@@ -16,7 +16,7 @@ use crate::time::Time;
 const MAX_ERROR_CHARS: usize = 2000;
 
 named_enum!(PieceKind { Plan = "plan", Log = "log" });
-named_enum!(Outcome { Succeeded = "succeeded", Failed = "failed", CutShort = "cut short" });
+named_enum!(Outcome { Succeeded = "succeeded", Failed = "failed", CutShort = "cut-short" });
 named_enum!(StepResult { Done = "done", Errored = "errored", Unfinished = "unfinished" });
 named_enum!(Verb { Create = "create", Update = "update", Replace = "replace", Delete = "delete", Forget = "forget" });
 named_enum!(
@@ -80,7 +80,7 @@ impl Failure {
             let request = "https response error StatusCode: [0-9]+, RequestID: [^,]*, (HostID: [^,]*, )?";
             Regex::new(&format!("operation error [^,]+, {request}(api error )?")).expect("a valid pattern")
         });
-        EXCHANGE.replace_all(&self.message, "").into_owned()
+        EXCHANGE.replace_all(self.message.trim_end(), "").into_owned()
     }
 
     /// "Provider produced inconsistent result after apply" names its resource only in prose.

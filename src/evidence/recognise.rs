@@ -54,6 +54,8 @@ pub fn read(input: impl Read, blank: &Redactor, mut sink: impl FnMut(Event) -> R
     // A provisioner's output can leave a stray NUL in a log.
     let pieces = if memchr::memchr_iter(0, &head).count() * 100 > head.len() {
         return Ok(Content::Other("a binary file"));
+    } else if (!is_json || is_event_per_line) && !head.contains(&b'\n') && head.trim_ascii_end().contains(&b'\r') {
+        return Ok(Content::Other("text whose lines end in CR alone; convert it with `tr '\\r' '\\n'`"));
     } else if !is_json || is_event_per_line {
         read_lines(input, blank)?
     } else if has("@message") {

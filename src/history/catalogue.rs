@@ -4,6 +4,7 @@ use anyhow::Result;
 use foldhash::HashSet;
 
 use super::History;
+use super::version_name::MIN_ID;
 use crate::error::hinted;
 use crate::store::{State, Store};
 use crate::terraform::{Address, AddressPattern};
@@ -87,6 +88,16 @@ impl<'a> Catalogue<'a> {
             ([], _) => Err(hinted("the database holds no state", "run `tfhist ingest SOURCE` first")),
             (_, Some(pattern)) => Err(self.which(format!("{several} have held {}", pattern.as_str()), &states)),
             (_, None) => Err(self.which(format!("this command reads one state, and there are {several}"), &states)),
+        }
+    }
+
+    /// Like `one`, where a version id that only one state has chooses that state too.
+    pub fn one_with(&self, names: &[String], pattern: Option<&AddressPattern>, version: &str) -> Result<History<'a>> {
+        let id = version.trim_start_matches("id:").split('~').next().unwrap_or_default();
+        let is_worth_a_look = names.is_empty() && self.all.len() > 1 && id.len() >= MIN_ID;
+        match &(if is_worth_a_look { self.store.states_with_version(id)? } else { Vec::new() })[..] {
+            [only] => self.history(&self.store.state(*only)?),
+            _ => self.one(names, pattern),
         }
     }
 

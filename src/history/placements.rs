@@ -92,7 +92,7 @@ impl Catalogue<'_> {
                     }
                     None => {
                         placed.status = "unplaced";
-                        "no version can be told to be the one that it started from, so give its time with --at".into()
+                        "it fits no one run, so add it again with --at TIME".into()
                     }
                 };
                 placed.reason = format!("{}; {place}", placed.reason);

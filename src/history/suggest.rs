@@ -11,6 +11,9 @@ use crate::terraform::{Address, AddressPattern, Path};
 use crate::text::{closest, shell_word, some_of};
 
 pub fn address_hint(pattern: &AddressPattern, known: &[Address]) -> String {
+    if pattern.as_str().bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
+        return "that is no address: a version goes after --at, and a finding's id after `report --finding`".into();
+    }
     let blocks: BTreeSet<String> = known.iter().map(Address::block).collect();
     let instances = known.iter().map(Address::as_str).filter(|_| pattern.as_str().contains('['));
     let owner = known.iter().find(|address| pattern.as_str().starts_with(&format!("{address}.")));

@@ -6,10 +6,11 @@ use chrono_tz::Tz;
 use super::History;
 use crate::error::hinted;
 use crate::store::Version;
+use crate::terraform::Address;
 use crate::text::{count, some_of};
 use crate::time::Time;
 
-const MIN_ID: usize = 8;
+pub(super) const MIN_ID: usize = 8;
 const FORMS: &str = "a version is a serial, `latest`, 8 or more characters of its id, a time or an age such as 3d, \
                      and may end in ~N";
 
@@ -66,6 +67,14 @@ impl History<'_> {
         let describe = |at: &usize| format!("{} ({})", self.short_id(*at), self.versions[*at].time.display(zone));
         match found[..] {
             [at] => Ok(at),
+            [] if Address::parse(name)
+                .is_some_and(|address| self.object_at(&address).is_ok_and(|found| found.is_some())) =>
+            {
+                Err(hinted(
+                    format!("{name} is an address, not a version"),
+                    format!("use --address, or `{}`", self.command(&["trace", name])),
+                ))
+            }
             [] => Err(self.no_version(format!("{} has no version {name}", self.state.name()))),
             _ => Err(hinted(
                 format!("{name} names {} of {}", count(found.len(), "version"), self.state.name()),

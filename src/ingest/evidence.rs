@@ -179,7 +179,7 @@ impl Adder<'_> {
             }
             Err(error) => Err(hinted(
                 format!("cannot add {name}: {}", one_line(&error)),
-                "evidence is a plan file, `terraform show -json PLAN`, a plan or apply log, or CloudTrail records; save it again whole",
+                "evidence is a plan file, `terraform show -json PLAN`, a plan or apply log, or CloudTrail records, each saved whole",
             )),
             Ok(()) => Ok(()),
         }

@@ -21,4 +21,5 @@ pub use attach::placements_are_current;
 pub use derive::{content_digest, count_resources, derive, rederive, replay};
 pub use evidence::{EvidenceOptions, Tally, add_evidence, remove_evidence};
 pub use run::{Ingest, Ingested, Summary};
+pub use scrub::unmatched_masks;
 pub use settle::{refresh_writers, settle};

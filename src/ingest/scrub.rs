@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::derive::rederive;
-use crate::secrets::Redactor;
+use crate::secrets::{Redactor, Rules};
 use crate::store::{Chore, Store};
+use crate::terraform::Path;
 
 /// Returns how many objects held something that is now masked.
 pub fn scrub_state(store: &Store, state: i64) -> Result<usize> {
@@ -79,4 +80,26 @@ pub fn scrub_evidence(store: &Store) -> Result<usize> {
         }
     }
     Ok(exposed)
+}
+
+/// The user's mask patterns that name nothing in the history, as a mistyped one does.
+pub fn unmatched_masks(store: &Store) -> Result<Vec<String>> {
+    let mut unmatched = store.rules()?.mask;
+    for state in store.states()? {
+        for object in store.objects(state.row, "")? {
+            if unmatched.is_empty() {
+                return Ok(unmatched);
+            }
+            store.each_body(object.row, |_, text| {
+                let attributes = Store::parse_body(text)?.attributes;
+                let paths = attributes
+                    .secret_paths(&Path::default())
+                    .into_iter()
+                    .chain(attributes.leaves().into_iter().map(|(path, _)| path));
+                paths.for_each(|path| unmatched.retain(|pattern| !Rules::names(pattern, &object.address, &path)));
+                Ok(())
+            })?;
+        }
+    }
+    Ok(unmatched)
 }

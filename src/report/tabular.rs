@@ -72,6 +72,7 @@ impl List {
 pub struct Document {
     fields: Vec<(String, Box<RawValue>)>,
     lists: Vec<List>,
+    caption: Option<String>,
 }
 
 impl Document {
@@ -82,6 +83,11 @@ impl Document {
     pub fn list(mut self, list: List) -> Self {
         self.lists.push(list);
         self
+    }
+
+    /// What Markdown says below its tables, where JSON has fields.
+    pub fn caption(self, caption: String) -> Self {
+        Self { caption: Some(caption), ..self }
     }
 
     /// Only JSON shows it, unless the document has no list.
@@ -151,7 +157,7 @@ impl Document {
                 writeln!(out, "{}", line(list.cells(row)?.into_iter().map(|(text, _)| text).collect()))?;
             }
         }
-        Ok(())
+        Ok(self.caption.iter().try_for_each(|caption| writeln!(out, "\n{}", escape::markdown(caption)))?)
     }
 
     fn tables(&mut self) -> Result<Vec<List>> {

@@ -10,8 +10,9 @@ use regex::{Regex, bytes};
 
 use super::listing::read_file;
 use super::{Entry, Listed, Listing, ReadError, Source, SourceSpec, TimeBasis, files_below};
+use crate::error::hinted;
 use crate::terraform::looks_like_state;
-use crate::text::decoded;
+use crate::text::{decoded, shell_word};
 use crate::time::Time;
 
 const SNIFF_BYTES: u64 = 64 << 10;
@@ -39,6 +40,11 @@ impl Folder {
     pub fn open(spec: SourceSpec) -> Result<Self> {
         let root = PathBuf::from(&spec.url);
         let files = files_below(&root)?;
+        let is_listing = |file: &&PathBuf| file.ends_with("versions.json") && file.with_file_name("objects").is_dir();
+        if let Some(export) = files.iter().find(is_listing).and_then(|listing| listing.parent()) {
+            let hint = format!("give that folder itself: `tfhist ingest {}`", shell_word(&export.to_string_lossy()));
+            return Err(hinted(format!("{} holds a bucket export, which is a source of its own", spec.url), hint));
+        }
         let is_copy = files.iter().any(|file| RCLONE_STAMP.is_match(&name_of(file)));
         let mut groups = BTreeMap::<PathBuf, Vec<&PathBuf>>::new();
         for file in &files {

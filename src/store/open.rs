@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs::{File, OpenOptions, TryLockError};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -66,6 +67,14 @@ impl Store {
             .with_context(|| format!("cannot open {shown}"))?;
         let (key, cache) = (FingerprintKey::new(&key), RefCell::default());
         Ok(Self { connection, cache, key, path: path.to_owned(), _writer_lock: writer_lock })
+    }
+
+    /// Whether the file is an SQLite database.
+    pub fn is_at(path: &Path) -> bool {
+        let mut magic = [0; 16];
+        path.is_file()
+            && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+            && magic == *b"SQLite format 3\0"
     }
 
     /// Starts a transaction unless one is open. Dropping the store rolls it back.

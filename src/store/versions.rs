@@ -139,6 +139,10 @@ impl Store {
             .map(drop)
     }
 
+    pub fn states_with_version(&self, id_prefix: &str) -> Result<Vec<i64>> {
+        self.column("SELECT DISTINCT state FROM versions WHERE substr(version_id, 1, length(?1)) = ?1", [id_prefix])
+    }
+
     pub fn states_with_lineage(&self, lineage: &str) -> Result<Vec<i64>> {
         self.column("SELECT DISTINCT state FROM versions WHERE lineage = ?", [lineage])
     }

@@ -4,6 +4,7 @@ mod changes;
 mod diagnose_recordings;
 mod diagnose_stories;
 mod formats;
+mod guards;
 mod integrity;
 mod interruptions;
 mod manual;

@@ -46,7 +46,7 @@ fn the_investigation_runs() {
 #[test]
 fn the_five_queries_give_rows() {
     let (sandbox, queries) = (Recording::named("eks-failed-upgrade").ingested(), blocks("docs/reference.md", "sql"));
-    let rows = |query: &str| sandbox.json(&format!("sql -- {}", shlex::try_quote(query).unwrap())).list("rows").len();
+    let rows = |query: &str| sandbox.json(&format!("sql {}", shlex::try_quote(query).unwrap())).list("rows").len();
     let rows: Vec<usize> = queries.split("\n\n").map(rows).collect();
     assert!(rows.len() == 5 && !rows.contains(&0), "{rows:?}");
 }

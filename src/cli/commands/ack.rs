@@ -41,7 +41,10 @@ impl Ack {
                 .iter()
                 .find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()))
         };
-        let by = self.by.or_else(user).unwrap_or("unknown".into());
+        let by = self.by.or_else(user).unwrap_or_else(|| {
+            context.warn("your user name is not known, so the record names nobody; run it again with --by WHO");
+            "nobody known".into()
+        });
         if self.undo {
             if !store.transaction(|| store.withdraw_acknowledgement(state, &finding.id, &by))? {
                 return Err(hinted(
@@ -64,7 +67,7 @@ impl Ack {
             store.transaction(|| store.acknowledge(state, &given))?;
         }
         let verb = if self.undo { "Withdrew the acknowledgement of" } else { "Acknowledged" };
-        let sentence = format!("{verb} {} {} in {}, as {by}.", finding.kind, finding.id, state.name());
+        let sentence = format!("{verb} {} {} in {}, by {by}.", finding.kind, finding.id, state.name());
         context.confirm(
             rows::of_state(state, json!({"id": finding.id, "acknowledged": !self.undo, "by": by})),
             &sentence,

@@ -20,7 +20,7 @@ const ARCHIVE: &[u8] = include_bytes!("../../../fixtures/demo.tar.zst");
 const RECORDINGS: [&str; 2] = ["eks", "asg"];
 const SUGGESTIONS: [&str; 4] = [
     "tfhist trace aws_eks_cluster.main version",
-    "tfhist diagnose aws_eks_cluster.main version --actual 1.25",
+    "tfhist diagnose aws_eks_cluster.main version --actual 1.25 --until 2026-12-25T10:47:30Z",
     "tfhist blame aws_autoscaling_group.www",
     "tfhist log --state eks",
 ];

@@ -13,8 +13,12 @@ use crate::history::{Catalogue, History};
 use crate::report::{Document, List, rows};
 use crate::store::Access;
 use crate::terraform::{AddressPattern, Path};
-use crate::text::some_of;
+use crate::text::{count, some_of};
 use crate::time::{DAY, Period, Time, describe_duration};
+
+/// What fits in a job's summary or a ticket.
+const BRIEF_COLUMNS: [&str; 9] =
+    ["severity", "kind", "confidence", "status", "state", "address", "attribute", "summary", "id"];
 
 /// Find where state left reality, and why
 #[derive(Args, Default)]
@@ -73,6 +77,9 @@ impl Diagnose {
             }
             findings.append(&mut diagnosis.findings);
         }
+        if coverage.versions == 0 && period == Period::default() {
+            return Err(hinted("there is no version to look at", "run `tfhist ingest` without --since and --until"));
+        }
         let failing = findings
             .iter()
             .filter(|finding| finding.needs_attention() && self.fail_on.is_some_and(|least| finding.severity >= least))
@@ -87,6 +94,12 @@ impl Diagnose {
         let found = findings.len();
         findings.retain(|finding| self.all || self.address.is_some() || finding.confidence > Confidence::Possible);
         coverage.hidden_findings = found - findings.len();
+        let seen = context.pasteable(&coverage.sentences(context.zone).join(" "));
+        let verdict = match (findings.is_empty(), coverage.hidden_findings) {
+            (false, _) => tally(&findings),
+            (true, 0) => "No findings in what could be seen.".into(),
+            (true, hidden) => format!("Nothing is proven, but --all lists {}.", count(hidden, "possible finding")),
+        };
         findings.sort_by_key(|finding| finding.began.latest.or(finding.began.earliest));
         self.limit.apply(context, &mut findings, "findings");
         findings.sort_by_key(Finding::urgency);
@@ -98,7 +111,9 @@ impl Diagnose {
             *command = context.pasteable(command);
         }
         let document = || {
-            Document::of(List::of("findings", &rows::FINDING_COLUMNS, &findings)?)
+            let columns = if context.format == Format::Markdown { &BRIEF_COLUMNS[..] } else { &rows::FINDING_COLUMNS };
+            Document::of(List::of("findings", columns, &findings)?)
+                .caption(format!("{verdict} {seen}"))
                 .field("coverage", &coverage)?
                 .field("actual", &actual)
         };
@@ -113,16 +128,12 @@ impl Diagnose {
                 .for_each(|actual| screen.paragraph(0, &actual.summary));
             findings.iter().for_each(|finding| screen.finding(finding));
             screen.gap();
-            let verdict =
-                if findings.is_empty() { "No findings in what could be seen.".into() } else { tally(&findings) };
             screen.line(0, &[(BOLD, &verdict)]);
-            screen.line(0, &[(DIM, &context.pasteable(&coverage.sentences(context.zone).join(" ")))]);
+            screen.line(0, &[(DIM, &seen)]);
             Ok(())
         })?;
-        if context.format == Format::Markdown {
-            context.append_markdown(&coverage.sentences(context.zone).join(" "))?;
-        } else if context.format == Format::Csv {
-            context.note(&coverage.sentences(context.zone).join(" "));
+        if context.format == Format::Csv {
+            context.note(&seen);
         }
         Ok(Exit::wrong_if(failing > 0))
     }

@@ -39,8 +39,13 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key) = (context.open(Access::Read)?, self.sensitive.seal_key(context)?);
-        let history = Catalogue::new(&store)?.one(&context.states, self.address.as_ref())?;
-        let to = context.readable_version(&history, self.versions.last().map_or("latest", String::as_str))?;
+        let name = self.versions.last().map_or("latest", String::as_str);
+        let history = Catalogue::new(&store)?.one_with(
+            &context.states,
+            self.address.as_ref(),
+            self.versions.first().map_or(name, String::as_str),
+        )?;
+        let to = context.readable_version(&history, name)?;
         let from = if let [from, _] = &self.versions[..] {
             Some(context.readable_version(&history, from)?)
         } else {

@@ -101,6 +101,14 @@ impl Add {
                 }
                 screen.paragraph(0, &text);
                 summarise(screen, context, &placed);
+                if added + known == 0 {
+                    screen.paragraph(
+                        0,
+                        &context.pasteable(
+                            "Evidence is a plan, a log or CloudTrail records. States go to `tfhist ingest`.",
+                        ),
+                    );
+                }
                 Ok(())
             },
         )?;
@@ -145,7 +153,7 @@ impl Listing {
                     let place = piece
                         .state
                         .as_ref()
-                        .map_or(format!("{}: ", piece.status), |state| format!("{} to {state}: ", piece.status));
+                        .map_or(format!("{}: ", piece.status), |state| format!("{} in {state}: ", piece.status));
                     screen.line(4, &[(PLAIN, &format!("  {}, {time}, {place}", piece.kind)), (DIM, &piece.reason)]);
                 }
                 screen.gap();

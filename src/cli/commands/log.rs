@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use clap::Args;
 use foldhash::HashSet;
@@ -10,7 +12,7 @@ use crate::history::{Catalogue, History};
 use crate::report::{Document, List, rows};
 use crate::store::Access;
 use crate::terraform::{AddressPattern, Path};
-use crate::text::{shorten, wildcard_match};
+use crate::text::{count, shorten, some_of, wildcard_match};
 use crate::time::{Period, Time};
 
 /// List versions, newest first, grouped by run: who wrote them and how much changed
@@ -51,7 +53,7 @@ impl Log {
         for state in &states {
             if store.has_activity_in(state.row, period)? {
                 let history = catalogue.history(state)?;
-                let runs = self.select(&history, period, read.len(), &mut items)?;
+                let runs = self.select(context, &history, period, read.len(), &mut items)?;
                 read.push((history, runs));
             }
         }
@@ -81,14 +83,31 @@ impl Log {
                 show_run(screen, history, run, group);
             }
             if items.is_empty() {
-                screen.paragraph(0, "No version fits.");
+                let actors = read
+                    .iter()
+                    .flat_map(|(history, _)| &history.versions)
+                    .filter_map(|version| version.writer.actor.as_ref());
+                let actors: BTreeSet<&String> = actors.filter(|_| self.actor.is_some()).collect();
+                let known = if actors.is_empty() {
+                    String::new()
+                } else {
+                    format!(" Versions were written by {}.", some_of(actors, 10))
+                };
+                screen.paragraph(0, &format!("No version fits.{known}"));
             }
             Ok(())
         })?;
         Ok(Exit::Done)
     }
 
-    fn select(&self, history: &History, period: Period, state: usize, items: &mut Vec<Item>) -> Result<Vec<Run>> {
+    fn select(
+        &self,
+        context: &Context,
+        history: &History,
+        period: Period,
+        state: usize,
+        items: &mut Vec<Item>,
+    ) -> Result<Vec<Run>> {
         let (runs, mut touched, mut tried) = (history.runs()?, HashSet::default(), HashSet::default());
         if let Some(pattern) = &self.address {
             let (entries, stays) = history.trace(&history.objects(Some(pattern))?, &Path::default(), false)?;
@@ -132,6 +151,16 @@ impl Log {
                     is_by_actor && (self.address.is_none() || touched.contains(&at)),
                 );
             }
+        }
+        let doubtful = history.versions.iter().filter(|version| period.contains(version.time) && self.actor.is_some());
+        let doubtful =
+            doubtful.filter(|version| version.writer.candidates.iter().any(|name| is_actor(Some(name)))).count();
+        if doubtful > 0 {
+            context.warn(format!(
+                "{}: left out {} that this actor only may have written",
+                history.state.name(),
+                count(doubtful, "version")
+            ));
         }
         Ok(runs.all)
     }

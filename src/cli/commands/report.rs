@@ -11,7 +11,6 @@ use crate::cli::{Context, Exit};
 use crate::error::hinted;
 use crate::history::Catalogue;
 use crate::report::{self, ReportFormat, Request};
-use crate::store::Access;
 use crate::terraform::AddressPattern;
 
 /// Write an audit report, or one finding's post-mortem timeline, as HTML, Markdown, CSV or JSON
@@ -72,7 +71,7 @@ impl Report {
     }
 
     fn render(&self, context: &Context, format: ReportFormat) -> Result<Vec<u8>> {
-        let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
+        let (store, period) = (context.open_masked()?, self.period.resolve(context)?);
         let catalogue = Catalogue::new(&store)?;
         if catalogue.all.is_empty() {
             catalogue.one(&context.states, None)?;

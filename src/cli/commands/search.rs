@@ -73,7 +73,7 @@ impl Search {
                 screen.paragraph(
                     0,
                     &format!(
-                        "No value holds that text in {}. Secrets and unread versions are not searched.",
+                        "No value holds that text in {}. Names, secrets and unread versions are not searched.",
                         count(states.len(), "state")
                     ),
                 );

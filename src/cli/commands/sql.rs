@@ -16,6 +16,7 @@ use crate::text::{count, shorten};
 The views are v1_states, v1_versions, v1_changes, v1_resources, v1_locks, v1_evidence and v1_acknowledgements.")]
 pub struct Sql {
     /// SQLite's SQL
+    #[arg(allow_hyphen_values = true)]
     query: String,
 }
 
@@ -52,11 +53,8 @@ impl Sql {
         context.emit(document, |screen| {
             let (headers, limit) = (columns.iter().map(String::as_str).collect::<Vec<_>>(), screen.value_limit());
             let cell = |value: &Value| shorten(value.scalar_text().unwrap_or_default(), limit).into_owned();
-            screen.table(
-                &headers,
-                &Vec::from_iter(0..headers.len()),
-                rows.iter().map(|row| row.iter().map(cell).collect()),
-            );
+            let cells: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(cell).collect()).collect();
+            screen.table_or_records(&headers, cells);
             screen.paragraph(0, &count(rows.len(), "row"));
             Ok(())
         })?;

@@ -117,14 +117,18 @@ fn show_event(screen: &mut Screen, event: &TraceEvent, with_address: bool) {
         (None, Some(after)) => after,
         (before, after) => format!("{} -> {}", before.unwrap_or("unset".into()), after.unwrap_or("unset".into())),
     };
-    let who = event.actor.as_ref().filter(|_| event.kind == EventKind::CloudTrail).map(|actor| format!("{actor}:"));
-    let note = (event.attribute.is_none() || event.kind == EventKind::CloudTrail)
-        .then(|| shorten(&event.note, 3 * screen.value_limit()).into_owned());
+    let is_call = event.kind == EventKind::CloudTrail;
+    let who = event.actor.as_ref().filter(|_| is_call).map(|actor| format!("{actor}:"));
+    let note =
+        (event.attribute.is_none() || is_call).then(|| shorten(&event.note, 3 * screen.value_limit()).into_owned());
     let parts = [
         with_address.then(|| event.address.to_string()),
         who,
         note,
-        event.attribute.as_ref().map(|path| format!("{path}: {values}")),
+        event
+            .attribute
+            .as_ref()
+            .map(|path| if is_call { format!("({path}: {values})") } else { format!("{path}: {values}") }),
     ];
     let (text, style) = (
         parts.into_iter().flatten().collect::<Vec<_>>().join(" "),

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
 use crate::history::Catalogue;
-use crate::ingest::settle;
+use crate::ingest::{settle, unmatched_masks};
 use crate::report::rows;
 use crate::store::Access;
 use crate::text::{count, printable};
@@ -28,6 +28,9 @@ impl Redact {
         store.transaction(|| store.set_rules(&store.rules()?))?;
         let settled = settle(&store)?;
         settled.warnings().into_iter().for_each(|warning| context.warn(warning));
+        for rule in unmatched_masks(&store)? {
+            context.warn(format!("the mask rule {rule} matches no stored attribute; check its spelling"));
+        }
         let sentence = format!(
             "Masked values in {} and {}.",
             count(settled.objects, "object"),
@@ -90,12 +93,9 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let store = context.open(Access::Read)?;
+        let store = context.open_masked()?;
         if self.file.exists() {
-            return Err(hinted(
-                format!("{} exists already", self.file.display()),
-                "choose another name, or remove it first",
-            ));
+            return Err(hinted(format!("{} exists already", self.file.display()), "choose another name"));
         }
         if store.states()?.iter().any(|state| state.scrub_upto.is_some()) {
             context.warn("an ingest has not finished masking secrets that it learned of; run `tfhist redact` on the copy before sharing it");

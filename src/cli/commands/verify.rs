@@ -43,6 +43,11 @@ impl Verify {
         found.warnings.iter().for_each(|warning| context.warn(warning));
         let document = || {
             Document::of(List::of("faults", &["check", "message", "repair"], &found.faults)?)
+                .caption(format!(
+                    "{}. Journal head: {}",
+                    count(found.faults.len(), "fault"),
+                    found.journal_head.as_deref().unwrap_or("none")
+                ))
                 .field("ok", found.faults.is_empty())?
                 .fields(&found)
         };
@@ -76,7 +81,7 @@ impl Verify {
                 .for_each(|fault| screen.line(2, &[(RED, &format!("{}: ", fault.check)), (PLAIN, &fault.message)]));
             let more =
                 if faults.len() > SHOWN { format!("And {} more. ", faults.len() - SHOWN) } else { String::new() };
-            screen.command(&format!("  {more}To mend it, "), &context.pasteable(faults[0].repair));
+            screen.command(&format!("  {more}What to do: "), &context.pasteable(faults[0].repair));
         }
         let verdict = if found.faults.is_empty() {
             (GREEN, "No faults. ".into())

@@ -57,7 +57,7 @@ fn describe(case: &Case, claims: &mut Claims, dropped: &[&Change], lost: usize, 
             case.about_edits(&mut finding, address, &edits, lost);
             (finding.state_value, finding.real_value) = (main.after.clone(), main.before.clone());
             let (was, is) = (case.show(&main.before, address), case.show(&main.after, address));
-            finding.summary = format!("{overwrite}, so the state says {is} although {was} had been applied.");
+            finding.summary = format!("{overwrite}, so the state said {is} although {was} had been applied.");
             (was, is, case.departure(address, &main.path, at).map(|departure| departure.at))
         }
         None => {
@@ -86,12 +86,12 @@ fn describe(case: &Case, claims: &mut Claims, dropped: &[&Change], lost: usize, 
     for path in edits.iter().map(|edit| &edit.path).chain(edits.is_empty().then_some(&Path::default())) {
         claims.add(case, address, path, lost, case.departure(address, path, at).map(|departure| departure.at).max(end));
     }
+    finding.summary += " One of the two writers ignored the lock, or there was none.";
     finding.tell(case.at_write("last good", lost, &was));
     finding.tell(case.at_write("overwrote", at, &is));
     end.into_iter().for_each(|end| case.resolve(&mut finding, end, "written again"));
     finding.would_settle = Some(case.refresh_command(address));
-    finding.advice =
-        Some("One of the two runs ignored the lock, or there was none. Refresh, and import what was dropped.".into());
+    finding.advice = Some("Refresh, and import whatever was dropped.".into());
     finding.next = Some(case.export_command(lost));
     finding
 }

@@ -6,9 +6,10 @@ use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
 use crate::diagnose::finding::{Confidence, Finding, Kind, Severity};
 use crate::diff::Action;
-use crate::evidence::StepResult;
+use crate::evidence::{Agent, StepResult};
 use crate::history::Entry;
 use crate::terraform::{Address, Path};
+use crate::text::shell_word;
 use crate::time::HOUR;
 
 pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
@@ -60,8 +61,15 @@ fn describe(case: &Case, entry: &Entry, address: &Address, last: usize, end: Opt
     let is_inherited = case.history.is_edge(entry.at)
         && case.history.author(entry.at).is_none()
         && entry.change.action == Action::Taint;
-    let confidence = match error {
-        Some(_) => Confidence::Confirmed,
+    let during = run.started.whole_seconds()..=run.ended;
+    let rejected = case
+        .trail
+        .of(address)
+        .iter()
+        .rfind(|event| event.agent == Agent::Terraform && during.contains(&event.time))
+        .filter(|event| event.error.is_some());
+    let confidence = match error.map(drop).or(rejected.map(drop)) {
+        Some(()) => Confidence::Confirmed,
         None if may_be_midway || is_inherited => Confidence::Possible,
         None => Confidence::Likely,
     };
@@ -83,13 +91,22 @@ fn describe(case: &Case, entry: &Entry, address: &Address, last: usize, end: Opt
     finding
         .evidence
         .extend(error.map(|attempt| case.at_attempt("failed", attempt, &format!("the {} failed", attempt.verb))));
+    finding.evidence.extend(rejected.filter(|_| error.is_none()).map(|event| case.at_event("rejected", event)));
     finding.tell(case.at_write("left", last, &left));
     match end {
         Some(end) => case.resolve(&mut finding, end, "cleared"),
         None => finding.advice = Some(advice.into()),
     }
     finding.summary = format!("An apply stopped half-way. {meaning}; it stayed that way {}.", finding.lasted());
-    finding.would_settle = Some(case.trail_command(address, last, run.started, run.ended));
+    finding.would_settle = Some(match address.kind().starts_with("aws") {
+        true => case.trail_command(address, last, run.started, run.ended),
+        // No refresh can tell how a run ended, but a plan says whether the object is still to be replaced.
+        false => format!("terraform plan {}", shell_word(&format!("-target={address}"))),
+    });
+    if confidence < Confidence::Confirmed {
+        let log = "That run's log would give the error: add it with `tfhist evidence add`.";
+        finding.advice = Some(finding.advice.map_or(log.into(), |advice| format!("{advice} {log}")));
+    }
     finding.next = Some(case.history.command(&["trace", address.as_str()]));
     finding
 }

@@ -121,7 +121,7 @@ fn interleaved_terragrunt_units_are_separate_runs() {
 
 #[test]
 fn a_log_that_is_cut_short_claims_no_more_than_it_shows() {
-    assert_eq!(outline([PLAN, STARTED].concat()), ["apply cut short; to update db.main; update db.main unfinished"]);
+    assert_eq!(outline([PLAN, STARTED].concat()), ["apply cut-short; to update db.main; update db.main unfinished"]);
     assert_eq!(outline(ENDED), ["apply succeeded; update db.main done"]);
     let mid_listing = &pieces(PLAN.split_once("        # (9").unwrap().0)[0];
     assert_eq!(mid_listing.outcome, Outcome::CutShort);
@@ -162,7 +162,7 @@ fn a_plan_that_changes_only_outputs_is_whole() {
 #[test]
 fn a_deposed_objects_ending_omits_its_key() {
     let log = "web.a[\"x: y\"] (deposed object 0a1b2c3d): Destroying... [id=i-1]\nweb.a[\"x: y\"]: Destruction complete after 1s\n";
-    assert_eq!(outline(log), ["apply cut short; delete web.a[\"x: y\"] (deposed object 0a1b2c3d) done"]);
+    assert_eq!(outline(log), ["apply cut-short; delete web.a[\"x: y\"] (deposed object 0a1b2c3d) done"]);
 }
 
 #[test]
@@ -196,7 +196,7 @@ Plan: 1 to add, 0 to change, 0 to destroy.
 job.nested: Creating...
 job.nested (local-exec): web.c: Creating...
 "#;
-    assert_eq!(outline(log), ["apply cut short; create job.nested unfinished"]);
+    assert_eq!(outline(log), ["apply cut-short; create job.nested unfinished"]);
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn each_version_event_opens_a_run() {
         "plan succeeded; drift update db.main",
         "apply failed; to update db.main; update db.main errored; error at db.main: refused: no room",
         APPLIED,
-        "apply cut short; to update db.main; update db.main unfinished",
+        "apply cut-short; to update db.main; update db.main unfinished",
     ];
     assert_eq!(outline(&log), expected);
     assert_eq!(pieces(log)[0].started, Time::parse("2026-03-02 14:00"));

@@ -54,16 +54,16 @@ fn a_hundred_kills_lose_nothing() {
     let served = AtomicUsize::new(0);
     server.inject(move |_, answer| {
         if served.fetch_add(1, Ordering::Relaxed) % 8 == 7 {
-            std::thread::sleep(Duration::from_millis(30));
+            std::thread::sleep(Duration::from_millis(60));
         }
         answer
     });
     let (clean, started) = (new_sandbox(), Instant::now());
     clean.ok("ingest s3://states --concurrency 2");
-    let (whole_run, expected) = (started.elapsed(), clean.answers());
+    let (mut whole_run, expected) = (started.elapsed(), clean.answers());
 
     let (mut rng, mut kills, mut was_half_done) = (fastrand::Rng::with_seed(9), 0, false);
-    while kills < 100 {
+    while kills < 100 || (!was_half_done && kills < 1000) {
         let sandbox = new_sandbox();
         for _ in 0..5 {
             let mut ingest = sandbox.spawn("ingest s3://states --concurrency 2");
@@ -82,7 +82,10 @@ fn a_hundred_kills_lose_nothing() {
                 was_half_done = ["ok", "pending"].iter().all(|status| statuses.contains(&json!(status)));
             }
         }
-        sandbox.ok("ingest s3://states");
+        // The machine's load changes, and the kills have to keep spanning a whole run.
+        let started = Instant::now();
+        sandbox.ok("ingest s3://states --concurrency 2");
+        whole_run = whole_run.max(started.elapsed());
         sandbox.assert_answers(&expected);
         sandbox.assert_database_hides(&[SECRET]);
     }

@@ -7,9 +7,11 @@
 mod actual;
 mod case;
 mod claims;
+mod commands;
 mod coverage;
 mod detectors;
 mod finding;
+mod moments;
 mod review;
 mod standing;
 mod telling;

@@ -37,6 +37,18 @@ named_enum!(
     Agent { Terraform = "terraform", Console = "console", Service = "service", Other = "other" }
 );
 
+impl Agent {
+    /// How the call was made, as the end of a sentence.
+    pub fn means(self) -> &'static str {
+        match self {
+            Self::Terraform => "through Terraform",
+            Self::Console => "in the console",
+            Self::Service => "as an AWS service",
+            Self::Other => "outside Terraform",
+        }
+    }
+}
+
 /// One call that wrote, or tried to. Responses are dropped: they can hold new credentials.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{History, Stay};
 use crate::correlate::{Citation, Dossier, Runs, sets_value, values_set};
 use crate::diff::Edit;
-use crate::evidence::{Agent, Event, StepResult, Verb};
+use crate::evidence::{Event, StepResult, Verb};
 use crate::terraform::{Address, Path, Value};
 use crate::text::named_enum;
 use crate::time::Time;
@@ -65,12 +65,7 @@ impl History<'_> {
         let (before, after) = (base.map(value).transpose()?.flatten(), value(base.map_or(0, |base| base + 1))?);
         let recorded = Edit { path: attribute.clone(), before, after, noise: false };
         let is_relevant = attribute.is_empty() || !edits.is_empty() || sets_value(self.differ(), event, &recorded);
-        let how = match event.agent {
-            Agent::Terraform => "through Terraform",
-            Agent::Console => "in the console",
-            Agent::Service => "by an AWS service",
-            Agent::Other => "outside Terraform",
-        };
+        let how = event.agent.means();
         let failure = event.error.as_ref().map_or(String::new(), |error| format!(", failed: {error}"));
         let edit = edits.pop().filter(|_| edits.is_empty());
         Ok(is_relevant.then(|| TraceEvent {

@@ -10,7 +10,6 @@ use crate::correlate::{Attempt, sets_value};
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
 use crate::diagnose::finding::{Confidence, Finding, Kind, Severity, Window};
-use crate::diagnose::telling::means;
 use crate::diff::Edit;
 use crate::terraform::{Address, Value};
 use crate::text::{count, some_of};
@@ -81,7 +80,7 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, main: &Episode,
     let claim_upto = end(case, &mut finding, address, main);
 
     finding.summary = match (main.call, main.confidence) {
-        (Some(call), _) => format!("{} changed this {}, from {old} to {new}.", call.actor, means(call)),
+        (Some(call), _) => format!("{} changed this {}, from {old} to {new}.", call.actor, call.agent.means()),
         (None, Confidence::Possible) => format!(
             "This went from {old} to {new} in a run that seems only to have read it, so it was changed outside Terraform."
         ),

@@ -9,7 +9,7 @@ use crate::correlate::is_deletion;
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
 use crate::diagnose::finding::{Confidence, Finding, Kind, Severity, Window};
-use crate::diagnose::telling::{finding_id, means};
+use crate::diagnose::telling::finding_id;
 use crate::diff::Action;
 use crate::evidence::Verb;
 use crate::terraform::{Address, Path};
@@ -156,7 +156,9 @@ fn describe(case: &Case, address: &Address, sign: &Sign) -> (Finding, Option<usi
         }
     }
     finding.summary = match call {
-        Some(call) => format!("{} deleted this resource {} while the state still tracked it.", call.actor, means(call)),
+        Some(call) => {
+            format!("{} deleted this resource {} while the state still tracked it.", call.actor, call.agent.means())
+        }
         None => "This resource was deleted outside Terraform while the state still tracked it.".into(),
     };
     let (from, to) = (window.earliest.unwrap_or_default(), window.latest);

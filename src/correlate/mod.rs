@@ -4,6 +4,7 @@
 //! and files what they say under each address as a [`Dossier`] of intents, attempts and sightings of drift.
 
 mod agreement;
+mod calls;
 mod clock;
 mod dossier;
 mod edits;
@@ -13,9 +14,10 @@ mod runs;
 mod trail;
 mod writers;
 
+pub use calls::{is_about, is_deletion, names_key, sets_value, values_set};
 pub use dossier::{Attempt, Citation, Dossier, Intent, Sighting};
 pub use edits::{is_drift_noise, same_schema};
 pub use recorded::Recorded;
 pub use runs::{Run, Runs};
-pub use trail::{Trail, is_deletion, sets_value, values_set};
+pub use trail::Trail;
 pub use writers::writers;

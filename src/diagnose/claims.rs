@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use super::case::Case;
+use crate::evidence::Event;
 use crate::terraform::{Address, Path};
 
 #[derive(Default)]
@@ -12,6 +13,8 @@ pub struct Claims {
     by_address: HashMap<Address, Vec<(Path, RangeInclusive<usize>)>>,
     /// Versions all of whose changes are explained.
     versions: Vec<usize>,
+    /// The resource that each CloudTrail event, by its id, was really about.
+    calls: HashMap<String, Address>,
 }
 
 impl Claims {
@@ -26,6 +29,14 @@ impl Claims {
 
     pub fn add_version(&mut self, at: usize) {
         self.versions.push(at);
+    }
+
+    pub fn add_call(&mut self, call: &Event, address: &Address) {
+        self.calls.entry(call.id.clone()).or_insert_with(|| address.clone());
+    }
+
+    pub fn has_call_elsewhere(&self, call: &Event, address: &Address) -> bool {
+        self.calls.get(&call.id).is_some_and(|owner| owner != address)
     }
 
     pub fn has_version(&self, at: usize) -> bool {

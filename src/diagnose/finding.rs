@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::store::Acknowledgement;
-use crate::terraform::{Path, Value};
+use crate::terraform::{Address, Path, Value};
 use crate::text::named_enum;
 use crate::time::{Period, Time};
 
@@ -93,6 +93,9 @@ pub struct Finding {
     pub status: FindingStatus,
     /// An instance, or the module or resource that holds several.
     pub address: Option<String>,
+    /// The instances that it is about, where `address` cannot say.
+    #[serde(skip)]
+    pub members: Vec<Address>,
     pub attribute: Option<Path>,
     pub side_effects: Vec<Path>,
     #[serde(rename = "last_good_version_id")]

@@ -1,7 +1,7 @@
 //! The lines of a finding's timeline.
 
 use super::case::Case;
-use super::finding::{Finding, Moment};
+use super::finding::{Finding, FindingStatus, Moment};
 use crate::correlate::{Attempt, Citation, Sighting};
 use crate::evidence::Event;
 use crate::store::ActorBasis;
@@ -76,6 +76,15 @@ impl Case<'_> {
     /// Adds the line for the last good version, if there is one.
     pub fn tell_last_good(&self, finding: &mut Finding, what: String) {
         finding.evidence.extend(finding.last_good.as_ref().map(|good| self.at_version("last good", good.at, what)));
+    }
+
+    /// An apply after run `after` that left no log can have mended it without any version showing that.
+    pub fn doubt_after(&self, finding: &mut Finding, after: usize) {
+        let mut later = self.runs.all.iter().enumerate().skip(after.saturating_add(1));
+        if let Some((index, _)) = later.find(|(_, run)| run.is_apply() && run.log.is_none()) {
+            finding.status = FindingStatus::Unknown;
+            finding.tell(self.in_run("perhaps", index, "an apply with no log may have mended it".into(), None));
+        }
     }
 
     /// Ends a finding at a version.

@@ -50,11 +50,12 @@ fn names(pattern: &AddressPattern, address: &str) -> bool {
 }
 
 impl Finding {
-    /// Whether it is about what `pattern` names, or about the module or state that holds it.
+    /// Whether it is about what `pattern` names, or about the whole state.
     pub fn is_about(&self, pattern: &AddressPattern) -> bool {
-        self.address
-            .as_deref()
-            .is_none_or(|address| names(pattern, address) || AddressPattern::new(address).covers(pattern.as_str()))
+        let is_whole_state = self.address.is_none() && self.members.is_empty();
+        is_whole_state
+            || self.address.iter().any(|address| names(pattern, address))
+            || self.members.iter().any(|member| pattern.matches(member))
     }
 }
 

@@ -4,12 +4,12 @@ use sha2::Digest;
 
 use super::case::Case;
 use super::finding::{Confidence, Finding, FindingStatus, Kind, Moment, Severity, VersionRef, Window};
-use crate::diff::Edit;
-use crate::terraform::{Address, Value};
+use crate::diff::{Detail, Edit, details};
+use crate::terraform::{Address, Path, Value};
 use crate::text::{shorten, some_of};
 use crate::time::{Time, describe_duration};
 
-const VALUE_CHARS: usize = 90;
+const VALUE_CHARS: usize = 120;
 const MEMBERS: usize = 4;
 
 pub fn finding_id(parts: &[&str]) -> String {
@@ -62,6 +62,7 @@ impl Case<'_> {
             confidence,
             status: FindingStatus::Open,
             address: None,
+            members: Vec::new(),
             attribute: None,
             side_effects: Vec::new(),
             last_good: self.recorded.previous(at).map(|previous| self.version(previous)),
@@ -109,10 +110,7 @@ impl Case<'_> {
     /// A value in few words, with the address that owns each id in it.
     pub fn show(&self, value: &Option<Value>, about: &Address) -> String {
         let one = |value: &Value| {
-            let owners = value
-                .as_str()
-                .and_then(|id| self.history.store.owners(self.history.state.row, id).ok())
-                .unwrap_or_default();
+            let owners = value.as_str().map(|id| self.owners(id)).unwrap_or_default();
             let text = shorten(&value.to_string(), VALUE_CHARS).into_owned();
             match owners.iter().find(|owner| owner.is_managed() && *owner != about) {
                 Some(owner) if !owners.contains(about) => format!("{text} ({owner})"),
@@ -122,14 +120,44 @@ impl Case<'_> {
         match value {
             None | Some(Value::Null) => "unset".into(),
             Some(Value::List(members)) => format!("[{}]", some_of(members.iter().map(one), MEMBERS)),
+            Some(Value::Map(block)) => {
+                one(&Value::Map(block.clone().into_iter().filter(|(_, value)| !value.is_zero()).collect()))
+            }
             Some(value) => one(value),
         }
     }
 
-    pub fn names_a_resource(&self, value: &Option<Value>) -> bool {
-        let is_id = |text: &&str| {
-            self.history.store.owners(self.history.state.row, text).is_ok_and(|owners| !owners.is_empty())
+    /// An edit's old and new value. Of two documents, only the parts that differ.
+    pub fn contrast(&self, edit: &Edit, about: &Address) -> (String, String) {
+        let is_document = edit.before.as_ref().is_some_and(|value| value.document().is_some());
+        let (mut old, mut new) = (Vec::new(), Vec::new());
+        let part = |path: &Path, value: &Value| format!("{path}: {}", shorten(&value.to_string(), VALUE_CHARS));
+        for detail in details(self.recorded.differ, edit).iter().filter(|_| is_document) {
+            match detail {
+                Detail::Removed { path, value } => old.push(part(path, value)),
+                Detail::Added { path, value } => new.push(part(path, value)),
+                Detail::Changed { path, before, after } => {
+                    old.push(part(path, before));
+                    new.push(part(path, after));
+                }
+                _ => {}
+            }
+        }
+        let excerpt = |parts: &[String]| {
+            if parts.is_empty() { "{…}".into() } else { format!("{{… {} …}}", some_of(parts, 2)) }
         };
-        value.iter().any(|value| value.scalars().iter().take(MEMBERS).any(is_id))
+        match old.is_empty() && new.is_empty() {
+            true => (self.show(&edit.before, about), self.show(&edit.after, about)),
+            false => (excerpt(&old), excerpt(&new)),
+        }
+    }
+
+    pub fn names_a_resource(&self, value: &Option<Value>) -> bool {
+        value.iter().any(|value| value.scalars().iter().take(MEMBERS).any(|text| !self.owners(text).is_empty()))
+    }
+
+    /// The addresses that have had this id. They only adorn a finding, so a failed lookup gives none.
+    pub fn owners(&self, id: &str) -> Vec<Address> {
+        self.history.store.owners(self.history.state.row, id).unwrap_or_default()
     }
 }

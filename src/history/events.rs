@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{History, Stay};
-use crate::correlate::{Citation, Dossier, Runs, sets_value, values_set};
+use crate::correlate::{Citation, Dossier, Runs, names_key, sets_value, values_set};
 use crate::diff::Edit;
 use crate::evidence::{Event, StepResult, Verb};
 use crate::terraform::{Address, Path, Value};
@@ -43,7 +43,7 @@ impl History<'_> {
         for Stay { object, span } in stays {
             let mut found = from_runs(&runs, runs.dossier(&object.address), &object.address, attribute);
             for event in trail.of(&object.address) {
-                found.extend(self.trail_event(event, &object.address, attribute)?);
+                found.extend(self.trail_event(event, runs.dossier(&object.address), &object.address, attribute)?);
             }
             events.extend(found.into_iter().filter(|event| {
                 event.base.map_or(0, |base| base + 1) >= span.start && event.base.unwrap_or(0) < span.end
@@ -53,7 +53,13 @@ impl History<'_> {
         Ok(events)
     }
 
-    fn trail_event(&self, event: &Event, address: &Address, attribute: &Path) -> Result<Option<TraceEvent>> {
+    fn trail_event(
+        &self,
+        event: &Event,
+        dossier: &Dossier,
+        address: &Address,
+        attribute: &Path,
+    ) -> Result<Option<TraceEvent>> {
         // A call precedes the write that records it, also within one second.
         let base = self.versions.partition_point(|version| version.time < event.time).checked_sub(1);
         let held = base.map(|base| self.instance_at(address, base)).transpose()?.flatten();
@@ -64,7 +70,12 @@ impl History<'_> {
         };
         let (before, after) = (base.map(value).transpose()?.flatten(), value(base.map_or(0, |base| base + 1))?);
         let recorded = Edit { path: attribute.clone(), before, after, noise: false };
-        let is_relevant = attribute.is_empty() || !edits.is_empty() || sets_value(self.differ(), event, &recorded);
+        let drift = dossier.sightings.iter().filter_map(|seen| seen.edit_at(attribute));
+        let mut drift = drift.chain([&recorded]);
+        let is_relevant = attribute.is_empty()
+            || !edits.is_empty()
+            || names_key(event, attribute)
+            || drift.any(|edit| sets_value(self.differ(), event, edit));
         let how = event.agent.means();
         let failure = event.error.as_ref().map_or(String::new(), |error| format!(", failed: {error}"));
         let edit = edits.pop().filter(|_| edits.is_empty());

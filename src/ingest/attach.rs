@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use foldhash::HashMap;
 
+use crate::evidence::StepResult;
 use crate::store::{Attachment, Chore, Placement, State, Store, StoredPiece};
 use crate::terraform::is_real_id;
 use crate::text::{count, some_of};
@@ -112,6 +113,10 @@ fn candidates(store: &Store, stored: &StoredPiece) -> Result<(Option<Vec<i64>>, 
         store.states_with_address(address)?.into_iter().for_each(|state| *votes.entry(state).or_default() += 1);
     }
     let (best, named) = (votes.values().copied().max().unwrap_or(0), piece.mentions.len().min(SAMPLE));
+    // A creation that fails leaves its address in no state, and such a log claims nothing that could mislead.
+    if best == 0 && !piece.steps.is_empty() && piece.steps.iter().all(|step| step.result == StepResult::Errored) {
+        return Ok((None, "all that it names failed to be created".into()));
+    }
     let fits = votes.into_iter().filter(|(_, votes)| *votes == best && best * 2 > named).map(|(state, _)| state);
     Ok((Some(fits.collect()), format!("it gives no ids, but {best} of its {named} addresses match")))
 }

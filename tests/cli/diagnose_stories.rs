@@ -242,3 +242,31 @@ fn updates_that_undo_drift_are_no_perpetual_diff() {
     );
     assert!(!story.findings().is_empty());
 }
+
+#[test]
+fn a_secret_that_failed_with_another_attribute_keeps_the_finding_from_closing() {
+    let address = "aws_rds_cluster.db";
+    let mut story = Story::new(&[(address, json!({"id": "db-1", "master_password": "first-pass-1", "backups": 1}))]);
+    story.apply(&[Failed(address)], |state| {
+        _ = state.set(address, "master_password", "second-pass-2").set(address, "backups", 7)
+    });
+    story.apply(&[], set(address, "backups", 1));
+    story.finds(json!({"kind": "failed-apply", "attribute": "backups", "side_effects": ["master_password"], "status": "unknown"}));
+}
+
+#[test]
+fn a_resource_that_a_killed_apply_created_and_no_version_holds() {
+    let mut story = story();
+    story.apply(&[Did("create", "aws_sqs_queue.new"), Killed(LOGS)], |_| ());
+    story.finds(json!({"kind": "unpersisted", "severity": "high", "confidence": "likely", "address": "aws_sqs_queue.new", "status": "open"}));
+}
+
+#[test]
+fn an_apply_with_no_log_leaves_it_unknown_whether_drift_is_still_there() {
+    let mut story = story();
+    story.plan(&[(LOGS, json!({"retention_in_days": 365}), json!({}))]);
+    let open = story.finds(json!({"status": "open"}));
+    assert!(!open.text("summary").contains("proposed"), "the plan may be refresh-only");
+    story.unlogged(|_| ());
+    story.finds(json!({"status": "unknown"}));
+}

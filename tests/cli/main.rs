@@ -2,6 +2,7 @@
 
 mod changes;
 mod diagnose_recordings;
+mod diagnose_relatives;
 mod diagnose_stories;
 mod formats;
 mod guards;

@@ -8,6 +8,7 @@ use crate::cli::flags::{self, Limit, PeriodFlags};
 use crate::cli::screen::{BOLD, DIM, PLAIN, RED, Screen, YELLOW};
 use crate::cli::{Context, Exit};
 use crate::correlate::Run;
+use crate::evidence::Outcome;
 use crate::history::{Catalogue, History};
 use crate::report::{Document, List, rows};
 use crate::store::Access;
@@ -214,6 +215,12 @@ fn show_run(screen: &mut Screen, history: &History, run: &Run, group: &[Item]) {
                 (RED, "failed: "),
                 (PLAIN, &shorten(&failure.gist(), 2 * screen.value_limit())),
             ],
+        );
+    }
+    if run.log().is_some_and(|log| log.applied && log.outcome == Outcome::CutShort) {
+        screen.line(
+            12,
+            &[(PLAIN, &" ".repeat(10)), (RED, "its log stops before the end: it was killed, or the log is cut")],
         );
     }
     run.sources().for_each(|source| screen.line(12, &[(PLAIN, &" ".repeat(10)), (DIM, source)]));

@@ -25,9 +25,17 @@ pub struct Episode<'a> {
     pub absorbed: Option<usize>,
     pub call: Option<&'a Rc<Event>>,
     pub confidence: Confidence,
+    /// A resource whose change it may only follow from.
+    pub echoes: Option<&'a Address>,
 }
 
 impl Episode<'_> {
+    /// Whether a plan set out to undo it, which it never does to an echo.
+    pub fn is_contested(&self, case: &Case, address: &Address) -> bool {
+        let mut intents = self.sightings.iter().filter_map(|seen| case.runs.dossier(address).intent_in(seen.run));
+        intents.any(|intent| intent.edit_at(&self.edit.path).is_some())
+    }
+
     pub fn is_configured(&self) -> bool {
         self.sightings.iter().any(|seen| seen.is_configured(&self.edit.path))
     }
@@ -163,6 +171,7 @@ fn noticed<'a>(
         absorbed: None,
         call,
         confidence,
+        echoes: None,
     }
 }
 
@@ -203,6 +212,7 @@ fn from_call<'a>(case: &'a Case, claims: &Claims, address: &Address, event: &'a 
         absorbed: None,
         call: Some(event),
         confidence: Confidence::Likely,
+        echoes: None,
     };
     values_set(event, &held.attributes)
         .into_iter()

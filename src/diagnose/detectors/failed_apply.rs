@@ -7,7 +7,7 @@ use std::rc::Rc;
 use crate::correlate::{Attempt, is_drift_noise, sets_value};
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
-use crate::diagnose::finding::{Confidence, Finding, Kind, Severity, Window};
+use crate::diagnose::finding::{Confidence, Finding, FindingStatus, Kind, Severity, Window};
 use crate::diff::{Action, Edit};
 use crate::evidence::{Agent, Event, StepResult, Verb};
 use crate::history::Entry;
@@ -43,6 +43,10 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     findings
 }
 
+fn is_secret(edit: &Edit) -> bool {
+    edit.after.as_ref().is_some_and(Value::holds_secret)
+}
+
 /// `written` is what one run changed in the resource.
 fn failure<'a>(case: &'a Case, claims: &Claims, address: &'a Address, written: &'a [Entry]) -> Option<Failure<'a>> {
     let (at, index) = (written[0].at, case.runs.index_of(written[0].at));
@@ -70,21 +74,24 @@ fn failure<'a>(case: &'a Case, claims: &Claims, address: &'a Address, written: &
         calls.clone().find(|event| event.error.is_some() == failed && sets_value(case.recorded.differ, event, edit))
     };
     let drift = dossier.sighting_in(run.applies.unwrap_or(index));
+    let is_only_call = calls.clone().all(|event| event.error.is_some());
     let was_asked_for = |edit: &&Edit| match logged {
         Some(attempt) => attempt
             .plan()
             .map_or(drift.is_none_or(|seen| seen.edit_at(&edit.path).is_none()), |plan| plan.may_change(&edit.path)),
-        None => call(edit, true).is_some(),
+        // CloudTrail hides a secret, but one that changed beside nothing but rejected calls was in them.
+        None => call(edit, true).is_some() || (is_secret(edit) && is_only_call && calls.clone().next().is_some()),
     };
     let edits =
         written.iter().map(|entry| &entry.change.edit).filter(|edit| !edit.path.is_empty() && !is_drift_noise(edit));
     let edits = edits.filter(|edit| !claims.has_change(address, &edit.path, at) && call(edit, false).is_none());
     let mut edits: Vec<&Edit> = edits.filter(was_asked_for).collect();
-    let is_secret = |edit: &Edit| edit.after.as_ref().is_some_and(Value::holds_secret);
+    let error =
+        logged.and_then(|attempt| attempt.error.as_deref()).unwrap_or_default().to_lowercase().replace(['_', ' '], "");
+    let is_blamed = |edit: &Edit| edit.path.root().is_some_and(|name| error.contains(&name.replace('_', "")));
     edits.sort_by_key(|edit| {
-        (call(edit, true).is_none(), drifted_back(case, address, edit, at).is_none(), is_secret(edit))
+        (call(edit, true).is_none(), drifted_back(case, address, edit, at).is_none(), !is_blamed(edit), is_secret(edit))
     });
-    let is_only_call = calls.clone().all(|event| event.error.is_some());
     let rejected = call(edits.first()?, true).or_else(|| calls.clone().find(|_| is_only_call));
     Some(Failure { address, run: index, at, edits, logged, rejected })
 }
@@ -105,7 +112,7 @@ fn drifted_back(case: &Case, address: &Address, edit: &Edit, at: usize) -> Optio
 fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
     let (address, at, main) = (failure.address, failure.at, failure.edits[0]);
     let (dossier, run) = (case.runs.dossier(address), case.run(failure.run));
-    let (good, bad) = (case.show(&main.before, address), case.show(&main.after, address));
+    let (good, bad) = case.contrast(main, address);
     let mut finding = case.finding(Kind::FailedApply, Severity::High, Confidence::Likely, at);
     case.about_edits(&mut finding, address, &failure.edits, at - 1);
     (finding.state_value, finding.real_value) = (main.after.clone(), main.before.clone());
@@ -129,6 +136,7 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
         if let Some(again) = dossier.attempts_in(index).iter().find(|attempt| !attempt.succeeded()) {
             finding.tell(case.at_attempt("failed", again, "it failed again"));
         } else if !later.refreshed(address)
+            && case.run(planned_in).plan.as_ref().is_none_or(|plan| plan.piece.drift.is_empty())
             && dossier.sighting_in(planned_in).is_none()
             && dossier.attempts_in(index).is_empty()
         {
@@ -136,7 +144,7 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
             finding.tell(case.in_run(
                 "trusted",
                 index,
-                format!("an apply{who} did not refresh it"),
+                format!("an apply{who} went ahead on this value"),
                 later.sources().next().map(str::to_owned),
             ));
             trusting += 1;
@@ -163,9 +171,6 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
         finding.summary +=
             &format!(" The same write changed {}, which may be false too.", some_of(&finding.side_effects, 3));
     }
-    if failure.edits.iter().any(|edit| edit.after.as_ref().is_some_and(Value::holds_secret)) {
-        finding.summary += " No refresh can read a secret back, so set it again.";
-    }
     finding.would_settle = Some(match finding.ended.latest {
         Some(_) => case.trail_command(address, at, run.started, run.ended),
         None => case.refresh_command(address),
@@ -175,11 +180,33 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
         .latest
         .is_none()
         .then(|| "Run `terraform apply -refresh-only`, mend the cause of the error, and apply again.".into());
+    if let Some(secret) = failure.edits.iter().find(|edit| is_secret(edit) && !was_set_since(case, failure, edit)) {
+        finding.advice = Some(format!(
+            "No refresh reads {} back, and Terraform believes that it is set. Give it a new value, and apply.",
+            secret.path
+        ));
+        if finding.status == FindingStatus::Resolved {
+            (finding.status, finding.ended) = (FindingStatus::Unknown, Window::default());
+            finding.summary += &format!(" Nothing shows that {} was set since.", secret.path);
+        }
+    }
     for edit in &failure.edits {
         let departure = case.departure(address, &edit.path, at).map(|departure| departure.at);
         claims.add(case, address, &edit.path, at, ending.claim_upto.or(departure));
     }
     finding
+}
+
+fn was_set_since(case: &Case, failure: &Failure, edit: &Edit) -> bool {
+    let mut later = case
+        .runs
+        .dossier(failure.address)
+        .attempts
+        .iter()
+        .filter(|attempt| attempt.run > failure.run && attempt.succeeded());
+    let tries_it =
+        |attempt: &Attempt| attempt.plan().map_or(failure.edits.len() == 1, |plan| plan.may_change(&edit.path));
+    case.departure(failure.address, &edit.path, failure.at).is_some() || later.any(tries_it)
 }
 
 struct Ending {
@@ -218,7 +245,7 @@ fn end(case: &Case, finding: &mut Finding, failure: &Failure) -> Ending {
         .find(is_accepted)
         .filter(|event| retry.is_none_or(|retry| event.time < case.run(retry.run).started - SECOND));
     // A secret is never read back, so a clean refresh says nothing about it.
-    let is_readable = !main.after.as_ref().is_some_and(Value::holds_secret);
+    let is_readable = !is_secret(main);
     let clean = case
         .next_clean_refresh(address, failure.run, until)
         .filter(|run| is_readable && retry.is_none_or(|retry| *run < retry.run));
@@ -247,7 +274,18 @@ fn end(case: &Case, finding: &mut Finding, failure: &Failure) -> Ending {
     } else if let Some(departure) = departure {
         case.resolve(finding, departure.at, &case.show(&departure.value, address));
         Ending { run: case.runs.index_of(departure.at), claim_upto: None, is_doubtful: false }
+    } else if let Some(update) = dossier
+        .attempts
+        .iter()
+        .find(|attempt| attempt.run > failure.run && attempt.succeeded() && attempt.plan().is_none())
+    {
+        finding.status = FindingStatus::Unknown;
+        finding.tell(case.at_attempt("perhaps", update, "an update succeeded; its log does not say of what"));
+        Ending { run: update.run, claim_upto: None, is_doubtful: false }
     } else {
+        if is_readable {
+            case.doubt_after(finding, failure.run);
+        }
         Ending { run: case.runs.all.len(), claim_upto: None, is_doubtful: false }
     }
 }

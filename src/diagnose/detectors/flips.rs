@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::correlate::is_drift_noise;
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
 use crate::diff::{Action, Edit};
@@ -22,7 +23,8 @@ pub fn find<'a>(case: &Case<'a>, claims: &Claims, least: usize, reach: usize) ->
     for (address, entries) in case.managed().filter(|(_, entries)| entries.len() >= least) {
         let mut by_path = BTreeMap::<&Path, Vec<&Entry>>::new();
         for entry in entries.iter().filter(|entry| matches!(entry.change.action, Action::Update | Action::Replace)) {
-            if !claims.has_change(address, &entry.change.edit.path, entry.at) {
+            let edit = &entry.change.edit;
+            if (edit.is_reorder() || !is_drift_noise(edit)) && !claims.has_change(address, &edit.path, entry.at) {
                 by_path.entry(&entry.change.edit.path).or_default().push(entry);
             }
         }

@@ -56,7 +56,7 @@ fn describe(case: &Case, claims: &mut Claims, dropped: &[&Change], lost: usize, 
         Some(main) => {
             case.about_edits(&mut finding, address, &edits, lost);
             (finding.state_value, finding.real_value) = (main.after.clone(), main.before.clone());
-            let (was, is) = (case.show(&main.before, address), case.show(&main.after, address));
+            let (was, is) = case.contrast(main, address);
             finding.summary = format!("{overwrite}, so the state said {is} although {was} had been applied.");
             (was, is, case.departure(address, &main.path, at).map(|departure| departure.at))
         }

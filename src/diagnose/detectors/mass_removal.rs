@@ -2,9 +2,10 @@
 //!
 //! It is innocent when they were destroyed on purpose, or handed to another state.
 
+use crate::correlate::is_deletion;
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
-use crate::diagnose::finding::{Confidence, Finding, Kind, Severity};
+use crate::diagnose::finding::{Confidence, Finding, Kind, Moment, Severity};
 use crate::diff::Action;
 use crate::evidence::Verb;
 use crate::history::Entry;
@@ -39,18 +40,33 @@ fn describe(case: &Case, run: usize, removed: &[&Entry]) -> Finding {
     let (at, addresses) = (removed[0].at, removed.iter().map(|entry| entry.change.address.clone()).collect::<Vec<_>>());
     let asked_for = |address: &Address| {
         let dossier = case.runs.dossier(address);
-        let destroyed =
-            dossier.attempts_in(run).iter().find(|attempt| attempt.verb == Verb::Delete && attempt.succeeded());
+        let destroyed = dossier
+            .attempts_in(run)
+            .iter()
+            .find(|attempt| attempt.verb == Verb::Delete && (attempt.succeeded() || attempt.result.is_none()));
         let forgotten =
             dossier.intent_in(case.run(run).applies.unwrap_or(run)).filter(|intent| intent.verb == Verb::Forget);
         destroyed.map(|attempt| attempt.source.to_string()).or(forgotten.map(|intent| intent.source.to_string()))
     };
     let sources: Option<Vec<String>> = addresses.iter().map(asked_for).collect();
+    let during = case.run(run).started.whole_seconds()..=case.run(run).ended;
+    let was_called = |address: &&Address| {
+        case.trail
+            .of(address)
+            .iter()
+            .any(|event| event.error.is_none() && during.contains(&event.time) && is_deletion(event, address))
+    };
+    let called = addresses.iter().filter(was_called).count();
+    let may_exist = sources.is_none() && called * 2 <= removed.len();
     let (confidence, how) = match sources {
         _ if case.versions[at].operation_is("state-rm") => {
             (Confidence::Confirmed, "`state rm` removed them, so they probably still exist, unmanaged.")
         }
-        Some(_) => (Confidence::Possible, "The run's log shows that it was asked to remove them."),
+        Some(_) => (Confidence::Possible, "The run's plan or log shows that it was asked to remove them."),
+        None if called * 2 > removed.len() => (
+            Confidence::Likely,
+            "CloudTrail shows Terraform destroying them; no plan or log shows that this was meant.",
+        ),
         None => (Confidence::Likely, "No log says whether they were destroyed or only forgotten."),
     };
     let mut finding = case.finding(Kind::MassRemoval, Severity::High, confidence, at);
@@ -58,7 +74,7 @@ fn describe(case: &Case, run: usize, removed: &[&Entry]) -> Finding {
     let number = count(removed.len(), "resource");
     finding.summary = format!("{number} left the state at once. {how}");
     case.tell_last_good(&mut finding, format!("holds {}", some_of(&addresses, 2)));
-    finding.tell(crate::diagnose::Moment {
+    finding.tell(Moment {
         source: sources.and_then(|sources| sources.into_iter().next()),
         ..case.at_write("removed", at, &number)
     });
@@ -81,7 +97,9 @@ fn describe(case: &Case, run: usize, removed: &[&Entry]) -> Finding {
         }
     }
     finding.would_settle = Some(case.trail_command(&addresses[0], at - 1, case.run(run).started, case.run(run).ended));
-    finding.advice = Some("The last good version has their ids: import those that still exist, or delete them.".into());
+    finding.advice =
+        may_exist.then(|| "The last good version has their ids: import those that still exist, or delete them.".into());
     finding.next = Some(case.export_command(case.recorded.previous(at).unwrap_or(at)));
+    finding.members = addresses;
     finding
 }

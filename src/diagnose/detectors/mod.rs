@@ -10,6 +10,7 @@ mod lineage;
 mod lost_update;
 mod mass_removal;
 mod mirrored_output;
+mod orphan;
 mod out_of_band;
 mod partial_apply;
 mod perpetual_diff;
@@ -26,7 +27,7 @@ use super::finding::{Confidence, Finding};
 type Detector = fn(&Case, &mut Claims) -> Vec<Finding>;
 
 /// Terraform reports the remains of a rollback or a failed apply as drift too, so causes come before drift.
-const DETECTORS: [Detector; 15] = [
+const DETECTORS: [Detector; 16] = [
     deleted::detect,
     lineage::detect,
     rollback::detect,
@@ -36,6 +37,7 @@ const DETECTORS: [Detector; 15] = [
     failed_apply::detect,
     perpetual_diff::detect,
     unpersisted::detect,
+    orphan::detect,
     mirrored_output::detect,
     flapping::detect,
     vanished::detect,

@@ -5,21 +5,35 @@
 use std::collections::BTreeSet;
 
 use super::drift::{self, Episode, foreign_calls, was_real};
-use super::echo::is_echo;
+use super::echo::{Echo, Referrers, echo};
 use crate::correlate::{Attempt, sets_value};
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
 use crate::diagnose::finding::{Confidence, Finding, Kind, Severity, Window};
 use crate::diff::Edit;
 use crate::terraform::{Address, Value};
-use crate::text::{count, some_of};
+use crate::text::some_of;
 
 pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let (mut findings, referrers) = (Vec::new(), Referrers::default());
     let addresses = case.changes.keys().chain(case.runs.dossiers.keys()).chain(case.trail.0.keys());
-    for address in addresses.filter(|address| address.is_managed()).collect::<BTreeSet<_>>() {
-        let mut episodes = drift::episodes(case, claims, address);
-        episodes.retain(|episode| episode.call.is_some() || !has_other_explanation(case, address, episode));
+    let addresses: BTreeSet<&Address> = addresses.filter(|address| address.is_managed()).collect();
+    let all: Vec<_> = addresses.into_iter().map(|address| (address, drift::episodes(case, claims, address))).collect();
+    for (address, episodes) in &all {
+        let contested = episodes.iter().filter(|episode| episode.is_contested(case, address));
+        contested.filter_map(|episode| episode.call).for_each(|call| claims.add_call(call, address));
+    }
+    for (address, episodes) in all {
+        // One call shows in the resource that manages the value, and again in any that echoes it.
+        let is_own = |episode: &Episode| {
+            episode.is_contested(case, address)
+                || episode.call.is_none_or(|call| !claims.has_call_elsewhere(call, address))
+        };
+        let mut episodes: Vec<Episode> = episodes
+            .into_iter()
+            .filter(is_own)
+            .filter_map(|episode| weigh(case, &referrers, address, episode))
+            .collect();
         episodes.sort_by_cached_key(|episode| (episode.base, episode.run, prominence(case, episode)));
         while !episodes.is_empty() {
             // Attributes that were noticed together are one change, unless CloudTrail shows separate calls.
@@ -39,12 +53,26 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     findings
 }
 
-fn has_other_explanation(case: &Case, address: &Address, episode: &Episode) -> bool {
+/// Drops what something else explains, and doubts what something else may.
+fn weigh<'a>(
+    case: &Case<'a>,
+    referrers: &Referrers<'a>,
+    address: &Address,
+    mut episode: Episode<'a>,
+) -> Option<Episode<'a>> {
     // A return to the value before may be a failed update showing through, which `reverted` reports.
     let (arrived, previous) = case.arrival(address, &episode.edit.path, episode.base);
     let may_be_failure = previous
         .is_some_and(|edit| case.same(&edit.before, &episode.edit.after) && !was_real(case, address, edit, arrived));
-    may_be_failure || is_echo(case, address, &episode.edit, arrived, episode.absorbed.unwrap_or(episode.base))
+    if episode.call.is_some() || episode.is_contested(case, address) {
+        return (episode.call.is_some() || !may_be_failure).then_some(episode);
+    }
+    match echo(case, referrers, address, &episode) {
+        Some(Echo::Sure) => return None,
+        Some(Echo::Perhaps(relative)) => (episode.echoes, episode.confidence) = (Some(relative), Confidence::Possible),
+        None => {}
+    }
+    (!may_be_failure).then_some(episode)
 }
 
 /// Sorts the attribute that someone set before those that followed from it.
@@ -54,7 +82,7 @@ fn prominence(case: &Case, episode: &Episode) -> [bool; 3] {
 
 fn describe(case: &Case, claims: &mut Claims, address: &Address, main: &Episode, companions: &[Episode]) -> Finding {
     let edits: Vec<&Edit> = [main].into_iter().chain(companions).map(|episode| &episode.edit).collect();
-    let (old, new) = (case.show(&main.edit.before, address), case.show(&main.edit.after, address));
+    let (old, new) = case.contrast(&main.edit, address);
     let stale =
         main.call.and_then(|call| case.recorded.current_at(call.time)).map_or(main.base, |at| at.min(main.base));
     let is_cosmetic = edits.iter().all(|edit| edit.path.root() == Some("tags"));
@@ -81,6 +109,9 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, main: &Episode,
 
     finding.summary = match (main.call, main.confidence) {
         (Some(call), _) => format!("{} changed this {}, from {old} to {new}.", call.actor, call.agent.means()),
+        (None, _) if let Some(relative) = main.echoes => format!(
+            "This went from {old} to {new} with no apply setting it. It may only follow from the change to {relative}."
+        ),
         (None, Confidence::Possible) => format!(
             "This went from {old} to {new} in a run that seems only to have read it, so it was changed outside Terraform."
         ),
@@ -108,23 +139,28 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, main: &Episode,
 /// Why plans were silent, and who recorded it.
 fn aftermath(case: &Case, address: &Address, main: &Episode, recorded_by: Option<&str>) -> String {
     let (dossier, path) = (case.runs.dossier(address), &main.edit.path);
-    let silent = main
+    let silent: Vec<_> = main
         .sightings
         .iter()
         .filter(|seen| dossier.intent_in(seen.run).is_none_or(|intent| !intent.may_change(path)))
-        .count();
+        .collect();
     // A plan does not export dynamic blocks, so a block's absence from it proves nothing.
     let is_unset =
         |names: &Vec<String>| !path.has_index() && names.iter().all(|name| Some(name.as_str()) != path.root());
     let silence = match main.sightings.iter().find_map(|seen| seen.configured.as_ref()) {
-        _ if silent == 0 => String::new(),
+        _ if silent.is_empty() => String::new(),
         Some(names) if is_unset(names) => {
             " Plans proposed no change to it, because it is not set in the configuration.".into()
         }
-        _ => format!(
-            " {} saw it and proposed nothing, so the configuration leaves it unset, ignores it or agrees.",
-            count(silent, "plan")
-        ),
+        // A refresh-only plan proposes nothing in any case, and only a plan that changes something is surely not one.
+        _ if silent
+            .iter()
+            .all(|seen| case.run(seen.run).plan.as_ref().is_none_or(|plan| plan.piece.planned.is_empty())) =>
+        {
+            String::new()
+        }
+        _ => " A plan saw it and proposed no change to it, so the configuration leaves it unset, ignores it or agrees."
+            .into(),
     };
     let recorder = match (main.absorbed, recorded_by, main.run) {
         (Some(_), Some(actor), _) => format!(" A later run by {actor} only recorded it."),
@@ -200,6 +236,8 @@ fn end(case: &Case, finding: &mut Finding, address: &Address, main: &Episode) ->
                 finding.tell(case.in_run("resolved", run, "a refresh read the old value again".into(), source));
                 // The call's parameter may not be this attribute at all.
                 finding.confidence = if main.run.is_none() { Confidence::Possible } else { finding.confidence };
+            } else if main.absorbed.is_none() {
+                case.doubt_after(finding, first_run.saturating_sub(usize::from(main.run.is_none())));
             }
             Some(main.absorbed.unwrap_or(main.base))
         }

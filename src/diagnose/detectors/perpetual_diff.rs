@@ -175,7 +175,7 @@ fn describe(case: &Case, claims: &mut Claims, streak: &Streak) -> Finding {
         confidence,
         at,
     );
-    let (from, to) = (case.show(&main.before, address), case.show(&main.after, address));
+    let (from, to) = case.contrast(main, address);
     let change = match main.path.is_empty() {
         true => "an update whose attributes the logs do not give".into(),
         false if streak.is_unknown => "a value \"known after apply\"".into(),
@@ -215,7 +215,8 @@ fn describe(case: &Case, claims: &mut Claims, streak: &Streak) -> Finding {
     }
     let outcome = if streak.is_unknown { "the state never holds a value" } else { "the state never took it" };
     let again = if number == 1 { ", and it was planned again" } else { "" };
-    finding.summary = format!("{} applied the same change, {change}, and {outcome}{again}.", count(number, "run"));
+    let verb = if streak.attempts.iter().all(|attempt| attempt.succeeded()) { "applied" } else { "set out to apply" };
+    finding.summary = format!("{} {verb} the same change, {change}, and {outcome}{again}.", count(number, "run"));
     finding.would_settle = Some(format!(
         "terraform plan -out=next.tfplan && terraform show -json next.tfplan | {}",
         case.history.command(&["evidence", "add", "-"])

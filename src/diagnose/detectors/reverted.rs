@@ -46,7 +46,7 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
 
 fn describe(case: &Case, address: &Address, edits: &[&Edit], at: usize, back: Option<usize>) -> Finding {
     let main = edits[0];
-    let (old, new) = (case.show(&main.before, address), case.show(&main.after, address));
+    let (old, new) = case.contrast(main, address);
     let mut finding = case.finding(Kind::Reverted, Severity::Medium, Confidence::Possible, at);
     case.about_edits(&mut finding, address, edits, at - 1);
     (finding.state_value, finding.caused_by) = (main.after.clone(), None);

@@ -93,5 +93,6 @@ fn describe(case: &Case, claims: &mut Claims, at: usize, restored: Option<usize>
         "Until a refresh, the state can be behind reality; resources created in between are no longer tracked.".into(),
     );
     finding.next = Some(case.export_command(good));
+    finding.members = addresses.into_iter().cloned().collect();
     finding
 }

@@ -130,7 +130,7 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, attempt: &Attem
     (finding.state_value, finding.real_value) = (main.before.clone(), main.after.clone());
     (finding.began, finding.last_good) = (Window::at(attempt.time), run.base.map(|base| case.version(base)));
     (finding.caused_by, finding.recorded_by) = (run.actor().map(str::to_owned), run.actor().map(str::to_owned));
-    let (old, new) = (case.show(&main.before, address), case.show(&main.after, address));
+    let (old, new) = case.contrast(main, address);
     case.tell_last_good(&mut finding, old.clone());
     finding.evidence.extend(
         attempt

@@ -3,15 +3,16 @@
 //! It is innocent for things that expire by design, such as a spot instance.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use super::drift::{foreign_calls, last_matched};
-use crate::correlate::is_deletion;
+use crate::correlate::{is_about, is_deletion};
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
 use crate::diagnose::finding::{Confidence, Finding, Kind, Severity, Window};
 use crate::diagnose::telling::finding_id;
 use crate::diff::Action;
-use crate::evidence::Verb;
+use crate::evidence::{Event, Verb};
 use crate::terraform::{Address, Path};
 
 /// A sign that the resource was gone while the version at `base` was current.
@@ -31,7 +32,7 @@ pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
             if told_upto.is_none_or(|upto| sign.base >= upto)
                 && !claims.has_value(address, &Path::default().key("id"), sign.base)
             {
-                let (finding, upto) = describe(case, address, &sign);
+                let (finding, upto) = describe(case, claims, address, &sign);
                 claims.add(case, address, &Path::default(), sign.base, upto);
                 told_upto = Some(upto.unwrap_or(usize::MAX).max(sign.base + 1));
                 findings.push(finding);
@@ -93,8 +94,22 @@ fn signs(case: &Case, address: &Address) -> Vec<Sign> {
     signs
 }
 
+/// The call that deleted it. One with no id of its own, such as a route, is named by what it refers to.
+fn deletion<'a>(case: &'a Case, address: &Address, base: usize, window: Window) -> Option<&'a Rc<Event>> {
+    let held = (case.recorded.instance)(address, base)?;
+    let values = held.attributes.scalars();
+    let owners = values.iter().flat_map(|value| case.owners(value));
+    let mut indirect = owners.flat_map(|owner| foreign_calls(case, &owner, window).collect::<Vec<_>>());
+    let is_only_about_it = |event: &&Rc<Event>| {
+        is_deletion(event, address) && event.parameters.scalars().iter().all(|text| values.contains(text))
+    };
+    foreign_calls(case, address, window)
+        .rfind(|event| is_deletion(event, address))
+        .or_else(|| indirect.find(is_only_about_it))
+}
+
 /// Also returns the version by which the resource existed again.
-fn describe(case: &Case, address: &Address, sign: &Sign) -> (Finding, Option<usize>) {
+fn describe(case: &Case, claims: &mut Claims, address: &Address, sign: &Sign) -> (Finding, Option<usize>) {
     let (id, dossier) = (Path::default().key("id"), case.runs.dossier(address));
     let window = match sign.run {
         Some(run) => Window::between(last_matched(case, address, &id, sign.base, run), case.run(run).ended),
@@ -103,7 +118,8 @@ fn describe(case: &Case, address: &Address, sign: &Sign) -> (Finding, Option<usi
             latest: case.versions.get(sign.base + 1).map(|next| next.time),
         },
     };
-    let call = foreign_calls(case, address, window).rfind(|event| is_deletion(event, address));
+    let call = deletion(case, address, sign.base, window);
+    call.into_iter().for_each(|call| claims.add_call(call, address));
     let stale = call.and_then(|call| case.recorded.current_at(call.time)).map_or(sign.base, |at| at.min(sign.base));
     let mut later = case
         .changes_between(address, sign.base, usize::MAX)
@@ -142,6 +158,12 @@ fn describe(case: &Case, address: &Address, sign: &Sign) -> (Finding, Option<usi
         .iter()
         .find(|attempt| attempt.verb == Verb::Create && attempt.succeeded() && is_rebuild(attempt.run));
     let back = later.next().map(|entry| entry.at);
+    let mut calls = case
+        .trail
+        .of(address)
+        .iter()
+        .filter(|event| event.error.is_none() && finding.began.latest.is_some_and(|gone| event.time >= gone));
+    let created = calls.find(|event| event.name.starts_with("Create") && is_about(event, address));
     match (rebuilt.filter(|attempt| back.is_none() || case.run(attempt.run).after() <= back), back) {
         (Some(attempt), _) => case.resolve_by_run(
             &mut finding,
@@ -149,7 +171,12 @@ fn describe(case: &Case, address: &Address, sign: &Sign) -> (Finding, Option<usi
             case.at_attempt("resolved", attempt, "an apply created it again"),
         ),
         (None, Some(at)) => case.resolve(&mut finding, at, "it exists again"),
+        (None, None) if let Some(event) = created => {
+            finding.end(None, event.time, None);
+            finding.tell(case.at_event("resolved", event));
+        }
         (None, None) => {
+            sign.run.into_iter().filter(|_| dropped.is_none()).for_each(|run| case.doubt_after(&mut finding, run));
             finding.advice = Some(
                 "An apply creates it again, empty. If it should stay gone, take it out of the configuration.".into(),
             )

@@ -98,7 +98,9 @@ impl S3 {
             )),
         };
         let customer_key = customer_key.or_else(|| variable(key_variable)).map(with_digest).transpose()?;
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+        // The other half of the cores hash and parse what arrives.
+        let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
         Ok(Self {
             client: Mutex::new(runtime.block_on(connect(&spec, credentials))),
             bucket: bucket.to_owned(),

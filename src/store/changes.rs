@@ -5,7 +5,7 @@ use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::columns::from_json;
-use super::content::unpack;
+use super::content::{buffer_for, unpack};
 use super::upkeep::Damage;
 use super::{Object, Store};
 use crate::delta;
@@ -41,8 +41,11 @@ impl Store {
             let is_large = values.iter().zip(&texts).any(|(value, text)| value.is_some() && text.is_none());
             let mut exact = None;
             if is_large || values.iter().flatten().any(Value::holds_secret) {
-                let text =
-                    serde_json::to_vec::<ExactPair>(&values.map(|value| value.into_iter().map(Exact).collect()))?;
+                let mut text = buffer_for(values.iter().flatten());
+                serde_json::to_writer::<_, ExactPair>(
+                    &mut text,
+                    &values.map(|value| value.into_iter().map(Exact).collect()),
+                )?;
                 exact = Some(delta::compress(&text, &[])?);
             }
             if is_large {

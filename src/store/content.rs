@@ -12,7 +12,7 @@ use super::upkeep::Damage;
 use crate::delta;
 use crate::diff::Side;
 use crate::secrets::Redacted;
-use crate::terraform::{Address, Fingerprint, Instance};
+use crate::terraform::{Address, Fingerprint, Instance, Value};
 
 /// Of JSON. Parsed, it takes several times as much.
 const CACHE_BYTES: usize = 2 << 20;
@@ -162,7 +162,8 @@ impl Store {
         digest: Fingerprint,
         previous: Option<Held>,
     ) -> Result<Held> {
-        let text = serde_json::to_vec(&*instance)?;
+        let mut text = buffer_for([&instance.attributes]);
+        serde_json::to_writer(&mut text, &*instance)?;
         let mut packed = None;
         if let Some(base) = previous.map(|previous| previous.base.unwrap_or(previous.body)) {
             let base_data = self.body_row(base)?.1;
@@ -251,6 +252,13 @@ impl Store {
     pub fn last_body(&self, state: i64) -> Result<Option<i64>> {
         self.scalar("SELECT (SELECT max(id) FROM bodies) FROM objects WHERE state = ? LIMIT 1", [state])
     }
+}
+
+/// Room for the values' JSON. Growing a buffer around a huge string would need three times its size.
+pub(super) fn buffer_for<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
+    let strings = values.into_iter().flat_map(|value| value.entries().map(|(_, inner)| inner).chain([value]));
+    let bytes: usize = strings.filter_map(Value::as_str).map(str::len).sum();
+    Vec::with_capacity(bytes + bytes / 4 + 4096)
 }
 
 pub(super) fn unpack(data: &[u8], base_data: Option<&[u8]>) -> Result<Vec<u8>> {

@@ -15,12 +15,18 @@ pub fn edits_of(differ: Differ, delta: &Delta) -> Vec<Edit> {
 /// Providers read back what they wrote in other spellings.
 pub fn is_drift_noise(edit: &Edit) -> bool {
     let sides = [&edit.before, &edit.after];
-    let [before, after] = sides.map(|side| side.as_ref().and_then(Value::as_str).and_then(Time::parse));
+    let is_same_time = || as_time(&edit.before).is_some_and(|before| as_time(&edit.after) == Some(before));
     edit.noise
         || edit.is_reorder()
         || edit.path.root() == Some("tags_all")
         || sides.into_iter().flatten().all(|value| value.leaves().iter().all(|(_, leaf)| leaf.is_zero()))
-        || (before.is_some() && before == after)
+        || is_same_time()
+}
+
+/// Trying every spelling of a time is slow, and a provider's starts with its year.
+pub fn as_time(value: &Option<Value>) -> Option<Time> {
+    let text = value.as_ref()?.as_str()?;
+    text.as_bytes().get(..4)?.iter().all(u8::is_ascii_digit).then(|| Time::parse(text))?
 }
 
 /// Whether two instances have the same attributes. A provider upgrade changes those, and rewrites values as it does.

@@ -16,7 +16,7 @@ mod writers;
 
 pub use calls::{is_about, is_deletion, names_key, sets_value, values_set};
 pub use dossier::{Attempt, Citation, Dossier, Intent, Sighting};
-pub use edits::{is_drift_noise, same_schema};
+pub use edits::{as_time, is_drift_noise, same_schema};
 pub use recorded::Recorded;
 pub use runs::{Run, Runs};
 pub use trail::Trail;

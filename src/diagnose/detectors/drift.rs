@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use crate::correlate::{Sighting, is_drift_noise, same_schema, sets_value, values_set};
+use crate::correlate::{Sighting, as_time, is_drift_noise, same_schema, sets_value, values_set};
 use crate::diagnose::case::Case;
 use crate::diagnose::claims::Claims;
 use crate::diagnose::finding::{Confidence, Window};
 use crate::diff::{Action, Edit};
 use crate::evidence::{Agent, Event};
 use crate::history::Entry;
-use crate::terraform::{Address, Path, Value};
+use crate::terraform::{Address, Path};
 use crate::time::{SECOND, Time};
 
 pub struct Episode<'a> {
@@ -128,7 +128,7 @@ pub fn episodes<'a>(case: &'a Case, claims: &Claims, address: &Address) -> Vec<E
 
 /// Timestamps such as `latest_restorable_time` move by themselves.
 fn is_clock(edit: &Edit) -> bool {
-    edit.after.as_ref().and_then(Value::as_str).and_then(Time::parse).is_some()
+    as_time(&edit.after).is_some()
 }
 
 /// Whether this is the same foreign value, with nothing in between that can have put the old one back.

@@ -114,6 +114,9 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, context: &mut Context) -> Result<Exit> {
+        if !matches!(self, Self::Demo(_) | Self::Completions(_) | Self::Man(_)) {
+            context.load_config()?;
+        }
         match self {
             Self::Ingest(command) => command.run(context),
             Self::States(command) => command.run(context),

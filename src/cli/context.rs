@@ -61,7 +61,7 @@ impl Context {
 
     /// Turns to another database, and away from the user's config and states.
     pub fn switch_to(&mut self, database: PathBuf) {
-        (self.config, self.states, self.given_config) = (Config::default(), Vec::new(), None);
+        (self.states, self.given_config) = (Vec::new(), None);
         (self.given_database, self.database) = (Some(database.clone()), database);
     }
 
@@ -73,7 +73,14 @@ impl Context {
             (false, Access::Read | Access::Annotate) => {
                 self.warn("the config's [secrets] rules are not applied to this database yet; run `tfhist redact`")
             }
-            (false, Access::Write | Access::Create) => store.transaction(|| store.set_rules(rules))?,
+            (false, Access::Write | Access::Create) => {
+                for dropped in store.rules()?.mask.iter().filter(|rule| !rules.mask.contains(rule)) {
+                    self.warn(format!(
+                        "the config no longer has the mask rule {dropped}, so new versions are stored without it"
+                    ));
+                }
+                store.transaction(|| store.set_rules(rules))?;
+            }
         }
         Ok(store)
     }

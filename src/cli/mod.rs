@@ -45,7 +45,7 @@ pub fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     global.color.apply();
     let mut context = Context::new(global);
-    let outcome: Result<Exit> = context.load_config().and_then(|()| command.run(&mut context));
+    let outcome: Result<Exit> = command.run(&mut context);
     ExitCode::from(outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return Exit::Done;

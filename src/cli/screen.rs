@@ -119,7 +119,7 @@ impl Screen {
         if (0..headers.len()).filter_map(widest).map(|width| width + 2).sum::<usize>() <= self.width + 2 {
             return self.table(headers, &[], rows);
         }
-        let name_width = headers.iter().map(|header| display_width(header)).max().unwrap_or(0) + 2;
+        let name_width = headers.iter().map(|header| display_width(header)).max().unwrap_or(0).min(self.width / 2) + 2;
         for row in &rows {
             headers.iter().zip(row).for_each(|(name, cell)| {
                 self.line(name_width, &[(BOLD, &format!("{name:<name_width$}")), (PLAIN, cell)])

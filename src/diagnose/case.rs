@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use crate::correlate::{Recorded, Run, Runs, Trail};
 use crate::diff::{Action, Edit};
 use crate::history::{Entry, History};
-use crate::store::{Status, Version};
+use crate::store::Version;
 use crate::terraform::{Address, Mode, Path, Value};
 
 pub struct Case<'a> {
@@ -48,12 +48,8 @@ fn starts_afresh(history: &History, at: usize) -> bool {
     let versions = &history.versions;
     versions[at].after_gap
         && history.previous(at).is_some_and(|previous| {
-            !versions[at].shares_lineage(&versions[previous]) || versions[previous..at].iter().any(is_wiped)
+            !versions[at].shares_lineage(&versions[previous]) || versions[previous..at].iter().any(Version::is_wiped)
         })
-}
-
-pub fn is_wiped(version: &Version) -> bool {
-    matches!(version.status, Status::Deleted | Status::Empty)
 }
 
 /// How the state stopped holding a value.

@@ -5,7 +5,6 @@ use chrono_tz::Tz;
 use serde::Serialize;
 
 use super::Diagnosis;
-use super::case::is_wiped;
 use crate::history::History;
 use crate::store::Store;
 use crate::text::count;
@@ -54,7 +53,7 @@ impl Coverage {
             self.versions += 1;
             (self.from, self.to) = (self.from.into_iter().chain([version.time]).min(), self.to.max(Some(version.time)));
             self.gaps += usize::from(version.after_gap);
-            self.unreadable_versions += usize::from(!version.is_readable() && !is_wiped(version));
+            self.unreadable_versions += usize::from(!version.is_readable() && !version.is_wiped());
             self.versions_without_actor += usize::from(version.writer.actor.is_none());
         }
         for run in diagnosis.runs.all.iter().filter(|run| period.overlaps(Some(run.started), Some(run.ended))) {

@@ -32,6 +32,9 @@ impl<'a> Catalogue<'a> {
     }
 
     fn named(&self, name: &str) -> Result<Vec<&State>> {
+        if name.is_empty() {
+            return Err(hinted("a state's name is empty", "check the variable that it came from"));
+        }
         let is_pattern = name.contains('*');
         let readings: [&dyn Fn(&State) -> bool; 5] = [
             &|state| state.url == name || state.alias.as_deref() == Some(name),

@@ -8,7 +8,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::History;
 use crate::error::hinted;
-use crate::store::{Object, Status};
+use crate::store::Object;
 use crate::terraform::{Address, Path, Value};
 
 /// Text to look for, in any case.
@@ -55,7 +55,14 @@ pub struct Match {
 impl History<'_> {
     /// In address order, and then oldest first.
     pub fn search(&self, needle: &Needle) -> Result<Vec<Match>> {
-        let mut matches = Vec::new();
+        // Nothing is held from a deletion until the next content, though no object has a revision there.
+        let (mut matches, mut breaks, mut is_wiped) = (Vec::new(), Vec::new(), false);
+        for (at, version) in self.versions.iter().enumerate() {
+            if (is_wiped && version.is_readable()) || (!is_wiped && version.is_wiped()) {
+                breaks.push(at);
+                is_wiped = !is_wiped;
+            }
+        }
         for object in self.objects(None)? {
             let mut candidates = Vec::new();
             self.store.each_body(object.row, |held, text| {
@@ -67,15 +74,20 @@ impl History<'_> {
                 hits.insert(held.body, hits_in(&self.body(&object.address, held)?.attributes, needle));
             }
             if !hits.is_empty() {
-                matches.extend(self.spans(&object, &hits)?);
+                matches.extend(self.spans(&object, &breaks, &hits)?);
             }
         }
         Ok(matches)
     }
 
-    fn spans(&self, object: &Object, hits: &HashMap<i64, Vec<(Path, Value)>>) -> Result<Vec<Match>> {
+    fn spans(&self, object: &Object, breaks: &[usize], hits: &HashMap<i64, Vec<(Path, Value)>>) -> Result<Vec<Match>> {
         let (mut open, mut spans) = (BTreeMap::<&(Path, Value), usize>::new(), Vec::new());
-        for (at, held) in self.tenure(object)?.iter() {
+        let mut turns = self.tenure(object)?.to_vec();
+        for &at in breaks {
+            turns.push((at, if self.versions[at].is_wiped() { None } else { self.held(object, at)? }));
+        }
+        turns.sort_by_key(|(at, _)| *at);
+        for (at, held) in &turns {
             let now = held.and_then(|held| hits.get(&held.body)).into_iter().flatten();
             let now: BTreeMap<_, _> = now.map(|hit| (hit, open.get(hit).copied().unwrap_or(*at))).collect();
             spans.extend(
@@ -83,10 +95,7 @@ impl History<'_> {
             );
             open = now;
         }
-        let after_content = self.previous(self.versions.len()).map_or(0, |last| last + 1);
-        let deleted = (after_content..self.versions.len())
-            .find(|at| matches!(self.versions[*at].status, Status::Deleted | Status::Empty));
-        spans.extend(open.into_iter().map(|(hit, from)| (from, hit, deleted)));
+        spans.extend(open.into_iter().map(|(hit, from)| (from, hit, None)));
         spans.sort();
         let found = |(from, (attribute, value), until): (usize, &(Path, Value), _)| Match {
             address: object.address.clone(),

@@ -111,6 +111,11 @@ impl Version {
         self.status == Status::Ok
     }
 
+    /// Whether there was no state at all, as opposed to one that could not be read.
+    pub fn is_wiped(&self) -> bool {
+        matches!(self.status, Status::Deleted | Status::Empty)
+    }
+
     pub fn operation_is(&self, operation: &str) -> bool {
         self.writer.operation.as_deref() == Some(operation)
     }

@@ -81,3 +81,47 @@ fn a_log_with_a_damaged_line_or_bare_carriage_returns_does_not_pass_for_whole() 
     assert_eq!(sandbox.json("evidence add damaged.jsonl").column("evidence", "outcome"), ["cut-short"]);
     sandbox.run("evidence add old-mac.jsonl").exits(2).says("end in CR alone");
 }
+
+#[test]
+fn an_empty_name_removes_nothing_and_a_state_confines_what_does() {
+    let sandbox = Recording::named("state-surgery").with_evidence();
+    for command in ["forget ''", "evidence remove ''"] {
+        sandbox.run(command).exits(2);
+    }
+    assert_eq!(sandbox.json("evidence remove '*' --state staging").list("removed").len(), 2);
+}
+
+#[test]
+fn dropping_a_mask_rule_is_not_silent() {
+    let sandbox = licensed();
+    sandbox.write("tfhist.toml", "[secrets]\nmask = ['settings.licence']");
+    sandbox.ok("redact");
+    sandbox.write("tfhist.toml", "[secrets]");
+    sandbox.run("ingest --quiet").success().says("no longer has the mask rule settings.licence");
+}
+
+#[test]
+fn a_quiet_check_speaks_up_when_it_cannot_read() {
+    let mut bucket = Bucket::new();
+    bucket.put(KEY, "{");
+    Sandbox::with(&bucket).run("diagnose --quiet --fail-on low").exits(2).says("no version could be read");
+    bucket.write(KEY, &mut State::new());
+    bucket.put(KEY, "{");
+    Sandbox::with(&bucket).run("diagnose --quiet --fail-on low").success().says("is unreadable");
+}
+
+#[test]
+fn a_value_is_not_held_while_the_state_is_deleted() {
+    let (mut bucket, mut state) = (Bucket::new(), State::new());
+    let first = bucket.write(KEY, state.put("aws_vpc.main", json!({"id": "vpc-1"})));
+    let (deleted, back) = (bucket.delete(KEY), bucket.write(KEY, &mut state));
+    let found = Sandbox::with(&bucket).json("search vpc-1");
+    assert_eq!(found.column("matches", "from_version_id"), [first, back]);
+    assert_eq!(found.column("matches", "until_version_id"), [json!(deleted), Value::Null]);
+}
+
+#[test]
+fn a_limit_does_not_change_how_often_a_value_changed() {
+    let sandbox = Recording::named("eks-failed-upgrade").ingested();
+    sandbox.run("trace aws_eks_cluster.main version --limit 1").says("Changed 5 times in 10 versions");
+}

@@ -70,6 +70,13 @@ impl Diagnose {
             let history = catalogue.history(state)?;
             let mut diagnosis = diagnose(&history, &context.config.ignore)?;
             coverage.add(&history, &diagnosis, period);
+            if let Some(newest) = history.versions.last().filter(|newest| !newest.is_readable() && !newest.is_wiped()) {
+                context.warn(format!(
+                    "the newest version of {} is {}, so what it holds was not checked",
+                    state.name(),
+                    newest.status
+                ));
+            }
             diagnosis.findings.retain(|finding| finding.overlaps(period));
             if let Some(pattern) = &self.address {
                 self.narrow(&history, pattern, &mut diagnosis.findings, states.len() == 1)?;
@@ -79,6 +86,9 @@ impl Diagnose {
         }
         if coverage.versions == 0 && period == Period::default() {
             return Err(hinted("there is no version to look at", "run `tfhist ingest` without --since and --until"));
+        }
+        if self.fail_on.is_some() && coverage.versions > 0 && coverage.unreadable_versions == coverage.versions {
+            return Err(hinted("no version could be read, so nothing was checked", "`tfhist log` says why"));
         }
         let failing = findings
             .iter()

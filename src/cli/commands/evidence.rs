@@ -201,7 +201,7 @@ fn summarise(screen: &mut Screen, context: &Context, placed: &[Placed]) {
   tfhist evidence remove 'ci-logs/staging/*'")]
 struct Remove {
     /// An id or a source as `evidence list` shows it, or a folder of sources; may use *
-    #[arg(required = true, value_name = "NAME")]
+    #[arg(required = true, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     names: Vec<String>,
 }
 
@@ -209,6 +209,13 @@ impl Remove {
     fn run(self, context: &Context) -> Result<Exit> {
         let store = context.open(Access::Write)?;
         let mut files = store.evidence_files()?;
+        if !context.states.is_empty() {
+            let mut attached = Vec::new();
+            for state in Catalogue::new(&store)?.select(&context.states)? {
+                attached.extend(store.pieces_of_state(Some(state.row))?.iter().map(|stored| stored.file.row));
+            }
+            files.retain(|file| attached.contains(&file.row));
+        }
         let is_named = |name: &String, file: &EvidenceFile| {
             let is_id = name.len() >= 6 && hex::encode(file.sha256).starts_with(name);
             is_id

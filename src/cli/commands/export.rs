@@ -38,7 +38,7 @@ impl Export {
             (at, bytes) = (context.readable_version(&history, &self.version)?, Vec::new());
             let load = |object: &_| Ok(history.instance(object, at)?.as_deref().cloned().unwrap_or_default());
             super::show::document(&history, at, &history.present(None, at)?, false, load)?
-                .write_json(&mut bytes, &[])?;
+                .write_json(&mut bytes, &context.warnings())?;
         } else {
             at = history.resolve(&self.version, context.zone)?;
             bytes = Originals::new(&history, context.seal_key()?.as_ref())?.bytes(at)?;

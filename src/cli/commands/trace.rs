@@ -12,6 +12,7 @@ use crate::report::{Document, List, rows, short};
 use crate::store::Access;
 use crate::terraform::{AddressPattern, Path};
 use crate::text::{count, shorten, some_of};
+use crate::time::Period;
 
 const EVENT_COLUMNS: [&str; 10] =
     ["state", "time", "type", "actor", "address", "attribute", "before", "after", "note", "source"];
@@ -63,13 +64,12 @@ impl Trace {
             ));
         }
         steps.retain(|(_, changes)| !changes.is_empty());
-        let all = steps.len();
-        self.limit.apply(context, &mut steps, "changes");
-        let first = steps.first().filter(|_| steps.len() < all).map(|(at, _)| *at);
         let mut events = history.events(&stays, &attribute)?;
-        events.retain(|event| {
-            period.contains(event.time) && first.is_none_or(|first| event.base.map_or(0, |base| base + 1) >= first)
-        });
+        events.retain(|event| period.contains(event.time));
+        let (all, summary) = (steps.len(), summary(&history, period, &steps, &events));
+        self.limit.apply(context, &mut steps, "changes");
+        let first = (steps.len() < all).then(|| steps.first().map_or(usize::MAX, |(at, _)| *at));
+        events.retain(|event| first.is_none_or(|first| event.base.map_or(0, |base| base + 1) >= first));
 
         let document = || {
             let changes =
@@ -83,7 +83,7 @@ impl Trace {
         context.emit(document, |screen| {
             show(screen, &history, &steps, &events, stays.len() > 1);
             screen.gap();
-            screen.paragraph(0, &summary(&history, &steps, &events));
+            screen.paragraph(0, &summary);
             screen.hidden_noise(hidden);
             Ok(())
         })?;
@@ -138,7 +138,7 @@ fn show_event(screen: &mut Screen, event: &TraceEvent, with_address: bool) {
     screen.line(15, &[(style, &label), (DIM, &time), (PLAIN, &text), (DIM, &format!("  [{}]", event.source))]);
 }
 
-fn summary(history: &History, steps: &[(usize, Vec<Change>)], events: &[TraceEvent]) -> String {
+fn summary(history: &History, period: Period, steps: &[(usize, Vec<Change>)], events: &[TraceEvent]) -> String {
     let is_edit = |change: &Change| matches!(change.action, Action::Update | Action::Replace) && !change.edit.noise;
     let mut changed: Vec<usize> =
         steps.iter().filter(|(_, changes)| changes.iter().any(is_edit)).map(|(at, _)| *at).collect();
@@ -151,7 +151,7 @@ fn summary(history: &History, steps: &[(usize, Vec<Change>)], events: &[TraceEve
     } else {
         format!("Planned as \"known after apply\" {}. ", times(unknown.len()))
     };
-    let span = count(history.versions.len(), "version");
+    let span = count(history.versions.iter().filter(|version| period.contains(version.time)).count(), "version");
     match changed.len() {
         0 if steps.is_empty() => format!("{planned}No change in that period."),
         0 => format!("{planned}No value changed in {span}."),

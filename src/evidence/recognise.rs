@@ -93,7 +93,7 @@ pub fn read(input: impl Read, blank: &Redactor, mut sink: impl FnMut(Event) -> R
     };
     Ok(match pieces.is_empty() {
         false => Content::Pieces(pieces),
-        true if looks_like_state(&head) && (has("resources") || has("modules") || has("root_module")) => {
+        true if looks_like_state(&head) && ["resources", "outputs", "root_module"].into_iter().any(has) => {
             Content::Other("a state, which `tfhist ingest` reads")
         }
         true if head.trim_ascii().is_empty() => Content::Other("empty"),

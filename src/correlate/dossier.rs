@@ -135,7 +135,7 @@ pub fn compile(recorded: Recorded, runs: &[Run]) -> BTreeMap<Address, Dossier> {
     let mut dossiers = BTreeMap::<Address, Dossier>::new();
     for (index, run) in runs.iter().enumerate() {
         // The apply of a saved plan only repeats it, and a plan says more than the log that came with it.
-        for stored in [&run.plan, &run.log].into_iter().flatten().filter(|_| run.applies.is_none()) {
+        for stored in run.pieces().filter(|_| run.applies.is_none()) {
             for delta in &stored.piece.drift {
                 let dossier = dossiers.entry(delta.address.clone()).or_default();
                 if dossier.sighting_in(index).is_none()

@@ -60,10 +60,11 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
     unplaced
 }
 
-/// Oldest first. One run's log can be added twice, saved in two ways; the one with more values is kept.
+/// Oldest first. One run's log can be added twice, saved in two ways; the one with more values is kept,
+/// and a plan's JSON before its binary file.
 fn distinct(mut pieces: Vec<StoredPiece>) -> Vec<Rc<StoredPiece>> {
     let valueless = |stored: &StoredPiece| stored.piece.planned.iter().all(|delta| delta.shown == Shown::Nothing);
-    pieces.sort_by_key(|stored| (stored.time(), stored.piece.kind, valueless(stored)));
+    pieces.sort_by_key(|stored| (stored.time(), stored.piece.kind, valueless(stored), stored.piece.base.is_some()));
     pieces.dedup_by(|a, b| {
         let steps = |stored: &StoredPiece| {
             stored.piece.steps.iter().map(|step| (step.address.clone(), step.result)).collect::<Vec<_>>()
@@ -204,5 +205,5 @@ fn claim_stray_writes(recorded: Recorded, runs: &mut Vec<Run>) {
             run.base = run.wrote[0].checked_sub(1);
         }
     }
-    runs.retain(|run| run.lock.is_some() || !run.wrote.is_empty() || run.sources().next().is_some());
+    runs.retain(|run| run.lock.is_some() || !run.wrote.is_empty() || run.has_evidence());
 }

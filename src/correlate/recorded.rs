@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::diff::Differ;
-use crate::store::Version;
+use crate::store::{Version, previous_readable};
 use crate::terraform::{Address, Instance, Path, Value};
 use crate::time::Time;
 
@@ -31,11 +31,15 @@ impl Recorded<'_> {
 
     /// The last readable version before `at`.
     pub fn previous(&self, at: usize) -> Option<usize> {
-        self.versions[..at].iter().rposition(Version::is_readable)
+        previous_readable(self.versions, at)
     }
 
-    /// The newest version that had been written by `time`, readable or not.
     pub fn current_at(&self, time: Time) -> Option<usize> {
-        self.versions.partition_point(|version| version.time <= time).checked_sub(1)
+        current_at(self.versions, time)
     }
+}
+
+/// The newest version that had been written by `time`, readable or not.
+pub fn current_at(versions: &[Version], time: Time) -> Option<usize> {
+    versions.partition_point(|version| version.time <= time).checked_sub(1)
 }

@@ -59,7 +59,7 @@ impl Run {
     }
 
     pub fn has_failed(&self) -> bool {
-        [&self.log, &self.plan].into_iter().flatten().any(|stored| stored.piece.outcome == Outcome::Failed)
+        self.pieces().any(|stored| stored.piece.outcome == Outcome::Failed)
     }
 
     pub fn refreshed(&self, address: &Address) -> bool {
@@ -84,8 +84,17 @@ impl Run {
         (is_over && is_whole && !self.is_undated).then_some((base, after))
     }
 
+    /// Its plan and then its log.
+    pub fn pieces(&self) -> impl Iterator<Item = &Rc<StoredPiece>> {
+        [&self.plan, &self.log].into_iter().flatten()
+    }
+
+    pub fn has_evidence(&self) -> bool {
+        self.plan.is_some() || self.log.is_some()
+    }
+
     pub fn sources(&self) -> impl Iterator<Item = &str> {
-        [&self.plan, &self.log].into_iter().flatten().map(|stored| stored.file.name.as_str())
+        self.pieces().map(|stored| stored.file.name.as_str())
     }
 }
 
@@ -113,6 +122,11 @@ impl Runs {
     /// The index of the run that wrote a version.
     pub fn index_of(&self, at: usize) -> usize {
         self.of_version[at]
+    }
+
+    /// The run that planned what this one applied, which is itself unless it applied a saved plan.
+    pub fn planner_of(&self, run: usize) -> usize {
+        self.all[run].applies.unwrap_or(run)
     }
 
     pub fn writer_of(&self, at: usize) -> &Run {

@@ -41,11 +41,25 @@ impl Trail {
     }
 }
 
+/// Where an ARN says that a resource lives, as CloudTrail spells it. A global resource leaves parts empty.
+pub struct Scope<'a> {
+    pub service: &'a str,
+    pub region: &'a str,
+    account: &'a str,
+}
+
+impl<'a> Scope<'a> {
+    pub fn of(arn: &'a str) -> Option<Self> {
+        let mut parts = arn.split(':').skip(2);
+        let (service, region, account) = (parts.next()?, parts.next()?, parts.next()?);
+        Some(Self { service: if service == "cloudwatch" { "monitoring" } else { service }, region, account })
+    }
+}
+
 /// Names repeat across services, regions and accounts.
 fn is_in_scope(event: &Event, arn: &str) -> bool {
-    let [_, _, service, region, account, ..] = arn.split(':').collect::<Vec<_>>()[..] else { return true };
+    let Some(Scope { service, region, account }) = Scope::of(arn) else { return true };
     let agree = |a: &str, b: &str| a.is_empty() || b.is_empty() || a == b;
-    let service = if service == "cloudwatch" { "monitoring" } else { service };
     (agree(service, &event.service) || event.service == "tagging")
         && agree(region, &event.region)
         && agree(account, &event.account)

@@ -1,12 +1,14 @@
 //! One state's history, laid out for the detectors.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use anyhow::Result;
 use foldhash::HashMap;
 
-use crate::correlate::{Recorded, Run, Runs, Trail};
+use crate::correlate::{Attempt, Recorded, Run, Runs, Trail};
 use crate::diff::{Action, Edit};
+use crate::evidence::Event;
 use crate::history::{Entry, History};
 use crate::store::Version;
 use crate::terraform::{Address, Mode, Path, Value};
@@ -83,6 +85,23 @@ impl<'a> Case<'a> {
             .map(|(address, entries)| (address, &entries[..]))
     }
 
+    /// Each managed resource that a change, a plan, a log or a call names, in order.
+    pub fn resources(&self) -> BTreeSet<&Address> {
+        let named = self.changes.keys().chain(self.runs.dossiers.keys()).chain(self.trail.0.keys());
+        named.filter(|address| address.is_managed()).collect()
+    }
+
+    /// The version that was current when a call changed what was noticed at `base`.
+    pub fn stale_at(&self, call: Option<&Rc<Event>>, base: usize) -> usize {
+        call.and_then(|call| self.recorded.current_at(call.time)).map_or(base, |at| at.min(base))
+    }
+
+    /// Whether the attempt set the attribute. With no plan to say, it did if it refreshed first or changed nothing else.
+    pub fn has_set(&self, address: &Address, attempt: &Attempt, path: &Path) -> bool {
+        let by_run = || self.run(attempt.run).refreshed(address) || self.left_unchanged(address, attempt.run);
+        attempt.succeeded() && attempt.plan().map_or_else(by_run, |plan| plan.may_change(path))
+    }
+
     pub fn run(&self, index: usize) -> &'a Run {
         &self.runs.all[index]
     }
@@ -151,7 +170,7 @@ impl<'a> Case<'a> {
     }
 
     /// Whether the run is known to have left the resource as it was in the state.
-    pub fn left_unchanged(&self, address: &Address, run: usize) -> bool {
+    fn left_unchanged(&self, address: &Address, run: usize) -> bool {
         self.run(run)
             .effect(self.recorded)
             .is_some_and(|(base, after)| self.changes_between(address, base, after).is_empty())

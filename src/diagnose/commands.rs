@@ -1,6 +1,7 @@
 //! The commands that findings suggest.
 
 use super::case::Case;
+use crate::correlate::Scope;
 use crate::terraform::{Address, Path, Value};
 use crate::text::shell_word;
 use crate::time::{MINUTE, Time};
@@ -27,16 +28,12 @@ impl Case<'_> {
     /// The command that shows the API calls made in a window, where CloudTrail covers the resource; else a refresh.
     pub fn trail_command(&self, address: &Address, at: usize, from: Time, to: impl Into<Option<Time>>) -> String {
         let arn = self.recorded.value(address, &Path::default().key("arn"), at);
-        let parts: Vec<&str> = arn.iter().filter_map(Value::as_str).flat_map(|arn| arn.split(':')).collect();
-        let (filter, region) = match parts[..] {
+        let (filter, region) = match arn.as_ref().and_then(Value::as_str).and_then(Scope::of) {
             // A resource filter misses the many calls that CloudTrail does not index by resource.
-            [_, _, service, region, ..] => {
-                let service = if service == "cloudwatch" { "monitoring" } else { service };
-                (
-                    format!("EventSource,AttributeValue={service}.amazonaws.com"),
-                    if region.is_empty() { "us-east-1" } else { region },
-                )
-            }
+            Some(Scope { service, region, .. }) => (
+                format!("EventSource,AttributeValue={service}.amazonaws.com"),
+                if region.is_empty() { "us-east-1" } else { region },
+            ),
             _ if address.kind().starts_with("aws") => ("ReadOnly,AttributeValue=false".to_owned(), ""),
             _ => return self.refresh_command(address),
         };

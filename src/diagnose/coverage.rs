@@ -60,7 +60,7 @@ impl Coverage {
             let can_change = !run.wrote.is_empty() || run.operation().is_some_and(|operation| operation != "plan");
             self.runs += usize::from(can_change);
             self.runs_without_log += usize::from(can_change && run.log.is_none());
-            self.plans += usize::from(!can_change && run.sources().next().is_some());
+            self.plans += usize::from(!can_change && run.has_evidence());
         }
         self.states += 1;
         self.truncated_states += usize::from(history.starts_late());

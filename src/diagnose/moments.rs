@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::finding::{Finding, FindingStatus, Moment};
-use crate::correlate::{Attempt, Citation, Sighting};
+use crate::correlate::{Attempt, Citation, Sighting, current_at};
 use crate::evidence::Event;
 use crate::store::ActorBasis;
 use crate::text::shorten;
@@ -41,8 +41,10 @@ impl Case<'_> {
         self.at_version(label, at, format!("{what}; {}", self.written(at)))
     }
 
+    /// Cites the run's plan or log, unless there is a closer `source`.
     pub fn in_run(&self, label: &'static str, run: usize, note: String, source: Option<String>) -> Moment {
         let run = self.run(run);
+        let source = source.or_else(|| run.sources().next().map(str::to_owned));
         Moment { label, time: run.started, version: None, note, source, order: (run.base, true) }
     }
 
@@ -62,7 +64,7 @@ impl Case<'_> {
         let outcome =
             event.error.as_ref().map_or(String::new(), |error| format!(", failed: {}", shorten(error, ERROR_CHARS)));
         let note = format!("{} by {} {}{outcome}", event.name, event.actor, event.agent.means());
-        let base = self.versions.partition_point(|version| version.time < event.time).checked_sub(1);
+        let base = current_at(self.versions, event.time - 1);
         Moment {
             label,
             time: event.time,

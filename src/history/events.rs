@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{History, Stay};
-use crate::correlate::{Citation, Dossier, Runs, names_key, sets_value, values_set};
+use crate::correlate::{Citation, Dossier, Runs, current_at, names_key, sets_value, values_set};
 use crate::diff::Edit;
 use crate::evidence::{Event, StepResult, Verb};
 use crate::terraform::{Address, Path, Value};
@@ -61,7 +61,7 @@ impl History<'_> {
         attribute: &Path,
     ) -> Result<Option<TraceEvent>> {
         // A call precedes the write that records it, also within one second.
-        let base = self.versions.partition_point(|version| version.time < event.time).checked_sub(1);
+        let base = current_at(&self.versions, event.time - 1);
         let held = base.map(|base| self.instance_at(address, base)).transpose()?.flatten();
         let mut edits = held.as_ref().map_or_else(Vec::new, |held| values_set(event, &held.attributes));
         edits.retain(|edit| edit.path.overlaps(attribute));

@@ -1,7 +1,7 @@
 //! Where each piece of evidence ended up, and why.
 
 use anyhow::Result;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use serde::Serialize;
 
 use super::{Catalogue, History};
@@ -36,7 +36,8 @@ pub struct Placed {
 impl Catalogue<'_> {
     /// Oldest first.
     pub fn placements(&self, files: &[EvidenceFile]) -> Result<Vec<Placed>> {
-        let (mut all, mut index_of, mut states) = (Vec::new(), HashMap::default(), HashSet::default());
+        // For each state, its pieces' rows and their places in `all`.
+        let (mut all, mut attached) = (Vec::new(), HashMap::<i64, Vec<(i64, usize)>>::default());
         for file in files {
             let plain = Placed {
                 id: file.id(),
@@ -58,8 +59,9 @@ impl Catalogue<'_> {
                 continue;
             }
             for stored in self.store.pieces_of_file(file.row)? {
-                states.extend(stored.attachment.state);
-                index_of.insert(stored.row, all.len());
+                if let Some(state) = stored.attachment.state {
+                    attached.entry(state).or_default().push((stored.row, all.len()));
+                }
                 let (piece, time) = (&stored.piece, stored.time());
                 let (status, reason) = (stored.attachment.placement.as_str(), stored.attachment.reason);
                 all.push(Placed {
@@ -74,16 +76,13 @@ impl Catalogue<'_> {
                 });
             }
         }
-        for state in self.all.iter().filter(|state| states.contains(&state.row)) {
+        for (state, pieces) in self.all.iter().filter_map(|state| Some((state, attached.get(&state.row)?))) {
             let history = self.history(state)?;
             let runs = history.runs()?;
-            let in_runs = runs
-                .all
-                .iter()
-                .flat_map(|run| [&run.plan, &run.log].into_iter().flatten().map(move |stored| (stored.row, run)));
+            let in_runs = runs.all.iter().flat_map(|run| run.pieces().map(move |stored| (stored.row, run)));
             let run_of: HashMap<i64, &Run> = in_runs.collect();
-            for row in self.store.pieces_of_state(Some(state.row))?.iter().map(|stored| stored.row) {
-                let Some(placed) = index_of.get(&row).map(|index| &mut all[*index]) else { continue };
+            for &(row, index) in pieces {
+                let placed = &mut all[index];
                 (placed.state, placed.state_id) = (Some(state.name().to_owned()), Some(state.url.clone()));
                 let place = match run_of.get(&row) {
                     Some(run) => describe(&history, run),

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use crate::diff::{Change, Differ};
 use crate::secrets::Redactor;
-use crate::store::{Held, Object, State, Store, Version};
+use crate::store::{Held, Object, State, Store, Version, previous_readable};
 use crate::terraform::{Address, AddressPattern, Instance, Path};
 use crate::text::shell_word;
 
@@ -63,7 +63,7 @@ impl<'a> History<'a> {
 
     /// The last readable version before `at`.
     pub fn previous(&self, at: usize) -> Option<usize> {
-        self.versions[..at].iter().rposition(Version::is_readable)
+        previous_readable(&self.versions, at)
     }
 
     /// Whether what this version shows as new may be older than it: history starts here, or has a hole before it.

@@ -9,7 +9,7 @@ use super::derive::{Live, Touch, content_digest, count_resources, save_changes};
 use super::fetch::Download;
 use crate::secrets::Redactor;
 use crate::secrets::seal::SealKey;
-use crate::store::{Held, Object, Status, Store, Version};
+use crate::store::{Held, Object, Status, Store, Version, previous_readable};
 use crate::terraform::{Address, Fingerprint, Instance, Reading, StateReader, Unreadable};
 
 /// Of JSON. Changed instances past this much are parsed a second time rather than kept.
@@ -72,7 +72,7 @@ impl<'a> StateWriter<'a> {
         if self.displaced != next {
             self.flush(versions)?;
         }
-        self.seek(versions[..position].iter().rposition(Version::is_readable), next.is_none())?;
+        self.seek(previous_readable(versions, position), next.is_none())?;
         let surveyed = self.reader.read(bytes).and_then(|reading| Ok((self.survey(&reading)?, reading)));
         let ((arrivals, departures), reading) = match surveyed {
             Ok(surveyed) => surveyed,

@@ -27,6 +27,8 @@ pub use content::{Held, Object};
 pub use events::EVENTS_PER_PACK;
 pub use evidence::{Attachment, EvidenceFile, Placement, StoredPiece, TrailSpan};
 pub use open::{Access, Store};
-pub use record::{ActorBasis, Counts, Lock, Origin, Sha256, State, Status, Version, Writer, follows_gap};
+pub use record::{
+    ActorBasis, Counts, Lock, Origin, Sha256, State, Status, Version, Writer, follows_gap, previous_readable,
+};
 pub use secrets::Chore;
 pub use upkeep::is_damage;

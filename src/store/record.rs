@@ -136,11 +136,15 @@ impl Version {
     }
 }
 
+/// The last readable version before `at`.
+pub fn previous_readable(versions: &[Version], at: usize) -> Option<usize> {
+    versions[..at].iter().rposition(Version::is_readable)
+}
+
 /// Whether anything unseen or unreadable lies between a version and the readable one before it.
 pub fn follows_gap(versions: &[Version], index: usize) -> bool {
     let version = &versions[index];
-    let Some(previous) = versions[..index].iter().rposition(Version::is_readable).filter(|_| version.is_readable())
-    else {
+    let Some(previous) = previous_readable(versions, index).filter(|_| version.is_readable()) else {
         return false;
     };
     let skips_serials =

@@ -270,3 +270,17 @@ fn an_apply_with_no_log_leaves_it_unknown_whether_drift_is_still_there() {
     story.unlogged(|_| ());
     story.finds(json!({"status": "unknown"}));
 }
+
+#[test]
+fn a_put_object_event_names_a_versions_writer() {
+    let story = story();
+    let record = json!({
+        "eventID": "put-1", "eventTime": "2026-03-02T09:00:10Z", "eventName": "PutObject",
+        "userIdentity": {"arn": "arn:aws:sts::123456789012:assumed-role/ci/job-7"},
+        "responseElements": {"x-amz-version-id": story.current()},
+    });
+    let (sandbox, lookup) = (story.sandbox(), json!({"Events": [{"CloudTrailEvent": record.to_string()}]}));
+    sandbox.pipe(lookup.to_string(), "evidence add -").success();
+    let version = &sandbox.json("log")["versions"][0];
+    assert_eq!([&version["actor"], &version["actor_basis"]], ["job-7", "cloudtrail"]);
+}

@@ -206,3 +206,18 @@ fn a_terminal_gets_a_progress_bar_and_colour() {
     on_terminal("ingest bucket").says("downloads");
     on_terminal("log").says("\x1b[");
 }
+
+#[test]
+#[ignore = "needs Terraform"]
+fn a_plans_json_goes_before_its_binary_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.tf", r#"resource "terraform_data" "a" { input = 1 }"#);
+    sandbox.init("terraform", ".");
+    sandbox.tool("terraform apply -auto-approve");
+    sandbox.ok("ingest terraform.tfstate --at 1h");
+    sandbox.tool("terraform plan -refresh-only -out=a.tfplan");
+    sandbox.write("b.json", sandbox.tool("terraform show -json a.tfplan"));
+    sandbox.ok("evidence add a.tfplan b.json");
+    let sources = sandbox.json("log").column("runs", "sources");
+    assert!(sources.contains(&json!(["b.json"])), "{sources:?}");
+}

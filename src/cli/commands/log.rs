@@ -129,8 +129,7 @@ impl Log {
             items.extend((fits && period.contains(time)).then_some(Item { order, state, run, at }));
         };
         let is_notable = |run: &Run| {
-            run.wrote.is_empty()
-                && (run.sources().next().is_some() || run.operation().is_some_and(|operation| operation != "plan"))
+            run.wrote.is_empty() && (run.has_evidence() || run.operation().is_some_and(|operation| operation != "plan"))
         };
         let mut idle = runs.all.iter().enumerate().filter(|(_, run)| is_notable(run)).peekable();
         for at in 0..=history.versions.len() {

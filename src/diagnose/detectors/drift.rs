@@ -180,7 +180,7 @@ fn absorbed_unseen<'a>(case: &'a Case, address: &Address, edit: &Edit, base: usi
     let (index, run) = (case.runs.index_of(at), case.runs.writer_of(at));
     // A log with no sign of a refresh may have lost its top, and with it the step.
     let is_shown =
-        run.refreshed(address) || case.runs.dossier(address).sighting_in(run.applies.unwrap_or(index)).is_some();
+        run.refreshed(address) || case.runs.dossier(address).sighting_in(case.runs.planner_of(index)).is_some();
     let episode =
         noticed(case, address, edit, base, index, if is_shown { Confidence::Likely } else { Confidence::Possible });
     let [before, after] = [base, at].map(|at| (case.recorded.instance)(address, at));

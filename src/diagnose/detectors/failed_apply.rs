@@ -73,7 +73,7 @@ fn failure<'a>(case: &'a Case, claims: &Claims, address: &'a Address, written: &
     let call = |edit: &Edit, failed: bool| {
         calls.clone().find(|event| event.error.is_some() == failed && sets_value(case.recorded.differ, event, edit))
     };
-    let drift = dossier.sighting_in(run.applies.unwrap_or(index));
+    let drift = dossier.sighting_in(case.runs.planner_of(index));
     let is_only_call = calls.clone().all(|event| event.error.is_some());
     let was_asked_for = |edit: &&Edit| match logged {
         Some(attempt) => attempt
@@ -132,7 +132,7 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
     finding.evidence.extend(seen.flatten().map(|seen| case.at_sighting(&dossier.sightings[seen], &good)));
     let mut trusting = 0;
     for index in (failure.run + 1..ending.run).filter(|index| case.run(*index).whole_log().is_some()) {
-        let (later, planned_in) = (case.run(index), case.run(index).applies.unwrap_or(index));
+        let (later, planned_in) = (case.run(index), case.runs.planner_of(index));
         if let Some(again) = dossier.attempts_in(index).iter().find(|attempt| !attempt.succeeded()) {
             finding.tell(case.at_attempt("failed", again, "it failed again"));
         } else if !later.refreshed(address)
@@ -141,12 +141,7 @@ fn describe(case: &Case, claims: &mut Claims, failure: &Failure) -> Finding {
             && dossier.attempts_in(index).is_empty()
         {
             let who = later.actor().map_or(String::new(), |actor| format!(" by {actor}"));
-            finding.tell(case.in_run(
-                "trusted",
-                index,
-                format!("an apply{who} went ahead on this value"),
-                later.sources().next().map(str::to_owned),
-            ));
+            finding.tell(case.in_run("trusted", index, format!("an apply{who} went ahead on this value"), None));
             trusting += 1;
         }
     }
@@ -223,13 +218,8 @@ fn end(case: &Case, finding: &mut Finding, failure: &Failure) -> Ending {
     let departure = case.departure(address, &main.path, failure.at);
     let until = departure.as_ref().map_or(usize::MAX, |departure| departure.at);
     let is_retry = |attempt: &&Attempt| {
-        let tries_it = attempt.plan().map_or_else(
-            || case.run(attempt.run).refreshed(address) || case.left_unchanged(address, attempt.run),
-            |plan| plan.may_change(&main.path),
-        );
         attempt.run > failure.run
-            && attempt.succeeded()
-            && tries_it
+            && case.has_set(address, attempt, &main.path)
             && case.run(attempt.run).after().is_some_and(|after| after < until)
     };
     let retry = dossier.attempts.iter().find(is_retry);
@@ -258,12 +248,11 @@ fn end(case: &Case, finding: &mut Finding, failure: &Failure) -> Ending {
             case.runs.all.iter().rposition(|run| run.started.whole_seconds() <= event.time).unwrap_or(failure.run);
         kept(run.max(failure.run), false)
     } else if let Some(run) = clean {
-        let source = case.run(run).sources().next().map(str::to_owned);
         finding.tell(case.in_run(
             "resolved",
             run,
             "a refresh found the state right; the update may have taken effect after all".into(),
-            source,
+            None,
         ));
         finding.end(None, case.run(run).ended, None);
         finding.ended = Window::between(case.versions[failure.at].time, case.run(run).ended);

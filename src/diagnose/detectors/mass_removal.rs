@@ -44,8 +44,7 @@ fn describe(case: &Case, run: usize, removed: &[&Entry]) -> Finding {
             .attempts_in(run)
             .iter()
             .find(|attempt| attempt.verb == Verb::Delete && (attempt.succeeded() || attempt.result.is_none()));
-        let forgotten =
-            dossier.intent_in(case.run(run).applies.unwrap_or(run)).filter(|intent| intent.verb == Verb::Forget);
+        let forgotten = dossier.intent_in(case.runs.planner_of(run)).filter(|intent| intent.verb == Verb::Forget);
         destroyed.map(|attempt| attempt.source.to_string()).or(forgotten.map(|intent| intent.source.to_string()))
     };
     let sources: Option<Vec<String>> = addresses.iter().map(asked_for).collect();

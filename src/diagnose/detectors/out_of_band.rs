@@ -2,8 +2,6 @@
 //!
 //! It is innocent when something else is meant to own the value, such as an autoscaler; `[[ignore]]` is for that.
 
-use std::collections::BTreeSet;
-
 use super::drift::{self, Episode, foreign_calls, was_real};
 use super::echo::{Echo, Referrers, echo};
 use crate::correlate::{Attempt, sets_value};
@@ -16,9 +14,8 @@ use crate::text::some_of;
 
 pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let (mut findings, referrers) = (Vec::new(), Referrers::default());
-    let addresses = case.changes.keys().chain(case.runs.dossiers.keys()).chain(case.trail.0.keys());
-    let addresses: BTreeSet<&Address> = addresses.filter(|address| address.is_managed()).collect();
-    let all: Vec<_> = addresses.into_iter().map(|address| (address, drift::episodes(case, claims, address))).collect();
+    let all: Vec<_> =
+        case.resources().into_iter().map(|address| (address, drift::episodes(case, claims, address))).collect();
     for (address, episodes) in &all {
         let contested = episodes.iter().filter(|episode| episode.is_contested(case, address));
         contested.filter_map(|episode| episode.call).for_each(|call| claims.add_call(call, address));
@@ -83,8 +80,7 @@ fn prominence(case: &Case, episode: &Episode) -> [bool; 3] {
 fn describe(case: &Case, claims: &mut Claims, address: &Address, main: &Episode, companions: &[Episode]) -> Finding {
     let edits: Vec<&Edit> = [main].into_iter().chain(companions).map(|episode| &episode.edit).collect();
     let (old, new) = case.contrast(&main.edit, address);
-    let stale =
-        main.call.and_then(|call| case.recorded.current_at(call.time)).map_or(main.base, |at| at.min(main.base));
+    let stale = case.stale_at(main.call, main.base);
     let is_cosmetic = edits.iter().all(|edit| edit.path.root() == Some("tags"));
     let severity = if is_cosmetic { Severity::Low } else { Severity::Medium };
     let mut finding = case.finding(Kind::OutOfBand, severity, main.confidence, main.absorbed.unwrap_or(stale));
@@ -184,13 +180,8 @@ fn end(case: &Case, finding: &mut Finding, address: &Address, main: &Episode) ->
         .or(main.run)
         .unwrap_or_else(|| case.runs.all.iter().position(|run| run.ended >= since).unwrap_or(usize::MAX));
     let overwrites = |attempt: &&Attempt| {
-        let is_aimed = attempt.plan().map_or_else(
-            || case.run(attempt.run).refreshed(address) || case.left_unchanged(address, attempt.run),
-            |plan| plan.may_change(path),
-        );
         attempt.run >= first_run
-            && attempt.succeeded()
-            && is_aimed
+            && case.has_set(address, attempt, path)
             && case.run(attempt.run).after().is_some_and(|after| after < until)
     };
     let undo =
@@ -231,9 +222,8 @@ fn end(case: &Case, finding: &mut Finding, address: &Address, main: &Episode) ->
                 finding.end(None, event.time, None);
                 finding.tell(case.at_event("resolved", event));
             } else if let Some(run) = clean {
-                let source = case.run(run).sources().next().map(str::to_owned);
                 finding.end(Some(since), case.run(run).ended, None);
-                finding.tell(case.in_run("resolved", run, "a refresh read the old value again".into(), source));
+                finding.tell(case.in_run("resolved", run, "a refresh read the old value again".into(), None));
                 // The call's parameter may not be this attribute at all.
                 finding.confidence = if main.run.is_none() { Confidence::Possible } else { finding.confidence };
             } else if main.absorbed.is_none() {

@@ -128,13 +128,10 @@ fn follow<'a>(case: &'a Case, mut streak: Streak<'a>) -> Streak<'a> {
         .and_then(|after| case.departure(address, &main.path, after))
         .map_or(usize::MAX, |departure| departure.at);
     for (index, run) in case.runs.all.iter().enumerate().skip(first.run + 1) {
-        let planner = case.run(run.applies.unwrap_or(index));
-        let intent = dossier.intent_in(run.applies.unwrap_or(index)).filter(|intent| proposes(intent));
-        let was_considered = [&planner.plan, &planner.log]
-            .into_iter()
-            .flatten()
-            .any(|stored| stored.piece.mentions.contains_key(address))
-            && !planner.has_failed();
+        let planner = case.run(case.runs.planner_of(index));
+        let intent = dossier.intent_in(case.runs.planner_of(index)).filter(|intent| proposes(intent));
+        let was_considered =
+            planner.pieces().any(|stored| stored.piece.mentions.contains_key(address)) && !planner.has_failed();
         if let Some(attempt) = dossier.attempts_in(index).iter().find(repeats) {
             (streak.replanned, streak.ended_by) = (None, None);
             streak.attempts.push(attempt);
@@ -206,11 +203,10 @@ fn describe(case: &Case, claims: &mut Claims, streak: &Streak) -> Finding {
         }),
     );
     if let Some(run) = streak.ended_by {
-        let source = case.run(run).sources().next().map(str::to_owned);
         case.resolve_by_run(
             &mut finding,
             run,
-            case.in_run("resolved", run, "this run no longer plans it".into(), source),
+            case.in_run("resolved", run, "this run no longer plans it".into(), None),
         );
     }
     let outcome = if streak.is_unknown { "the state never holds a value" } else { "the state never took it" };

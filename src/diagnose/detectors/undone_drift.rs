@@ -44,7 +44,7 @@ fn describe(case: &Case, address: &Address, update: &Attempt, path: Path, base: 
     let (from, to) = (last_matched(case, address, &path, base, update.run), case.run(update.run).started);
     let calls: Vec<_> = foreign_calls(case, address, Window::between(from, to)).collect();
     let call = calls.iter().rfind(|event| is_about(event, address));
-    let stale = call.and_then(|call| case.recorded.current_at(call.time)).map_or(base, |at| at.min(base));
+    let stale = case.stale_at(call.copied(), base);
     let mut finding = case.finding(
         Kind::OutOfBand,
         Severity::Medium,

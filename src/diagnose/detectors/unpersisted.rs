@@ -2,7 +2,6 @@
 //!
 //! When the API accepted the call and ignored it, the state is right; a refresh that finds no drift shows that.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::drift::foreign_call;
@@ -17,7 +16,7 @@ use crate::terraform::Address;
 
 pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for address in case.runs.dossiers.keys().chain(case.trail.0.keys()).collect::<BTreeSet<_>>() {
+    for address in case.resources() {
         let logged = case.runs.dossier(address).attempts.iter().filter(|attempt| attempt.verb == Verb::Update);
         let (certain, vague): (Vec<_>, Vec<_>) =
             logged.partition(|attempt| attempt.succeeded() && attempt.plan().is_some());
@@ -143,12 +142,11 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, attempt: &Attem
     let seen = proof.and_then(|run| case.runs.dossier(address).sighting_in(run));
     finding.evidence.extend(seen.map(|seen| case.at_sighting(seen, &new)));
     if let Some(clean) = clean.filter(|_| proof.is_none()) {
-        let source = case.run(clean).sources().next().map(str::to_owned);
         finding.tell(case.in_run(
             "refreshed",
             clean,
             "a refresh found no drift, so the API may have ignored the change".into(),
-            source,
+            None,
         ));
         finding.status = FindingStatus::Unknown;
     }

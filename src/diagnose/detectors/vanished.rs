@@ -2,7 +2,6 @@
 //!
 //! It is innocent for things that expire by design, such as a spot instance.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::drift::{foreign_calls, last_matched};
@@ -25,8 +24,7 @@ struct Sign {
 
 pub fn detect(case: &Case, claims: &mut Claims) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let addresses = case.changes.keys().chain(case.runs.dossiers.keys()).chain(case.trail.0.keys());
-    for address in addresses.filter(|address| address.is_managed()).collect::<BTreeSet<_>>() {
+    for address in case.resources() {
         let mut told_upto = None;
         for sign in signs(case, address) {
             if told_upto.is_none_or(|upto| sign.base >= upto)
@@ -54,7 +52,7 @@ fn signs(case: &Case, address: &Address) -> Vec<Sign> {
         case.changes_of(address).iter().filter(|entry| entry.change.action == Action::Delete).map(|entry| entry.at)
     {
         let (index, run) = (case.runs.index_of(at), case.runs.writer_of(at));
-        let was_planned = dossier.intent_in(run.applies.unwrap_or(index)).is_some();
+        let was_planned = dossier.intent_in(case.runs.planner_of(index)).is_some();
         let confidence = if run.refreshed(address) { Confidence::Likely } else { Confidence::Possible };
         signs.extend((case.was_only_read(address, at) && !was_planned).then_some(Sign {
             base: at - 1,
@@ -120,7 +118,7 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, sign: &Sign) ->
     };
     let call = deletion(case, address, sign.base, window);
     call.into_iter().for_each(|call| claims.add_call(call, address));
-    let stale = call.and_then(|call| case.recorded.current_at(call.time)).map_or(sign.base, |at| at.min(sign.base));
+    let stale = case.stale_at(call, sign.base);
     let mut later = case
         .changes_between(address, sign.base, usize::MAX)
         .iter()
@@ -141,12 +139,8 @@ fn describe(case: &Case, claims: &mut Claims, address: &Address, sign: &Sign) ->
     finding.recorded_by = dropped.and_then(|at| case.history.author(at)).map(str::to_owned);
     case.tell_last_good(&mut finding, "the state tracks it".into());
     finding.evidence.extend(call.map(|call| case.at_event("deleted", call)));
-    if let Some(run) = sign.run.filter(|run| case.run(*run).sources().next().is_some()) {
-        let source = dossier.sighting_in(run).map(|seen| seen.source.to_string()).or(case
-            .run(run)
-            .sources()
-            .next()
-            .map(str::to_owned));
+    if let Some(run) = sign.run.filter(|run| case.run(*run).has_evidence()) {
+        let source = dossier.sighting_in(run).map(|seen| seen.source.to_string());
         finding.tell(case.in_run("observed", run, "a refresh did not find it".into(), source));
     }
     finding.evidence.extend(dropped.map(|at| case.at_write("absorbed", at, "the state dropped it")));

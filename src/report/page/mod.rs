@@ -172,7 +172,7 @@ fn runs<'a>(report: &'a Report, limit: usize) -> Folded<RunRow<'a>> {
         runs.sort_by_key(|(_, run)| Reverse(run.started));
     }
     let rows = runs.into_iter().map(|(part, run)| {
-        let failure = [&run.log, &run.plan].into_iter().flatten().find_map(|stored| stored.piece.failures.first());
+        let failure = run.pieces().find_map(|stored| stored.piece.failures.first());
         RunRow {
             state: part.history.state.name(),
             started: run.started,

@@ -167,6 +167,7 @@ mod tests {
         let [id, service, region, account, actor, principal] = <[String; 6]>::default();
         let (time, name, parameters) = (Default::default(), name.to_owned(), json(parameters));
         Event {
+            edition: crate::evidence::Edition::OF_EVENTS,
             id,
             time,
             service,

@@ -6,6 +6,7 @@ use std::io::Read;
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::edition::Edition;
 use crate::secrets::{Redact, Redactor};
 use crate::terraform::value_json::stored;
 use crate::terraform::{Map, Path, Value};
@@ -52,6 +53,8 @@ impl Agent {
 /// One call that wrote, or tried to. Responses are dropped: they can hold new credentials.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
+    #[serde(default = "Edition::first")]
+    pub edition: Edition,
     pub id: String,
     pub time: Time,
     /// The service, as in `eks`.
@@ -102,6 +105,7 @@ impl Event {
             Some(holder.text_of("errorMessage").map_or(code.to_owned(), |message| format!("{code}: {message}")))
         });
         Some(Self {
+            edition: Edition::OF_EVENTS,
             id: record.text_of("eventID")?.to_owned(),
             time: Time::parse(text("eventTime"))?,
             service: text("eventSource").trim_end_matches(".amazonaws.com").to_owned(),
@@ -119,6 +123,20 @@ impl Event {
             parameters,
             version_id: response.text_of("x-amz-version-id").map(str::to_owned),
         })
+    }
+
+    /// The role that the caller had assumed.
+    pub fn role(&self) -> Option<&str> {
+        let (_, role_and_session) = self.principal.split_once(":assumed-role/")?;
+        role_and_session.split('/').next()
+    }
+
+    /// The session's name can be a default that says nothing, so the role goes with it.
+    pub fn caller(&self) -> String {
+        match self.role() {
+            Some(role) => format!("{} (role {role})", self.actor),
+            None => self.actor.clone(),
+        }
     }
 
     /// The words by which this event can name a resource or a state version.

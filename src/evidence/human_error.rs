@@ -1,7 +1,7 @@
 //! Reads the lines that follow `Error: SUMMARY` in a human log. Source snippets are not kept.
 
 use super::Failure;
-use super::log::Runs;
+use super::log_runs::LogRuns;
 use crate::terraform::Address;
 
 /// Bounds the search for the end of an error that has no box around it.
@@ -45,7 +45,7 @@ impl ErrorReader {
     }
 
     /// Whether it was an error of Terraform's.
-    pub fn finish(self, runs: &mut Runs) -> bool {
+    pub fn finish(self, runs: &mut LogRuns) -> bool {
         let mut failure = self.failure.with_address_from_message();
         // The lines after the summary may be anything that the job printed next.
         if !self.boxed && !self.located {

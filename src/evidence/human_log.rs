@@ -1,8 +1,8 @@
 //! The text that Terraform prints for people.
 
-use super::human_diff::DiffReader;
+use super::human_listing::ListingReader;
 use super::human_error::ErrorReader;
-use super::log::Runs;
+use super::log_runs::LogRuns;
 use super::{Delta, Outcome, StepResult, Verb};
 use crate::terraform::{Address, Mode};
 
@@ -60,7 +60,7 @@ const HOOKS: [(&str, Hook); 9] = [
 #[derive(Default)]
 pub struct HumanReader {
     /// The resource whose attributes are being listed.
-    diff: Option<(DiffReader, Section)>,
+    listing: Option<(ListingReader, Section)>,
     error: Option<ErrorReader>,
     plan_shown: bool,
     /// The plan was empty, so no resource is named again in this run.
@@ -73,10 +73,13 @@ pub struct HumanReader {
 }
 
 impl HumanReader {
-    pub fn read(&mut self, runs: &mut Runs, line: &str) {
+    pub fn read(&mut self, runs: &mut LogRuns, line: &str) {
         let gutter = line.trim_start().chars().next().filter(|first| GUTTER.contains(first));
         let text = line.trim_start().trim_start_matches(GUTTER).trim();
-        if self.diff.as_ref().is_some_and(|(diff, _)| diff.quotes(line)) {
+        if let Some((listing, _)) = &mut self.listing
+            && listing.quotes(line)
+        {
+            listing.read(line);
             return;
         }
         if let Some((address, hook, id)) = hook(text).filter(|_| gutter.is_none()) {
@@ -84,16 +87,16 @@ impl HumanReader {
         } else if let Some((address, verb, section)) = heading(text) {
             self.flush(runs);
             runs.run().mention(&address, None);
-            self.diff = Some((DiffReader::new(Delta::new(address, verb, runs.line)), section));
+            self.listing = Some((ListingReader::new(Delta::new(address, verb, runs.line)), section));
         } else if !self.announcement(runs, text, gutter.is_some())
-            && !self.diff.as_mut().is_some_and(|(diff, _)| diff.read(line))
+            && !self.listing.as_mut().is_some_and(|(listing, _)| listing.read(line))
         {
             self.continuation(runs, gutter, text);
         }
         self.follows_text = !text.is_empty();
     }
 
-    fn step(&mut self, runs: &mut Runs, address: Address, hook: &Hook, id: Option<&str>) {
+    fn step(&mut self, runs: &mut LogRuns, address: Address, hook: &Hook, id: Option<&str>) {
         // Errors go to another stream, and so can overtake the last lines about a run's steps.
         let is_late = matches!(hook, Hook::End(_) | Hook::Progress) && runs.is_under_way(&address);
         if !is_late {
@@ -112,7 +115,7 @@ impl HumanReader {
         }
     }
 
-    fn start_error(&mut self, runs: &mut Runs, summary: &str, boxed: bool) {
+    fn start_error(&mut self, runs: &mut LogRuns, summary: &str, boxed: bool) {
         self.flush(runs);
         let has_ended_well = self.over && runs.current.failures.is_empty();
         // CI systems and other tools say `Error:` too.
@@ -134,7 +137,7 @@ impl HumanReader {
     }
 
     /// Lines about the run as a whole.
-    fn announcement(&mut self, runs: &mut Runs, text: &str, boxed: bool) -> bool {
+    fn announcement(&mut self, runs: &mut LogRuns, text: &str, boxed: bool) -> bool {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
         if let Some(summary) = text.strip_prefix("Error: ").filter(|_| !(boxed && self.error.is_some())) {
             self.start_error(runs, summary, boxed);
@@ -156,6 +159,10 @@ impl HumanReader {
             self.flush(runs);
             (self.plan_shown, self.nothing_to_do) = (true, starts(&["No changes. "]));
             runs.run().outcome = if self.nothing_to_do { Outcome::Succeeded } else { Outcome::CutShort };
+            // A refresh-only plan says "still matches", whatever the configuration wants.
+            if text.contains("infrastructure matches the configuration") {
+                runs.current.mentions.values_mut().for_each(|mention| mention.unchanged = mention.refreshed);
+            }
         } else if starts(&["Note: Objects have changed outside"]) && (self.over || self.plan_shown) {
             self.end_run(runs);
         } else if (starts(&["Plan: "]) && text.contains(" to add, "))
@@ -189,7 +196,7 @@ impl HumanReader {
     }
 
     /// Lines that belong to an error or to the list of outputs. Output values are not kept.
-    fn continuation(&mut self, runs: &mut Runs, gutter: Option<char>, text: &str) {
+    fn continuation(&mut self, runs: &mut LogRuns, gutter: Option<char>, text: &str) {
         if let Some(error) = &mut self.error {
             if error.read(gutter, text) {
                 self.flush(runs);
@@ -203,22 +210,22 @@ impl HumanReader {
     }
 
     /// A `-json` event has come, so the next human line that is Terraform's belongs to another run.
-    pub fn yield_to_json(&mut self, runs: &mut Runs) {
+    pub fn yield_to_json(&mut self, runs: &mut LogRuns) {
         self.flush(runs);
         self.over = true;
     }
 
-    fn flush(&mut self, runs: &mut Runs) {
+    fn flush(&mut self, runs: &mut LogRuns) {
         self.in_outputs = false;
-        match self.diff.take() {
-            Some((diff, Section::Drift)) => runs.current.drift.push(diff.finish()),
-            Some((diff, Section::Plan)) => runs.current.planned.push(diff.finish()),
+        match self.listing.take() {
+            Some((listing, Section::Drift)) => runs.current.drift.push(listing.finish()),
+            Some((listing, Section::Plan)) => runs.current.planned.push(listing.finish()),
             _ => {}
         }
         self.over |= self.error.take().is_some_and(|error| error.finish(runs));
     }
 
-    pub fn end_run(&mut self, runs: &mut Runs) {
+    pub fn end_run(&mut self, runs: &mut LogRuns) {
         self.flush(runs);
         runs.end_run();
         *self = Self::default();

@@ -1,11 +1,11 @@
 //! The events of `-json` output. They name resources and ids, and never an attribute's value.
 
-use super::log::Runs;
+use super::log_runs::LogRuns;
 use super::{Delta, Failure, Outcome, StepResult, Verb};
 use crate::terraform::{Address, Value};
 use crate::time::Time;
 
-pub fn read(runs: &mut Runs, event: &Value) {
+pub fn read(runs: &mut LogRuns, event: &Value) {
     let Some(kind) = event.text_of("type") else { return };
     if kind == "version" {
         runs.end_run();
@@ -54,7 +54,7 @@ pub fn read(runs: &mut Runs, event: &Value) {
                 runs.add_failure(failure, diagnostic.get("range").is_some());
             }
         }
-        ("version", ..) => drop(runs.run()),
+        ("version", ..) => runs.run().lists_all_drift = true,
         ("init_output", ..) if !runs.has_begun_work() => runs.discard_run(),
         _ => {}
     }

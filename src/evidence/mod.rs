@@ -4,12 +4,17 @@
 //! becomes an [`Event`]. Both keep only what diagnosis needs, and both are redacted before they are stored.
 
 mod cloudtrail;
-mod human_diff;
+mod configuration;
+mod edition;
 mod human_error;
+mod human_listing;
 mod human_log;
+mod human_values;
 mod json_log;
+mod limits;
 mod line_prefix;
 mod log;
+mod log_runs;
 mod piece;
 mod plan;
 mod recognise;
@@ -18,4 +23,6 @@ mod tests;
 
 pub use cloudtrail::{Agent, Event};
 pub use piece::{Delta, Failure, Outcome, Piece, PieceKind, Shown, Step, StepResult, Verb};
-pub use recognise::{Content, MAX_FILE_BYTES, read};
+pub use limits::MAX_FILE_BYTES;
+pub use recognise::{Content, read};
+pub use edition::Edition;

@@ -1,11 +1,13 @@
 //! One plan, or one run's log.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::edition::Edition;
 use crate::secrets::{Knowledge, Redact, Redactor};
 use crate::terraform::value_json::stored;
 use crate::terraform::{Address, Path, Value};
@@ -14,6 +16,9 @@ use crate::time::Time;
 
 /// Provisioners can put a whole script's output into one error.
 const MAX_ERROR_CHARS: usize = 2000;
+
+/// A longer string is a script or a document, and names nothing.
+const MAX_NAME_BYTES: usize = 512;
 
 named_enum!(PieceKind { Plan = "plan", Log = "log" });
 named_enum!(Outcome { Succeeded = "succeeded", Failed = "failed", CutShort = "cut-short" });
@@ -47,12 +52,41 @@ pub struct Delta {
     pub hidden: Vec<Path>,
     /// The top-level attributes that the configuration sets, where a plan says.
     pub configured: Option<Vec<String>>,
+    /// Those of them that drifted to the very value that the configuration has.
+    #[serde(default)]
+    pub adopted: Vec<String>,
+    /// Strings of JSON, which a human log shows as `jsonencode(...)` and which are kept here as structures.
+    #[serde(default)]
+    pub encoded: Vec<Path>,
+    /// For each list that a human log shows in brackets, how many unchanged members it leaves out.
+    #[serde(default)]
+    pub elided: Vec<(Path, usize)>,
 }
 
 impl Delta {
     pub fn new(address: Address, verb: Verb, line: Option<usize>) -> Self {
-        let (before, after, unknown, hidden) = (Value::Null, Value::Null, Vec::new(), Vec::new());
-        Self { address, verb, line, shown: Shown::Nothing, before, after, unknown, hidden, configured: None }
+        Self {
+            address,
+            verb,
+            line,
+            shown: Shown::Nothing,
+            before: Value::Null,
+            after: Value::Null,
+            unknown: Vec::new(),
+            hidden: Vec::new(),
+            configured: None,
+            adopted: Vec::new(),
+            encoded: Vec::new(),
+            elided: Vec::new(),
+        }
+    }
+
+    /// Of a planned creation, only the top-level strings are kept: an API call names the new resource by one of them.
+    pub(super) fn creation(address: Address, planned: &Value, line: Option<usize>) -> Self {
+        let is_name = |value: &Value| value.as_str().is_some_and(|text| text.len() <= MAX_NAME_BYTES);
+        let names = planned.entries().filter(|(_, value)| is_name(value));
+        let after = Value::Map(names.map(|(attribute, value)| (attribute.clone(), value.clone())).collect());
+        Self { after, ..Self::new(address, Verb::Create, line) }
     }
 }
 
@@ -83,6 +117,29 @@ impl Failure {
         EXCHANGE.replace_all(self.message.trim_end(), "").into_owned()
     }
 
+    /// Terraform objects to a provider's answer only after the provider has made the change.
+    pub fn follows_success(&self) -> bool {
+        self.message.contains("Provider produced inconsistent result")
+            || self.message.contains("Provider returned invalid result object after apply")
+    }
+
+    /// Whether Terraform stopped waiting or lost the connection, so that the change may have been made all the same.
+    pub fn leaves_outcome_open(&self) -> bool {
+        const SIGNS: [&str; 9] = [
+            "timeout while waiting",
+            "timed out",
+            "context deadline exceeded",
+            "context canceled",
+            "connection reset",
+            "request send failed",
+            "unexpected eof",
+            "plugin did not respond",
+            "request cancelled",
+        ];
+        let message = self.message.to_lowercase();
+        SIGNS.iter().any(|sign| message.contains(sign))
+    }
+
     /// "Provider produced inconsistent result after apply" names its resource only in prose.
     pub(super) fn with_address_from_message(mut self) -> Self {
         let named = self.message.split_once("When applying changes to").map(|(_, rest)| rest.trim_start());
@@ -97,10 +154,15 @@ pub struct Mention {
     #[serde(with = "stored")]
     pub id: Value,
     pub refreshed: bool,
+    /// The plan says that it compared the resource with the configuration, and found nothing to do.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub unchanged: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Piece {
+    #[serde(default = "Edition::first")]
+    pub edition: Edition,
     pub kind: PieceKind,
     /// By the client's clock.
     pub started: Option<Time>,
@@ -113,6 +175,9 @@ pub struct Piece {
     pub base: Option<(u64, String)>,
     pub mentions: BTreeMap<Address, Mention>,
     pub drift: Vec<Delta>,
+    /// A `-json` log does. A human one leaves out drift that no planned change depends on.
+    #[serde(default)]
+    pub lists_all_drift: bool,
     pub planned: Vec<Delta>,
     pub steps: Vec<Step>,
     pub failures: Vec<Failure>,
@@ -123,6 +188,7 @@ pub struct Piece {
 impl Piece {
     pub fn new(kind: PieceKind) -> Self {
         Self {
+            edition: Edition::OF_PLANS_AND_LOGS,
             kind,
             started: None,
             ended: None,
@@ -132,6 +198,7 @@ impl Piece {
             base: None,
             mentions: BTreeMap::new(),
             drift: Vec::new(),
+            lists_all_drift: false,
             planned: Vec::new(),
             steps: Vec::new(),
             failures: Vec::new(),

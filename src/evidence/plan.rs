@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use zip::ExtraField;
 
-use super::recognise::MAX_FILE_BYTES;
+use super::configuration::Module;
+use super::limits::MAX_FILE_BYTES;
 use super::{Delta, Outcome, Piece, PieceKind, Shown, Verb};
 use crate::secrets::Redactor;
 use crate::terraform::show_json::{self, flagged};
@@ -26,8 +27,8 @@ pub struct Plan {
     variables: Value,
     configuration: Option<Configuration>,
     prior_state: Option<PriorState>,
-    resource_drift: Option<Vec<Entry>>,
-    resource_changes: Option<Vec<Entry>>,
+    resource_drift: Option<Vec<ResourceChange>>,
+    resource_changes: Option<Vec<ResourceChange>>,
     output_changes: Option<BTreeMap<String, Change>>,
 }
 
@@ -42,28 +43,8 @@ struct Configuration {
     root_module: Option<Module>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Module {
-    resources: Vec<Declaration>,
-    module_calls: BTreeMap<String, Call>,
-    variables: Value,
-}
-
 #[derive(Deserialize)]
-struct Call {
-    module: Option<Module>,
-}
-
-#[derive(Deserialize)]
-struct Declaration {
-    address: String,
-    #[serde(default)]
-    expressions: Value,
-}
-
-#[derive(Deserialize)]
-struct Entry {
+struct ResourceChange {
     address: String,
     previous_address: Option<String>,
     deposed: Option<String>,
@@ -93,8 +74,7 @@ impl Plan {
 
         let root = self.configuration.and_then(|configuration| configuration.root_module).unwrap_or_default();
         for (name, variable) in self.variables.entries() {
-            let sensitive =
-                root.variables.get(name).and_then(|declared| declared.get("sensitive")) == Some(&Value::Bool(true));
+            let sensitive = root.is_sensitive_variable(name);
             teacher.learn_variable(name, variable.get("value").unwrap_or(&Value::Null), sensitive);
         }
         for (name, change) in self.output_changes.unwrap_or_default() {
@@ -103,15 +83,20 @@ impl Plan {
                 .into_iter()
                 .for_each(|value| teacher.learn_variable(&name, value, sensitive));
         }
-        let mut configured = HashMap::default();
-        root.collect_configured("", &mut configured);
-        for (entries, is_drift) in [(self.resource_drift, true), (self.resource_changes, false)] {
-            for entry in entries.unwrap_or_default() {
-                if let Some(mut delta) = entry.into_delta(&mut piece, &mut teacher) {
-                    delta.configured = configured.get(&delta.address.block()).cloned();
-                    if is_drift { &mut piece.drift } else { &mut piece.planned }.push(delta);
-                }
+        for drifted in self.resource_drift.unwrap_or_default() {
+            if let Some(mut drift) = drifted.into_delta(&mut piece, &mut teacher) {
+                compare_with_configuration(&mut drift, &root, &self.variables);
+                piece.drift.push(drift);
             }
+        }
+        for changed in self.resource_changes.unwrap_or_default() {
+            if changed.change.actions == ["no-op"]
+                && let Some(address) = Address::parse(&changed.address)
+            {
+                piece.mention(&address, None).unchanged = true;
+            }
+            let planned = changed.into_delta(&mut piece, &mut teacher);
+            piece.planned.extend(planned);
         }
         // A refresh-only plan lists no unchanged resources, so only this says which state it is of.
         let prior = self.prior_state.and_then(|state| show_json::instances(&state.values).ok());
@@ -126,22 +111,20 @@ impl Plan {
     }
 }
 
-impl Module {
-    fn collect_configured(&self, prefix: &str, out: &mut HashMap<String, Vec<String>>) {
-        for resource in &self.resources {
-            let set = resource
-                .expressions
-                .entries()
-                .filter(|(_, expression)| expression.get("constant_value") != Some(&Value::Null));
-            out.insert(format!("{prefix}{}", resource.address), set.map(|(name, _)| name.clone()).collect());
-        }
-        for (name, module) in self.module_calls.iter().filter_map(|(name, call)| Some((name, call.module.as_ref()?))) {
-            module.collect_configured(&format!("{prefix}module.{name}."), out);
+/// Notes what the configuration says about a resource that drifted.
+fn compare_with_configuration(drift: &mut Delta, root: &Module, inputs: &Value) {
+    let Some(declared) = root.find(&drift.address, inputs) else { return };
+    let configured = declared.attributes();
+    for name in &configured {
+        let real = drift.after.get(name);
+        if real != drift.before.get(name) && declared.value_of(name).as_ref() == real {
+            drift.adopted.push(name.clone());
         }
     }
+    drift.configured = Some(configured);
 }
 
-impl Entry {
+impl ResourceChange {
     fn into_delta(self, piece: &mut Piece, teacher: &mut Redactor) -> Option<Delta> {
         // An ephemeral resource has an address that no state holds.
         let (address, mut change) = (Address::parse(&self.address)?.with_deposed(self.deposed), self.change);
@@ -161,6 +144,9 @@ impl Entry {
             [_, _] => Verb::Replace,
             _ => return None,
         };
+        if verb == Verb::Create {
+            return Some(Delta::creation(address, &change.after, None));
+        }
         let delta = Delta::new(address, verb, None);
         if !matches!(verb, Verb::Update | Verb::Replace) {
             return Some(delta);

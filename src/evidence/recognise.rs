@@ -7,17 +7,13 @@ use anyhow::{Result, anyhow, bail};
 use flate2::read::MultiGzDecoder;
 use memchr::memmem;
 
+use super::limits::{MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_RECORD_BYTES};
 use super::log::LogReader;
 use super::plan::{Plan, read_binary};
 use super::{Event, Piece, cloudtrail};
 use crate::secrets::Redactor;
 use crate::terraform::{Value, json_fault, looks_like_state};
 use crate::text::decoded;
-
-pub const MAX_FILE_BYTES: u64 = 1 << 30;
-const MAX_LINE_BYTES: u64 = 64 << 20;
-/// CloudTrail cuts a record's parameters and response at 100 KB each. A trail as a whole has no limit.
-const MAX_RECORD_BYTES: u64 = 16 << 20;
 
 pub enum Content {
     Pieces(Vec<Piece>),

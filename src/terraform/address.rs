@@ -145,6 +145,15 @@ impl Address {
         &self.0.0.name
     }
 
+    /// The module calls that lead to it, from the root.
+    pub fn modules(&self) -> &Modules {
+        &self.0.0.modules
+    }
+
+    pub fn key(&self) -> Option<&Key> {
+        self.0.0.key.as_ref()
+    }
+
     pub fn deposed(&self) -> Option<&str> {
         self.0.0.deposed.as_deref()
     }

@@ -1,0 +1,104 @@
+//! What a plan's JSON says about the configuration: which attributes it sets and, in simple cases, to what.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::terraform::{Address, Key, Path, Step, Value};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Module {
+    resources: Vec<Declaration>,
+    module_calls: BTreeMap<String, ModuleCall>,
+    variables: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ModuleCall {
+    module: Option<Module>,
+    expressions: Value,
+    for_each_expression: Value,
+}
+
+#[derive(Deserialize)]
+struct Declaration {
+    address: String,
+    #[serde(default)]
+    expressions: Value,
+    #[serde(default)]
+    for_each_expression: Value,
+}
+
+/// One instance of a resource or module block.
+#[derive(Clone, Copy)]
+struct Block<'a> {
+    expressions: &'a Value,
+    for_each: &'a Value,
+    key: Option<&'a Key>,
+}
+
+/// One resource instance's place in the configuration.
+pub struct Declared<'a> {
+    /// The module calls that lead to it, and then its own block.
+    blocks: Vec<Block<'a>>,
+    /// The values of the root module's variables.
+    inputs: &'a Value,
+}
+
+impl Module {
+    pub fn is_sensitive_variable(&self, name: &str) -> bool {
+        self.variables.get(name).and_then(|declared| declared.get("sensitive")) == Some(&Value::Bool(true))
+    }
+
+    pub fn find<'a>(&'a self, address: &'a Address, inputs: &'a Value) -> Option<Declared<'a>> {
+        let (mut module, mut blocks) = (self, Vec::new());
+        for (name, key) in address.modules() {
+            let call = module.module_calls.get(name)?;
+            blocks.push(Block { expressions: &call.expressions, for_each: &call.for_each_expression, key: key.as_ref() });
+            module = call.module.as_ref()?;
+        }
+        let local = format!("{}.{}", address.kind(), address.name());
+        let own = module.resources.iter().find(|resource| resource.address == local)?;
+        blocks.push(Block { expressions: &own.expressions, for_each: &own.for_each_expression, key: address.key() });
+        Some(Declared { blocks, inputs })
+    }
+}
+
+impl Declared<'_> {
+    /// The top-level attributes and blocks that the configuration sets.
+    pub fn attributes(&self) -> Vec<String> {
+        let own = self.blocks.last().into_iter().flat_map(|block| block.expressions.entries());
+        let set = own.filter(|(_, expression)| expression.get("constant_value") != Some(&Value::Null));
+        set.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The value that an attribute is given, if it is a constant or comes from one through variables and `each.value`.
+    ///
+    /// A plan lists only what an expression refers to, so the expression may still compute another value from this one.
+    pub fn value_of(&self, attribute: &str) -> Option<Value> {
+        self.evaluate(&self.blocks, self.blocks.last()?.expressions.get(attribute)?)
+    }
+
+    /// `expression` stands in the last of `blocks`.
+    fn evaluate(&self, blocks: &[Block], expression: &Value) -> Option<Value> {
+        if let Some(constant) = expression.get("constant_value") {
+            return Some(constant.clone());
+        }
+        let (own, callers) = blocks.split_last()?;
+        // The most specific reference comes first.
+        let reference = Path::parse(expression.get("references")?.items().first()?.as_str()?)?;
+        let [Step::Key(scope), Step::Key(name), rest @ ..] = &reference.0[..] else { return None };
+        let whole = match (scope.as_str(), callers.last(), own.key) {
+            ("var", None, _) => self.inputs.get(name)?.get("value")?.clone(),
+            ("var", Some(caller), _) => self.evaluate(callers, caller.expressions.get(name)?)?,
+            ("each", _, Some(Key::Each(key))) if name == "value" => {
+                let without_each = [callers, &[Block { key: None, ..*own }]].concat();
+                self.evaluate(&without_each, own.for_each)?.get(key)?.clone()
+            }
+            _ => return None,
+        };
+        whole.at(rest)
+    }
+}

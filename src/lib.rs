@@ -1,6 +1,7 @@
 //! Terraform and OpenTofu state forensics. The public interface is the command line; `docs/architecture.md` has the map.
 
 mod audit;
+mod calls;
 mod cli;
 mod correlate;
 mod delta;
@@ -18,5 +19,7 @@ mod store;
 mod terraform;
 mod text;
 mod time;
+mod timeline;
+mod tolerances;
 
 pub use cli::run;

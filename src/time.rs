@@ -145,6 +145,42 @@ impl Period {
     }
 }
 
+/// When something happened, as closely as it is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Window {
+    pub earliest: Option<Time>,
+    pub latest: Option<Time>,
+}
+
+impl Window {
+    pub fn at(time: Time) -> Self {
+        Self::between(time, time)
+    }
+
+    pub fn between(earliest: Time, latest: Time) -> Self {
+        Self { earliest: Some(earliest.min(latest)), latest: Some(latest) }
+    }
+
+    /// `time` may have lost its fraction of a second.
+    pub fn contains(self, time: Time) -> bool {
+        self.earliest.is_none_or(|earliest| earliest.whole_seconds() <= time)
+            && self.latest.is_none_or(|latest| time <= latest)
+    }
+
+    pub fn overlaps(self, first: Time, last: Time) -> bool {
+        self.earliest.is_none_or(|earliest| earliest.whole_seconds() <= last)
+            && self.latest.is_none_or(|latest| first <= latest)
+    }
+
+    /// The narrowest window that holds both.
+    pub fn around(self, other: Self) -> Self {
+        Self {
+            earliest: self.earliest.min(other.earliest),
+            latest: self.latest.zip(other.latest).map(|(a, b)| a.max(b)),
+        }
+    }
+}
+
 /// `90s`, `90m`, `12h`, `3d` or `2w`, in milliseconds.
 pub fn parse_age(text: &str) -> Option<i64> {
     let units = [('s', SECOND), ('m', MINUTE), ('h', HOUR), ('d', DAY), ('w', 7 * DAY)];

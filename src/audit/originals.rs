@@ -10,7 +10,7 @@ use sha2::Digest;
 use crate::error::{hinted, one_line};
 use crate::history::History;
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
-use crate::source::{self, Entry, Network, Source};
+use crate::source::{self, ListedVersion, Network, Source};
 use crate::store::{Origin, Status, Version};
 use crate::terraform::encryption::Envelope;
 
@@ -86,7 +86,7 @@ impl<'a> Originals<'a> {
     }
 }
 
-pub(super) fn entry_of(version: &Version) -> Entry {
+pub(super) fn entry_of(version: &Version) -> ListedVersion {
     let Version { id, time, time_basis, etag, size, .. } = version.clone();
-    Entry { id, time, time_basis, etag, size, is_delete_marker: false }
+    ListedVersion { id, time, time_basis, etag, size, is_delete_marker: false }
 }

@@ -5,10 +5,10 @@ use serde::Serialize;
 use sha2::Digest;
 
 use crate::ingest::{
-    content_digest, count_resources, derive, placements_are_current, rederive, refresh_writers, replay,
+    content_digest, count_resources, derive, placements_are_current, rebuild, refresh_writers, replay,
 };
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
-use crate::store::{Chore, State, Store, is_damage};
+use crate::store::{Derived, State, Store, is_damage};
 use crate::text::{count, named_enum};
 
 named_enum!(Check { Structure = "structure", Content = "content", Derived = "derived", Journal = "journal", Head = "head", Source = "source" });
@@ -92,7 +92,8 @@ pub fn verify(
         found.attempt(Check::Content, state.name(), |found| check_content(store, state, found))?;
         // What is derived from damaged content differs too, and rebuilding it would mend nothing.
         if found.faults.len() == sound {
-            found.attempt(Check::Derived, state.name(), |found| check_derived(store, state, found))?;
+            found.attempt(Check::Derived, state.name(), |found| check_changes(store, state, found))?;
+            found.attempt(Check::Derived, state.name(), |found| check_writers(store, state, found))?;
         }
         found.attempt(Check::Content, state.name(), |found| {
             seal_key.map_or(Ok(()), |key| check_sealed(store, state, key, found))
@@ -100,12 +101,14 @@ pub fn verify(
     }
     let is_sound = found.faults.is_empty();
     found.attempt(Check::Content, "the evidence", |found| {
-        if !store.event_index_is_current()? {
+        let names_differ = store.is_current(Derived::EventNames)? && !store.event_index_agrees()?;
+        let spans_differ = store.is_current(Derived::EventSpans)? && !store.event_spans_agree()?;
+        if names_differ || spans_differ {
             found.fail(Check::Derived, "the CloudTrail index differs from the events".into());
         }
         if !store.is_settled()? {
             found.warnings.push(UNSETTLED.into());
-        } else if is_sound && !placements_are_current(store)? {
+        } else if is_sound && store.is_current(Derived::Matches)? && !placements_are_current(store)? {
             found.fail(Check::Derived, "plans or logs are attached to other states than the record gives".into());
         }
         Ok(())
@@ -164,7 +167,11 @@ fn check_content(store: &Store, state: &State, found: &mut Verification) -> Resu
     Ok(())
 }
 
-fn check_derived(store: &Store, state: &State, found: &mut Verification) -> Result<()> {
+fn check_changes(store: &Store, state: &State, found: &mut Verification) -> Result<()> {
+    // What another edition of the code derived is no damage. The next command that writes rebuilds it.
+    if !store.is_current(Derived::Changes)? {
+        return Ok(());
+    }
     let (mut changes_agree, mut counts_agree, mut total) = (true, true, 0);
     let live = replay(store, state.row, |version, touches, live| {
         let counts = derive(store, touches, |object, changes| {
@@ -175,17 +182,26 @@ fn check_derived(store: &Store, state: &State, found: &mut Verification) -> Resu
         counts_agree &= counts == version.counts && count_resources(live) == version.resources;
         Ok(())
     })?;
-    let (heads, versions) = (store.heads(state.row)?, store.versions(state.row)?);
+    let heads = store.heads(state.row)?;
     let names: Result<Vec<bool>> = heads.iter().map(|(object, _)| store.names_are_current(object.row)).collect();
     let checks = [
         (changes_agree && total == store.count_changes(state.row)?, "attribute changes"),
         (counts_agree, "counts of changes"),
         (heads.iter().all(|(object, head)| live.get(&object.address) == head.as_ref()), "newest instances"),
         (names?.into_iter().all(|agrees| agrees), "resource names"),
-        (state.unsettled || refresh_writers(store, state.row, &mut versions.clone())?.is_empty(), "actors and gaps"),
     ];
     for (_, what) in checks.into_iter().filter(|(agrees, _)| !agrees) {
         found.fail(Check::Derived, format!("{}: the {what} differ from what the record gives", state.name()));
+    }
+    Ok(())
+}
+
+fn check_writers(store: &Store, state: &State, found: &mut Verification) -> Result<()> {
+    if state.unsettled || !store.is_current(Derived::Matches)? {
+        return Ok(());
+    }
+    if !refresh_writers(store, state.row, &mut store.versions(state.row)?)?.is_empty() {
+        found.fail(Check::Derived, format!("{}: the actors and gaps differ from what the record gives", state.name()));
     }
     Ok(())
 }
@@ -210,15 +226,8 @@ fn check_sealed(store: &Store, state: &State, key: &SealKey, found: &mut Verific
 
 /// Rebuilds everything that is derived. The record is left as it is.
 pub fn repair(store: &Store, states: &[&State]) -> Result<()> {
-    for state in states {
-        store.transaction(|| {
-            rederive(store, state.row)?;
-            store.objects(state.row, "")?.iter().try_for_each(|object| store.rebuild_names(object.row))?;
-            store.set_unsettled(state.row, true)
-        })?;
+    for part in Derived::PARTS {
+        rebuild(store, part, states)?;
     }
-    store.transaction(|| {
-        store.rebuild_event_index()?;
-        store.set_due(Chore::PlaceEvidence, true)
-    })
+    Ok(())
 }

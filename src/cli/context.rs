@@ -16,7 +16,7 @@ use crate::ingest::settle;
 use crate::report::Document;
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
 use crate::store::{Access, Store};
-use crate::text::{printable, shell_word};
+use crate::text::{pasteable, printable, shell_word};
 use crate::time::Time;
 
 const DEFAULT_DATABASE: &str = "tfhist.db";
@@ -125,17 +125,17 @@ impl Context {
 
     /// `text`, with the flags that the tfhist commands in it need to reach this database.
     pub fn pasteable(&self, text: &str) -> String {
+        pasteable(text, &self.database_flags())
+    }
+
+    /// The `--db` and `--config` that were given, each followed by a space.
+    pub fn database_flags(&self) -> String {
         let from_environment = std::env::var_os("TFHIST_DB").map(PathBuf::from);
         let database = self.given_database.as_ref().filter(|given| Some(*given) != from_environment.as_ref());
         let flag = |name: &str, path: Option<&PathBuf>| {
             path.map_or(String::new(), |path| format!("{name} {} ", shell_word(&path.to_string_lossy())))
         };
-        let flags = flag("--db", database) + &flag("--config", self.given_config.as_ref());
-        let text = text.strip_prefix("tfhist ").map_or(text.to_owned(), |rest| format!("tfhist {flags}{rest}"));
-        let text =
-            text.replace("`tfhist ", &format!("`tfhist {flags}")).replace("| tfhist ", &format!("| tfhist {flags}"));
-        // The demo has a database of its own.
-        text.replace(&format!("`tfhist {flags}demo"), "`tfhist demo")
+        flag("--db", database) + &flag("--config", self.given_config.as_ref())
     }
 
     pub fn note(&self, text: &str) {

@@ -1,13 +1,12 @@
 //! Whether what a plan or log says is borne out by the versions around a run.
 
-use super::edits::{anchored, edits_of};
-use super::{Recorded, Run};
-use crate::diff::Edit;
-use crate::evidence::{Piece, PieceKind, Shown, StepResult, Verb};
-use crate::terraform::Value;
-
-/// More would only repeat the verdict.
-const SAMPLE: usize = 20;
+use super::position::Position;
+use super::recorded::Recorded;
+use super::run::Run;
+use crate::diff::{Differ, Edit, is_drift_noise, member_changes};
+use crate::evidence::{Delta, Piece, PieceKind, Shown, StepResult, Verb};
+use crate::terraform::{Operation, Path, Step, Value};
+use crate::tolerances::SAMPLE_OF_CHANGES;
 
 #[derive(Clone, Copy, Default)]
 pub struct Agreement {
@@ -25,13 +24,13 @@ impl Agreement {
 
 /// Whether the run's kind allows it to be the one that the piece comes from.
 pub fn is_compatible(piece: &Piece, run: &Run) -> bool {
-    match run.lock.as_ref().map(|lock| lock.operation()) {
-        None => piece.applied,
-        Some(None) => piece.applied || run.wrote.is_empty(),
-        Some(Some("plan")) => !piece.applied,
+    let Some(lock) = &run.lock else { return piece.applied };
+    match lock.operation() {
+        None => piece.applied || run.wrote.is_empty(),
+        Some(Operation::Plan) => !piece.applied,
         // An apply that fails while planning, or is declined, logs no more than a plan does.
-        Some(Some("apply" | "refresh")) => piece.kind == PieceKind::Log,
-        Some(Some(_)) => false,
+        Some(Operation::Apply | Operation::Refresh) => piece.kind == PieceKind::Log,
+        Some(_) => false,
     }
 }
 
@@ -39,18 +38,11 @@ pub fn is_compatible(piece: &Piece, run: &Run) -> bool {
 pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
     let mut agreement = Agreement::default();
     let Some(after) = run.after().filter(|after| recorded.versions[*after].is_readable()) else { return agreement };
-    for step in log.steps.iter().filter(|step| step.result != StepResult::Unfinished).take(SAMPLE) {
+    for step in log.steps.iter().filter(|step| step.result != StepResult::Unfinished).take(SAMPLE_OF_CHANGES) {
         let has_changed = recorded.differs(&step.address, run.base, after);
         let is_missing = step.verb != Verb::Delete && (recorded.instance)(&step.address, after).is_none();
-        let planned = log
-            .planned
-            .iter()
-            .filter(|delta| delta.address == step.address)
-            .flat_map(|delta| edits_of(recorded.differ, delta));
-        let is_plain = |edit: &Edit| {
-            !edit.path.has_index() && edit.after.as_ref().is_some_and(|value| value.scalar_text().is_some())
-        };
-        let plain: Vec<Edit> = planned.filter(is_plain).collect();
+        let planned = log.planned.iter().filter(|delta| delta.address == step.address);
+        let plain: Vec<Edit> = planned.flat_map(|delta| edits_of(recorded.differ, delta)).filter(is_plain).collect();
         let holds =
             |edit: &Edit, value: &Option<Value>| recorded.holds(&step.address, &edit.path, after, value.as_ref());
         let took_another =
@@ -66,18 +58,74 @@ pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
     agreement
 }
 
+fn is_plain(edit: &Edit) -> bool {
+    !edit.path.has_index() && edit.after.as_ref().is_some_and(|value| value.scalar_text().is_some())
+}
+
 /// Whether the values that a piece starts from are those of the version at `base`. `None` if it gives none.
-pub fn starts_from(recorded: Recorded, piece: &Piece, base: usize) -> Option<bool> {
-    let undrifted =
-        piece.planned.iter().filter(|planned| piece.drift.iter().all(|drift| drift.address != planned.address));
-    let mut deltas =
-        piece.drift.iter().chain(undrifted).filter(|delta| delta.shown != Shown::Nothing).take(SAMPLE).peekable();
-    deltas.peek()?;
-    Some(deltas.all(|delta| {
-        (recorded.instance)(&delta.address, base).is_some_and(|held| {
-            edits_of(recorded.differ, delta)
-                .into_iter()
-                .all(|edit| anchored(recorded.differ, edit, &held.attributes, delta.shown).is_some())
-        })
-    }))
+pub fn starts_from(recorded: Recorded, piece: &Piece, base: Position) -> Option<bool> {
+    let has_drifted = |planned: &Delta| piece.drift.iter().any(|drift| drift.address == planned.address);
+    let deltas = piece.drift.iter().chain(piece.planned.iter().filter(|planned| !has_drifted(planned)));
+    let mut verdict = None;
+    for delta in deltas.filter(|delta| delta.shown != Shown::Nothing).take(SAMPLE_OF_CHANGES) {
+        let Some(held) = (recorded.instance)(&delta.address, base) else { return Some(false) };
+        for edit in edits_of(recorded.differ, delta) {
+            if !starts_from_held(recorded.differ, &edit, &held.attributes, delta.shown) {
+                return Some(false);
+            }
+        }
+        verdict = Some(true);
+    }
+    verdict
+}
+
+/// The differences that mean something and that can be compared with a version as they stand.
+fn edits_of(differ: Differ, delta: &Delta) -> Vec<Edit> {
+    let is_partial = |edit: &Edit| {
+        let is_text = edit.before.as_ref().and_then(Value::as_str).is_some_and(|text| text.contains('\n'));
+        let is_encoded = delta.encoded.iter().any(|path| path.overlaps(&edit.path));
+        is_encoded || (delta.shown == Shown::Changes && is_text)
+    };
+    let is_unknown = |edit: &Edit| delta.unknown.iter().any(|unknown| unknown.overlaps(&edit.path));
+    let mut edits = differ.values(&delta.before, &delta.after);
+    edits.retain(|edit| !is_drift_noise(edit) && !is_unknown(edit) && !is_partial(edit));
+    edits
+}
+
+/// A human log hides the blocks and members that do not change, so its indexes and lists are only partial.
+fn starts_from_held(differ: Differ, edit: &Edit, held: &Value, shown: Shown) -> bool {
+    let is_whole_block = matches!(edit.path.0.last(), Some(Step::Index(_)));
+    if is_whole_block && (edit.before.is_none() || edit.after.is_none()) {
+        return true;
+    }
+    let before = edit.before.as_ref().unwrap_or(&Value::Null);
+    let mut places = places_like(held, Path::default(), &edit.path.0);
+    places.push(edit.path.clone());
+    for place in places {
+        let value = held.at(&place.0).unwrap_or_default();
+        if differ.equivalent(Some(&value), Some(before)) || (value.is_zero() && before.is_zero()) {
+            return true;
+        }
+        if let (Value::List(all), Value::List(listed)) = (&value, before) {
+            let (unlisted, foreign) = member_changes(all, listed);
+            if foreign.is_empty() && (unlisted.is_empty() || shown == Shown::Changes) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+/// Every path in `value` that differs from `steps` only in its indexes.
+fn places_like(value: &Value, base: Path, steps: &[Step]) -> Vec<Path> {
+    match steps.split_first() {
+        None => vec![base],
+        Some((Step::Key(key), rest)) => places_like(value.get(key).unwrap_or(&Value::Null), base.key(key), rest),
+        Some((Step::Index(_), rest)) => value
+            .items()
+            .iter()
+            .enumerate()
+            .flat_map(|(index, item)| places_like(item, base.index(index), rest))
+            .collect(),
+    }
 }

@@ -5,13 +5,9 @@ use foldhash::{HashMap, HashSet};
 use crate::evidence::Event;
 use crate::source::TimeBasis;
 use crate::store::{ActorBasis, Lock, Status, Version, Writer};
-use crate::terraform::LockInfo;
-use crate::time::{HOUR, MINUTE, SECOND, Time};
-
-/// A run's last write comes just before it unlocks. One long before may be someone else's, made without the lock.
-const LAST_WRITE: i64 = 10 * MINUTE;
-/// A lock that was never released says little after this long.
-const ABANDONED: i64 = 2 * HOUR;
+use crate::terraform::Operation;
+use crate::time::{SECOND, Time};
+use crate::tolerances::{LAST_WRITE, LONGEST_RUN};
 
 /// `locks` are oldest first, and `events` those that name a version's id.
 pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event]) -> Vec<Writer> {
@@ -46,7 +42,7 @@ fn held_at(locks: &[Lock], time: Time) -> Vec<&Lock> {
     let taken = &locks[..locks.partition_point(|lock| lock.taken <= time)];
     let end = |index: usize| taken[index].released.or(taken.get(index + 1).map(|next| next.taken));
     let first = (0..taken.len()).rev().take_while(|index| end(*index).is_none_or(|end| end >= time)).last();
-    taken[first.unwrap_or(taken.len())..].iter().filter(|lock| lock.operation() != Some("plan")).collect()
+    taken[first.unwrap_or(taken.len())..].iter().filter(|lock| lock.operation() != Some(&Operation::Plan)).collect()
 }
 
 /// S3 times have whole seconds, so several versions and several locks can share one.
@@ -60,13 +56,14 @@ fn share_out(versions: &[Version], held: &[&Lock], locks: &[Lock], times: &[Time
     let is_plausible = |lock: &&Lock| match lock.released {
         Some(released) if lock.taken == time => released - time <= SECOND && last_write(lock) == time,
         Some(released) => released - last_write(lock) <= LAST_WRITE,
-        None => time - lock.taken <= ABANDONED,
+        None => time - lock.taken <= LONGEST_RUN,
     };
     let plausible: Vec<&Lock> = held.iter().copied().filter(is_plausible).collect();
-    let writes_once = |lock: &&Lock| lock.info.as_ref().is_some_and(LockInfo::edits_state);
-    let agree = |field: fn(&Lock) -> Option<&str>| plausible.iter().all(|lock| field(lock) == field(plausible[0]));
+    let writes_once = |lock: &&Lock| lock.operation().is_some_and(Operation::edits_state);
+    let is_one_holder = plausible.iter().all(|lock| lock.who() == plausible[0].who());
+    let is_one_operation = plausible.iter().all(|lock| lock.operation() == plausible[0].operation());
     let one_each = plausible.len() == versions.len()
-        && (agree(Lock::who) || plausible.iter().filter(|lock| !writes_once(lock)).count() <= 1);
+        && (is_one_holder || plausible.iter().filter(|lock| !writes_once(lock)).count() <= 1);
     // A run that was ruled out may have written after all: if there are more versions than runs to explain them, or
     // if the later write that ruled it out may be its successor's.
     let is_followed = |lock: &&Lock| {
@@ -76,14 +73,14 @@ fn share_out(versions: &[Version], held: &[&Lock], locks: &[Lock], times: &[Time
         && (versions.len() > plausible.len() || held.iter().filter(|lock| !is_plausible(lock)).any(is_followed));
     let writer = |(index, version): (usize, &Version)| {
         let lock = match plausible.get(if one_each { index } else { 0 }) {
-            Some(lock) if (one_each || agree(Lock::who)) && !is_contested && fits(lock, version) => lock,
+            Some(lock) if (one_each || is_one_holder) && !is_contested && fits(lock, version) => lock,
             _ => return ambiguous(held.iter().filter_map(|lock| lock.who())),
         };
-        let is_that_run = one_each || agree(Lock::operation);
+        let is_that_run = one_each || is_one_operation;
         Writer {
             actor: lock.who().map(str::to_owned),
             basis: if lock.who().is_some() { ActorBasis::Lock } else { ActorBasis::None },
-            operation: lock.operation().filter(|_| is_that_run).map(str::to_owned),
+            operation: lock.operation().filter(|_| is_that_run).cloned(),
             lock: is_that_run.then_some(lock.row),
             ..Writer::default()
         }
@@ -95,7 +92,8 @@ fn share_out(versions: &[Version], held: &[&Lock], locks: &[Lock], times: &[Time
 fn fits(lock: &Lock, version: &Version) -> bool {
     let running = lock.info.as_ref().and_then(|info| info.terraform_version.as_ref());
     let versions = running.zip(version.header.terraform_version.as_ref());
-    lock.operation() == Some("state-push") || versions.is_none_or(|(a, b)| a.split('-').next() == b.split('-').next())
+    lock.operation() == Some(&Operation::StatePush)
+        || versions.is_none_or(|(a, b)| a.split('-').next() == b.split('-').next())
 }
 
 fn ambiguous<'a>(names: impl Iterator<Item = &'a str>) -> Writer {
@@ -115,8 +113,7 @@ fn doubt_irregular(versions: &[Version], writers: &mut [Writer]) {
         let is_copy = version.sha256.is_some_and(|sha256| !seen.insert(sha256));
         let overwritten = previous.filter(|old| version.serial_step(&versions[*old]).is_some_and(|step| step <= 0));
         let is_broken = matches!(version.status, Status::Deleted | Status::Empty | Status::Unreadable);
-        if writers[index].operation.as_deref() != Some("state-push") && (is_copy || is_broken || overwritten.is_some())
-        {
+        if writers[index].operation != Some(Operation::StatePush) && (is_copy || is_broken || overwritten.is_some()) {
             // OpenTofu writes the same content again, under the same serial, when its encryption changes.
             let is_rewrite = !is_copy && overwritten.is_some_and(|old| is_rewritten(&versions[old], version));
             let shared = overwritten.filter(|old| !is_copy && writers[*old].lock == writers[index].lock);

@@ -3,13 +3,16 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::Diagnosis;
 use super::case::{Case, with_case};
-use super::finding::{Confidence, Finding, FindingStatus, Kind, Severity, VersionRef, Window};
+use super::diagnosis::Diagnosis;
+use super::finding::{Finding, Kind, Severity, VersionRef};
+use crate::correlate::Position;
 use crate::diff::Edit;
 use crate::history::History;
 use crate::terraform::{Address, Path, Value};
 use crate::text::{count, named_enum, some_of};
+use crate::time::Window;
+use crate::timeline::{Cause, Confidence, Divergence};
 
 named_enum!(Verdict { Agrees = "agrees", Diverged = "diverged", NeverHeld = "never-held" });
 
@@ -26,6 +29,21 @@ pub struct Actual {
     pub first_bad: Option<VersionRef>,
 }
 
+/// A value that the attribute has had, and the version that brought it.
+struct Held {
+    since: Position,
+    value: Option<Value>,
+}
+
+struct Question<'a> {
+    case: &'a Case<'a>,
+    address: &'a Address,
+    path: &'a Path,
+    typed: &'a str,
+    /// Oldest first, and never empty.
+    values: Vec<Held>,
+}
+
 /// Adds a finding unless the state agrees. `newest` is the version to compare with, and holds `address`.
 pub fn compare_with_actual(
     history: &History,
@@ -33,111 +51,189 @@ pub fn compare_with_actual(
     address: &Address,
     path: &Path,
     typed: &str,
-    newest: usize,
+    newest: Position,
 ) -> Result<Actual> {
     let objects: Vec<_> = history.object_at(address)?.into_iter().collect();
-    let (entries, stays) = history.trace(&objects, path, true)?;
+    let (changes, stays) = history.trace(&objects, path, true)?;
     let (actual, finding) = with_case(history, &diagnosis.runs, |case| {
-        let value_at = |at: usize| {
-            let mut addresses = stays.iter().filter(|stay| stay.span.contains(&at)).map(|stay| &stay.object.address);
-            addresses.find_map(|address| case.recorded.value(address, path, at))
-        };
-        let mut values: Vec<(usize, Option<Value>)> =
-            entries.iter().filter(|entry| entry.at <= newest).map(|entry| (entry.at, value_at(entry.at))).collect();
-        values.dedup_by(|later, earlier| case.same(&later.1, &earlier.1));
-        judge(case, address, path, typed, if values.is_empty() { vec![(newest, None)] } else { values })
+        let mut values = Vec::new();
+        for since in changes.iter().map(|changed| Position(changed.at)).filter(|at| *at <= newest) {
+            let mut addresses =
+                stays.iter().filter(|stay| stay.span.contains(&since.0)).map(|stay| &stay.object.address);
+            values.push(Held { since, value: addresses.find_map(|address| case.recorded.value(address, path, since)) });
+        }
+        values.dedup_by(|later, earlier| case.same(&later.value, &earlier.value));
+        if values.is_empty() {
+            values.push(Held { since: newest, value: None });
+        }
+        Question { case, address, path, typed, values }.answer()
     })?;
     diagnosis.findings.extend(finding);
     Ok(actual)
 }
 
-/// What was typed can be JSON, bare text, or a list's members joined by commas.
-fn readings(typed: &str) -> Vec<Value> {
-    let members = Value::List(typed.split(',').map(|member| member.trim().into()).collect());
-    [typed.into(), members].into_iter().chain(serde_json::from_str(typed).ok()).collect()
-}
-
-/// `values` are those that the attribute has had, each with the version that brought it.
-fn judge(
-    case: &Case,
-    address: &Address,
-    path: &Path,
-    typed: &str,
-    values: Vec<(usize, Option<Value>)>,
-) -> (Actual, Option<Finding>) {
-    let agrees = |value: &Option<Value>| readings(typed).into_iter().any(|reading| case.same(value, &Some(reading)));
-    let (written, current) = values[values.len() - 1].clone();
-    let last_agreed = values.iter().rposition(|(_, value)| agrees(value));
-    let is_secret = values.iter().any(|(_, value)| value.as_ref().is_some_and(Value::holds_secret));
-    let as_typed = || match &current {
-        Some(Value::String(_)) => Some(serde_json::from_str::<String>(typed).map_or(typed.into(), Value::String)),
-        _ => readings(typed)
-            .into_iter()
-            .rev()
-            .find(|reading| !matches!(reading, Value::List(_)) || matches!(current, Some(Value::List(_)))),
-    };
-    let real = last_agreed.map_or_else(|| as_typed().filter(|_| !is_secret), |index| values[index].1.clone());
-    let given = if is_secret { "the value given".into() } else { case.show(&real, address) };
-    let (now, last_written) = (case.show(&current, address), case.version(written));
-    let write = |at: usize| format!("{} ({})", case.history.short_id(at), case.written(at));
-    let holes =
-        case.versions.iter().filter(|version| version.after_gap).count() + usize::from(case.history.starts_late());
-    let Some((first_bad, bad_value)) = values.get(last_agreed.map_or(values.len() - 1, |index| index + 1)).cloned()
-    else {
-        let summary = format!("The state agrees: it has held {given} since version {}.", write(written));
-        return (Actual { verdict: Verdict::Agrees, summary, last_written, last_good: None, first_bad: None }, None);
-    };
-
-    let verdict = |verdict, finding: Finding| {
+impl Question<'_> {
+    fn answer(&self) -> (Actual, Option<Finding>) {
+        let last_written = self.case.version(self.current().since);
+        let last_agreed = self.values.iter().rposition(|held| self.agrees(&held.value));
+        let (verdict, finding) = match last_agreed {
+            Some(index) if index + 1 == self.values.len() => {
+                let given = self.given_in_words(&self.current().value);
+                let summary = format!(
+                    "The state agrees: it has held {given} since version {}.",
+                    self.write(self.current().since)
+                );
+                return (
+                    Actual { verdict: Verdict::Agrees, summary, last_written, last_good: None, first_bad: None },
+                    None,
+                );
+            }
+            Some(index) => (Verdict::Diverged, self.diverged(index)),
+            None => (Verdict::NeverHeld, self.never_held()),
+        };
         let Finding { summary, last_good, first_bad, .. } = finding.clone();
-        (Actual { verdict, summary, last_written: last_written.clone(), last_good, first_bad }, Some(finding))
-    };
-    let mut finding = case.finding(Kind::Mismatch, Severity::Medium, Confidence::Likely, first_bad);
-    let edit = Edit { path: path.clone(), before: current.clone(), after: real.clone(), noise: false };
-    case.about_edits(&mut finding, address, &[&edit], written);
-    (finding.state_value, finding.real_value, finding.caused_by, finding.status) =
-        (current, real, None, FindingStatus::Open);
-    finding.began = Window { earliest: Some(case.versions[first_bad].time), latest: None };
-    finding.would_settle = Some(case.trail_command(address, written, case.versions[first_bad].time, None));
-    if last_agreed.is_none() {
-        (finding.last_good, finding.first_bad) = (None, None);
+        (Actual { verdict, summary, last_written, last_good, first_bad }, Some(finding))
+    }
+
+    fn current(&self) -> &Held {
+        &self.values[self.values.len() - 1]
+    }
+
+    /// What was typed can be bare text, a list's members joined by commas, or JSON.
+    fn meanings(&self) -> Vec<Value> {
+        let members = Value::List(self.typed.split(',').map(|member| member.trim().into()).collect());
+        [self.typed.into(), members].into_iter().chain(serde_json::from_str(self.typed).ok()).collect()
+    }
+
+    fn agrees(&self, value: &Option<Value>) -> bool {
+        self.meanings().into_iter().any(|meaning| self.case.same(value, &Some(meaning)))
+    }
+
+    fn is_secret(&self) -> bool {
+        self.values.iter().any(|held| held.value.as_ref().is_some_and(Value::holds_secret))
+    }
+
+    /// What was typed, in the type that the state has.
+    fn as_typed(&self) -> Option<Value> {
+        let is_list = |value: &Value| matches!(value, Value::List(_));
+        match &self.current().value {
+            _ if self.is_secret() => None,
+            Some(Value::String(_)) => Some(serde_json::from_str(self.typed).map_or(self.typed.into(), Value::String)),
+            current => {
+                self.meanings().into_iter().rfind(|meaning| !is_list(meaning) || current.as_ref().is_some_and(is_list))
+            }
+        }
+    }
+
+    fn given_in_words(&self, real: &Option<Value>) -> String {
+        if self.is_secret() { "the value given".into() } else { self.case.show(real, self.address) }
+    }
+
+    fn write(&self, at: Position) -> String {
+        format!("{} ({})", self.case.short_id(at), self.case.written(at))
+    }
+
+    fn mismatch(&self, first_bad: Position, real: Option<Value>) -> Finding {
+        let (case, current) = (self.case, self.current());
+        let mut finding = case.finding(Kind::Mismatch, Severity::Medium, Confidence::Likely, first_bad);
+        let edit = Edit { path: self.path.clone(), before: current.value.clone(), after: real.clone(), noise: false };
+        case.about_edits(&mut finding, self.address, &[&edit], current.since);
+        finding.state_value = current.value.clone();
+        finding.real_value = real;
+        finding.caused_by = None;
+        finding.caused_by_principal = None;
+        finding.began = Window { earliest: Some(case.versions[first_bad].time), latest: None };
+        finding.would_settle = Some(case.trail_command(self.address, current.since, finding.began));
+        finding
+    }
+
+    fn never_held(&self) -> Finding {
+        let (case, current) = (self.case, self.current());
+        let mut finding = self.mismatch(current.since, self.as_typed());
+        finding.last_good = None;
+        finding.first_bad = None;
+        let mut holes = case.versions.iter().filter(|version| version.after_gap).count();
+        if case.history.starts_late() {
+            holes += 1;
+        }
         let caveat = if holes > 0 {
             format!(" that can be seen; the history has {}", count(holes, "hole"))
         } else {
             String::new()
         };
+        let (given, now) = (self.given_in_words(&finding.real_value), case.show(&current.value, self.address));
+        let cause = self.cause_by_timeline(&mut finding);
+        let cause =
+            cause.unwrap_or("If the value given is right, reality changed without any version recording it.".into());
         finding.summary = format!(
-            "The state never held {given} in any version{caveat}. It has said {now} since it was last written, in version {}. \
-             If the value given is right, reality changed without any version recording it.",
-            write(written)
+            "The state never held {given} in any version{caveat}. It has said {now} since it was last written, in version {}. {cause}",
+            self.write(current.since)
         );
-        let others = values.iter().rev().skip(1).map(|(_, value)| case.show(value, address));
-        finding.advice =
-            (values.len() > 1).then(|| format!("Check the spelling. Before that, it held {}.", some_of(others, 4)));
-        finding.tell(case.at_write("written", written, &now));
-        return verdict(Verdict::NeverHeld, finding);
-    }
-    let (bad, good) =
-        (case.show(&bad_value, address), finding.last_good.clone().map(|good| good.short).unwrap_or_default());
-    let cause = match case.was_applied(address, first_bad) {
-        true => {
-            "Its log shows that the change succeeded, so reality went back later, and no version has recorded that."
+        if self.values.len() > 1 {
+            let others = self.values.iter().rev().skip(1).map(|held| case.show(&held.value, self.address));
+            finding.advice = Some(format!("Check the spelling. Before that, it held {}.", some_of(others, 4)));
         }
-        false => "Either that change never took effect, or it was undone later outside Terraform.",
-    };
-    finding.summary = format!(
-        "The last version that held {given} is {good}. The next, {}, recorded {bad}. {cause}",
-        write(first_bad)
-    );
-    for pair in values.windows(2).filter(|pair| agrees(&pair[0].1) && pair[1].0 < first_bad) {
-        finding.tell(case.at_write(
-            "earlier",
-            pair[1].0,
-            &format!("left {given} for {}, and came back later", case.show(&pair[1].1, address)),
-        ));
+        finding.tell(case.at_write("written", current.since, &now));
+        finding
     }
-    case.tell_last_good(&mut finding, given);
-    finding.tell(case.at_write("diverged", first_bad, &bad));
-    finding.evidence.extend((written != first_bad).then(|| case.at_write("now", written, &now)));
-    verdict(Verdict::Diverged, finding)
+
+    /// `last_agreed` is the index of the last value that agrees.
+    fn diverged(&self, last_agreed: usize) -> Finding {
+        let (case, current, bad) = (self.case, self.current(), &self.values[last_agreed + 1]);
+        let mut finding = self.mismatch(bad.since, self.values[last_agreed].value.clone());
+        let given = self.given_in_words(&finding.real_value);
+        let chronicle = case.timelines.chronicle_of(self.address, bad.since);
+        let was_real = chronicle.is_some_and(|chronicle| {
+            chronicle.shows_real_change(self.path, case.runs.index_of(bad.since), case.recorded.previous(bad.since))
+        });
+        let cause = match self.cause_by_timeline(&mut finding) {
+            Some(cause) => cause,
+            None if was_real => "The evidence shows that the change succeeded, so reality went back later, and no version has recorded that.".into(),
+            None => "Either that change never took effect, or it was undone later outside Terraform.".into(),
+        };
+        let good = finding.last_good.as_ref().map(|good| good.short.clone()).unwrap_or_default();
+        let bad_value = case.show(&bad.value, self.address);
+        finding.summary = format!(
+            "The last version that held {given} is {good}. The next, {}, recorded {bad_value}. {cause}",
+            self.write(bad.since)
+        );
+        for pair in self.values[..=last_agreed].windows(2).filter(|pair| self.agrees(&pair[0].value)) {
+            let note = format!("left {given} for {}, and came back later", case.show(&pair[1].value, self.address));
+            finding.tell(case.at_write("earlier", pair[1].since, &note));
+        }
+        case.tell_last_good(&mut finding, given);
+        finding.tell(case.at_write("diverged", bad.since, &bad_value));
+        if current.since != bad.since {
+            finding.tell(case.at_write("now", current.since, &case.show(&current.value, self.address)));
+        }
+        finding
+    }
+
+    /// What the attribute's timeline says, if it too ends with the value given being the real one.
+    fn cause_by_timeline(&self, finding: &mut Finding) -> Option<String> {
+        let chronicle = self.case.timelines.chronicle_of(self.address, self.current().since)?;
+        let is_it = |found: &&Divergence| {
+            found.unit.path() == Some(self.path)
+                && found.ended_by.is_none()
+                && found.real_value.is_some()
+                && self.agrees(&found.real_value)
+        };
+        let found = chronicle.divergences.iter().rfind(is_it)?;
+        let (label, note, cause) = match (found.cause, found.event()) {
+            (Cause::Outside, Some(event)) => {
+                ("changed", "", format!("CloudTrail shows that {} set the value given.", event.caller()))
+            }
+            (Cause::Outside | Cause::Reverted, _) => {
+                ("observed", "a refresh read it", "A refresh read the value given too.".into())
+            }
+            (Cause::FailedApply, _) => {
+                ("failed", "the update failed", "The evidence shows that this update failed.".into())
+            }
+            (Cause::Unpersisted, _) => {
+                ("applied", "the update", "An apply set the value given, and the state did not follow.".into())
+            }
+        };
+        finding.tell(self.case.at_fact(label, found.origin(), note));
+        Some(cause)
+    }
 }

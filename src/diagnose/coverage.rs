@@ -4,11 +4,16 @@ use anyhow::Result;
 use chrono_tz::Tz;
 use serde::Serialize;
 
-use super::Diagnosis;
+use super::diagnosis::Diagnosis;
+use super::trail_coverage::{self, TrailGap};
 use crate::history::History;
-use crate::store::Store;
+use crate::store::{Store, TrailInterval};
+use crate::terraform::Operation;
 use crate::text::count;
-use crate::time::{HOUR, Period, Time};
+use crate::time::{Period, Time};
+
+/// How many gaps in CloudTrail are put into words. The JSON has them all.
+const LISTED_GAPS: usize = 3;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Coverage {
@@ -29,6 +34,10 @@ pub struct Coverage {
     pub cloudtrail_events: usize,
     pub cloudtrail_from: Option<Time>,
     pub cloudtrail_to: Option<Time>,
+    /// For each account and region, the intervals that CloudTrail covers.
+    pub cloudtrail_intervals: Vec<TrailInterval>,
+    /// Where there is some CloudTrail: the parts of these histories that it does not cover.
+    pub cloudtrail_gaps: Vec<TrailGap>,
     /// Plans and logs that fit no state, several, or no place in their state's history.
     pub unused_evidence: usize,
     pub ignored_findings: usize,
@@ -43,91 +52,133 @@ impl Coverage {
             cloudtrail_events: trail.events,
             cloudtrail_from: trail.first,
             cloudtrail_to: trail.last,
+            cloudtrail_intervals: trail_coverage::joined(store.trail_intervals()?),
             unused_evidence: store.count_unattached()?,
             ..Self::default()
         })
     }
 
-    pub fn add(&mut self, history: &History, diagnosis: &Diagnosis, period: Period) {
+    pub fn add(&mut self, history: &History, diagnosis: &Diagnosis, period: Period) -> Result<()> {
+        let mut times = Vec::new();
         for version in history.versions.iter().filter(|version| period.contains(version.time)) {
+            times.push(version.time);
             self.versions += 1;
-            (self.from, self.to) = (self.from.into_iter().chain([version.time]).min(), self.to.max(Some(version.time)));
-            self.gaps += usize::from(version.after_gap);
-            self.unreadable_versions += usize::from(!version.is_readable() && !version.is_wiped());
-            self.versions_without_actor += usize::from(version.writer.actor.is_none());
+            if version.after_gap {
+                self.gaps += 1;
+            }
+            if !version.is_readable() && !version.is_wiped() {
+                self.unreadable_versions += 1;
+            }
+            if version.writer.actor.is_none() {
+                self.versions_without_actor += 1;
+            }
         }
+        self.from = times.iter().copied().chain(self.from).min();
+        self.to = times.iter().copied().chain(self.to).max();
         for run in diagnosis.runs.all.iter().filter(|run| period.overlaps(Some(run.started), Some(run.ended))) {
-            let can_change = !run.wrote.is_empty() || run.operation().is_some_and(|operation| operation != "plan");
-            self.runs += usize::from(can_change);
-            self.runs_without_log += usize::from(can_change && run.log.is_none());
-            self.plans += usize::from(!can_change && run.has_evidence());
+            if !run.wrote.is_empty() || run.operation().is_some_and(|operation| *operation != Operation::Plan) {
+                self.runs += 1;
+                if run.log.is_none() {
+                    self.runs_without_log += 1;
+                }
+            } else if run.has_evidence() {
+                self.plans += 1;
+            }
         }
         self.states += 1;
-        self.truncated_states += usize::from(history.starts_late());
+        if history.starts_late() {
+            self.truncated_states += 1;
+        }
         self.unused_evidence += diagnosis.runs.unplaced.len();
         self.ignored_findings += diagnosis.ignored.iter().filter(|finding| finding.overlaps(period)).count();
+        if let (Some(from), Some(to), true) = (times.iter().min(), times.iter().max(), self.cloudtrail_events > 0) {
+            let arns = history.store.arns(history.state.row)?;
+            let gaps = trail_coverage::gaps(&self.cloudtrail_intervals, arns.iter().map(String::as_str), *from, *to);
+            self.cloudtrail_gaps.extend(gaps);
+        }
+        Ok(())
     }
 
     /// In words, a sentence each.
     pub fn sentences(&self, zone: Tz) -> Vec<String> {
-        let span = |from: Option<Time>, to: Option<Time>| {
-            from.zip(to)
-                .map_or(String::new(), |(from, to)| format!(" from {} to {}", from.display(zone), to.display(zone)))
-        };
         let states = if self.states == 1 { String::new() } else { format!(" of {}", count(self.states, "state")) };
         let gaps = if self.gaps == 0 { "no gaps".into() } else { count(self.gaps, "gap") };
-        let mut sentences = vec![format!(
-            "Looked at {}{states}{}, with {gaps}.",
-            count(self.versions, "version"),
-            span(self.from, self.to)
-        )];
-        let mut add = |number: usize, sentence: String| sentences.extend((number > 0).then_some(sentence));
-        let has = |number| if number == 1 { "has" } else { "have" };
-        add(
-            self.truncated_states,
-            format!("The history of {} starts after its first version.", count(self.truncated_states, "state")),
-        );
-        add(self.unreadable_versions, format!("{} could not be read.", count(self.unreadable_versions, "version")));
-        let nameless = self.versions_without_actor;
-        add(nameless, format!("{} {} no known writer.", count(nameless, "version"), has(nameless)));
-        let unlogged = self.runs_without_log;
-        add(
-            unlogged,
-            format!(
-                "{unlogged} of {} {} no log, so a failure there can pass unseen.",
-                count(self.runs, "run"),
-                has(unlogged)
-            ),
-        );
-        add(self.runs.saturating_sub(unlogged * self.runs), "Every run has a log.".into());
-        add(self.plans, format!("Read {}.", count(self.plans, "plan")));
-        let trail = span(self.cloudtrail_from, self.cloudtrail_to);
-        add(self.cloudtrail_events, format!("CloudTrail has {}{trail}.", count(self.cloudtrail_events, "write")));
-        let period = Period { since: self.from.map(|from| from - HOUR), until: self.to.map(|to| to + HOUR) };
-        let is_covered = self.cloudtrail_events > 0 && period.overlaps(self.cloudtrail_from, self.cloudtrail_to);
-        add(
-            usize::from(self.cloudtrail_events > 0 && !is_covered),
-            "That is outside the span of these versions.".into(),
-        );
-        let unseen = match (self.plans, usize::from(is_covered)) {
-            (0, 0) => "With no plans and no CloudTrail, changes made outside Terraform can pass unseen.",
-            (0, _) => "With no plans, drift that CloudTrail does not spell out can pass unseen.",
-            (_, 0) => "With no CloudTrail, nothing says who changed things outside Terraform.",
-            _ => "",
-        };
-        add(unseen.len(), unseen.into());
-        add(
-            self.unused_evidence,
-            format!(
-                "{} of evidence could not be used; see `tfhist evidence list`.",
-                count(self.unused_evidence, "piece")
-            ),
-        );
-        add(self.ignored_findings, format!("Ignore rules silenced {}.", count(self.ignored_findings, "finding")));
-        add(
-            self.hidden_findings,
-            format!("Not listed: {}; add --all.", count(self.hidden_findings, "possible finding")),
-        );
+        let (versions, period) = (count(self.versions, "version"), span(self.from, self.to, zone));
+        let mut sentences = vec![format!("Looked at {versions}{states}{period}, with {gaps}.")];
+        if self.truncated_states > 0 {
+            sentences.push(format!(
+                "The history of {} starts after its first version.",
+                count(self.truncated_states, "state")
+            ));
+        }
+        if self.unreadable_versions > 0 {
+            sentences.push(format!("{} could not be read.", count(self.unreadable_versions, "version")));
+        }
+        let (nameless, unlogged) = (self.versions_without_actor, self.runs_without_log);
+        if nameless > 0 {
+            sentences.push(format!("{} {} no known writer.", count(nameless, "version"), has_or_have(nameless)));
+        }
+        if unlogged > 0 {
+            let (runs, has) = (count(self.runs, "run"), has_or_have(unlogged));
+            sentences.push(format!("{unlogged} of {runs} {has} no log, so a failure there can pass unseen."));
+        } else if self.runs > 0 {
+            sentences.push("Every run has a log.".into());
+        }
+        if self.plans > 0 {
+            sentences.push(format!("Read {}.", count(self.plans, "plan")));
+        }
+        sentences.extend(self.cloudtrail_sentences(zone));
+        if self.unused_evidence > 0 {
+            let pieces = count(self.unused_evidence, "piece");
+            sentences.push(format!("{pieces} of evidence could not be used; see `tfhist evidence list`."));
+        }
+        if self.ignored_findings > 0 {
+            sentences.push(format!("Ignore rules silenced {}.", count(self.ignored_findings, "finding")));
+        }
+        if self.hidden_findings > 0 {
+            sentences.push(format!("Not listed: {}; add --all.", count(self.hidden_findings, "possible finding")));
+        }
         sentences
     }
+
+    fn cloudtrail_sentences(&self, zone: Tz) -> Vec<String> {
+        if self.cloudtrail_events == 0 && self.plans == 0 {
+            return vec!["With no plans and no CloudTrail, changes made outside Terraform can pass unseen.".into()];
+        }
+        if self.cloudtrail_events == 0 {
+            return vec!["With no CloudTrail, nothing says who changed things outside Terraform.".into()];
+        }
+        let period = span(self.cloudtrail_from, self.cloudtrail_to, zone);
+        let mut sentences = vec![format!("CloudTrail has {}{period}.", count(self.cloudtrail_events, "write"))];
+        let mut gaps: Vec<&TrailGap> = self.cloudtrail_gaps.iter().collect();
+        gaps.sort_unstable();
+        gaps.dedup();
+        for gap in gaps.iter().take(LISTED_GAPS) {
+            let account = gap.account.as_ref().map_or(String::new(), |account| format!(" of account {account}"));
+            let region = gap.region.as_ref().map_or(String::new(), |region| format!(" in {region}"));
+            sentences.push(format!("It has no records{account}{region}{}.", span(Some(gap.from), Some(gap.to), zone)));
+        }
+        if gaps.len() > LISTED_GAPS {
+            sentences.push(format!("--format json lists {}.", count(gaps.len() - LISTED_GAPS, "more gap")));
+        }
+        if !gaps.is_empty() {
+            sentences.push("Nothing says who changed things outside Terraform there.".into());
+        }
+        if self.plans == 0 {
+            sentences.push("With no plans, drift that CloudTrail does not spell out can pass unseen.".into());
+        }
+        sentences
+    }
+}
+
+fn span(from: Option<Time>, to: Option<Time>, zone: Tz) -> String {
+    match from.zip(to) {
+        Some((from, to)) if from == to => format!(" at {}", from.display(zone)),
+        Some((from, to)) => format!(" from {} to {}", from.display(zone), to.display(zone)),
+        None => String::new(),
+    }
+}
+
+fn has_or_have(number: usize) -> &'static str {
+    if number == 1 { "has" } else { "have" }
 }

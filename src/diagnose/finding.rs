@@ -1,11 +1,14 @@
-//! What a detector reports.
+//! What a diagnosis reports.
 
 use serde::Serialize;
 
+use super::command::Command;
+use crate::correlate::Position;
 use crate::store::Acknowledgement;
 use crate::terraform::{Address, Path, Value};
-use crate::text::named_enum;
-use crate::time::{Period, Time};
+use crate::text::{named_enum, pasteable};
+use crate::time::{Period, Time, Window, describe_duration};
+use crate::timeline::Confidence;
 
 named_enum!(Kind {
     StateDeleted = "state-deleted",
@@ -20,35 +23,17 @@ named_enum!(Kind {
     Flapping = "flapping",
     OutOfBand = "out-of-band",
     Reverted = "reverted",
-    /// The state differs from the value given with `--actual`, for a reason that no detector found.
+    /// The state differs from the value given with `--actual`, for a reason that no other finding gives.
     Mismatch = "mismatch",
 });
 named_enum!(Severity { Low = "low", Medium = "medium", High = "high" });
-named_enum!(Confidence { Possible = "possible", Likely = "likely", Confirmed = "confirmed" });
 named_enum!(FindingStatus { Open = "open", Unknown = "unknown", Resolved = "resolved" });
-
-/// When something happened, as closely as it is known.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Window {
-    pub earliest: Option<Time>,
-    pub latest: Option<Time>,
-}
-
-impl Window {
-    pub fn at(time: Time) -> Self {
-        Self::between(time, time)
-    }
-
-    pub fn between(earliest: Time, latest: Time) -> Self {
-        Self { earliest: Some(earliest.min(latest)), latest: Some(latest) }
-    }
-}
 
 /// Serialises as the version's id.
 #[derive(Clone, Debug, Serialize)]
 #[serde(into = "String")]
 pub struct VersionRef {
-    pub at: usize,
+    pub at: Position,
     pub id: String,
     /// A name that commands accept.
     pub short: String,
@@ -63,7 +48,7 @@ impl From<VersionRef> for String {
 }
 
 /// One line of a finding's timeline.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Moment {
     #[serde(rename = "type", serialize_with = "hyphenated")]
     pub label: &'static str,
@@ -73,9 +58,25 @@ pub struct Moment {
     pub note: String,
     /// A file and line, or a CloudTrail event's id.
     pub source: Option<String>,
-    /// Orders moments that share a second.
     #[serde(skip)]
-    pub order: (Option<usize>, bool),
+    pub order: Order,
+}
+
+/// Puts moments in the bucket's order, which their times can contradict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Order {
+    version: Option<Position>,
+    comes_after_it: bool,
+}
+
+impl Order {
+    pub fn of_version(at: Position) -> Self {
+        Self { version: Some(at), comes_after_it: false }
+    }
+
+    pub fn after(current: Option<Position>) -> Self {
+        Self { version: current, comes_after_it: true }
+    }
 }
 
 fn hyphenated<S: serde::Serializer>(label: &str, serializer: S) -> Result<S::Ok, S::Error> {
@@ -85,6 +86,9 @@ fn hyphenated<S: serde::Serializer>(label: &str, serializer: S) -> Result<S::Ok,
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub id: String,
+    /// The ids that it has with less evidence, or had in an earlier release. They still name it.
+    #[serde(skip)]
+    pub other_ids: Vec<String>,
     pub state: String,
     pub state_id: String,
     pub kind: Kind,
@@ -93,9 +97,8 @@ pub struct Finding {
     pub status: FindingStatus,
     /// An instance, or the module or resource that holds several.
     pub address: Option<String>,
-    /// The instances that it is about, where `address` cannot say.
-    #[serde(skip)]
-    pub members: Vec<Address>,
+    /// Every instance that it covers.
+    pub addresses: Vec<Address>,
     pub attribute: Option<Path>,
     pub side_effects: Vec<Path>,
     #[serde(rename = "last_good_version_id")]
@@ -110,6 +113,8 @@ pub struct Finding {
     pub real_value: Option<Value>,
     pub sensitive_paths: Vec<Path>,
     pub caused_by: Option<String>,
+    /// The ARN of the caller, where CloudTrail gives it.
+    pub caused_by_principal: Option<String>,
     pub recorded_by: Option<String>,
     pub acknowledged: bool,
     pub acknowledgement: Option<Acknowledgement>,
@@ -117,14 +122,41 @@ pub struct Finding {
     /// The timeline, oldest first.
     pub evidence: Vec<Moment>,
     /// A command whose output would raise or dismiss it.
-    pub would_settle: Option<String>,
+    pub would_settle: Option<Command>,
     /// What to do about it, in words.
     pub advice: Option<String>,
     /// A tfhist command that shows more.
-    pub next: Option<String>,
+    pub next: Option<Command>,
 }
 
 impl Finding {
+    pub(super) fn tell(&mut self, moment: Moment) {
+        self.evidence.push(moment);
+    }
+
+    pub(super) fn end(&mut self, when: Window, version: Option<VersionRef>) {
+        self.status = FindingStatus::Resolved;
+        self.resolved = version;
+        self.ended = when;
+    }
+
+    /// "for 3 h 12 min", or "from then on" while it lasts.
+    pub(super) fn lasted(&self) -> String {
+        let Some((began, ended)) = self.began.latest.zip(self.ended.latest) else { return "from then on".into() };
+        let bound = if self.ended.earliest == self.ended.latest { "" } else { "up to " };
+        format!("for {bound}{}", describe_duration(ended - began))
+    }
+
+    /// Gives the tfhist commands that it suggests the flags that reach this database.
+    pub fn add_database_flags(&mut self, flags: &str) {
+        for command in [&mut self.would_settle, &mut self.next].into_iter().flatten() {
+            command.database_flags = flags.to_owned();
+        }
+        for text in self.advice.iter_mut().chain([&mut self.summary]) {
+            *text = pasteable(text, flags);
+        }
+    }
+
     /// Whether `--fail-on` counts it.
     pub fn needs_attention(&self) -> bool {
         self.confidence >= Confidence::Likely && self.status != FindingStatus::Resolved && !self.acknowledged

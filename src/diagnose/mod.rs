@@ -1,67 +1,31 @@
-//! Finds where a state left reality, and why.
+//! Turns what the timelines and the versions show into findings.
 //!
-//! A [`case::Case`] holds one state's changes, runs and CloudTrail events. The detectors read it in a fixed order, and
-//! each claims the attributes and versions that it explains, so that the aftermath of one incident is not reported
-//! as another. Findings are never stored: they are worked out afresh from the record.
+//! Most findings are divergences from `timeline/`: `folding.rs` gathers those of one cause, and `telling/` puts each group
+//! into words. `whole_state/` has the detectors for what happens to a state as a whole, and `patterns/` those for values
+//! that go back and forth. Findings are never stored: they are worked out afresh from the record.
 
 mod actual;
 mod case;
-mod claims;
-mod commands;
+mod command;
 mod coverage;
-mod detectors;
+mod diagnosis;
 mod finding;
+mod folding;
+mod identity;
 mod moments;
+mod patterns;
 mod review;
 mod standing;
+mod suggestions;
 mod telling;
-
-use anyhow::Result;
+mod trail_coverage;
+mod values;
+mod whole_state;
 
 pub use actual::{Actual, Verdict, compare_with_actual};
+pub use command::Command;
 pub use coverage::Coverage;
-pub use finding::{Confidence, Finding, FindingStatus, Kind, Moment, Severity, Window};
+pub use diagnosis::{Diagnosis, diagnose, find_by_id};
+pub use finding::{Finding, FindingStatus, Kind, Moment, Severity};
 pub use review::IgnoreRule;
 pub use standing::{Standing, tally};
-
-use crate::correlate::Runs;
-use crate::error::hinted;
-use crate::history::{Catalogue, History};
-use crate::store::State;
-
-/// One state's findings, in the order in which they began, and what they were drawn from.
-pub struct Diagnosis {
-    pub findings: Vec<Finding>,
-    pub runs: Runs,
-    /// The findings that an `[[ignore]]` rule silenced.
-    pub ignored: Vec<Finding>,
-}
-
-pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
-    let runs = history.runs()?;
-    let mut findings = case::with_case(history, &runs, detectors::run)?;
-    findings.sort_by_key(|finding| finding.began.latest);
-    review::make_ids_unique(&mut findings);
-    let ignored =
-        findings.extract_if(.., |finding| ignore.iter().any(|rule| rule.matches(&history.state, finding))).collect();
-    review::apply_acknowledgements(&mut findings, history.store.acknowledgements(history.state.row)?);
-    Ok(Diagnosis { ignored, findings, runs })
-}
-
-/// The one finding, ignored or not, whose id starts with `id`.
-pub fn find_by_id<'a>(catalogue: &'a Catalogue, states: &[String], id: &str) -> Result<(&'a State, Finding)> {
-    let mut found = Vec::new();
-    for state in catalogue.select(states)? {
-        let findings = diagnose(&catalogue.history(state)?, &[])?.findings.into_iter();
-        found.extend(
-            findings.filter(|finding| id.len() >= 4 && finding.id.starts_with(id)).map(|finding| (state, finding)),
-        );
-    }
-    match (found.pop(), found.is_empty()) {
-        (Some(only), true) => Ok(only),
-        (Some(_), false) => {
-            Err(hinted(format!("several findings have an id that starts with {id}"), "give more of it"))
-        }
-        (None, _) => Err(hinted(format!("no finding has the id {id}"), "`tfhist diagnose --all` lists them")),
-    }
-}

@@ -1,13 +1,12 @@
 //! What people have said about findings: acknowledgements, and rules that ignore expected churn.
 
-use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::finding::{Confidence, Finding, Kind, Severity};
-use super::telling::finding_id;
+use super::finding::{Finding, Kind, Severity};
 use crate::store::{Acknowledgement, State};
 use crate::terraform::{Address, AddressPattern, Path};
 use crate::text::wildcard_match;
+use crate::timeline::Confidence;
 
 /// An `[[ignore]]` entry. A finding must fit every field that is given.
 #[derive(Clone, Debug, Deserialize)]
@@ -29,7 +28,9 @@ impl IgnoreRule {
         let fits_state =
             |name: &str| [state.name(), &state.key, &state.url].iter().any(|text| wildcard_match(name, text));
         let fits_address = |pattern: &str| {
-            finding.address.as_deref().is_some_and(|address| names(&AddressPattern::new(pattern), address))
+            let pattern = AddressPattern::new(pattern);
+            finding.address.as_deref().is_some_and(|address| names(&pattern, address))
+                && finding.addresses.iter().all(|address| pattern.matches(address))
         };
         let fits_attribute = |pattern: &str| {
             let fits = |path: &Path| {
@@ -52,31 +53,28 @@ fn names(pattern: &AddressPattern, address: &str) -> bool {
 impl Finding {
     /// Whether it is about what `pattern` names, or about the whole state.
     pub fn is_about(&self, pattern: &AddressPattern) -> bool {
-        let is_whole_state = self.address.is_none() && self.members.is_empty();
+        let is_whole_state = self.address.is_none() && self.addresses.is_empty();
         is_whole_state
             || self.address.iter().any(|address| names(pattern, address))
-            || self.members.iter().any(|member| pattern.matches(member))
+            || self.addresses.iter().any(|member| pattern.matches(member))
     }
 }
 
-/// The same thing can happen twice to an attribute whose value in the state never changes.
-pub fn make_ids_unique(findings: &mut [Finding]) {
-    let mut seen = HashMap::<String, usize>::default();
-    for finding in findings {
-        let repeats = *seen.entry(finding.id.clone()).and_modify(|repeats| *repeats += 1).or_default();
-        if repeats > 0 {
-            finding.id = finding_id(&[&finding.id, &repeats.to_string()]);
-        }
-    }
-}
-
-/// One that has lapsed, because severity or confidence rose, is still shown.
+/// One that has lapsed, because severity or confidence rose, is still shown. A finding keeps the id that it was
+/// acknowledged under.
 pub fn apply_acknowledgements(findings: &mut [Finding], acknowledgements: Vec<(i64, Acknowledgement)>) {
     for (_, given) in acknowledgements {
-        if let Some(finding) = findings.iter_mut().find(|finding| finding.id == given.finding) {
-            finding.acknowledged = given.severity.parse().is_ok_and(|then: Severity| finding.severity <= then)
-                && given.confidence.parse().is_ok_and(|then: Confidence| finding.confidence <= then);
-            finding.acknowledgement = Some(given);
-        }
+        let by_id = findings.iter().position(|finding| finding.id == given.finding);
+        let by_other_id = || {
+            findings
+                .iter()
+                .position(|finding| finding.acknowledgement.is_none() && finding.other_ids.contains(&given.finding))
+        };
+        let Some(index) = by_id.or_else(by_other_id) else { continue };
+        let finding = &mut findings[index];
+        finding.other_ids.push(std::mem::replace(&mut finding.id, given.finding.clone()));
+        finding.acknowledged = given.severity.parse().is_ok_and(|then: Severity| finding.severity <= then)
+            && given.confidence.parse().is_ok_and(|then: Confidence| finding.confidence <= then);
+        finding.acknowledgement = Some(given);
     }
 }

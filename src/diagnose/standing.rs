@@ -1,7 +1,8 @@
 //! Where findings stand, in the words that the terminal and the report share.
 
-use super::{Confidence, Finding, FindingStatus};
+use super::finding::{Finding, FindingStatus};
 use crate::text::{count, named_enum};
+use crate::timeline::Confidence;
 
 named_enum!(
     /// Where a finding stands, the most pressing first.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::align::align;
 use super::document;
 use crate::secrets::FingerprintKey;
-use crate::terraform::{Instance, Map, Path, Step, Value};
+use crate::terraform::{Fingerprint, Instance, Map, Path, Step, Value};
 
 /// One attribute that differs. `None` is absent, which is not null.
 ///
@@ -52,6 +52,10 @@ pub struct Differ<'a> {
 impl<'a> Differ<'a> {
     pub fn new(key: &'a FingerprintKey) -> Self {
         Self { key, loose: false }
+    }
+
+    pub fn fingerprint(self, value: &Value) -> Fingerprint {
+        self.key.of_value(value)
     }
 
     pub fn instances(self, before: &Instance, after: &Instance) -> Vec<Edit> {

@@ -16,6 +16,13 @@ pub fn edits(differ: Differ, before: &Value, after: &Value) -> Option<Vec<Edit>>
     Some(edits)
 }
 
+/// The document that a string holds. Two policies that differ only in spelling give the same one.
+pub fn normalised_document(value: &Value) -> Option<Value> {
+    let mut document = value.document()?.into_owned();
+    normalise_policy(&mut document, Place::Top);
+    Some(document)
+}
+
 /// An empty list grants nothing where an absent one may grant everything, and statements have no order.
 fn matters_in_policy(edit: &Edit) -> bool {
     let sides = || [&edit.before, &edit.after].into_iter().flatten();

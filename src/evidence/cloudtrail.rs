@@ -125,6 +125,12 @@ impl Event {
         })
     }
 
+    /// Oldest first, and once each: files of CloudTrail often overlap.
+    pub fn sort_and_dedup(events: &mut Vec<Self>) {
+        events.sort_by(|a, b| (a.time, &a.id).cmp(&(b.time, &b.id)));
+        events.dedup_by(|a, b| a.id == b.id);
+    }
+
     /// The role that the caller had assumed.
     pub fn role(&self) -> Option<&str> {
         let (_, role_and_session) = self.principal.split_once(":assumed-role/")?;

@@ -56,7 +56,11 @@ impl Module {
         let (mut module, mut blocks) = (self, Vec::new());
         for (name, key) in address.modules() {
             let call = module.module_calls.get(name)?;
-            blocks.push(Block { expressions: &call.expressions, for_each: &call.for_each_expression, key: key.as_ref() });
+            blocks.push(Block {
+                expressions: &call.expressions,
+                for_each: &call.for_each_expression,
+                key: key.as_ref(),
+            });
             module = call.module.as_ref()?;
         }
         let local = format!("{}.{}", address.kind(), address.name());

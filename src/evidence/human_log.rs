@@ -1,7 +1,7 @@
 //! The text that Terraform prints for people.
 
-use super::human_listing::ListingReader;
 use super::human_error::ErrorReader;
+use super::human_listing::ListingReader;
 use super::log_runs::LogRuns;
 use super::{Delta, Outcome, StepResult, Verb};
 use crate::terraform::{Address, Mode};

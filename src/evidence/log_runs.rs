@@ -136,4 +136,3 @@ fn name_failed_deletion(run: &mut Piece, placeless: &[usize]) {
         run.failures[*failure].address = Some(step.address.clone());
     }
 }
-

@@ -22,7 +22,7 @@ mod recognise;
 mod tests;
 
 pub use cloudtrail::{Agent, Event};
-pub use piece::{Delta, Failure, Outcome, Piece, PieceKind, Shown, Step, StepResult, Verb};
-pub use limits::MAX_FILE_BYTES;
-pub use recognise::{Content, read};
 pub use edition::Edition;
+pub use limits::MAX_FILE_BYTES;
+pub use piece::{Delta, Failure, Mention, Outcome, Piece, PieceKind, Shown, Step, StepResult, Verb};
+pub use recognise::{Content, read};

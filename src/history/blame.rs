@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Entry, History};
+use super::{History, TracedChange};
 use crate::diff::{Action, Edit};
 use crate::store::Object;
 use crate::terraform::{Path, Value};
@@ -47,7 +47,7 @@ impl History<'_> {
     }
 
     /// Where the attribute was before one version's changes, or `None` if they gave it its value.
-    fn place_before(&self, object: &Object, group: &[Entry], path: Path) -> Result<Option<Path>> {
+    fn place_before(&self, object: &Object, group: &[TracedChange], path: Path) -> Result<Option<Path>> {
         let related = group.iter().map(|entry| &entry.change.edit).filter(|edit| edit.path.root() == path.root());
         let related: Vec<&Edit> = related.collect();
         // Noise can still be where a value came from: a provider upgrade adds it, or `tags_all` copies it.

@@ -11,14 +11,14 @@ mod placements;
 mod recorded;
 mod search;
 mod suggest;
-mod timeline;
 mod trace;
 mod version_name;
+mod versions;
 
 pub use blame::Blamed;
 pub use catalogue::Catalogue;
 pub use events::{EventKind, TraceEvent};
 pub use placements::Placed;
 pub use search::{Match, Needle};
-pub use timeline::{Entry, History};
 pub use trace::Stay;
+pub use versions::{History, TracedChange};

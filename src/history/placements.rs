@@ -99,7 +99,7 @@ impl Catalogue<'_> {
                     .get(&row)
                     .iter()
                     .flat_map(|run| &run.wrote)
-                    .map(|at| history.versions[*at].id.clone())
+                    .map(|at| history.versions[at.0].id.clone())
                     .collect();
             }
         }
@@ -115,8 +115,8 @@ fn describe(history: &History, run: &Run) -> String {
         (None, _) => "in a run with no known lock".into(),
     };
     match (run.wrote.is_empty(), run.base) {
-        (false, _) => format!("{how}, which wrote {}", some_of(run.wrote.iter().map(|at| history.short_id(*at)), 3)),
-        (true, Some(base)) => format!("{how}, on version {}, which wrote nothing", history.short_id(base)),
+        (false, _) => format!("{how}, which wrote {}", some_of(run.wrote.iter().map(|at| history.short_id(at.0)), 3)),
+        (true, Some(base)) => format!("{how}, on version {}, which wrote nothing", history.short_id(base.0)),
         (true, None) => format!("{how}, before the first known version"),
     }
 }

@@ -1,29 +1,71 @@
 //! Hands a history to the layers that work on plain data.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::History;
-use crate::correlate::{Recorded, Runs, Trail};
-use crate::terraform::Address;
+use super::versions::History;
+use crate::correlate::{Position, Recorded, Runs, VersionChange};
+use crate::evidence::Event;
+use crate::store::{Object, Store};
+use crate::terraform::{Address, Mode, Path};
+use crate::time::Window;
+use crate::timeline::{CallLog, Changes, Inputs, Timelines, Wanted};
+
+/// Those layers cannot fail. So a lookup that does gives them nothing, and then fails the whole.
+#[derive(Default)]
+struct FirstFailure(RefCell<Option<anyhow::Error>>);
+
+impl FirstFailure {
+    fn or_nothing<T: Default>(&self, outcome: Result<T>) -> T {
+        outcome.unwrap_or_else(|error| {
+            self.0.borrow_mut().get_or_insert(error);
+            T::default()
+        })
+    }
+
+    fn unless_failed<T>(&self, outcome: T) -> Result<T> {
+        self.0.take().map_or(Ok(outcome), Err)
+    }
+}
+
+struct StoredCalls<'a> {
+    store: &'a Store,
+    failure: &'a FirstFailure,
+}
+
+impl CallLog for StoredCalls<'_> {
+    fn naming(&self, names: &BTreeSet<String>) -> Vec<Event> {
+        self.failure.or_nothing(self.store.events_naming(names.iter().map(String::as_str)))
+    }
+
+    fn by_terraform_during(&self, windows: &[Window]) -> Vec<Event> {
+        self.failure.or_nothing(self.store.terraform_events_during(windows))
+    }
+}
 
 impl History<'_> {
-    /// Runs `work` on what the state recorded. A body that cannot be read reads as absent, and then fails the whole.
+    /// Runs `work` on what the state recorded.
     pub fn with_recorded<T>(&self, work: impl FnOnce(Recorded) -> T) -> Result<T> {
-        let (failure, objects) = (RefCell::new(None), RefCell::new(HashMap::default()));
-        let instance = |address: &Address, at: usize| {
-            let load = || {
-                if !objects.borrow().contains_key(address) {
-                    objects.borrow_mut().insert(address.clone(), self.object_at(address)?);
-                }
-                objects.borrow()[address].as_ref().map_or(Ok(None), |object| self.instance(object, at))
-            };
-            load().unwrap_or_else(|error: anyhow::Error| failure.replace(Some(error)).and(None))
+        let (failure, objects) = (FirstFailure::default(), RefCell::new(HashMap::default()));
+        let object = |address: &Address| -> Option<Object> {
+            let mut objects = objects.borrow_mut();
+            objects.entry(address.clone()).or_insert_with(|| failure.or_nothing(self.object_at(address))).clone()
         };
-        let outcome = work(Recorded { versions: &self.versions, differ: self.differ(), instance: &instance });
-        failure.take().map_or(Ok(outcome), Err)
+        let instance = |address: &Address, at: Position| failure.or_nothing(self.instance(&object(address)?, at.0));
+        let revisions = |address: &Address| {
+            let tenure = object(address).map(|object| failure.or_nothing(self.tenure(&object))).unwrap_or_default();
+            tenure.iter().map(|(at, _)| Position(*at)).collect()
+        };
+        let outcome = work(Recorded {
+            versions: &self.versions,
+            differ: self.differ(),
+            instance: &instance,
+            revisions: &revisions,
+        });
+        failure.unless_failed(outcome)
     }
 
     pub fn runs(&self) -> Result<Runs> {
@@ -31,13 +73,29 @@ impl History<'_> {
         self.with_recorded(|recorded| Runs::new(recorded, locks, pieces))
     }
 
-    /// The CloudTrail events that name the resources that `wanted` accepts.
-    pub fn trail(&self, wanted: impl Fn(&Address) -> bool) -> Result<Trail> {
-        if !self.store.has_events()? {
-            return Ok(Trail::default());
+    /// The changes of every resource and output.
+    pub fn all_changes(&self) -> Result<Changes> {
+        self.changes_of(self.objects(None)?.iter().filter(|object| object.address.mode() != Mode::Data))
+    }
+
+    pub(super) fn changes_of<'o>(&self, objects: impl Iterator<Item = &'o Object>) -> Result<Changes> {
+        let mut all = Vec::new();
+        for object in objects {
+            let traced = self.changes(object, &Path::default(), false)?.into_iter();
+            let changes = traced.map(|traced| VersionChange { at: Position(traced.at), change: traced.change });
+            all.push((object.address.clone(), changes.collect()));
         }
-        let mut names = self.store.names(self.state.row)?;
-        names.retain(|(.., address)| address.is_managed() && wanted(address));
-        Ok(Trail::new(&names, self.store.events_naming(names.iter().map(|(name, ..)| name.as_str()))?))
+        Ok(all.into_iter().collect())
+    }
+
+    pub fn timelines(&self, runs: &Runs, changes: &Changes, wanted: Wanted) -> Result<Timelines> {
+        let failure = FirstFailure::default();
+        let owners = |id: &str| failure.or_nothing(self.store.owners(self.state.row, id));
+        let calls = self.store.has_events()?.then_some(StoredCalls { store: self.store, failure: &failure });
+        let timelines = self.with_recorded(|recorded| {
+            let inputs = Inputs { recorded, runs, changes, owners: &owners, last_ingest: self.state.last_ingest };
+            Timelines::new(inputs, calls.as_ref().map(|calls| calls as &dyn CallLog), wanted)
+        })?;
+        failure.unless_failed(timelines)
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use foldhash::HashSet;
 
-use super::{Entry, History};
+use super::{History, TracedChange};
 use crate::diff::{Action, Change, Edit};
 use crate::store::Object;
 use crate::terraform::{Instance, Map, Path, Value};
@@ -19,7 +19,12 @@ pub struct Stay {
 
 impl History<'_> {
     /// Oldest first. Creations and deletions are one entry each, until they are `spelled_out`.
-    pub fn trace(&self, objects: &[Object], attribute: &Path, with_noise: bool) -> Result<(Vec<Entry>, Vec<Stay>)> {
+    pub fn trace(
+        &self,
+        objects: &[Object],
+        attribute: &Path,
+        with_noise: bool,
+    ) -> Result<(Vec<TracedChange>, Vec<Stay>)> {
         let whole = |object: &Object| Stay { object: object.clone(), span: 0..self.versions.len() };
         let (mut waiting, mut stays): (Vec<Stay>, _) = (objects.iter().map(whole).collect(), Vec::new());
         let asked: HashSet<i64> = objects.iter().map(|object| object.row).collect();
@@ -36,7 +41,7 @@ impl History<'_> {
                 entries.extend(
                     narrowed
                         .filter(|change| with_noise || !change.edit.noise)
-                        .map(|change| Entry { at: group[0].at, change }),
+                        .map(|change| TracedChange { at: group[0].at, change }),
                 );
             }
             stays.push(stay);
@@ -46,7 +51,7 @@ impl History<'_> {
     }
 
     /// Where an object was before it moved here, and where it went when it moved away.
-    fn neighbours(&self, stay: &Stay, changes: &[Entry]) -> Result<Vec<Stay>> {
+    fn neighbours(&self, stay: &Stay, changes: &[TracedChange]) -> Result<Vec<Stay>> {
         let mut found = Vec::new();
         for (at, source) in changes.iter().filter_map(|entry| Some((entry.at, entry.change.moved_from.as_ref()?))) {
             found.extend(self.object_at(source)?.map(|source| self.stay_around(source, at - 1)).transpose()?);
@@ -69,7 +74,7 @@ impl History<'_> {
     }
 
     /// The part of one version's changes to one object that concerns `attribute`.
-    fn narrow(&self, object: &Object, group: &[Entry], attribute: &Path) -> Result<Vec<Change>> {
+    fn narrow(&self, object: &Object, group: &[TracedChange], attribute: &Path) -> Result<Vec<Change>> {
         let (whole, edits): (Vec<_>, Vec<_>) =
             group.iter().map(|entry| entry.change.clone()).partition(|change| change.edit.path.is_empty());
         let is_shown =
@@ -105,7 +110,7 @@ impl History<'_> {
     }
 
     /// The instance before and after one version's changes to it.
-    pub(super) fn sides(&self, object: &Object, group: &[Entry]) -> Result<[Option<Rc<Instance>>; 2]> {
+    pub(super) fn sides(&self, object: &Object, group: &[TracedChange]) -> Result<[Option<Rc<Instance>>; 2]> {
         let (at, source) = (group[0].at, group.iter().find_map(|entry| entry.change.moved_from.as_ref()));
         let before = match (at.checked_sub(1), source) {
             (None, _) => None,

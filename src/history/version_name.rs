@@ -48,8 +48,9 @@ impl History<'_> {
     fn resolve_base(&self, name: &str, zone: Tz) -> Result<usize> {
         let all =
             |fits: &dyn Fn(&Version) -> bool| (0..self.versions.len()).filter(|at| fits(&self.versions[*at])).collect();
+        let with_whole_id = |id: &str| -> Vec<usize> { all(&|version| version.id == id) };
         let with_id = |id: &str, shortest: usize| -> Vec<usize> {
-            let exact: Vec<usize> = all(&|version| version.id == id);
+            let exact = with_whole_id(id);
             if exact.is_empty() && id.len() >= shortest { all(&|version| version.id.starts_with(id)) } else { exact }
         };
         let found: Vec<usize> = if let Some(id) = name.strip_prefix("id:") {
@@ -59,7 +60,7 @@ impl History<'_> {
         } else if let Some(serial) = name.parse().ok().filter(|_| !name.starts_with('+')) {
             let numbered = all(&|version| version.header.serial == Some(serial));
             if numbered.is_empty() { with_id(name, MIN_ID) } else { numbered }
-        } else if let Some(time) = Time::parse_argument(name, zone).filter(|_| with_id(name, usize::MAX).is_empty()) {
+        } else if let Some(time) = Time::parse_argument(name, zone).filter(|_| with_whole_id(name).is_empty()) {
             return self.current_at(time, zone);
         } else {
             with_id(name, MIN_ID)
@@ -112,7 +113,7 @@ impl History<'_> {
         let shared = neighbours.map(|other| id.chars().zip(other.chars()).take_while(|(a, b)| a == b).count()).max();
         // A file's name is its id, and is easier to know whole.
         let is_file_name = id.contains(".tfstate") || id.ends_with(".json");
-        let length = if is_file_name { usize::MAX } else { MIN_ID.max(shared.unwrap_or(0) + 1) };
+        let length = if is_file_name { id.len() } else { MIN_ID.max(shared.unwrap_or(0) + 1) };
         let short: String = id.chars().take(length).collect();
         let reads_otherwise = short.parse::<u64>().is_ok()
             || Time::parse_argument(&short, Tz::UTC).is_some()

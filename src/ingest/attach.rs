@@ -9,12 +9,7 @@ use crate::evidence::StepResult;
 use crate::store::{Attachment, Chore, Placement, State, Store, StoredPiece};
 use crate::terraform::is_real_id;
 use crate::text::{count, some_of};
-use crate::time::SECOND;
-
-/// More would only repeat the verdict.
-const SAMPLE: usize = 60;
-/// A run takes its lock this soon after its first line.
-const LOCK_DELAY: i64 = 10 * SECOND;
+use crate::tolerances::{LOCK_DELAY, LOCKS_APART, SAMPLE_OF_IDS};
 
 /// Once states have changed, every piece is judged again: one that arrives later can be a better fit.
 pub fn place_evidence(store: &Store) -> Result<()> {
@@ -90,7 +85,7 @@ fn candidates(store: &Store, stored: &StoredPiece) -> Result<(Option<Vec<i64>>, 
     let with_ids = mentions().filter(|(address, _)| address.is_managed());
     let pairs =
         with_ids.filter_map(|(address, mention)| Some((address, mention.id.as_str().filter(|id| is_real_id(id))?)));
-    let pairs: Vec<_> = pairs.take(SAMPLE).collect();
+    let pairs: Vec<_> = pairs.take(SAMPLE_OF_IDS).collect();
     let mut votes = BTreeMap::<i64, usize>::new();
     for (address, id) in &pairs {
         store.states_with_pair(address, id)?.into_iter().for_each(|state| *votes.entry(state).or_default() += 1);
@@ -109,10 +104,10 @@ fn candidates(store: &Store, stored: &StoredPiece) -> Result<(Option<Vec<i64>>, 
     if piece.mentions.is_empty() {
         return Ok((None, "it names no resource".into()));
     }
-    for (address, _) in mentions().take(SAMPLE) {
+    for (address, _) in mentions().take(SAMPLE_OF_IDS) {
         store.states_with_address(address)?.into_iter().for_each(|state| *votes.entry(state).or_default() += 1);
     }
-    let (best, named) = (votes.values().copied().max().unwrap_or(0), piece.mentions.len().min(SAMPLE));
+    let (best, named) = (votes.values().copied().max().unwrap_or(0), piece.mentions.len().min(SAMPLE_OF_IDS));
     // A creation that fails leaves its address in no state, and such a log claims nothing that could mislead.
     if best == 0 && !piece.steps.is_empty() && piece.steps.iter().all(|step| step.result == StepResult::Errored) {
         return Ok((None, "all that it names failed to be created".into()));
@@ -131,7 +126,7 @@ fn by_lock(store: &Store, stored: &StoredPiece, pool: &[i64]) -> Result<Option<i
     locked.sort_unstable();
     Ok(match locked[..] {
         [(_, state)] => Some(state),
-        [(nearest, state), (next, _), ..] if nearest <= 2 * SECOND && next > nearest + 2 * SECOND => Some(state),
+        [(nearest, state), (next, _), ..] if nearest <= LOCKS_APART && next > nearest + LOCKS_APART => Some(state),
         _ => None,
     })
 }

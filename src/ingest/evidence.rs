@@ -9,7 +9,7 @@ use sha2::Digest;
 
 use super::scrub::evidence_redactor;
 use crate::error::{hinted, one_line};
-use crate::evidence::{self, Content, Event, MAX_FILE_BYTES};
+use crate::evidence::{self, Content, Edition, Event, MAX_FILE_BYTES};
 use crate::secrets::Redactor;
 use crate::source::{Network, S3, Source, SourceSpec, files_below, prefetch};
 use crate::store::{Chore, EVENTS_PER_PACK, EvidenceFile, Sha256, Store, TrailSpan};
@@ -147,9 +147,11 @@ impl Adder<'_> {
                 until: old.until.zip(period.until).map(|(a, b)| a.max(b)),
             };
         }
-        if let Some(old) = known.as_ref().filter(|file| file.trail.is_none_or(|trail| trail.period == period)) {
-            let (given_time, given_state) =
-                (options.at.or(old.given_time), options.state.clone().or(old.given_state.clone()));
+        let given_time = options.at.or(known.as_ref().and_then(|old| old.given_time));
+        let given_state = options.state.clone().or(known.as_ref().and_then(|old| old.given_state.clone()));
+        if let Some(old) = &known
+            && is_read_in_full(store, old, period)?
+        {
             let file = EvidenceFile { given_time, given_state, ..old.clone() };
             if file != *old {
                 store.transaction(|| store.save_evidence_file(&file))?;
@@ -159,16 +161,19 @@ impl Adder<'_> {
             self.tally.known += 1;
             return Ok(());
         }
-        let file = EvidenceFile {
-            name: name.to_owned(),
-            sha256,
-            named_time: Time::in_file_name(name.rsplit(['/', '\\']).next().unwrap_or(name)),
-            given_time: options.at,
-            given_state: options.state.clone(),
-            ..EvidenceFile::default()
+        let file = match &known {
+            Some(old) => EvidenceFile { given_time, given_state, ..old.clone() },
+            None => EvidenceFile {
+                name: name.to_owned(),
+                sha256,
+                named_time: Time::in_file_name(name.rsplit(['/', '\\']).next().unwrap_or(name)),
+                given_time,
+                given_state,
+                ..EvidenceFile::default()
+            },
         };
         let outcome = store.transaction(|| {
-            known.map_or(Ok(()), |narrower| store.remove_evidence_file(&narrower))?;
+            known.map_or(Ok(()), |partly_read| store.remove_evidence_file(&partly_read))?;
             self.store_content(file, open()?, period)
         });
         match outcome {
@@ -226,6 +231,19 @@ impl Adder<'_> {
         self.tally.added += 1;
         Ok(())
     }
+}
+
+/// Whether reading a stored file again would keep nothing more: not for a wider period, and not by a better reader.
+fn is_read_in_full(store: &Store, file: &EvidenceFile, period: Period) -> Result<bool> {
+    let Some(trail) = file.trail else {
+        let pieces = store.pieces_of_file(file.row)?;
+        return Ok(pieces.iter().all(|stored| stored.piece.edition >= Edition::OF_PLANS_AND_LOGS));
+    };
+    if trail.period != period {
+        return Ok(false);
+    }
+    let Some(first_pack) = store.packs_of(file.row)?.first().copied() else { return Ok(true) };
+    Ok(store.all_events_in(first_pack)?.iter().all(|event| event.edition >= Edition::OF_EVENTS))
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sha2::Digest;
 
-use crate::source::{Entry, ReadError, Source};
+use crate::source::{ListedVersion, ReadError, Source};
 use crate::store::Sha256;
 use crate::terraform::encryption::{Envelope, Locked};
 use crate::terraform::{Header, MAX_STATE_BYTES};
@@ -22,7 +22,7 @@ pub enum Fetched {
     Failed(ReadError),
 }
 
-pub fn fetch(source: &dyn Source, key: &str, entry: &Entry) -> Fetched {
+pub fn fetch(source: &dyn Source, key: &str, entry: &ListedVersion) -> Fetched {
     if entry.size > MAX_STATE_BYTES {
         return Fetched::TooLarge;
     }

@@ -5,12 +5,11 @@ use foldhash::HashMap;
 
 use crate::source::Listed;
 use crate::store::{Lock, State, Store, Version};
-use crate::time::{MINUTE, Period, SECOND};
+use crate::time::{Period, SECOND};
+use crate::tolerances::CLOCK_SKEW;
 
 /// Up to this many locks, and four more for each version, all are read: they show the runs that wrote nothing.
 const FEW: usize = 50;
-/// How far a log's clock may be from the bucket's.
-const SKEW: i64 = 2 * MINUTE;
 
 /// The locks to read, each with its index in the listing, and whether anything about the locks is new.
 pub fn record(
@@ -53,7 +52,7 @@ pub fn record(
                 let first = times.get(times.partition_point(|time| *time < lock.taken - slack));
                 first.is_some_and(|time| *time <= lock.released.unwrap_or(*time) + slack)
             };
-            touches(&writes, 0) || touches(&evidence, SKEW + SECOND) || lock.released.is_none()
+            touches(&writes, 0) || touches(&evidence, CLOCK_SKEW + SECOND) || lock.released.is_none()
         });
     }
     Ok((unread, is_new))

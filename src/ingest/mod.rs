@@ -11,6 +11,7 @@ mod fetch;
 mod intake;
 mod locks;
 mod plan;
+mod rebuild;
 mod reconcile;
 mod run;
 mod scrub;
@@ -18,8 +19,9 @@ mod settle;
 mod writer;
 
 pub use attach::placements_are_current;
-pub use derive::{content_digest, count_resources, derive, rederive, replay};
+pub use derive::{content_digest, count_resources, derive, replay};
 pub use evidence::{EvidenceOptions, Tally, add_evidence, remove_evidence};
+pub use rebuild::rebuild;
 pub use run::{Ingest, Ingested, Summary};
 pub use scrub::unmatched_masks;
 pub use settle::{refresh_writers, settle};

@@ -4,7 +4,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 use sha2::Digest;
 
-use crate::source::{Entry, Listed, Source, TimeBasis};
+use crate::source::{Listed, ListedVersion, Source, TimeBasis};
 use crate::store::{Sha256, Status, Store, Version};
 use crate::time::Period;
 
@@ -97,11 +97,11 @@ fn find_stored(stored: &[Version], source: &dyn Source, listed: &Listed) -> Vec<
         by_id.entry(&version.id).or_default().push(index);
         by_time.entry(version.time.whole_seconds()).or_default().push(index);
     }
-    let digest = |entry: &Entry| -> Option<Sha256> {
+    let digest = |entry: &ListedVersion| -> Option<Sha256> {
         Some(sha2::Sha256::digest(source.read(&listed.key, entry, None).ok()?).into())
     };
     let mut taken = vec![false; stored.len()];
-    let mut find = |entry: &Entry| {
+    let mut find = |entry: &ListedVersion| {
         let namesakes = || by_id.get(entry.id.as_str()).into_iter().flatten().copied().filter(|index| !taken[*index]);
         let found = match entry.time_basis {
             TimeBasis::Bucket if entry.id != "null" => namesakes().next(),

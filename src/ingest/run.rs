@@ -12,7 +12,7 @@ use super::settle::settle_writers;
 use super::writer::StateWriter;
 use crate::error::hinted;
 use crate::secrets::seal::SealKey;
-use crate::source::{self, Entry, Listed, Network, ReadError, Source, SourceSpec, TimeBasis, prefetch};
+use crate::source::{self, Listed, ListedVersion, Network, ReadError, Source, SourceSpec, TimeBasis, prefetch};
 use crate::store::{State, Status, Store, follows_gap};
 use crate::terraform::encryption::Locked;
 use crate::terraform::{LockInfo, Unreadable};
@@ -76,7 +76,7 @@ impl Ingest<'_> {
             keys.iter().map(|listed| self.plan(source, listed, keys.len() == 1)).collect()
         })?;
 
-        let mut jobs: Vec<(&Listed, &Entry, bool)> = Vec::new();
+        let mut jobs: Vec<(&Listed, &ListedVersion, bool)> = Vec::new();
         for Plan { listed, locks, wanted, .. } in &plans {
             jobs.extend(locks.iter().map(|(_, index)| (*listed, &listed.locks[*index].0, true)));
             jobs.extend(wanted.iter().map(|(_, index)| (*listed, &listed.entries[*index], false)));
@@ -217,7 +217,7 @@ fn remembered(given: &SourceSpec, resolved: &SourceSpec) -> SourceSpec {
 }
 
 fn unversioned(keys: &[Listed]) -> Option<String> {
-    let is_overwritten = |entry: &Entry| entry.time_basis == TimeBasis::Bucket && entry.id == "null";
+    let is_overwritten = |entry: &ListedVersion| entry.time_basis == TimeBasis::Bucket && entry.id == "null";
     let key = keys.iter().find(|listed| listed.entries.last().is_some_and(is_overwritten))?;
     Some(format!(
         "{} was written without versioning, so each ingest keeps one snapshot and writes between ingests are lost; \

@@ -66,7 +66,7 @@ pub fn scrub_evidence(store: &Store) -> Result<usize> {
             }
         }
         for pack in store.packs_of(file.row)? {
-            let events = store.events_in(pack, -1)?;
+            let events = store.all_events_in(pack)?;
             let masked: Vec<_> = events.iter().map(|event| redactor.evidence(event.clone())).collect();
             if !masked.iter().map(|event| &**event).eq(&events) {
                 store.replace_events(pack, &masked)?;

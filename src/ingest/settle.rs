@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::attach::place_evidence;
+use super::rebuild::rebuild_outdated;
 use super::scrub::{scrub_evidence, scrub_state};
 use crate::correlate::writers;
 use crate::store::{Chore, Store, Version, follows_gap};
@@ -38,6 +39,7 @@ impl Settled {
 
 pub fn settle(store: &Store) -> Result<Settled> {
     let mut settled = Settled::default();
+    rebuild_outdated(store)?;
     // Placing evidence can teach a state new secrets, and masking an id can move evidence.
     while !store.is_settled()? {
         store.transaction(|| match_up(store))?;

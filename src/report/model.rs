@@ -6,14 +6,15 @@ use anyhow::Result;
 use chrono_tz::Tz;
 use foldhash::HashSet;
 
-use crate::correlate::{Run, Runs};
-use crate::diagnose::{Confidence, Coverage, Diagnosis, Finding, FindingStatus, IgnoreRule, diagnose, find_by_id};
+use crate::correlate::{Position, Run, RunIndex, Runs};
+use crate::diagnose::{Coverage, Diagnosis, Finding, FindingStatus, IgnoreRule, diagnose, find_by_id};
 use crate::diff::Change;
 use crate::history::{Catalogue, History};
 use crate::store::State;
-use crate::terraform::{AddressPattern, Path};
-use crate::text::shell_word;
+use crate::terraform::{Address, AddressPattern, Path};
+use crate::text::{pasteable, shell_word};
 use crate::time::{Period, SECOND, Time};
+use crate::timeline::Confidence;
 
 /// What was asked for.
 pub struct Request<'a> {
@@ -25,8 +26,8 @@ pub struct Request<'a> {
     pub with_noise: bool,
     pub ignore: &'a [IgnoreRule],
     pub zone: Tz,
-    /// Gives the commands in a text the flags that reach this database.
-    pub pasteable: &'a dyn Fn(&str) -> String,
+    /// What a command needs in order to reach this database.
+    pub database_flags: String,
 }
 
 pub struct Report<'a> {
@@ -71,9 +72,7 @@ impl<'a> Report<'a> {
         }
         report.findings.sort_by_key(|finding| (finding.urgency(), finding.began.latest.or(finding.began.earliest)));
         for finding in &mut report.findings {
-            for text in [&mut finding.would_settle, &mut finding.next, &mut finding.advice].into_iter().flatten() {
-                *text = (report.request.pasteable)(text);
-            }
+            finding.add_database_flags(&report.request.database_flags);
         }
         Ok(report)
     }
@@ -110,7 +109,7 @@ impl<'a> Report<'a> {
     /// Returns the state's findings in the period.
     fn add_part(&mut self, history: History<'a>, patterns: &[&AddressPattern]) -> Result<Vec<Finding>> {
         let (period, diagnosis) = (self.period, diagnose(&history, self.request.ignore)?);
-        self.coverage.add(&history, &diagnosis, period);
+        self.coverage.add(&history, &diagnosis, period)?;
         let Diagnosis { mut findings, runs, .. } = diagnosis;
         findings.retain(|finding| finding.overlaps(period));
         let versions = (0..history.versions.len()).filter(|at| period.contains(history.versions[*at].time)).collect();
@@ -134,7 +133,11 @@ impl<'a> Report<'a> {
         let mut words: Vec<_> = flags.iter().map(|(flag, value)| format!("{flag} {}", shell_word(value))).collect();
         words.extend(request.with_possible.then(|| "--all".into()));
         words.extend(request.with_noise.then(|| "--noise".into()));
-        (request.pasteable)(&format!("tfhist report {}", words.join(" ")))
+        self.pasteable(&format!("tfhist report {}", words.join(" ")))
+    }
+
+    pub(super) fn pasteable(&self, text: &str) -> String {
+        pasteable(text, &self.request.database_flags)
     }
 
     /// The finding that a post-mortem is about.
@@ -152,7 +155,7 @@ impl<'a> Report<'a> {
     }
 
     pub(super) fn coverage_in_words(&self) -> Vec<String> {
-        self.coverage.sentences(self.request.zone).iter().map(|sentence| (self.request.pasteable)(sentence)).collect()
+        self.coverage.sentences(self.request.zone).iter().map(|sentence| self.pasteable(sentence)).collect()
     }
 
     /// One version's changes in address order, and how many more were noise.
@@ -194,18 +197,17 @@ impl Part<'_> {
         let names: HashSet<&str> = stays.iter().map(|stay| stay.object.address.as_str()).collect();
         findings.retain(|finding| {
             patterns.iter().any(|pattern| finding.is_about(pattern))
-                || finding.address.as_deref().is_some_and(|address| names.contains(address))
+                || finding.addresses.iter().any(|address| names.contains(address.as_str()))
         });
-        let attempts = stays.iter().flat_map(|stay| &runs.dossier(&stay.object.address).attempts);
-        let concerned: HashSet<usize> =
-            attempts.map(|attempt| attempt.run).chain(self.versions.iter().map(|at| runs.index_of(*at))).collect();
-        Ok(runs
-            .all
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| concerned.contains(index))
-            .map(|(_, run)| run.clone())
-            .collect())
+        let writers: HashSet<RunIndex> = self.versions.iter().map(|at| runs.index_of(Position(*at))).collect();
+        let is_wanted = |address: &Address| names.contains(address.as_str());
+        let mut concerned = Vec::new();
+        for (index, run) in runs.iter() {
+            if writers.contains(&index) || runs.has_step_for(index, is_wanted) {
+                concerned.push(run.clone());
+            }
+        }
+        Ok(concerned)
     }
 }
 

@@ -92,7 +92,7 @@ pub fn version(history: &History, at: usize) -> Json {
 }
 
 pub fn run(history: &History, run: &Run) -> Json {
-    let version_ids: Vec<_> = run.wrote.iter().map(|at| &history.versions[*at].id).collect();
+    let version_ids: Vec<_> = run.wrote.iter().map(|at| &history.versions[at.0].id).collect();
     let fields = json!({
         "started": run.started, "ended": run.ended, "actor": run.actor(), "operation": run.operation(),
         "outcome": run.log.as_ref().or(run.plan.as_ref()).map(|stored| stored.piece.outcome),

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::listing::{BucketEntry, BucketListing, read_file};
-use super::{Entry, Listing, ReadError, Source, SourceSpec, TimeBasis};
+use super::{ListedVersion, Listing, ReadError, Source, SourceSpec, TimeBasis};
 use crate::error::hinted;
 use crate::terraform::json_fault;
 use crate::text::decoded;
@@ -62,7 +62,7 @@ impl Source for Export {
             for (items, is_delete_marker) in [(page.versions, false), (page.delete_markers, true)] {
                 for Item { key, version_id, last_modified: time, is_latest, etag, size } in items.unwrap_or_default() {
                     let (id, etag) = (version_id.unwrap_or("null".into()), etag.trim_matches('"').to_owned());
-                    let entry = Entry { id, time, time_basis: TimeBasis::Bucket, etag, size, is_delete_marker };
+                    let entry = ListedVersion { id, time, time_basis: TimeBasis::Bucket, etag, size, is_delete_marker };
                     bucket.push(&key, BucketEntry { entry, is_latest });
                 }
             }
@@ -73,7 +73,7 @@ impl Source for Export {
         Ok(Listing { keys, skipped: 0, warnings: warnings.into_iter().collect() })
     }
 
-    fn read(&self, _key: &str, entry: &Entry, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
+    fn read(&self, _key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
         // A listing is input like any other, and must not lead outside its folder.
         if !Path::new(&entry.id).components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(ReadError::Missing);

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use regex::{Regex, bytes};
 
 use super::listing::read_file;
-use super::{Entry, Listed, Listing, ReadError, Source, SourceSpec, TimeBasis, files_below};
+use super::{Listed, ListedVersion, Listing, ReadError, Source, SourceSpec, TimeBasis, files_below};
 use crate::error::hinted;
 use crate::terraform::looks_like_state;
 use crate::text::{decoded, shell_word};
@@ -96,7 +96,7 @@ impl Source for Folder {
         Ok(listing)
     }
 
-    fn read(&self, key: &str, entry: &Entry, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
+    fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
         read_file(self.states.get(key).and_then(|(_, files)| files.get(&entry.id)).ok_or(ReadError::Missing)?, limit)
     }
 
@@ -105,17 +105,17 @@ impl Source for Folder {
     }
 }
 
-fn entry(name: &str, path: &Path) -> Result<Entry> {
+fn entry(name: &str, path: &Path) -> Result<ListedVersion> {
     let file = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
     let modified = Time::from(file.modified()?);
     let named = Time::in_file_name(RCLONE_STAMP.find(name).map_or(name, |stamp| stamp.as_str()));
     let (time, time_basis) = named.map_or((modified, TimeBasis::FileTime), |time| (time, TimeBasis::FileName));
     let etag = format!("{}-{}", file.len(), modified.0);
-    Ok(Entry { id: name.to_owned(), time, time_basis, etag, size: file.len(), is_delete_marker: false })
+    Ok(ListedVersion { id: name.to_owned(), time, time_basis, etag, size: file.len(), is_delete_marker: false })
 }
 
 /// Returns what the order was inferred from, unless the names give it.
-fn put_in_order(entries: &mut [Entry], files: &HashMap<String, PathBuf>) -> Option<&'static str> {
+fn put_in_order(entries: &mut [ListedVersion], files: &HashMap<String, PathBuf>) -> Option<&'static str> {
     let numbers = |name: &str| {
         DIGITS.find_iter(name).map(|digits| digits.as_str().parse().unwrap_or(u128::MAX)).collect::<Vec<_>>()
     };

@@ -26,7 +26,7 @@ named_enum!(
 
 /// One version or delete marker.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct ListedVersion {
     pub id: String,
     pub time: Time,
     pub time_basis: TimeBasis,
@@ -40,9 +40,9 @@ pub struct Entry {
 pub struct Listed {
     pub url: String,
     pub key: String,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ListedVersion>,
     /// Each lock, and when it was released.
-    pub locks: Vec<(Entry, Option<Time>)>,
+    pub locks: Vec<(ListedVersion, Option<Time>)>,
     /// Whether it is a state on the strength of its name, its lock file or the user's word.
     pub is_certain: bool,
 }
@@ -81,7 +81,7 @@ pub trait Source: Sync {
     fn list(&self) -> Result<Listing>;
 
     /// A version's bytes, or at least the first `limit` of them.
-    fn read(&self, key: &str, entry: &Entry, limit: Option<u64>) -> Result<Vec<u8>, ReadError>;
+    fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError>;
 
     /// How to reach the same versions again, wherever the command is run.
     fn spec(&self) -> &SourceSpec;
@@ -92,7 +92,7 @@ pub trait Source: Sync {
 pub struct BucketListing(BTreeMap<String, Vec<BucketEntry>>);
 
 pub struct BucketEntry {
-    pub entry: Entry,
+    pub entry: ListedVersion,
     pub is_latest: bool,
 }
 
@@ -146,7 +146,7 @@ fn separate(newest_first: Vec<BucketEntry>) -> (Vec<BucketEntry>, Vec<BucketEntr
 }
 
 /// Times have whole seconds and a multipart upload is dated by its start, so versions are never sorted by time.
-fn in_order(newest_first: Vec<BucketEntry>, interleaved: bool) -> Vec<Entry> {
+fn in_order(newest_first: Vec<BucketEntry>, interleaved: bool) -> Vec<ListedVersion> {
     // Some servers list all markers apart from all versions, which shows in the times or in what comes first.
     let is_one_order = newest_first.is_sorted_by(|a, b| a.entry.time >= b.entry.time)
         && newest_first.first().is_some_and(|first| first.is_latest);
@@ -166,7 +166,7 @@ fn in_order(newest_first: Vec<BucketEntry>, interleaved: bool) -> Vec<Entry> {
 }
 
 /// Locks and their delete markers alternate, unless one of the two has expired.
-fn pair_locks(newest_first: Vec<BucketEntry>) -> Vec<(Entry, Option<Time>)> {
+fn pair_locks(newest_first: Vec<BucketEntry>) -> Vec<(ListedVersion, Option<Time>)> {
     let (locks, markers) = separate(newest_first);
     let mut markers = markers.iter().map(|marker| marker.entry.time).peekable();
     let mut paired = Vec::new();
@@ -199,7 +199,8 @@ mod tests {
     fn listed(entries: &[(&str, i64)], latest: &str) -> Vec<BucketEntry> {
         let listed = |&(id, seconds): &(&str, i64)| {
             let (time, time_basis, is_delete_marker) = (Time(seconds * 1000), TimeBasis::Bucket, id.starts_with('x'));
-            let entry = Entry { id: id.into(), time, time_basis, etag: String::new(), size: 0, is_delete_marker };
+            let entry =
+                ListedVersion { id: id.into(), time, time_basis, etag: String::new(), size: 0, is_delete_marker };
             BucketEntry { entry, is_latest: id == latest }
         };
         entries.iter().map(listed).collect()

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use super::listing::BucketListing;
 use super::s3_client::{Fault, connect, endpoint_in_environment, fault, variable};
 use super::s3_page::{MarkerOrder, entries};
-use super::{Entry, Listed, Listing, Network, ReadError, Source, SourceSpec};
+use super::{Listed, ListedVersion, Listing, Network, ReadError, Source, SourceSpec};
 use crate::error::hinted;
 use crate::terraform::MAX_STATE_BYTES;
 use crate::terraform::backend::Backend;
@@ -244,7 +244,7 @@ impl Source for S3 {
         Ok(listing)
     }
 
-    fn read(&self, key: &str, entry: &Entry, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
+    fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
         let attempt = |client: &Client, with_key: bool| {
             let mut request =
                 client.get_object().bucket(&self.bucket).key(key).version_id(&entry.id).set_request_payer(self.payer());

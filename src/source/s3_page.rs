@@ -10,7 +10,7 @@ use aws_sdk_s3::primitives::DateTime;
 use memchr::memmem;
 
 use super::listing::BucketEntry;
-use super::{Entry, TimeBasis};
+use super::{ListedVersion, TimeBasis};
 use crate::time::Time;
 
 /// A page's entries with their keys, in the order of its XML.
@@ -18,7 +18,7 @@ pub fn entries<'a>(page: &'a ListObjectVersionsOutput, order: &MarkerOrder) -> V
     let entry = |id: Option<&str>, time: Option<&DateTime>, is_latest: Option<bool>| {
         let (id, time) =
             (id.filter(|id| !id.is_empty()).unwrap_or("null").to_owned(), time.and_then(|time| time.to_millis().ok()));
-        let entry = Entry {
+        let entry = ListedVersion {
             id,
             time: Time(time.unwrap_or(0)),
             time_basis: TimeBasis::Bucket,

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use super::{Entry, Listed, Listing, ReadError, Source, SourceSpec, TimeBasis};
+use super::{Listed, ListedVersion, Listing, ReadError, Source, SourceSpec, TimeBasis};
 use crate::error::hinted;
 use crate::terraform::{MAX_STATE_BYTES, Unreadable};
 use crate::time::Time;
@@ -15,7 +15,7 @@ pub struct Snapshot {
     spec: SourceSpec,
     url: String,
     key: String,
-    entry: Entry,
+    entry: ListedVersion,
     bytes: Vec<u8>,
 }
 
@@ -55,7 +55,7 @@ impl Snapshot {
         let id = hex::encode(&Sha256::digest([&sha256[..], &time.0.to_be_bytes()].concat())[..10]);
         // An untouched file is the same snapshot, however often it is given.
         let etag = format!("{}-{}", hex::encode(&sha256[..8]), modified.unwrap_or(time).0);
-        let entry = Entry {
+        let entry = ListedVersion {
             id,
             time,
             time_basis: TimeBasis::Snapshot,
@@ -76,7 +76,7 @@ impl Source for Snapshot {
         })
     }
 
-    fn read(&self, _key: &str, _entry: &Entry, _limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
+    fn read(&self, _key: &str, _entry: &ListedVersion, _limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
         Ok(self.bytes.clone())
     }
 

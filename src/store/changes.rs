@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::from_json;
 use super::content::{buffer_for, unpack};
-use super::upkeep::Damage;
+use super::damage::Damage;
 use super::{Object, Store};
 use crate::delta;
 use crate::diff::{Change, Edit};

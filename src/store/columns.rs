@@ -8,7 +8,7 @@ use super::{ActorBasis, Placement, Status, Store};
 use crate::diff::Action;
 use crate::evidence::PieceKind;
 use crate::source::TimeBasis;
-use crate::terraform::{Address, Path};
+use crate::terraform::{Address, Operation, Path};
 use crate::time::Time;
 
 macro_rules! named_columns {
@@ -37,6 +37,18 @@ impl ToSql for Time {
 impl FromSql for Time {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         value.as_i64().map(Self)
+    }
+}
+
+impl ToSql for Operation {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(self.as_str().into())
+    }
+}
+
+impl FromSql for Operation {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str().map(Self::named)
     }
 }
 

@@ -7,15 +7,12 @@ use foldhash::HashMap;
 use rusqlite::{Row, params};
 
 use super::Store;
+use super::damage::Damage;
 use super::names::names;
-use super::upkeep::Damage;
 use crate::delta;
 use crate::diff::Side;
 use crate::secrets::Redacted;
 use crate::terraform::{Address, Fingerprint, Instance, Value};
-
-/// Of JSON. Parsed, it takes several times as much.
-const CACHE_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -44,24 +41,6 @@ pub struct Revision {
     pub version: i64,
     /// `None` when the object left the state.
     pub held: Option<Held>,
-}
-
-/// Recently used bodies: an instance that was just written is compared with its successor next.
-#[derive(Default)]
-pub struct BodyCache {
-    recent: HashMap<i64, Rc<Instance>>,
-    older: HashMap<i64, Rc<Instance>>,
-    recent_bytes: usize,
-}
-
-impl BodyCache {
-    fn put(&mut self, body: i64, instance: Instance, bytes: usize) -> Rc<Instance> {
-        if self.recent_bytes > CACHE_BYTES {
-            (self.older, self.recent_bytes) = (std::mem::take(&mut self.recent), 0);
-        }
-        self.recent_bytes += bytes;
-        self.recent.entry(body).insert_entry(Rc::new(instance)).get().clone()
-    }
 }
 
 const REVISION: &str = "SELECT r.object, r.version, b.id, b.base, b.tainted, b.digest FROM revisions r LEFT JOIN bodies b ON b.id = r.body";
@@ -185,8 +164,7 @@ impl Store {
     }
 
     fn cached(&self, body: i64) -> Option<Rc<Instance>> {
-        let cache = self.cache.borrow();
-        cache.recent.get(&body).or(cache.older.get(&body)).cloned()
+        self.cache.borrow().get(body)
     }
 
     fn body_row(&self, body: i64) -> Result<(Option<i64>, Vec<u8>)> {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use rusqlite::params;
 
+use super::Store;
 use super::content::unpack;
-use super::upkeep::Damage;
-use super::{Store, TrailSpan};
+use super::damage::Damage;
 use crate::delta;
 use crate::evidence::Event;
 use crate::secrets::Redacted;
@@ -36,7 +36,7 @@ impl Store {
     }
 
     fn unindex_pack(&self, pack: i64) -> Result<()> {
-        let mut names = self.index_entries(self.events_in(pack, -1)?.iter()).into_keys();
+        let mut names = self.index_entries(self.all_events_in(pack)?.iter()).into_keys();
         names.try_for_each(|name| {
             self.run("DELETE FROM event_names WHERE name = ? AND pack = ?", [name, pack]).map(drop)
         })
@@ -44,6 +44,7 @@ impl Store {
 
     pub fn add_events(&self, file: i64, events: &[Redacted<Event>]) -> Result<()> {
         let pack = self.insert("INSERT INTO event_packs (file, data) VALUES (?, ?)", params![file, pack(events)?])?;
+        self.add_event_spans(pack, events.iter().map(|event| &**event))?;
         self.index_pack(pack, events.iter().map(|event| &**event))
     }
 
@@ -58,7 +59,12 @@ impl Store {
         if self.packs_of(file)?.into_iter().any(|pack| self.unindex_pack(pack).is_err()) {
             self.run("DELETE FROM event_names WHERE pack IN (SELECT id FROM event_packs WHERE file = ?)", [file])?;
         }
+        self.run("DELETE FROM event_spans WHERE pack IN (SELECT id FROM event_packs WHERE file = ?)", [file])?;
         self.run("DELETE FROM event_packs WHERE file = ?", [file]).map(drop)
+    }
+
+    pub(super) fn packs(&self) -> Result<Vec<i64>> {
+        self.column("SELECT id FROM event_packs ORDER BY id", [])
     }
 
     pub fn packs_of(&self, file: i64) -> Result<Vec<i64>> {
@@ -70,8 +76,12 @@ impl Store {
         unpack(&data.context(Damage("the CloudTrail index"))?, None)
     }
 
+    pub fn all_events_in(&self, pack: i64) -> Result<Vec<Event>> {
+        self.events_in(pack, !0)
+    }
+
     /// The events on the lines whose bits are set.
-    pub fn events_in(&self, pack: i64, lines: i64) -> Result<Vec<Event>> {
+    fn events_in(&self, pack: i64, lines: i64) -> Result<Vec<Event>> {
         let text = self.pack_text(pack)?;
         let wanted = text
             .split(|byte| *byte == b'\n')
@@ -94,8 +104,7 @@ impl Store {
         for (pack, lines) in packs {
             events.extend(self.events_in(pack, lines)?);
         }
-        events.sort_by(|a, b| (a.time, &a.id).cmp(&(b.time, &b.id)));
-        events.dedup_by(|a, b| a.id == b.id);
+        Event::sort_and_dedup(&mut events);
         Ok(events)
     }
 
@@ -103,19 +112,10 @@ impl Store {
         Ok(self.scalar::<i64>("SELECT 1 FROM event_packs", [])?.is_some())
     }
 
-    /// All CloudTrail files together.
-    pub fn trail_span(&self) -> Result<TrailSpan> {
-        let sql = "SELECT coalesce(sum(events), 0), min(first_event), max(last_event) FROM evidence_files";
-        let span = self.one(sql, [], |row| {
-            Ok(TrailSpan { events: row.get(0)?, first: row.get(1)?, last: row.get(2)?, ..TrailSpan::default() })
-        });
-        Ok(span?.unwrap_or_default())
-    }
-
-    pub fn event_index_is_current(&self) -> Result<bool> {
+    pub fn event_index_agrees(&self) -> Result<bool> {
         let mut expected = 0;
-        for pack in self.column::<i64>("SELECT id FROM event_packs", [])? {
-            for (name, lines) in self.index_entries(self.events_in(pack, -1)?.iter()) {
+        for pack in self.packs()? {
+            for (name, lines) in self.index_entries(self.all_events_in(pack)?.iter()) {
                 expected += 1;
                 if self.scalar("SELECT lines FROM event_names WHERE name = ? AND pack = ?", [name, pack])?
                     != Some(lines)
@@ -129,8 +129,8 @@ impl Store {
 
     pub fn rebuild_event_index(&self) -> Result<()> {
         self.run("DELETE FROM event_names", [])?;
-        let mut packs = self.column::<i64>("SELECT id FROM event_packs", [])?.into_iter();
-        packs.try_for_each(|pack| self.index_pack(pack, self.events_in(pack, -1)?.iter()))
+        let mut packs = self.packs()?.into_iter();
+        packs.try_for_each(|pack| self.index_pack(pack, self.all_events_in(pack)?.iter()))
     }
 }
 

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use rusqlite::{Row, params};
 
 use super::content::unpack;
+use super::damage::Damage;
 use super::journal::Subject;
-use super::upkeep::Damage;
 use super::{Sha256, Store};
 use crate::delta;
 use crate::evidence::Piece;
@@ -86,6 +86,15 @@ impl Store {
 
     pub fn evidence_file(&self, sha256: &Sha256) -> Result<Option<EvidenceFile>> {
         self.one(&format!("SELECT {FILE_COLUMNS} FROM evidence_files f WHERE sha256 = ?"), [sha256], file)
+    }
+
+    /// All CloudTrail files together.
+    pub fn trail_span(&self) -> Result<TrailSpan> {
+        let sql = "SELECT coalesce(sum(events), 0), min(first_event), max(last_event) FROM evidence_files";
+        let span = self.one(sql, [], |row| {
+            Ok(TrailSpan { events: row.get(0)?, first: row.get(1)?, last: row.get(2)?, ..TrailSpan::default() })
+        });
+        Ok(span?.unwrap_or_default())
     }
 
     /// Makes a row for a file's content to hang on. `save_evidence_file` completes it.

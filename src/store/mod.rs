@@ -5,13 +5,20 @@
 //! transaction. `schema/README.md` describes the format.
 
 mod acknowledgements;
+mod cache;
 mod changes;
 mod columns;
 mod content;
+mod damage;
+mod derivations;
+mod event_spans;
 mod events;
 mod evidence;
 mod journal;
+mod journal_check;
+mod journal_facts;
 mod locks;
+mod migrate;
 mod names;
 mod open;
 mod originals;
@@ -24,6 +31,9 @@ mod versions;
 
 pub use acknowledgements::Acknowledgement;
 pub use content::{Held, Object};
+pub use damage::is_damage;
+pub use derivations::Derived;
+pub use event_spans::TrailInterval;
 pub use events::EVENTS_PER_PACK;
 pub use evidence::{Attachment, EvidenceFile, Placement, StoredPiece, TrailSpan};
 pub use open::{Access, Store};
@@ -31,4 +41,3 @@ pub use record::{
     ActorBasis, Counts, Lock, Origin, Sha256, State, Status, Version, Writer, follows_gap, previous_readable,
 };
 pub use secrets::Chore;
-pub use upkeep::is_damage;

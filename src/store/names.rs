@@ -5,6 +5,7 @@ use rusqlite::params;
 
 use super::Store;
 use crate::terraform::{Address, Instance, is_real_id};
+use crate::time::Time;
 
 impl Store {
     pub(super) fn add_names(&self, object: i64, instance: &Instance) -> Result<()> {
@@ -29,16 +30,25 @@ impl Store {
         Ok(self.all(sql, [object], |row| Ok((row.get(0)?, row.get(1)?)))?.into_iter().eq(expected))
     }
 
-    /// (name, whether it is an id, owner) for every id, ARN and name that a state's objects have had.
-    pub fn names(&self, state: i64) -> Result<Vec<(String, bool, Address)>> {
-        let sql = "SELECT n.name, n.is_id, o.address FROM objects o JOIN names n ON n.object = o.id WHERE o.state = ?";
-        self.all(sql, [state], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
+    /// Every ARN that a state's objects have had.
+    pub fn arns(&self, state: i64) -> Result<Vec<String>> {
+        let sql = "SELECT n.name FROM objects o JOIN names n ON n.object = o.id
+                   WHERE o.state = ? AND n.name GLOB 'arn:*' AND o.address NOT GLOB 'data.*' AND o.address NOT GLOB '*.data.*'";
+        self.column(sql, [state])
     }
 
     /// The addresses that have had this id in the state.
     pub fn owners(&self, state: i64, id: &str) -> Result<Vec<Address>> {
         let sql = "SELECT o.address FROM names n CROSS JOIN objects o ON o.id = n.object WHERE n.name = ? AND n.is_id AND o.state = ?";
         self.column(sql, params![id, state])
+    }
+
+    /// Each address in another state that has had this id, and each time that it was created or replaced there.
+    pub fn arrivals_elsewhere(&self, state: i64, id: &str) -> Result<Vec<(Address, Time)>> {
+        let sql = "SELECT DISTINCT o.address, v.time FROM names n CROSS JOIN objects o ON o.id = n.object
+                   JOIN changes c ON c.object = o.id JOIN versions v ON v.id = c.version
+                   WHERE n.name = ? AND n.is_id AND o.state != ? AND c.action IN ('create', 'replace')";
+        self.all(sql, params![id, state], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     pub fn states_with_pair(&self, address: &Address, id: &str) -> Result<Vec<i64>> {

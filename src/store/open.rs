@@ -1,6 +1,6 @@
-//! Opens the database: locks, pragmas, migrations and transactions.
+//! Opens the database: locks, pragmas and transactions.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -10,15 +10,11 @@ use anyhow::{Context, Result, anyhow};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::content::BodyCache;
+use super::cache::{BodyCache, PackSpan};
+use super::migrate::{MIGRATIONS, format_of, migrate, not_ours};
 use crate::error::hinted;
 use crate::files::private;
 use crate::secrets::FingerprintKey;
-
-/// "TFHS".
-const APPLICATION_ID: i32 = 0x5446_4853;
-/// The file at index N takes `user_version` from N to N + 1. Released files are never edited.
-pub(super) const MIGRATIONS: [&str; 1] = [include_str!("../../schema/0001_initial.sql")];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -35,6 +31,9 @@ pub enum Access {
 pub struct Store {
     pub(super) connection: Connection,
     pub(super) cache: RefCell<BodyCache>,
+    pub(super) unstored_spans: OnceCell<Vec<PackSpan>>,
+    /// Older than the newest only for a reader.
+    pub(super) format: usize,
     pub key: FingerprintKey,
     pub path: PathBuf,
     _writer_lock: Option<File>,
@@ -61,12 +60,19 @@ impl Store {
             Some(ErrorCode::NotADatabase) => not_ours(path),
             _ => anyhow!(error).context(format!("cannot open {shown}")),
         })?;
-        migrate(&connection, path, access)?;
+        let format = prepare(&connection, path, access)?;
         let key: Vec<u8> = connection
             .query_row("SELECT value FROM settings WHERE name = 'fingerprint_key'", [], |row| row.get(0))
             .with_context(|| format!("cannot open {shown}"))?;
-        let (key, cache) = (FingerprintKey::new(&key), RefCell::default());
-        Ok(Self { connection, cache, key, path: path.to_owned(), _writer_lock: writer_lock })
+        Ok(Self {
+            connection,
+            cache: RefCell::default(),
+            unstored_spans: OnceCell::new(),
+            format,
+            key: FingerprintKey::new(&key),
+            path: path.to_owned(),
+            _writer_lock: writer_lock,
+        })
     }
 
     /// Whether the file is an SQLite database.
@@ -153,36 +159,19 @@ fn connect(path: &Path, access: Access) -> rusqlite::Result<Connection> {
     }
 }
 
-fn migrate(connection: &Connection, path: &Path, access: Access) -> Result<()> {
-    let number = |sql: &str| connection.query_row(sql, [], |row| row.get::<_, i64>(0));
-    let (format, shown) = (number("PRAGMA user_version")? as usize, path.display());
-    let is_blank = format == 0 && number("SELECT count(*) FROM sqlite_schema")? == 0;
-    if is_blank && access != Access::Create {
-        return Err(no_database(path));
-    } else if !is_blank && number("PRAGMA application_id")? != i64::from(APPLICATION_ID) {
-        return Err(not_ours(path));
-    } else if format > MIGRATIONS.len() {
-        let cause =
-            format!("{shown} has database format {format}, which is newer than this tfhist's {}", MIGRATIONS.len());
-        return Err(hinted(cause, "upgrade tfhist"));
-    } else if format < MIGRATIONS.len() && matches!(access, Access::Read | Access::Annotate) {
-        return Err(hinted(
-            format!("{shown} has the older database format {format}"),
-            "`tfhist verify --repair` upgrades it",
-        ));
-    } else if access == Access::Read {
-        return Ok(());
+/// A reader takes the file as it is, and a writer migrates it. Returns the format that the file then has.
+fn prepare(connection: &Connection, path: &Path, access: Access) -> Result<usize> {
+    let found = format_of(connection, path)?;
+    match (found, access) {
+        (Some(format), Access::Read) => return Ok(format),
+        (None, Access::Read | Access::Annotate | Access::Write) => return Err(no_database(path)),
+        _ => {}
     }
     connection.execute_batch("PRAGMA journal_mode = WAL")?;
-    for (done, migration) in MIGRATIONS.iter().enumerate().skip(format) {
-        let next = done + 1;
-        connection.execute_batch(&format!(
-            "BEGIN IMMEDIATE; {migration}
-             INSERT OR IGNORE INTO settings VALUES ('fingerprint_key', randomblob(32));
-             PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {next}; COMMIT"
-        ))?;
+    if found != Some(MIGRATIONS.len()) {
+        migrate(connection, path)?;
     }
-    Ok(())
+    Ok(MIGRATIONS.len())
 }
 
 fn no_database(path: &Path) -> anyhow::Error {
@@ -190,8 +179,4 @@ fn no_database(path: &Path) -> anyhow::Error {
         format!("there is no database at {}", path.display()),
         "run `tfhist ingest SOURCE` first, pass --db, or try `tfhist demo`",
     )
-}
-
-fn not_ours(path: &Path) -> anyhow::Error {
-    hinted(format!("{} is not a tfhist database", path.display()), "pass another --db; the file was left as it is")
 }

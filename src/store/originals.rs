@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 use rusqlite::params;
 
-use super::journal::{Subject, original_fact};
-use super::upkeep::Damage;
+use super::damage::Damage;
+use super::journal::Subject;
+use super::journal_facts::original_fact;
 use super::{Sha256, Store};
 use crate::error::hinted;
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};

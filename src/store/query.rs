@@ -12,8 +12,8 @@ use crate::error::hinted;
 use crate::terraform::Value;
 
 /// No view reads these. They are refused by name because a common table expression can pose as a view.
-const SECRET_TABLES: [&str; 6] =
-    ["settings", "secret_values", "secret_marks", "originals", "event_packs", "event_names"];
+const SECRET_TABLES: [&str; 7] =
+    ["settings", "secret_values", "secret_marks", "originals", "event_packs", "event_names", "event_spans"];
 const SECRET_COLUMNS: [&str; 4] = ["data", "digest", "exact", "content"];
 const HINT: &str = "`tfhist sql` runs one SELECT over the views v1_states, v1_versions, v1_changes, v1_resources, v1_locks, v1_evidence and v1_acknowledgements";
 

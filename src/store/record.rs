@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::source::TimeBasis;
-use crate::terraform::{Fingerprint, Header, LockInfo};
+use crate::terraform::{Fingerprint, Header, LockInfo, Operation};
 use crate::text::named_enum;
 use crate::time::Time;
 
@@ -56,7 +56,7 @@ pub struct Writer {
     pub candidates: Vec<String>,
     /// The IAM principal, when CloudTrail names it.
     pub principal: Option<String>,
-    pub operation: Option<String>,
+    pub operation: Option<Operation>,
     /// The row of the lock that it was written under.
     pub lock: Option<i64>,
 }
@@ -116,8 +116,8 @@ impl Version {
         matches!(self.status, Status::Deleted | Status::Empty)
     }
 
-    pub fn operation_is(&self, operation: &str) -> bool {
-        self.writer.operation.as_deref() == Some(operation)
+    pub fn operation_is(&self, operation: Operation) -> bool {
+        self.writer.operation == Some(operation)
     }
 
     pub fn shares_lineage(&self, other: &Self) -> bool {
@@ -147,8 +147,8 @@ pub fn follows_gap(versions: &[Version], index: usize) -> bool {
     let Some(previous) = previous_readable(versions, index).filter(|_| version.is_readable()) else {
         return false;
     };
-    let skips_serials =
-        version.serial_step(&versions[previous]).is_some_and(|step| step > 1) && !version.operation_is("state-push");
+    let skips_serials = version.serial_step(&versions[previous]).is_some_and(|step| step > 1)
+        && !version.operation_is(Operation::StatePush);
     previous + 1 < index || skips_serials || !version.shares_lineage(&versions[previous])
 }
 
@@ -167,7 +167,7 @@ impl Lock {
         self.info.as_ref()?.who.as_deref()
     }
 
-    pub fn operation(&self) -> Option<&str> {
-        self.info.as_ref()?.operation.as_deref()
+    pub fn operation(&self) -> Option<&Operation> {
+        self.info.as_ref()?.operation.as_ref()
     }
 }

@@ -3,30 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::Connection;
 
+use super::damage::is_damage;
 use super::journal::Subject;
+use super::migrate::MIGRATIONS;
 use super::{Chore, State, Store};
 use crate::files::replace_with;
-
-/// Something in the database cannot be decoded.
-#[derive(Debug, thiserror::Error)]
-#[error("{0} in the database is damaged")]
-pub struct Damage(pub &'static str);
-
-/// Whether an error means that the database holds what tfhist did not write.
-pub fn is_damage(error: &anyhow::Error) -> bool {
-    let is_damaged_row = |error: &rusqlite::Error| match error.sqlite_error_code() {
-        Some(code) => {
-            matches!(code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-                || error.to_string().starts_with("no such")
-        }
-        None => true,
-    };
-    error.is::<Damage>()
-        || error.is::<rusqlite::types::FromSqlError>()
-        || error.downcast_ref().is_some_and(is_damaged_row)
-}
 
 impl Store {
     /// Whether the database itself failed, as on a full disk, so that going on is pointless.
@@ -41,7 +24,7 @@ impl Store {
         faults.extend(self.column::<String>(sql, [])?);
         // A view is a claim about the record too.
         let blank = Connection::open_in_memory()?;
-        blank.execute_batch(&super::open::MIGRATIONS.concat())?;
+        blank.execute_batch(&MIGRATIONS[..self.format].concat())?;
         let definitions = "SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL";
         let read = |row: &rusqlite::Row| {
             Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?.split_whitespace().collect::<String>()))

@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 use super::columns::from_json;
 use super::journal::Subject;
 use super::{Counts, Status, Store, Version, Writer};
-use crate::source::Entry;
+use crate::source::ListedVersion;
 use crate::terraform::Header;
 use crate::time::Period;
 
@@ -60,7 +60,7 @@ impl Store {
     }
 
     /// Records a listed version as pending.
-    pub fn add_version(&self, state: i64, position: usize, origin: i64, entry: &Entry) -> Result<Version> {
+    pub fn add_version(&self, state: i64, position: usize, origin: i64, entry: &ListedVersion) -> Result<Version> {
         let sql =
             "INSERT INTO versions (state, position, origin, version_id, time, time_basis, etag, size, status, retry)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'pending', 1)";

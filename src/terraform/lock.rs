@@ -2,14 +2,14 @@
 
 use serde::Deserialize;
 
+use super::operation::Operation;
 use super::reader::json_object;
 use crate::time::Time;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LockInfo {
     pub who: Option<String>,
-    /// `plan`, `apply` (also destroy and refresh-only), `refresh`, `state-rm` and so on.
-    pub operation: Option<String>,
+    pub operation: Option<Operation>,
     pub terraform_version: Option<String>,
     /// By the client's clock, which its logs and plans share.
     pub created: Option<Time>,
@@ -36,11 +36,7 @@ impl LockInfo {
         };
         let known = |text: String| (!text.is_empty()).then_some(text);
         let created = Time::parse(&body.created);
-        Self { who: known(body.who), operation: known(operation), terraform_version: known(body.version), created }
-    }
-
-    /// Whether the operation writes exactly one version, at once.
-    pub fn edits_state(&self) -> bool {
-        self.operation.as_deref().is_some_and(|name| name.starts_with("state-") || name.ends_with("taint"))
+        let operation = known(operation).map(|name| Operation::named(&name));
+        Self { who: known(body.who), operation, terraform_version: known(body.version), created }
     }
 }

@@ -87,6 +87,15 @@ impl Value {
         self.is_empty() || matches!(self.scalar_text(), Some("false" | "0"))
     }
 
+    /// Zero, or a map or list of blocks with nothing but zeros in it.
+    pub fn is_unset(&self) -> bool {
+        match self {
+            Self::Map(map) => map.values().all(Self::is_unset),
+            Self::List(items) => items.iter().all(|item| item.is_container() && item.is_unset()),
+            scalar => scalar.is_zero(),
+        }
+    }
+
     /// The object or array that a string holds as JSON.
     pub fn document(&self) -> Option<Cow<'_, Self>> {
         match self {
@@ -142,6 +151,16 @@ impl Value {
             Self::Map(map) => map.values().any(Self::holds_secret),
             _ => false,
         }
+    }
+
+    /// Whether any part of it is what CloudTrail or a CI system writes in place of a value that it hides.
+    pub fn holds_placeholder(&self) -> bool {
+        let is_placeholder = |text: &&str| {
+            text.contains("***")
+                || text.starts_with("HIDDEN_")
+                || matches!(*text, "<sensitiveDataRemoved>" | "(sensitive value)" | "(sensitive)")
+        };
+        self.scalars().iter().any(is_placeholder)
     }
 
     /// Where the secrets are, given that this value lies at `base`.

@@ -5,9 +5,8 @@ use crate::cli::args::Format;
 use crate::cli::flags::{self, Limit, PeriodFlags};
 use crate::cli::screen::{BOLD, DIM};
 use crate::cli::{Context, Exit};
-use crate::diagnose::{
-    Actual, Confidence, Coverage, Diagnosis, Finding, Severity, Verdict, compare_with_actual, diagnose, tally,
-};
+use crate::correlate::Position;
+use crate::diagnose::{Actual, Coverage, Diagnosis, Finding, Severity, Verdict, compare_with_actual, diagnose, tally};
 use crate::error::hinted;
 use crate::history::{Catalogue, History};
 use crate::report::{Document, List, rows};
@@ -15,6 +14,7 @@ use crate::store::Access;
 use crate::terraform::{AddressPattern, Path};
 use crate::text::{count, some_of};
 use crate::time::{DAY, Period, Time, describe_duration};
+use crate::timeline::Confidence;
 
 /// What fits in a job's summary or a ticket.
 const BRIEF_COLUMNS: [&str; 9] =
@@ -69,7 +69,7 @@ impl Diagnose {
         for state in &states {
             let history = catalogue.history(state)?;
             let mut diagnosis = diagnose(&history, &context.config.ignore)?;
-            coverage.add(&history, &diagnosis, period);
+            coverage.add(&history, &diagnosis, period)?;
             if let Some(newest) = history.versions.last().filter(|newest| !newest.is_readable() && !newest.is_wiped()) {
                 context.warn(format!(
                     "the newest version of {} is {}, so what it holds was not checked",
@@ -113,12 +113,8 @@ impl Diagnose {
         findings.sort_by_key(|finding| finding.began.latest.or(finding.began.earliest));
         self.limit.apply(context, &mut findings, "findings");
         findings.sort_by_key(Finding::urgency);
-        for command in findings
-            .iter_mut()
-            .flat_map(|finding| [&mut finding.would_settle, &mut finding.next, &mut finding.advice])
-            .flatten()
-        {
-            *command = context.pasteable(command);
+        for finding in &mut findings {
+            finding.add_database_flags(&context.database_flags());
         }
         let document = || {
             let columns = if context.format == Format::Markdown { &BRIEF_COLUMNS[..] } else { &rows::FINDING_COLUMNS };
@@ -161,9 +157,8 @@ impl Diagnose {
         if is_only_state {
             history.check_attribute(&stays, &attribute)?;
         }
-        let is_former_name = |finding: &Finding| {
-            stays.iter().any(|stay| finding.address.as_deref() == Some(stay.object.address.as_str()))
-        };
+        let is_former_name =
+            |finding: &Finding| stays.iter().any(|stay| finding.addresses.contains(&stay.object.address));
         findings
             .retain(|finding| (finding.is_about(pattern) || is_former_name(finding)) && finding.concerns(&attribute));
         Ok(())
@@ -189,6 +184,6 @@ impl Diagnose {
                 hint,
             ));
         };
-        compare_with_actual(history, diagnosis, &object.address, attribute, typed, newest).map(Some)
+        compare_with_actual(history, diagnosis, &object.address, attribute, typed, Position(newest)).map(Some)
     }
 }

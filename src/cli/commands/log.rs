@@ -7,12 +7,12 @@ use foldhash::HashSet;
 use crate::cli::flags::{self, Limit, PeriodFlags};
 use crate::cli::screen::{BOLD, DIM, PLAIN, RED, Screen, YELLOW};
 use crate::cli::{Context, Exit};
-use crate::correlate::Run;
+use crate::correlate::{Position, Run, RunIndex};
 use crate::evidence::Outcome;
 use crate::history::{Catalogue, History};
 use crate::report::{Document, List, rows};
 use crate::store::Access;
-use crate::terraform::{AddressPattern, Path};
+use crate::terraform::{Address, AddressPattern, Operation, Path};
 use crate::text::{count, shorten, some_of, wildcard_match};
 use crate::time::{Period, Time};
 
@@ -41,7 +41,7 @@ struct Item {
     /// Never falls within a state, so that sorting by it keeps the bucket's order.
     order: Time,
     state: usize,
-    run: usize,
+    run: RunIndex,
     at: Option<usize>,
 }
 
@@ -67,7 +67,7 @@ impl Log {
         let groups = || {
             items
                 .chunk_by(|a, b| (a.state, a.run) == (b.state, b.run))
-                .map(|group| (&read[group[0].state].0, &read[group[0].state].1[group[0].run], group))
+                .map(|group| (&read[group[0].state].0, &read[group[0].state].1[group[0].run.0], group))
         };
         let document = || {
             let versions = items.iter().filter_map(|item| Some(rows::version(&read[item.state].0, item.at?)));
@@ -113,9 +113,9 @@ impl Log {
         if let Some(pattern) = &self.address {
             let (entries, stays) = history.trace(&history.objects(Some(pattern))?, &Path::default(), false)?;
             touched.extend(entries.iter().map(|entry| entry.at));
-            tried.extend(
-                stays.iter().flat_map(|stay| &runs.dossier(&stay.object.address).attempts).map(|attempt| attempt.run),
-            );
+            let names: HashSet<&Address> = stays.iter().map(|stay| &stay.object.address).collect();
+            let indexes = runs.iter().map(|(index, _)| index);
+            tried.extend(indexes.filter(|index| runs.has_step_for(*index, |address| names.contains(address))));
         }
         let is_actor = |actor: Option<&str>| {
             let fits = |wanted: &String| {
@@ -129,11 +129,12 @@ impl Log {
             items.extend((fits && period.contains(time)).then_some(Item { order, state, run, at }));
         };
         let is_notable = |run: &Run| {
-            run.wrote.is_empty() && (run.has_evidence() || run.operation().is_some_and(|operation| operation != "plan"))
+            run.wrote.is_empty()
+                && (run.has_evidence() || run.operation().is_some_and(|operation| *operation != Operation::Plan))
         };
-        let mut idle = runs.all.iter().enumerate().filter(|(_, run)| is_notable(run)).peekable();
+        let mut idle = runs.iter().filter(|(_, run)| is_notable(run)).peekable();
         for at in 0..=history.versions.len() {
-            while let Some((index, run)) = idle.next_if(|(_, run)| run.base.is_none_or(|base| base < at)) {
+            while let Some((index, run)) = idle.next_if(|(_, run)| run.base.is_none_or(|base| base.0 < at)) {
                 add(
                     run.started,
                     index,
@@ -146,7 +147,7 @@ impl Log {
                     is_actor(version.writer.actor.as_deref()) || is_actor(version.writer.principal.as_deref());
                 add(
                     version.time,
-                    runs.index_of(at),
+                    runs.index_of(Position(at)),
                     Some(at),
                     is_by_actor && (self.address.is_none() || touched.contains(&at)),
                 );
@@ -162,13 +163,18 @@ impl Log {
                 count(doubtful, "version")
             ));
         }
+        drop(idle);
         Ok(runs.all)
     }
 }
 
 fn show_run(screen: &mut Screen, history: &History, run: &Run, group: &[Item]) {
-    let by = |operation: Option<&str>, actor: Option<&str>| {
-        [operation, actor.map(|_| "by"), actor].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    let by = |operation: Option<&Operation>, actor: Option<&str>| {
+        [operation.map(Operation::as_str), actor.map(|_| "by"), actor]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     for (index, item) in group.iter().enumerate() {
         let Some(at) = item.at else {

@@ -85,7 +85,7 @@ impl Report {
             with_noise: self.noise,
             ignore: &context.config.ignore,
             zone: context.zone,
-            pasteable: &|text| context.pasteable(text),
+            database_flags: context.database_flags(),
         };
         report::Report::gather(&catalogue, request)?.render(format, &context.warnings())
     }

@@ -6,6 +6,7 @@ use crate::cli::change_view::unfolded;
 use crate::cli::flags::{self, Limit, PeriodFlags, Sensitive};
 use crate::cli::screen::{CYAN, DIM, PLAIN, RED, Screen};
 use crate::cli::{Context, Exit};
+use crate::correlate::Position;
 use crate::diff::{Action, Change};
 use crate::history::{Catalogue, EventKind, History, TraceEvent};
 use crate::report::{Document, List, rows, short};
@@ -68,8 +69,11 @@ impl Trace {
         events.retain(|event| period.contains(event.time));
         let (all, summary) = (steps.len(), summary(&history, period, &steps, &events));
         self.limit.apply(context, &mut steps, "changes");
-        let first = (steps.len() < all).then(|| steps.first().map_or(usize::MAX, |(at, _)| *at));
-        events.retain(|event| first.is_none_or(|first| event.base.map_or(0, |base| base + 1) >= first));
+        if steps.len() < all {
+            // The evidence that led up to a change which `--limit` left out goes with it.
+            let first_shown = steps.first().map(|(at, _)| Position(*at));
+            events.retain(|event| first_shown.is_some_and(|first| event.base >= first.previous()));
+        }
 
         let document = || {
             let changes =
@@ -101,7 +105,7 @@ fn show(
     let mut events = events.iter().peekable();
     for group in steps.chunk_by(|a, b| a.0 == b.0) {
         let at = group[0].0;
-        while let Some(event) = events.next_if(|event| event.base.is_none_or(|base| base < at)) {
+        while let Some(event) = events.next_if(|event| event.base.is_none_or(|base| base.0 < at)) {
             show_event(screen, event, with_address);
         }
         screen.version("", history, at);

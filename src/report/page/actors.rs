@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::Folded;
+use super::limits::Folded;
 use crate::diagnose::Kind;
 use crate::report::{Report, heading};
 use crate::store::Counts;

@@ -2,39 +2,17 @@
 
 use serde::Serialize;
 
-use super::MAX_NOTE;
+use super::label::Label;
 use super::ledger::Ledger;
-use crate::diagnose::Standing;
-use crate::diagnose::{Confidence, Finding, Moment, Severity, Window};
+use super::limits::MAX_NOTE;
+use crate::diagnose::{Command, Finding, Moment, Severity, Standing};
 use crate::report::short;
-use crate::report::verdict::title;
 use crate::store::Acknowledgement;
 use crate::text::shorten;
-use crate::time::Time;
+use crate::time::{Time, Window};
+use crate::timeline::Confidence;
 
 const MAX_VALUE: usize = 200;
-
-/// Enough to name a finding and link to it.
-#[derive(Serialize)]
-pub struct Label<'a> {
-    id: &'a str,
-    title: String,
-    /// The address and attribute; empty when it is about the whole state.
-    subject: String,
-    standing: Standing,
-}
-
-impl<'a> Label<'a> {
-    pub fn new(finding: &'a Finding) -> Self {
-        let subject = finding.address.iter().cloned().chain(finding.attribute.iter().map(ToString::to_string));
-        Self {
-            id: &finding.id,
-            title: title(finding),
-            subject: subject.collect::<Vec<_>>().join(" "),
-            standing: Standing::of(finding),
-        }
-    }
-}
 
 #[derive(Serialize)]
 pub struct Card<'a> {
@@ -50,8 +28,8 @@ pub struct Card<'a> {
     acknowledged: bool,
     acknowledgement: Option<&'a Acknowledgement>,
     advice: Option<&'a str>,
-    would_settle: Option<&'a str>,
-    next: Option<&'a str>,
+    would_settle: Option<&'a Command>,
+    next: Option<&'a Command>,
 }
 
 #[derive(Serialize)]
@@ -71,6 +49,7 @@ impl<'a> Card<'a> {
             ("State said", finding.state_value.as_ref().map(|value| short(value, MAX_VALUE))),
             ("Real value", finding.real_value.as_ref().map(|value| short(value, MAX_VALUE))),
             ("Caused by", finding.caused_by.clone()),
+            ("Caller's ARN", finding.caused_by_principal.clone()),
             ("Recorded by", finding.recorded_by.clone()),
         ];
         let step = |moment: &'a Moment| Step {
@@ -78,7 +57,7 @@ impl<'a> Card<'a> {
             time: moment.time,
             version: moment.version.as_ref().map(|version| version.short.as_str()),
             serial: moment.version.as_ref().and_then(|version| version.serial),
-            anchor: moment.version.as_ref().and_then(|version| ledger.anchor(&finding.state_id, version.at)),
+            anchor: moment.version.as_ref().and_then(|version| ledger.anchor(&finding.state_id, version.at.0)),
             note: shorten(&moment.note, MAX_NOTE).into_owned(),
             source: moment.source.as_deref(),
         };
@@ -96,8 +75,8 @@ impl<'a> Card<'a> {
             acknowledged: finding.acknowledged,
             acknowledgement: finding.acknowledgement.as_ref(),
             advice: finding.advice.as_deref().filter(|_| needs_advice),
-            would_settle: finding.would_settle.as_deref(),
-            next: finding.next.as_deref(),
+            would_settle: finding.would_settle.as_ref(),
+            next: finding.next.as_ref(),
         }
     }
 }

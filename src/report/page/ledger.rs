@@ -9,14 +9,14 @@ use anyhow::Result;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::findings::Label;
-use super::{Folded, Limits};
+use super::label::Label;
+use super::limits::{Folded, Limits};
 use crate::diagnose::Finding;
 use crate::diff::{Action, Change};
 use crate::report::model::Part;
 use crate::report::{Line, Report, edit_lines, heading};
 use crate::store::Status;
-use crate::terraform::Mode;
+use crate::terraform::{Mode, Operation};
 use crate::time::Time;
 
 const MAX_VALUE: usize = 160;
@@ -24,7 +24,7 @@ const MAX_VALUE: usize = 160;
 #[derive(Serialize)]
 pub struct Ledger<'a> {
     /// Newest first; a post-mortem tells its story from the start.
-    entries: Folded<Entry<'a>>,
+    entries: Folded<LedgerVersion<'a>>,
     digests: Folded<Digest<'a>>,
     /// What the filters offer.
     actors: BTreeSet<&'a str>,
@@ -37,7 +37,7 @@ pub struct Ledger<'a> {
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
+struct LedgerVersion<'a> {
     anchor: String,
     state: &'a str,
     id: String,
@@ -86,8 +86,9 @@ struct Candidate<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(report: &'a Report, limits: &Limits) -> Result<Self> {
         let is_post_mortem = report.subject().is_some();
-        let reading_order = |number: usize| if is_post_mortem { number } else { usize::MAX - number };
         let mut candidates = candidates(report, limits);
+        let total = candidates.len();
+        let reading_order = |number: usize| if is_post_mortem { number } else { total - number };
         candidates.sort_by_key(|candidate| (candidate.cited_by.is_empty(), reading_order(candidate.number)));
 
         let (mut entries, mut numbers, mut lines, mut noise) = (Vec::new(), HashMap::default(), 0, 0);
@@ -103,7 +104,7 @@ impl<'a> Ledger<'a> {
             entries.push((candidate.number, entry));
         }
         entries.sort_by_key(|(number, _)| reading_order(*number));
-        let shown: Vec<Entry> = entries.into_iter().map(|(_, entry)| entry).collect();
+        let shown: Vec<LedgerVersion> = entries.into_iter().map(|(_, entry)| entry).collect();
 
         let digests = candidates.len().min(limits.digests);
         candidates[..digests].sort_by_key(|candidate| (candidate.part.history.state.name(), Reverse(candidate.number)));
@@ -131,7 +132,7 @@ fn anchor(number: usize) -> String {
 fn candidates<'a>(report: &'a Report, limits: &Limits) -> Vec<Candidate<'a>> {
     let mut citations = HashMap::<(&str, usize), Vec<&Finding>>::default();
     for finding in report.findings.iter().take(limits.findings) {
-        let cited = finding.evidence.iter().filter_map(|moment| Some(moment.version.as_ref()?.at));
+        let cited = finding.evidence.iter().filter_map(|moment| Some(moment.version.as_ref()?.at.0));
         for at in cited.collect::<BTreeSet<_>>() {
             citations.entry((&finding.state_id, at)).or_default().push(finding);
         }
@@ -153,7 +154,7 @@ fn candidates<'a>(report: &'a Report, limits: &Limits) -> Vec<Candidate<'a>> {
 }
 
 impl<'a> Candidate<'a> {
-    fn entry(&self, report: &Report, changes: &[Change], limits: &Limits) -> Result<Entry<'a>> {
+    fn entry(&self, report: &Report, changes: &[Change], limits: &Limits) -> Result<LedgerVersion<'a>> {
         let (history, at) = (&self.part.history, self.at);
         let (version, id) = (&history.versions[at], history.short_id(at));
         let mut groups: Vec<&[Change]> = changes.chunk_by(|a, b| a.address == b.address).collect();
@@ -165,23 +166,23 @@ impl<'a> Candidate<'a> {
         let shown = shown.collect::<Result<Vec<_>>>()?;
         let turns = self.cited_by.iter().flat_map(|finding| {
             let turns = [(&finding.first_bad, "recorded"), (&finding.resolved, "resolved")];
-            let here = turns.into_iter().filter(|(version, _)| version.as_ref().is_some_and(|turn| turn.at == at));
+            let here = turns.into_iter().filter(|(version, _)| version.as_ref().is_some_and(|turn| turn.at.0 == at));
             here.map(|(_, turn)| (Label::new(finding), turn))
         });
         let doubt = history.doubt(at);
-        Ok(Entry {
+        Ok(LedgerVersion {
             anchor: anchor(self.number),
             state: history.state.name(),
             serial: version.header.serial,
             time: version.time,
             status: version.status,
             detail: version.detail.as_deref(),
-            operation: version.writer.operation.as_deref(),
+            operation: version.writer.operation.as_ref().map(Operation::as_str),
             actor: history.author(at),
             doubt,
             turns: turns.collect(),
             instances: Folded { folded: groups.len() - shown.len(), shown },
-            command: (report.request.pasteable)(&history.command(&["diff", &id])),
+            command: report.pasteable(&history.command(&["diff", &id])),
             id,
         })
     }

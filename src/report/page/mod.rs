@@ -5,7 +5,9 @@
 mod actors;
 mod axis;
 mod findings;
+mod label;
 mod ledger;
+mod limits;
 mod timeline;
 
 use std::cmp::Reverse;
@@ -17,70 +19,15 @@ use super::Report;
 use super::model::Part;
 use super::verdict::Verdict;
 use crate::correlate::Run;
+use crate::terraform::Operation;
 use crate::text::shorten;
 use crate::time::{Period, Time};
 use actors::Actor;
 use findings::Card;
 use ledger::Ledger;
+pub use limits::Limits;
+use limits::{Folded, MAX_NOTE};
 use timeline::Timeline;
-
-/// Characters of an error message or a note.
-const MAX_NOTE: usize = 600;
-
-/// How many of each thing a page lists.
-pub struct Limits {
-    findings: usize,
-    timelines: usize,
-    /// States, actors and runs, each.
-    rows: usize,
-    /// Versions in the appendix.
-    digests: usize,
-    /// Versions in the ledger.
-    entries: usize,
-    /// For each version.
-    instances: usize,
-    /// For each instance.
-    lines: usize,
-    /// The ledger takes no further version once it has this many lines.
-    ledger_lines: usize,
-}
-
-impl Limits {
-    pub const HTML: Self = Self {
-        findings: 100,
-        timelines: 20,
-        rows: 250,
-        digests: 300,
-        entries: 200,
-        instances: 50,
-        lines: 30,
-        ledger_lines: 4000,
-    };
-    /// Meant to fit in a ticket.
-    pub const MARKDOWN: Self = Self {
-        findings: 15,
-        timelines: 0,
-        rows: 20,
-        digests: 30,
-        entries: 30,
-        instances: 15,
-        lines: 12,
-        ledger_lines: 250,
-    };
-}
-
-/// The start of a list, and how many items follow it.
-#[derive(Serialize)]
-struct Folded<T> {
-    shown: Vec<T>,
-    folded: usize,
-}
-
-impl<T> Folded<T> {
-    fn new(items: impl ExactSizeIterator<Item = T>, limit: usize) -> Self {
-        Self { folded: items.len().saturating_sub(limit), shown: items.take(limit).collect() }
-    }
-}
 
 #[derive(Serialize)]
 pub struct Page<'a> {
@@ -133,14 +80,14 @@ impl<'a> Page<'a> {
         let mut parts: Vec<&Part> = report.parts.iter().collect();
         parts.sort_by_cached_key(|part| {
             let rank = report.findings.iter().position(|finding| finding.state_id == part.history.state.url);
-            (rank.unwrap_or(usize::MAX), Reverse(part.versions.last().map(|at| part.history.versions[*at].time)))
+            (rank.is_none(), rank, Reverse(part.versions.last().map(|at| part.history.versions[*at].time)))
         });
         let is_active = |part: &&Part| {
             !part.versions.is_empty() || !part.runs.is_empty() || report.findings_of(part).next().is_some()
         };
         let active: Vec<&Part> = parts.iter().copied().filter(is_active).collect();
         let timelines = active.iter().map(|part| Timeline::new(report, part, listed, &ledger));
-        let verify = |head| (report.request.pasteable)(&format!("tfhist verify --head {head}"));
+        let verify = |head| report.pasteable(&format!("tfhist verify --head {head}"));
         Ok(Self {
             is_post_mortem: report.subject().is_some(),
             addresses: report.request.addresses.iter().map(|pattern| pattern.as_str()).collect(),
@@ -176,11 +123,11 @@ fn runs<'a>(report: &'a Report, limit: usize) -> Folded<RunRow<'a>> {
         RunRow {
             state: part.history.state.name(),
             started: run.started,
-            operation: run.operation(),
+            operation: run.operation().map(Operation::as_str),
             actor: run.actor(),
             has_failed: run.has_failed(),
             failure: failure.map(|failure| shorten(&failure.gist(), MAX_NOTE).into_owned()),
-            wrote: run.wrote.iter().map(|at| part.history.short_id(*at)).collect(),
+            wrote: run.wrote.iter().map(|at| part.history.short_id(at.0)).collect(),
             sources: run.sources().collect(),
         }
     });

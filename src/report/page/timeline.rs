@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Folded;
 use super::axis::{Axis, Tick};
-use super::findings::Label;
+use super::label::Label;
 use super::ledger::Ledger;
+use super::limits::Folded;
 use crate::correlate::Run;
 use crate::diagnose::{Finding, FindingStatus};
 use crate::report::Report;
 use crate::report::model::Part;
+use crate::terraform::Operation;
 use crate::time::Time;
 
 const MAX_SPANS: usize = 12;
@@ -144,14 +145,18 @@ fn span(axis: Axis, finding: &Finding) -> Span<'_> {
 fn shape_of(run: &Run) -> Shape {
     match run.operation() {
         _ if run.has_failed() => Shape::Failed,
-        Some("plan") | None if run.wrote.is_empty() => Shape::Plan,
+        Some(Operation::Plan) | None if run.wrote.is_empty() => Shape::Plan,
         _ => Shape::Run,
     }
 }
 
 fn describe(run: &Run) -> String {
     let by = run.actor().map_or(String::new(), |actor| format!(" by {actor}"));
-    format!("{}{by}{}", run.operation().unwrap_or("a run"), if run.has_failed() { ", failed" } else { "" })
+    format!(
+        "{}{by}{}",
+        run.operation().map_or("a run", Operation::as_str),
+        if run.has_failed() { ", failed" } else { "" }
+    )
 }
 
 fn merged(marks: impl Iterator<Item = Mark>) -> Vec<Mark> {

@@ -95,7 +95,7 @@ fn a_fault_quotes_no_value() {
 fn a_lock_names_its_holder_unless_it_is_damaged() {
     let lock =
         LockInfo::parse(br#"{"Operation":"OperationTypeApply","Who":"ci@runner","Created":"2026-03-02T14:00:00Z"}"#);
-    assert!(lock.operation.as_deref() == Some("apply") && lock.created.is_some());
+    assert!(lock.operation == Some(crate::terraform::Operation::Apply) && lock.created.is_some());
     assert_eq!(lock.who.as_deref(), Some("ci@runner"));
     assert_eq!(LockInfo::parse(br#"{"Who":"ci@run"#), LockInfo::default());
 }

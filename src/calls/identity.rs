@@ -1,0 +1,93 @@
+//! Whether a call's parameters name a resource.
+
+use super::parameters::{Parameters, elements};
+use super::table::{Identity, TABLE};
+use crate::terraform::{Path, Value, is_real_id};
+
+/// The attributes by which most calls name a resource.
+const USUAL_NAMES: [&str; 4] = ["id", "arn", "name", "identifier"];
+
+/// Every part of the identity that the instance has must fit, and at least one by a value that is not empty.
+pub(super) fn identifies(identity: &Identity, parameters: &Parameters, held: &Value, ignore_case: bool) -> bool {
+    let mut is_named = false;
+    for (attributes, parameter) in &identity.0 {
+        let own = values_of(attributes, held);
+        if own.is_empty() {
+            continue;
+        }
+        let own: Vec<&str> = own.iter().flat_map(Value::scalars).filter(|text| !text.is_empty()).collect();
+        let given = parameters.value(parameter).unwrap_or_default();
+        let given: Vec<&str> = elements(&given).iter().filter_map(Value::scalar_text).collect();
+        if given.iter().all(|text| text.is_empty()) {
+            // The provider writes 0 or false for a port or flag that a request leaves out.
+            if own.iter().all(|text| matches!(*text, "0" | "-1" | "false")) {
+                continue;
+            }
+            return false;
+        }
+        if !given.iter().any(|given| is_among(given, &own, ignore_case)) {
+            return false;
+        }
+        is_named = true;
+    }
+    is_named
+}
+
+fn values_of(attributes: &str, held: &Value) -> Vec<Value> {
+    attributes.split('|').filter_map(|attribute| held.at(&Path::parse(attribute)?.0)).collect()
+}
+
+fn is_among(given: &str, own: &[&str], ignore_case: bool) -> bool {
+    let spelled = |name: &str| if ignore_case { plain(name).to_lowercase() } else { plain(name).to_owned() };
+    let given = spelled(given);
+    // An ARN says more than the name at its end: two clusters can each have a service called `web`.
+    let needs_whole_arn = is_arn(&given) && own.iter().any(|own| is_arn(own));
+    own.iter()
+        .map(|own| spelled(own))
+        .any(|own| own == given || (!needs_whole_arn && (is_arn_of(&own, &given) || is_arn_of(&given, &own))))
+}
+
+fn is_arn(text: &str) -> bool {
+    text.starts_with("arn:")
+}
+
+fn is_arn_of(arn: &str, name: &str) -> bool {
+    is_arn(arn) && arn.strip_suffix(name).is_some_and(|start| start.ends_with(['/', ':']))
+}
+
+/// Without the marks that one side can add: a DNS name's last dot, a zone's prefix, or a log group's `:*`.
+fn plain(name: &str) -> &str {
+    name.trim_start_matches("/hostedzone/").trim_end_matches('.').trim_end_matches(":*")
+}
+
+/// What a name and its ARN have in common, by which calls are sorted before they are matched.
+pub fn short_name(name: &str) -> String {
+    plain(name).rsplit(['/', ':']).next().unwrap_or_default().to_lowercase()
+}
+
+/// The words, one of which a call must use in order to be about this resource.
+pub fn identifying_names(kind: &str, held: &Value) -> Vec<String> {
+    let own_identity = TABLE.types.get(kind).map(|known| &known.identity);
+    let identities = TABLE.rows_about(kind).filter_map(|row| row.identity.as_ref()).chain(own_identity);
+    let most_selective = identities.filter_map(|identity| identity.0.first());
+    let attributes = most_selective.map(|(attributes, _)| attributes.as_str()).chain(USUAL_NAMES);
+    let mut names = Vec::new();
+    for value in attributes.flat_map(|attributes| values_of(attributes, held)) {
+        for name in value.scalars().into_iter().filter(|name| is_real_id(name)) {
+            names.push(name.to_owned());
+            if is_arn(name) {
+                names.extend(name.rsplit(['/', ':']).next().map(str::to_owned));
+            } else if kind.starts_with("aws_route53") {
+                names.extend([format!("{name}."), format!("/hostedzone/{name}")]);
+            }
+        }
+    }
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+/// Whether the text is the resource's own id, ARN or name.
+pub(super) fn is_own_name(text: &str, held: &Value) -> bool {
+    USUAL_NAMES.iter().any(|attribute| held.text_of(attribute) == Some(text)) && is_real_id(text)
+}

@@ -1,0 +1,22 @@
+//! What an API call does to a resource. Everything here is a function of plain data.
+//!
+//! The knowledge is in `table/`, whose README gives the format. [`meaning`] applies it. For a call that the table does
+//! not have, [`guess`] goes by spelling, which is never enough for a finding on its own.
+
+mod conversion;
+mod effect;
+mod guess;
+mod identity;
+mod meaning;
+mod parameters;
+mod scope;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use effect::{Effect, Meaning};
+pub use guess::{carries_value, guess, names_resource};
+pub use identity::{identifying_names, short_name};
+pub use meaning::{created_types, meaning};
+pub use scope::{Home, Scope};
+pub use table::{Members, event_source_of, is_in_table, managers_of, may_be_created, members_of};

@@ -1,0 +1,271 @@
+//! One cause is one finding: gathers the divergences that one call, one run or one routine is behind.
+//!
+//! First, five or more changes in a row by one caller to one subject become one strand; any other divergence is a strand
+//! of its own. Strands are then grouped by their call, or else by their resource and run. Last, what one run did to
+//! many resources is joined. Two callers are never in one group.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::case::Case;
+use crate::correlate::RunIndex;
+use crate::diff::as_time;
+use crate::evidence::Event;
+use crate::terraform::{Address, Path, Value};
+use crate::timeline::{Cause, Chronicle, Confidence, Divergence, Doubt, Told, Unit, confidence};
+use crate::tolerances::{MANY_RESOURCES, ONE_EDIT, ROUTINE_CHANGES};
+
+/// One divergence, or a routine's many on one subject.
+#[derive(Clone, Copy)]
+pub struct Strand<'a> {
+    pub chronicle: &'a Chronicle,
+    pub first: &'a Divergence,
+    pub last: &'a Divergence,
+    /// How many calls a routine made.
+    pub routine_calls: Option<usize>,
+    pub confidence: Confidence,
+}
+
+impl<'a> Strand<'a> {
+    pub fn address(&self) -> &'a Address {
+        let found = self.first;
+        match found.recorded_in.filter(|_| matches!(found.cause, Cause::FailedApply | Cause::Reverted)) {
+            Some(at) => self.chronicle.resource.address_at(Some(at)),
+            None => self.chronicle.resource.address_at(found.origin().base),
+        }
+    }
+
+    pub fn is_of_same_resource(&self, other: &Self) -> bool {
+        std::ptr::eq(self.chronicle, other.chronicle)
+    }
+}
+
+/// What one finding is about. The strand that says most comes first.
+pub struct Incident<'a> {
+    pub strands: Vec<Strand<'a>>,
+}
+
+impl<'a> Incident<'a> {
+    pub fn main(&self) -> Strand<'a> {
+        self.strands[0]
+    }
+
+    /// The strands of the main one's resource.
+    pub fn own(&self) -> impl Iterator<Item = Strand<'a>> {
+        self.strands.iter().copied().filter(|strand| strand.is_of_same_resource(&self.strands[0]))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin<'a> {
+    /// By the event's id.
+    Call(&'a str),
+    Run {
+        resource: usize,
+        cause: Cause,
+        run: RunIndex,
+        is_existence: bool,
+    },
+}
+
+pub fn incidents<'a>(case: &Case<'a>) -> Vec<Incident<'a>> {
+    let mut groups = BTreeMap::<Origin, Vec<Strand>>::new();
+    for (resource, chronicle) in case.timelines.chronicles().enumerate() {
+        let strands = strands_of(chronicle);
+        let edits = first_calls_of_edits(&strands);
+        let callers = calls_by_noticing_run(&strands);
+        for strand in strands {
+            let found = strand.first;
+            let origin = if let Some(event) = outside_call(found) {
+                Origin::Call(edits.get(event.id.as_str()).copied().unwrap_or(&event.id))
+            } else if let Some(event) = callers.get(&found.opened_by.slot.run).filter(|_| may_follow_a_call(strand)) {
+                Origin::Call(edits.get(event.id.as_str()).copied().unwrap_or(&event.id))
+            } else {
+                let (run, is_existence) = (found.origin().slot.run, found.unit == Unit::Existence);
+                Origin::Run { resource, cause: found.cause, run, is_existence }
+            };
+            groups.entry(origin).or_default().push(strand);
+        }
+    }
+    let mut incidents = Vec::new();
+    for mut strands in groups.into_values() {
+        drop_what_says_nothing(&mut strands);
+        if strands.len() > 1 {
+            strands.sort_by_cached_key(|strand| prominence(case, *strand));
+        }
+        if !strands.is_empty() {
+            incidents.push(Incident { strands });
+        }
+    }
+    join_many_resources(incidents)
+}
+
+fn outside_call(found: &Divergence) -> Option<&Event> {
+    found.event().filter(|_| found.cause == Cause::Outside).map(|event| &**event)
+}
+
+fn strands_of(chronicle: &Chronicle) -> Vec<Strand<'_>> {
+    let single =
+        |found| Strand { chronicle, first: found, last: found, routine_calls: None, confidence: confidence(found) };
+    let (outside, others): (Vec<_>, Vec<_>) =
+        chronicle.divergences.iter().partition(|found| found.cause == Cause::Outside);
+    let mut strands: Vec<Strand> = others.into_iter().map(single).collect();
+    let is_same_routine = |a: &&Divergence, b: &&Divergence| {
+        let callers = outside_call(a).zip(outside_call(b));
+        a.unit == b.unit && callers.is_some_and(|(a, b)| a.principal == b.principal)
+    };
+    for row in outside.chunk_by(is_same_routine) {
+        let calls = count_calls(row);
+        if calls < ROUTINE_CHANGES {
+            strands.extend(row.iter().copied().map(single));
+            continue;
+        }
+        let confidence = row.iter().map(|found| confidence(found)).max().unwrap_or(Confidence::Possible);
+        strands.push(Strand {
+            chronicle,
+            first: row[0],
+            last: row[row.len() - 1],
+            routine_calls: Some(calls),
+            confidence,
+        });
+    }
+    strands
+}
+
+/// A call that returns to the state's value opens no divergence, and is part of the routine all the same.
+fn count_calls(row: &[&Divergence]) -> usize {
+    let Some(caller) = outside_call(row[0]).map(|event| &event.principal) else { return 0 };
+    let facts = row.iter().flat_map(|found| found.call.iter().chain(&found.ended_by));
+    let events = facts.filter_map(|fact| fact.call()).filter(|event| event.principal == *caller);
+    let mut ids: Vec<&str> = events.map(|event| event.id.as_str()).collect();
+    ids.dedup();
+    ids.len()
+}
+
+/// For each call that continues one caller's edit of a set, the call that began that edit.
+fn first_calls_of_edits<'a>(strands: &[Strand<'a>]) -> HashMap<&'a str, &'a str> {
+    let mut calls: Vec<(&Path, &Event)> =
+        strands.iter().filter_map(|strand| strand.first.unit.set().zip(outside_call(strand.first))).collect();
+    calls.sort_by_key(|(set, event)| (*set, &event.principal, event.time, &event.id));
+    let mut first_calls = HashMap::default();
+    let is_one_edit = |(a_set, a): &(&Path, &Event), (b_set, b): &(&Path, &Event)| {
+        a_set == b_set && a.principal == b.principal && b.time - a.time <= ONE_EDIT
+    };
+    for edit in calls.chunk_by(is_one_edit) {
+        first_calls.extend(edit.iter().map(|(_, event)| (event.id.as_str(), edit[0].1.id.as_str())));
+    }
+    first_calls
+}
+
+/// For each run that was the first to read a call's change, that call. A run that read those of several callers has none.
+fn calls_by_noticing_run<'a>(strands: &[Strand<'a>]) -> BTreeMap<RunIndex, &'a Event> {
+    let mut calls = BTreeMap::<RunIndex, Vec<&Event>>::new();
+    for strand in strands {
+        if let (Some(event), Some(reading)) = (outside_call(strand.first), strand.last.readings.first()) {
+            calls.entry(reading.slot.run).or_default().push(event);
+        }
+    }
+    calls.retain(|_, events| events.iter().all(|event| event.principal == events[0].principal));
+    calls.into_iter().map(|(run, events)| (run, events[0])).collect()
+}
+
+/// What the configuration sets, a tag and a rule do not change by themselves, so a call that does not name them did not
+/// cause them.
+fn may_follow_a_call(strand: Strand) -> bool {
+    let found = strand.first;
+    let Unit::Attribute(path) = &found.unit else { return false };
+    let is_map_key = path.keys().count() > 1 && !path.has_index();
+    let is_the_users = found.is_contested || is_map_key || is_configured(strand);
+    found.cause == Cause::Outside && (found.doubt == Some(Doubt::NobodySetsIt) || !is_the_users)
+}
+
+fn is_configured(strand: Strand) -> bool {
+    let name = strand.first.unit.path().and_then(Path::root);
+    strand
+        .chronicle
+        .configured_for(strand.first)
+        .is_some_and(|names| names.iter().any(|own| Some(own.as_str()) == name))
+}
+
+fn drop_what_says_nothing(strands: &mut Vec<Strand>) {
+    // A call lists a hidden structure whether or not it changes it.
+    let is_mere_mention = |strand: &Strand| {
+        strand.first.call.is_some()
+            && strand.first.real_value.is_none()
+            && !strand.first.is_witnessed()
+            && strand.first.cause == Cause::Outside
+    };
+    if !strands.iter().all(is_mere_mention) {
+        strands.retain(|strand| !is_mere_mention(strand));
+    }
+    // Timestamps such as `latest_restorable_time` move at every refresh.
+    let is_clock = |strand: &Strand| {
+        let has_time = [Some(&strand.first.state_value), strand.first.real_value.as_ref()]
+            .into_iter()
+            .flatten()
+            .any(|value| as_time(value).is_some());
+        strand.first.doubt == Some(Doubt::NobodySetsIt) && has_time
+    };
+    if strands.iter().all(is_clock) {
+        strands.clear();
+    }
+}
+
+/// Sorts the attribute that someone set, and that is best proven, before those that followed from it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Prominence {
+    lacks_call: bool,
+    confidence: Reverse<Confidence>,
+    is_secret: bool,
+    has_ended: bool,
+    is_not_in_the_error: bool,
+    is_not_configured: bool,
+    names_no_resource: bool,
+}
+
+fn prominence(case: &Case, strand: Strand) -> Prominence {
+    let found = strand.first;
+    let squeezed = |text: &str| text.to_lowercase().replace(['_', ' '], "");
+    let error = found.step.as_ref().and_then(|step| step.step()?.error.as_deref()).map(squeezed).unwrap_or_default();
+    Prominence {
+        lacks_call: found.call.as_ref().is_none_or(|call| call.value == Told::Hidden),
+        confidence: Reverse(strand.confidence),
+        is_secret: found.state_value.holds_secret(),
+        has_ended: found.cause == Cause::Outside && strand.last.end().is_some(),
+        is_not_in_the_error: !found
+            .unit
+            .path()
+            .and_then(Path::root)
+            .is_some_and(|name| error.contains(&squeezed(name))),
+        is_not_configured: !is_configured(strand),
+        names_no_resource: !case.names_a_resource(&found.real_value),
+    }
+}
+
+/// Drift that no call explains has one cause only if it is the same change to each resource.
+fn join_many_resources(incidents: Vec<Incident>) -> Vec<Incident> {
+    type Likeness<'a> = (Cause, RunIndex, Confidence, Option<(&'a Unit, &'a Option<Value>)>);
+    let (mut joined, mut alike) = (Vec::new(), BTreeMap::<Likeness, Vec<Incident>>::new());
+    for incident in incidents {
+        let main = incident.main();
+        let found = main.first;
+        if outside_call(found).is_some() {
+            joined.push(incident);
+            continue;
+        }
+        let is_told_apart = matches!(found.cause, Cause::Outside | Cause::Reverted) || found.unit == Unit::Existence;
+        let change = is_told_apart.then_some((&found.unit, &found.real_value));
+        alike.entry((found.cause, found.origin().slot.run, main.confidence, change)).or_default().push(incident);
+    }
+    for mut group in alike.into_values() {
+        if group.len() < MANY_RESOURCES {
+            joined.append(&mut group);
+            continue;
+        }
+        group.sort_by_key(|incident| incident.main().last.end().is_some());
+        joined.push(Incident { strands: group.into_iter().flat_map(|incident| incident.strands).collect() });
+    }
+    joined
+}

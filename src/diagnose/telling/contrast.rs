@@ -1,0 +1,81 @@
+//! The state's value and the real one, in words.
+
+use crate::diagnose::case::Case;
+use crate::diagnose::folding::Incident;
+use crate::diff::Edit;
+use crate::terraform::Value;
+use crate::text::some_of;
+
+const LISTED: usize = 3;
+
+pub struct Contrast {
+    pub state: String,
+    pub real: String,
+    /// How to get from the state's value to the real one: `from 1 to 2`, or `by adding {...}`.
+    pub change: String,
+}
+
+/// Of the incident's main attribute. Of a set, only the members that differ.
+pub fn contrast(case: &Case, incident: &Incident) -> Contrast {
+    let main = incident.main();
+    let address = main.address();
+    let Some(set) = main.first.unit.set() else {
+        let Some(real) = main.last.real_value.clone() else {
+            let state = case.show(&Some(main.first.state_value.clone()), address);
+            return Contrast {
+                state,
+                real: "a value that is not known".into(),
+                change: "to a value that is not shown".into(),
+            };
+        };
+        let edit = Edit { before: Some(main.first.state_value.clone()), after: Some(real), ..Edit::default() };
+        let (state, real) = case.contrast(&edit, address);
+        return Contrast { change: format!("from {state} to {real}"), state, real };
+    };
+    let (mut in_state, mut in_reality) = (Vec::new(), Vec::new());
+    for strand in incident.own().filter(|strand| strand.first.unit.set() == Some(set)) {
+        for (members, value) in
+            [(&mut in_state, Some(&strand.first.state_value)), (&mut in_reality, strand.first.real_value.as_ref())]
+        {
+            members.extend(value.filter(|member| **member != Value::Null));
+        }
+    }
+    let list =
+        |members: &[&Value]| some_of(members.iter().map(|member| case.show(&Some((*member).clone()), address)), LISTED);
+    let (state, real) = match (&in_state[..], &in_reality[..]) {
+        ([held], [real]) => differing_fields(case, incident, held, real),
+        _ => (list(&in_state), list(&in_reality)),
+    };
+    if in_state.is_empty() {
+        Contrast {
+            state: "the set without it".into(),
+            change: format!("by adding {real}"),
+            real: format!("the set with {real}"),
+        }
+    } else if in_reality.is_empty() {
+        Contrast {
+            real: "the set without it".into(),
+            change: format!("by removing {state}"),
+            state: format!("the set with {state}"),
+        }
+    } else {
+        let change = format!("by removing {state} and adding {real}");
+        Contrast { state: format!("the set with {state}"), real: format!("the set with {real}"), change }
+    }
+}
+
+/// Two long blocks can look alike once they are shortened, so of those only what differs is shown.
+fn differing_fields(case: &Case, incident: &Incident, held: &Value, real: &Value) -> (String, String) {
+    let address = incident.main().address();
+    let [whole_held, whole_real] = [held, real].map(|block| case.show(&Some(block.clone()), address));
+    if !whole_held.ends_with('…') && !whole_real.ends_with('…') {
+        return (whole_held, whole_real);
+    }
+    let (mut old, mut new) = (Vec::new(), Vec::new());
+    for edit in case.recorded.differ.values(held, real).iter().filter(|edit| !edit.noise) {
+        let (before, after) = case.contrast(edit, address);
+        old.push(format!("{}: {before}", edit.path));
+        new.push(format!("{}: {after}", edit.path));
+    }
+    (format!("{{… {} …}}", some_of(old, LISTED)), format!("{{… {} …}}", some_of(new, LISTED)))
+}

@@ -1,0 +1,56 @@
+//! Why a finding is no surer than it is, in a sentence.
+
+use crate::diagnose::folding::Strand;
+use crate::timeline::{Cause, Confidence, Doubt};
+
+/// It starts with a space, or is empty.
+pub fn doubt(strand: Strand) -> String {
+    let found = strand.first;
+    if strand.confidence > Confidence::Possible {
+        return String::new();
+    }
+    let sentence = match (found.doubt, found.cause) {
+        (Some(Doubt::Deferred), _) => {
+            "The change may have been waiting for a maintenance window, so the state may have been right."
+        }
+        (_, Cause::Outside) if found.contradicted_by.is_some() => {
+            "The next refresh read another value, so the call may not have changed this."
+        }
+        (_, Cause::FailedApply) if found.contradicted_by.is_some() => {
+            "The next refresh found no drift, so the update may have taken effect after all."
+        }
+        (_, _) if found.contradicted_by.is_some() => {
+            "The next refresh found no drift, so the API may have ignored the change."
+        }
+        (None, _) => return String::new(),
+        (Some(Doubt::Guessed), _) => "tfhist does not know this call, and went by the names of its parameters.",
+        (Some(Doubt::Supposed), _) => "No log shows this step, so it may also be a change from outside Terraform.",
+        (Some(Doubt::NoValue), Cause::Outside) => {
+            "The evidence does not give the value, so it may be the same as before."
+        }
+        (Some(Doubt::NoValue), _) => {
+            "The log does not say what the update set, so this may also be a change from outside Terraform."
+        }
+        (Some(Doubt::VersionsUnsure), _) => "The history may lack a version from that time. Run `tfhist ingest` again.",
+        (Some(Doubt::NoRefreshShown), _) => "No log shows that the run only refreshed this resource.",
+        (Some(Doubt::WhoseRun), _) => "With no locks from that time, it may also have been a run of this state.",
+        (Some(Doubt::StateDistrusted), _) => {
+            "The state's value came from a restore or from a run that did not finish, so it may never have been real."
+        }
+        (Some(Doubt::OutcomeUnknown), _) => {
+            "Terraform stopped waiting for the answer, so the update may have been made all the same."
+        }
+        (Some(Doubt::MayBeDrift), _) => {
+            "The same run found drift in this resource, so it may only have recorded what it read."
+        }
+        (Some(Doubt::NobodySetsIt), _) => {
+            "This attribute is read-only or changes by itself, so probably nobody set it."
+        }
+        (Some(Doubt::Rewritten), _) => "The API is known to rewrite this value, so probably nobody set it.",
+        (Some(Doubt::MayBeEcho), _) => {
+            let relative = found.echoes.as_ref().map(ToString::to_string).unwrap_or_default();
+            return format!(" It may only follow from the change to {relative}.");
+        }
+    };
+    format!(" {sentence}")
+}

@@ -1,0 +1,30 @@
+//! Puts what the timelines show into findings and sentences. It decides nothing: causes, confidence and ends are given.
+
+mod contrast;
+mod doubts;
+mod ending;
+mod failed_apply;
+mod lost_creation;
+mod out_of_band;
+mod outline;
+mod perpetual_diff;
+mod reverted;
+mod unpersisted;
+
+use super::case::Case;
+use super::finding::Finding;
+use super::folding::Incident;
+use crate::timeline::Cause;
+
+pub use lost_creation::tell as tell_lost_creation;
+pub use perpetual_diff::tell_all as tell_streaks;
+pub use reverted::{Reversal, tell_reversal};
+
+pub fn tell(case: &Case, incident: &Incident) -> Finding {
+    match incident.main().first.cause {
+        Cause::Outside => out_of_band::tell(case, incident),
+        Cause::FailedApply => failed_apply::tell(case, incident),
+        Cause::Unpersisted => unpersisted::tell(case, incident),
+        Cause::Reverted => reverted::tell(case, incident),
+    }
+}

@@ -1,0 +1,43 @@
+//! `state-deleted`: the state object was deleted or emptied.
+//!
+//! It is innocent when everything had been destroyed first, or the state moved to another key.
+
+use crate::correlate::Position;
+use crate::diagnose::case::Case;
+use crate::diagnose::finding::{Finding, Kind, Severity};
+use crate::store::Status;
+use crate::text::count;
+use crate::timeline::Confidence;
+
+pub fn detect(case: &Case) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for at in case.recorded.positions() {
+        let had_a_state = at.previous().is_some_and(|previous| !case.versions[previous].is_wiped());
+        if had_a_state && case.versions[at].is_wiped() {
+            findings.push(describe(case, at));
+        }
+    }
+    findings
+}
+
+fn describe(case: &Case, at: Position) -> Finding {
+    let good = case.recorded.previous(at);
+    let held = good.map(|good| case.versions[good].resources);
+    let severity = if held == Some(0) { Severity::Low } else { Severity::High };
+    let mut finding = case.finding(Kind::StateDeleted, severity, Confidence::Confirmed, at);
+    let verb = if case.versions[at].status == Status::Empty { "emptied" } else { "deleted" };
+    let resources = held.map_or("an unknown number of resources".into(), |held| count(held, "resource"));
+    case.tell_last_good(&mut finding, resources.clone());
+    finding.tell(case.at_write(verb, at, &format!("the object was {verb}")));
+    if let Some(back) = case.recorded.positions().skip(at.0).find(|later| !case.versions[*later].is_wiped()) {
+        case.resolve(&mut finding, back, "a state was written again");
+    }
+    finding.summary =
+        format!("The state was {verb} while it tracked {resources}, and there was none {}.", finding.lasted());
+    if held != Some(0) {
+        finding.advice =
+            Some("Terraform no longer knows those resources. Compare the last good version with what exists.".into());
+    }
+    finding.next = good.map(|good| case.export_command(good));
+    finding
+}

@@ -1,0 +1,54 @@
+//! `lineage-change`: an unrelated state took this one's place.
+//!
+//! It is innocent when a stack was rebuilt on purpose.
+
+use crate::correlate::Position;
+use crate::diagnose::case::Case;
+use crate::diagnose::finding::{Finding, Kind, Severity};
+use crate::text::count;
+use crate::timeline::Confidence;
+
+#[derive(Clone, Copy)]
+struct Lineage<'a> {
+    at: Position,
+    name: &'a str,
+}
+
+pub fn detect(case: &Case) -> Vec<Finding> {
+    let lineage_at = |at: Position| Some(Lineage { at, name: case.versions[at].header.lineage.as_deref()? });
+    let lineages: Vec<Lineage> = case.recorded.positions().filter_map(lineage_at).collect();
+    let (mut findings, mut returns) = (Vec::new(), Vec::new());
+    for (index, pair) in lineages.windows(2).enumerate() {
+        let (old, new) = (pair[0], pair[1]);
+        if old.name == new.name || returns.contains(&new.at) {
+            continue;
+        }
+        let mut finding = describe(case, old, new);
+        if let Some(back) = lineages[index + 1..].iter().find(|later| later.name == old.name) {
+            case.resolve(&mut finding, back.at, "the earlier lineage came back");
+            returns.push(back.at);
+        }
+        findings.push(finding);
+    }
+    findings
+}
+
+fn describe(case: &Case, old: Lineage, new: Lineage) -> Finding {
+    let content = |at: Position| match &case.versions[at] {
+        version if version.is_readable() => count(version.resources, "resource"),
+        _ => "unread content".into(),
+    };
+    let was_empty = case.versions[old.at].is_readable() && case.versions[old.at].resources == 0;
+    let severity = if was_empty { Severity::Low } else { Severity::High };
+    let mut finding = case.finding(Kind::LineageChange, severity, Confidence::Confirmed, new.at);
+    finding.summary =
+        format!("An unrelated state, with {}, took the place of one with {}.", content(new.at), content(old.at));
+    finding.caused_by = finding.recorded_by.clone();
+    finding.caused_by_principal = case.versions[new.at].writer.principal.clone();
+    case.tell_last_good(&mut finding, format!("lineage {}", old.name));
+    finding.tell(case.at_write("replaced", new.at, &format!("lineage {}", new.name)));
+    if !was_empty {
+        finding.advice = Some("Whatever only the old state tracked may still exist, unmanaged.".into());
+    }
+    finding
+}

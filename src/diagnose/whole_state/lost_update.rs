@@ -1,0 +1,107 @@
+//! `lost-update`: a writer overwrote a version that it had not read.
+//!
+//! A state that was edited by hand and uploaded under the same serial looks alike, but drops nothing.
+
+use super::overwrite::confidence_in_order;
+use crate::correlate::{Position, Span};
+use crate::diagnose::case::Case;
+use crate::diagnose::command::Command;
+use crate::diagnose::finding::{Finding, Kind, Severity};
+use crate::diff::{Action, Change, Edit};
+use crate::timeline::Confidence;
+
+/// One finding for each resource whose change the version at `at` dropped.
+pub fn describe(case: &Case, at: Position, lost: Position) -> Vec<Finding> {
+    let is_parent = |other: &Position| {
+        let other = &case.versions[*other];
+        other.is_readable() && case.versions[at].serial_step(other).is_some_and(|step| step > 0)
+    };
+    let Some(parent) = case.recorded.positions().take_while(|other| *other < lost).filter(is_parent).last() else {
+        let outcome = "The version that both started from is not known, so neither is what was lost.";
+        return vec![unexplained(case, lost, at, Severity::High, Confidence::Likely, outcome)];
+    };
+    let changes = case.changes_at(at).iter().map(|changed| &changed.change);
+    let dropped: Vec<&Change> = changes
+        .filter(|change| change.address.is_managed() && undoes(case, change, Span::after(parent, lost)))
+        .collect();
+    if dropped.is_empty() {
+        let outcome = "No resource's change was dropped, so it may be an edit by hand.";
+        return vec![unexplained(case, lost, at, Severity::Low, Confidence::Possible, outcome)];
+    }
+    dropped.chunk_by(|a, b| a.address == b.address).map(|dropped| of_resource(case, dropped, lost, at)).collect()
+}
+
+/// Whether the change takes back something that was written in `overwritten`.
+fn undoes(case: &Case, change: &Change, overwritten: Span) -> bool {
+    let address = change.moved_from.as_ref().unwrap_or(&change.address);
+    case.changes_in(address, overwritten).iter().any(|changed| changed.change.edit.path.overlaps(&change.edit.path))
+}
+
+fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -> Finding {
+    let (action, address) = (dropped[0].action, &dropped[0].address);
+    let mut finding = case.finding(Kind::LostUpdate, Severity::High, confidence_in_order(case, at), at);
+    let edits: Vec<&Edit> = dropped.iter().map(|change| &change.edit).filter(|edit| !edit.path.is_empty()).collect();
+    let (was, is, outcome, end);
+    if let Some(main) = edits.first().filter(|_| action == Action::Update) {
+        case.about_edits(&mut finding, address, &edits, lost);
+        finding.state_value = main.after.clone();
+        finding.real_value = main.before.clone();
+        (was, is) = case.contrast(main, address);
+        outcome = format!("so the state said {is} although {was} had been applied");
+        end = case.departure(address, &main.path, at);
+    } else {
+        finding.about_resource(address);
+        [was, is, outcome] = words_for_whole_resource(action).map(str::to_owned);
+        end = case.next_change(address, at);
+    }
+    finding.summary = format!(
+        "A run overwrote version {} without having read it, {outcome}. One of the two writers ignored the lock, or there was none.",
+        case.short_id(lost)
+    );
+    finding.tell(case.at_write("last good", lost, &was));
+    finding.tell(case.at_write("overwrote", at, &is));
+    if let Some(end) = end {
+        case.resolve(&mut finding, end, "written again");
+    }
+    finding.would_settle = Some(case.refresh_command(address));
+    finding.advice = Some("Refresh, and import whatever was dropped.".into());
+    finding.next = Some(case.export_command(lost));
+    finding
+}
+
+/// What the lost version held, what the next one holds, and what that did.
+fn words_for_whole_resource(action: Action) -> [&'static str; 3] {
+    match action {
+        Action::Delete => [
+            "the resource is tracked",
+            "the resource is dropped",
+            "and so dropped this resource, which probably still exists",
+        ],
+        Action::Create => [
+            "the resource is gone",
+            "the resource is back",
+            "and so brought back this resource, which had been removed",
+        ],
+        _ => [
+            "the resource as it had become",
+            "the resource as it was before",
+            "and so put back this resource as it was before",
+        ],
+    }
+}
+
+fn unexplained(
+    case: &Case,
+    lost: Position,
+    at: Position,
+    severity: Severity,
+    confidence: Confidence,
+    outcome: &str,
+) -> Finding {
+    let mut finding = case.finding(Kind::LostUpdate, severity, confidence.min(confidence_in_order(case, at)), at);
+    finding.summary = format!("New content was written without raising the serial. {outcome}");
+    finding.tell(case.at_write("last good", lost, "the content that was overwritten"));
+    finding.tell(case.at_write("overwrote", at, "other content"));
+    finding.would_settle = Some(Command::new(&["terraform", "plan", "-refresh-only"]));
+    finding
+}

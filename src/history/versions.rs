@@ -1,0 +1,196 @@
+//! One state's versions, and what each object held in them.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use crate::diff::{Change, Differ};
+use crate::secrets::Redactor;
+use crate::store::{Held, Object, State, Store, Version, previous_readable};
+use crate::terraform::{Address, AddressPattern, Instance, Path};
+use crate::text::shell_word;
+
+/// A change, and the position of the version that made it.
+#[derive(Clone, Debug)]
+pub struct TracedChange {
+    pub at: usize,
+    pub change: Change,
+}
+
+/// From each position on, what an object held; oldest first.
+pub(super) type Tenure = Vec<(usize, Option<Held>)>;
+
+pub struct History<'a> {
+    pub store: &'a Store,
+    pub state: State,
+    /// Oldest first.
+    pub versions: Vec<Version>,
+    /// What `--state` must say to select this state, unless it is the only one.
+    selector: Option<String>,
+    positions: HashMap<i64, usize>,
+    tenures: RefCell<HashMap<i64, Rc<Tenure>>>,
+    pub(super) sorted_ids: OnceCell<Vec<usize>>,
+    /// Set while stored content predates a secret that is now known, as it does during an ingest.
+    redactor: Option<Redactor>,
+}
+
+impl<'a> History<'a> {
+    pub(super) fn new(store: &'a Store, state: State, selector: Option<String>) -> Result<Self> {
+        let versions = store.versions(state.row)?;
+        Ok(Self {
+            positions: versions.iter().enumerate().map(|(at, version)| (version.row, at)).collect(),
+            redactor: state.scrub_upto.map(|_| store.redactor(Some(state.row))).transpose()?,
+            tenures: RefCell::default(),
+            sorted_ids: OnceCell::new(),
+            store,
+            state,
+            versions,
+            selector,
+        })
+    }
+
+    pub fn differ(&self) -> Differ<'a> {
+        Differ::new(&self.store.key)
+    }
+
+    /// A tfhist command about this state that can be pasted into a shell.
+    pub fn command(&self, words: &[&str]) -> String {
+        self.command_words(words).into_iter().map(shell_word).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn command_words<'w>(&'w self, arguments: &[&'w str]) -> Vec<&'w str> {
+        let state = self.selector.iter().flat_map(|selector| ["--state", selector.as_str()]);
+        ["tfhist"].into_iter().chain(arguments.iter().copied()).chain(state).collect()
+    }
+
+    /// The last readable version before `at`.
+    pub fn previous(&self, at: usize) -> Option<usize> {
+        previous_readable(&self.versions, at)
+    }
+
+    /// Whether what this version shows as new may be older than it: history starts here, or has a hole before it.
+    pub fn is_edge(&self, at: usize) -> bool {
+        self.versions[at].after_gap || self.previous(at).is_none()
+    }
+
+    /// Who made this version's changes. The oldest version that is left holds other people's work too.
+    pub fn author(&self, at: usize) -> Option<&str> {
+        self.versions[at].author().filter(|_| self.previous(at).is_some() || (at == 0 && !self.starts_late()))
+    }
+
+    /// Why a version has no author, in words.
+    pub fn doubt(&self, at: usize) -> Option<String> {
+        let version = &self.versions[at];
+        match (&version.writer.actor, &version.writer.candidates[..]) {
+            _ if self.author(at).is_some() => None,
+            _ if version.after_gap => Some("after a gap, so the author is unknown".into()),
+            (Some(writer), _) => Some(format!("the oldest known; written by {writer}")),
+            (None, []) => Some("writer unknown".into()),
+            (None, candidates) => Some(format!("perhaps by {}", candidates.join(" or "))),
+        }
+    }
+
+    /// Whether the state had versions before the oldest that is known, or may have had.
+    pub fn starts_late(&self) -> bool {
+        self.versions.first().is_some_and(|first| first.header.serial.is_none_or(|serial| serial > 1))
+    }
+
+    /// The objects that `pattern` names, in address order; all of them without one.
+    pub fn objects(&self, pattern: Option<&AddressPattern>) -> Result<Vec<Object>> {
+        let Some(pattern) = pattern else { return self.store.objects(self.state.row, "") };
+        // One block can hold 50,000 instances, so an address that is spelled exactly is looked for as it is.
+        let mut exact = self.store.objects(self.state.row, pattern.as_str())?;
+        exact.retain(|found| pattern.covers(found.address.as_str()));
+        if !exact.is_empty() && !pattern.as_str().contains('*') {
+            return Ok(exact);
+        }
+        let found =
+            pattern.select(self.store.objects(self.state.row, pattern.literal_prefix())?, |found| &found.address);
+        if found.is_empty() { Err(self.unknown_address(pattern)?) } else { Ok(found) }
+    }
+
+    /// Those of them that the version at `at` holds. It is an error for a pattern to name none.
+    pub fn present(&self, pattern: Option<&AddressPattern>, at: usize) -> Result<Vec<Object>> {
+        let (objects, mut present) = (self.objects(pattern)?, Vec::new());
+        for object in &objects {
+            present.extend(self.held(object, at)?.map(|_| object.clone()));
+        }
+        match pattern {
+            Some(pattern) if present.is_empty() => Err(self.absent(&objects, pattern, at)?),
+            _ => Ok(present),
+        }
+    }
+
+    pub fn object_at(&self, address: &Address) -> Result<Option<Object>> {
+        Ok(self.store.object_at(self.state.row, address)?.map(|row| Object { row, address: address.clone() }))
+    }
+
+    pub(super) fn position(&self, version: i64) -> Option<usize> {
+        self.positions.get(&version).copied()
+    }
+
+    pub(super) fn tenure(&self, object: &Object) -> Result<Rc<Tenure>> {
+        if let Some(tenure) = self.tenures.borrow().get(&object.row) {
+            return Ok(tenure.clone());
+        }
+        let revisions = self.store.revisions_of(object.row)?.into_iter();
+        let mut tenure: Tenure =
+            revisions.filter_map(|found| Some((self.position(found.version)?, found.held))).collect();
+        tenure.sort_unstable_by_key(|(at, _)| *at);
+        Ok(self.tenures.borrow_mut().entry(object.row).or_insert(Rc::new(tenure)).clone())
+    }
+
+    pub(super) fn held(&self, object: &Object, at: usize) -> Result<Option<Held>> {
+        let tenure = self.tenure(object)?;
+        Ok(tenure[..tenure.partition_point(|(from, _)| *from <= at)].last().and_then(|(_, held)| *held))
+    }
+
+    /// What the object held in the version at `at`, or in the last readable one before it.
+    pub fn instance(&self, object: &Object, at: usize) -> Result<Option<Rc<Instance>>> {
+        self.held(object, at)?.map(|held| self.body(&object.address, held)).transpose()
+    }
+
+    pub fn instance_at(&self, address: &Address, at: usize) -> Result<Option<Rc<Instance>>> {
+        self.object_at(address)?.map_or(Ok(None), |object| self.instance(&object, at))
+    }
+
+    pub(super) fn body(&self, address: &Address, held: Held) -> Result<Rc<Instance>> {
+        let stored = self.store.body(held.body)?;
+        Ok(match &self.redactor {
+            Some(redactor) => Rc::new(redactor.instance(address, Instance::clone(&stored)).into_inner()),
+            None => stored,
+        })
+    }
+
+    /// An object's changes at or around `attribute`, oldest first.
+    pub fn changes(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<TracedChange>> {
+        let stored = self.store.changes_of(object, attribute, with_noise)?.into_iter();
+        let entries = stored
+            .filter_map(|stored| Some(TracedChange { at: self.position(stored.version)?, change: stored.change }));
+        let mut entries: Vec<TracedChange> = entries.collect();
+        entries.iter_mut().for_each(|entry| self.mask(&mut entry.change));
+        entries.sort_by_key(|entry| entry.at);
+        Ok(entries)
+    }
+
+    /// Everything that one version changed, in address order.
+    pub fn changes_at(&self, at: usize) -> Result<Vec<Change>> {
+        let (version, mut changes) = (self.versions[at].row, Vec::new());
+        for revision in self.store.revisions_at(version)? {
+            let stored = self.store.changes_at(&self.store.object(revision.object)?, version)?;
+            changes.extend(stored.into_iter().map(|stored| stored.change));
+        }
+        changes.iter_mut().for_each(|change| self.mask(change));
+        changes.sort_by(|a, b| a.address.cmp(&b.address));
+        Ok(changes)
+    }
+
+    pub(super) fn mask(&self, change: &mut Change) {
+        let Some(redactor) = &self.redactor else { return };
+        for value in [&mut change.edit.before, &mut change.edit.after].into_iter().flatten() {
+            redactor.mask(Some(&change.address), &change.edit.path, value);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Marks each group of derived tables with the edition of the code that built it.
+//!
+//! A better differ or index then leads to a quiet rebuild by the next command that writes, and not to a report of damage.
+
+use anyhow::Result;
+use rusqlite::params;
+
+use super::Store;
+use crate::text::named_enum;
+
+named_enum!(Derived {
+    /// Attribute changes, their counts, and the names of resources.
+    Changes = "changes",
+    /// Who wrote each version, and which state each plan or log belongs to.
+    Matches = "matches",
+    EventNames = "event-names",
+    EventSpans = "event-spans",
+});
+
+impl Derived {
+    pub const PARTS: [Self; 4] = [Self::Changes, Self::Matches, Self::EventNames, Self::EventSpans];
+
+    /// Raise a part's edition whenever the code would derive it differently from the same record.
+    fn edition(self) -> u32 {
+        match self {
+            Self::Changes | Self::Matches | Self::EventNames | Self::EventSpans => 1,
+        }
+    }
+
+    /// What a database holds that has no mark for this part: format 1 built the first edition of those that it had.
+    fn unmarked_edition(self) -> Option<u32> {
+        match self {
+            Self::Changes | Self::Matches | Self::EventNames => Some(1),
+            Self::EventSpans => None,
+        }
+    }
+}
+
+impl Store {
+    /// Whether this part was built as the present code would build it.
+    pub fn is_current(&self, part: Derived) -> Result<bool> {
+        let mut marked = None;
+        if self.format >= 2 {
+            marked = self.scalar("SELECT edition FROM derivations WHERE part = ?", [part.as_str()])?;
+        }
+        Ok(marked.or(part.unmarked_edition()) == Some(part.edition()))
+    }
+
+    pub fn mark_current(&self, part: Derived) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO derivations VALUES (?, ?)", params![part.as_str(), part.edition()]).map(drop)
+    }
+}

@@ -1,0 +1,145 @@
+//! Which accounts, regions and times the stored CloudTrail events are of.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use rusqlite::params;
+use serde::Serialize;
+
+use super::Store;
+use super::cache::PackSpan;
+use super::derivations::Derived;
+use crate::evidence::{Agent, Event};
+use crate::time::{Time, Window};
+
+/// A time for which there is CloudTrail of one account and region.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct TrailInterval {
+    pub account: String,
+    pub region: String,
+    pub from: Time,
+    pub to: Time,
+    pub events: usize,
+}
+
+fn spans_of<'a>(pack: i64, events: impl Iterator<Item = &'a Event>) -> Vec<PackSpan> {
+    let mut by_place = BTreeMap::<(&str, &str), PackSpan>::new();
+    for event in events {
+        let span = by_place.entry((&event.account, &event.region)).or_insert_with(|| PackSpan {
+            pack,
+            account: event.account.clone(),
+            region: event.region.clone(),
+            events: 0,
+            first: event.time,
+            last: event.time,
+        });
+        span.events += 1;
+        span.first = span.first.min(event.time);
+        span.last = span.last.max(event.time);
+    }
+    by_place.into_values().collect()
+}
+
+impl Store {
+    pub(super) fn add_event_spans<'a>(&self, pack: i64, events: impl Iterator<Item = &'a Event>) -> Result<()> {
+        for span in spans_of(pack, events) {
+            self.run(
+                "INSERT OR REPLACE INTO event_spans VALUES (?, ?, ?, ?, ?, ?)",
+                params![span.pack, span.account, span.region, span.events, span.first, span.last],
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn rebuild_event_spans(&self) -> Result<()> {
+        self.run("DELETE FROM event_spans", [])?;
+        for pack in self.packs()? {
+            self.add_event_spans(pack, self.all_events_in(pack)?.iter())?;
+        }
+        Ok(())
+    }
+
+    pub fn event_spans_agree(&self) -> Result<bool> {
+        Ok(self.stored_spans()? == self.spans_from_packs()?)
+    }
+
+    fn stored_spans(&self) -> Result<Vec<PackSpan>> {
+        let sql = "SELECT pack, account, region, events, first_event, last_event FROM event_spans ORDER BY 1, 2, 3";
+        self.all(sql, [], |row| {
+            Ok(PackSpan {
+                pack: row.get(0)?,
+                account: row.get(1)?,
+                region: row.get(2)?,
+                events: row.get(3)?,
+                first: row.get(4)?,
+                last: row.get(5)?,
+            })
+        })
+    }
+
+    fn spans_from_packs(&self) -> Result<Vec<PackSpan>> {
+        let mut spans = Vec::new();
+        for pack in self.packs()? {
+            spans.extend(spans_of(pack, self.all_events_in(pack)?.iter()));
+        }
+        Ok(spans)
+    }
+
+    /// A database that no command has written to since format 1 has no spans, so a reader works them out, once.
+    fn spans(&self) -> Result<Cow<'_, [PackSpan]>> {
+        if self.is_current(Derived::EventSpans)? {
+            return Ok(Cow::Owned(self.stored_spans()?));
+        }
+        if let Some(spans) = self.unstored_spans.get() {
+            return Ok(Cow::Borrowed(spans));
+        }
+        let spans = self.spans_from_packs()?;
+        Ok(Cow::Borrowed(self.unstored_spans.get_or_init(|| spans)))
+    }
+
+    /// A file covers each account and region that is in it from its first event to its last, wherever those happened.
+    pub fn trail_intervals(&self) -> Result<Vec<TrailInterval>> {
+        let sql =
+            "SELECT p.id, f.id, f.first_event, f.last_event FROM event_packs p JOIN evidence_files f ON f.id = p.file";
+        let mut file_of_pack = BTreeMap::<i64, (i64, Time, Time)>::new();
+        self.each(sql, [], |row| {
+            file_of_pack.insert(row.get(0)?, (row.get(1)?, row.get(2)?, row.get(3)?));
+            Ok(())
+        })?;
+        let spans = self.spans()?;
+        let mut intervals = BTreeMap::<(i64, &str, &str), TrailInterval>::new();
+        for span in spans.iter() {
+            let Some(&(file, from, to)) = file_of_pack.get(&span.pack) else { continue };
+            let interval = intervals.entry((file, &span.account, &span.region)).or_insert_with(|| TrailInterval {
+                account: span.account.clone(),
+                region: span.region.clone(),
+                from,
+                to,
+                events: 0,
+            });
+            interval.events += span.events;
+        }
+        Ok(intervals.into_values().collect())
+    }
+
+    /// The calls that Terraform made within any of `windows`, oldest first. One that was added in two files comes once.
+    pub fn terraform_events_during(&self, windows: &[Window]) -> Result<Vec<Event>> {
+        let mut packs = BTreeSet::new();
+        for span in self.spans()?.iter() {
+            if windows.iter().any(|window| window.overlaps(span.first, span.last)) {
+                packs.insert(span.pack);
+            }
+        }
+        let mut events = Vec::new();
+        for pack in packs {
+            for event in self.all_events_in(pack)? {
+                if event.agent == Agent::Terraform && windows.iter().any(|window| window.contains(event.time)) {
+                    events.push(event);
+                }
+            }
+        }
+        Event::sort_and_dedup(&mut events);
+        Ok(events)
+    }
+}

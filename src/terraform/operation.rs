@@ -1,0 +1,58 @@
+//! The command that a lock was taken for.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Plan,
+    /// Also `destroy` and `apply -refresh-only`.
+    Apply,
+    Refresh,
+    StateRm,
+    StatePush,
+    /// Terraform's list is open-ended.
+    Other(String),
+}
+
+impl Operation {
+    pub fn named(name: &str) -> Self {
+        match name {
+            "plan" => Self::Plan,
+            "apply" => Self::Apply,
+            "refresh" => Self::Refresh,
+            "state-rm" => Self::StateRm,
+            "state-push" => Self::StatePush,
+            other => Self::Other(other.to_owned()),
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Plan => "plan",
+            Self::Apply => "apply",
+            Self::Refresh => "refresh",
+            Self::StateRm => "state-rm",
+            Self::StatePush => "state-push",
+            Self::Other(name) => name,
+        }
+    }
+
+    /// Whether it writes exactly one version, at once, and changes nothing real.
+    pub fn edits_state(&self) -> bool {
+        self.as_str().starts_with("state-") || self.as_str().ends_with("taint")
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl Serialize for Operation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}

@@ -1,0 +1,152 @@
+//! All that the timelines of one resource show.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::call_matching::MatchedCall;
+use super::divergence::{Cause, Divergence};
+use super::dossier::Dossier;
+use super::fact::{About, Doubt, Fact, FactKind, Outcome, Told};
+use super::gather::gather;
+use super::inputs::Inputs;
+use super::nobody_sets::excuse;
+use super::resource::Resource;
+use super::streak::{Streak, streaks};
+use super::subject::Subjects;
+use super::sweep::sweep;
+use crate::calls::carries_value;
+use crate::correlate::{Position, RunIndex};
+use crate::terraform::{Address, Path};
+use crate::time::Window;
+
+pub struct Chronicle {
+    pub resource: Resource,
+    /// In order, without those that only say that a run passed by.
+    pub facts: Vec<Rc<Fact>>,
+    /// Unit by unit, and in order within each.
+    pub divergences: Vec<Divergence>,
+    pub streaks: Vec<Streak>,
+    /// The top-level attributes that the configuration set, for each run whose plan says.
+    pub configured: BTreeMap<RunIndex, Vec<String>>,
+}
+
+impl Chronicle {
+    pub fn new(inputs: Inputs, resource: &Resource, dossier: &Dossier, calls: &[MatchedCall]) -> Self {
+        let (mut facts, layout) = gather(inputs, resource, dossier, calls);
+        let (mut divergences, mut all_streaks) = (Vec::new(), Vec::new());
+        let subjects = Subjects::new(&layout, &facts);
+        for timeline in subjects.timelines() {
+            let (mut found, mut own_streaks) = (sweep(&timeline), streaks(&timeline));
+            reconcile(&mut found, &mut own_streaks);
+            divergences.append(&mut found);
+            all_streaks.append(&mut own_streaks);
+        }
+        facts.retain(|fact| !fact.is_background());
+        let mut configured = BTreeMap::new();
+        for (run, account) in dossier {
+            if let Some(names) = account.drift.as_ref().and_then(|drift| drift.part.configured.clone()) {
+                configured.insert(*run, names);
+            }
+        }
+        let mut chronicle =
+            Self { resource: resource.clone(), facts, divergences: Vec::new(), streaks: all_streaks, configured };
+        for found in &mut divergences {
+            chronicle.look_for_call_outside_the_table(inputs, found);
+            chronicle.excuse(inputs, found);
+        }
+        chronicle.divergences = divergences;
+        chronicle
+    }
+
+    /// The address that the resource had when this happened.
+    pub fn address_for(&self, fact: &Fact) -> &Address {
+        self.resource.address_at(fact.version().or(fact.base))
+    }
+
+    /// The attributes that the configuration is known to have set when the divergence was read.
+    pub fn configured_for(&self, found: &Divergence) -> Option<&[String]> {
+        found.readings.iter().find_map(|reading| self.configured.get(&reading.slot.run)).map(Vec::as_slice)
+    }
+
+    /// The successful calls from outside that name the resource and fall in the window in which it diverged.
+    pub fn calls_in_window(&self, found: &Divergence) -> impl DoubleEndedIterator<Item = &Rc<Fact>> {
+        self.calls_in(found.began, found.opened_by.slot.run)
+    }
+
+    /// The same, for a window that ends with the run `noticed`.
+    pub fn calls_in(&self, window: Window, noticed: RunIndex) -> impl DoubleEndedIterator<Item = &Rc<Fact>> {
+        let by_then = &self.facts[..self.facts.partition_point(|fact| fact.slot.run <= noticed)];
+        let first = by_then.iter().rposition(|fact| Some(fact.time) < window.earliest && fact.kind == FactKind::Set);
+        by_then[first.unwrap_or(0)..].iter().filter(move |fact| {
+            fact.kind == FactKind::Set && fact.about == About::Resource && window.contains(fact.time)
+        })
+    }
+
+    /// Whether a log, a refresh or a call shows that the attribute really changed, before `run` recorded that on `base`.
+    pub fn shows_real_change(&self, path: &Path, run: RunIndex, base: Option<Position>) -> bool {
+        let by_then = &self.facts[..self.facts.partition_point(|fact| fact.slot.run <= run)];
+        let mut since_base = by_then.iter().rev().take_while(|fact| fact.slot.run == run || fact.base >= base);
+        since_base.any(|fact| {
+            let is_about_it =
+                matches!(&fact.about, About::Unit(unit) if unit.path().is_some_and(|own| own.overlaps(path)));
+            match fact.kind {
+                FactKind::Tried(Outcome::Worked) => fact.slot.run == run && (is_about_it || fact.step().is_some()),
+                FactKind::Set | FactKind::Followed => is_about_it && fact.value != Told::Hidden,
+                FactKind::Read => {
+                    is_about_it && matches!(&fact.value, Told::Value(read) if Some(read) != fact.from.as_ref())
+                }
+                _ => false,
+            }
+        })
+    }
+
+    /// Such a call confirms drift that something else showed, if it carries the whole new value.
+    fn look_for_call_outside_the_table(&self, inputs: Inputs, found: &mut Divergence) {
+        let Some(real) = found.real_value.as_ref().filter(|_| found.cause == Cause::Outside && found.call.is_none())
+        else {
+            return;
+        };
+        let carries_it = |fact: &&Rc<Fact>| {
+            fact.doubt == Some(Doubt::Guessed)
+                && fact.call().is_some_and(|event| carries_value(inputs.recorded.differ, event, real))
+        };
+        let call = self.calls_in_window(found).rfind(carries_it).cloned();
+        if let Some(call) = call {
+            found.began = call.window;
+            found.call = Some(call);
+            found.doubt = Some(Doubt::Guessed);
+        }
+    }
+
+    /// A plan never sets out to undo what nobody caused.
+    fn excuse(&self, inputs: Inputs, found: &mut Divergence) {
+        let Some(held) = found.opened_by.base.and_then(|base| self.resource.instance(inputs.recorded, base)) else {
+            return;
+        };
+        let configured = self.configured_for(found).unwrap_or_default();
+        let is_valued_attempt = found.cause != Cause::Outside && found.origin().value != Told::Unstated;
+        if !found.is_contested && !is_valued_attempt {
+            let excuse = excuse(inputs.recorded.differ, self.resource.kind(), &held.attributes, configured, found);
+            found.doubt = excuse.or(found.doubt);
+        }
+    }
+}
+
+/// An attempt that the state did not take is either unpersisted or part of a perpetual diff, and is told once.
+fn reconcile(divergences: &mut Vec<Divergence>, streaks: &mut Vec<Streak>) {
+    streaks.retain(|streak| {
+        let is_its_attempt = |found: &Divergence| {
+            found.cause == Cause::Unpersisted
+                && streak.attempts.iter().any(|attempt| attempt.slot.run == found.origin().slot.run)
+        };
+        let stands = |found: &Divergence| {
+            let is_single = streak.attempts.len() == 1 && found.contradicted_by.is_none();
+            is_its_attempt(found) && (is_single || found.is_witnessed())
+        };
+        if divergences.iter().any(stands) {
+            return false;
+        }
+        divergences.retain(|found| !is_its_attempt(found));
+        true
+    });
+}

@@ -1,0 +1,280 @@
+//! Facts from applies: what each step tried, and what the versions show of the refresh before it.
+
+use std::rc::Rc;
+
+use super::gatherer::{Gatherer, all_attributes};
+use crate::correlate::{Run, RunIndex};
+use crate::evidence::{self, Failure, Step, StepResult, Verb};
+use crate::terraform::{Operation, Path, Value};
+use crate::time::Window;
+use crate::timeline::dossier::Cited;
+use crate::timeline::fact::{About, Doubt, Fact, FactKind, Manner, Outcome, Phase, Slot, Source, StepReport, Told};
+use crate::timeline::layout::value_at;
+use crate::timeline::unit::{EXISTS, Unit};
+use crate::tolerances::LONGEST_RUN;
+
+impl Gatherer<'_> {
+    pub fn add_apply(&mut self, index: RunIndex) {
+        let run = self.run(index);
+        let follows_gap = run.wrote.iter().any(|at| self.inputs.recorded.versions[*at].after_gap);
+        if follows_gap {
+            self.facts.push(self.fact(About::Everything, FactKind::Unseen, Told::Unstated, index, Phase::BeforeRun));
+        }
+        if is_unseen(run) {
+            self.facts.push(self.fact(About::Everything, FactKind::Unseen, Told::Unstated, index, Phase::Apply));
+        }
+        let steps = self.account(index).map_or(&[][..], |account| &account.steps);
+        for step in steps {
+            self.add_step(index, step);
+        }
+        if steps.is_empty() && run.whole_log().is_none() {
+            self.add_supposed_update(index);
+        }
+        if !follows_gap && (run.whole_log().is_some() || run.is(Operation::Refresh)) {
+            self.add_what_versions_show_was_read(index);
+        }
+    }
+
+    /// An apply saves what its refresh read, so for what it did not set, its versions are a reading.
+    fn add_what_versions_show_was_read(&mut self, index: RunIndex) {
+        let (run, planner) = (self.run(index), self.inputs.runs.planner_of(index));
+        let has_step = self.account(index).is_some_and(|account| !account.steps.is_empty());
+        let is_planned = self.account(planner).is_some_and(|account| account.planned.is_some());
+        let was_refreshed = self.was_refreshed(planner);
+        // A log with no sign of a refresh may have lost its top, and with it the step.
+        let doubt = (!was_refreshed && run.applies.is_none()).then_some(Doubt::NoRefreshShown);
+        let Some(written) = self.written.get(&index) else {
+            return self.add_clean_reading_by_apply(index, was_refreshed, has_step);
+        };
+        if written.is_upheaval {
+            let was_dropped = self.held_before(run).is_some() && self.instance(run.after()).is_none();
+            if let Some(at) = run.after().filter(|_| was_dropped && !has_step && !is_planned) {
+                self.add_disappearance(planner, Source::Version(at), doubt);
+            }
+            return;
+        }
+        for (at, change) in written.changes.clone() {
+            if has_step {
+                self.add_unstated_reading(planner, change.unit);
+            } else {
+                self.add_reading(planner, change, Source::Version(at), doubt);
+            }
+        }
+        self.add_clean_reading_by_apply(index, was_refreshed, has_step);
+    }
+
+    fn add_clean_reading_by_apply(&mut self, index: RunIndex, was_refreshed: bool, has_step: bool) {
+        let planner = self.inputs.runs.planner_of(index);
+        let shows_all_changes = self.intents.get(&planner).is_some_and(|intent| intent.hidden.is_empty());
+        let is_saved = self.run(index).is_wholly_recorded(self.inputs.recorded);
+        if was_refreshed && is_saved && (!has_step || shows_all_changes) {
+            self.add_clean_reading(planner);
+        }
+    }
+
+    fn add_step(&mut self, index: RunIndex, cited: &Cited<Step>) {
+        let (run, step) = (self.run(index), cited.part);
+        let failure = failure_of(cited);
+        let outcome = match (step.result, failure) {
+            (StepResult::Done, _) => Outcome::Worked,
+            (_, Some(failure)) if failure.follows_success() => Outcome::Worked,
+            (_, Some(failure)) if failure.leaves_outcome_open() => Outcome::Unknown,
+            (StepResult::Errored, _) => Outcome::Refused,
+            (StepResult::Unfinished, _) => Outcome::Unknown,
+        };
+        let report = StepReport { verb: step.verb, result: step.result, error: failure.map(Failure::gist) };
+        let citation = cited.at_line(failure.and_then(|failure| failure.line).or(step.line));
+        let mut tried = self.fact(About::Resource, FactKind::Tried(outcome), Told::Unstated, index, Phase::Apply);
+        tried.source = Source::Step(citation, Rc::new(report));
+        tried.time = run.ended;
+        if let Some(time) = step.time {
+            tried.time = time + run.skew;
+            tried.window = Window::at(tried.time);
+        }
+        self.facts.push(tried.clone());
+        tried.doubt = self.doubt_about_writes(run);
+        if tried.doubt == Some(Doubt::VersionsUnsure)
+            && !run.is_wholly_recorded(self.inputs.recorded)
+            && run.wrote.is_empty()
+        {
+            // A log that is newer than the last ingest proves nothing.
+            tried.kind = FactKind::Tried(if outcome == Outcome::Worked { Outcome::Unknown } else { outcome });
+        }
+        match step.verb {
+            _ if step.address.deposed().is_some() => {}
+            Verb::Update => self.add_update(index, tried),
+            Verb::Create => self.add_creation(index, tried),
+            Verb::Delete => self.add_deletion(index, tried),
+            Verb::Replace | Verb::Forget => {}
+        }
+    }
+
+    /// With neither lock nor version to place it, the run's write may be one that it was not matched with.
+    pub fn doubt_about_writes(&self, run: &Run) -> Option<Doubt> {
+        let is_first_run = run.base.is_none() && !run.wrote.is_empty();
+        let is_unplaced = run.lock.is_none() && run.wrote.is_empty();
+        let is_killed = run.lock.as_ref().is_some_and(|lock| lock.released.is_none())
+            && self.inputs.last_ingest.is_some_and(|ingested| ingested - run.started > LONGEST_RUN);
+        let is_saved = is_first_run || is_killed || run.is_wholly_recorded(self.inputs.recorded);
+        (is_unplaced || !is_saved).then_some(Doubt::VersionsUnsure)
+    }
+
+    /// With no log, or one that stops short, each planned update may have been made.
+    fn add_supposed_update(&mut self, index: RunIndex) {
+        let (run, planner) = (self.run(index), self.inputs.runs.planner_of(index));
+        let Some(planned) = self.account(planner).and_then(|account| account.planned.as_ref()) else { return };
+        let has_begun = run.applies.is_some() || run.log().is_some_and(|log| log.applied);
+        if has_begun && planned.part.verb == Verb::Update && self.intents.contains_key(&planner) {
+            let mut tried =
+                self.fact(About::Resource, FactKind::Tried(Outcome::Unknown), Told::Unstated, index, Phase::Apply);
+            tried.source = Source::File(planned.at_line(planned.part.line));
+            tried.time = run.ended;
+            tried.doubt = Some(Doubt::Supposed);
+            self.add_update(index, tried);
+        }
+    }
+
+    fn add_update(&mut self, index: RunIndex, mut tried: Fact) {
+        let run = self.run(index);
+        let Some(held) = self.held_before(run) else { return };
+        let planner = tried.planner;
+        let written = self.written.get(&index);
+        let left_it_unchanged = written.is_none_or(|written| written.changes.is_empty() && !written.is_upheaval);
+        let Some(intent) = self.intents.get(&planner) else { return self.add_blind_update(tried, left_it_unchanged) };
+        if tried.kind == FactKind::Tried(Outcome::Worked)
+            && held.attributes.get("apply_immediately") == Some(&Value::Bool(false))
+        {
+            tried.doubt = Some(Doubt::Deferred);
+        }
+        let mut facts = Vec::new();
+        for change in intent.changes.iter().filter(|change| !self.is_rewritten_set(index, &change.unit)) {
+            let (about, value) = (About::Unit(change.unit.clone()), Told::Value(change.after.clone()));
+            facts.push(Fact { about, value, from: Some(change.before.clone()), ..tried.clone() });
+        }
+        for path in &intent.hidden {
+            facts.push(Fact { about: About::Within(path.clone()), value: Told::Hidden, doubt: None, ..tried.clone() });
+        }
+        let is_only_reason = intent.changes.is_empty() && intent.hidden.is_empty() && left_it_unchanged;
+        for path in intent.unknown.iter().filter(|path| is_only_reason && value_at(&held.attributes, path).is_empty()) {
+            let about = About::Unit(Unit::Attribute(path.clone()));
+            facts.push(Fact { about, value: Told::KnownAfterApply, ..tried.clone() });
+        }
+        let mut sets: Vec<Path> = intent.changes.iter().filter_map(|change| change.unit.set().cloned()).collect();
+        let hidden = intent.hidden.clone();
+        sets.dedup();
+        self.facts.append(&mut facts);
+        if tried.kind != FactKind::Tried(Outcome::Worked) {
+            return;
+        }
+        for set in sets {
+            self.add_adoption_of_set(&tried, set, self.was_refreshed(planner));
+        }
+        // An update of a hidden value that leaves the state as it was can only have put reality back.
+        for path in hidden.iter().filter(|_| left_it_unchanged && tried.doubt.is_none()) {
+            if self.was_refreshed(planner) {
+                self.add_hidden_drift(planner, &held, path, tried.source.clone());
+            }
+        }
+    }
+
+    /// Terraform makes a whole set what the configuration says, so what it leaves there is wanted.
+    pub fn add_adoption_of_set(&mut self, tried: &Fact, set: Path, was_refreshed: bool) {
+        let fact = self.fact(About::Within(set), FactKind::Adopted, Told::Unstated, tried.slot.run, Phase::AfterRun);
+        let doubt = (!was_refreshed).then_some(Doubt::NoRefreshShown);
+        self.facts.push(Fact { source: tried.source.clone(), time: tried.time, doubt, ..fact });
+    }
+
+    /// Whether the run gave the set a member that it neither planned nor read: the API's own form of a planned one.
+    fn is_rewritten_set(&self, index: RunIndex, unit: &Unit) -> bool {
+        let planner = self.inputs.runs.planner_of(index);
+        let (Some(set), Some(written)) = (unit.set(), self.written.get(&index)) else { return false };
+        let is_planned = |unit: &Unit| self.intents[&planner].changes.iter().any(|change| change.unit == *unit);
+        let is_read = |unit: &Unit| self.units_read.get(&planner).is_some_and(|read| read.contains(unit));
+        let was_written = written.changes.iter().any(|(_, change)| change.unit == *unit);
+        let mut gained =
+            written.changes.iter().filter(|(_, change)| change.unit.set() == Some(set) && change.before == Value::Null);
+        !was_written && gained.any(|(_, change)| !is_planned(&change.unit) && !is_read(&change.unit))
+    }
+
+    /// A `-json` log with no plan beside it says that the resource was updated, and not how.
+    fn add_blind_update(&mut self, tried: Fact, left_it_unchanged: bool) {
+        let has_drift = self.account(tried.planner).is_some_and(|account| account.drift.is_some());
+        let doubt = match tried.kind {
+            FactKind::Tried(Outcome::Worked) if left_it_unchanged && !has_drift => Some(Doubt::NoValue),
+            FactKind::Tried(Outcome::Worked) if left_it_unchanged || self.was_refreshed(tried.planner) => None,
+            FactKind::Tried(Outcome::Worked) => Some(Doubt::NoRefreshShown),
+            _ => has_drift.then_some(Doubt::MayBeDrift),
+        };
+        self.facts.push(Fact { about: all_attributes(), doubt, ..tried });
+    }
+
+    fn add_creation(&mut self, index: RunIndex, tried: Fact) {
+        if tried.kind == FactKind::Tried(Outcome::Worked) {
+            self.add_rebirth(&tried);
+            // A replacement can be planned for the same reason again and again.
+            for change in self.intents.get(&tried.planner).map_or(&[][..], |intent| &intent.changes) {
+                let (about, value) = (About::Unit(change.unit.clone()), Told::Value(change.after.clone()));
+                self.facts.push(Fact { about, value, from: Some(change.before.clone()), ..tried.clone() });
+            }
+        }
+        // The state has the new object under another address, after a move.
+        let is_elsewhere = self.account(index).is_some_and(|account| {
+            let is_held = |step: &Cited<Step>| {
+                self.run(index)
+                    .after()
+                    .is_some_and(|at| (self.inputs.recorded.instance)(&step.part.address, at).is_some())
+            };
+            self.instance(self.run(index).after()).is_none() && account.steps.iter().any(is_held)
+        });
+        let kind = if is_elsewhere { FactKind::Followed } else { tried.kind };
+        let phase = if is_elsewhere { Phase::AfterRun } else { Phase::Apply };
+        let slot = Slot { phase, ..tried.slot };
+        self.facts.push(Fact { about: About::Unit(Unit::Existence), value: Told::Value(EXISTS), kind, slot, ..tried });
+    }
+
+    /// An object that is named by its id can be created again without any version showing a new one.
+    pub fn add_rebirth(&mut self, tried: &Fact) {
+        let run = self.run(tried.slot.run);
+        let Some(instance) = self.instance(run.after()) else { return };
+        if self.written.get(&tried.slot.run).is_some_and(|written| written.is_upheaval) {
+            return;
+        }
+        let is_saved = run.whole_log().is_some() || !run.wrote.is_empty();
+        self.facts.push(Fact {
+            about: all_attributes(),
+            kind: FactKind::Recorded(Manner::Fresh),
+            value: Told::AsIn(instance),
+            doubt: (!is_saved).then_some(Doubt::StateDistrusted),
+            ..tried.clone()
+        });
+    }
+
+    fn add_deletion(&mut self, index: RunIndex, tried: Fact) {
+        let planned = self.account(tried.planner).and_then(|account| account.planned.as_ref());
+        let is_replacement =
+            self.account(index).is_some_and(|account| account.steps.iter().any(|step| step.part.verb == Verb::Create));
+        // A `-json` log names a deposed object by the address of the current one, which rightly stays.
+        let may_be_deposed = self.run(index).whole_log().is_some() && self.instance(self.run(index).after()).is_some();
+        if is_replacement || may_be_deposed || planned.is_some_and(|planned| planned.part.verb != Verb::Delete) {
+            return;
+        }
+        self.facts.push(Fact { about: About::Unit(Unit::Existence), value: Told::Value(Value::Null), ..tried });
+    }
+}
+
+/// Whether the run can have changed something that no log tells of.
+fn is_unseen(run: &Run) -> bool {
+    let stops_before_apply =
+        |log: &evidence::Piece| !log.applied && (log.outcome == evidence::Outcome::CutShort || !run.wrote.is_empty());
+    run.may_apply() && run.log().is_none_or(stops_before_apply)
+}
+
+fn failure_of<'a>(cited: &Cited<'a, Step>) -> Option<&'a Failure> {
+    let (log, step) = (&cited.stored.piece, cited.part);
+    match (step.result, &log.failures[..]) {
+        (StepResult::Done, _) => None,
+        // An error in destroying a deposed object names no address.
+        (StepResult::Errored, [only]) => Some(only),
+        _ => log.failure_of(&step.address),
+    }
+}

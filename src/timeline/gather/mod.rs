@@ -1,0 +1,37 @@
+//! Turns one resource's versions, plans, logs and calls into facts.
+
+mod attempts;
+mod calls;
+mod gatherer;
+mod readings;
+mod versions;
+
+use std::rc::Rc;
+
+use super::call_matching::MatchedCall;
+use super::dossier::Dossier;
+use super::fact::Fact;
+use super::inputs::Inputs;
+use super::layout::Layout;
+use super::resource::Resource;
+use super::subject::order_of;
+use gatherer::Gatherer;
+
+/// The facts in order, and the layout that their units are cut by.
+pub fn gather<'a>(
+    inputs: Inputs<'a>,
+    resource: &'a Resource,
+    dossier: &'a Dossier<'a>,
+    calls: &[MatchedCall],
+) -> (Vec<Rc<Fact>>, Layout<'a>) {
+    let mut gatherer = Gatherer::new(inputs, resource, dossier);
+    gatherer.add_versions();
+    for (index, _) in inputs.runs.iter() {
+        gatherer.add_refresh_and_plan(index);
+        gatherer.add_apply(index);
+    }
+    gatherer.add_calls(calls);
+    let mut facts: Vec<Rc<Fact>> = gatherer.facts.into_iter().map(Rc::new).collect();
+    facts.sort_by_key(|fact| order_of(fact));
+    (facts, gatherer.layout)
+}

@@ -1,0 +1,17 @@
+//! What timelines are made from.
+
+use super::resource::Changes;
+use crate::correlate::{Recorded, Runs};
+use crate::terraform::Address;
+use crate::time::Time;
+
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub recorded: Recorded<'a>,
+    pub runs: &'a Runs,
+    pub changes: &'a Changes,
+    /// The addresses that have had an id.
+    pub owners: &'a dyn Fn(&str) -> Vec<Address>,
+    /// A version that was written later is not known.
+    pub last_ingest: Option<Time>,
+}

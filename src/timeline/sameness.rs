@@ -1,0 +1,144 @@
+//! When two values, from different sources, are the same.
+
+use crate::diff::{Differ, as_time, normalised_document};
+use crate::terraform::{Map, Path, Value};
+
+/// Maps whose values are the user's own text, which no API rewrites.
+const FREE_TEXT: [&str; 4] = ["tags", "labels", "environment", "description"];
+
+/// Whether two values differ at most in type, order, emptiness or the spelling of a document or a time.
+pub fn same(differ: Differ, a: &Value, b: &Value) -> bool {
+    if a == b || (a.is_unset() && b.is_unset()) || differ.equivalent(Some(a), Some(b)) {
+        return true;
+    }
+    if let Some(time) = as_time(a) {
+        return as_time(b) == Some(time);
+    }
+    match (canonical(a), canonical(b)) {
+        // Only the provider's schema knows whether one parameter is a list of one.
+        (Value::List(members), single) | (single, Value::List(members)) if !single.is_container() => {
+            members == [single]
+        }
+        (a, b) => a == b,
+    }
+}
+
+/// Whether `actual` is what an API makes of a request for `requested`.
+pub fn alike(differ: Differ, path: &Path, requested: &Value, actual: &Value) -> bool {
+    if same(differ, requested, actual) {
+        return true;
+    }
+    match (requested, actual) {
+        (Value::String(requested), Value::String(actual)) => is_respelling(path, requested, actual),
+        // A block comes back with its defaults filled in.
+        (Value::Map(fields), Value::Map(_)) if !requested.is_unset() => fields.iter().all(|(name, field)| {
+            field.is_unset() || alike(differ, path, field, actual.get(name).unwrap_or(&Value::Null))
+        }),
+        _ => false,
+    }
+}
+
+fn is_respelling(path: &Path, requested: &str, actual: &str) -> bool {
+    if path.root().is_some_and(|root| FREE_TEXT.contains(&root)) || requested.is_empty() || actual.is_empty() {
+        return false;
+    }
+    let is_arn_of = |arn: &str, name: &str| {
+        arn.starts_with("arn:") && arn.strip_suffix(name).is_some_and(|start| start.ends_with(['/', ':']))
+    };
+    let is_version = path.keys().next_back().is_some_and(|name| name.ends_with("version"));
+    let is_fuller_version = is_version && actual.strip_prefix(requested).is_some_and(|rest| rest.starts_with('.'));
+    let is_protocol = path.keys().next_back().is_some_and(|name| name.ends_with("protocol"));
+    requested.trim_end_matches('.').eq_ignore_ascii_case(actual.trim_end_matches('.'))
+        || is_arn_of(requested, actual)
+        || is_arn_of(actual, requested)
+        || is_fuller_version
+        || (is_protocol && protocol_name(requested) == protocol_name(actual))
+}
+
+/// EC2 takes a protocol by its name or its number.
+pub fn protocol_name(protocol: &str) -> String {
+    match protocol.to_lowercase().as_str() {
+        "all" => "-1",
+        "1" => "icmp",
+        "6" => "tcp",
+        "17" => "udp",
+        "58" => "icmpv6",
+        name => name,
+    }
+    .to_owned()
+}
+
+/// One spelling for all values that are the same: scalars as text, lists in order, and no unset fields.
+pub fn canonical(value: &Value) -> Value {
+    if let Some(document) = normalised_document(value) {
+        return Value::Map(Map::from([("document".to_owned(), in_order(document))]));
+    }
+    match value {
+        Value::Map(fields) => {
+            let set = fields.iter().filter(|(_, field)| !field.is_unset());
+            Value::Map(set.map(|(name, field)| (name.clone(), canonical(field))).collect())
+        }
+        Value::List(members) => {
+            let mut members: Vec<Value> = members.iter().map(canonical).collect();
+            members.sort_unstable();
+            Value::List(members)
+        }
+        // A human log trims a heredoc.
+        Value::String(text) if text.contains('\n') => text.trim().into(),
+        scalar => scalar.scalar_text().map_or_else(|| scalar.clone(), Value::from),
+    }
+}
+
+/// A human log does not say where in a document's list the members that it leaves out are.
+fn in_order(document: Value) -> Value {
+    match document {
+        Value::Map(fields) => Value::Map(fields.into_iter().map(|(name, field)| (name, in_order(field))).collect()),
+        Value::List(members) => {
+            let mut members: Vec<Value> = members.into_iter().map(in_order).collect();
+            members.sort_unstable();
+            Value::List(members)
+        }
+        scalar => scalar,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::secrets::FingerprintKey;
+    use crate::terraform::testing::{json, path};
+
+    #[test]
+    fn spelling_is_no_difference_and_each_look_alike_is_one() {
+        let key = FingerprintKey::new(b"test");
+        for (a, b, other) in [
+            ("30", r#""30""#, "31"),
+            ("null", "false", "true"),
+            (r#"["a", "b"]"#, r#"["b", "a"]"#, r#"["a"]"#),
+            (r#""a""#, r#"["a"]"#, r#"["a", "b"]"#),
+            (r#"{"port": 22, "self": false}"#, r#"{"port": 22}"#, r#"{"port": 22, "self": true}"#),
+            (r#""a\nb\n""#, r#""a\nb""#, r#""a\n b""#),
+            (r#""2026-03-02T14:00:00Z""#, r#""2026-03-02T15:00:00+01:00""#, r#""2026-03-02T15:00:00Z""#),
+        ] {
+            assert!(same(Differ::new(&key), &json(a), &json(b)), "{a}");
+            assert!(!same(Differ::new(&key), &json(a), &json(other)), "{a}");
+        }
+    }
+
+    #[test]
+    fn an_api_respells_settings_but_not_the_users_own_text() {
+        let key = FingerprintKey::new(b"test");
+        for (attribute, requested, actual, is_alike) in [
+            ("engine_version", "8.0", "8.0.35", true),
+            ("engine_version", "8.0", "8.01", false),
+            ("task_definition", "web:7", "arn:aws:ecs:eu-west-1:1:task-definition/web:7", true),
+            ("task_definition", "web:8", "arn:aws:ecs:eu-west-1:1:task-definition/web:7", false),
+            ("maintenance_window", "Sun:05:00", "sun:05:00", true),
+            ("tags.Stage", "Prod", "prod", false),
+            ("ip_protocol", "6", "tcp", true),
+        ] {
+            let found = alike(Differ::new(&key), &path(attribute), &requested.into(), &actual.into());
+            assert_eq!(found, is_alike, "{attribute}: {requested}");
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! What one run tried and what it recorded, which only mean something together.
+
+use std::rc::Rc;
+
+use super::state::{Basis, Sweep};
+use crate::terraform::Value;
+use crate::time::Window;
+use crate::timeline::divergence::{Cause, Divergence};
+use crate::timeline::fact::{Doubt, Fact, FactKind, Manner, Outcome, Told};
+use crate::timeline::unit::Unit;
+
+/// A run's attempt on the subject, from its log, its call, or both.
+struct Attempt<'f> {
+    outcome: Outcome,
+    /// `None` if neither gives the value.
+    wanted: Option<Value>,
+    step: Option<&'f Rc<Fact>>,
+    call: Option<&'f Rc<Fact>>,
+    /// The one that the outcome is taken from.
+    deciding: &'f Rc<Fact>,
+}
+
+/// The version in which the run first changed the subject, and the value that the run left.
+struct Write<'f> {
+    fact: &'f Rc<Fact>,
+    manner: Manner,
+    value: Value,
+}
+
+impl Sweep<'_> {
+    pub fn apply(&mut self, facts: &[&Rc<Fact>]) {
+        let unseen = facts.iter().find(|fact| fact.kind == FactKind::Unseen);
+        if let Some(unseen) = unseen {
+            self.unseen(unseen);
+        }
+        let write = self.write_among(facts);
+        if let Some(write) = write.as_ref().filter(|write| write.manner != Manner::Edited) {
+            return self.start_over(write);
+        }
+        match self.attempt_among(facts) {
+            Some(attempt) if attempt.outcome == Outcome::Worked => self.worked(&attempt, write.as_ref()),
+            Some(attempt) => self.did_not_finish(&attempt, write.as_ref()),
+            None => {
+                if let Some(write) = &write {
+                    self.record(write, unseen.is_some());
+                }
+            }
+        }
+    }
+
+    fn write_among<'f>(&self, facts: &[&'f Rc<Fact>]) -> Option<Write<'f>> {
+        let mut write = None::<Write>;
+        for fact in facts {
+            let FactKind::Recorded(manner) = fact.kind else { continue };
+            let value = self.value_of(fact).unwrap_or_default();
+            match &mut write {
+                Some(write) if manner == Manner::Edited => write.value = value,
+                _ => write = Some(Write { fact, manner, value }),
+            }
+        }
+        // A slow replacement is absent from the versions that are written in the middle of it.
+        write.filter(|write| write.manner != Manner::Edited || !self.timeline.same(&write.value, &self.recorded))
+    }
+
+    /// A call says more than a log, because one step can make several calls of which only some fail.
+    fn attempt_among<'f>(&self, facts: &[&'f Rc<Fact>]) -> Option<Attempt<'f>> {
+        let tries = || facts.iter().copied().filter(|fact| matches!(fact.kind, FactKind::Tried(_)));
+        let step = tries().rfind(|fact| fact.call().is_none());
+        let calls: Vec<&Rc<Fact>> = tries().filter(|fact| fact.call().is_some()).collect();
+        let call = self.deciding_call(&calls);
+        let deciding = match (call, step) {
+            (Some(call), Some(step)) if outcome_of(call) != Outcome::Worked && outcome_of(step) == Outcome::Worked => {
+                step
+            }
+            (Some(call), Some(step))
+                if outcome_of(call) == Outcome::Unknown && outcome_of(step) == Outcome::Refused =>
+            {
+                step
+            }
+            _ => call.or(step)?,
+        };
+        let wanted = step.into_iter().chain(call).find_map(|fact| self.value_of(fact));
+        let outcome = outcome_of(deciding);
+        Some(Attempt { outcome, wanted, step, call: call.filter(|call| outcome_of(call) == outcome), deciding })
+    }
+
+    /// Many calls repeat the settings that they leave alone, and calls in one second are in no order.
+    fn deciding_call<'f>(&self, calls: &[&'f Rc<Fact>]) -> Option<&'f Rc<Fact>> {
+        let is_change = |call: &&Rc<Fact>| self.value_of(call).is_none_or(|value| !self.changes_nothing(&value));
+        let accepted = || calls.iter().copied().filter(|call| outcome_of(call) != Outcome::Refused);
+        let last_second = accepted().map(|call| call.time).max();
+        let latest = accepted().filter(|call| Some(call.time) == last_second).rfind(is_change);
+        latest.or_else(|| calls.iter().copied().filter(|call| outcome_of(call) == Outcome::Refused).rfind(is_change))
+    }
+
+    fn start_over(&mut self, write: &Write) {
+        self.recorded = write.value.clone();
+        self.unproven.clear();
+        if write.manner == Manner::Restored {
+            self.end(write.fact, |cause| cause != Cause::Outside);
+            self.basis = Basis::Distrusted;
+            return;
+        }
+        self.end(write.fact, |_| true);
+        let basis = if write.fact.doubt.is_some() { Basis::Distrusted } else { Basis::Logged };
+        self.know(Some(write.value.clone()), basis, write.fact);
+    }
+
+    /// The state takes a new value, which ends all that was wrong with the old one.
+    fn take(&mut self, write: &Write) {
+        self.recorded = write.value.clone();
+        self.end(write.fact, |cause| cause != Cause::Outside);
+    }
+
+    /// The state changes, and no attempt of the run accounts for that.
+    fn record(&mut self, write: &Write, is_unseen: bool) {
+        if self.is_real(&write.value) {
+            for found in self.standing().filter(|found| matches!(found.cause, Cause::Outside | Cause::Unpersisted)) {
+                found.recorded_in = found.recorded_in.or(write.fact.version());
+                found.perhaps_ended_by = None;
+            }
+            self.real = Some(write.value.clone());
+            return self.take(write);
+        }
+        if self.was_read_for(write) {
+            // A saved plan brings in what it read, although reality has moved on.
+            let timeline = self.timeline;
+            let is_it = |found: &&mut Divergence| {
+                found.real_value.as_ref().is_some_and(|real| timeline.same(real, &write.value))
+            };
+            if let Some(found) = self.last_ended().filter(is_it) {
+                found.recorded_in = found.recorded_in.or(write.fact.version());
+            }
+            return self.take(write);
+        }
+        let guess = self.take_explanation(&write.value).filter(|fact| fact.doubt == Some(Doubt::Guessed));
+        let guess = guess.filter(|fact| fact.kind == FactKind::Set);
+        let before = self.recorded.clone();
+        let former = self.real.clone().filter(|_| *self.timeline.unit != Unit::Existence);
+        self.take(write);
+        let basis = if is_unseen { Basis::Assumed { former, recorded_by: write.fact.clone() } } else { Basis::Logged };
+        self.change_reality(Some(write.value.clone()), basis, write.fact);
+        if let Some(call) = guess {
+            let found = self.divergence(Cause::Outside, &call);
+            self.open.push(Divergence {
+                state_value: before,
+                recorded_in: write.fact.version(),
+                call: Some(call),
+                ..found
+            });
+        }
+    }
+
+    fn was_read_for(&self, write: &Write) -> bool {
+        let reading = self.last_reading.as_ref();
+        reading.is_some_and(|(run, value)| *run == write.fact.planner && self.timeline.same(value, &write.value))
+    }
+
+    fn worked(&mut self, attempt: &Attempt, write: Option<&Write>) {
+        let Some(wanted) = &attempt.wanted else { return self.worked_blindly(attempt, write) };
+        let basis = if attempt.call.is_some() { Basis::Called } else { Basis::Logged };
+        let left = write.map_or(&self.recorded, |write| &write.value);
+        let is_followed = self.timeline.alike(wanted, left);
+        if self.changes_nothing(wanted) {
+            if let Some(found) = self.open_of(Cause::Unpersisted).filter(|_| !is_followed) {
+                found.repeats.push(attempt.deciding.clone());
+            }
+            if let Some(write) = write {
+                self.take(write);
+                self.real = Some(write.value.clone());
+            }
+            return;
+        }
+        self.unproven.clear();
+        let kept_old_value = write.is_none_or(|write| self.is_real(&write.value) || self.was_read_for(write));
+        if let Some(write) = write {
+            self.take(write);
+        }
+        // Any other value in the state is what the API made of the request.
+        if is_followed || !kept_old_value {
+            let ending = write.map_or(attempt.step.unwrap_or(attempt.deciding), |write| write.fact);
+            return self.change_reality(Some(self.recorded.clone()), basis, ending);
+        }
+        self.change_reality(Some(wanted.clone()), basis, attempt.deciding);
+        self.open.push(self.of_attempt(Cause::Unpersisted, attempt));
+    }
+
+    /// The log gives no value, so the state after the update is the best that is known.
+    fn worked_blindly(&mut self, attempt: &Attempt, write: Option<&Write>) {
+        let step = attempt.deciding;
+        match (write, step.doubt) {
+            (Some(write), _) if self.is_real(&write.value) => self.record(write, false),
+            (Some(write), _) => {
+                self.unproven.clear();
+                self.take(write);
+                self.change_reality(Some(write.value.clone()), Basis::Logged, write.fact);
+            }
+            (None, _) if step.value == Told::KnownAfterApply => self.is_shaken = true,
+            (None, Some(Doubt::NoRefreshShown)) => self.unseen(step),
+            (None, doubt) => {
+                let was_state_right = self.is_state_right();
+                self.change_reality(Some(self.recorded.clone()), Basis::Logged, step);
+                // An update that changed nothing in the state, and undid no drift, changed something that was lost.
+                if doubt == Some(Doubt::NoValue) && was_state_right {
+                    self.unproven.push(step.clone());
+                }
+            }
+        }
+    }
+
+    /// The attempt was refused, or nobody knows how it ended.
+    fn did_not_finish(&mut self, attempt: &Attempt, write: Option<&Write>) {
+        let has_error = attempt.outcome == Outcome::Refused || attempt.step.is_some_and(|step| has_failed(step));
+        if has_error && self.holds_what_was_wanted(attempt, write) {
+            return self.fail(attempt, write);
+        }
+        if attempt.outcome == Outcome::Unknown {
+            self.unseen(attempt.deciding);
+        }
+        match write {
+            Some(write) => self.record(write, true),
+            None if attempt.outcome == Outcome::Unknown => self.unproven.push(attempt.deciding.clone()),
+            None => {}
+        }
+    }
+
+    fn holds_what_was_wanted(&self, attempt: &Attempt, write: Option<&Write>) -> bool {
+        let left = write.map_or(&self.recorded, |write| &write.value);
+        let was_only_read = write.is_some_and(|write| self.was_read_for(write));
+        if *self.timeline.unit == Unit::Existence || self.is_real(left) || was_only_read {
+            return false;
+        }
+        match &attempt.wanted {
+            // With no write, the state's value is false only if the real one is known to differ.
+            Some(wanted) => self.timeline.alike(wanted, left) && (write.is_some() || self.real.is_some()),
+            None => write.is_some() && attempt.deciding.value != Told::KnownAfterApply,
+        }
+    }
+
+    fn fail(&mut self, attempt: &Attempt, write: Option<&Write>) {
+        if let Some(write) = write {
+            self.take(write);
+        } else if let Some(earlier) = self.open_of(Cause::FailedApply) {
+            earlier.perhaps_ended_by = None;
+            return earlier.repeats.push(attempt.step.unwrap_or(attempt.deciding).clone());
+        }
+        let mut found = self.of_attempt(Cause::FailedApply, attempt);
+        let was_just_read = self.last_reading.as_ref().is_some_and(|(run, _)| *run == attempt.deciding.planner);
+        found.was_real_value_seen = was_just_read || matches!(self.basis, Basis::Called);
+        found.doubt = match attempt.deciding.doubt {
+            _ if attempt.outcome == Outcome::Unknown => Some(Doubt::OutcomeUnknown),
+            Some(Doubt::MayBeDrift) => Some(Doubt::MayBeDrift),
+            Some(Doubt::VersionsUnsure) if write.is_none() => Some(Doubt::VersionsUnsure),
+            _ => None,
+        };
+        if let Some(write) = write {
+            found.began = Window::at(write.fact.time);
+            found.recorded_in = write.fact.version();
+        }
+        self.is_shaken = false;
+        self.open.push(found);
+    }
+
+    fn of_attempt(&self, cause: Cause, attempt: &Attempt) -> Divergence {
+        Divergence {
+            step: attempt.step.cloned(),
+            call: attempt.call.cloned(),
+            ..self.divergence(cause, attempt.deciding)
+        }
+    }
+}
+
+fn outcome_of(fact: &Fact) -> Outcome {
+    match fact.kind {
+        FactKind::Tried(outcome) => outcome,
+        _ => Outcome::Unknown,
+    }
+}
+
+fn has_failed(step: &Fact) -> bool {
+    step.step().is_some_and(|report| report.error.is_some())
+}

@@ -1,0 +1,114 @@
+//! Builds the timelines of a state's resources.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::call_matching::CallMatcher;
+use super::chronicle::Chronicle;
+use super::divergence::Cause;
+use super::dossier::{self, Dossier};
+use super::echo::{Echo, EchoFinder};
+use super::fact::Doubt;
+use super::inputs::Inputs;
+use super::lost_creation::{self, LostCreation};
+use super::referrers::Referrers;
+use super::resource::{Resource, ResourceIndex, Resources};
+use crate::correlate::Position;
+use crate::evidence::Event;
+use crate::terraform::{Address, Operation};
+use crate::time::Window;
+
+/// An audit log of API calls. Each lookup gives them oldest first.
+pub trait CallLog {
+    fn naming(&self, names: &BTreeSet<String>) -> Vec<Event>;
+    fn by_terraform_during(&self, windows: &[Window]) -> Vec<Event>;
+}
+
+pub enum Wanted<'a> {
+    All,
+    Addresses(&'a BTreeSet<Address>),
+}
+
+pub struct Timelines {
+    resources: Resources,
+    /// Only for the resources that there is evidence about. A state alone cannot differ from reality.
+    chronicles: BTreeMap<ResourceIndex, Chronicle>,
+    pub lost_creations: Vec<LostCreation>,
+}
+
+impl Timelines {
+    pub fn new(inputs: Inputs, calls: Option<&dyn CallLog>, wanted: Wanted) -> Self {
+        let mut resources = Resources::new(inputs.changes);
+        let is_wanted = |address: &Address| match wanted {
+            Wanted::All => true,
+            Wanted::Addresses(addresses) => addresses.contains(address),
+        };
+        let dossiers = dossier::compile(inputs, &mut resources, &is_wanted);
+        let referrers = Referrers::new(inputs, &resources);
+        let (mut matched, mut lost_creations) = (BTreeMap::new(), Vec::new());
+        if let Some(calls) = calls {
+            let matcher = CallMatcher::new(inputs, &resources, &dossiers);
+            matched = matcher.match_all(calls.naming(&matcher.names), &referrers);
+            if matches!(wanted, Wanted::All) {
+                lost_creations = lost_creation::find(inputs, matcher.home(), &matched, &|windows| {
+                    calls.by_terraform_during(windows)
+                });
+            }
+        }
+        let (no_dossier, mut chronicles) = (Dossier::new(), BTreeMap::new());
+        for (index, resource) in resources.iter() {
+            let (dossier, calls) = (dossiers.get(&index), matched.remove(&index).unwrap_or_default());
+            if dossier.is_some() || !calls.is_empty() || was_changed_by_a_refresh(inputs, resource) {
+                chronicles.insert(index, Chronicle::new(inputs, resource, dossier.unwrap_or(&no_dossier), &calls));
+            }
+        }
+        drop_echoes(inputs, &resources, &referrers, &mut chronicles);
+        Self { resources, chronicles, lost_creations }
+    }
+
+    pub fn chronicles(&self) -> impl Iterator<Item = &Chronicle> {
+        self.chronicles.values()
+    }
+
+    /// Of the resource that the address stands for in the version at `at`.
+    pub fn chronicle_of(&self, address: &Address, at: Position) -> Option<&Chronicle> {
+        self.chronicles.get(&self.resources.holder(address, Some(at))?)
+    }
+}
+
+/// Whether a version that changed it was written by a run that is known to have done no more than it logged.
+fn was_changed_by_a_refresh(inputs: Inputs, resource: &Resource) -> bool {
+    resource.changes(inputs.changes).any(|changed| {
+        let run = inputs.runs.writer_of(changed.at);
+        run.whole_log().is_some() || run.is(Operation::Refresh)
+    })
+}
+
+fn drop_echoes(
+    inputs: Inputs,
+    resources: &Resources,
+    referrers: &Referrers,
+    chronicles: &mut BTreeMap<ResourceIndex, Chronicle>,
+) {
+    let finder = EchoFinder { inputs, resources, referrers, chronicles };
+    let mut echoes = Vec::new();
+    for (index, chronicle) in chronicles.iter() {
+        for (number, found) in chronicle.divergences.iter().enumerate() {
+            let has_proven_call = found.call.is_some() && found.doubt != Some(Doubt::NoValue);
+            let is_unexplained = matches!(found.cause, Cause::Outside | Cause::Reverted) && !has_proven_call;
+            if is_unexplained && !found.is_contested && !found.readings.is_empty() {
+                echoes.extend(finder.echo(*index, found).map(|echo| (*index, number, echo)));
+            }
+        }
+    }
+    for (index, number, echo) in echoes.into_iter().rev() {
+        let Some(chronicle) = chronicles.get_mut(&index) else { continue };
+        match echo {
+            Echo::Sure => drop(chronicle.divergences.remove(number)),
+            Echo::Perhaps(relative) => {
+                let found = &mut chronicle.divergences[number];
+                found.doubt = Some(Doubt::MayBeEcho);
+                found.echoes = Some(relative);
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Every tolerance, threshold and weight by which evidence is placed and judged, each with its reason.
+//!
+//! Times are in milliseconds.
+
+use crate::time::{DAY, HOUR, MINUTE, SECOND};
+
+// Clocks and runs
+
+/// How far a client's clock may be from AWS's. Signed requests to most AWS services fail beyond this.
+pub const CLOCK_SKEW: i64 = 5 * MINUTE;
+/// S3 and CloudTrail drop the fraction of a second.
+pub const ROUNDING: i64 = SECOND;
+/// A command takes its lock, and a write reaches the bucket, this soon.
+pub const PROMPTLY: i64 = 3 * SECOND;
+/// Even on a slow machine, a run takes its lock this soon after its first line.
+pub const LOCK_DELAY: i64 = 10 * SECOND;
+/// A plan or log this close to a lock belongs to it, whatever the run wrote.
+pub const NEAR_LOCK: i64 = 15 * SECOND;
+/// Two states were locked at different moments only if their locks began this far apart.
+pub const LOCKS_APART: i64 = 2 * SECOND;
+/// A file can be named when its job is queued, long before Terraform starts.
+pub const QUEUED: i64 = 6 * HOUR;
+/// A run's last write comes just before it unlocks. One long before may be someone else's, made without the lock.
+pub const LAST_WRITE: i64 = 10 * MINUTE;
+/// Few runs take longer. It bounds a run whose lock was never released, or whose start is not known.
+pub const LONGEST_RUN: i64 = 2 * HOUR;
+/// Most runs are over by then. It bounds a run whose end is not known, where a longer one would hide a finding.
+pub const USUAL_RUN: i64 = 15 * MINUTE;
+/// Runs of one state seldom overlap, so only this many on each side of a moment can have been under way.
+pub const OVERLAPPING_RUNS: usize = 3;
+
+// Placing evidence
+
+/// More of a plan's or log's changes would only repeat the verdict on a run.
+pub const SAMPLE_OF_CHANGES: usize = 20;
+/// More of its ids would only repeat the verdict on a state.
+pub const SAMPLE_OF_IDS: usize = 60;
+/// The votes of this many plans and logs are enough to find a clock's offset.
+pub const SAMPLE_OF_CLOCKS: usize = 40;
+
+/// What counts against a run as the place of a plan or log. Each is added to the distance between the two in time.
+pub mod penalty {
+    use super::{NEAR_LOCK, PROMPTLY, SECOND};
+
+    /// The versions speak against it, so any other run nearby is a better place.
+    pub const CONTRADICTED: i64 = NEAR_LOCK;
+    /// With no lock and nothing borne out, only the time speaks for it.
+    pub const UNSUPPORTED: i64 = NEAR_LOCK;
+    /// A binary plan says less than its JSON, which gets the run first.
+    pub const BINARY_PLAN: i64 = NEAR_LOCK;
+    /// An apply that fails while planning logs no more than a plan does, but that is rare.
+    pub const PLAN_UNDER_APPLY_LOCK: i64 = PROMPTLY;
+    /// A write outside any lock is the second choice, after the lock that it may have fallen under.
+    pub const NO_LOCK: i64 = PROMPTLY;
+    /// A retry leaves no trace either, so this only breaks a tie.
+    pub const TRACELESS: i64 = SECOND / 2;
+}
+
+// Findings
+
+/// This many changes in a row by one caller are a routine, such as an autoscaler's, and not separate incidents.
+pub const ROUTINE_CHANGES: usize = 5;
+/// This many resources in one run are one event. Fewer are easier to act on one by one.
+pub const MANY_RESOURCES: usize = 5;
+/// An object that moves between states arrives in one at most this long before or after it leaves the other.
+pub const HANDOVER: i64 = 7 * DAY;
+/// The console saves one edit of a set as a removal and an addition, this close together.
+pub const ONE_EDIT: i64 = 10 * SECOND;
+/// A shorter value, such as 1 or true, can be in a call by chance.
+pub const DISTINCTIVE_CHARS: usize = 5;
+/// Once is a failure to save, twice is a habit, and three times leaves no doubt.
+pub const APPLIES_FOR_LIKELY_PERPETUAL_DIFF: usize = 2;
+pub const APPLIES_FOR_CONFIRMED_PERPETUAL_DIFF: usize = 3;
+/// Three flips are also one revert and a second try; four are not.
+pub const FLIPS_FOR_POSSIBLE_FLAPPING: usize = 3;
+pub const FLIPS_FOR_LIKELY_FLAPPING: usize = 4;
+/// Flips that are more versions apart are separate decisions.
+pub const VERSIONS_BETWEEN_FLIPS: usize = 3;
+/// A false value seldom outlives this many versions, since any refresh corrects it.
+pub const VERSIONS_UNTIL_REVERT: usize = 20;
+/// How many versions after an output the attribute that it mirrors may catch up.
+pub const VERSIONS_UNTIL_CATCH_UP: usize = 10;
+
+// Coverage
+
+/// A quiet account has no writes for hours. A longer silence between two CloudTrail files is taken for a gap.
+pub const TRAIL_SILENCE: i64 = DAY;
+/// CloudTrail that begins or ends this close to a history counts as covering that end of it.
+pub const TRAIL_MARGIN: i64 = HOUR;

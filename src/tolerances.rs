@@ -52,6 +52,8 @@ pub mod penalty {
     pub const PLAN_UNDER_APPLY_LOCK: i64 = PROMPTLY;
     /// A write outside any lock is the second choice, after the lock that it may have fallen under.
     pub const NO_LOCK: i64 = PROMPTLY;
+    /// A file is more often named when its run starts than when it ends, and no run writes as it starts.
+    pub const WRITE_AT_START: i64 = PROMPTLY;
     /// A retry leaves no trace either, so this only breaks a tie.
     pub const TRACELESS: i64 = SECOND / 2;
 }

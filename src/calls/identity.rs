@@ -1,5 +1,7 @@
 //! Whether a call's parameters name a resource.
 
+use percent_encoding::percent_decode_str;
+
 use super::parameters::{Parameters, elements};
 use super::table::{Identity, TABLE};
 use crate::terraform::{Path, Value, is_real_id};
@@ -25,7 +27,10 @@ pub(super) fn identifies(identity: &Identity, parameters: &Parameters, held: &Va
             }
             return false;
         }
-        if !given.iter().any(|given| is_among(given, &own, ignore_case)) {
+        let is_own_protocol = |given: &str| {
+            attributes.ends_with("protocol") && own.iter().any(|own| protocol_name(own) == protocol_name(given))
+        };
+        if !given.iter().any(|given| is_among(given, &own, ignore_case) || is_own_protocol(given)) {
             return false;
         }
         is_named = true;
@@ -38,13 +43,26 @@ fn values_of(attributes: &str, held: &Value) -> Vec<Value> {
 }
 
 fn is_among(given: &str, own: &[&str], ignore_case: bool) -> bool {
-    let spelled = |name: &str| if ignore_case { plain(name).to_lowercase() } else { plain(name).to_owned() };
+    let spelled = |name: &str| if ignore_case { plain(name).to_lowercase() } else { plain(name) };
     let given = spelled(given);
     // An ARN says more than the name at its end: two clusters can each have a service called `web`.
     let needs_whole_arn = is_arn(&given) && own.iter().any(|own| is_arn(own));
     own.iter()
         .map(|own| spelled(own))
         .any(|own| own == given || (!needs_whole_arn && (is_arn_of(&own, &given) || is_arn_of(&given, &own))))
+}
+
+/// EC2 takes a protocol by its name or its number.
+pub fn protocol_name(protocol: &str) -> String {
+    match protocol.to_lowercase().as_str() {
+        "all" => "-1",
+        "1" => "icmp",
+        "6" => "tcp",
+        "17" => "udp",
+        "58" => "icmpv6",
+        name => name,
+    }
+    .to_owned()
 }
 
 fn is_arn(text: &str) -> bool {
@@ -56,8 +74,10 @@ fn is_arn_of(arn: &str, name: &str) -> bool {
 }
 
 /// Without the marks that one side can add: a DNS name's last dot, a zone's prefix, or a log group's `:*`.
-fn plain(name: &str) -> &str {
-    name.trim_start_matches("/hostedzone/").trim_end_matches('.').trim_end_matches(":*")
+/// An ARN that was part of a request's URL can be logged as it was encoded there.
+fn plain(name: &str) -> String {
+    let name = name.trim_start_matches("/hostedzone/").trim_end_matches('.').trim_end_matches(":*");
+    if name.starts_with("arn%3A") { percent_decode_str(name).decode_utf8_lossy().into_owned() } else { name.to_owned() }
 }
 
 /// What a name and its ARN have in common, by which calls are sorted before they are matched.
@@ -77,6 +97,9 @@ pub fn identifying_names(kind: &str, held: &Value) -> Vec<String> {
             names.push(name.to_owned());
             if is_arn(name) {
                 names.extend(name.rsplit(['/', ':']).next().map(str::to_owned));
+                if kind.starts_with("aws_eks") {
+                    names.push(name.replace(':', "%3A").replace('/', "%2F"));
+                }
             } else if kind.starts_with("aws_route53") {
                 names.extend([format!("{name}."), format!("/hostedzone/{name}")]);
             }

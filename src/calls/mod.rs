@@ -16,7 +16,7 @@ mod tests;
 
 pub use effect::{Effect, Meaning};
 pub use guess::{carries_value, guess, names_resource};
-pub use identity::{identifying_names, short_name};
+pub use identity::{identifying_names, protocol_name, short_name};
 pub use meaning::{created_types, meaning};
 pub use scope::{Home, Scope};
 pub use table::{Members, event_source_of, is_in_table, managers_of, may_be_created, members_of};

@@ -1,1 +1,144 @@
+//! The table's rows, applied to calls in the shapes that CloudTrail gives them.
 
+use super::*;
+use crate::evidence::Event;
+use crate::terraform::testing::json;
+
+const FUNCTION: &str = r#"{"id": "api", "function_name": "api", "arn": "arn:aws:lambda:us-east-1:111111111111:function:api",
+                           "role": "arn:aws:iam::111111111111:role/app", "timeout": 3}"#;
+
+/// `None` if the call is not about the resource.
+fn effects(service: &str, name: &str, parameters: &str, kind: &str, held: &str) -> Option<Vec<String>> {
+    let describe = |effect: &Effect| match effect {
+        Effect::Create => "create".to_owned(),
+        Effect::Delete => "delete".to_owned(),
+        Effect::Set(path, value) => format!("{path} = {value}"),
+        Effect::Hide(path) => format!("{path} = ?"),
+        Effect::Add(path, _) => format!("add to {path}"),
+        Effect::Remove(path, _) => format!("remove from {path}"),
+    };
+    let meaning = meaning(&Event::example(service, name, parameters), kind, &json(held))?;
+    Some(meaning.effects.iter().map(describe).collect())
+}
+
+fn on_function(name: &str, parameters: &str) -> Option<Vec<String>> {
+    effects("lambda", name, parameters, "aws_lambda_function", FUNCTION)
+}
+
+#[test]
+fn a_resource_is_named_by_its_name_or_its_arn() {
+    let update = |function: &str| {
+        on_function(
+            "UpdateFunctionConfiguration20150331v2",
+            &format!(r#"{{"functionName": "{function}", "timeout": 60}}"#),
+        )
+    };
+    assert_eq!(update("api").unwrap(), ["timeout = 60"]);
+    assert_eq!(update("arn:aws:lambda:us-east-1:111111111111:function:api").unwrap(), ["timeout = 60"]);
+    assert_eq!(update("arn:aws:lambda:us-east-1:222222222222:function:api"), None);
+    assert_eq!(update("api-2"), None);
+}
+
+#[test]
+fn a_call_is_not_about_the_other_resources_that_it_names() {
+    let role = r#"{"id": "app", "name": "app", "arn": "arn:aws:iam::111111111111:role/app", "description": ""}"#;
+    let update = r#"{"functionName": "api", "role": "arn:aws:iam::111111111111:role/app", "description": "new"}"#;
+    assert_eq!(effects("lambda", "UpdateFunctionConfiguration20150331v2", update, "aws_iam_role", role), None);
+
+    let cluster = r#"{"id": "prod", "name": "prod", "version": "1.30"}"#;
+    let upgrade = r#"{"clusterName": "prod", "nodegroupName": "workers", "version": "1.29"}"#;
+    assert_eq!(effects("eks", "UpdateNodegroupVersion", upgrade, "aws_eks_cluster", cluster), None);
+}
+
+#[test]
+fn a_condition_tells_deleting_a_version_from_deleting_the_function() {
+    assert_eq!(on_function("DeleteFunction20150331", r#"{"functionName": "api"}"#).unwrap(), ["delete"]);
+    assert_eq!(on_function("DeleteFunction20150331", r#"{"functionName": "api", "qualifier": "7"}"#), None);
+}
+
+#[test]
+fn a_placeholder_is_an_unknown_value() {
+    let update = r#"{"functionName": "api", "role": "HIDDEN_DUE_TO_SECURITY_REASONS"}"#;
+    assert_eq!(on_function("UpdateFunctionConfiguration20150331v2", update).unwrap(), ["role = ?"]);
+}
+
+#[test]
+fn an_option_of_the_request_is_no_setting_and_can_defer_the_change() {
+    let held =
+        json(r#"{"id": "db-1", "identifier": "shop", "instance_class": "db.t3.small", "apply_immediately": false}"#);
+    let modify = |immediately: bool| {
+        let parameters = format!(
+            r#"{{"dBInstanceIdentifier": "shop", "dBInstanceClass": "db.t3.large", "applyImmediately": {immediately}}}"#
+        );
+        meaning(&Event::example("rds", "ModifyDBInstance", &parameters), "aws_db_instance", &held).unwrap()
+    };
+    assert_eq!(modify(true).effects.len(), 1);
+    assert!(modify(false).is_deferred && !modify(true).is_deferred);
+}
+
+#[test]
+fn each_rule_of_a_call_is_a_member_of_its_own() {
+    let rule = |port: u32| {
+        format!(
+            r#"{{"ipProtocol": "tcp", "fromPort": {port}, "toPort": {port}, "ipRanges": {{"items": [{{"cidrIp": "0.0.0.0/0"}}]}}}}"#
+        )
+    };
+    let authorize = format!(r#"{{"groupId": "sg-1234", "ipPermissions": {{"items": [{}, {}]}}}}"#, rule(22), rule(443));
+    let found = effects(
+        "ec2",
+        "AuthorizeSecurityGroupIngress",
+        &authorize,
+        "aws_security_group",
+        r#"{"id": "sg-1234", "ingress": []}"#,
+    );
+    assert_eq!(found.unwrap(), ["add to ingress", "add to ingress"]);
+}
+
+#[test]
+fn a_rule_of_its_own_is_revoked_under_any_spelling_of_its_protocol() {
+    let revoke = |protocol: &str, port: u32| {
+        let rule = format!(
+            r#"{{"ipProtocol": "{protocol}", "fromPort": {port}, "toPort": {port}, "ipRanges": {{"items": [{{"cidrIp": "10.0.0.0/8"}}]}}}}"#
+        );
+        let held = r#"{"id": "sgrule-1", "security_group_id": "sg-1234", "type": "ingress", "protocol": "tcp", "from_port": 22,
+                       "to_port": 22, "cidr_blocks": ["10.0.0.0/8"]}"#;
+        let parameters = format!(r#"{{"groupId": "sg-1234", "ipPermissions": {{"items": [{rule}]}}}}"#);
+        effects("ec2", "RevokeSecurityGroupIngress", &parameters, "aws_security_group_rule", held)
+    };
+    assert!(revoke("tcp", 22).is_some());
+    assert!(revoke("6", 22).is_some());
+    assert_eq!(revoke("udp", 22), None);
+    assert_eq!(revoke("tcp", 443), None);
+}
+
+#[test]
+fn an_arn_can_be_encoded_as_in_a_url() {
+    let held = r#"{"id": "prod", "arn": "arn:aws:eks:us-east-1:111111111111:cluster/prod", "tags": {}}"#;
+    let arn = "arn%3Aaws%3Aeks%3Aus-east-1%3A111111111111%3Acluster%2Fprod";
+    let parameters = format!(r#"{{"resourceArn": "{arn}", "tags": {{"Team": "a"}}}}"#);
+    assert_eq!(effects("eks", "TagResource", &parameters, "aws_eks_cluster", held).unwrap(), [r#"tags.Team = "a""#]);
+    assert!(identifying_names("aws_eks_cluster", &json(held)).iter().any(|name| name == arn));
+}
+
+#[test]
+fn a_dry_run_does_nothing() {
+    let delete = r#"{"groupId": "sg-1234", "dryRun": true}"#;
+    assert_eq!(effects("ec2", "DeleteSecurityGroup", delete, "aws_security_group", r#"{"id": "sg-1234"}"#), None);
+}
+
+#[test]
+fn tags_are_set_and_removed_key_by_key() {
+    let (held, target) =
+        (r#"{"id": "vpc-1234", "tags": {}}"#, r#""resourcesSet": {"items": [{"resourceId": "vpc-1234"}]}"#);
+    let parameters = format!(r#"{{{target}, "tagSet": {{"items": [{{"key": "Team", "value": "a"}}]}}}}"#);
+    assert_eq!(effects("ec2", "CreateTags", &parameters, "aws_vpc", held).unwrap(), [r#"tags.Team = "a""#]);
+    assert_eq!(effects("ec2", "DeleteTags", &parameters, "aws_vpc", held).unwrap(), ["tags.Team = null"]);
+}
+
+#[test]
+fn a_namesake_in_another_account_or_region_is_another_resource() {
+    let (home, event) = (Home::default(), Event::example("lambda", "DeleteFunction", "{}"));
+    assert!(home.admits(&event, &json(FUNCTION)));
+    assert!(!home.admits(&Event { region: "eu-west-1".into(), ..event.clone() }, &json(FUNCTION)));
+    assert!(!home.admits(&Event { account: "222222222222".into(), ..event }, &json(FUNCTION)));
+}

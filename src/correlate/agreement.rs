@@ -20,6 +20,11 @@ impl Agreement {
     pub fn is_full(self) -> bool {
         self.borne_out > 0 && self.traceless + self.contradicted == 0
     }
+
+    /// Most steps show, and none is contradicted.
+    pub fn is_fair(self) -> bool {
+        self.borne_out > 0 && self.borne_out >= self.traceless && self.contradicted == 0
+    }
 }
 
 /// Whether the run's kind allows it to be the one that the piece comes from.

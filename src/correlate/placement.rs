@@ -40,7 +40,7 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
         let Some(time) = stored.time() else { continue };
         let latest_start = latest_start(stored, time, &pieces[piece + 1..]);
         for run in starts.around(time - offset - CLOCK_SKEW, latest_start - offset) {
-            if let Some(cost) = cost(recorded, stored, time - offset, leeway, &runs[run]) {
+            if let Some(cost) = cost(recorded, stored, time - offset, latest_start - offset, leeway, &runs[run]) {
                 bids.push(Bid { cost, piece, run });
             }
         }
@@ -110,8 +110,8 @@ fn slot<'a>(run: &'a mut Run, stored: &StoredPiece) -> &'a mut Option<Rc<StoredP
 
 /// How unlikely it is that the piece belongs to the run, in milliseconds. `None` if it cannot.
 ///
-/// `leeway` is how far off its time may be if the run wrote what it did.
-fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, leeway: i64, run: &Run) -> Option<i64> {
+/// `latest` is when its run had begun at the latest, and `leeway` how far off its time may be if the run wrote what it did.
+fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, latest: Time, leeway: i64, run: &Run) -> Option<i64> {
     let piece = &stored.piece;
     let distance = clock::distance(stored, time, run);
     let is_near = distance <= if run.lock.is_some() { NEAR_LOCK } else { PROMPTLY };
@@ -126,11 +126,19 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, leeway: i64, run: 
     }
     let steps = of_steps(recorded, piece, run);
     let is_inside_log = piece.ended.is_some() && distance <= if steps.borne_out > 0 { PROMPTLY } else { ROUNDING / 2 };
-    let is_timely = if run.lock.is_some() { is_near } else { is_inside_log };
+    // A log with no times of its own lasts, at most, until the next one starts.
+    let is_before_next_log = piece.ended.is_none() && (time + ROUNDING..latest + ROUNDING).contains(&run.started);
+    let is_timely = if run.lock.is_some() { is_near } else { is_inside_log || (is_before_next_log && steps.is_fair()) };
     if !is_timely && !steps.is_full() {
         return None;
     }
     let mut cost = distance;
+    if run.lock.is_none() && is_before_next_log {
+        // A run takes as long as it takes, so its distance only breaks a tie.
+        cost = distance * penalty::WRITE_AT_START / QUEUED;
+    } else if run.lock.is_none() && piece.ended.is_none() {
+        cost += penalty::WRITE_AT_START;
+    }
     if steps.contradicted > 0 {
         cost += penalty::CONTRADICTED;
     }
@@ -158,7 +166,7 @@ fn own_run(recorded: Recorded, stored: &Rc<StoredPiece>, offset: i64) -> Option<
     let time = stored.time().map(|time| time - offset);
     let base = match (&piece.base, time) {
         (Some((serial, lineage)), _) => Some(version_with_header(recorded, *serial, lineage, time)?),
-        (None, Some(time)) if piece.applied => recorded.current_at(time),
+        (None, Some(time)) if piece.applied => current_at_start(recorded, time),
         (None, Some(time)) => base_of_dated_plan(recorded, stored, time),
         (None, None) if piece.applied => return None,
         (None, None) => Some(newest_first(recorded).find(|at| starts_from(recorded, piece, *at) == Some(true))?),
@@ -168,6 +176,12 @@ fn own_run(recorded: Recorded, stored: &Rc<StoredPiece>, offset: i64) -> Option<
     let mut run = Run { started, ended, base, skew: -offset, is_undated: time.is_none(), ..Run::default() };
     *slot(&mut run, stored) = Some(stored.clone());
     Some(run)
+}
+
+/// A write in the second in which a run starts is the end of the run before it.
+fn current_at_start(recorded: Recorded, start: Time) -> Option<Position> {
+    let is_rounded = start == start.whole_seconds();
+    recorded.current_at(if is_rounded { start + ROUNDING - 1 } else { start })
 }
 
 fn newest_first(recorded: Recorded) -> impl Iterator<Item = Position> + Clone {
@@ -186,7 +200,7 @@ fn version_with_header(recorded: Recorded, serial: u64, lineage: &str, time: Opt
 
 /// A clock that is off can put a plan on the wrong side of a write, so the nearest version that it fits is taken.
 fn base_of_dated_plan(recorded: Recorded, stored: &StoredPiece, time: Time) -> Option<Position> {
-    let by_clock = recorded.current_at(time);
+    let by_clock = current_at_start(recorded, time);
     let earliest = recorded.current_at(time - CLOCK_SKEW).unwrap_or(Position::FIRST);
     let latest = recorded.current_at(time + CLOCK_SKEW)?;
     let around = (earliest.0..=latest.0).map(Position);

@@ -47,7 +47,14 @@ fn could_have_written(recorded: Recorded, run: &Run, stray: &Run, at: Position) 
     if run.lock.is_none() && stray.started <= run.ended && follows_on {
         return true;
     }
-    stray.started <= run.ended + ROUNDING && run.log().is_some_and(|log| of_steps(recorded, log, stray).borne_out > 0)
+    let Some(log) = run.log().filter(|_| stray.started <= run.ended + ROUNDING) else { return false };
+    // No apply writes in the second in which it starts, so that write ended the run before it.
+    if run.lock.is_none() && stray.started < run.started.whole_seconds() + ROUNDING {
+        return false;
+    }
+    // A long apply saves as it goes, so a later version can show only its last steps.
+    let shows_a_step = || log.steps.iter().any(|step| recorded.differs(&step.address, stray.base, at));
+    of_steps(recorded, log, stray).borne_out > 0 || (follows_on && shows_a_step())
 }
 
 /// No run writes the very bytes of an earlier version.

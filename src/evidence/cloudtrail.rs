@@ -159,6 +159,28 @@ impl Event {
     }
 }
 
+#[cfg(test)]
+impl Event {
+    /// A call that dana made in the console.
+    pub fn example(service: &str, name: &str, parameters: &str) -> Self {
+        Self {
+            edition: Edition::OF_EVENTS,
+            id: name.to_owned(),
+            time: Time(0),
+            service: service.to_owned(),
+            name: name.to_owned(),
+            region: "us-east-1".into(),
+            account: "111111111111".into(),
+            actor: "dana".into(),
+            principal: "arn:aws:sts::111111111111:assumed-role/Admin/dana".into(),
+            agent: Agent::Console,
+            error: None,
+            parameters: crate::terraform::testing::json(parameters),
+            version_id: None,
+        }
+    }
+}
+
 impl Redact for Event {
     fn mask_with(&mut self, redactor: &Redactor) {
         redactor.mask(None, &Path::default(), &mut self.parameters);

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::fetch::{Fetched, fetch};
+use super::job::{Ingest, Summary, may_mend};
 use super::locks;
 use super::reconcile::{Target, reconcile};
-use super::run::{Ingest, Summary};
 use crate::error::hinted;
 use crate::source::{Listed, Source, SourceSpec, TimeBasis, prefetch};
 use crate::store::{Lock, State, Store, Version};
@@ -57,7 +57,7 @@ impl Ingest<'_> {
                         summary.skipped += 1;
                     }
                     Err(error) => {
-                        summary.is_incomplete |= super::run::may_mend(&error);
+                        summary.is_incomplete |= may_mend(&error);
                         summary.warnings.push(format!("cannot tell whether {} is a state: {error}", listed.url));
                     }
                 }

@@ -7,54 +7,19 @@ use anyhow::{Result, bail};
 
 use super::fetch::{Fetched, fetch};
 use super::intake::{Arrived, Intake};
+use super::job::{Ingest, Ingested, Summary, may_mend};
 use super::plan::{Plan, check_snapshot};
 use super::settle::settle_writers;
 use super::writer::StateWriter;
 use crate::error::hinted;
-use crate::secrets::seal::SealKey;
-use crate::source::{self, Listed, ListedVersion, Network, ReadError, Source, SourceSpec, TimeBasis, prefetch};
-use crate::store::{State, Status, Store, follows_gap};
+use crate::source::{self, Listed, ListedVersion, ReadError, Source, SourceSpec, TimeBasis, prefetch};
+use crate::store::{Status, follows_gap};
 use crate::terraform::encryption::Locked;
 use crate::terraform::{LockInfo, Unreadable};
 use crate::text::count;
-use crate::time::{Period, Time};
+use crate::time::Time;
 
 const LOCK_BYTES: u64 = 64 << 10;
-
-pub struct Ingest<'a> {
-    pub store: &'a Store,
-    pub network: Network,
-    pub period: Period,
-    /// When a snapshot was taken, if not now.
-    pub taken: Option<Time>,
-    pub seal_key: Option<&'a SealKey>,
-    /// Called with the downloads done and the downloads in all.
-    pub progress: &'a dyn Fn(usize, usize),
-}
-
-pub struct Ingested {
-    pub state: State,
-    pub source: String,
-    pub versions: usize,
-    /// Listed for the first time.
-    pub new_versions: usize,
-    pub downloaded: usize,
-}
-
-#[derive(Default)]
-pub struct Summary {
-    pub states: Vec<Ingested>,
-    /// Objects and files that are no state.
-    pub skipped: usize,
-    pub bytes: u64,
-    pub warnings: Vec<String>,
-    /// Whether something was left that a later run may read.
-    pub is_incomplete: bool,
-}
-
-pub fn may_mend(error: &ReadError) -> bool {
-    !matches!(error, ReadError::Missing | ReadError::Archived)
-}
 
 impl Ingest<'_> {
     pub fn source(&self, spec: &SourceSpec, summary: &mut Summary) -> Result<()> {

@@ -21,7 +21,9 @@ pub fn confidence(divergence: &Divergence) -> Confidence {
     match divergence.doubt {
         None => {}
         // A refresh that reads the value settles whether, and by whom, it was set.
-        Some(Doubt::Guessed | Doubt::WhoseRun | Doubt::OutcomeUnknown | Doubt::MayBeDrift) if is_witnessed => {}
+        Some(Doubt::Guessed | Doubt::WhoseRun | Doubt::OutcomeUnknown) if is_witnessed => {}
+        // Two changes from outside, there and back, would look the same.
+        Some(Doubt::MayBeDrift) if is_witnessed => return Confidence::Likely,
         Some(Doubt::Deferred) if is_witnessed && divergence.cause == Cause::Outside => {}
         Some(Doubt::VersionsUnsure) if divergence.cause == Cause::Unpersisted && is_read_in_a_plan(divergence) => {}
         Some(Doubt::NobodySetsIt | Doubt::Rewritten) if is_by_a_person(divergence) => {}

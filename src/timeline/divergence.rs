@@ -39,6 +39,8 @@ pub struct Divergence {
     pub readings: Vec<Rc<Fact>>,
     /// For a failed apply: whether the real value was seen just before it, and not only supposed.
     pub was_real_value_seen: bool,
+    /// Reality has changed since, so a later reading of the same value says nothing about this one.
+    pub is_overtaken: bool,
     /// The version that took the foreign value, the false value, or at last the unpersisted one.
     pub recorded_in: Option<Position>,
     /// Later attempts that went the same way.
@@ -69,6 +71,7 @@ impl Divergence {
             step: None,
             readings: Vec::new(),
             was_real_value_seen: false,
+            is_overtaken: false,
             recorded_in: None,
             repeats: Vec::new(),
             is_contested: false,

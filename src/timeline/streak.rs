@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::fact::{Doubt, Fact, FactKind, Outcome, Told};
+use super::fact::{About, Doubt, Fact, FactKind, Outcome, Told};
 use super::subject::Timeline;
 use super::unit::Unit;
 use crate::terraform::Value;
@@ -24,10 +24,8 @@ pub struct Streak {
 impl Streak {
     /// How many of its attempts a log shows to have succeeded.
     pub fn applied(&self) -> usize {
-        self.attempts
-            .iter()
-            .filter(|fact| fact.kind == FactKind::Tried(Outcome::Worked) && fact.step().is_some())
-            .count()
+        let is_logged = |fact: &&Rc<Fact>| fact.kind == FactKind::Tried(Outcome::Worked) && fact.call().is_none();
+        self.attempts.iter().filter(is_logged).count()
     }
 }
 
@@ -97,12 +95,16 @@ impl Search<'_> {
     fn attempted(&mut self, attempt: &Rc<Fact>) {
         let wanted = match &attempt.value {
             Told::Value(wanted) if !self.timeline.same(wanted, &self.recorded) => Some(wanted.clone()),
-            Told::KnownAfterApply => None,
+            Told::KnownAfterApply if matches!(attempt.about, About::Unit(_)) => None,
+            Told::KnownAfterApply if self.current.is_none() || self.is_current(None) => {
+                return self.attempted_blindly(attempt);
+            }
             Told::Unstated if attempt.doubt == Some(Doubt::NoValue) => return self.attempted_blindly(attempt),
             _ => return,
         };
         if !self.is_current(wanted.as_ref()) {
-            let attempts = std::mem::take(&mut self.blind);
+            let mut attempts = std::mem::take(&mut self.blind);
+            attempts.retain(|blind| wanted.is_none() || blind.value != Told::KnownAfterApply);
             self.close();
             let (unit, state_value) = (self.timeline.unit.clone(), self.recorded.clone());
             self.current = Some(Streak { unit, state_value, wanted, attempts, replanned: None, ended_by: None });
@@ -137,9 +139,14 @@ impl Search<'_> {
     }
 
     /// It is over for now. A run with `-target` leaves it out too, so it can still go on.
+    /// A plan that may have been refresh-only gives way to a run that says more.
     fn end_with(&mut self, fact: &Rc<Fact>) {
         let Some(streak) = &mut self.current else { return };
-        if streak.ended_by.as_ref().is_none_or(|earlier| earlier.doubt.is_some() && fact.doubt.is_none()) {
+        if streak
+            .ended_by
+            .as_ref()
+            .is_none_or(|earlier| earlier.doubt == Some(Doubt::Supposed) && fact.doubt != earlier.doubt)
+        {
             streak.ended_by = Some(fact.clone());
         }
     }

@@ -104,6 +104,8 @@ fn drop_echoes(
         let Some(chronicle) = chronicles.get_mut(&index) else { continue };
         match echo {
             Echo::Sure => drop(chronicle.divergences.remove(number)),
+            // That nobody sets it says more.
+            Echo::Perhaps(_) if chronicle.divergences[number].doubt == Some(Doubt::NobodySetsIt) => {}
             Echo::Perhaps(relative) => {
                 let found = &mut chronicle.divergences[number];
                 found.doubt = Some(Doubt::MayBeEcho);

@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 
 use crate::support::*;
 
-const IDENTITY: [&str; 5] = ["kind", "address", "attribute", "first_bad_version_id", "resolved_version_id"];
-
+/// A truth names a whole map where a finding names the key that changed, so only the top-level attribute is compared.
 fn identities<'a>(findings: impl IntoIterator<Item = &'a Value>) -> BTreeSet<String> {
-    findings.into_iter().map(|finding| json!(IDENTITY.map(|field| &finding[field])).to_string()).collect()
+    let identity = |finding: &Value| {
+        let attribute = finding["attribute"].as_str().and_then(|path| path.split(['.', '[']).next());
+        let versions = [&finding["first_bad_version_id"], &finding["resolved_version_id"]];
+        json!([finding["kind"], finding["address"], attribute, versions]).to_string()
+    };
+    findings.into_iter().map(identity).collect()
 }
 
 fn expected(recording: &Recording) -> &[Value] {
@@ -41,10 +45,18 @@ fn every_incident_is_found_and_nothing_else() {
             let finding =
                 found.list("findings").iter().find(|finding| identities([*finding]) == identities([truth])).unwrap();
             assert_ne!(finding["confidence"], "possible");
-            for field in
-                ["state_value", "real_value", "side_effects"].into_iter().filter(|field| !truth[field].is_null())
-            {
-                assert_eq!(finding[field], truth[field], "{} {field}", recording.name);
+            let is_whole_attribute = finding["attribute"] == truth["attribute"];
+            for field in ["state_value", "real_value"] {
+                if is_whole_attribute && !truth[field].is_null() {
+                    assert_eq!(finding[field], truth[field], "{} {field}", recording.name);
+                }
+            }
+            // A truth also lists side effects that the stand-in for AWS did not produce.
+            for effect in finding.list("side_effects") {
+                assert!(truth.list("side_effects").contains(effect), "{} {effect}", recording.name);
+            }
+            if truth["changed_by"].is_string() {
+                assert_eq!(finding["caused_by"], truth["changed_by"], "{}", recording.name);
             }
         }
     }
@@ -115,6 +127,7 @@ fn a_console_change_names_who_made_it_apart_from_who_recorded_it() {
     let recording = Recording::named("asg-console-change");
     let finding = &recording.with_evidence().json("diagnose")["findings"][0];
     assert_eq!([&finding["caused_by"], &finding["recorded_by"]], ["dana.okafor", "runner@ci-01"]);
+    assert_eq!(finding["side_effects"], json!(["availability_zones"]));
     assert_eq!(finding["last_good_version_id"], expected(&recording)[0]["stale_version_id"]);
     assert!(
         finding.text("summary").contains("not set in the configuration")

@@ -24,14 +24,12 @@ fn a_flag_that_its_own_resource_spells_in_another_way_is_an_echo() {
 
 #[test]
 fn a_value_that_may_follow_from_a_part_of_the_resource_is_only_possible() {
-    let address = "aws_eip.web";
-    let mut story = Story::new(&[(address, json!({"id": "eipalloc-1", "private_dns": "old.internal"}))]);
-    story.unlogged(|state| {
-        _ = state.put("aws_eip_association.web", json!({"id": "a-1", "allocation_id": "eipalloc-1"}))
-    });
-    story.plan(&[(address, json!({"private_dns": "new.internal"}), json!({}))]);
+    let (address, part) = ("google_compute_router.main", "google_compute_router_nat.main");
+    let mut story = Story::new(&[(address, json!({"id": "router-1", "description": "old"}))]);
+    story.unlogged(|state| _ = state.put(part, json!({"id": "nat-1", "router": "router-1"})));
+    story.plan(&[(address, json!({"description": "new"}), json!({}))]);
     let finding = story.finds(json!({"kind": "out-of-band", "confidence": "possible"}));
-    assert!(finding.text("summary").contains("aws_eip_association.web"));
+    assert!(finding.text("summary").contains(part));
 }
 
 #[test]
@@ -67,11 +65,14 @@ fn one_console_change_and_its_repair_are_one_finding() {
 
 #[test]
 fn a_call_is_credited_to_the_part_that_it_is_named_after() {
-    let mut story = Story::new(&[(VERSIONING, json!({"id": "assets", "configuration": [{"status": "Enabled"}]}))]);
+    let mut story = Story::new(&[(
+        VERSIONING,
+        json!({"id": "assets", "bucket": "assets", "versioning_configuration": [{"status": "Enabled"}]}),
+    )]);
     story.console(
         "s3",
         "PutBucketVersioning",
-        json!({"bucketName": "assets", "Configuration": {"Status": "Suspended"}}),
+        json!({"bucketName": "assets", "VersioningConfiguration": {"Status": "Suspended"}}),
     );
     story.apply(&[Drifted(VERSIONING), Did("update", VERSIONING)], |_| ());
     story.finds(json!({"kind": "out-of-band", "confidence": "likely", "status": "resolved", "caused_by": "dana"}));

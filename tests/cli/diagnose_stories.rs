@@ -220,8 +220,8 @@ fn a_destroy_is_a_mass_removal_only_until_its_log_is_seen() {
     let (mut silent, mut logged) = (Story::new(&resources), Story::new(&resources));
     silent.unlogged(remove_all);
     logged.apply(&addresses.iter().map(|address| Did("delete", address)).collect::<Vec<_>>(), remove_all);
-    silent.finds(json!({"kind": "mass-removal", "address": "module.old", "confidence": "likely"}));
-    logged.finds(json!({"kind": "mass-removal", "confidence": "possible"}));
+    silent.finds(json!({"kind": "mass-removal", "address": "module.old", "confidence": "possible"}));
+    assert_eq!(logged.findings(), [] as [Value; 0]);
 }
 
 #[test]
@@ -230,7 +230,7 @@ fn drift_to_the_value_that_a_killed_apply_was_setting_is_not_blamed_on_the_conso
     story.plan(&[(LOGS, json!({}), json!({"retention_in_days": 30}))]);
     story.apply_plan(&[Killed(LOGS)], |_| ());
     story.plan(&[(LOGS, json!({"retention_in_days": 30}), json!({}))]);
-    story.finds(json!({"kind": "unpersisted", "confidence": "possible", "state_value": 14, "real_value": 30}));
+    story.finds(json!({"kind": "unpersisted", "confidence": "likely", "state_value": 14, "real_value": 30}));
 }
 
 #[test]

@@ -83,6 +83,22 @@ fn damage_to_the_record_is_found_and_no_repair_hides_it() {
 }
 
 #[test]
+fn what_an_older_edition_derived_is_no_damage_and_is_rebuilt_by_the_next_write() {
+    let database = full_database();
+    let intact = damaged(&database, "");
+    let outdated = damaged(
+        &database,
+        "DELETE FROM changes WHERE version = 4; DELETE FROM event_names; DELETE FROM event_spans;
+         UPDATE versions SET actor = 'someone@else';
+         INSERT OR REPLACE INTO derivations VALUES ('changes', 0), ('matches', 0), ('event-names', 0), ('event-spans', 0)",
+    );
+    outdated.ok("verify");
+    outdated.ok("redact");
+    outdated.assert_answers(&intact.answers());
+    assert_eq!(outdated.json("diagnose --all"), intact.json("diagnose --all"));
+}
+
+#[test]
 fn damage_to_derived_tables_names_the_repair_which_mends_it() {
     let database = full_database();
     let intact = damaged(&database, "");
@@ -100,6 +116,7 @@ fn damage_to_derived_tables_names_the_repair_which_mends_it() {
         "UPDATE objects SET head = NULL",
         "DELETE FROM names",
         "DELETE FROM event_names",
+        "UPDATE event_spans SET account = '000000000000'",
         "UPDATE evidence SET state = NULL WHERE id = 6",
     ] {
         let sandbox = damaged(&database, sql);

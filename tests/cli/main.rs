@@ -1,13 +1,17 @@
 //! Tests of the `tfhist` binary, one module to a topic. Those that need other programs are ignored; `.ci/run` runs them.
 
 mod changes;
+mod diagnose_calls;
+mod diagnose_cases;
 mod diagnose_recordings;
 mod diagnose_relatives;
+mod diagnose_simulated;
 mod diagnose_stories;
 mod formats;
 mod guards;
 mod integrity;
 mod interruptions;
+mod layering;
 mod manual;
 mod originals;
 mod output;

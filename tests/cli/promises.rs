@@ -63,6 +63,51 @@ fn a_format_1_database_answers_as_a_new_one_does() {
     }
 }
 
+fn format_of(sandbox: &Sandbox) -> u32 {
+    u32::from_be_bytes(sandbox.read("tfhist.db")[60..64].try_into().unwrap())
+}
+
+#[test]
+fn a_format_1_database_keeps_its_findings_and_acknowledgement_when_it_is_migrated() {
+    for first_write in ["redact", "verify --repair", "ack e830810935 --by sam --note seen"] {
+        let sandbox = released();
+        let before = sandbox.json("diagnose");
+        assert_eq!(before.column("findings", "id"), ["511f10cb3b", "e830810935", "7bf3527fa1"]);
+        assert_eq!(before.entry("findings", "kind", "state-deleted")["acknowledgement"]["by"], "ana");
+        let head = sandbox.json("verify").text("journal_head").to_owned();
+        sandbox.answers();
+        assert_eq!(sandbox.read("tfhist.db"), fs::read(fixture(FIXTURE)).unwrap(), "reading changed the file");
+
+        sandbox.ok(first_write);
+        assert_eq!(format_of(&sandbox), 2);
+        if first_write.starts_with("ack") {
+            sandbox.ok("ack e830810935 --undo --by sam");
+        }
+        assert_eq!(sandbox.json("diagnose"), before, "after {first_write}");
+        sandbox.ok(&format!("verify --head {head}"));
+    }
+}
+
+#[test]
+fn a_read_only_copy_of_format_1_answers() {
+    let sandbox = released();
+    let mut permissions = fs::metadata(sandbox.path("tfhist.db")).unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(sandbox.path("tfhist.db"), permissions).unwrap();
+    assert_eq!(sandbox.json("diagnose"), released().json("diagnose"));
+}
+
+#[test]
+fn a_log_that_an_older_reader_stored_is_read_again_when_it_is_added_again() {
+    let (sandbox, log) = (released(), "011-20261225T104720Z-plan.log");
+    let file = fixture("incidents/eks-failed-upgrade/evidence").join(log);
+    let ids = sandbox.json("diagnose").column("findings", "id");
+    sandbox.run(&format!("evidence add '{}'", file.display())).success().says("Added 1 file");
+    sandbox.run(&format!("evidence add '{}'", file.display())).success().says("1 known already");
+    assert_eq!(sandbox.json("diagnose").column("findings", "id"), ids);
+    sandbox.ok("verify");
+}
+
 #[test]
 fn a_format_1_database_gives_its_originals_and_can_grow() {
     let (mut bucket, mut sandbox) = (bucket(), released());

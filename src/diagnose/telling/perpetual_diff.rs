@@ -55,7 +55,8 @@ fn tell(case: &Case, chronicle: &Chronicle, streaks: &[&Streak]) -> Finding {
     let number = streak.attempts.len();
     for (index, attempt) in streak.attempts.iter().enumerate() {
         if index < SHOWN || index + SHOWN >= number {
-            finding.tell(case.at_fact("applied", attempt, &attempt_in_words(attempt, &change)));
+            let label = if attempt.value == Told::KnownAfterApply { "planned" } else { "applied" };
+            finding.tell(case.at_fact(label, attempt, &attempt_in_words(attempt, &change)));
         }
     }
     if let Some(plan) = &streak.replanned {
@@ -65,11 +66,21 @@ fn tell(case: &Case, chronicle: &Chronicle, streaks: &[&Streak]) -> Finding {
         let run = apply_of(case, end.slot.run);
         case.resolve_by_run(&mut finding, run, case.in_run("resolved", run, "this run no longer plans it".into()));
     } else {
-        let advice =
-            "The API ignores or rewrites this setting. Make the configuration match it, or add it to ignore_changes.";
+        let advice = match streak.wanted {
+            Some(_) => {
+                "The API ignores or rewrites this setting. Make the configuration match it, or add it to ignore_changes."
+            }
+            None => {
+                "The value depends on something that is read only during the apply, such as a data source with depends_on."
+            }
+        };
         finding.advice = Some(advice.into());
     }
-    let verb = if streak.applied() == number { "applied" } else { "set out to apply" };
+    let verb = match streak.wanted {
+        None => "planned",
+        Some(_) if streak.applied() == number => "applied",
+        Some(_) => "set out to apply",
+    };
     let outcome =
         if streak.wanted.is_some() { "no version of the state has it" } else { "the state never holds a value" };
     let again = if number == 1 { " It was planned again." } else { "" };
@@ -81,6 +92,9 @@ fn tell(case: &Case, chronicle: &Chronicle, streaks: &[&Streak]) -> Finding {
 fn attempt_in_words(attempt: &Fact, change: &str) -> String {
     match (attempt.kind, &attempt.value) {
         (_, Told::Unstated) => "updated the resource; the state did not change".into(),
+        (FactKind::Tried(Outcome::Worked), Told::KnownAfterApply) => {
+            "an update that turned out to change nothing".into()
+        }
         (FactKind::Tried(Outcome::Worked), _) => format!("applied {change}; the state did not change"),
         _ => format!("planned {change}; the apply after it has no log"),
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::gatherer::{Gatherer, all_attributes};
-use crate::correlate::{Run, RunIndex};
+use crate::correlate::{Position, Run, RunIndex};
 use crate::evidence::{self, Failure, Step, StepResult, Verb};
 use crate::terraform::{Operation, Path, Value};
 use crate::time::Window;
@@ -27,8 +27,11 @@ impl Gatherer<'_> {
         for step in steps {
             self.add_step(index, step);
         }
-        if steps.is_empty() && run.whole_log().is_none() {
-            self.add_supposed_update(index);
+        match run.whole_log() {
+            _ if !steps.is_empty() => {}
+            Some(log) if log.outcome == evidence::Outcome::Succeeded => self.add_dropped_update(index),
+            Some(_) => {}
+            None => self.add_supposed_update(index),
         }
         if !follows_gap && (run.whole_log().is_some() || run.is(Operation::Refresh)) {
             self.add_what_versions_show_was_read(index);
@@ -116,7 +119,18 @@ impl Gatherer<'_> {
         let is_killed = run.lock.as_ref().is_some_and(|lock| lock.released.is_none())
             && self.inputs.last_ingest.is_some_and(|ingested| ingested - run.started > LONGEST_RUN);
         let is_saved = is_first_run || is_killed || run.is_wholly_recorded(self.inputs.recorded);
-        (is_unplaced || !is_saved).then_some(Doubt::VersionsUnsure)
+        (is_unplaced || !is_saved || self.may_have_written_more(run)).then_some(Doubt::VersionsUnsure)
+    }
+
+    /// Nothing says when the run ended, or that the next version is another run's.
+    fn may_have_written_more(&self, run: &Run) -> bool {
+        let has_no_end = run.lock.is_none() && run.log().is_some_and(|log| log.ended.is_none());
+        let Some(next) = run.after().map(Position::next).filter(|_| has_no_end) else { return false };
+        let Some(version) = self.inputs.recorded.versions.get(next.0) else { return false };
+        let (runs, writer) = (self.inputs.runs, self.inputs.runs.writer_of(next));
+        let before_writer = runs.all[..runs.index_of(next).0].last();
+        let is_next_run = before_writer.is_some_and(|before| std::ptr::eq(before, run));
+        is_next_run && writer.lock.is_none() && writer.log.is_none() && version.time - run.ended <= LONGEST_RUN
     }
 
     /// With no log, or one that stops short, each planned update may have been made.
@@ -131,6 +145,24 @@ impl Gatherer<'_> {
             tried.time = run.ended;
             tried.doubt = Some(Doubt::Supposed);
             self.add_update(index, tried);
+        }
+    }
+
+    /// An apply leaves out an update whose unknown values turn out to change nothing.
+    fn add_dropped_update(&mut self, index: RunIndex) {
+        let planner = self.inputs.runs.planner_of(index);
+        let Some(planned) = self.account(planner).and_then(|account| account.planned.as_ref()) else { return };
+        if planned.part.verb != Verb::Update {
+            return;
+        }
+        let mut tried =
+            self.fact(About::Resource, FactKind::Tried(Outcome::Worked), Told::Unstated, index, Phase::Apply);
+        tried.source = Source::File(planned.at_line(planned.part.line));
+        tried.time = self.run(index).ended;
+        match self.intents.get(&planner) {
+            Some(intent) if intent.is_all_unknown() => self.add_update(index, tried),
+            Some(_) => {}
+            None => self.facts.push(Fact { about: all_attributes(), value: Told::KnownAfterApply, ..tried }),
         }
     }
 
@@ -154,7 +186,7 @@ impl Gatherer<'_> {
         for path in &intent.hidden {
             facts.push(Fact { about: About::Within(path.clone()), value: Told::Hidden, doubt: None, ..tried.clone() });
         }
-        let is_only_reason = intent.changes.is_empty() && intent.hidden.is_empty() && left_it_unchanged;
+        let is_only_reason = intent.is_all_unknown() && left_it_unchanged;
         for path in intent.unknown.iter().filter(|path| is_only_reason && value_at(&held.attributes, path).is_empty()) {
             let about = About::Unit(Unit::Attribute(path.clone()));
             facts.push(Fact { about, value: Told::KnownAfterApply, ..tried.clone() });

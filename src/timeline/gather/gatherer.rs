@@ -31,6 +31,12 @@ pub struct Intent {
     pub unknown: Vec<Path>,
 }
 
+impl Intent {
+    pub fn is_all_unknown(&self) -> bool {
+        self.changes.is_empty() && self.hidden.is_empty()
+    }
+}
+
 pub struct Gatherer<'a> {
     pub inputs: Inputs<'a>,
     pub resource: &'a Resource,

@@ -225,7 +225,8 @@ impl Gatherer<'_> {
         }
         if run.has_evidence() && !run.has_failed() && !run.is(Operation::Refresh) {
             let fact = self.fact(About::Everything, FactKind::LeftAlone, Told::Unstated, index, Phase::Plan);
-            self.facts.push(Fact { doubt: Some(Doubt::Supposed), ..fact });
+            let doubt = if run.whole_log().is_some() { Doubt::NoRefreshShown } else { Doubt::Supposed };
+            self.facts.push(Fact { doubt: Some(doubt), ..fact });
         }
     }
 }

@@ -197,11 +197,14 @@ impl Sweep<'_> {
             }
             (None, _) if step.value == Told::KnownAfterApply => self.is_shaken = true,
             (None, Some(Doubt::NoRefreshShown)) => self.unseen(step),
+            // The update made reality what the state says, so it undid whatever drift there was.
+            (None, _) if !self.is_state_right() => {
+                self.change_reality(Some(self.recorded.clone()), Basis::Logged, step)
+            }
             (None, doubt) => {
-                let was_state_right = self.is_state_right();
-                self.change_reality(Some(self.recorded.clone()), Basis::Logged, step);
+                self.know(Some(self.recorded.clone()), Basis::Logged, step);
                 // An update that changed nothing in the state, and undid no drift, changed something that was lost.
-                if doubt == Some(Doubt::NoValue) && was_state_right {
+                if doubt == Some(Doubt::NoValue) {
                     self.unproven.push(step.clone());
                 }
             }

@@ -191,8 +191,11 @@ impl Sweep<'_> {
     pub fn accepted(&mut self, plan: &Rc<Fact>) {
         let is_absorbed = self.is_state_right();
         let was_just_read = self.last_reading.as_ref().is_some_and(|(run, _)| *run == plan.planner);
+        // Terraform removes a tag that the configuration lacks, whereas an optional attribute may be left as it is.
+        let is_tag = self.timeline.unit.path().is_some_and(|path| path.root() == Some("tags"));
         let Some(found) = self.open_of(Cause::Outside) else { return };
-        let shows_adoption = plan.kind == FactKind::Adopted || (found.is_contested && plan.doubt.is_none());
+        let would_undo = found.is_contested || is_tag;
+        let shows_adoption = plan.kind == FactKind::Adopted || (would_undo && plan.doubt.is_none());
         if !shows_adoption || !(is_absorbed || was_just_read) || found.adopted_by.is_some() {
             return;
         }

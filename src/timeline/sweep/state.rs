@@ -107,6 +107,9 @@ impl<'a> Sweep<'a> {
         } else {
             self.end(fact, |cause| cause == Cause::Outside);
         }
+        for divergence in &mut self.open {
+            divergence.is_overtaken = true;
+        }
     }
 
     pub fn end(&mut self, fact: &Rc<Fact>, is_ended: impl Fn(Cause) -> bool) {
@@ -129,7 +132,8 @@ impl<'a> Sweep<'a> {
     pub fn standing(&mut self) -> impl Iterator<Item = &mut Divergence> {
         let (timeline, real) = (self.timeline, &self.real);
         self.open.iter_mut().filter(move |divergence| {
-            divergence.real_value.as_ref().zip(real.as_ref()).is_some_and(|(own, real)| timeline.alike(own, real))
+            let values = divergence.real_value.as_ref().zip(real.as_ref());
+            !divergence.is_overtaken && values.is_some_and(|(own, real)| timeline.alike(own, real))
         })
     }
 

@@ -5,6 +5,7 @@
 
 pub mod answers;
 pub mod bucket;
+pub mod cloud;
 pub mod histories;
 pub mod json;
 pub mod leaks;

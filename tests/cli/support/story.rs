@@ -11,14 +11,15 @@ pub const CI: &str = "runner@ci";
 pub struct Story {
     pub bucket: Bucket,
     pub state: State,
-    pub key: &'static str,
+    pub key: String,
     /// How many seconds the times in plans and logs are ahead of the bucket's.
     pub skew: i64,
     pub uses_locks: bool,
     /// The addresses that a refresh reads.
     addresses: Vec<String>,
-    files: Vec<(String, String)>,
-    records: Vec<Value>,
+    /// Plans and logs, by name.
+    pub files: Vec<(String, String)>,
+    pub records: Vec<Value>,
     sandbox: Sandbox,
 }
 
@@ -29,6 +30,7 @@ pub enum Step<'a> {
     Failed(&'a str),
     /// The log ends while this update is under way.
     Killed(&'a str),
+    KilledCreating(&'a str),
 }
 
 impl Story {
@@ -37,13 +39,13 @@ impl Story {
         Self::at(KEY, true, resources)
     }
 
-    pub fn at(key: &'static str, uses_locks: bool, resources: &[(&str, Value)]) -> Self {
+    pub fn at(key: &str, uses_locks: bool, resources: &[(&str, Value)]) -> Self {
         let addresses = resources.iter().map(|(address, _)| address.to_string()).collect();
         let (bucket, state) = (Bucket::new(), State::new());
         let mut story = Self {
             bucket,
             state,
-            key,
+            key: key.to_owned(),
             skew: 0,
             uses_locks,
             addresses,
@@ -71,17 +73,17 @@ impl Story {
         let before = self.state.bytes();
         edit(&mut self.state);
         if self.uses_locks {
-            drop(self.bucket.lock(self.key, CI, operation))
+            drop(self.bucket.lock(&self.key, CI, operation))
         } else {
             self.bucket.wait(10)
         }
         if self.state.bytes() == before {
             self.bucket.wait(10)
         } else {
-            drop(self.bucket.write(self.key, &mut self.state))
+            drop(self.bucket.write(&self.key, &mut self.state))
         }
         if self.uses_locks {
-            self.bucket.unlock(self.key);
+            self.bucket.unlock(&self.key);
         }
         self.bucket.wait(40);
         self.current()
@@ -145,7 +147,8 @@ impl Story {
         for step in steps {
             lines.extend(match *step {
                 Step::Killed(address) => vec![(8, hook("apply_start", address, "update"))],
-Step::Drifted(address) => vec![(3, hook("resource_drift", address, "update"))],
+                Step::KilledCreating(address) => vec![(8, hook("apply_start", address, "create"))],
+                Step::Drifted(address) => vec![(3, hook("resource_drift", address, "update"))],
                 Step::Did(action, address) => ["planned_change", "apply_start", "apply_complete"].map(|kind| (8, hook(kind, address, action))).into(),
                 Step::Failed(address) => {
                     let error = json!({"type": "diagnostic", "diagnostic": {"severity": "error", "summary": "LimitExceeded", "address": address}});
@@ -153,7 +156,7 @@ Step::Drifted(address) => vec![(3, hook("resource_drift", address, "update"))],
                 }
             });
         }
-        if !matches!(steps.last(), Some(Step::Killed(_))) {
+        if !matches!(steps.last(), Some(Step::Killed(_) | Step::KilledCreating(_))) {
             lines.push((10, json!({"type": "change_summary", "changes": {"operation": "apply"}})));
         }
         let line = |(seconds, event): (i64, Value)| {
@@ -166,13 +169,36 @@ Step::Drifted(address) => vec![(3, hook("resource_drift", address, "update"))],
 
     /// A call that dana makes in the console.
     pub fn console(&mut self, service: &str, name: &str, parameters: Value) {
-        self.records.push(json!({
-            "eventID": format!("event-{}", self.records.len()), "eventTime": timestamp(self.bucket.now), "eventName": name,
-            "eventSource": format!("{service}.amazonaws.com"), "awsRegion": "us-east-1", "recipientAccountId": "123456789012",
-            "userIdentity": {"arn": "arn:aws:sts::123456789012:assumed-role/Admin/dana"}, "userAgent": "Mozilla/5.0",
-            "requestParameters": parameters,
-        }));
+        self.console_as("dana", service, name, parameters);
+    }
+
+    pub fn console_as(&mut self, person: &str, service: &str, name: &str, parameters: Value) {
+        let mut record = self.record(service, name, parameters, 0);
+        record["userIdentity"] = json!({"arn": format!("arn:aws:sts::123456789012:assumed-role/Admin/{person}")});
+        record["userAgent"] = "Mozilla/5.0".into();
+        self.records.push(record);
         self.bucket.wait(40);
+    }
+
+    /// A call that Terraform makes during the run that is told next.
+    pub fn call_in_next_run(&mut self, service: &str, name: &str, parameters: Value, error: Option<&str>) {
+        let mut record = self.record(service, name, parameters, 8);
+        record["userIdentity"] = json!({"arn": "arn:aws:sts::123456789012:assumed-role/ci/pipeline"});
+        record["userAgent"] = "APN/1.0 HashiCorp/1.0 Terraform/1.11.4".into();
+        record["errorCode"] = error.into();
+        self.records.push(record);
+    }
+
+    fn record(&self, service: &str, name: &str, parameters: Value, delay: i64) -> Value {
+        json!({
+            "eventID": format!("{}-{}", self.key, self.records.len()),
+            "eventTime": timestamp(self.bucket.now + TimeDelta::seconds(delay)),
+            "eventName": name,
+            "eventSource": format!("{service}.amazonaws.com"),
+            "awsRegion": "us-east-1",
+            "recipientAccountId": "123456789012",
+            "requestParameters": parameters,
+        })
     }
 
     /// Puts the bucket and the evidence into `sandbox`'s database.

@@ -1,0 +1,41 @@
+//! What an ingest is given, and what it reports.
+
+use crate::secrets::seal::SealKey;
+use crate::source::{Network, ReadError};
+use crate::store::{State, Store};
+use crate::time::{Period, Time};
+
+pub struct Ingest<'a> {
+    pub store: &'a Store,
+    pub network: Network,
+    pub period: Period,
+    /// When a snapshot was taken, if not now.
+    pub taken: Option<Time>,
+    pub seal_key: Option<&'a SealKey>,
+    /// Called with the downloads done and the downloads in all.
+    pub progress: &'a dyn Fn(usize, usize),
+}
+
+pub struct Ingested {
+    pub state: State,
+    pub source: String,
+    pub versions: usize,
+    /// Listed for the first time.
+    pub new_versions: usize,
+    pub downloaded: usize,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub states: Vec<Ingested>,
+    /// Objects and files that are no state.
+    pub skipped: usize,
+    pub bytes: u64,
+    pub warnings: Vec<String>,
+    /// Whether something was left that a later run may read.
+    pub is_incomplete: bool,
+}
+
+pub fn may_mend(error: &ReadError) -> bool {
+    !matches!(error, ReadError::Missing | ReadError::Archived)
+}

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 import proxy
+import busy_resource
 import report
 import s3
 import workloads
@@ -179,6 +180,7 @@ def scaling(bench: Bench) -> None:
         _tenfold(what, count, small, large)
     records = size(20_000, 500)
     _tenfold("CloudTrail records", records, _with_trail(bench, records), _with_trail(bench, 10 * records))
+    _calls_on_one_resource(bench, size(5000, 50))
     _one_new_version(bench, size(100, 10), size(10_000, 100))
 
 
@@ -188,6 +190,20 @@ def _ingest_and_query(bench: Bench, shape: Shape) -> dict[str, Timing]:
     if shape.states == 1:
         return timings | _queries(bench, workload)
     return timings | {command[0]: bench.tfhist(*command) for command in [("search", workload.needle), ("diagnose",)]}
+
+
+def _calls_on_one_resource(bench: Bench, count: int) -> None:
+    def timings(calls: int) -> dict[str, Timing]:
+        measured = {}
+        for kind in busy_resource.KINDS:
+            folder = bench.empty_folder("busy")
+            busy_resource.write(folder, kind, calls)
+            replace(bench, runs=1).first_ingest(folder / "states", 1)
+            replace(bench, runs=1).tfhist("evidence", "add", folder / "trail.json")
+            measured[f"diagnose, {kind}"] = bench.tfhist("diagnose", "--limit", "10")
+        return measured
+
+    _tenfold("calls on one resource", count, timings(count), timings(10 * count))
 
 
 def _tenfold(what: str, count: int, small: dict[str, Timing], large: dict[str, Timing]) -> None:

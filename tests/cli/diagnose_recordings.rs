@@ -90,7 +90,9 @@ fn runs_are_found_without_lock_files() {
     for mut recording in Recording::all() {
         recording.bucket.objects.retain(|object| !object.key.ends_with(".tflock"));
         let found = load(&recording, ".json .jsonl .log").json("diagnose");
-        assert_eq!(identities(found.list("findings")), identities(expected(&recording)), "{}", recording.name);
+        // Only a lock tells `state rm` from a destroy.
+        let decidable = expected(&recording).iter().filter(|truth| truth["kind"] != "mass-removal");
+        assert_eq!(identities(found.list("findings")), identities(decidable), "{}", recording.name);
     }
 }
 

@@ -78,14 +78,6 @@ fn check(files: Kept, calls: Kept) -> usize {
             ));
         }
     }
-    if !untrue.is_empty() && std::env::var("KEEP").is_ok() {
-        std::process::Command::new("cp")
-            .arg("-r")
-            .arg(sandbox.root())
-            .arg(format!("/tmp/keep/{files:?}-{calls:?}"))
-            .status()
-            .unwrap();
-    }
     assert!(
         untrue.is_empty(),
         "with files {files:?} and calls {calls:?}, of {}:\n{}",

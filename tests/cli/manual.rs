@@ -44,6 +44,27 @@ fn the_investigation_runs() {
 }
 
 #[test]
+fn the_example_of_each_kind_is_what_a_recording_gives() {
+    let mut summaries = Vec::new();
+    let mut add = |diagnosis: Value| summaries.extend(diagnosis.list("findings").to_vec());
+    for name in
+        ["orders-lambda", "unpersisted-apply", "perpetual-diff", "state-surgery", "unlocked-overlap", "flapping-order"]
+    {
+        add(Recording::named(name).with_evidence().json("diagnose"));
+    }
+    add(Recording::named("eks-failed-upgrade").ingested().json("diagnose aws_eks_cluster.main version --actual 1.26"));
+    let page = read("docs/findings.md");
+    let cells = page.lines().map(|line| line.trim_matches(['|', ' ']).split(" | ").collect::<Vec<_>>());
+    let examples: Vec<_> = cells.filter(|cells| cells.len() == 2 && cells[0].starts_with('`')).collect();
+    assert_eq!(examples.len(), 13);
+    for cells in examples {
+        let (kind, example) = (cells[0].trim_matches('`'), cells[1].trim_end_matches('.'));
+        let is_it = |finding: &Value| finding["kind"] == kind && finding.text("summary").starts_with(example);
+        assert!(summaries.iter().any(is_it), "no {kind} says: {example}");
+    }
+}
+
+#[test]
 fn the_five_queries_give_rows() {
     let (sandbox, queries) = (Recording::named("eks-failed-upgrade").ingested(), blocks("docs/reference.md", "sql"));
     let rows = |query: &str| sandbox.json(&format!("sql {}", shlex::try_quote(query).unwrap())).list("rows").len();

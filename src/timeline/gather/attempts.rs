@@ -119,11 +119,22 @@ impl Gatherer<'_> {
         let is_killed = run.lock.as_ref().is_some_and(|lock| lock.released.is_none())
             && self.inputs.last_ingest.is_some_and(|ingested| ingested - run.started > LONGEST_RUN);
         let is_saved = is_first_run || is_killed || run.is_wholly_recorded(self.inputs.recorded);
-        (is_unplaced || !is_saved || self.may_have_written_more(run)).then_some(Doubt::VersionsUnsure)
+        let may_have_written_more = self.spans_a_stray_write(run) || self.may_end_with_next_write(run);
+        (is_unplaced || !is_saved || may_have_written_more).then_some(Doubt::VersionsUnsure)
+    }
+
+    /// A version was written while the run was under way, and no lock says by whom.
+    fn spans_a_stray_write(&self, run: &Run) -> bool {
+        let (versions, runs) = (self.inputs.recorded.versions, self.inputs.runs);
+        let later = (run.after().map_or(0, |after| after.next().0)..versions.len()).map(Position);
+        later.take_while(|at| versions[*at].time <= run.ended).any(|at| {
+            let writer = runs.writer_of(at);
+            writer.lock.is_none() && writer.log.is_none()
+        })
     }
 
     /// Nothing says when the run ended, or that the next version is another run's.
-    fn may_have_written_more(&self, run: &Run) -> bool {
+    fn may_end_with_next_write(&self, run: &Run) -> bool {
         let has_no_end = run.lock.is_none() && run.log().is_some_and(|log| log.ended.is_none());
         let Some(next) = run.after().map(Position::next).filter(|_| has_no_end) else { return false };
         let Some(version) = self.inputs.recorded.versions.get(next.0) else { return false };

@@ -59,7 +59,7 @@ impl<'a> Incident<'a> {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Origin<'a> {
+enum CommonCause<'a> {
     /// By the event's id.
     Call(&'a str),
     Run {
@@ -71,7 +71,7 @@ enum Origin<'a> {
 }
 
 pub fn incidents<'a>(case: &Case<'a>) -> Vec<Incident<'a>> {
-    let mut groups = BTreeMap::<Origin, Vec<Strand>>::new();
+    let mut groups = BTreeMap::<CommonCause, Vec<Strand>>::new();
     for (resource, chronicle) in case.timelines.chronicles().enumerate() {
         let strands = strands_of(chronicle);
         let edits = first_calls_of_edits(&strands);
@@ -79,12 +79,12 @@ pub fn incidents<'a>(case: &Case<'a>) -> Vec<Incident<'a>> {
         for strand in strands {
             let found = strand.first;
             let origin = if let Some(event) = outside_call(found) {
-                Origin::Call(edits.get(event.id.as_str()).copied().unwrap_or(&event.id))
+                CommonCause::Call(edits.get(event.id.as_str()).copied().unwrap_or(&event.id))
             } else if let Some(event) = callers.get(&found.opened_by.slot.run).filter(|_| may_follow_a_call(strand)) {
-                Origin::Call(edits.get(event.id.as_str()).copied().unwrap_or(&event.id))
+                CommonCause::Call(edits.get(event.id.as_str()).copied().unwrap_or(&event.id))
             } else {
                 let (run, is_existence) = (found.origin().slot.run, found.unit == Unit::Existence);
-                Origin::Run { resource, cause: found.cause, run, is_existence }
+                CommonCause::Run { resource, cause: found.cause, run, is_existence }
             };
             groups.entry(origin).or_default().push(strand);
         }

@@ -7,7 +7,7 @@ use crate::evidence::Event;
 use crate::store::ActorBasis;
 use crate::text::shorten;
 use crate::time::Window;
-use crate::timeline::{Fact, Source};
+use crate::timeline::{Fact, FactSource};
 
 const ERROR_CHARS: usize = 400;
 
@@ -50,12 +50,12 @@ impl Case<'_> {
     /// A call speaks for itself. Any other fact has `note`, and a step its error too.
     pub fn at_fact(&self, label: &'static str, fact: &Fact, note: &str) -> Moment {
         let note = match &fact.source {
-            Source::Call(event) => call_in_words(event, event.error.as_deref()),
-            Source::Step(_, report) => match &report.error {
+            FactSource::Call(event) => call_in_words(event, event.error.as_deref()),
+            FactSource::Step(_, report) => match &report.error {
                 Some(error) => format!("{note}: {}", shorten(error, ERROR_CHARS)),
                 None => note.to_owned(),
             },
-            Source::Version(_) | Source::File(_) | Source::Run => note.to_owned(),
+            FactSource::Version(_) | FactSource::File(_) | FactSource::Run => note.to_owned(),
         };
         let of_run = || self.runs.all.get(fact.slot.run.0)?.sources().next().map(str::to_owned);
         let source = fact.citation().or_else(of_run);

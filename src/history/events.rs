@@ -15,7 +15,7 @@ use crate::evidence::{Event, StepResult, Verb};
 use crate::terraform::{Address, Path, Value};
 use crate::text::named_enum;
 use crate::time::Time;
-use crate::timeline::{About, Chronicle, Fact, FactKind, Source, Told, Unit, Wanted, same};
+use crate::timeline::{About, Chronicle, Fact, FactKind, FactSource, Told, Unit, Wanted, same};
 
 named_enum!(EventKind { Planned = "planned", Applied = "applied", Errored = "errored", Observed = "observed", CloudTrail = "cloudtrail" });
 
@@ -115,10 +115,10 @@ impl<'a> Lister<'a> {
         for fact in &self.chronicle.facts {
             let is_whole = fact.about == About::Resource;
             match (&fact.source, fact.kind) {
-                (Source::Call(event), _) if is_whole => events.extend(self.of_call(fact, event)),
-                (Source::Step(..), FactKind::Tried(_)) if is_whole => events.extend(self.of_step(fact)),
-                (Source::File(_), FactKind::Planned) if is_whole => events.extend(self.of_plan(fact)),
-                (Source::File(_), FactKind::Read) if is_whole || self.concerns(fact) => {
+                (FactSource::Call(event), _) if is_whole => events.extend(self.of_call(fact, event)),
+                (FactSource::Step(..), FactKind::Tried(_)) if is_whole => events.extend(self.of_step(fact)),
+                (FactSource::File(_), FactKind::Planned) if is_whole => events.extend(self.of_plan(fact)),
+                (FactSource::File(_), FactKind::Read) if is_whole || self.concerns(fact) => {
                     events.extend(self.of_reading(fact))
                 }
                 _ => {}

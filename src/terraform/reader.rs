@@ -43,7 +43,7 @@ impl Header {
     }
 }
 
-enum Found {
+enum Item {
     Unparsed(Address, Range<usize>),
     Parsed(Marked),
 }
@@ -53,7 +53,7 @@ pub struct Reading {
     pub header: Header,
     /// What the previous version had and this one lacks. `None` when the entries are the whole state.
     pub removed: Option<Vec<Address>>,
-    entries: Vec<Found>,
+    entries: Vec<Item>,
     bytes: Arc<Vec<u8>>,
 }
 
@@ -67,8 +67,8 @@ impl Reading {
     /// instances do not fit in memory together.
     pub fn entry(&self, index: usize) -> Result<(Marked, usize), Unreadable> {
         match &self.entries[index] {
-            Found::Parsed(marked) => Ok((marked.clone(), 0)),
-            Found::Unparsed(address, range) => match serde_json::from_slice(&self.bytes[range.clone()]) {
+            Item::Parsed(marked) => Ok((marked.clone(), 0)),
+            Item::Unparsed(address, range) => match serde_json::from_slice(&self.bytes[range.clone()]) {
                 Ok(object) => Ok((version4::Object::into_marked(object, address)?, range.len())),
                 // The whole file gives the fault its true line number.
                 Err(error) => Err(read_whole(&self.bytes).err().unwrap_or_else(|| error.into())),
@@ -93,7 +93,7 @@ impl StateReader {
             return Ok(Reading {
                 header,
                 removed: None,
-                entries: instances.into_iter().map(Found::Parsed).collect(),
+                entries: instances.into_iter().map(Item::Parsed).collect(),
                 bytes,
             });
         };
@@ -104,8 +104,8 @@ impl StateReader {
         removed.extend(old_outputs.into_iter().filter(|output| field("outputs").get(output.name()).is_none()));
         self.previous =
             Some((bytes.clone(), split.layout, outputs.iter().map(|output| output.address.clone()).collect()));
-        let changed = split.changed.into_iter().map(|(address, range)| Found::Unparsed(address, range));
-        let entries = changed.chain(outputs.into_iter().map(Found::Parsed)).collect();
+        let changed = split.changed.into_iter().map(|(address, range)| Item::Unparsed(address, range));
+        let entries = changed.chain(outputs.into_iter().map(Item::Parsed)).collect();
         Ok(Reading { header, removed: (!is_first).then_some(removed), entries, bytes })
     }
 }

@@ -75,8 +75,7 @@ impl<'a> CallMatcher<'a> {
             for at in identity_changes(inputs, resource) {
                 resource.instance(inputs.recorded, at).iter().for_each(|instance| learn(&instance.attributes));
             }
-            let planned =
-                dossiers.get(&index).into_iter().flatten().filter_map(|(_, account)| account.planned.as_ref());
+            let planned = dossiers.get(&index).into_iter().flatten().filter_map(|(_, notes)| notes.planned.as_ref());
             planned.filter(|planned| planned.part.verb == Verb::Create).for_each(|planned| learn(&planned.part.after));
         }
         Self { inputs, resources, dossiers, names, by_short_name, home: Home::new(scopes) }
@@ -101,8 +100,8 @@ impl<'a> CallMatcher<'a> {
             let resource = self.resources.get(index);
             let revisions = resource.revisions(self.inputs.recorded);
             let mut touched: BTreeSet<RunIndex> = revisions.iter().map(|at| self.inputs.runs.index_of(*at)).collect();
-            let accounts = self.dossiers.get(&index).into_iter().flatten();
-            touched.extend(accounts.filter(|(_, account)| !account.steps.is_empty()).map(|(run, _)| *run));
+            let all_notes = self.dossiers.get(&index).into_iter().flatten();
+            touched.extend(all_notes.filter(|(_, notes)| !notes.steps.is_empty()).map(|(run, _)| *run));
             let found = events
                 .iter()
                 .filter_map(|event| self.match_one(index, &revisions, event, placement.place(event, &touched)));
@@ -149,9 +148,9 @@ impl<'a> CallMatcher<'a> {
         let (earlier, later) = revisions.split_at(revisions.partition_point(|at| Some(*at) <= base));
         let next = later.iter().find_map(|at| instance(Some(*at)));
         let last = earlier.iter().rev().find_map(|at| instance(Some(*at))).filter(|_| instance(base).is_none());
-        let account = own_run.and_then(|_| self.dossiers.get(&index)?.get(&self.inputs.runs.planner_of(slot.run)));
+        let notes = own_run.and_then(|_| self.dossiers.get(&index)?.get(&self.inputs.runs.planner_of(slot.run)));
         let planned =
-            account.and_then(|account| account.planned.as_ref()).filter(|planned| planned.part.verb == Verb::Create);
+            notes.and_then(|notes| notes.planned.as_ref()).filter(|planned| planned.part.verb == Verb::Create);
         let others = [&next, &last].into_iter().flatten().map(|instance| &instance.attributes);
         let others = planned.map(|planned| &planned.part.after).into_iter().chain(others);
         let mut admitted = others.filter(|attributes| self.home.admits(event, attributes));
@@ -207,8 +206,8 @@ impl<'a> CallMatcher<'a> {
     /// A whole log names every resource that its run touched, so any other call was for another resource or run.
     fn disown_if_no_step(&self, index: ResourceIndex, call: &mut MatchedCall, is_only_match: bool) {
         let Some(run) = call.own_run().filter(|run| self.inputs.runs[*run].whole_log().is_some()) else { return };
-        let account = self.dossiers.get(&index).and_then(|dossier| dossier.get(&run));
-        if account.is_some_and(|account| !account.steps.is_empty()) {
+        let notes = self.dossiers.get(&index).and_then(|dossier| dossier.get(&run));
+        if notes.is_some_and(|notes| !notes.steps.is_empty()) {
             return;
         }
         if is_only_match && call.mirrored.is_empty() && call.event.agent == Agent::Terraform {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::call_matching::MatchedCall;
 use super::divergence::{Cause, Divergence};
 use super::dossier::Dossier;
-use super::fact::{About, Doubt, Fact, FactKind, Outcome, Told};
+use super::fact::{About, Doubt, Fact, FactKind, Fate, Told};
 use super::gather::gather;
 use super::inputs::Inputs;
 use super::nobody_sets::excuse;
@@ -43,8 +43,8 @@ impl Chronicle {
         }
         facts.retain(|fact| !fact.is_background());
         let mut configured = BTreeMap::new();
-        for (run, account) in dossier {
-            if let Some(names) = account.drift.as_ref().and_then(|drift| drift.part.configured.clone()) {
+        for (run, notes) in dossier {
+            if let Some(names) = notes.drift.as_ref().and_then(|drift| drift.part.configured.clone()) {
                 configured.insert(*run, names);
             }
         }
@@ -90,7 +90,7 @@ impl Chronicle {
             let is_about_it =
                 matches!(&fact.about, About::Unit(unit) if unit.path().is_some_and(|own| own.overlaps(path)));
             match fact.kind {
-                FactKind::Tried(Outcome::Worked) => fact.slot.run == run && (is_about_it || fact.step().is_some()),
+                FactKind::Tried(Fate::Worked) => fact.slot.run == run && (is_about_it || fact.step().is_some()),
                 FactKind::Set | FactKind::Followed => is_about_it && fact.value != Told::Hidden,
                 FactKind::Read => {
                     is_about_it && matches!(&fact.value, Told::Value(read) if Some(read) != fact.from.as_ref())

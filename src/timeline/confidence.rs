@@ -5,7 +5,7 @@
 //! one shows it and none contradicts it, and otherwise possible.
 
 use super::divergence::{Cause, Divergence};
-use super::fact::{Doubt, FactKind, Outcome, Told};
+use super::fact::{Doubt, FactKind, Fate, Told};
 use super::streak::Streak;
 use crate::evidence::Agent;
 use crate::text::named_enum;
@@ -66,5 +66,5 @@ fn is_by_a_person(divergence: &Divergence) -> bool {
 
 fn is_known_to_have_worked(divergence: &Divergence) -> bool {
     let mut attempts = divergence.call.iter().chain(&divergence.step);
-    attempts.any(|attempt| attempt.kind == FactKind::Tried(Outcome::Worked) && attempt.value != Told::Unstated)
+    attempts.any(|attempt| attempt.kind == FactKind::Tried(Fate::Worked) && attempt.value != Told::Unstated)
 }

@@ -24,14 +24,14 @@ impl<T> Cited<'_, T> {
 
 /// What one run's plan and log say about one resource.
 #[derive(Default)]
-pub struct Account<'a> {
+pub struct RunNotes<'a> {
     pub drift: Option<Cited<'a, Delta>>,
     pub planned: Option<Cited<'a, Delta>>,
     /// Also those that destroy its deposed objects.
     pub steps: Vec<Cited<'a, Step>>,
 }
 
-pub type Dossier<'a> = BTreeMap<RunIndex, Account<'a>>;
+pub type Dossier<'a> = BTreeMap<RunIndex, RunNotes<'a>>;
 
 /// Adds a resource for each address that `is_wanted` accepts and that no version holds.
 pub fn compile<'a>(
@@ -44,13 +44,13 @@ pub fn compile<'a>(
         // The apply of a saved plan only repeats it, and a plan says more than the log that came with it.
         for stored in run.pieces().filter(|_| run.applies.is_none()) {
             for part in stored.piece.drift.iter().filter(|delta| delta.address.is_managed()) {
-                if let Some(account) = clerk.account(index, &part.address, Some(&stored.piece)) {
-                    account.drift.get_or_insert(Cited { part, stored });
+                if let Some(notes) = clerk.notes(index, &part.address, Some(&stored.piece)) {
+                    notes.drift.get_or_insert(Cited { part, stored });
                 }
             }
             for part in stored.piece.planned.iter().filter(|delta| delta.address.is_managed()) {
-                if let Some(account) = clerk.account(index, &part.address, Some(&stored.piece)) {
-                    account.planned.get_or_insert(Cited { part, stored });
+                if let Some(notes) = clerk.notes(index, &part.address, Some(&stored.piece)) {
+                    notes.planned.get_or_insert(Cited { part, stored });
                 }
             }
         }
@@ -58,8 +58,8 @@ pub fn compile<'a>(
         for part in &stored.piece.steps {
             let planner = inputs.runs[inputs.runs.planner_of(index)].pieces().next();
             let address = part.address.with_deposed(None);
-            if let Some(account) = clerk.account(index, &address, planner.map(|stored| &stored.piece)) {
-                account.steps.push(Cited { part, stored });
+            if let Some(notes) = clerk.notes(index, &address, planner.map(|stored| &stored.piece)) {
+                notes.steps.push(Cited { part, stored });
             }
         }
     }
@@ -74,7 +74,7 @@ struct Clerk<'a, 'r> {
 }
 
 impl<'a> Clerk<'a, '_> {
-    fn account(&mut self, run: RunIndex, address: &Address, plan: Option<&Piece>) -> Option<&mut Account<'a>> {
+    fn notes(&mut self, run: RunIndex, address: &Address, plan: Option<&Piece>) -> Option<&mut RunNotes<'a>> {
         if !(self.is_wanted)(address) {
             return None;
         }

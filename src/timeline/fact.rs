@@ -25,7 +25,7 @@ pub struct Fact {
     pub window: Window,
     /// The moment at which it is listed.
     pub time: Time,
-    pub source: Source,
+    pub source: FactSource,
     pub doubt: Option<Doubt>,
 }
 
@@ -50,7 +50,7 @@ pub enum FactKind {
     Read,
     Planned,
     /// This state's own run asked for the value.
-    Tried(Outcome),
+    Tried(Fate),
     /// Somebody else's call asked for the value, and succeeded.
     Set,
     /// Somebody else's call asked for the value, and failed.
@@ -77,7 +77,7 @@ pub enum Manner {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Outcome {
+pub enum Fate {
     Worked,
     Refused,
     /// Terraform was killed, stopped waiting, or lost the reply.
@@ -123,7 +123,7 @@ pub enum Phase {
 }
 
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum FactSource {
     Version(Position),
     /// A line about the resource.
     File(Citation),
@@ -188,21 +188,21 @@ pub enum Doubt {
 impl Fact {
     pub fn call(&self) -> Option<&Rc<Event>> {
         match &self.source {
-            Source::Call(event) => Some(event),
+            FactSource::Call(event) => Some(event),
             _ => None,
         }
     }
 
     pub fn version(&self) -> Option<Position> {
         match self.source {
-            Source::Version(at) => Some(at),
+            FactSource::Version(at) => Some(at),
             _ => None,
         }
     }
 
     pub fn step(&self) -> Option<&StepReport> {
         match &self.source {
-            Source::Step(_, report) => Some(report),
+            FactSource::Step(_, report) => Some(report),
             _ => None,
         }
     }
@@ -210,9 +210,9 @@ impl Fact {
     /// A file and line, or an event's id.
     pub fn citation(&self) -> Option<String> {
         match &self.source {
-            Source::File(citation) | Source::Step(citation, _) => Some(citation.to_string()),
-            Source::Call(event) => Some(format!("event {}", event.id)),
-            Source::Version(_) | Source::Run => None,
+            FactSource::File(citation) | FactSource::Step(citation, _) => Some(citation.to_string()),
+            FactSource::Call(event) => Some(format!("event {}", event.id)),
+            FactSource::Version(_) | FactSource::Run => None,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::fact::{About, Doubt, Fact, FactKind, Outcome, Told};
+use super::fact::{About, Doubt, Fact, FactKind, Fate, Told};
 use super::subject::Timeline;
 use super::unit::Unit;
 use crate::terraform::Value;
@@ -24,12 +24,12 @@ pub struct Streak {
 impl Streak {
     /// How many of its attempts a log shows to have succeeded.
     pub fn applied(&self) -> usize {
-        let is_logged = |fact: &&Rc<Fact>| fact.kind == FactKind::Tried(Outcome::Worked) && fact.call().is_none();
+        let is_logged = |fact: &&Rc<Fact>| fact.kind == FactKind::Tried(Fate::Worked) && fact.call().is_none();
         self.attempts.iter().filter(is_logged).count()
     }
 }
 
-struct Search<'a> {
+struct StreakFinder<'a> {
     timeline: &'a Timeline<'a>,
     recorded: Value,
     current: Option<Streak>,
@@ -44,15 +44,16 @@ pub fn streaks(timeline: &Timeline) -> Vec<Streak> {
     if *timeline.unit == Unit::Existence {
         return Vec::new();
     }
-    let mut search = Search { timeline, recorded: Value::Null, current: None, blind: Vec::new(), found: Vec::new() };
+    let mut finder =
+        StreakFinder { timeline, recorded: Value::Null, current: None, blind: Vec::new(), found: Vec::new() };
     for in_run in timeline.facts.chunk_by(|a, b| a.slot.run == b.slot.run) {
-        search.visit(in_run);
+        finder.visit(in_run);
     }
-    search.close();
-    search.found
+    finder.close();
+    finder.found
 }
 
-impl Search<'_> {
+impl StreakFinder<'_> {
     fn visit(&mut self, in_run: &[&Rc<Fact>]) {
         let of_kind = |is_it: fn(FactKind) -> bool| in_run.iter().copied().filter(move |fact| is_it(fact.kind));
         let differs = |fact: &&Rc<Fact>| {
@@ -69,7 +70,7 @@ impl Search<'_> {
             return self.close();
         }
         let may_have_worked =
-            |fact: &&Rc<Fact>| fact.kind == FactKind::Tried(Outcome::Worked) || fact.doubt == Some(Doubt::Supposed);
+            |fact: &&Rc<Fact>| fact.kind == FactKind::Tried(Fate::Worked) || fact.doubt == Some(Doubt::Supposed);
         let attempts = || of_kind(|kind| matches!(kind, FactKind::Tried(_))).filter(may_have_worked);
         if has_drift {
             self.close();

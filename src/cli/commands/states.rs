@@ -51,10 +51,10 @@ impl States {
         let document =
             || Ok(Document::of(List::of("states", &COLUMNS, listed.iter().map(row).collect::<Result<Vec<_>>>()?)?));
         context.emit(document, |screen| {
-            let length = if screen.width < 110 { "2026-03-02".len() } else { usize::MAX };
+            let is_narrow = screen.width < 110;
             let time = |version: Option<&Version>| {
-                version
-                    .map_or(String::new(), |version| version.time.display(context.zone).chars().take(length).collect())
+                let time = version.map_or(String::new(), |version| version.time.display(context.zone));
+                if is_narrow { time.chars().take("2026-03-02".len()).collect() } else { time }
             };
             let row = |(state, versions): &(&State, Vec<Version>)| {
                 let status = versions

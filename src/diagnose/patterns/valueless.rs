@@ -7,7 +7,7 @@ use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, Kind, Severity};
 use crate::text::count;
 use crate::time::Window;
-use crate::timeline::{About, Chronicle, Confidence, Doubt, Fact, FactKind, Outcome, Told};
+use crate::timeline::{About, Chronicle, Confidence, Doubt, Fact, FactKind, Fate, Told};
 
 const LISTED: usize = 3;
 
@@ -39,7 +39,7 @@ pub fn detect(case: &Case) -> Vec<Finding> {
 /// An update with no values that succeeded, left the state as it was, and has no part in any other finding.
 fn traceless_update<'a>(case: &Case, chronicle: &Chronicle, in_run: &'a [Rc<Fact>]) -> Option<&'a Fact> {
     let is_blind = |fact: &&Rc<Fact>| {
-        fact.kind == FactKind::Tried(Outcome::Worked)
+        fact.kind == FactKind::Tried(Fate::Worked)
             && fact.value == Told::Unstated
             && matches!(fact.about, About::Within(_))
     };
@@ -65,7 +65,7 @@ fn undone_drift(case: &Case, chronicle: &Chronicle, drift: &Fact, update: &Fact)
     finding.about_resource(address);
     let earlier = &chronicle.facts[..chronicle.facts.partition_point(|fact| fact.slot.run < update.slot.run)];
     let last_touched =
-        earlier.iter().rfind(|fact| matches!(fact.kind, FactKind::Recorded(_) | FactKind::Tried(Outcome::Worked)));
+        earlier.iter().rfind(|fact| matches!(fact.kind, FactKind::Recorded(_) | FactKind::Tried(Fate::Worked)));
     finding.began =
         Window { earliest: last_touched.and_then(|fact| fact.window.earliest), latest: drift.window.latest };
     finding.last_good = Some(case.version(base));

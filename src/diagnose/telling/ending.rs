@@ -6,7 +6,7 @@ use crate::diagnose::folding::{Incident, Strand};
 use crate::terraform::Value;
 use crate::text::some_of;
 use crate::time::Window;
-use crate::timeline::{Cause, Confidence, Divergence, Fact, FactKind, Source, Told, Unit};
+use crate::timeline::{Cause, Confidence, Divergence, Fact, FactKind, FactSource, Told, Unit};
 
 /// The main strand's end is the finding's, unless another strand goes on.
 pub fn tell_end(case: &Case, finding: &mut Finding, incident: &Incident) {
@@ -54,13 +54,13 @@ pub fn reopen_for_the_rest(finding: &mut Finding, incident: &Incident) -> String
 fn tell_end_of(case: &Case, finding: &mut Finding, strand: Strand, end: &Fact) {
     let found = strand.last;
     match (&end.source, end.kind) {
-        (Source::Version(at), FactKind::Recorded(_)) => {
+        (FactSource::Version(at), FactKind::Recorded(_)) => {
             case.resolve(finding, *at, &what_was_written(case, strand, end))
         }
         (_, FactKind::Tried(_) | FactKind::Recorded(_)) => {
             case.resolve_by_run(finding, end.slot.run, case.at_fact("resolved", end, what_the_apply_did(found, end)));
         }
-        (Source::Call(_), FactKind::Set | FactKind::Followed | FactKind::Vanished) => {
+        (FactSource::Call(_), FactKind::Set | FactKind::Followed | FactKind::Vanished) => {
             finding.end(Window::at(end.time), None);
             finding.tell(case.at_fact("resolved", end, ""));
         }

@@ -8,7 +8,7 @@ use crate::diagnose::finding::{Finding, Kind, Severity};
 use crate::diff::Edit;
 use crate::terraform::Operation;
 use crate::text::count;
-use crate::timeline::{Chronicle, Fact, FactKind, Outcome, Streak, Told, streak_confidence};
+use crate::timeline::{Chronicle, Fact, FactKind, Fate, Streak, Told, streak_confidence};
 
 /// Of a long series, the finding lists this many runs at each end.
 const SHOWN: usize = 3;
@@ -92,10 +92,8 @@ fn tell(case: &Case, chronicle: &Chronicle, streaks: &[&Streak]) -> Finding {
 fn attempt_in_words(attempt: &Fact, change: &str) -> String {
     match (attempt.kind, &attempt.value) {
         (_, Told::Unstated) => "updated the resource; the state did not change".into(),
-        (FactKind::Tried(Outcome::Worked), Told::KnownAfterApply) => {
-            "an update that turned out to change nothing".into()
-        }
-        (FactKind::Tried(Outcome::Worked), _) => format!("applied {change}; the state did not change"),
+        (FactKind::Tried(Fate::Worked), Told::KnownAfterApply) => "an update that turned out to change nothing".into(),
+        (FactKind::Tried(Fate::Worked), _) => format!("applied {change}; the state did not change"),
         _ => format!("planned {change}; the apply after it has no log"),
     }
 }

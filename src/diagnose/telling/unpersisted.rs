@@ -13,7 +13,7 @@ use crate::diagnose::finding::{Finding, FindingStatus, Kind, Severity};
 use crate::diagnose::folding::{Incident, Strand};
 use crate::terraform::Value;
 use crate::time::Window;
-use crate::timeline::{About, Divergence, Fact, FactKind, Outcome, Unit};
+use crate::timeline::{About, Divergence, Fact, FactKind, Fate, Unit};
 
 pub fn tell(case: &Case, incident: &Incident) -> Finding {
     let main = incident.main();
@@ -53,7 +53,7 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
 }
 
 fn has_worked(found: &Divergence) -> bool {
-    found.origin().kind == FactKind::Tried(Outcome::Worked)
+    found.origin().kind == FactKind::Tried(Fate::Worked)
 }
 
 fn tell_attempt(case: &Case, finding: &mut Finding, found: &Divergence, what: &str) {
@@ -61,7 +61,7 @@ fn tell_attempt(case: &Case, finding: &mut Finding, found: &Divergence, what: &s
         let (label, outcome) = match (step.kind, step.step()) {
             (_, None) => ("planned", "was planned; no log shows whether it was made"),
             (_, Some(report)) if report.error.is_some() => ("failed", "ended with an error"),
-            (FactKind::Tried(Outcome::Worked), _) => ("applied", "succeeded"),
+            (FactKind::Tried(Fate::Worked), _) => ("applied", "succeeded"),
             _ => ("applied", "began, and the log ends before it does"),
         };
         finding.tell(case.at_fact(label, step, &format!("{what} {outcome}")));

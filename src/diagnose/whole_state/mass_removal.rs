@@ -10,7 +10,7 @@ use crate::evidence::Verb;
 use crate::terraform::{Address, Operation, Path, Value, is_real_id};
 use crate::text::{count, some_of};
 use crate::time::Window;
-use crate::timeline::{Confidence, Fact, FactKind, Outcome, Told, Unit};
+use crate::timeline::{Confidence, Fact, FactKind, Fate, Told, Unit};
 use crate::tolerances::{HANDOVER, MANY_RESOURCES};
 
 pub fn detect(case: &Case, overwrites: &BTreeSet<Position>) -> Vec<Finding> {
@@ -48,9 +48,7 @@ fn is_accounted_for(case: &Case, run: RunIndex, removal: &VersionChange) -> bool
     let chronicle = case.timelines.chronicle_of(address, removal.at);
     let is_told_by_evidence = chronicle.is_some_and(|chronicle| {
         let is_gone = |fact: &Fact| {
-            fact.slot.run == run
-                && fact.kind == FactKind::Tried(Outcome::Worked)
-                && fact.value == Told::Value(Value::Null)
+            fact.slot.run == run && fact.kind == FactKind::Tried(Fate::Worked) && fact.value == Told::Value(Value::Null)
         };
         let is_meant =
             |fact: &Fact| fact.slot.run == planner && matches!(fact.value, Told::Change(Verb::Delete | Verb::Forget));

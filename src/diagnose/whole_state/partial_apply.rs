@@ -13,7 +13,7 @@ use crate::diff::Action;
 use crate::evidence::StepResult;
 use crate::terraform::{Address, Operation};
 use crate::time::Window;
-use crate::timeline::{About, Confidence, Fact, FactKind, Outcome};
+use crate::timeline::{About, Confidence, Fact, FactKind, Fate};
 use crate::tolerances::USUAL_RUN;
 
 pub fn detect(case: &Case, overwrites: &BTreeSet<Position>) -> Vec<Finding> {
@@ -69,7 +69,7 @@ fn failure<'a>(case: &Case<'a>, address: &Address, last: Position) -> Option<&'a
     let failed_step =
         facts.iter().filter(is_attempt).find(|fact| fact.step().is_some_and(|step| step.result == StepResult::Errored));
     let last_call = facts.iter().filter(is_attempt).rfind(|fact| fact.call().is_some());
-    failed_step.or(last_call.filter(|call| call.kind == FactKind::Tried(Outcome::Refused)))
+    failed_step.or(last_call.filter(|call| call.kind == FactKind::Tried(Fate::Refused)))
 }
 
 /// With no lock or log to say where a run ends, this may be a version from the middle of one.

@@ -24,7 +24,7 @@ pub struct Card<'a> {
     began: Window,
     ended: Window,
     facts: Vec<(&'static str, String)>,
-    steps: Vec<Step<'a>>,
+    steps: Vec<CardLine<'a>>,
     acknowledged: bool,
     acknowledgement: Option<&'a Acknowledgement>,
     advice: Option<&'a str>,
@@ -33,7 +33,7 @@ pub struct Card<'a> {
 }
 
 #[derive(Serialize)]
-struct Step<'a> {
+struct CardLine<'a> {
     label: &'a str,
     time: Time,
     version: Option<&'a str>,
@@ -52,7 +52,7 @@ impl<'a> Card<'a> {
             ("Caller's ARN", finding.caused_by_principal.clone()),
             ("Recorded by", finding.recorded_by.clone()),
         ];
-        let step = |moment: &'a Moment| Step {
+        let step = |moment: &'a Moment| CardLine {
             label: moment.label,
             time: moment.time,
             version: moment.version.as_ref().map(|version| version.short.as_str()),

@@ -27,7 +27,7 @@ use findings::Card;
 use ledger::Ledger;
 pub use limits::Limits;
 use limits::{Folded, MAX_NOTE};
-use timeline::Timeline;
+use timeline::Chart;
 
 #[derive(Serialize)]
 pub struct Page<'a> {
@@ -37,7 +37,7 @@ pub struct Page<'a> {
     verdict: Verdict,
     coverage: Vec<String>,
     warnings: &'a [String],
-    timelines: Folded<Timeline<'a>>,
+    timelines: Folded<Chart<'a>>,
     findings: Folded<Card<'a>>,
     /// All of them in a post-mortem, and otherwise those that failed.
     runs: Folded<RunRow<'a>>,
@@ -86,7 +86,7 @@ impl<'a> Page<'a> {
             !part.versions.is_empty() || !part.runs.is_empty() || report.findings_of(part).next().is_some()
         };
         let active: Vec<&Part> = parts.iter().copied().filter(is_active).collect();
-        let timelines = active.iter().map(|part| Timeline::new(report, part, listed, &ledger));
+        let timelines = active.iter().map(|part| Chart::new(report, part, listed, &ledger));
         let verify = |head| report.pasteable(&format!("tfhist verify --head {head}"));
         Ok(Self {
             is_post_mortem: report.subject().is_some(),

@@ -20,18 +20,18 @@ const MAX_SPANS: usize = 12;
 const GRAIN: f64 = 0.8;
 
 #[derive(Serialize)]
-pub struct Timeline<'a> {
+pub struct Chart<'a> {
     state: &'a str,
     axis: Axis,
     ticks: Vec<Tick>,
-    spans: Folded<Span<'a>>,
+    spans: Folded<Bar<'a>>,
     runs: Vec<Mark>,
     versions: Vec<Mark>,
     gaps: Vec<Mark>,
 }
 
 #[derive(Serialize)]
-struct Span<'a> {
+struct Bar<'a> {
     label: Label<'a>,
     /// Where it is known to have held.
     sure: [f64; 2],
@@ -63,7 +63,7 @@ struct Mark {
     merged: usize,
 }
 
-impl<'a> Timeline<'a> {
+impl<'a> Chart<'a> {
     /// `listed` are the findings that the page shows, and that a span can therefore link to.
     pub fn new(report: &Report, part: &'a Part, listed: &'a [Finding], ledger: &Ledger) -> Self {
         let (history, state) = (&part.history, &part.history.state);
@@ -124,7 +124,7 @@ fn axis(report: &Report, part: &Part, findings: &[&Finding]) -> Axis {
     Axis { from: times.clone().min().unwrap_or(otherwise), to: times.max().unwrap_or(otherwise) }
 }
 
-fn span(axis: Axis, finding: &Finding) -> Span<'_> {
+fn span(axis: Axis, finding: &Finding) -> Bar<'_> {
     let place = |time: Option<Time>| time.map(|time| axis.place(time));
     let (began, ended) = (finding.began, finding.ended);
     let start = place(began.latest.or(began.earliest)).unwrap_or(0.0);
@@ -135,7 +135,7 @@ fn span(axis: Axis, finding: &Finding) -> Span<'_> {
         (None, FindingStatus::Unknown) => (last_seen, 100.0),
         (None, FindingStatus::Resolved) => (last_seen, last_seen),
     };
-    Span {
+    Bar {
         label: Label::new(finding),
         sure: [start, sure_end.max(start)],
         perhaps: [place(began.earliest).unwrap_or(0.0), end.max(start)],

@@ -8,7 +8,7 @@ use crate::evidence::{self, Failure, Step, StepResult, Verb};
 use crate::terraform::{Operation, Path, Value};
 use crate::time::Window;
 use crate::timeline::dossier::Cited;
-use crate::timeline::fact::{About, Doubt, Fact, FactKind, Manner, Outcome, Phase, Slot, Source, StepReport, Told};
+use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Fate, Manner, Phase, Slot, StepReport, Told};
 use crate::timeline::layout::value_at;
 use crate::timeline::unit::{EXISTS, Unit};
 use crate::tolerances::LONGEST_RUN;
@@ -23,7 +23,7 @@ impl Gatherer<'_> {
         if is_unseen(run) {
             self.facts.push(self.fact(About::Everything, FactKind::Unseen, Told::Unstated, index, Phase::Apply));
         }
-        let steps = self.account(index).map_or(&[][..], |account| &account.steps);
+        let steps = self.notes(index).map_or(&[][..], |notes| &notes.steps);
         for step in steps {
             self.add_step(index, step);
         }
@@ -41,8 +41,8 @@ impl Gatherer<'_> {
     /// An apply saves what its refresh read, so for what it did not set, its versions are a reading.
     fn add_what_versions_show_was_read(&mut self, index: RunIndex) {
         let (run, planner) = (self.run(index), self.inputs.runs.planner_of(index));
-        let has_step = self.account(index).is_some_and(|account| !account.steps.is_empty());
-        let is_planned = self.account(planner).is_some_and(|account| account.planned.is_some());
+        let has_step = self.notes(index).is_some_and(|notes| !notes.steps.is_empty());
+        let is_planned = self.notes(planner).is_some_and(|notes| notes.planned.is_some());
         let was_refreshed = self.was_refreshed(planner);
         // A log with no sign of a refresh may have lost its top, and with it the step.
         let doubt = (!was_refreshed && run.applies.is_none()).then_some(Doubt::NoRefreshShown);
@@ -52,7 +52,7 @@ impl Gatherer<'_> {
         if written.is_upheaval {
             let was_dropped = self.held_before(run).is_some() && self.instance(run.after()).is_none();
             if let Some(at) = run.after().filter(|_| was_dropped && !has_step && !is_planned) {
-                self.add_disappearance(planner, Source::Version(at), doubt);
+                self.add_disappearance(planner, FactSource::Version(at), doubt);
             }
             return;
         }
@@ -60,7 +60,7 @@ impl Gatherer<'_> {
             if has_step {
                 self.add_unstated_reading(planner, change.unit);
             } else {
-                self.add_reading(planner, change, Source::Version(at), doubt);
+                self.add_reading(planner, change, FactSource::Version(at), doubt);
             }
         }
         self.add_clean_reading_by_apply(index, was_refreshed, has_step);
@@ -78,17 +78,17 @@ impl Gatherer<'_> {
     fn add_step(&mut self, index: RunIndex, cited: &Cited<Step>) {
         let (run, step) = (self.run(index), cited.part);
         let failure = failure_of(cited);
-        let outcome = match (step.result, failure) {
-            (StepResult::Done, _) => Outcome::Worked,
-            (_, Some(failure)) if failure.follows_success() => Outcome::Worked,
-            (_, Some(failure)) if failure.leaves_outcome_open() => Outcome::Unknown,
-            (StepResult::Errored, _) => Outcome::Refused,
-            (StepResult::Unfinished, _) => Outcome::Unknown,
+        let fate = match (step.result, failure) {
+            (StepResult::Done, _) => Fate::Worked,
+            (_, Some(failure)) if failure.follows_success() => Fate::Worked,
+            (_, Some(failure)) if failure.leaves_outcome_open() => Fate::Unknown,
+            (StepResult::Errored, _) => Fate::Refused,
+            (StepResult::Unfinished, _) => Fate::Unknown,
         };
         let report = StepReport { verb: step.verb, result: step.result, error: failure.map(Failure::gist) };
         let citation = cited.at_line(failure.and_then(|failure| failure.line).or(step.line));
-        let mut tried = self.fact(About::Resource, FactKind::Tried(outcome), Told::Unstated, index, Phase::Apply);
-        tried.source = Source::Step(citation, Rc::new(report));
+        let mut tried = self.fact(About::Resource, FactKind::Tried(fate), Told::Unstated, index, Phase::Apply);
+        tried.source = FactSource::Step(citation, Rc::new(report));
         tried.time = run.ended;
         if let Some(time) = step.time {
             tried.time = time + run.skew;
@@ -101,7 +101,7 @@ impl Gatherer<'_> {
             && run.wrote.is_empty()
         {
             // A log that is newer than the last ingest proves nothing.
-            tried.kind = FactKind::Tried(if outcome == Outcome::Worked { Outcome::Unknown } else { outcome });
+            tried.kind = FactKind::Tried(if fate == Fate::Worked { Fate::Unknown } else { fate });
         }
         match step.verb {
             _ if step.address.deposed().is_some() => {}
@@ -147,12 +147,12 @@ impl Gatherer<'_> {
     /// With no log, or one that stops short, each planned update may have been made.
     fn add_supposed_update(&mut self, index: RunIndex) {
         let (run, planner) = (self.run(index), self.inputs.runs.planner_of(index));
-        let Some(planned) = self.account(planner).and_then(|account| account.planned.as_ref()) else { return };
+        let Some(planned) = self.notes(planner).and_then(|notes| notes.planned.as_ref()) else { return };
         let has_begun = run.applies.is_some() || run.log().is_some_and(|log| log.applied);
         if has_begun && planned.part.verb == Verb::Update && self.intents.contains_key(&planner) {
             let mut tried =
-                self.fact(About::Resource, FactKind::Tried(Outcome::Unknown), Told::Unstated, index, Phase::Apply);
-            tried.source = Source::File(planned.at_line(planned.part.line));
+                self.fact(About::Resource, FactKind::Tried(Fate::Unknown), Told::Unstated, index, Phase::Apply);
+            tried.source = FactSource::File(planned.at_line(planned.part.line));
             tried.time = run.ended;
             tried.doubt = Some(Doubt::Supposed);
             self.add_update(index, tried);
@@ -162,13 +162,12 @@ impl Gatherer<'_> {
     /// An apply leaves out an update whose unknown values turn out to change nothing.
     fn add_dropped_update(&mut self, index: RunIndex) {
         let planner = self.inputs.runs.planner_of(index);
-        let Some(planned) = self.account(planner).and_then(|account| account.planned.as_ref()) else { return };
+        let Some(planned) = self.notes(planner).and_then(|notes| notes.planned.as_ref()) else { return };
         if planned.part.verb != Verb::Update {
             return;
         }
-        let mut tried =
-            self.fact(About::Resource, FactKind::Tried(Outcome::Worked), Told::Unstated, index, Phase::Apply);
-        tried.source = Source::File(planned.at_line(planned.part.line));
+        let mut tried = self.fact(About::Resource, FactKind::Tried(Fate::Worked), Told::Unstated, index, Phase::Apply);
+        tried.source = FactSource::File(planned.at_line(planned.part.line));
         tried.time = self.run(index).ended;
         match self.intents.get(&planner) {
             Some(intent) if intent.is_all_unknown() => self.add_update(index, tried),
@@ -184,7 +183,7 @@ impl Gatherer<'_> {
         let written = self.written.get(&index);
         let left_it_unchanged = written.is_none_or(|written| written.changes.is_empty() && !written.is_upheaval);
         let Some(intent) = self.intents.get(&planner) else { return self.add_blind_update(tried, left_it_unchanged) };
-        if tried.kind == FactKind::Tried(Outcome::Worked)
+        if tried.kind == FactKind::Tried(Fate::Worked)
             && held.attributes.get("apply_immediately") == Some(&Value::Bool(false))
         {
             tried.doubt = Some(Doubt::Deferred);
@@ -206,7 +205,7 @@ impl Gatherer<'_> {
         let hidden = intent.hidden.clone();
         sets.dedup();
         self.facts.append(&mut facts);
-        if tried.kind != FactKind::Tried(Outcome::Worked) {
+        if tried.kind != FactKind::Tried(Fate::Worked) {
             return;
         }
         for set in sets {
@@ -241,18 +240,18 @@ impl Gatherer<'_> {
 
     /// A `-json` log with no plan beside it says that the resource was updated, and not how.
     fn add_blind_update(&mut self, tried: Fact, left_it_unchanged: bool) {
-        let has_drift = self.account(tried.planner).is_some_and(|account| account.drift.is_some());
+        let has_drift = self.notes(tried.planner).is_some_and(|notes| notes.drift.is_some());
         let doubt = match tried.kind {
-            FactKind::Tried(Outcome::Worked) if left_it_unchanged && !has_drift => Some(Doubt::NoValue),
-            FactKind::Tried(Outcome::Worked) if left_it_unchanged || self.was_refreshed(tried.planner) => None,
-            FactKind::Tried(Outcome::Worked) => Some(Doubt::NoRefreshShown),
+            FactKind::Tried(Fate::Worked) if left_it_unchanged && !has_drift => Some(Doubt::NoValue),
+            FactKind::Tried(Fate::Worked) if left_it_unchanged || self.was_refreshed(tried.planner) => None,
+            FactKind::Tried(Fate::Worked) => Some(Doubt::NoRefreshShown),
             _ => has_drift.then_some(Doubt::MayBeDrift),
         };
         self.facts.push(Fact { about: all_attributes(), doubt, ..tried });
     }
 
     fn add_creation(&mut self, index: RunIndex, tried: Fact) {
-        if tried.kind == FactKind::Tried(Outcome::Worked) {
+        if tried.kind == FactKind::Tried(Fate::Worked) {
             self.add_rebirth(&tried);
             // A replacement can be planned for the same reason again and again.
             for change in self.intents.get(&tried.planner).map_or(&[][..], |intent| &intent.changes) {
@@ -261,13 +260,13 @@ impl Gatherer<'_> {
             }
         }
         // The state has the new object under another address, after a move.
-        let is_elsewhere = self.account(index).is_some_and(|account| {
+        let is_elsewhere = self.notes(index).is_some_and(|notes| {
             let is_held = |step: &Cited<Step>| {
                 self.run(index)
                     .after()
                     .is_some_and(|at| (self.inputs.recorded.instance)(&step.part.address, at).is_some())
             };
-            self.instance(self.run(index).after()).is_none() && account.steps.iter().any(is_held)
+            self.instance(self.run(index).after()).is_none() && notes.steps.iter().any(is_held)
         });
         let kind = if is_elsewhere { FactKind::Followed } else { tried.kind };
         let phase = if is_elsewhere { Phase::AfterRun } else { Phase::Apply };
@@ -293,9 +292,9 @@ impl Gatherer<'_> {
     }
 
     fn add_deletion(&mut self, index: RunIndex, tried: Fact) {
-        let planned = self.account(tried.planner).and_then(|account| account.planned.as_ref());
+        let planned = self.notes(tried.planner).and_then(|notes| notes.planned.as_ref());
         let is_replacement =
-            self.account(index).is_some_and(|account| account.steps.iter().any(|step| step.part.verb == Verb::Create));
+            self.notes(index).is_some_and(|notes| notes.steps.iter().any(|step| step.part.verb == Verb::Create));
         // A `-json` log names a deposed object by the address of the current one, which rightly stays.
         let may_be_deposed = self.run(index).whole_log().is_some() && self.instance(self.run(index).after()).is_some();
         if is_replacement || may_be_deposed || planned.is_some_and(|planned| planned.part.verb != Verb::Delete) {

@@ -10,7 +10,7 @@ use crate::terraform::{Path, Value};
 use crate::time::Window;
 use crate::timeline::call_matching::MatchedCall;
 use crate::timeline::call_placement::Caller;
-use crate::timeline::fact::{About, Doubt, Fact, FactKind, Outcome, Phase, Slot, Source, Told};
+use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Fate, Phase, Slot, Told};
 use crate::timeline::layout::value_at;
 use crate::timeline::sameness::same;
 use crate::timeline::unit::{EXISTS, Unit};
@@ -50,12 +50,12 @@ impl Gatherer<'_> {
             base: call.base,
             window: Window::at(event.time),
             time: event.time,
-            source: Source::Call(event.clone()),
+            source: FactSource::Call(event.clone()),
             doubt: None,
         };
         match call.caller {
             Caller::OwnRun => {
-                fact.kind = FactKind::Tried(self.outcome_of(call, in_run));
+                fact.kind = FactKind::Tried(self.fate_of(call, in_run));
                 fact.planner = self.inputs.runs.planner_of(call.slot.run);
                 fact.doubt = self.doubt_about_writes(self.run(call.slot.run));
             }
@@ -76,23 +76,23 @@ impl Gatherer<'_> {
 
     fn is_after_own_attempts(&self, call: &MatchedCall, in_run: &[&MatchedCall]) -> bool {
         let run = self.run(call.slot.run);
-        let steps = self.account(call.slot.run).into_iter().flat_map(|account| &account.steps);
+        let steps = self.notes(call.slot.run).into_iter().flat_map(|notes| &notes.steps);
         let step_times = steps.filter_map(|step| step.part.time).map(|time| time + run.skew);
         let last = step_times.chain(in_run.iter().map(|own| own.event.time)).max();
         last.is_some_and(|last| call.event.time > last)
     }
 
     /// An API can accept a change and fail to make it, which shows as a failed step with no refused call.
-    fn outcome_of(&self, call: &MatchedCall, in_run: &[&MatchedCall]) -> Outcome {
-        let mut steps = self.account(call.slot.run).into_iter().flat_map(|account| &account.steps);
+    fn fate_of(&self, call: &MatchedCall, in_run: &[&MatchedCall]) -> Fate {
+        let mut steps = self.notes(call.slot.run).into_iter().flat_map(|notes| &notes.steps);
         let has_failed = steps.any(|step| step.part.result == StepResult::Errored);
         let is_creation = call.meaning.effects.contains(&Effect::Create);
         if call.event.error.is_some() {
-            Outcome::Refused
+            Fate::Refused
         } else if has_failed && !is_creation && in_run.iter().all(|other| other.event.error.is_none()) {
-            Outcome::Unknown
+            Fate::Unknown
         } else {
-            Outcome::Worked
+            Fate::Worked
         }
     }
 
@@ -108,7 +108,7 @@ impl Gatherer<'_> {
                 fact.slot = Slot { phase: Phase::AfterRun, ..fact.slot };
             }
         } else if call.is_guess && call.own_run().is_some() && call.event.error.is_none() {
-            fact.kind = FactKind::Tried(Outcome::Unknown);
+            fact.kind = FactKind::Tried(Fate::Unknown);
         }
         let held = call.held.as_ref().map(|held| &held.attributes);
         match (effect, held) {
@@ -124,7 +124,7 @@ impl Gatherer<'_> {
 
     fn add_created(&mut self, call: &MatchedCall, fact: Fact) {
         // A call that also sets values, such as PutBucketPolicy, is as often an update.
-        if fact.kind == FactKind::Tried(Outcome::Worked)
+        if fact.kind == FactKind::Tried(Fate::Worked)
             && call.meaning.effects.iter().all(|effect| *effect == Effect::Create)
         {
             self.add_rebirth(&fact);
@@ -133,7 +133,7 @@ impl Gatherer<'_> {
     }
 
     fn add_deleted(&mut self, call: &MatchedCall, mut fact: Fact) {
-        if fact.kind == FactKind::Tried(Outcome::Worked) {
+        if fact.kind == FactKind::Tried(Fate::Worked) {
             // It may be half of a replacement, whose other half no call can be matched with.
             let run = self.run(call.slot.run);
             let is_still_held = self.instance(run.after()).is_some();
@@ -180,7 +180,7 @@ impl Gatherer<'_> {
         fact.value = Told::Hidden;
         match fact.kind {
             // Some calls list a hidden structure whether or not they change it.
-            FactKind::Tried(Outcome::Worked) => fact.doubt = Some(Doubt::NoRefreshShown),
+            FactKind::Tried(Fate::Worked) => fact.doubt = Some(Doubt::NoRefreshShown),
             FactKind::Set => fact.doubt = Some(Doubt::NoValue),
             _ => {}
         }
@@ -208,7 +208,7 @@ impl Gatherer<'_> {
             let (from, value) = if direction == Direction::Joins { (None, block) } else { (Some(block), Value::Null) };
             self.facts.push(Fact { about, from, value: Told::Value(value), ..fact.clone() });
         }
-        if fact.kind == FactKind::Tried(Outcome::Worked) && self.run(fact.slot.run).log.is_none() {
+        if fact.kind == FactKind::Tried(Fate::Worked) && self.run(fact.slot.run).log.is_none() {
             self.add_adoption_of_set(&fact, path.clone(), false);
         }
     }

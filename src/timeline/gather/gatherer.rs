@@ -7,12 +7,12 @@ use crate::correlate::{Position, Run, RunIndex};
 use crate::evidence::{Mention, Piece, Shown, StepResult};
 use crate::terraform::{Instance, Path};
 use crate::time::Window;
-use crate::timeline::dossier::{Account, Dossier};
-use crate::timeline::fact::{About, Fact, FactKind, Phase, Slot, Source, Told};
+use crate::timeline::dossier::{Dossier, RunNotes};
+use crate::timeline::fact::{About, Fact, FactKind, FactSource, Phase, Slot, Told};
 use crate::timeline::inputs::Inputs;
 use crate::timeline::layout::Layout;
-use crate::timeline::listing::{Listing, completed};
 use crate::timeline::resource::Resource;
+use crate::timeline::sides::{Sides, completed};
 use crate::timeline::unit::{Unit, UnitChange};
 
 /// What one run's versions did to the resource.
@@ -43,8 +43,8 @@ pub struct Gatherer<'a> {
     pub dossier: &'a Dossier<'a>,
     pub layout: Layout<'a>,
     pub revisions: Vec<Position>,
-    pub drift_listings: BTreeMap<RunIndex, Listing<'a>>,
-    pub plan_listings: BTreeMap<RunIndex, Listing<'a>>,
+    pub drift_sides: BTreeMap<RunIndex, Sides<'a>>,
+    pub plan_sides: BTreeMap<RunIndex, Sides<'a>>,
     pub written: BTreeMap<RunIndex, Written>,
     /// For the plans that give values.
     pub intents: BTreeMap<RunIndex, Intent>,
@@ -61,16 +61,16 @@ impl<'a> Gatherer<'a> {
             dossier,
             layout: Layout::new(inputs.recorded.differ, resource.kind()),
             revisions: resource.revisions(inputs.recorded),
-            drift_listings: BTreeMap::new(),
-            plan_listings: BTreeMap::new(),
+            drift_sides: BTreeMap::new(),
+            plan_sides: BTreeMap::new(),
             written: BTreeMap::new(),
             intents: BTreeMap::new(),
             units_read: BTreeMap::new(),
             facts: Vec::new(),
         };
         gatherer.learn_from_versions();
-        for (index, account) in dossier {
-            gatherer.complete_listings(*index, account);
+        for (index, notes) in dossier {
+            gatherer.complete_sides(*index, notes);
         }
         gatherer
     }
@@ -92,20 +92,18 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    fn complete_listings(&mut self, index: RunIndex, account: &'a Account<'a>) {
+    fn complete_sides(&mut self, index: RunIndex, notes: &'a RunNotes<'a>) {
         let run = self.run(index);
         let Some(held) = self.held_before(run) else { return };
-        let was_applied = account.steps.iter().any(|step| step.part.result == StepResult::Done);
+        let was_applied = notes.steps.iter().any(|step| step.part.result == StepResult::Done);
         let applied = self.instance(run.after()).filter(|_| was_applied);
         let applied = applied.as_ref().map(|instance| &instance.attributes);
-        for (cited, listings) in
-            [(&account.drift, &mut self.drift_listings), (&account.planned, &mut self.plan_listings)]
-        {
+        for (cited, by_run) in [(&notes.drift, &mut self.drift_sides), (&notes.planned, &mut self.plan_sides)] {
             let Some(cited) = cited.as_ref().filter(|cited| cited.part.shown != Shown::Nothing) else { continue };
-            let listing = completed(&self.layout, cited.part, &held.attributes, applied);
-            self.layout.learn(&listing.left);
-            self.layout.learn(&listing.right);
-            listings.insert(index, listing);
+            let sides = completed(&self.layout, cited.part, &held.attributes, applied);
+            self.layout.learn(&sides.left);
+            self.layout.learn(&sides.right);
+            by_run.insert(index, sides);
         }
     }
 
@@ -113,7 +111,7 @@ impl<'a> Gatherer<'a> {
         &self.inputs.runs[index]
     }
 
-    pub fn account(&self, index: RunIndex) -> Option<&'a Account<'a>> {
+    pub fn notes(&self, index: RunIndex) -> Option<&'a RunNotes<'a>> {
         self.dossier.get(&index)
     }
 
@@ -136,15 +134,15 @@ impl<'a> Gatherer<'a> {
     /// Whether the run is known to have refreshed the resource. A plan's JSON shows that only by having some drift.
     pub fn was_refreshed(&self, index: RunIndex) -> bool {
         let run = self.run(index);
-        let account = self.account(index);
-        if account.is_some_and(|account| account.drift.is_some()) {
+        let notes = self.notes(index);
+        if notes.is_some_and(|notes| notes.drift.is_some()) {
             return true;
         }
         if run.log().and_then(|log| self.mention(run, log)).is_some_and(|mention| mention.refreshed) {
             return true;
         }
         let Some(plan) = run.plan.as_ref().filter(|stored| !stored.piece.drift.is_empty()) else { return false };
-        account.is_some_and(|account| account.planned.is_some())
+        notes.is_some_and(|notes| notes.planned.is_some())
             || self.mention(run, &plan.piece).is_some_and(|mention| mention.unchanged)
     }
 
@@ -165,7 +163,7 @@ impl<'a> Gatherer<'a> {
             base: own.base,
             window,
             time: own.started,
-            source: Source::Run,
+            source: FactSource::Run,
             doubt: None,
         }
     }

@@ -6,21 +6,21 @@ use crate::diff::same_schema;
 use crate::evidence::{Delta, Outcome, Shown, Verb};
 use crate::terraform::{Instance, Operation, Path, Value};
 use crate::timeline::dossier::Cited;
-use crate::timeline::fact::{About, Doubt, Fact, FactKind, Phase, Source, Told};
+use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Phase, Told};
 use crate::timeline::layout::value_at;
-use crate::timeline::listing::Listing;
+use crate::timeline::sides::Sides;
 use crate::timeline::unit::{EXISTS, Unit, UnitChange};
 
 impl Gatherer<'_> {
     pub fn add_refresh_and_plan(&mut self, index: RunIndex) {
         let run = self.run(index);
-        let account = self.account(index);
-        if let Some(drift) = account.and_then(|account| account.drift.as_ref()) {
+        let notes = self.notes(index);
+        if let Some(drift) = notes.and_then(|notes| notes.drift.as_ref()) {
             self.add_drift(index, drift);
         } else if self.shows_absence_of_drift(index) {
             self.add_clean_reading(index);
         }
-        match account.and_then(|account| account.planned.as_ref()) {
+        match notes.and_then(|notes| notes.planned.as_ref()) {
             Some(planned) => self.add_plan(index, planned),
             None if run.applies.is_none() => self.add_silence_of_plan(index),
             None => {}
@@ -40,7 +40,7 @@ impl Gatherer<'_> {
         self.facts.push(self.fact(About::Everything, FactKind::Read, Told::AsRecorded, index, Phase::Refresh));
     }
 
-    pub fn add_reading(&mut self, index: RunIndex, change: UnitChange, source: Source, doubt: Option<Doubt>) {
+    pub fn add_reading(&mut self, index: RunIndex, change: UnitChange, source: FactSource, doubt: Option<Doubt>) {
         if !self.units_read.entry(index).or_default().insert(change.unit.clone()) {
             return;
         }
@@ -54,7 +54,7 @@ impl Gatherer<'_> {
         self.facts.push(fact);
     }
 
-    pub fn add_disappearance(&mut self, index: RunIndex, source: Source, doubt: Option<Doubt>) {
+    pub fn add_disappearance(&mut self, index: RunIndex, source: FactSource, doubt: Option<Doubt>) {
         self.add_reading(
             index,
             UnitChange { unit: Unit::Existence, before: EXISTS, after: Value::Null },
@@ -65,11 +65,11 @@ impl Gatherer<'_> {
 
     fn add_drift(&mut self, index: RunIndex, drift: &Cited<Delta>) {
         let Some(held) = self.held_before(self.run(index)) else { return };
-        let source = Source::File(drift.at_line(drift.part.line));
+        let source = FactSource::File(drift.at_line(drift.part.line));
         if drift.part.verb == Verb::Delete {
             return self.add_disappearance(index, source, None);
         }
-        let Some(listing) = self.drift_listings.remove(&index) else {
+        let Some(sides) = self.drift_sides.remove(&index) else {
             let fact = self.fact(About::Resource, FactKind::Read, Told::Unstated, index, Phase::Refresh);
             return self.facts.push(Fact { source, ..fact });
         };
@@ -77,8 +77,8 @@ impl Gatherer<'_> {
             return;
         }
         // Drift that does not start from the state's value is from another version than this run's base.
-        let misfits = self.layout.changes(&held.attributes, &listing.left);
-        for change in self.layout.changes(&listing.left, &listing.right) {
+        let misfits = self.layout.changes(&held.attributes, &sides.left);
+        for change in self.layout.changes(&sides.left, &sides.right) {
             if misfits.iter().any(|misfit| misfit.unit == change.unit) {
                 self.add_unstated_reading(index, change.unit);
                 continue;
@@ -95,7 +95,7 @@ impl Gatherer<'_> {
             }
             self.add_reading(index, change, source.clone(), None);
         }
-        for path in &listing.hidden {
+        for path in &sides.hidden {
             self.add_hidden_drift(index, &held, path, source.clone());
         }
         if drift.part.shown == Shown::Everything {
@@ -110,7 +110,7 @@ impl Gatherer<'_> {
         }
     }
 
-    pub fn add_hidden_drift(&mut self, index: RunIndex, held: &Instance, path: &Path, source: Source) {
+    pub fn add_hidden_drift(&mut self, index: RunIndex, held: &Instance, path: &Path, source: FactSource) {
         let (unit, value) = (Unit::Attribute(path.clone()), value_at(&held.attributes, path));
         if !value.is_container() && !value.is_empty() && self.units_read.entry(index).or_default().insert(unit.clone())
         {
@@ -121,7 +121,7 @@ impl Gatherer<'_> {
 
     fn add_plan(&mut self, index: RunIndex, planned: &Cited<Delta>) {
         let (run, delta) = (self.run(index), planned.part);
-        let source = Source::File(planned.at_line(delta.line));
+        let source = FactSource::File(planned.at_line(delta.line));
         let plan = |gatherer: &Self, about, value, from| Fact {
             from,
             source: source.clone(),
@@ -136,15 +136,15 @@ impl Gatherer<'_> {
                 self.add_disappearance(index, source.clone(), self.doubt_about_base(run));
             }
         }
-        let (Some(held), Some(listing)) = (held, self.plan_listings.remove(&index)) else {
+        let (Some(held), Some(sides)) = (held, self.plan_sides.remove(&index)) else {
             if matches!(delta.verb, Verb::Update | Verb::Replace) {
                 self.facts.push(plan(self, all_attributes(), Told::Unstated, None));
             }
             return;
         };
-        let intent = self.intent_of(delta, &listing);
+        let intent = self.intent_of(delta, &sides);
         if !is_upgrade(&held, delta) {
-            self.add_left_side(index, &held, &listing, &intent, &source);
+            self.add_left_side(index, &held, &sides, &intent, &source);
         }
         for change in &intent.changes {
             let (value, from) = (Told::Value(change.after.clone()), Some(change.before.clone()));
@@ -166,11 +166,11 @@ impl Gatherer<'_> {
         self.intents.insert(index, intent);
     }
 
-    fn intent_of(&self, delta: &Delta, listing: &Listing) -> Intent {
-        let mut intent = Intent { hidden: listing.hidden.clone(), unknown: delta.unknown.clone(), ..Intent::default() };
-        for change in self.layout.changes(&listing.left, &listing.right) {
+    fn intent_of(&self, delta: &Delta, sides: &Sides) -> Intent {
+        let mut intent = Intent { hidden: sides.hidden.clone(), unknown: delta.unknown.clone(), ..Intent::default() };
+        for change in self.layout.changes(&sides.left, &sides.right) {
             let Some(path) = change.unit.path() else { continue };
-            if !delta.unknown.iter().chain(&listing.hidden).any(|unread| unread.overlaps(path)) {
+            if !delta.unknown.iter().chain(&sides.hidden).any(|unread| unread.overlaps(path)) {
                 intent.changes.push(change);
             } else if change.unit.set().is_some() && !intent.hidden.contains(path) {
                 // A member that is not wholly known has no key, so nothing is known of any.
@@ -181,9 +181,9 @@ impl Gatherer<'_> {
     }
 
     /// The left side of a planned change is what the refresh read. Only a refresh can make it differ from the state.
-    fn add_left_side(&mut self, index: RunIndex, held: &Instance, listing: &Listing, intent: &Intent, source: &Source) {
+    fn add_left_side(&mut self, index: RunIndex, held: &Instance, sides: &Sides, intent: &Intent, source: &FactSource) {
         let run = self.run(index);
-        for change in self.layout.changes(&held.attributes, &listing.left) {
+        for change in self.layout.changes(&held.attributes, &sides.left) {
             let planned = intent.changes.iter().find(|planned| planned.unit == change.unit);
             let puts_it_back =
                 planned.is_some_and(|planned| planned.after == change.before || change.unit.set().is_some());

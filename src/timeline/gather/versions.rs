@@ -6,7 +6,7 @@ use super::gatherer::{Gatherer, all_attributes};
 use crate::correlate::Position;
 use crate::diff::same_schema;
 use crate::terraform::{Instance, Operation, Value};
-use crate::timeline::fact::{About, Doubt, Fact, FactKind, Manner, Phase, Source, Told};
+use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Manner, Phase, Told};
 use crate::timeline::unit::{EXISTS, Unit, UnitChange};
 
 impl Gatherer<'_> {
@@ -73,7 +73,7 @@ impl Gatherer<'_> {
 
     fn recording(&self, about: About, manner: Manner, value: Told, at: Position) -> Fact {
         let mut fact = self.fact(about, FactKind::Recorded(manner), value, self.inputs.runs.index_of(at), Phase::Apply);
-        fact.source = Source::Version(at);
+        fact.source = FactSource::Version(at);
         fact.base = self.inputs.recorded.previous(at);
         fact.time = self.inputs.recorded.versions[at].time;
         // A saved plan brings in what was read when it was made.

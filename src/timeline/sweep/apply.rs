@@ -6,12 +6,12 @@ use super::state::{Basis, Sweep};
 use crate::terraform::Value;
 use crate::time::Window;
 use crate::timeline::divergence::{Cause, Divergence};
-use crate::timeline::fact::{Doubt, Fact, FactKind, Manner, Outcome, Told};
+use crate::timeline::fact::{Doubt, Fact, FactKind, Fate, Manner, Told};
 use crate::timeline::unit::Unit;
 
 /// A run's attempt on the subject, from its log, its call, or both.
 struct Attempt<'f> {
-    outcome: Outcome,
+    fate: Fate,
     /// `None` if neither gives the value.
     wanted: Option<Value>,
     step: Option<&'f Rc<Fact>>,
@@ -38,7 +38,7 @@ impl Sweep<'_> {
             return self.start_over(write);
         }
         match self.attempt_among(facts) {
-            Some(attempt) if attempt.outcome == Outcome::Worked => self.worked(&attempt, write.as_ref()),
+            Some(attempt) if attempt.fate == Fate::Worked => self.worked(&attempt, write.as_ref()),
             Some(attempt) => self.did_not_finish(&attempt, write.as_ref()),
             None => {
                 if let Some(write) = &write {
@@ -69,28 +69,22 @@ impl Sweep<'_> {
         let calls: Vec<&Rc<Fact>> = tries().filter(|fact| fact.call().is_some()).collect();
         let call = self.deciding_call(&calls);
         let deciding = match (call, step) {
-            (Some(call), Some(step)) if outcome_of(call) != Outcome::Worked && outcome_of(step) == Outcome::Worked => {
-                step
-            }
-            (Some(call), Some(step))
-                if outcome_of(call) == Outcome::Unknown && outcome_of(step) == Outcome::Refused =>
-            {
-                step
-            }
+            (Some(call), Some(step)) if fate_of(call) != Fate::Worked && fate_of(step) == Fate::Worked => step,
+            (Some(call), Some(step)) if fate_of(call) == Fate::Unknown && fate_of(step) == Fate::Refused => step,
             _ => call.or(step)?,
         };
         let wanted = step.into_iter().chain(call).find_map(|fact| self.value_of(fact));
-        let outcome = outcome_of(deciding);
-        Some(Attempt { outcome, wanted, step, call: call.filter(|call| outcome_of(call) == outcome), deciding })
+        let fate = fate_of(deciding);
+        Some(Attempt { fate, wanted, step, call: call.filter(|call| fate_of(call) == fate), deciding })
     }
 
     /// Many calls repeat the settings that they leave alone, and calls in one second are in no order.
     fn deciding_call<'f>(&self, calls: &[&'f Rc<Fact>]) -> Option<&'f Rc<Fact>> {
         let is_change = |call: &&Rc<Fact>| self.value_of(call).is_none_or(|value| !self.changes_nothing(&value));
-        let accepted = || calls.iter().copied().filter(|call| outcome_of(call) != Outcome::Refused);
+        let accepted = || calls.iter().copied().filter(|call| fate_of(call) != Fate::Refused);
         let last_second = accepted().map(|call| call.time).max();
         let latest = accepted().filter(|call| Some(call.time) == last_second).rfind(is_change);
-        latest.or_else(|| calls.iter().copied().filter(|call| outcome_of(call) == Outcome::Refused).rfind(is_change))
+        latest.or_else(|| calls.iter().copied().filter(|call| fate_of(call) == Fate::Refused).rfind(is_change))
     }
 
     fn start_over(&mut self, write: &Write) {
@@ -213,16 +207,16 @@ impl Sweep<'_> {
 
     /// The attempt was refused, or nobody knows how it ended.
     fn did_not_finish(&mut self, attempt: &Attempt, write: Option<&Write>) {
-        let has_error = attempt.outcome == Outcome::Refused || attempt.step.is_some_and(|step| has_failed(step));
+        let has_error = attempt.fate == Fate::Refused || attempt.step.is_some_and(|step| has_failed(step));
         if has_error && self.holds_what_was_wanted(attempt, write) {
             return self.fail(attempt, write);
         }
-        if attempt.outcome == Outcome::Unknown {
+        if attempt.fate == Fate::Unknown {
             self.unseen(attempt.deciding);
         }
         match write {
             Some(write) => self.record(write, true),
-            None if attempt.outcome == Outcome::Unknown => self.unproven.push(attempt.deciding.clone()),
+            None if attempt.fate == Fate::Unknown => self.unproven.push(attempt.deciding.clone()),
             None => {}
         }
     }
@@ -251,7 +245,7 @@ impl Sweep<'_> {
         let was_just_read = self.last_reading.as_ref().is_some_and(|(run, _)| *run == attempt.deciding.planner);
         found.was_real_value_seen = was_just_read || matches!(self.basis, Basis::Called);
         found.doubt = match attempt.deciding.doubt {
-            _ if attempt.outcome == Outcome::Unknown => Some(Doubt::OutcomeUnknown),
+            _ if attempt.fate == Fate::Unknown => Some(Doubt::OutcomeUnknown),
             Some(Doubt::MayBeDrift) => Some(Doubt::MayBeDrift),
             Some(Doubt::VersionsUnsure) if write.is_none() => Some(Doubt::VersionsUnsure),
             _ => None,
@@ -273,10 +267,10 @@ impl Sweep<'_> {
     }
 }
 
-fn outcome_of(fact: &Fact) -> Outcome {
+fn fate_of(fact: &Fact) -> Fate {
     match fact.kind {
-        FactKind::Tried(outcome) => outcome,
-        _ => Outcome::Unknown,
+        FactKind::Tried(fate) => fate,
+        _ => Fate::Unknown,
     }
 }
 

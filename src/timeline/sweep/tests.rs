@@ -11,7 +11,7 @@ use crate::terraform::{Path, Value};
 use crate::time::{HOUR, Time, Window};
 use crate::timeline::confidence::confidence;
 use crate::timeline::divergence::Divergence;
-use crate::timeline::fact::{About, Citation, Fact, FactKind, Manner, Outcome, Phase, Slot, Source, StepReport, Told};
+use crate::timeline::fact::{About, Citation, Fact, FactKind, FactSource, Fate, Manner, Phase, Slot, StepReport, Told};
 use crate::timeline::layout::Layout;
 use crate::timeline::subject::Subjects;
 use crate::timeline::unit::Unit;
@@ -29,11 +29,11 @@ fn citation() -> Citation {
 impl Story {
     fn new() -> Self {
         let mut story = Self { facts: Vec::new(), run: 0 };
-        story.add(FactKind::Recorded(Manner::Fresh), Some(1), Phase::Apply, Source::Version(Position(0)));
+        story.add(FactKind::Recorded(Manner::Fresh), Some(1), Phase::Apply, FactSource::Version(Position(0)));
         story.next_run()
     }
 
-    fn add(&mut self, kind: FactKind, value: Option<u32>, phase: Phase, source: Source) {
+    fn add(&mut self, kind: FactKind, value: Option<u32>, phase: Phase, source: FactSource) {
         let time = Time(self.facts.len() as i64 * HOUR);
         self.facts.push(Rc::new(Fact {
             about: About::Unit(Unit::Attribute(Path::default().key("size"))),
@@ -59,31 +59,36 @@ impl Story {
         let time = Time(self.facts.len() as i64 * HOUR);
         let event =
             Event { actor: person.into(), principal: person.into(), time, ..Event::example("sqs", "Set", "{}") };
-        self.add(FactKind::Set, Some(value), Phase::BeforeRun, Source::Call(Rc::new(event)));
+        self.add(FactKind::Set, Some(value), Phase::BeforeRun, FactSource::Call(Rc::new(event)));
         self
     }
 
     fn read(mut self, value: u32) -> Self {
-        self.add(FactKind::Read, Some(value), Phase::Refresh, Source::File(citation()));
+        self.add(FactKind::Read, Some(value), Phase::Refresh, FactSource::File(citation()));
         self.next_run()
     }
 
     /// A logged apply that asks for `wanted`, and leaves `recorded` in the state if it changes that.
-    fn tried(mut self, outcome: Outcome, wanted: u32, recorded: Option<u32>) -> Self {
-        let error = (outcome == Outcome::Refused).then(|| "refused".to_owned());
+    fn tried(mut self, fate: Fate, wanted: u32, recorded: Option<u32>) -> Self {
+        let error = (fate == Fate::Refused).then(|| "refused".to_owned());
         let report = Rc::new(StepReport { verb: Verb::Update, result: StepResult::Done, error });
-        self.add(FactKind::Tried(outcome), Some(wanted), Phase::Apply, Source::Step(citation(), report));
+        self.add(FactKind::Tried(fate), Some(wanted), Phase::Apply, FactSource::Step(citation(), report));
         self.write(recorded)
     }
 
     fn unseen_run(mut self, recorded: Option<u32>) -> Self {
-        self.add(FactKind::Unseen, None, Phase::Apply, Source::Run);
+        self.add(FactKind::Unseen, None, Phase::Apply, FactSource::Run);
         self.write(recorded)
     }
 
     fn write(mut self, recorded: Option<u32>) -> Self {
         if recorded.is_some() {
-            self.add(FactKind::Recorded(Manner::Edited), recorded, Phase::Apply, Source::Version(Position(self.run)));
+            self.add(
+                FactKind::Recorded(Manner::Edited),
+                recorded,
+                Phase::Apply,
+                FactSource::Version(Position(self.run)),
+            );
         }
         self.next_run()
     }
@@ -112,7 +117,7 @@ fn describe(found: &Divergence) -> String {
 #[test]
 fn applies_that_work_and_refreshes_that_agree_are_nothing() {
     assert!(
-        Story::new().read(1).tried(Outcome::Worked, 2, Some(2)).read(2).unseen_run(Some(3)).read(3).found().is_empty()
+        Story::new().read(1).tried(Fate::Worked, 2, Some(2)).read(2).unseen_run(Some(3)).read(3).found().is_empty()
     );
 }
 
@@ -147,37 +152,37 @@ fn a_later_outside_change_ends_the_one_before() {
 fn an_outside_change_outlasts_the_state_taking_it() {
     let absorbed = || Story::new().set_by("dana", 2).unseen_run(Some(2));
     assert_eq!(absorbed().found(), ["Outside 1>2 confirmed by dana"]);
-    assert_eq!(absorbed().tried(Outcome::Worked, 1, Some(1)).found(), ["Outside 1>2 confirmed by dana ended"]);
+    assert_eq!(absorbed().tried(Fate::Worked, 1, Some(1)).found(), ["Outside 1>2 confirmed by dana ended"]);
 }
 
 #[test]
 fn a_failed_apply_does_not_hide_the_outside_change_after_it() {
-    let found = Story::new().tried(Outcome::Refused, 2, Some(2)).set_by("dana", 3).read(3).found();
+    let found = Story::new().tried(Fate::Refused, 2, Some(2)).set_by("dana", 3).read(3).found();
     assert_eq!(found, ["FailedApply 2>1 likely", "Outside 2>3 confirmed by dana"]);
 }
 
 #[test]
 fn the_real_value_of_a_failed_apply_is_the_sweeps_and_not_the_previous_versions() {
-    let found = Story::new().set_by("dana", 3).tried(Outcome::Refused, 2, Some(2)).read(3).found();
+    let found = Story::new().set_by("dana", 3).tried(Fate::Refused, 2, Some(2)).read(3).found();
     assert_eq!(found, ["Outside 1>3 confirmed by dana", "FailedApply 2>3 confirmed"]);
 }
 
 #[test]
 fn a_reading_after_reality_has_moved_does_not_confirm_a_failed_apply() {
-    let found = Story::new().tried(Outcome::Refused, 2, Some(2)).set_by("dana", 3).set_by("lee", 1).read(1).found();
+    let found = Story::new().tried(Fate::Refused, 2, Some(2)).set_by("dana", 3).set_by("lee", 1).read(1).found();
     assert_eq!(found[0], "FailedApply 2>1 likely");
 }
 
 #[test]
 fn a_refusal_that_the_state_did_not_take_is_nothing() {
-    assert!(Story::new().tried(Outcome::Refused, 2, None).read(1).found().is_empty());
+    assert!(Story::new().tried(Fate::Refused, 2, None).read(1).found().is_empty());
 }
 
 #[test]
 fn a_change_that_the_state_missed_is_unpersisted_and_no_outside_change() {
-    assert_eq!(Story::new().tried(Outcome::Worked, 2, None).read(2).found(), ["Unpersisted 1>2 confirmed"]);
-    assert_eq!(Story::new().tried(Outcome::Unknown, 2, None).read(2).found(), ["Unpersisted 1>2 likely"]);
-    assert!(Story::new().tried(Outcome::Unknown, 2, None).read(1).found().is_empty());
+    assert_eq!(Story::new().tried(Fate::Worked, 2, None).read(2).found(), ["Unpersisted 1>2 confirmed"]);
+    assert_eq!(Story::new().tried(Fate::Unknown, 2, None).read(2).found(), ["Unpersisted 1>2 likely"]);
+    assert!(Story::new().tried(Fate::Unknown, 2, None).read(1).found().is_empty());
 }
 
 #[test]

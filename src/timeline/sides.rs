@@ -15,7 +15,7 @@ use crate::terraform::{Map, Path, Step, Value};
 const INSIDE_DOCUMENT: &str = "jsonencode()";
 
 /// Both sides of drift or of a planned change, each as all of a resource's attributes.
-pub struct Listing<'a> {
+pub struct Sides<'a> {
     pub left: Cow<'a, Value>,
     pub right: Cow<'a, Value>,
     /// What changes to a value that cannot be read.
@@ -23,18 +23,18 @@ pub struct Listing<'a> {
 }
 
 /// `applied` is what the state held after the change, if it was applied.
-pub fn completed<'a>(layout: &Layout, delta: &'a Delta, held: &Value, applied: Option<&Value>) -> Listing<'a> {
-    let mut listing = if delta.shown == Shown::Everything {
-        Listing { left: Cow::Borrowed(&delta.before), right: Cow::Borrowed(&delta.after), hidden: Vec::new() }
+pub fn completed<'a>(layout: &Layout, delta: &'a Delta, held: &Value, applied: Option<&Value>) -> Sides<'a> {
+    let mut sides = if delta.shown == Shown::Everything {
+        Sides { left: Cow::Borrowed(&delta.before), right: Cow::Borrowed(&delta.after), hidden: Vec::new() }
     } else {
         let mut overlay = Overlay { layout, delta, applied, hidden: delta.hidden.clone() };
         let [left, right] = overlay.maps(&Path::default(), held, &delta.before, &delta.after);
-        Listing { left: Cow::Owned(left), right: Cow::Owned(right), hidden: overlay.hidden }
+        Sides { left: Cow::Owned(left), right: Cow::Owned(right), hidden: overlay.hidden }
     };
     if delta.unknown.iter().any(|path| path.root() == Some("tags_all")) {
-        keep_default_tags(&listing.left, listing.right.to_mut());
+        keep_default_tags(&sides.left, sides.right.to_mut());
     }
-    listing
+    sides
 }
 
 /// Where `tags_all` is known only after apply, the tags that only it has are taken to stay.

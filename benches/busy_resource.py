@@ -7,7 +7,7 @@ from typing import Any
 
 from workloads import START, timestamp
 
-KINDS = ("one autoscaler", "callers in turn", "a new rule each")
+KINDS = ("one autoscaler", "callers in turn", "a new rule each", "rules revoked by id")
 ACCOUNT = "111122223333"
 
 
@@ -34,7 +34,11 @@ def _record(kind: str, number: int) -> dict[str, Any]:
     caller = "autoscaler" if kind == "one autoscaler" else f"user{number % 23}"
     service, call = "autoscaling", "SetDesiredCapacity"
     parameters: dict[str, Any] = {"autoScalingGroupName": "web", "desiredCapacity": 2 + number % 7}
-    if kind == "a new rule each":
+    if kind == "rules revoked by id" and number % 2:
+        service, call = "ec2", "RevokeSecurityGroupIngress"
+        ids = {"items": [{"securityGroupRuleId": f"sgr-{number:08}"}]}
+        parameters = {"groupId": "sg-0123456789", "securityGroupRuleIds": ids}
+    elif "rule" in kind:
         ranges = {"items": [{"cidrIp": f"10.{number // 256}.{number % 256}.0/24"}]}
         rule = {"ipProtocol": "tcp", "fromPort": 22, "toPort": 22, "ipRanges": ranges}
         service, call = "ec2", "AuthorizeSecurityGroupIngress"

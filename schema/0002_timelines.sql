@@ -16,3 +16,6 @@ CREATE TABLE event_spans (
 
 -- Plans and logs in a bucket are looked at once more, because the reader now keeps more of them.
 DELETE FROM seen WHERE url IN (SELECT name FROM evidence_files WHERE events IS NULL);
+
+-- Format 1's rules called less `confirmed`, so its acknowledgements must not lapse when the same evidence is called that.
+ALTER TABLE acknowledgements ADD COLUMN format INTEGER NOT NULL DEFAULT 1;

@@ -67,6 +67,8 @@ def type_faults(service: Service, name: str, schemas: Schemas) -> Iterator[str]:
     schema = schemas[name]
     yield from identity_faults(entry["identity"], {name: schema})
     yield from missing(name, schema, entry.get("managed_by", {}))
+    for follower, leaders in entry.get("follows", {}).items():
+        yield from missing(name, schema, [follower, *leaders])
     for attribute, members in entry.get("members", {}).items():
         yield from field_faults(name, schema, attribute, [each for fields in members.values() for each in fields])
     keys = {key for row in service.rows if name in row["types"] for key in row}

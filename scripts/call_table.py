@@ -19,6 +19,7 @@ TYPE_KEYS = {
     "ignore_case": bool,
     "members": {str: dict},
     "managed_by": {str: [str]},
+    "follows": {str: [str]},
 }
 MEMBERS_KEYS = {"key": [str], "spread": [str], "ignore": [str]}
 EFFECT_KEYS = {

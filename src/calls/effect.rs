@@ -15,6 +15,12 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// Whether it gives the resource another name than the one that calls know it by.
+    pub fn renames(&self, held: &Value) -> bool {
+        let Self::Set(path, name) = self else { return false };
+        matches!(path.root(), Some("identifier" | "cluster_identifier")) && held.at(&path.0).as_ref() != Some(name)
+    }
+
     /// `None` for the whole resource.
     pub fn path(&self) -> Option<&Path> {
         match self {

@@ -24,7 +24,28 @@ pub fn meaning(event: &Event, kind: &str, held: &Value) -> Option<Meaning> {
             }
         }
     }
+    if let Some(Meaning { effects, .. }) = &mut meaning
+        && effects.contains(&Effect::Delete)
+        && effects.contains(&Effect::Create)
+    {
+        // Route 53 edits a record by deleting and creating it in one batch.
+        effects.retain(|effect| effect.path().is_some());
+    }
     meaning
+}
+
+/// Whether the call fails if what it adds is there already, so that its success shows that it was not.
+pub fn refuses_duplicates(event: &Event) -> bool {
+    const NAMES: [&str; 4] =
+        ["AuthorizeSecurityGroupIngress", "AuthorizeSecurityGroupEgress", "CreateRoute", "CreateNetworkAclEntry"];
+    event.service == "ec2" && NAMES.contains(&event.name.as_str())
+}
+
+/// Whether the call's verb rules out that it added anything.
+pub fn only_removes(event: &Event) -> bool {
+    ["Revoke", "Delete", "Remove", "Detach", "Disassociate", "Deregister"]
+        .iter()
+        .any(|verb| event.name.starts_with(verb))
 }
 
 /// The types of resource that the call does nothing but create.
@@ -53,7 +74,10 @@ fn applies(row: &Row, parameters: &Parameters) -> bool {
         let given = parameters.value(parameter);
         match wanted {
             Value::Bool(is_present) => given.is_some() == *is_present,
-            _ => given.is_some_and(|given| given.scalar_text() == wanted.scalar_text()),
+            _ => {
+                let mut allowed = wanted.scalar_text().unwrap_or_default().split('|');
+                given.is_some_and(|given| allowed.any(|text| given.scalar_text() == Some(text)))
+            }
         }
     };
     !is_true(parameters, "dryRun") && row.when.iter().all(holds)
@@ -87,7 +111,7 @@ fn effects(row: &Row, parameters: &Parameters, kind: &str, held: &Value) -> Vec<
         let removed = members(member, parameters, kind, attribute);
         effects.extend(removed.into_iter().map(|member| Effect::Remove(attribute.clone(), member)));
     }
-    effects.extend(tag_effects(row, parameters));
+    effects.extend(tag_effects(row, parameters, held));
     effects.retain(|effect| effect.path().is_none_or(|path| has_place_for(held, &path.0)));
     effects
 }
@@ -119,7 +143,7 @@ fn members(member: &Member, parameters: &Parameters, kind: &str, attribute: &Pat
     if is_told && !block.holds_placeholder() { vec![block] } else { Vec::new() }
 }
 
-fn tag_effects(row: &Row, parameters: &Parameters) -> Vec<Effect> {
+fn tag_effects(row: &Row, parameters: &Parameters, held: &Value) -> Vec<Effect> {
     let all = Path::default().key("tags");
     let given = |parameter: &Option<String>| parameters.value(parameter.as_deref()?);
     let mut effects = Vec::new();
@@ -134,8 +158,15 @@ fn tag_effects(row: &Row, parameters: &Parameters) -> Vec<Effect> {
             effects.push(set_or_hide(all.key(&key), Some(value)));
         }
     }
-    for (key, _) in given(&row.untag).iter().flat_map(as_tags) {
-        effects.push(Effect::Set(all.key(&key), Value::Null));
+    for (key, value) in given(&row.untag).iter().flat_map(as_tags) {
+        // EC2 removes a tag whose value is given only if it has that value.
+        let own = ["tags", "tags_all"].iter().find_map(|tags| held.get(tags)?.get(&key));
+        let is_other_value = !value.is_empty() && own.is_some_and(|own| *own != value);
+        effects.push(if is_other_value {
+            Effect::Hide(all.key(&key))
+        } else {
+            Effect::Set(all.key(&key), Value::Null)
+        });
     }
     effects
 }

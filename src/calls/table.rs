@@ -54,6 +54,7 @@ pub(super) struct Type {
     pub ignore_case: bool,
     members: BTreeMap<Path, Members>,
     managed_by: BTreeMap<Path, Vec<String>>,
+    follows: BTreeMap<Path, Vec<Path>>,
     #[serde(skip)]
     source: String,
 }
@@ -184,6 +185,19 @@ pub fn members_of(kind: &str, attribute: &Path) -> Option<&'static Members> {
 pub fn managers_of(kind: &str, attribute: &Path) -> &'static [String] {
     let mut managed = type_named(kind).into_iter().flat_map(|known| &known.managed_by);
     managed.find(|(path, _)| path.overlaps(attribute)).map_or(&[], |(_, managers)| managers)
+}
+
+/// Whether `attribute` can have changed only because a call changed `other`. One that has a call of its own cannot, unless
+/// the table says so.
+pub fn may_follow(kind: &str, attribute: &Path, other: &Path) -> bool {
+    let Some(known) = type_named(kind) else { return true };
+    let is_declared =
+        known.follows.get(attribute).is_some_and(|leaders| leaders.iter().any(|leader| leader.covers(other)));
+    let sets_it = |row: &Row| {
+        let mut paths = row.set.keys().chain(row.hidden.keys()).chain(row.add.keys()).chain(row.remove.keys());
+        paths.any(|path| path.overlaps(attribute))
+    };
+    is_declared || !TABLE.rows_about(kind).any(sets_it)
 }
 
 /// CloudTrail's name for the service, which an ARN does not always give.

@@ -136,6 +136,13 @@ fn tags_are_set_and_removed_key_by_key() {
 }
 
 #[test]
+fn removing_a_tag_by_another_value_is_not_known_to_remove_it() {
+    let parameters = r#"{"resourcesSet": {"items": [{"resourceId": "vpc-1234"}]}, "tagSet": {"items": [{"key": "Env", "value": "dev"}]}}"#;
+    let held = r#"{"id": "vpc-1234", "tags": {"Env": "prod"}}"#;
+    assert_eq!(effects("ec2", "DeleteTags", parameters, "aws_vpc", held).unwrap(), ["tags.Env = ?"]);
+}
+
+#[test]
 fn a_namesake_in_another_account_or_region_is_another_resource() {
     let (home, event) = (Home::default(), Event::example("lambda", "DeleteFunction", "{}"));
     assert!(home.admits(&event, &json(FUNCTION)));

@@ -76,7 +76,7 @@ impl Question<'_> {
     fn answer(&self) -> (Actual, Option<Finding>) {
         let last_written = self.case.version(self.current().since);
         let last_agreed = self.values.iter().rposition(|held| self.agrees(&held.value));
-        let (verdict, finding) = match last_agreed {
+        let (verdict, mut finding) = match last_agreed {
             Some(index) if index + 1 == self.values.len() => {
                 let given = self.given_in_words(&self.current().value);
                 let summary = format!(
@@ -91,6 +91,7 @@ impl Question<'_> {
             Some(index) => (Verdict::Diverged, self.diverged(index)),
             None => (Verdict::NeverHeld, self.never_held()),
         };
+        finding.evidence.sort_by_key(|moment| (moment.order, moment.time.whole_seconds()));
         let Finding { summary, last_good, first_bad, .. } = finding.clone();
         (Actual { verdict, summary, last_written, last_good, first_bad }, Some(finding))
     }
@@ -234,6 +235,9 @@ impl Question<'_> {
             }
         };
         finding.tell(self.case.at_fact(label, found.origin(), note));
+        if found.call.is_some() {
+            finding.would_settle = None;
+        }
         Some(cause)
     }
 }

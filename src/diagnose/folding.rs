@@ -10,10 +10,12 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::case::Case;
+use crate::calls::may_follow;
 use crate::correlate::RunIndex;
 use crate::diff::as_time;
 use crate::evidence::Event;
 use crate::terraform::{Address, Path, Value};
+use crate::time::Time;
 use crate::timeline::{Cause, Chronicle, Confidence, Divergence, Doubt, Told, Unit, confidence};
 use crate::tolerances::{MANY_RESOURCES, ONE_EDIT, ROUTINE_CHANGES};
 
@@ -62,6 +64,8 @@ impl<'a> Incident<'a> {
 enum CommonCause<'a> {
     /// By the event's id.
     Call(&'a str),
+    /// What a call to this resource at this time may only have repeated is kept apart from what it changed.
+    Resent(usize, Time),
     Run {
         resource: usize,
         cause: Cause,
@@ -78,13 +82,20 @@ pub fn incidents<'a>(case: &Case<'a>) -> Vec<Incident<'a>> {
         let callers = calls_by_noticing_run(&strands);
         for strand in strands {
             let found = strand.first;
-            let origin = if let Some(event) = outside_call(found) {
+            let by_run = CommonCause::Run {
+                resource,
+                cause: found.cause,
+                run: found.origin().slot.run,
+                is_existence: found.unit == Unit::Existence,
+            };
+            let origin = if found.doubt == Some(Doubt::MayBeResent) {
+                CommonCause::Resent(resource, found.origin().time)
+            } else if let Some(event) = outside_call(found) {
                 CommonCause::Call(edits.get(event.id.as_str()).copied().unwrap_or(&event.id))
-            } else if let Some(event) = callers.get(&found.opened_by.slot.run).filter(|_| may_follow_a_call(strand)) {
+            } else if let Some(event) = call_that_it_follows(strand, callers.get(&found.opened_by.slot.run)) {
                 CommonCause::Call(edits.get(event.id.as_str()).copied().unwrap_or(&event.id))
             } else {
-                let (run, is_existence) = (found.origin().slot.run, found.unit == Unit::Existence);
-                CommonCause::Run { resource, cause: found.cause, run, is_existence }
+                by_run
             };
             groups.entry(origin).or_default().push(strand);
         }
@@ -159,26 +170,34 @@ fn first_calls_of_edits<'a>(strands: &[Strand<'a>]) -> HashMap<&'a str, &'a str>
     first_calls
 }
 
-/// For each run that was the first to read a call's change, that call. A run that read those of several callers has none.
-fn calls_by_noticing_run<'a>(strands: &[Strand<'a>]) -> BTreeMap<RunIndex, &'a Event> {
-    let mut calls = BTreeMap::<RunIndex, Vec<&Event>>::new();
-    for strand in strands {
-        if let (Some(event), Some(reading)) = (outside_call(strand.first), strand.last.readings.first()) {
-            calls.entry(reading.slot.run).or_default().push(event);
+/// For each run, the changes by calls that it was the first to read.
+fn calls_by_noticing_run<'a>(strands: &[Strand<'a>]) -> BTreeMap<RunIndex, Vec<&'a Divergence>> {
+    let mut calls = BTreeMap::<RunIndex, Vec<&Divergence>>::new();
+    for strand in strands.iter().filter(|strand| outside_call(strand.first).is_some()) {
+        if let Some(reading) = strand.last.readings.first() {
+            calls.entry(reading.slot.run).or_default().push(strand.first);
         }
     }
-    calls.retain(|_, events| events.iter().all(|event| event.principal == events[0].principal));
-    calls.into_iter().map(|(run, events)| (run, events[0])).collect()
+    calls
 }
 
-/// What the configuration sets, a tag and a rule do not change by themselves, so a call that does not name them did not
-/// cause them.
-fn may_follow_a_call(strand: Strand) -> bool {
+/// `called` are the changes by calls that the same refresh read. What the configuration sets, a tag and a rule do not change
+/// by themselves, and a tag changes nothing else. If the changes of several callers can be meant, none is taken.
+fn call_that_it_follows<'a>(strand: Strand, called: Option<&Vec<&'a Divergence>>) -> Option<&'a Event> {
     let found = strand.first;
-    let Unit::Attribute(path) = &found.unit else { return false };
+    let (Unit::Attribute(path), Cause::Outside) = (&found.unit, found.cause) else { return None };
     let is_map_key = path.keys().count() > 1 && !path.has_index();
     let is_the_users = found.is_contested || is_map_key || is_configured(strand);
-    found.cause == Cause::Outside && (found.doubt == Some(Doubt::NobodySetsIt) || !is_the_users)
+    let may_lead = |leader: &&&Divergence| match leader.unit.path() {
+        _ if found.doubt == Some(Doubt::NobodySetsIt) => true,
+        Some(other) if !is_the_users && other.root() != Some("tags") => {
+            may_follow(strand.chronicle.resource.kind(), path, other)
+        }
+        _ => false,
+    };
+    let mut events = called?.iter().filter(may_lead).filter_map(|leader| outside_call(leader));
+    let first = events.next()?;
+    events.all(|event| event.principal == first.principal).then_some(first)
 }
 
 fn is_configured(strand: Strand) -> bool {

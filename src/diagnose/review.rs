@@ -73,8 +73,10 @@ pub fn apply_acknowledgements(findings: &mut [Finding], acknowledgements: Vec<(i
         let Some(index) = by_id.or_else(by_other_id) else { continue };
         let finding = &mut findings[index];
         finding.other_ids.push(std::mem::replace(&mut finding.id, given.finding.clone()));
+        let confidence =
+            if given.is_of_format_1 { finding.confidence.min(Confidence::Likely) } else { finding.confidence };
         finding.acknowledged = given.severity.parse().is_ok_and(|then: Severity| finding.severity <= then)
-            && given.confidence.parse().is_ok_and(|then: Confidence| finding.confidence <= then);
+            && given.confidence.parse().is_ok_and(|then: Confidence| confidence <= then);
         finding.acknowledgement = Some(given);
     }
 }

@@ -7,6 +7,7 @@ use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::edition::Edition;
+use super::responses;
 use crate::secrets::{Redact, Redactor};
 use crate::terraform::value_json::stored;
 use crate::terraform::{Map, Path, Value};
@@ -75,7 +76,7 @@ pub struct Event {
 
 impl Event {
     fn from_record(mut record: Map) -> Option<Self> {
-        let parameters = record.remove("requestParameters").unwrap_or_default();
+        let mut parameters = record.remove("requestParameters").unwrap_or_default();
         let record = Value::Map(record);
         let text = |name| record.text_of(name).unwrap_or_default();
         let flag = |name| record.get(name).and_then(Value::scalar_text).map(|flag| flag == "true");
@@ -100,6 +101,7 @@ impl Event {
             () => Agent::Other,
         };
         let response = record.get("responseElements").unwrap_or(&Value::Null);
+        responses::correct(name, &mut parameters, response);
         let error = [&record, response].into_iter().find_map(|holder| {
             let code = holder.text_of("errorCode")?;
             Some(holder.text_of("errorMessage").map_or(code.to_owned(), |message| format!("{code}: {message}")))

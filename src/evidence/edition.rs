@@ -9,7 +9,7 @@ pub struct Edition(u32);
 
 impl Edition {
     pub const OF_PLANS_AND_LOGS: Self = Self(2);
-    pub const OF_EVENTS: Self = Self(1);
+    pub const OF_EVENTS: Self = Self(2);
 
     /// Format 1 of the database stored no edition.
     pub(super) fn first() -> Self {

@@ -18,6 +18,7 @@ mod log_runs;
 mod piece;
 mod plan;
 mod recognise;
+mod responses;
 #[cfg(test)]
 mod tests;
 

@@ -10,7 +10,7 @@ use super::versions::History;
 use crate::correlate::{Position, Recorded, Runs, VersionChange};
 use crate::evidence::Event;
 use crate::store::{Object, Store};
-use crate::terraform::{Address, Mode, Path};
+use crate::terraform::{Address, Mode, Path, Value};
 use crate::time::Window;
 use crate::timeline::{CallLog, Changes, Inputs, Timelines, Wanted};
 
@@ -92,8 +92,15 @@ impl History<'_> {
         let failure = FirstFailure::default();
         let owners = |id: &str| failure.or_nothing(self.store.owners(self.state.row, id));
         let calls = self.store.has_events()?.then_some(StoredCalls { store: self.store, failure: &failure });
+        let redactor = calls.as_ref().map(|_| self.store.redactor(Some(self.state.row))).transpose()?;
+        let mask = |address: &Address, path: &Path, value: &mut Value| {
+            if let Some(redactor) = &redactor {
+                redactor.mask(Some(address), path, value);
+            }
+        };
         let timelines = self.with_recorded(|recorded| {
-            let inputs = Inputs { recorded, runs, changes, owners: &owners, last_ingest: self.state.last_ingest };
+            let inputs =
+                Inputs { recorded, runs, changes, owners: &owners, mask: &mask, last_ingest: self.state.last_ingest };
             Timelines::new(inputs, calls.as_ref().map(|calls| calls as &dyn CallLog), wanted)
         })?;
         failure.unless_failed(timelines)

@@ -18,26 +18,38 @@ pub struct Acknowledgement {
     /// As they were when it was reviewed. The acknowledgement lapses if either rises.
     pub severity: String,
     pub confidence: String,
+    /// It was given under the rules of database format 1, which called less `confirmed`.
+    #[serde(skip)]
+    pub is_of_format_1: bool,
 }
 
 impl Store {
     /// With their rows.
     pub fn acknowledgements(&self, state: i64) -> Result<Vec<(i64, Acknowledgement)>> {
-        let sql = "SELECT id, finding, who, note, time, severity, confidence FROM acknowledgements WHERE state = ?";
-        self.all(sql, [state], |row| {
-            let (finding, by, note, time) = (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?);
-            Ok((
-                row.get(0)?,
-                Acknowledgement { finding, by, note, time, severity: row.get(5)?, confidence: row.get(6)? },
-            ))
+        let format = if self.format >= 2 { "format" } else { "1" };
+        let sql = format!(
+            "SELECT id, finding, who, note, time, severity, confidence, {format} = 1 FROM acknowledgements WHERE state = ?"
+        );
+        self.all(&sql, [state], |row| {
+            let acknowledgement = Acknowledgement {
+                finding: row.get(1)?,
+                by: row.get(2)?,
+                note: row.get(3)?,
+                time: row.get(4)?,
+                severity: row.get(5)?,
+                confidence: row.get(6)?,
+                is_of_format_1: row.get(7)?,
+            };
+            Ok((row.get(0)?, acknowledgement))
         })
     }
 
     pub fn acknowledge(&self, state: &State, acknowledgement: &Acknowledgement) -> Result<()> {
-        let Acknowledgement { finding, by, note, time, severity, confidence } = acknowledgement;
+        let Acknowledgement { finding, by, note, time, severity, confidence, .. } = acknowledgement;
         self.withdraw_acknowledgement(state, finding, by)?;
-        let sql = "INSERT INTO acknowledgements (state, finding, who, note, time, severity, confidence) VALUES (?, ?, ?, ?, ?, ?, ?)";
-        let row = self.insert(sql, params![state.row, finding, by, note, time, severity, confidence])?;
+        let sql = "INSERT INTO acknowledgements (state, finding, who, note, time, severity, confidence, format)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        let row = self.insert(sql, params![state.row, finding, by, note, time, severity, confidence, self.format])?;
         self.journal(Subject::Acknowledgement, row, Some(acknowledgement.fact(&state.url)), None)
     }
 

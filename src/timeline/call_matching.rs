@@ -12,7 +12,7 @@ use super::inputs::Inputs;
 use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
 use crate::calls::{self, Effect, Home, Meaning, Scope};
-use crate::correlate::{Position, RunIndex};
+use crate::correlate::{Position, Run, RunIndex};
 use crate::diff::Action;
 use crate::evidence::{Agent, Event, Verb};
 use crate::terraform::{Instance, Path, Value};
@@ -105,10 +105,28 @@ impl<'a> CallMatcher<'a> {
             let found = events
                 .iter()
                 .filter_map(|event| self.match_one(index, &revisions, event, placement.place(event, &touched)));
-            matched.insert(index, found.collect::<Vec<_>>());
+            matched.insert(index, self.without_namesakes(found));
         }
         self.mark_shared_calls(&mut matched, referrers);
         matched
+    }
+
+    /// After a rename, the old name is free for another object, until an apply can have put it back.
+    fn without_namesakes(&self, calls: impl Iterator<Item = MatchedCall>) -> Vec<MatchedCall> {
+        let (mut kept, mut renamed_before) = (Vec::new(), None::<RunIndex>);
+        for call in calls {
+            let runs_since = |run: RunIndex| self.inputs.runs.all.iter().take(call.slot.run.0).skip(run.0);
+            if call.own_run().is_none() && renamed_before.is_some_and(|run| !runs_since(run).any(Run::may_apply)) {
+                continue;
+            }
+            let renames =
+                |held: &Rc<Instance>| call.meaning.effects.iter().any(|effect| effect.renames(&held.attributes));
+            let has_renamed =
+                call.event.error.is_none() && !call.meaning.is_deferred && call.held.as_ref().is_some_and(renames);
+            renamed_before = has_renamed.then_some(call.slot.run);
+            kept.push(call);
+        }
+        kept
     }
 
     fn match_one(

@@ -1,6 +1,6 @@
 //! All that the timelines of one resource show.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::call_matching::MatchedCall;
@@ -9,7 +9,7 @@ use super::dossier::Dossier;
 use super::fact::{About, Doubt, Fact, FactKind, Fate, Told};
 use super::gather::gather;
 use super::inputs::Inputs;
-use super::nobody_sets::excuse;
+use super::nobody_sets::{excuse, is_read_only};
 use super::resource::Resource;
 use super::streak::{Streak, streaks};
 use super::subject::Subjects;
@@ -50,8 +50,9 @@ impl Chronicle {
         }
         let mut chronicle =
             Self { resource: resource.clone(), facts, divergences: Vec::new(), streaks: all_streaks, configured };
+        trust_sole_changes(&mut divergences);
         for found in &mut divergences {
-            chronicle.look_for_call_outside_the_table(inputs, found);
+            chronicle.look_for_call_with_the_value(inputs, found);
             chronicle.excuse(inputs, found);
         }
         chronicle.divergences = divergences;
@@ -75,11 +76,15 @@ impl Chronicle {
 
     /// The same, for a window that ends with the run `noticed`.
     pub fn calls_in(&self, window: Window, noticed: RunIndex) -> impl DoubleEndedIterator<Item = &Rc<Fact>> {
+        self.set_in(window, noticed).filter(|fact| fact.about == About::Resource)
+    }
+
+    fn set_in(&self, window: Window, noticed: RunIndex) -> impl DoubleEndedIterator<Item = &Rc<Fact>> {
         let by_then = &self.facts[..self.facts.partition_point(|fact| fact.slot.run <= noticed)];
         let first = by_then.iter().rposition(|fact| Some(fact.time) < window.earliest && fact.kind == FactKind::Set);
-        by_then[first.unwrap_or(0)..].iter().filter(move |fact| {
-            fact.kind == FactKind::Set && fact.about == About::Resource && window.contains(fact.time)
-        })
+        by_then[first.unwrap_or(0)..]
+            .iter()
+            .filter(move |fact| fact.kind == FactKind::Set && window.contains(fact.time))
     }
 
     /// Whether a log, a refresh or a call shows that the attribute really changed, before `run` recorded that on `base`.
@@ -100,17 +105,21 @@ impl Chronicle {
         })
     }
 
-    /// Such a call confirms drift that something else showed, if it carries the whole new value.
-    fn look_for_call_outside_the_table(&self, inputs: Inputs, found: &mut Divergence) {
+    /// A call whose effect on the value the table does not give confirms drift that something else showed, if it carries the
+    /// whole new value. Of several that do, the later ones only repeated it.
+    fn look_for_call_with_the_value(&self, inputs: Inputs, found: &mut Divergence) {
         let Some(real) = found.real_value.as_ref().filter(|_| found.cause == Cause::Outside && found.call.is_none())
         else {
             return;
         };
-        let carries_it = |fact: &&Rc<Fact>| {
-            fact.doubt == Some(Doubt::Guessed)
-                && fact.call().is_some_and(|event| carries_value(inputs.recorded.differ, event, real))
+        let may_set_it = |fact: &&Rc<Fact>| match (&fact.about, found.unit.path()) {
+            (About::Resource, _) => fact.doubt == Some(Doubt::Guessed),
+            (About::Within(hidden), Some(path)) => fact.value == Told::Hidden && hidden.covers(path),
+            _ => false,
         };
-        let call = self.calls_in_window(found).rfind(carries_it).cloned();
+        let carries_it =
+            |fact: &&Rc<Fact>| fact.call().is_some_and(|event| carries_value(inputs.recorded.differ, event, real));
+        let call = self.set_in(found.began, found.opened_by.slot.run).filter(may_set_it).find(carries_it).cloned();
         if let Some(call) = call {
             found.began = call.window;
             found.call = Some(call);
@@ -125,9 +134,23 @@ impl Chronicle {
         };
         let configured = self.configured_for(found).unwrap_or_default();
         let is_valued_attempt = found.cause != Cause::Outside && found.origin().value != Told::Unstated;
-        if !found.is_contested && !is_valued_attempt {
+        let can_be_set = found.unit.path().is_none_or(|path| !is_read_only(self.resource.kind(), path));
+        let is_someones_doing = is_valued_attempt || (found.is_contested && can_be_set);
+        if !is_someones_doing {
             let excuse = excuse(inputs.recorded.differ, self.resource.kind(), &held.attributes, configured, found);
             found.doubt = excuse.or(found.doubt);
+        }
+    }
+}
+
+/// A value is not merely sent along if the call changed nothing else.
+fn trust_sole_changes(divergences: &mut [Divergence]) {
+    let is_sure = |found: &&Divergence| found.doubt != Some(Doubt::MayBeResent) && found.real_value.is_some();
+    let with_other_change: BTreeSet<String> =
+        divergences.iter().filter(is_sure).filter_map(|found| Some(found.event()?.id.clone())).collect();
+    for found in divergences.iter_mut().filter(|found| found.doubt == Some(Doubt::MayBeResent)) {
+        if found.event().is_some_and(|event| !with_other_change.contains(&event.id)) {
+            found.doubt = None;
         }
     }
 }

@@ -177,6 +177,8 @@ pub enum Doubt {
     OutcomeUnknown,
     /// The run may only have recorded what it read.
     MayBeDrift,
+    /// The call changed something else, and sent the value from before a run with no log. That run may have failed.
+    MayBeResent,
     /// The provider's schema makes the attribute read-only, or it moves by itself.
     NobodySetsIt,
     /// The API is known to rewrite this value.
@@ -222,4 +224,9 @@ impl Fact {
             && matches!(self.kind, FactKind::Unseen | FactKind::LeftAlone | FactKind::Read)
             && self.value != Told::Hidden
     }
+}
+
+/// Calls in one slot go by their time, and versions by their position.
+pub fn order_of(fact: &Fact) -> impl Ord + use<> {
+    (fact.slot, fact.version(), fact.call().map(|event| event.time))
 }

@@ -2,7 +2,7 @@
 
 use super::resource::Changes;
 use crate::correlate::{Recorded, Runs};
-use crate::terraform::Address;
+use crate::terraform::{Address, Path, Value};
 use crate::time::Time;
 
 #[derive(Clone, Copy)]
@@ -12,6 +12,8 @@ pub struct Inputs<'a> {
     pub changes: &'a Changes,
     /// The addresses that have had an id.
     pub owners: &'a dyn Fn(&str) -> Vec<Address>,
+    /// Masks a value as the state would have it masked at that address and path.
+    pub mask: &'a dyn Fn(&Address, &Path, &mut Value),
     /// A version that was written later is not known.
     pub last_ingest: Option<Time>,
 }

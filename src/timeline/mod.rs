@@ -15,6 +15,7 @@ mod fact;
 mod gather;
 mod inputs;
 mod layout;
+mod like_calls;
 mod lost_creation;
 mod members;
 mod nobody_sets;

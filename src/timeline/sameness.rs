@@ -7,6 +7,24 @@ use crate::terraform::{Map, Path, Value};
 /// Maps whose values are the user's own text, which no API rewrites.
 const FREE_TEXT: [&str; 4] = ["tags", "labels", "environment", "description"];
 
+/// How the names of attributes end whose case APIs ignore: enumerations, host names and database identifiers.
+const CASELESS: [&str; 14] = [
+    "window",
+    "protocol",
+    "type",
+    "mode",
+    "status",
+    "state",
+    "tier",
+    "engine",
+    "identifier",
+    "group_name",
+    "domain_name",
+    "dns_name",
+    "cidr_block",
+    "location",
+];
+
 /// Whether two values differ at most in type, order, emptiness or the spelling of a document or a time.
 pub fn same(differ: Differ, a: &Value, b: &Value) -> bool {
     if a == b || (a.is_unset() && b.is_unset()) || differ.equivalent(Some(a), Some(b)) {
@@ -49,7 +67,11 @@ fn is_respelling(path: &Path, requested: &str, actual: &str) -> bool {
     let is_version = path.keys().next_back().is_some_and(|name| name.ends_with("version"));
     let is_fuller_version = is_version && actual.strip_prefix(requested).is_some_and(|rest| rest.starts_with('.'));
     let is_protocol = path.keys().next_back().is_some_and(|name| name.ends_with("protocol"));
-    requested.trim_end_matches('.').eq_ignore_ascii_case(actual.trim_end_matches('.'))
+    let ignores_case = path.keys().next_back().is_some_and(|name| CASELESS.iter().any(|ending| name.ends_with(ending)));
+    // A DNS name can end with a dot.
+    let (plain_requested, plain_actual) = (requested.trim_end_matches('.'), actual.trim_end_matches('.'));
+    plain_requested == plain_actual
+        || (ignores_case && plain_requested.eq_ignore_ascii_case(plain_actual))
         || is_arn_of(requested, actual)
         || is_arn_of(actual, requested)
         || is_fuller_version
@@ -86,8 +108,15 @@ fn in_order(document: Value) -> Value {
             members.sort_unstable();
             Value::List(members)
         }
+        Value::String(text) => Value::String(account_of_root(&text).map_or(text.clone(), str::to_owned)),
         scalar => scalar,
     }
+}
+
+/// AWS stores a principal that is given as an account's id as the ARN of its root.
+fn account_of_root(principal: &str) -> Option<&str> {
+    let (_, account) = principal.strip_prefix("arn:")?.strip_suffix(":root")?.split_once(":iam::")?;
+    Some(account)
 }
 
 #[cfg(test)]
@@ -102,6 +131,11 @@ mod tests {
         for (a, b, other) in [
             ("30", r#""30""#, "31"),
             ("null", "false", "true"),
+            (
+                r#""{\"AWS\": \"111\"}""#,
+                r#""{\"AWS\": \"arn:aws:iam::111:root\"}""#,
+                r#""{\"AWS\": \"arn:aws:iam::222:root\"}""#,
+            ),
             (r#"["a", "b"]"#, r#"["b", "a"]"#, r#"["a"]"#),
             (r#""a""#, r#"["a"]"#, r#"["a", "b"]"#),
             (r#"{"port": 22, "self": false}"#, r#"{"port": 22}"#, r#"{"port": 22, "self": true}"#),
@@ -122,6 +156,7 @@ mod tests {
             ("task_definition", "web:7", "arn:aws:ecs:eu-west-1:1:task-definition/web:7", true),
             ("task_definition", "web:8", "arn:aws:ecs:eu-west-1:1:task-definition/web:7", false),
             ("maintenance_window", "Sun:05:00", "sun:05:00", true),
+            ("handler", "Main.run", "main.run", false),
             ("tags.Stage", "Prod", "prod", false),
             ("ip_protocol", "6", "tcp", true),
         ] {

@@ -7,8 +7,9 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::fact::{About, Fact, Told};
+use super::fact::{About, Fact, FactKind, Told, order_of};
 use super::layout::{Layout, value_at};
+use super::like_calls::LikeCalls;
 use super::sameness;
 use super::unit::Unit;
 use crate::terraform::{Instance, Path, Value};
@@ -20,6 +21,7 @@ pub struct Subjects<'a> {
     layout: &'a Layout<'a>,
     specific: BTreeMap<&'a Unit, Vec<&'a Rc<Fact>>>,
     general: Vec<&'a Rc<Fact>>,
+    general_calls: Vec<LikeCalls<'a>>,
     /// A large set is cut into members once for each instance, and not once for each member.
     members: RefCell<HashMap<(*const Instance, Path), MembersByKey>>,
 }
@@ -33,10 +35,18 @@ pub struct Timeline<'a> {
 impl<'a> Subjects<'a> {
     /// `facts` are in order.
     pub fn new(layout: &'a Layout<'a>, facts: &'a [Rc<Fact>]) -> Self {
-        let mut subjects = Self { layout, specific: BTreeMap::new(), general: Vec::new(), members: RefCell::default() };
+        let mut subjects = Self {
+            layout,
+            specific: BTreeMap::new(),
+            general: Vec::new(),
+            general_calls: Vec::new(),
+            members: RefCell::default(),
+        };
         for fact in facts {
             match &fact.about {
                 About::Unit(unit) => subjects.specific.entry(unit).or_default().push(fact),
+                About::Within(_) if fact.kind == FactKind::Denied => {}
+                About::Within(_) if fact.kind == FactKind::Set => subjects.add_general_call(fact),
                 About::Within(_) | About::AllBut(_) | About::Everything => subjects.general.push(fact),
                 About::Resource => {}
             }
@@ -44,19 +54,31 @@ impl<'a> Subjects<'a> {
         subjects
     }
 
+    fn add_general_call(&mut self, call: &'a Rc<Fact>) {
+        let is_like =
+            |other: &Fact| other.about == call.about && other.value == call.value && other.doubt == call.doubt;
+        let known = self.general_calls.iter().position(|calls| calls.example().is_some_and(is_like));
+        let index = known.unwrap_or_else(|| {
+            self.general_calls.push(LikeCalls::default());
+            self.general_calls.len() - 1
+        });
+        self.general_calls[index].push(call);
+    }
+
     pub fn timelines(&'a self) -> impl Iterator<Item = Timeline<'a>> {
         self.specific.iter().map(|(unit, specific)| {
             let mut facts = specific.clone();
             facts.extend(self.general.iter().filter(|fact| covers(fact, unit) && !is_overruled(fact, specific)));
             facts.sort_by_key(|fact| order_of(fact));
+            let mut calls = Vec::new();
+            for like in self.general_calls.iter().filter(|like| like.example().is_some_and(|call| covers(call, unit))) {
+                calls.extend(like.among(&facts).into_iter().filter(|call| !is_overruled(call, specific)));
+            }
+            facts.append(&mut calls);
+            facts.sort_by_key(|fact| order_of(fact));
             Timeline { unit, facts, subjects: self }
         })
     }
-}
-
-/// Calls in one slot go by their time, and versions by their position.
-pub fn order_of(fact: &Fact) -> impl Ord + use<> {
-    (fact.slot, fact.version(), fact.call().map(|event| event.time))
 }
 
 fn covers(fact: &Fact, unit: &Unit) -> bool {
@@ -69,7 +91,9 @@ fn covers(fact: &Fact, unit: &Unit) -> bool {
 
 fn is_overruled(general: &Fact, specific: &[&Rc<Fact>]) -> bool {
     let first = specific.partition_point(|fact| order_of(fact) < order_of(general));
-    let mut simultaneous = specific[first..].iter().take_while(|fact| fact.slot == general.slot);
+    let mut simultaneous = specific[first..].iter().take_while(|fact| {
+        fact.slot == general.slot && (general.call().is_none() || order_of(fact) == order_of(general))
+    });
     let event_id = |fact: &'_ Fact| fact.call().map(Rc::as_ptr);
     simultaneous
         .any(|fact| discriminant(&fact.kind) == discriminant(&general.kind) && event_id(fact) == event_id(general))

@@ -76,3 +76,175 @@ fn a_trail_of_another_account_covers_nothing() {
     assert_eq!(diagnosis["coverage"].column("cloudtrail_gaps", "account"), ["123456789012"]);
     story.sandbox().run("diagnose").says("no records of account 123456789012 in us-east-1");
 }
+
+/// Each finding as `confidence status attribute caller`, in the order of those words.
+fn told(story: &Story) -> Vec<String> {
+    let words = |finding: &Value| {
+        ["confidence", "status", "attribute", "caused_by"]
+            .map(|field| finding[field].as_str().unwrap_or("-").to_owned())
+    };
+    let mut lines: Vec<String> = story.findings().iter().map(|finding| words(finding).join(" ")).collect();
+    lines.sort();
+    lines
+}
+
+fn respond(story: &mut Story, response: Value) {
+    story.records.last_mut().unwrap()["responseElements"] = response;
+}
+
+const GROUP: &str = "aws_security_group.web";
+
+fn group_with(ingress: Value) -> Story {
+    Story::new(&[(GROUP, json!({"id": "sg-01234567", "ingress": ingress}))])
+}
+
+fn ssh_permission() -> Value {
+    let rule =
+        json!({"ipProtocol": "tcp", "fromPort": 22, "toPort": 22, "ipRanges": {"items": [{"cidrIp": "0.0.0.0/0"}]}});
+    json!({"groupId": "sg-01234567", "ipPermissions": {"items": [rule]}})
+}
+
+fn ssh_rule() -> Value {
+    json!([{"protocol": "tcp", "from_port": 22, "to_port": 22, "cidr_blocks": ["0.0.0.0/0"]}])
+}
+
+fn revoke_by_id(story: &mut Story) {
+    let ids = json!({"items": [{"securityGroupRuleId": "sgr-01234567"}]});
+    story.console("ec2", "RevokeSecurityGroupIngress", json!({"groupId": "sg-01234567", "securityGroupRuleIds": ids}));
+}
+
+#[test]
+fn a_rule_that_is_revoked_by_its_id_is_known_from_the_response() {
+    let mut story = group_with(ssh_rule());
+    revoke_by_id(&mut story);
+    let rule = json!({"ipProtocol": "tcp", "fromPort": 22, "toPort": 22, "cidrIpv4": "0.0.0.0/0"});
+    respond(&mut story, json!({"revokedSecurityGroupRuleSet": {"items": [rule]}}));
+    assert_eq!(told(&story), ["likely open ingress dana"]);
+}
+
+#[test]
+fn a_port_that_is_opened_again_is_the_second_persons_doing() {
+    let mut story = group_with(json!([]));
+    story.console("ec2", "AuthorizeSecurityGroupIngress", ssh_permission());
+    revoke_by_id(&mut story);
+    story.console_as("erik", "ec2", "AuthorizeSecurityGroupIngress", ssh_permission());
+    story.plan(&[(GROUP, json!({"ingress": ssh_rule()}), json!({}))]);
+    assert_eq!(told(&story), ["confirmed open ingress erik", "likely resolved ingress dana"]);
+}
+
+#[test]
+fn a_call_whose_response_says_that_it_found_nothing_changed_nothing() {
+    let mut story = group_with(ssh_rule());
+    story.console("ec2", "RevokeSecurityGroupIngress", ssh_permission());
+    respond(&mut story, json!({"unknownIpPermissionSet": ssh_permission()["ipPermissions"]}));
+    assert_eq!(told(&story), [] as [&str; 0]);
+
+    let mut story = Story::new(&[("aws_ssm_parameter.url", json!({"id": "/app/url", "name": "/app/url"}))]);
+    story.console("ssm", "DeleteParameters", json!({"names": ["/app/url"]}));
+    respond(&mut story, json!({"deletedParameters": [], "invalidParameters": ["/app/url"]}));
+    assert_eq!(told(&story), [] as [&str; 0]);
+}
+
+#[test]
+fn a_record_that_one_batch_deletes_and_creates_is_edited() {
+    let record = json!({"id": "Z1234_www_A", "zone_id": "Z1234", "name": "www.example.com", "type": "A", "records": ["192.0.2.1"]});
+    let mut story = Story::new(&[("aws_route53_record.www", record)]);
+    let change = |action: &str, address: &str| json!({"action": action, "resourceRecordSet": {"name": "www.example.com.", "type": "A", "resourceRecords": [{"value": address}]}});
+    let batch = json!({"changes": [change("DELETE", "192.0.2.1"), change("CREATE", "192.0.2.2")]});
+    story.console("route53", "ChangeResourceRecordSets", json!({"hostedZoneId": "Z1234", "changeBatch": batch}));
+    assert_eq!(told(&story), ["likely open records dana"]);
+}
+
+#[test]
+fn a_form_that_resends_the_value_from_before_an_unlogged_apply_may_change_nothing() {
+    let mut story = function();
+    story.unlogged(|state| _ = state.set(FUNCTION, "timeout", 900));
+    let form = json!({"functionName": "api", "timeout": 3, "tracingConfig": {"mode": "Active"}});
+    story.console("lambda", UPDATE_FUNCTION, form);
+    assert_eq!(told(&story), ["likely open tracing_config[0].mode dana", "possible open timeout dana"]);
+}
+
+#[test]
+fn deleting_the_database_that_took_a_renamed_ones_name_is_no_deletion() {
+    let mut story = Story::new(&[("aws_db_instance.shop", json!({"id": "db-ABCDEF", "identifier": "shop"}))]);
+    let rename =
+        json!({"dBInstanceIdentifier": "shop", "newDBInstanceIdentifier": "shop-old", "applyImmediately": true});
+    story.console("rds", "ModifyDBInstance", rename);
+    story.console_as("erik", "rds", "DeleteDBInstance", json!({"dBInstanceIdentifier": "shop"}));
+    assert_eq!(told(&story), ["likely open identifier dana"]);
+}
+
+#[test]
+fn a_deletion_that_is_cancelled_is_resolved() {
+    let mut story = Story::new(&[("aws_secretsmanager_secret.db", json!({"id": "prod-db", "name": "prod-db"}))]);
+    story.console("secretsmanager", "DeleteSecret", json!({"secretId": "prod-db"}));
+    story.console("secretsmanager", "RestoreSecret", json!({"secretId": "prod-db"}));
+    assert_eq!(told(&story), ["likely resolved - dana"]);
+}
+
+#[test]
+fn of_two_calls_that_carry_a_blocks_new_value_the_first_made_the_change() {
+    let (listener, arn) =
+        ("aws_lb_listener.web", "arn:aws:elasticloadbalancing:us-east-1:123456789012:listener/app/web/1/2");
+    let mut story = Story::new(&[(
+        listener,
+        json!({"id": arn, "arn": arn, "default_action": [{"target_group_arn": "group-blue"}]}),
+    )]);
+    for person in ["dana", "erik"] {
+        let request = json!({"listenerArn": arn, "defaultActions": [{"targetGroupArn": "group-green"}]});
+        story.console_as(person, "elasticloadbalancing", "ModifyListener", request);
+    }
+    story.plan(&[(listener, json!({"default_action": [{"target_group_arn": "group-green"}]}), json!({}))]);
+    assert_eq!(told(&story), ["confirmed open default_action[0].target_group_arn dana"]);
+}
+
+#[test]
+fn a_call_that_only_removes_does_not_explain_a_new_rule() {
+    let mut story = group_with(json!([]));
+    revoke_by_id(&mut story);
+    story.plan(&[(GROUP, json!({"ingress": ssh_rule()}), json!({}))]);
+    assert_eq!(told(&story), ["likely open ingress -"]);
+}
+
+#[test]
+fn drift_that_has_a_call_of_its_own_is_not_put_down_to_another_call() {
+    let mut story = function();
+    story.console("lambda", UPDATE_FUNCTION, json!({"functionName": "api", "timeout": 60}));
+    story.plan(&[(FUNCTION, json!({"timeout": 60, "tracing_config": [{"mode": "Active"}]}), json!({}))]);
+    assert_eq!(told(&story), ["confirmed open timeout dana", "likely open tracing_config[0].mode -"]);
+}
+
+#[test]
+fn acknowledging_one_change_does_not_acknowledge_the_routine_that_it_begins() {
+    let mut story = function();
+    let set_timeout = |story: &mut Story, timeout: u32| {
+        story.console("lambda", UPDATE_FUNCTION, json!({"functionName": "api", "timeout": timeout}));
+    };
+    set_timeout(&mut story, 10);
+    story.sandbox().ok(&format!("ack {} --note agreed", story.findings()[0].text("id")));
+    for timeout in 11..15 {
+        set_timeout(&mut story, timeout);
+    }
+    story.finds(json!({"real_value": 14, "acknowledged": false}));
+}
+
+#[test]
+fn a_calls_value_is_masked_wherever_the_state_would_mask_it() {
+    let attributes =
+        json!({"id": "api", "function_name": "api", "description": "", "handler": "", "layers": ["old-layer"]});
+    let mut story = Story::new(&[(FUNCTION, attributes)]);
+    let request =
+        json!({"functionName": "api", "description": "by-rule", "handler": "marked-later", "layers": ["in-a-list"]});
+    story.console("lambda", UPDATE_FUNCTION, request);
+    story.unlogged(|state| {
+        _ = state.set(FUNCTION, "handler", "main").mark(FUNCTION, "handler").mark(FUNCTION, "layers")
+    });
+    let sandbox = story.sandbox();
+    sandbox.write("tfhist.toml", "[secrets]\nmask = ['aws_lambda_function.description']\n");
+    sandbox.ok("redact");
+    for line in ["diagnose --all --format json", "trace aws_lambda_function.api --format json", "report -o - --all"] {
+        let output = sandbox.ok(line);
+        assert!(output.contains("dana"), "{output}");
+        assert!(["by-rule", "marked-later", "in-a-list"].iter().all(|secret| !output.contains(secret)), "{output}");
+    }
+}

@@ -89,6 +89,20 @@ fn a_format_1_database_keeps_its_findings_and_acknowledgement_when_it_is_migrate
 }
 
 #[test]
+fn an_acknowledgement_of_format_1_does_not_lapse_because_the_rules_are_surer() {
+    let sandbox = released();
+    let database = rusqlite::Connection::open(sandbox.path("tfhist.db")).unwrap();
+    database.execute("UPDATE acknowledgements SET confidence = 'likely'", []).unwrap();
+    drop(database);
+    for _before_and_after_migration in 0..2 {
+        let diagnosis = sandbox.json("diagnose");
+        let finding = diagnosis.entry("findings", "kind", "state-deleted");
+        assert_eq!((&finding["confidence"], &finding["acknowledged"]), (&json!("confirmed"), &json!(true)));
+        sandbox.ok("redact");
+    }
+}
+
+#[test]
 fn a_read_only_copy_of_format_1_answers() {
     let sandbox = released();
     let mut permissions = fs::metadata(sandbox.path("tfhist.db")).unwrap().permissions();

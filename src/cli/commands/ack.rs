@@ -57,6 +57,7 @@ impl Ack {
             store.redactor(Some(state.row))?.mask_text(&mut note);
             let (severity, confidence) = (finding.severity.to_string(), finding.confidence.to_string());
             let given = Acknowledgement {
+                is_of_format_1: false,
                 finding: finding.id.clone(),
                 by: by.clone(),
                 note,

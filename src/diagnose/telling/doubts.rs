@@ -35,13 +35,16 @@ pub fn doubt(strand: Strand) -> String {
         (Some(Doubt::NoRefreshShown), _) => "No log shows that the run only refreshed this resource.",
         (Some(Doubt::WhoseRun), _) => "With no locks from that time, it may also have been a run of this state.",
         (Some(Doubt::StateDistrusted), _) => {
-            "The state's value came from a restore or from a run that did not finish, so it may never have been real."
+            "The state's value may not have been real before: it was restored or left by an unfinished run, or the resource was deleted since."
         }
         (Some(Doubt::OutcomeUnknown), _) => {
             "Terraform stopped waiting for the answer, so the update may have been made all the same."
         }
         (Some(Doubt::MayBeDrift), _) => {
             "The same run found drift in this resource, so it may only have recorded what it read."
+        }
+        (Some(Doubt::MayBeResent), _) => {
+            "This is also the value from before an apply with no log. If that apply failed, the call only repeated it."
         }
         (Some(Doubt::NobodySetsIt), _) => {
             "This attribute is read-only or changes by itself, so probably nobody set it."

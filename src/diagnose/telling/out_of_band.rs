@@ -8,6 +8,7 @@ use crate::correlate::Position;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Severity};
 use crate::diagnose::folding::{Incident, Strand};
+use crate::diagnose::identity::finding_id;
 use crate::evidence::{Agent, Event};
 use crate::terraform::{Operation, Path};
 use crate::timeline::{Confidence, Divergence, Doubt, Unit};
@@ -30,6 +31,11 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
         tell_deletion(case, &mut finding, main);
     } else {
         tell_change(case, &mut finding, incident);
+    }
+    if main.routine_calls.is_some() {
+        // Whoever acknowledged the first change did not review the rest.
+        finding.id = finding_id(&[&finding.id, "routine"]);
+        finding.other_ids.clear();
     }
     if found.call.is_none() {
         for call in main.chronicle.calls_in_window(found).rev().take(CANDIDATES) {

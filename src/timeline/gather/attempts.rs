@@ -191,7 +191,14 @@ impl Gatherer<'_> {
         let mut facts = Vec::new();
         for change in intent.changes.iter().filter(|change| !self.is_rewritten_set(index, &change.unit)) {
             let (about, value) = (About::Unit(change.unit.clone()), Told::Value(change.after.clone()));
-            facts.push(Fact { about, value, from: Some(change.before.clone()), ..tried.clone() });
+            // No version needs to follow such a change, so its log is all the proof that there can be.
+            let is_done = tried.step().is_some_and(|step| step.result == StepResult::Done);
+            let kind = if is_done && intent.restored.contains(&change.unit) {
+                FactKind::Tried(Fate::Worked)
+            } else {
+                tried.kind
+            };
+            facts.push(Fact { about, kind, value, from: Some(change.before.clone()), ..tried.clone() });
         }
         for path in &intent.hidden {
             facts.push(Fact { about: About::Within(path.clone()), value: Told::Hidden, doubt: None, ..tried.clone() });

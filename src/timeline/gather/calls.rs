@@ -29,11 +29,34 @@ impl Gatherer<'_> {
             let fact = self.fact_of_call(call, in_run);
             self.facts.push(fact.clone());
             for effect in &call.meaning.effects {
-                self.add_effect(call, effect, &fact);
+                self.add_effect(call, &self.masked(effect, call), &fact);
             }
         }
         for (run, calls) in by_run {
             self.add_rest_of_refused_update(run, &calls);
+        }
+    }
+
+    /// A stored call is masked without knowing which attribute each of its parameters sets.
+    fn masked(&self, effect: &Effect, call: &MatchedCall) -> Effect {
+        let masked = |path: &Path, mut value: Value| {
+            (self.inputs.mask)(self.resource.address_at(call.base), path, &mut value);
+            value
+        };
+        match effect {
+            Effect::Set(path, value) => {
+                let value = masked(path, value.clone());
+                // A list's secret members are marked by their place, which a call need not keep.
+                let held = call.held.as_ref().map(|held| value_at(&held.attributes, path)).unwrap_or_default();
+                let is_list_of_secrets =
+                    [&held, &value].iter().any(|list| list.items().iter().any(Value::holds_secret));
+                if is_list_of_secrets { Effect::Hide(path.clone()) } else { Effect::Set(path.clone(), value) }
+            }
+            Effect::Add(path, member) | Effect::Remove(path, member) => {
+                let alone = Value::List(vec![member.clone()]);
+                if masked(path, alone.clone()) == alone { effect.clone() } else { Effect::Hide(path.clone()) }
+            }
+            Effect::Create | Effect::Delete | Effect::Hide(_) => effect.clone(),
         }
     }
 

@@ -29,6 +29,8 @@ pub struct Intent {
     pub changes: Vec<UnitChange>,
     pub hidden: Vec<Path>,
     pub unknown: Vec<Path>,
+    /// Those of the changes that only go back to what the state holds.
+    pub restored: BTreeSet<Unit>,
 }
 
 impl Intent {

@@ -10,11 +10,10 @@ use std::rc::Rc;
 
 use super::call_matching::MatchedCall;
 use super::dossier::Dossier;
-use super::fact::Fact;
+use super::fact::{Fact, order_of};
 use super::inputs::Inputs;
 use super::layout::Layout;
 use super::resource::Resource;
-use super::subject::order_of;
 use gatherer::Gatherer;
 
 /// The facts in order, and the layout that their units are cut by.

@@ -142,7 +142,11 @@ impl Gatherer<'_> {
             }
             return;
         };
-        let intent = self.intent_of(delta, &sides);
+        let mut intent = self.intent_of(delta, &sides);
+        intent.restored = intent.changes.iter().map(|change| change.unit.clone()).collect();
+        for new_to_state in self.layout.changes(&held.attributes, &sides.right) {
+            intent.restored.remove(&new_to_state.unit);
+        }
         if !is_upgrade(&held, delta) {
             self.add_left_side(index, &held, &sides, &intent, &source);
         }

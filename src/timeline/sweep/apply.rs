@@ -68,6 +68,8 @@ impl Sweep<'_> {
         let step = tries().rfind(|fact| fact.call().is_none());
         let calls: Vec<&Rc<Fact>> = tries().filter(|fact| fact.call().is_some()).collect();
         let call = self.deciding_call(&calls);
+        // The plan before a run with no log need not be the one that it applied.
+        let step = step.filter(|step| step.doubt != Some(Doubt::Supposed) || calls.is_empty());
         let deciding = match (call, step) {
             (Some(call), Some(step)) if fate_of(call) != Fate::Worked && fate_of(step) == Fate::Worked => step,
             (Some(call), Some(step)) if fate_of(call) == Fate::Unknown && fate_of(step) == Fate::Refused => step,

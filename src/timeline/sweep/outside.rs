@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::state::{Basis, Sweep};
+use crate::calls::{only_removes, refuses_duplicates};
 use crate::terraform::Value;
 use crate::time::Window;
 use crate::timeline::divergence::{Cause, Divergence};
@@ -15,17 +16,31 @@ impl Sweep<'_> {
             self.unproven.push(call.clone());
             return self.unseen(call);
         };
-        if self.changes_nothing(&value) {
+        if self.changes_nothing(&value) && !self.shows_it_was_undone(call) {
             return self.name_late_caller(call);
         }
         if call.doubt == Some(Doubt::Guessed) {
             return self.unproven.push(call.clone());
         }
+        let may_be_resent =
+            matches!(&self.basis, Basis::Assumed { former: Some(former), .. } if self.timeline.alike(&value, former));
+        // A call that did not say what it removed has removed this, if it could be added again.
+        let removal = self.unproven.pop().filter(|_| self.changes_nothing(&value));
         self.unproven.clear();
-        self.change_reality(Some(value), Basis::Called, call);
+        self.change_reality(Some(value), Basis::Called, removal.as_ref().unwrap_or(call));
         if call.kind == FactKind::Set && !self.is_state_right() && !self.is_creation() {
-            self.open.push(Divergence { call: Some(call.clone()), ..self.divergence(Cause::Outside, call) });
+            let mut found = Divergence { call: Some(call.clone()), ..self.divergence(Cause::Outside, call) };
+            if may_be_resent && self.timeline.unit.set().is_none() {
+                found.doubt = found.doubt.or(Some(Doubt::MayBeResent));
+            }
+            self.open.push(found);
         }
+    }
+
+    /// Adding a rule again works only if it has been removed since somebody else's call added it.
+    fn shows_it_was_undone(&mut self, call: &Fact) -> bool {
+        let was_added_by_a_call = self.open_of(Cause::Outside).is_some_and(|found| found.call.is_some());
+        was_added_by_a_call && call.kind == FactKind::Set && call.call().is_some_and(|event| refuses_duplicates(event))
     }
 
     /// Creating what the state does not track is nobody's fault, and often comes before an import.
@@ -129,7 +144,10 @@ impl Sweep<'_> {
         if let Some(exact) = unproven.iter().rfind(is_exact) {
             return Some(exact.clone());
         }
-        let valueless: Vec<&Rc<Fact>> = unproven.iter().filter(|fact| self.value_of(fact).is_none()).collect();
+        let is_addition = self.timeline.unit.set().is_some() && *value != Value::Null;
+        let can_explain = |fact: &&Rc<Fact>| !is_addition || !fact.call().is_some_and(|event| only_removes(event));
+        let valueless: Vec<&Rc<Fact>> =
+            unproven.iter().filter(|fact| self.value_of(fact).is_none()).filter(can_explain).collect();
         let caller = |fact: &Fact| fact.call().map(|event| event.principal.clone());
         let last = valueless.last()?;
         valueless.iter().all(|other| caller(other) == caller(last)).then(|| Rc::clone(last))

@@ -177,8 +177,8 @@ impl Gatherer<'_> {
     fn add_set(&mut self, held: &Value, path: &Path, value: &Value, fact: Fact) {
         let old = value_at(held, path);
         // A fingerprint says that two values are equal, and not that two others mean something different.
-        if (old.holds_secret() || value.holds_secret()) && !old.is_container() && !same(self.layout.differ, &old, value)
-        {
+        let is_secret = (old.holds_secret() || value.holds_secret()) && !old.is_container();
+        if is_secret && !old.is_empty() && !same(self.layout.differ, &old, value) {
             return self.add_hidden(held, path, fact);
         }
         if !matches!(old, Value::Map(_))

@@ -4,7 +4,8 @@
 suites:
   standard  ingest from a folder, queries, memory and database size, against openssl
   s3        ingest from MinIO, near and 30 ms away, against curl and rclone
-  shapes    large states, blocks and values, many states, locks and CloudTrail records
+  shapes    large states, blocks and values, many states and locks
+  trail     a million CloudTrail records; many calls on one resource
   scaling   ten times the versions, resources, states or evidence; one new version
 
 Build with `cargo build --release` first. The s3 suite needs curl 7.84 or newer, and minio and
@@ -27,7 +28,7 @@ import suites
 import workloads
 
 TARGET = Path(__file__).resolve().parent.parent / "target"
-SUITES = ("standard", "s3", "shapes", "scaling")
+SUITES = ("standard", "s3", "shapes", "trail", "scaling")
 WORK_GB = 15  # what a full run keeps in the work folder
 
 
@@ -99,6 +100,7 @@ def main() -> None:
         "standard": lambda: suites.standard(bench, standard_workload()),
         "s3": lambda: suites.from_s3(bench, standard_workload()),
         "shapes": lambda: suites.shapes(bench),
+        "trail": lambda: suites.trails(bench),
         "scaling": lambda: suites.scaling(bench),
     }
     _preamble(bench)

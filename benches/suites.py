@@ -3,8 +3,8 @@
 import os
 from dataclasses import replace
 
-import proxy
 import busy_resource
+import proxy
 import report
 import s3
 import workloads
@@ -108,7 +108,6 @@ def shapes(bench: Bench) -> None:
     }.items():
         _one_state(bench, title, workloads.generated(bench.data, shape))
     _many_states(bench, Shape(versions=20, resources=20, states=size(1400, 8)))
-    _cloudtrail(bench, size(1_000_000, 5000))
 
 
 def _one_state(bench: Bench, title: str, workload: Workload) -> None:
@@ -158,7 +157,7 @@ def _with_trail(bench: Bench, records: int) -> dict[str, Timing]:
     return {"evidence add": added, **_queries(bench, workload)}
 
 
-def _cloudtrail(bench: Bench, records: int) -> None:
+def _long_trail(bench: Bench, records: int) -> None:
     timings = _with_trail(bench, records)
     report.table(f"{records:,} CloudTrail records on the standard workload")
     for name, timing in timings.items():
@@ -166,6 +165,11 @@ def _cloudtrail(bench: Bench, records: int) -> None:
     limit = _memory_limit(workloads.generated(bench.data, standard_shape(bench)))
     report.size("Peak memory", _peak(*timings.values()), limit)
     report.size("Database", bench.db_bytes())
+
+
+def trails(bench: Bench) -> None:
+    _long_trail(bench, bench.size(1_000_000, 5000))
+    _calls_on_one_resource(bench, bench.size(5000, 50))
 
 
 def scaling(bench: Bench) -> None:
@@ -180,7 +184,6 @@ def scaling(bench: Bench) -> None:
         _tenfold(what, count, small, large)
     records = size(20_000, 500)
     _tenfold("CloudTrail records", records, _with_trail(bench, records), _with_trail(bench, 10 * records))
-    _calls_on_one_resource(bench, size(5000, 50))
     _one_new_version(bench, size(100, 10), size(10_000, 100))
 
 

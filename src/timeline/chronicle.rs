@@ -42,6 +42,7 @@ impl Chronicle {
             all_streaks.append(&mut own_streaks);
         }
         facts.retain(|fact| !fact.is_background());
+        facts.shrink_to_fit();
         let mut configured = BTreeMap::new();
         for (run, notes) in dossier {
             if let Some(names) = notes.drift.as_ref().and_then(|drift| drift.part.configured.clone()) {

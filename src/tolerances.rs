@@ -68,6 +68,8 @@ pub const MANY_RESOURCES: usize = 5;
 pub const HANDOVER: i64 = 7 * DAY;
 /// The console saves one edit of a set as a removal and an addition, this close together.
 pub const ONE_EDIT: i64 = 10 * SECOND;
+/// An old value that is read this soon after a run with no log was probably never changed: nobody undoes a change so fast.
+pub const TIME_TO_UNDO: i64 = 15 * MINUTE;
 /// A shorter value, such as 1 or true, can be in a call by chance.
 pub const DISTINCTIVE_CHARS: usize = 5;
 /// Once is a failure to save, twice is a habit, and three times leaves no doubt.

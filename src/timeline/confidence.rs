@@ -30,6 +30,8 @@ pub fn confidence(divergence: &Divergence) -> Confidence {
         Some(Doubt::NoValue) if is_witnessed && divergence.cause == Cause::Outside && divergence.call.is_some() => {
             return Confidence::Likely;
         }
+        // That the state is wrong was read, and only the cause is in doubt.
+        Some(Doubt::MayBeFailure) => return Confidence::Likely,
         Some(_) => return Confidence::Possible,
     }
     let is_confirmed = match divergence.cause {

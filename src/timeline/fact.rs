@@ -179,6 +179,8 @@ pub enum Doubt {
     MayBeDrift,
     /// The call changed something else, and sent the value from before a run with no log. That run may have failed.
     MayBeResent,
+    /// The value is the one from before a run with no log, which may have failed to change it.
+    MayBeFailure,
     /// The provider's schema makes the attribute read-only, or it moves by itself.
     NobodySetsIt,
     /// The API is known to rewrite this value.

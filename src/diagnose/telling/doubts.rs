@@ -6,7 +6,7 @@ use crate::timeline::{Cause, Confidence, Doubt};
 /// It starts with a space, or is empty.
 pub fn doubt(strand: Strand) -> String {
     let found = strand.first;
-    if strand.confidence > Confidence::Possible {
+    if strand.confidence > Confidence::Possible && found.doubt != Some(Doubt::MayBeFailure) {
         return String::new();
     }
     let sentence = match (found.doubt, found.cause) {
@@ -42,6 +42,9 @@ pub fn doubt(strand: Strand) -> String {
         }
         (Some(Doubt::MayBeDrift), _) => {
             "The same run found drift in this resource, so it may only have recorded what it read."
+        }
+        (Some(Doubt::MayBeFailure), _) => {
+            "This is also the value from before an apply with no log, so that apply may have failed to change it instead."
         }
         (Some(Doubt::MayBeResent), _) => {
             "This is also the value from before an apply with no log. If that apply failed, the call only repeated it."

@@ -245,7 +245,9 @@ impl Sweep<'_> {
         }
         let mut found = self.of_attempt(Cause::FailedApply, attempt);
         let was_just_read = self.last_reading.as_ref().is_some_and(|(run, _)| *run == attempt.deciding.planner);
-        found.was_real_value_seen = was_just_read || matches!(self.basis, Basis::Called);
+        // Where people are changing the value, CloudTrail may lack their last call.
+        let was_set_by_own_call = matches!(self.basis, Basis::Called) && self.open_of(Cause::Outside).is_none();
+        found.was_real_value_seen = was_just_read || was_set_by_own_call;
         found.doubt = match attempt.deciding.doubt {
             _ if attempt.fate == Fate::Unknown => Some(Doubt::OutcomeUnknown),
             Some(Doubt::MayBeDrift) => Some(Doubt::MayBeDrift),

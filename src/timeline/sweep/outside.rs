@@ -9,6 +9,7 @@ use crate::time::Window;
 use crate::timeline::divergence::{Cause, Divergence};
 use crate::timeline::fact::{Doubt, Fact, FactKind, Told};
 use crate::timeline::unit::Unit;
+use crate::tolerances::TIME_TO_UNDO;
 
 impl Sweep<'_> {
     pub fn set(&mut self, call: &Rc<Fact>) {
@@ -118,9 +119,13 @@ impl Sweep<'_> {
             (Some(fact), _) if fact.kind == FactKind::Followed => return,
             (Some(fact), _) => found.attribute_to(&fact),
             (None, Basis::Assumed { former: Some(former), recorded_by }) if self.timeline.same(&former, &value) => {
-                found.cause = Cause::Reverted;
-                found.began = Window::at(recorded_by.time);
-                found.recorded_in = recorded_by.version();
+                if reading.time - recorded_by.time > TIME_TO_UNDO {
+                    found.doubt = found.doubt.or(Some(Doubt::MayBeFailure));
+                } else {
+                    found.cause = Cause::Reverted;
+                    found.began = Window::at(recorded_by.time);
+                    found.recorded_in = recorded_by.version();
+                }
             }
             (None, Basis::Distrusted) => found.doubt = Some(Doubt::StateDistrusted),
             (None, _) => {}

@@ -187,5 +187,8 @@ fn a_change_that_the_state_missed_is_unpersisted_and_no_outside_change() {
 
 #[test]
 fn an_unseen_run_whose_value_is_not_read_back_may_have_failed() {
-    assert_eq!(Story::new().unseen_run(Some(2)).read(1).found(), ["Reverted 2>1 possible"]);
+    let mut at_once = Story::new().unseen_run(Some(2)).read(1);
+    assert_eq!(at_once.found(), ["Outside 2>1 likely"], "an hour later");
+    Rc::make_mut(at_once.facts.last_mut().unwrap()).time = Time(2 * HOUR + 1);
+    assert_eq!(at_once.found(), ["Reverted 2>1 possible"]);
 }

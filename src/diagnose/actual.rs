@@ -91,7 +91,7 @@ impl Question<'_> {
             Some(index) => (Verdict::Diverged, self.diverged(index)),
             None => (Verdict::NeverHeld, self.never_held()),
         };
-        finding.evidence.sort_by_key(|moment| (moment.order, moment.time.whole_seconds()));
+        finding.put_moments_in_order();
         let Finding { summary, last_good, first_bad, .. } = finding.clone();
         (Actual { verdict, summary, last_written, last_good, first_bad }, Some(finding))
     }

@@ -42,7 +42,7 @@ fn find_all(case: &Case) -> Vec<Finding> {
 }
 
 fn tidy(finding: &mut Finding) {
-    finding.evidence.sort_by_key(|moment| (moment.order, moment.time.whole_seconds()));
+    finding.put_moments_in_order();
     if finding.confidence == Confidence::Confirmed {
         finding.would_settle = None;
     }

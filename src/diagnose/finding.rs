@@ -134,6 +134,10 @@ impl Finding {
         self.evidence.push(moment);
     }
 
+    pub(super) fn put_moments_in_order(&mut self) {
+        self.evidence.sort_by_key(|moment| (moment.order, moment.time.whole_seconds()));
+    }
+
     pub(super) fn end(&mut self, when: Window, version: Option<VersionRef>) {
         self.status = FindingStatus::Resolved;
         self.resolved = version;

@@ -1,4 +1,4 @@
-"""Runs one command with its output discarded, and prints its exit status, seconds and peak bytes.
+"""Runs one command with its output discarded, and prints its exit status, seconds, CPU seconds and peak bytes.
 
 A child's peak memory starts at its parent's, so the parent is this bare interpreter and not the benchmark.
 """
@@ -13,4 +13,5 @@ if __name__ == "__main__":
     child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[discard])
     _, status, usage = os.wait4(child, 0)
     seconds = time.perf_counter() - start
-    print(os.waitstatus_to_exitcode(status), seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(os.waitstatus_to_exitcode(status), seconds, usage.ru_utime + usage.ru_stime, peak_bytes)

@@ -23,8 +23,12 @@ SHORT_SECONDS = 0.05  # a shorter command is noisy and cheap, so it runs three t
 @dataclass(frozen=True)
 class Timing:
     seconds: float  # the median
+    cpu_seconds: float  # the median of user plus system time
     peak_bytes: int  # the highest
     runs: int
+
+    def on_cpu(self) -> "Timing":
+        return replace(self, seconds=self.cpu_seconds)
 
 
 def environment(home: Path) -> dict[str, str]:
@@ -55,6 +59,8 @@ class Bench:
     env: dict[str, str]
     runs: int
     quick: bool
+    against: Path | None = None  # the binary to compare with
+    db_name: str = "tfhist.db"
 
     @property
     def data(self) -> Path:
@@ -66,13 +72,18 @@ class Bench:
 
     @property
     def db(self) -> Path:
-        return self.scratch / "tfhist.db"
+        return self.scratch / self.db_name
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full
 
     def with_env(self, **variables: str) -> "Bench":
         return replace(self, env=self.env | variables)
+
+    def other(self) -> "Bench":
+        """The binary to compare with, on a database of its own."""
+        assert self.against
+        return replace(self, binary=self.against, against=None, db_name="against.db")
 
     def _run(self, command: Command, cwd: Path | None) -> subprocess.CompletedProcess[str]:
         cwd = cwd or self.scratch
@@ -84,20 +95,28 @@ class Bench:
             _fail(command, done.returncode, done.stderr)
         return done.stdout
 
-    def time(self, command: Command, before: Callable[[], object] | None = None, cwd: Path | None = None) -> Timing:
-        """`before` prepares each run, off the clock."""
+    def time(
+        self,
+        command: Command,
+        before: Callable[[], object] | None = None,
+        cwd: Path | None = None,
+        refusal: str = "",
+    ) -> Timing:
+        """`before` prepares each run, off the clock. With `refusal`, the command must exit 2 and say those words."""
         times: list[float] = []
+        cpu_times: list[float] = []
         peak = 0
         while not times or (len(times) < self._runs_for(min(times)) and sum(times) < BUDGET_SECONDS):
             if before:
                 before()
             done = self._run([*LAUNCHER, *command], cwd)
             status, *figures = done.stdout.split() or ["unknown"]
-            if status != "0":
+            if status != ("2" if refusal else "0") or refusal not in done.stderr:
                 _fail(command, status, done.stderr)
             times.append(float(figures[0]))
-            peak = max(peak, int(figures[1]))
-        return Timing(statistics.median(times), peak, len(times))
+            cpu_times.append(float(figures[1]))
+            peak = max(peak, int(figures[2]))
+        return Timing(statistics.median(times), statistics.median(cpu_times), peak, len(times))
 
     def _runs_for(self, seconds: float) -> int:
         return self.runs * (3 if seconds < SHORT_SECONDS else 1)
@@ -109,8 +128,8 @@ class Bench:
         self.output(command, cwd=workload.folder)
         return self.time(command, cwd=workload.folder)
 
-    def tfhist(self, *arguments: str | Path, before: Callable[[], object] | None = None) -> Timing:
-        return self.time([self.binary, "--db", self.db, *arguments], before)
+    def tfhist(self, *arguments: str | Path, before: Callable[[], object] | None = None, refusal: str = "") -> Timing:
+        return self.time([self.binary, "--db", self.db, *arguments], before, refusal=refusal)
 
     def ask(self, *arguments: str | Path) -> Any:
         return json.loads(self.output([self.binary, "--db", self.db, "--format", "json", *arguments]))

@@ -3,6 +3,7 @@
 from measure import Timing
 
 MB = 1_000_000
+AGAINST = "other binary"
 
 
 def duration(seconds: float) -> str:
@@ -26,11 +27,14 @@ def _time(timing: Timing) -> str:
     return duration(timing.seconds) + ("†" if timing.runs < 3 else "")
 
 
-def time(name: str, ours: Timing, limit: float | None = None) -> None:
+def time(name: str, ours: Timing, limit: float | None = None, against: Timing | None = None) -> None:
+    baseline = f"{AGAINST} {_time(against)}" if against else ""
+    times = f"{ours.seconds / against.seconds:.2f}x" if against else ""
+    cells = name, _time(ours), baseline, times
     if limit is None:
-        row(name, _time(ours))
+        row(*cells)
     else:
-        row(name, _time(ours), target=f"at most {limit:g} s", met=ours.seconds <= limit)
+        row(*cells, f"at most {limit:g} s", ours.seconds <= limit)
 
 
 def ratio(name: str, ours: Timing, baseline_name: str, baseline: Timing, limit: float | None = None) -> None:
@@ -47,8 +51,19 @@ def speedup(name: str, ours: Timing, hashing: Timing, least: float) -> None:
     row(name, _time(ours), f"openssl {_time(hashing)}", f"{times:.1f}x faster", f"{least:g}x faster", times >= least)
 
 
-def size(name: str, ours: int, limit: int | None = None) -> None:
+def size(name: str, ours: int, limit: int | None = None, against: int | None = None) -> None:
+    cells = _sizes(name, ours, against)
     if limit is None:
-        row(name, megabytes(ours))
+        row(*cells)
     else:
-        row(name, megabytes(ours), target=f"at most {megabytes(limit)}", met=ours <= limit)
+        row(*cells, f"at most {megabytes(limit)}", ours <= limit)
+
+
+def size_ratio(name: str, ours: int, against: int, limit: float) -> None:
+    row(*_sizes(name, ours, against), f"at most {limit:g}x", ours / against <= limit)
+
+
+def _sizes(name: str, ours: int, against: int | None) -> tuple[str, str, str, str]:
+    if against is None:
+        return name, megabytes(ours), "", ""
+    return name, megabytes(ours), f"{AGAINST} {megabytes(against)}", f"{ours / against:.2f}x"

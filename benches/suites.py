@@ -28,10 +28,13 @@ def _table(title: str, workload: Workload) -> None:
     report.table(f"{title}: {workload.versions:,} versions, {report.megabytes(sum(workload.sizes()))}")
 
 
-def _queries(bench: Bench, workload: Workload, *options: str) -> dict[str, Timing]:
+def expect_needle(bench: Bench, workload: Workload, *options: str) -> None:
     if not bench.ask("search", workload.needle, *options)["matches"]:
         raise SystemExit(f"search did not find {workload.needle}")
-    commands = [
+
+
+def query_commands(workload: Workload) -> list[tuple[str, ...]]:
+    return [
         ("trace", workload.address, workload.attribute),
         ("blame", workload.address),
         ("diff",),
@@ -39,7 +42,11 @@ def _queries(bench: Bench, workload: Workload, *options: str) -> dict[str, Timin
         ("search", workload.needle),
         ("diagnose",),
     ]
-    return {command[0]: bench.tfhist(*command, *options) for command in commands}
+
+
+def _queries(bench: Bench, workload: Workload, *options: str) -> dict[str, Timing]:
+    expect_needle(bench, workload, *options)
+    return {command[0]: bench.tfhist(*command, *options) for command in query_commands(workload)}
 
 
 def _peak(*timings: Timing) -> int:

@@ -61,7 +61,7 @@ impl<'a> Revealer<'a> {
 
 fn restore(value: &mut Value, known: &HashMap<Fingerprint, Value>) {
     match value {
-        Value::Secret(fingerprint) | Value::Document(fingerprint, _) => {
+        Value::Secret(fingerprint) | Value::Document(fingerprint, _) | Value::Text(fingerprint, _) => {
             if let Some(clear) = known.get(fingerprint) {
                 *value = clear.clone();
             }

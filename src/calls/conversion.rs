@@ -9,7 +9,7 @@ pub fn as_attribute(given: &Value, held: &Value) -> Option<Value> {
         return None;
     }
     match (given, held) {
-        (Value::Null | Value::Secret(_) | Value::Document(..), _) => Some(given.clone()),
+        (Value::Null | Value::Secret(_) | Value::Document(..) | Value::Text(..), _) => Some(given.clone()),
         (Value::String(text), Value::Number(_) | Value::Bool(_)) if text.is_empty() => Some(Value::Null),
         (Value::String(text), Value::Number(_) | Value::Bool(_)) => {
             serde_json::from_str(&text.to_lowercase()).ok().filter(|typed: &Value| !typed.is_container())

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::conversion::as_attribute;
 use super::effect::Effect;
 use super::identity::is_own_name;
+use super::parameters::elements;
 use super::scope::Scope;
 use super::table::{event_source_of, operation_of};
 use crate::diff::Differ;
@@ -17,15 +18,16 @@ const UPDATING_VERBS: [&str; 5] = ["Put", "Update", "Modify", "Set", "Change"];
 const DELETING_VERBS: [&str; 2] = ["Delete", "Terminate"];
 
 /// Whether the call goes to the resource's own service and uses its id, ARN or name.
-pub fn names_resource(event: &Event, kind: &str, held: &Value) -> bool {
+pub fn names_resource(differ: Differ, event: &Event, kind: &str, held: &Value) -> bool {
     let scope = Scope::of(held);
     let source = event_source_of(kind).unwrap_or(scope.event_source());
     let is_its_service = source.is_empty() || source == event.service;
-    is_its_service && event.parameters.scalars().iter().any(|text| is_own_name(text, held))
+    let mut given = event.parameters.leaves().into_iter().flat_map(|(_, leaf)| elements(leaf));
+    is_its_service && given.any(|value| is_own_name(differ, value, held))
 }
 
 /// What a call that names the resource seems to do to it.
-pub fn guess(event: &Event, kind: &str, held: &Value) -> Vec<Effect> {
+pub fn guess(differ: Differ, event: &Event, kind: &str, held: &Value) -> Vec<Effect> {
     if seems_to_delete(event, kind, held) {
         return vec![Effect::Delete];
     }
@@ -40,7 +42,7 @@ pub fn guess(event: &Event, kind: &str, held: &Value) -> Vec<Effect> {
         let mut parameters = given.iter().filter(|(other, _)| is_named_so(other));
         let (Some((_, parameter)), None) = (parameters.next(), parameters.next()) else { continue };
         let is_ambiguous = own.iter().filter(|(other, _)| is_named_so(other)).count() > 1;
-        let is_identity = value.as_str().is_some_and(|text| is_own_name(text, held));
+        let is_identity = is_own_name(differ, value, held);
         // S3 marks a request with an empty parameter, and EC2 writes one for all that a request left out.
         if is_ambiguous || is_identity || parameter.is_empty() {
             continue;

@@ -4,25 +4,40 @@ use percent_encoding::percent_decode_str;
 
 use super::parameters::{Parameters, elements};
 use super::table::{Identity, TABLE};
-use crate::terraform::{Path, Value, is_real_id};
+use crate::diff::Differ;
+use crate::terraform::{Fingerprint, Path, Value, is_real_id};
 
 /// The attributes by which most calls name a resource.
 const USUAL_NAMES: [&str; 4] = ["id", "arn", "name", "identifier"];
 
 /// Every part of the identity that the instance has must fit, and at least one by a value that is not empty.
-pub(super) fn identifies(identity: &Identity, parameters: &Parameters, held: &Value, ignore_case: bool) -> bool {
+pub(super) fn identifies(
+    differ: Differ,
+    identity: &Identity,
+    parameters: &Parameters,
+    held: &Value,
+    ignore_case: bool,
+) -> bool {
     let mut is_named = false;
     for (attributes, parameter) in &identity.0 {
         let own = values_of(attributes, held);
         if own.is_empty() {
             continue;
         }
-        let own: Vec<&str> = own.iter().flat_map(Value::scalars).filter(|text| !text.is_empty()).collect();
         let given = parameters.value(parameter).unwrap_or_default();
+        let is_masked_copy =
+            |given: &Value| own.iter().flat_map(elements).any(|own| is_masked_copy(differ, own, given));
+        if elements(&given).iter().any(is_masked_copy) {
+            is_named = true;
+            continue;
+        }
+        let is_any_masked =
+            given.holds_secret() || own.iter().any(|own| own.holds_secret() && !is_masked_zero(differ, own));
+        let own: Vec<&str> = own.iter().flat_map(Value::scalars).filter(|text| !text.is_empty()).collect();
         let given: Vec<&str> = elements(&given).iter().filter_map(Value::scalar_text).collect();
         if given.iter().all(|text| text.is_empty()) {
             // The provider writes 0 or false for a port or flag that a request leaves out.
-            if own.iter().all(|text| matches!(*text, "0" | "-1" | "false")) {
+            if !is_any_masked && own.iter().all(|text| matches!(*text, "0" | "-1" | "false")) {
                 continue;
             }
             return false;
@@ -36,6 +51,16 @@ pub(super) fn identifies(identity: &Identity, parameters: &Parameters, held: &Va
         is_named = true;
     }
     is_named
+}
+
+/// Whether the two are the same value, and one of them or both are masked.
+fn is_masked_copy(differ: Differ, a: &Value, b: &Value) -> bool {
+    (a.mask().is_some() || b.mask().is_some()) && differ.fingerprint(a) == differ.fingerprint(b)
+}
+
+fn is_masked_zero(differ: Differ, value: &Value) -> bool {
+    let zeros = [Value::Number("0".into()), Value::Number("-1".into()), Value::Bool(false)];
+    zeros.iter().any(|zero| is_masked_copy(differ, zero, value))
 }
 
 fn values_of(attributes: &str, held: &Value) -> Vec<Value> {
@@ -85,14 +110,27 @@ pub fn short_name(name: &str) -> String {
     plain(name).rsplit(['/', ':']).next().unwrap_or_default().to_lowercase()
 }
 
-/// The words, one of which a call must use in order to be about this resource.
-pub fn identifying_names(kind: &str, held: &Value) -> Vec<String> {
+/// The values, one of which a call must use in order to be about this resource.
+fn identifying_values(kind: &str, held: &Value) -> Vec<Value> {
     let own_identity = TABLE.types.get(kind).map(|known| &known.identity);
     let identities = TABLE.rows_about(kind).filter_map(|row| row.identity.as_ref()).chain(own_identity);
     let most_selective = identities.filter_map(|identity| identity.0.first());
     let attributes = most_selective.map(|(attributes, _)| attributes.as_str()).chain(USUAL_NAMES);
+    attributes.flat_map(|attributes| values_of(attributes, held)).collect()
+}
+
+/// The fingerprints of those that are masked.
+pub fn masked_names(kind: &str, held: &Value) -> Vec<Fingerprint> {
+    if !held.holds_secret() {
+        return Vec::new();
+    }
+    identifying_values(kind, held).iter().flat_map(elements).filter_map(Value::mask).collect()
+}
+
+/// The others, in each spelling that a call can have.
+pub fn identifying_names(kind: &str, held: &Value) -> Vec<String> {
     let mut names = Vec::new();
-    for value in attributes.flat_map(|attributes| values_of(attributes, held)) {
+    for value in identifying_values(kind, held) {
         for name in value.scalars().into_iter().filter(|name| is_real_id(name)) {
             names.push(name.to_owned());
             if is_arn(name) {
@@ -110,7 +148,11 @@ pub fn identifying_names(kind: &str, held: &Value) -> Vec<String> {
     names
 }
 
-/// Whether the text is the resource's own id, ARN or name.
-pub(super) fn is_own_name(text: &str, held: &Value) -> bool {
-    USUAL_NAMES.iter().any(|attribute| held.text_of(attribute) == Some(text)) && is_real_id(text)
+/// Whether the value is the resource's own id, ARN or name.
+pub(super) fn is_own_name(differ: Differ, value: &Value, held: &Value) -> bool {
+    let mut own = USUAL_NAMES.iter().filter_map(|attribute| held.get(attribute));
+    own.any(|own| {
+        let is_same_text = own.as_str().is_some_and(|own| value.scalar_text() == Some(own) && is_real_id(own));
+        is_same_text || is_masked_copy(differ, own, value)
+    })
 }

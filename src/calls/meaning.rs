@@ -5,11 +5,12 @@ use super::effect::{Effect, Meaning};
 use super::identity::identifies;
 use super::parameters::{Parameters, elements};
 use super::table::{ANY_TYPE, Existence, Member, Row, TABLE, members_of};
+use crate::diff::Differ;
 use crate::evidence::Event;
 use crate::terraform::{Map, Path, Step, Value};
 
 /// `None` unless the table says that the call is about this resource, whose attributes are `held`.
-pub fn meaning(event: &Event, kind: &str, held: &Value) -> Option<Meaning> {
+pub fn meaning(differ: Differ, event: &Event, kind: &str, held: &Value) -> Option<Meaning> {
     let known = TABLE.types.get(kind);
     let ignore_case = known.is_some_and(|known| known.ignore_case);
     let mut meaning = None::<Meaning>;
@@ -17,9 +18,9 @@ pub fn meaning(event: &Event, kind: &str, held: &Value) -> Option<Meaning> {
         let own_type = if row.types.iter().any(|other| other == kind) { known } else { TABLE.types.get(ANY_TYPE) };
         let Some(identity) = row.identity.as_ref().or(own_type.map(|known| &known.identity)) else { continue };
         for parameters in choices(row, event) {
-            if applies(row, &parameters) && identifies(identity, &parameters, held, ignore_case) {
+            if applies(row, &parameters) && identifies(differ, identity, &parameters, held, ignore_case) {
                 let meaning = meaning.get_or_insert_default();
-                meaning.effects.extend(effects(row, &parameters, kind, held));
+                meaning.effects.extend(effects(differ, row, &parameters, kind, held));
                 meaning.is_deferred |= row.deferred_unless.as_ref().is_some_and(|flag| !is_true(&parameters, flag));
             }
         }
@@ -83,7 +84,7 @@ fn applies(row: &Row, parameters: &Parameters) -> bool {
     !is_true(parameters, "dryRun") && row.when.iter().all(holds)
 }
 
-fn effects(row: &Row, parameters: &Parameters, kind: &str, held: &Value) -> Vec<Effect> {
+fn effects(differ: Differ, row: &Row, parameters: &Parameters, kind: &str, held: &Value) -> Vec<Effect> {
     let mut effects = Vec::new();
     match row.effect {
         Some(Existence::Create) => effects.push(Effect::Create),
@@ -111,7 +112,7 @@ fn effects(row: &Row, parameters: &Parameters, kind: &str, held: &Value) -> Vec<
         let removed = members(member, parameters, kind, attribute);
         effects.extend(removed.into_iter().map(|member| Effect::Remove(attribute.clone(), member)));
     }
-    effects.extend(tag_effects(row, parameters, held));
+    effects.extend(tag_effects(differ, row, parameters, held));
     effects.retain(|effect| effect.path().is_none_or(|path| has_place_for(held, &path.0)));
     effects
 }
@@ -143,7 +144,7 @@ fn members(member: &Member, parameters: &Parameters, kind: &str, attribute: &Pat
     if is_told && !block.holds_placeholder() { vec![block] } else { Vec::new() }
 }
 
-fn tag_effects(row: &Row, parameters: &Parameters, held: &Value) -> Vec<Effect> {
+fn tag_effects(differ: Differ, row: &Row, parameters: &Parameters, held: &Value) -> Vec<Effect> {
     let all = Path::default().key("tags");
     let given = |parameter: &Option<String>| parameters.value(parameter.as_deref()?);
     let mut effects = Vec::new();
@@ -161,7 +162,7 @@ fn tag_effects(row: &Row, parameters: &Parameters, held: &Value) -> Vec<Effect> 
     for (key, value) in given(&row.untag).iter().flat_map(as_tags) {
         // EC2 removes a tag whose value is given only if it has that value.
         let own = ["tags", "tags_all"].iter().find_map(|tags| held.get(tags)?.get(&key));
-        let is_other_value = !value.is_empty() && own.is_some_and(|own| *own != value);
+        let is_other_value = !value.is_empty() && own.is_some_and(|own| !differ.equivalent(Some(own), Some(&value)));
         effects.push(if is_other_value {
             Effect::Hide(all.key(&key))
         } else {

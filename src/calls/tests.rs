@@ -1,7 +1,9 @@
 //! The table's rows, applied to calls in the shapes that CloudTrail gives them.
 
 use super::*;
+use crate::diff::Differ;
 use crate::evidence::Event;
+use crate::secrets::FingerprintKey;
 use crate::terraform::testing::json;
 
 const FUNCTION: &str = r#"{"id": "api", "function_name": "api", "arn": "arn:aws:lambda:us-east-1:111111111111:function:api",
@@ -17,7 +19,12 @@ fn effects(service: &str, name: &str, parameters: &str, kind: &str, held: &str) 
         Effect::Add(path, _) => format!("add to {path}"),
         Effect::Remove(path, _) => format!("remove from {path}"),
     };
-    let meaning = meaning(&Event::example(service, name, parameters), kind, &json(held))?;
+    let meaning = meaning(
+        Differ::new(&FingerprintKey::new(b"test")),
+        &Event::example(service, name, parameters),
+        kind,
+        &json(held),
+    )?;
     Some(meaning.effects.iter().map(describe).collect())
 }
 
@@ -70,7 +77,13 @@ fn an_option_of_the_request_is_no_setting_and_can_defer_the_change() {
         let parameters = format!(
             r#"{{"dBInstanceIdentifier": "shop", "dBInstanceClass": "db.t3.large", "applyImmediately": {immediately}}}"#
         );
-        meaning(&Event::example("rds", "ModifyDBInstance", &parameters), "aws_db_instance", &held).unwrap()
+        meaning(
+            Differ::new(&FingerprintKey::new(b"test")),
+            &Event::example("rds", "ModifyDBInstance", &parameters),
+            "aws_db_instance",
+            &held,
+        )
+        .unwrap()
     };
     assert_eq!(modify(true).effects.len(), 1);
     assert!(modify(false).is_deferred && !modify(true).is_deferred);

@@ -251,7 +251,7 @@ fn prominence(case: &Case, strand: Strand) -> Prominence {
     Prominence {
         lacks_call: found.call.as_ref().is_none_or(|call| call.value == Told::Hidden),
         confidence: Reverse(strand.confidence),
-        is_secret: found.state_value.holds_secret(),
+        is_secret: found.is_about_credential(strand.chronicle.resource.kind()),
         has_ended: found.cause == Cause::Outside && strand.last.end().is_some(),
         is_not_in_the_error: !found
             .unit

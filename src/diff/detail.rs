@@ -1,13 +1,14 @@
 //! Breaks one changed attribute into the pieces a person wants to read.
 
-use std::time::Duration;
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use serde::Serialize;
-use similar::{ChangeTag, TextDiff};
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::{Differ, Edit, document};
-use crate::terraform::{Path, Value};
+use crate::terraform::{Fingerprint, HIDDEN, Path, Value};
 
 /// `path` is relative to the attribute: empty, or a place inside its document.
 #[derive(Debug, PartialEq, Serialize)]
@@ -29,20 +30,56 @@ pub fn details(differ: Differ, edit: &Edit) -> Vec<Detail> {
     }
     match (before, after) {
         (Value::List(_), Value::List(_)) => inner(Edit { path: Path::default(), ..edit.clone() }),
-        (Value::String(before), Value::String(after)) if before.contains('\n') || after.contains('\n') => {
-            let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
-            let detail = |change: similar::Change<&str>| {
-                let text = change.value().trim_end_matches('\n').to_owned();
-                match change.tag() {
-                    ChangeTag::Insert => Some(Detail::LineAdded { line: change.new_index()? + 1, text }),
-                    ChangeTag::Delete => Some(Detail::LineRemoved { line: change.old_index()? + 1, text }),
-                    ChangeTag::Equal => None,
-                }
-            };
-            diff.iter_all_changes().filter_map(detail).collect()
-        }
-        _ => Vec::new(),
+        _ => changed_lines(before, after).unwrap_or_default(),
     }
+}
+
+/// One line of a string. Two that read the same differ if their secrets do.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Line<'a> {
+    text: Cow<'a, str>,
+    secrets: Vec<Fingerprint>,
+}
+
+/// `None` for what is no string.
+fn lines_of(value: &Value) -> Option<Vec<Line<'_>>> {
+    let Value::Text(_, parts) = value else {
+        let lines = value.as_str()?.split_inclusive('\n');
+        return Some(lines.map(|text| Line { text: Cow::Borrowed(text), secrets: Vec::new() }).collect());
+    };
+    let (mut lines, mut current) = (Vec::new(), Line::default());
+    for part in parts {
+        current.secrets.extend(part.mask());
+        for words in part.as_str().unwrap_or(HIDDEN).split_inclusive('\n') {
+            current.text.to_mut().push_str(words);
+            if words.ends_with('\n') {
+                lines.push(std::mem::take(&mut current));
+            }
+        }
+    }
+    if !current.text.is_empty() {
+        lines.push(current);
+    }
+    Some(lines)
+}
+
+/// `None` unless both are strings, and one has a line break.
+fn changed_lines(before: &Value, after: &Value) -> Option<Vec<Detail>> {
+    let (before, after) = (lines_of(before)?, lines_of(after)?);
+    if !before.iter().chain(&after).any(|line| line.text.ends_with('\n')) {
+        return None;
+    }
+    let deadline = Instant::now() + Duration::from_secs(2);
+    let text = |line: &Line| line.text.trim_end_matches('\n').to_owned();
+    let mut details = Vec::new();
+    for step in capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(deadline)) {
+        let (tag, removed, added) = step.as_tag_tuple();
+        if tag != DiffTag::Equal {
+            details.extend(removed.map(|at| Detail::LineRemoved { line: at + 1, text: text(&before[at]) }));
+            details.extend(added.map(|at| Detail::LineAdded { line: at + 1, text: text(&after[at]) }));
+        }
+    }
+    Some(details)
 }
 
 fn inner(edit: Edit) -> Vec<Detail> {

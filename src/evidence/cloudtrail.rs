@@ -147,14 +147,16 @@ impl Event {
         }
     }
 
-    /// The words by which this event can name a resource or a state version.
-    pub fn names(&self) -> Vec<&str> {
+    /// The words by which this event can name a resource. A masked one still does so by its fingerprint.
+    pub fn names(&self) -> Vec<&Value> {
+        let is_name = |value: &&Value| match value {
+            Value::String(text) => (2..=2048).contains(&text.len()) && !text.contains(['\n', '{']),
+            other => matches!(other, Value::Secret(_) | Value::Text(..)),
+        };
         let leaves = self.parameters.leaves().into_iter();
         let values = leaves.filter(|(path, _)| !path.keys().any(|key| key.ends_with("Token")));
-        let texts = values.flat_map(|(_, value)| value.items().iter().chain([value])).filter_map(Value::as_str);
-        let mut names: Vec<&str> =
-            texts.filter(|text| (2..=2048).contains(&text.len()) && !text.contains(['\n', '{'])).collect();
-        names.extend(self.version_id.as_deref());
+        let mut names: Vec<&Value> =
+            values.flat_map(|(_, value)| value.items().iter().chain([value])).filter(is_name).collect();
         names.sort_unstable();
         names.dedup();
         names

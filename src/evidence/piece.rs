@@ -215,12 +215,21 @@ impl Piece {
     }
 
     /// A human log's listing can show a secret that one of its errors repeats. `teacher` is a blank redactor.
-    pub(super) fn with_secrets_learned(mut self, mut teacher: Redactor) -> Self {
-        for delta in self.drift.iter_mut().chain(&mut self.planned) {
-            teacher.learn(&delta.address, &mut delta.before, &[]);
-            teacher.learn(&delta.address, &mut delta.after, &[]);
+    pub(super) fn with_secrets_learned(self, mut teacher: Redactor) -> Self {
+        for delta in self.drift.iter().chain(&self.planned) {
+            teacher.learn(&delta.address, &delta.before, &[]);
+            teacher.learn(&delta.address, &delta.after, &[]);
         }
         Self { secrets: teacher.take_learned(), ..self }
+    }
+
+    /// Its state may not be in the database yet to say which ids are public.
+    pub fn spare_own_ids(&self, redactor: &mut Redactor) {
+        for (address, mention) in &self.mentions {
+            if let Some(id) = mention.id.as_str() {
+                redactor.spare(address, id);
+            }
+        }
     }
 
     pub fn refreshed(&self, address: &Address) -> bool {

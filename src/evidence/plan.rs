@@ -100,8 +100,8 @@ impl Plan {
         }
         // A refresh-only plan lists no unchanged resources, so only this says which state it is of.
         let prior = self.prior_state.and_then(|state| show_json::instances(&state.values).ok());
-        for Marked { address, mut instance, marks } in prior.unwrap_or_default() {
-            teacher.learn(&address, &mut instance.attributes, &marks);
+        for Marked { address, instance, marks } in prior.unwrap_or_default() {
+            teacher.learn(&address, &instance.attributes, &marks);
             if address.is_managed() {
                 piece.mention(&address, instance.attributes.text_of("id"));
             }
@@ -127,10 +127,10 @@ fn compare_with_configuration(drift: &mut Delta, root: &Module, inputs: &Value) 
 impl ResourceChange {
     fn into_delta(self, piece: &mut Piece, teacher: &mut Redactor) -> Option<Delta> {
         // An ephemeral resource has an address that no state holds.
-        let (address, mut change) = (Address::parse(&self.address)?.with_deposed(self.deposed), self.change);
+        let (address, change) = (Address::parse(&self.address)?.with_deposed(self.deposed), self.change);
         let marks = [flagged(&change.before_sensitive), flagged(&change.after_sensitive)].concat();
-        teacher.learn(&address, &mut change.before, &marks);
-        teacher.learn(&address, &mut change.after, &marks);
+        teacher.learn(&address, &change.before, &marks);
+        teacher.learn(&address, &change.after, &marks);
         // Until the plan is applied, the state knows a moved resource by its old address.
         for known_as in self.previous_address.as_deref().and_then(Address::parse).iter().chain([&address]) {
             piece.mention(known_as, change.before.text_of("id"));
@@ -198,9 +198,8 @@ pub fn read_binary(bytes: Vec<u8>, mut teacher: Redactor) -> Result<Option<Piece
             None => Some(drift(Verb::Delete)),
         });
     }
-    // Only after comparing: learning masks, and masks more of whatever comes later.
-    for Marked { address, mut instance, marks } in stored.into_iter().chain(refreshed) {
-        teacher.learn(&address, &mut instance.attributes, &marks);
+    for Marked { address, instance, marks } in stored.into_iter().chain(refreshed) {
+        teacher.learn(&address, &instance.attributes, &marks);
     }
     piece.secrets = teacher.take_learned();
     Ok(Some(piece))

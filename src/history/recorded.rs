@@ -1,7 +1,6 @@
 //! Hands a history to the layers that work on plain data.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -10,7 +9,7 @@ use super::versions::History;
 use crate::correlate::{Position, Recorded, Runs, VersionChange};
 use crate::evidence::Event;
 use crate::store::{Object, Store};
-use crate::terraform::{Address, Mode, Path, Value};
+use crate::terraform::{Address, Fingerprint, Mode, Path, Value};
 use crate::time::Window;
 use crate::timeline::{CallLog, Changes, Inputs, Timelines, Wanted};
 
@@ -37,8 +36,8 @@ struct StoredCalls<'a> {
 }
 
 impl CallLog for StoredCalls<'_> {
-    fn naming(&self, names: &BTreeSet<String>) -> Vec<Event> {
-        self.failure.or_nothing(self.store.events_naming(names.iter().map(String::as_str)))
+    fn naming(&self, names: &[Fingerprint]) -> Vec<Event> {
+        self.failure.or_nothing(self.store.events_naming(names))
     }
 
     fn by_terraform_during(&self, windows: &[Window]) -> Vec<Event> {

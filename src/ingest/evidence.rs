@@ -9,7 +9,7 @@ use sha2::Digest;
 
 use super::scrub::evidence_redactor;
 use crate::error::{hinted, one_line};
-use crate::evidence::{self, Content, Edition, Event, MAX_FILE_BYTES};
+use crate::evidence::{self, Content, Edition, Event, MAX_FILE_BYTES, Piece};
 use crate::secrets::Redactor;
 use crate::source::{Network, S3, Source, SourceSpec, files_below, prefetch};
 use crate::store::{Chore, EVENTS_PER_PACK, EvidenceFile, Sha256, Store, TrailSpan};
@@ -219,16 +219,30 @@ impl Adder<'_> {
                 file.trail = Some(TrailSpan { period: if self.was_cut { period } else { Period::default() }, ..span });
             }
             Content::Pieces(pieces) => {
-                pieces.iter().for_each(|piece| self.redactor.absorb(piece.secrets.clone()));
-                if !self.redactor.take_learned().is_empty() {
-                    store.set_due(Chore::ScrubEvidence, true)?;
-                }
+                self.learn_from(&pieces)?;
                 pieces.into_iter().try_for_each(|piece| store.add_piece(file.row, &self.redactor.evidence(piece)))?;
             }
         }
         store.save_evidence_file(&file)?;
         self.tally.files.push(file.row);
         self.tally.added += 1;
+        Ok(())
+    }
+
+    fn learn_from(&mut self, pieces: &[Piece]) -> Result<()> {
+        for piece in pieces {
+            self.redactor.absorb(piece.secrets.clone());
+        }
+        let learned = self.redactor.take_learned();
+        if !learned.is_empty() {
+            self.store.set_due(Chore::ScrubEvidence, true)?;
+        }
+        if !learned.values.is_empty() {
+            self.store.spare_identities(&mut self.redactor, None)?;
+        }
+        for piece in pieces {
+            piece.spare_own_ids(&mut self.redactor);
+        }
         Ok(())
     }
 }

@@ -14,16 +14,15 @@ pub fn scrub_state(store: &Store, state: i64) -> Result<usize> {
     // A rule can make a value secret, and with it every copy, so this goes round until nothing new is learned.
     while let Some(upto) = store.state(state)?.scrub_upto {
         for (object, exposed) in objects.iter().zip(&mut exposed) {
+            *exposed = false;
             store.each_body(object.row, |held, text| {
                 if held.body <= upto {
-                    let stored = Store::parse_body(text)?.attributes;
-                    let mut masked = stored.clone();
-                    redactor.learn(&object.address, &mut masked, &[]);
-                    *exposed |= masked != stored;
+                    *exposed |= redactor.review(&object.address, &Store::parse_body(text)?.attributes);
                 }
                 Ok(())
             })?;
         }
+        store.spare_identities(&mut redactor, Some(state))?;
         store.set_scrub_upto(state, None)?;
         store.add_knowledge(state, &redactor.take_learned())?;
     }
@@ -43,8 +42,13 @@ pub fn scrub_state(store: &Store, state: i64) -> Result<usize> {
 /// Evidence is masked with every state's secrets, and with those of plans that belong to no state yet.
 pub fn evidence_redactor(store: &Store) -> Result<Redactor> {
     let mut redactor = store.redactor(None)?;
-    store.pieces_of_state(None)?.into_iter().for_each(|stored| redactor.absorb(stored.piece.secrets));
-    redactor.take_learned();
+    store.each_piece_of_state(None, |stored| {
+        redactor.absorb(stored.piece.secrets.clone());
+        stored.piece.spare_own_ids(&mut redactor);
+    })?;
+    if !redactor.take_learned().values.is_empty() {
+        store.spare_identities(&mut redactor, None)?;
+    }
     Ok(redactor)
 }
 

@@ -70,8 +70,11 @@ pub(super) fn settle_writers(store: &Store, state: i64, versions: &mut [Version]
 
 /// Works out the versions' writers and gaps afresh, and returns the positions at which they were different.
 pub fn refresh_writers(store: &Store, state: i64, versions: &mut [Version]) -> Result<Vec<usize>> {
-    let ids = versions.iter().map(|version| version.id.as_str());
-    let events = if store.has_events()? { store.events_naming(ids)? } else { Vec::new() };
+    let mut events = Vec::new();
+    if store.has_events()? {
+        let ids: Vec<_> = versions.iter().map(|version| store.key.of_bytes(version.id.as_bytes())).collect();
+        events = store.events_naming(&ids)?;
+    }
     let mut changed = Vec::new();
     for (at, writer) in writers(versions, &store.locks(state)?, &events).into_iter().enumerate() {
         let old_writer = std::mem::replace(&mut versions[at].writer, writer);

@@ -25,6 +25,14 @@ struct Arrival {
     instance: Option<Instance>,
 }
 
+/// How a version differs from the one before.
+struct Surveyed {
+    arrivals: Vec<Arrival>,
+    departures: Vec<Address>,
+    /// The ids, ARNs and names of the instances that were looked at.
+    identities: Vec<(Address, String)>,
+}
+
 pub struct StateWriter<'a> {
     store: &'a Store,
     state: i64,
@@ -74,14 +82,14 @@ impl<'a> StateWriter<'a> {
         }
         self.seek(previous_readable(versions, position), next.is_none())?;
         let surveyed = self.reader.read(bytes).and_then(|reading| Ok((self.survey(&reading)?, reading)));
-        let ((arrivals, departures), reading) = match surveyed {
+        let (Surveyed { arrivals, departures, identities }, reading) = match surveyed {
             Ok(surveyed) => surveyed,
             Err(fault) => {
                 self.reader = StateReader::default();
                 return Ok(Err(fault));
             }
         };
-        self.store.add_knowledge(self.state, &self.redactor.take_learned())?;
+        self.save_lessons(&identities)?;
 
         let (row, next_row) = (versions[position].row, next.map(|next| versions[next].row));
         let mut touches = Vec::new();
@@ -163,12 +171,14 @@ impl<'a> StateWriter<'a> {
     }
 
     /// Finds what arrived and what left, and learns every secret before anything is stored.
-    fn survey(&mut self, reading: &Reading) -> Result<(Vec<Arrival>, Vec<Address>), Unreadable> {
+    fn survey(&mut self, reading: &Reading) -> Result<Surveyed, Unreadable> {
+        let mut identities = Vec::new();
         let (mut arrivals, mut present, mut kept) = (Vec::new(), HashSet::default(), 0);
         for entry in 0..reading.entry_count() {
-            let (mut marked, size) = reading.entry(entry)?;
+            let (marked, size) = reading.entry(entry)?;
             let digest = self.store.key.of_instance(&marked.address, &marked.instance);
-            self.redactor.learn(&marked.address, &mut marked.instance.attributes, &marked.marks);
+            self.redactor.learn(&marked.address, &marked.instance.attributes, &marked.marks);
+            identities.extend(marked.instance.names().map(|(name, _)| (marked.address.clone(), name.to_owned())));
             if reading.removed.is_none() {
                 present.insert(marked.address.clone());
             }
@@ -179,7 +189,19 @@ impl<'a> StateWriter<'a> {
             }
         }
         let absent = || self.live.keys().filter(|address| !present.contains(*address)).cloned().collect();
-        Ok((arrivals, reading.removed.clone().unwrap_or_else(absent)))
+        Ok(Surveyed { arrivals, departures: reading.removed.clone().unwrap_or_else(absent), identities })
+    }
+
+    /// Saves the secrets that are new. None may be taken for a secret that is also the name of something.
+    fn save_lessons(&mut self, identities: &[(Address, String)]) -> Result<()> {
+        let learned = self.redactor.take_learned();
+        if !learned.values.is_empty() {
+            self.store.spare_identities(&mut self.redactor, Some(self.state))?;
+        }
+        for (address, identity) in identities {
+            self.redactor.spare(address, identity);
+        }
+        self.store.add_knowledge(self.state, &learned)
     }
 
     fn object(&mut self, address: &Address) -> Result<Object> {

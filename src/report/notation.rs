@@ -95,6 +95,9 @@ fn arrow(before: &Value, after: &Value, limit: usize) -> String {
         return "(sensitive), changed".into();
     }
     let texts = [before, after].map(Value::to_string);
+    if texts[0] == texts[1] && before.holds_secret() {
+        return format!("{}, with another secret", shorten(&texts[0], limit));
+    }
     let shared = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
     let is_long = texts.iter().any(|text| text.chars().nth(limit).is_some());
     let skipped = if is_long && shared + CONTEXT > limit { shared.saturating_sub(CONTEXT) } else { 0 };

@@ -31,7 +31,7 @@ impl FingerprintKey {
     /// value later therefore changes neither its fingerprint nor the journal.
     pub fn of_value(&self, value: &Value) -> Fingerprint {
         match value {
-            Value::Secret(fingerprint) | Value::Document(fingerprint, _) => *fingerprint,
+            Value::Secret(fingerprint) | Value::Document(fingerprint, _) | Value::Text(fingerprint, _) => *fingerprint,
             // These are most of a state's leaves, and a digest would not hide them from three guesses.
             Value::Null => [0; 16],
             Value::Bool(flag) => [1 + u8::from(*flag); 16],

@@ -10,10 +10,11 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::FingerprintKey;
-use super::shapes::is_public_identifier;
+use super::appearance::is_public_identifier;
+use super::identities::is_name_within;
 use crate::terraform::Fingerprint;
 
-const MIN_LENGTH: usize = 8;
+pub const MIN_LENGTH: usize = 8;
 const ANCHOR_BITS: u32 = 20;
 
 /// Values that are marked sensitive in one place by accident of configuration, and mean nothing elsewhere.
@@ -34,12 +35,21 @@ pub struct KnownSecrets {
     anchors: Vec<u64>,
     lengths: HashMap<u32, Vec<u32>>,
     fingerprints: HashSet<Fingerprint>,
+    /// Those of them that are also the name of something, and so are not looked for.
+    spared: HashSet<Fingerprint>,
 }
 
 impl KnownSecrets {
     pub fn new(key: FingerprintKey) -> Self {
         let multiplier = u128::from_be_bytes(key.of_bytes(b"anchor")) as u64 | 1;
-        Self { key, multiplier, anchors: Vec::new(), lengths: HashMap::default(), fingerprints: HashSet::default() }
+        Self {
+            key,
+            multiplier,
+            anchors: Vec::new(),
+            lengths: HashMap::default(),
+            fingerprints: HashSet::default(),
+            spared: HashSet::default(),
+        }
     }
 
     fn anchor(&self, start: &[u8; MIN_LENGTH]) -> u32 {
@@ -47,8 +57,8 @@ impl KnownSecrets {
     }
 
     /// What to remember of `secret`: itself, and its spellings inside JSON and URLs.
-    pub fn traces_of(&self, secret: &str) -> Vec<KnownSecret> {
-        let secret = secret.trim();
+    pub fn traces_of(&self, written: &str) -> Vec<KnownSecret> {
+        let secret = written.trim();
         let common = COMMON_WORDS.split(' ').any(|word| word.eq_ignore_ascii_case(secret));
         if secret.chars().count() < MIN_LENGTH || common || is_public_identifier(secret) {
             return Vec::new();
@@ -57,7 +67,7 @@ impl KnownSecrets {
         let json = &quoted[1..quoted.len() - 1];
         let go_json = json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
         let url: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-        let mut spellings = vec![secret, json, &go_json, &url];
+        let mut spellings = vec![secret, written, json, &go_json, &url];
         spellings.sort_unstable();
         spellings.dedup();
         let trace = |spelling: &str| {
@@ -79,15 +89,45 @@ impl KnownSecrets {
         self.fingerprints.insert(secret.fingerprint)
     }
 
+    pub fn remove(&mut self, fingerprint: &Fingerprint) -> bool {
+        self.fingerprints.remove(fingerprint)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.fingerprints.is_empty()
+    }
+
+    pub fn has(&self, fingerprint: &Fingerprint) -> bool {
+        self.fingerprints.contains(fingerprint) && !self.spared.contains(fingerprint)
+    }
+
+    /// Whether `text` is a known secret and no more.
+    pub fn is_all_of(&self, text: &str) -> bool {
+        let text = text.trim().as_bytes();
+        let lengths = text.first_chunk().and_then(|start| self.lengths.get(&self.anchor(start)));
+        lengths.is_some_and(|lengths| lengths.iter().any(|length| *length as usize == text.len()))
+            && self.has(&self.key.of_bytes(text))
+    }
+
+    /// Stops looking for the secrets that are this id, ARN or name, or a name inside it.
+    pub fn spare_names_in(&mut self, identity: &str) {
+        let names: Vec<_> =
+            self.find(identity.as_bytes()).filter(|part| is_name_within(identity, part.clone())).collect();
+        for name in names {
+            self.spared.extend(self.traces_of(&identity[name]).iter().map(|trace| trace.fingerprint));
+        }
+    }
+
     /// Where known secrets lie in `text`.
     pub fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
         let text = if self.anchors.is_empty() { &[] } else { text };
         let anchors = text.array_windows().map(|window| self.anchor(window)).enumerate();
         anchors.filter(|(_, anchor)| self.anchors[*anchor as usize / 64] >> (anchor % 64) & 1 == 1).flat_map(
             move |(start, anchor)| {
-                self.lengths[&anchor].iter().map(move |length| start..start + *length as usize).filter(|range| {
-                    text.get(range.clone()).is_some_and(|copy| self.fingerprints.contains(&self.key.of_bytes(copy)))
-                })
+                self.lengths[&anchor]
+                    .iter()
+                    .map(move |length| start..start + *length as usize)
+                    .filter(|range| text.get(range.clone()).is_some_and(|copy| self.has(&self.key.of_bytes(copy))))
             },
         )
     }

@@ -2,21 +2,26 @@
 //!
 //! A [`Redactor`] knows one state's secrets: the paths that any version marked, and the values seen so far. It also
 //! applies the provider schemas, names, shapes and the user's rules. What it learns from one instance can expose
-//! another, so callers first `learn` from everything they have and then `redact` it.
+//! another, so callers first `learn` from everything they have, `spare` the identities, and then mask it.
 
+mod appearance;
+mod contents;
 mod fingerprint;
+mod identities;
 mod known;
+mod masked_text;
 mod names;
 mod redactor;
 mod rules;
 mod schema;
 pub mod seal;
-mod shapes;
 #[cfg(test)]
 mod tests;
+mod text;
 mod walk;
 
 pub use fingerprint::FingerprintKey;
 pub use known::KnownSecret;
 pub use redactor::{Knowledge, Redact, Redacted, Redactor};
 pub use rules::Rules;
+pub use schema::is_credential;

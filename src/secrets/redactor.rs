@@ -1,15 +1,16 @@
 //! What is known about one state's secrets, and the only way to make content fit for the store.
 
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+use super::contents::{Contents, Ground};
+use super::identities::is_identity;
 use super::known::{KnownSecret, KnownSecrets};
-use super::schema::Declared;
-use super::walk::{Named, Walk};
-use super::{FingerprintKey, Rules, shapes};
-use crate::terraform::{Address, Instance, Path, Value};
+use super::walk::{Guide, Survey};
+use super::{FingerprintKey, Rules, text};
+use crate::terraform::{Address, Fingerprint, HIDDEN, Instance, Path, Value};
 
 /// Content that has been through a [`Redactor`]. The store accepts nothing else.
 pub struct Redacted<T>(T);
@@ -48,18 +49,22 @@ impl Knowledge {
 }
 
 pub struct Redactor {
-    pub(super) key: FingerprintKey,
-    pub(super) rules: Rules,
+    key: FingerprintKey,
+    rules: Rules,
     marks: HashMap<String, Vec<Path>>,
-    pub(super) known: KnownSecrets,
+    known: KnownSecrets,
     learned: Knowledge,
+    /// The secrets that this run has met itself, as opposed to those that the database knew of.
+    confirmed: HashSet<Fingerprint>,
 }
 
 impl Redactor {
     pub fn new(key: FingerprintKey, rules: Rules, knowledge: Knowledge) -> Self {
         let known = KnownSecrets::new(key.clone());
-        let mut redactor = Self { key, rules, marks: HashMap::default(), known, learned: Knowledge::default() };
+        let (marks, learned, confirmed) = Default::default();
+        let mut redactor = Self { key, rules, marks, known, learned, confirmed };
         redactor.absorb(knowledge);
+        redactor.confirmed.clear();
         redactor.take_learned();
         redactor
     }
@@ -77,6 +82,7 @@ impl Redactor {
                 self.learned.marks.push((block, path));
             }
         }
+        self.confirmed.extend(knowledge.values.iter().map(|value| value.fingerprint));
         self.learned.values.extend(knowledge.values.into_iter().filter(|value| self.known.insert(*value)));
     }
 
@@ -85,34 +91,75 @@ impl Redactor {
         std::mem::take(&mut self.learned)
     }
 
-    /// Masks `attributes`, and remembers its marks and secrets so that their copies are found.
-    pub fn learn(&mut self, address: &Address, attributes: &mut Value, marks: &[Path]) {
-        let marks = marks.iter().map(|path| (address.block(), path.clone())).collect();
-        self.absorb(Knowledge { marks, values: Vec::new() });
-        let mut walk = self.walk(Some(address), &Path::default());
-        walk.visit(attributes, Named::No);
-        self.remember(walk.found);
+    /// Remembers the marks and secrets of `attributes`, so that their copies are found.
+    pub fn learn(&mut self, address: &Address, attributes: &Value, marks: &[Path]) {
+        self.learn_marks(address, marks);
+        let survey = self.survey(Some(address), &Path::default(), attributes);
+        self.absorb(self.traces_of(&survey.contents));
+    }
+
+    /// The same, and returns all that `attributes` teach, whether it is new or not.
+    pub fn lesson_of(&mut self, address: &Address, attributes: &Value, marks: &[Path]) -> Knowledge {
+        self.learn_marks(address, marks);
+        let mut lesson = self.traces_of(&self.survey(Some(address), &Path::default(), attributes).contents);
+        lesson.marks = marks.iter().map(|path| (address.block(), path.clone())).collect();
+        lesson
+    }
+
+    /// Learns from stored content, and says whether more of it is to be masked now.
+    pub fn review(&mut self, address: &Address, stored: &Value) -> bool {
+        let survey = self.survey(Some(address), &Path::default(), stored);
+        self.absorb(self.traces_of(&survey.contents));
+        survey.masks_anything()
     }
 
     /// Remembers the secrets in a plan's variable or output, which belongs to no resource.
     pub fn learn_variable(&mut self, name: &str, value: &Value, sensitive: bool) {
-        let mut walk = self.walk(None, &Path::default().key(name));
+        let mut contents = self.survey(None, &Path::default().key(name), value).contents;
         if sensitive {
-            walk.remember(value, true);
-        } else {
-            walk.visit(&mut value.clone(), Named::No);
+            contents.add(value, Ground::Marked);
         }
-        self.remember(walk.found);
+        self.absorb(self.traces_of(&contents));
     }
 
-    fn remember(&mut self, secrets: Vec<String>) {
-        let values = secrets.iter().flat_map(|secret| self.known.traces_of(secret)).collect();
-        self.absorb(Knowledge { marks: Vec::new(), values });
+    /// Forgets the values in `attributes` that earlier rules took for secrets, and returns their fingerprints. One that
+    /// is a secret elsewhere is learned again there.
+    pub fn unlearn(&mut self, address: &Address, attributes: &Value) -> Vec<Fingerprint> {
+        let harmless = self.survey(Some(address), &Path::default(), attributes).contents.harmless;
+        let mut forgotten: Vec<Fingerprint> =
+            harmless.iter().flat_map(|text| self.known.traces_of(text)).map(|trace| trace.fingerprint).collect();
+        forgotten.retain(|fingerprint| !self.confirmed.contains(fingerprint) && self.known.remove(fingerprint));
+        forgotten
+    }
+
+    /// Leaves a resource's id, ARN or name readable, even where a secret that is known by now has the same text.
+    pub fn spare(&mut self, address: &Address, identity: &str) {
+        if is_identity(address, identity) {
+            self.known.spare_names_in(identity);
+        }
+    }
+
+    pub fn finds_copy_in(&self, text: &str) -> bool {
+        self.known.find(text.as_bytes()).next().is_some()
+    }
+
+    pub fn knows_values(&self) -> bool {
+        !self.known.is_empty()
+    }
+
+    fn learn_marks(&mut self, address: &Address, marks: &[Path]) {
+        let marks = marks.iter().map(|path| (address.block(), path.clone())).collect();
+        self.absorb(Knowledge { marks, values: Vec::new() });
+    }
+
+    fn traces_of(&self, contents: &Contents) -> Knowledge {
+        let values = contents.secrets.iter().flat_map(|secret| self.known.traces_of(secret)).collect();
+        Knowledge { marks: Vec::new(), values }
     }
 
     /// Masks a value that lies at `path`.
     pub fn mask(&self, address: Option<&Address>, path: &Path, value: &mut Value) {
-        self.walk(address, path).visit(value, Named::No);
+        self.survey(address, path, value).apply(path, value);
     }
 
     pub fn instance(&self, address: &Address, mut instance: Instance) -> Redacted<Instance> {
@@ -126,35 +173,16 @@ impl Redactor {
     }
 
     /// Replaces the secrets in a message, keeping the words around them.
-    pub fn mask_text(&self, text: &mut String) {
-        let bytes = text.as_bytes();
-        let mut ranges: Vec<Range<usize>> = self.known.find(bytes).chain(shapes::find(bytes)).collect();
-        if ranges.is_empty() {
-            return;
+    pub fn mask_text(&self, message: &mut String) {
+        let found = text::find(message, &|bytes| self.known.find(bytes).collect());
+        for range in found.ranges.into_iter().rev() {
+            message.replace_range(range, HIDDEN);
         }
-        ranges.sort_by_key(|range| range.start);
-        let (mut out, mut copied) = (Vec::new(), 0);
-        for range in ranges {
-            if range.start >= copied {
-                out.extend_from_slice(&bytes[copied..range.start]);
-                out.extend_from_slice(b"(sensitive)");
-            }
-            copied = copied.max(range.end);
-        }
-        out.extend_from_slice(&bytes[copied..]);
-        *text = String::from_utf8_lossy(&out).into_owned();
     }
 
-    fn walk<'a>(&'a self, address: Option<&'a Address>, path: &Path) -> Walk<'a> {
+    fn survey(&self, address: Option<&Address>, path: &Path, value: &Value) -> Survey {
         let marks = address.filter(|_| !self.marks.is_empty()).and_then(|address| self.marks.get(&address.block()));
-        Walk {
-            redactor: self,
-            address,
-            marks: marks.map_or(&[], Vec::as_slice),
-            declared: address.map(Declared::of).unwrap_or_default(),
-            path: path.clone(),
-            found: Vec::new(),
-            masked: 0,
-        }
+        let marks = marks.map_or(&[][..], Vec::as_slice);
+        Survey::of(Guide { key: &self.key, rules: &self.rules, known: &self.known, address, marks }, path, value)
     }
 }

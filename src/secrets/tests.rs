@@ -1,4 +1,4 @@
-//! Each rule has a sample that it must catch, and a look-alike that must stay visible. Names and shapes have their
+//! Each rule has a sample that it must catch, and a look-alike that must stay visible. Names and text have their
 //! own tables beside them.
 
 use std::io::Read;
@@ -20,7 +20,7 @@ fn blank() -> Redactor {
 }
 
 fn learn(redactor: &mut Redactor, at: &str, attributes: Json, marks: &[Path]) {
-    redactor.learn(&address(at), &mut json(&attributes.to_string()), marks);
+    redactor.learn(&address(at), &json(&attributes.to_string()), marks);
 }
 
 /// A redactor that has met [`SECRET`] on an earlier run, and so knows it only from the database.

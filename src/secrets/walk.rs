@@ -1,195 +1,287 @@
-//! Walks a value and masks what any rule calls secret.
+//! Walks a value, and lists what any rule would mask in it.
 
-use std::io::Read;
+use std::ops::Range;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::read::GzDecoder;
-
-use super::Redactor;
-use super::names::{is_secret_map, is_secret_name};
+use super::appearance::is_plain_name;
+use super::contents::{Contents, Ground, occurrences};
+use super::known::{KnownSecrets, MIN_LENGTH};
+use super::masked_text::Readable;
+use super::names::{LABELS, Naming, is_secret_map, is_value_of_pair};
 use super::schema::Declared;
-use super::shapes::{self, is_public_identifier};
-use crate::terraform::{Address, Mode, Path, Step, Value};
+use super::{FingerprintKey, Rules, text};
+use crate::terraform::{Address, Map, Mode, Path, Step, Value};
 
 /// Documents inside documents are followed only while the result can still be read back as JSON.
 const MAX_STORED_DEPTH: usize = 120;
-/// How much of a compressed value is searched. Clouds allow far less user data than this.
-const MAX_INFLATED_BYTES: u64 = 1 << 20;
 
-/// Whether something beside a value's own key says that it is a secret.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Named {
-    No,
-    Yes,
-}
-
-pub struct Walk<'a> {
-    pub redactor: &'a Redactor,
+/// What is known about the secrets of the resource that a value belongs to.
+#[derive(Clone, Copy)]
+pub struct Guide<'a> {
+    pub key: &'a FingerprintKey,
+    pub rules: &'a Rules,
+    pub known: &'a KnownSecrets,
     pub address: Option<&'a Address>,
     pub marks: &'a [Path],
-    pub declared: Declared,
-    pub path: Path,
-    /// The secrets met so far, in the clear.
-    pub found: Vec<String>,
-    pub masked: usize,
 }
 
-impl Walk<'_> {
-    pub fn visit(&mut self, value: &mut Value, named: Named) {
+#[derive(Default)]
+pub struct Survey {
+    /// Each place to mask, from the top of the resource, and what to put there.
+    masks: Vec<(Path, Value)>,
+    pub contents: Contents,
+}
+
+impl Survey {
+    /// Of `value`, which lies at `path`.
+    pub fn of(guide: Guide, path: &Path, value: &Value) -> Self {
+        let mut first = Walk::new(guide, path, value, &[]).run(value);
+        let mut settings = std::mem::take(&mut first.contents.settings);
+        settings.retain(|setting| ["id", "name"].iter().all(|name| value.text_of(name) != Some(setting)));
+        if settings.is_empty() {
+            return first;
+        }
+        settings.sort_unstable();
+        settings.dedup();
+        Walk::new(guide, path, value, &settings).run(value)
+    }
+
+    pub fn masks_anything(&self) -> bool {
+        !self.masks.is_empty()
+    }
+
+    pub fn apply(self, path: &Path, value: &mut Value) {
+        apply(self.masks, path.0.len(), value);
+    }
+}
+
+/// `value` lies `depth` steps down each mask's path.
+fn apply(masks: Vec<(Path, Value)>, depth: usize, value: &mut Value) {
+    for (path, masked) in masks {
+        if let Some(place) = place_at(value, &path.0[depth..]) {
+            *place = masked;
+        }
+    }
+}
+
+fn place_at<'v>(value: &'v mut Value, steps: &[Step]) -> Option<&'v mut Value> {
+    let Some((step, rest)) = steps.split_first() else { return Some(value) };
+    match (value, step) {
+        (Value::Map(map), Step::Key(key)) => place_at(map.get_mut(key)?, rest),
+        (Value::List(items), Step::Index(index)) => place_at(items.get_mut(*index)?, rest),
+        _ => None,
+    }
+}
+
+struct Walk<'a> {
+    guide: Guide<'a>,
+    declared: Declared,
+    /// The resource is an SSM parameter that is not encrypted. The provider marks its value all the same.
+    is_plain_parameter: bool,
+    /// What this resource's masked documents hold.
+    own_settings: &'a [String],
+    path: Path,
+    is_in_document: bool,
+    survey: Survey,
+}
+
+impl<'a> Walk<'a> {
+    fn new(guide: Guide<'a>, path: &Path, value: &Value, own_settings: &'a [String]) -> Self {
+        let is_plain_parameter = guide.address.is_some_and(|address| address.kind() == "aws_ssm_parameter")
+            && matches!(value.text_of("type"), Some("String" | "StringList"))
+            && value.text_of("name").is_none_or(|name| Naming::of(name) != Naming::Secret);
+        Self {
+            guide,
+            declared: guide.address.map(Declared::of).unwrap_or_default(),
+            is_plain_parameter,
+            own_settings,
+            path: path.clone(),
+            is_in_document: false,
+            survey: Survey::default(),
+        }
+    }
+
+    fn run(mut self, value: &Value) -> Survey {
+        self.visit(value, Naming::Harmless);
+        self.survey
+    }
+
+    /// `context` is what something beside the value's own key says about it.
+    fn visit(&mut self, value: &Value, context: Naming) {
         if value.is_empty() || matches!(value, Value::Secret(_)) {
             return;
         }
-        match self.redactor.rules.verdict(self.address, &self.path) {
-            Some(false) => return,
-            Some(true) => return self.mask_whole(value),
+        match self.guide.rules.verdict(self.guide.address, &self.path) {
+            Some(false) => return self.note_as_harmless(value),
+            Some(true) => return self.mask_whole(value, Ground::Marked),
             None => {}
         }
-        if !self.path.is_empty()
-            && (self.declared.covers(&self.path) || self.marks.iter().any(|mark| mark.covers(&self.path)))
-        {
-            return self.mask_whole(value);
+        let is_marked = self.declared.covers(&self.path) || self.guide.marks.iter().any(|mark| mark.covers(&self.path));
+        if is_marked && !self.path.is_empty() {
+            return self.mask_marked(value, context);
         }
         match value {
-            Value::List(items) => {
-                for (index, item) in items.iter_mut().enumerate() {
-                    self.below(Step::Index(index), item, named);
-                }
-            }
+            Value::List(items) => self.visit_list(items, context),
             // A key cannot be masked on its own. Those at the top are the schema's.
             Value::Map(map) if !self.path.is_empty() && map.keys().any(|key| self.holds_known_secret(key)) => {
-                self.mask_whole(value);
+                self.mask_whole(value, Ground::Contained);
             }
-            Value::Map(map) => {
-                let labels = ["name", "key", "Name", "Key", "ParameterKey", "parameterKey"];
-                let is_secret_pair =
-                    labels.iter().any(|label| map.get(*label).and_then(Value::as_str).is_some_and(is_secret_name));
-                let is_secret_map = matches!(self.path.0.last(), Some(Step::Key(_)))
-                    && (named == Named::Yes || self.name().is_some_and(is_secret_map));
-                let is_kubernetes_secret = map.get("kind").and_then(Value::as_str) == Some("Secret");
-                for (key, member) in map.iter_mut().filter(|(_, member)| !member.is_empty()) {
-                    let secret = (is_secret_map && !member.is_container())
-                        || (is_kubernetes_secret && matches!(key.as_str(), "data" | "stringData"))
-                        || (is_secret_pair && (key == "value" || key.ends_with("Value")));
-                    self.below(Step::Key(key.clone()), member, if secret { Named::Yes } else { Named::No });
-                }
-            }
-            Value::Document(_, document) => self.visit(document, Named::No),
-            Value::String(_) => self.visit_string(value, named),
+            Value::Map(map) => self.visit_map(map, context),
+            Value::Document(whole, _) | Value::Text(whole, _) if self.guide.known.has(whole) => self.replace(value),
+            Value::String(_) | Value::Document(..) | Value::Text(..) => self.visit_string(value, context),
             // A short number under such a name is a count or a limit.
-            Value::Number(digits) if digits.len() >= 6 && self.is_named_secret(named) => self.mask_whole(value),
+            Value::Number(digits) if digits.len() >= 6 && self.naming(context) == Naming::Secret => self.replace(value),
+            Value::Number(digits) if self.is_in_document && self.own_settings.contains(digits) => self.replace(value),
             _ => {}
         }
     }
 
-    fn below(&mut self, step: Step, value: &mut Value, named: Named) {
+    fn below(&mut self, step: Step, visit: impl FnOnce(&mut Self)) {
         self.path.0.push(step);
-        self.visit(value, named);
+        visit(self);
         self.path.0.pop();
+    }
+
+    fn visit_list(&mut self, items: &[Value], context: Naming) {
+        let mut arguments = Vec::new();
+        if items.iter().filter_map(Value::as_str).any(|word| word.starts_with('-') || word == "set") {
+            let words: Vec<&str> = items.iter().map(|item| item.as_str().unwrap_or_default()).collect();
+            arguments = text::in_arguments(&words);
+        }
+        for (index, item) in items.iter().enumerate() {
+            self.below(Step::Index(index), |walk| match arguments.iter().find(|(own, _)| *own == index) {
+                Some((_, range)) if !walk.is_revealed() => walk.mask_argument(item, range.clone()),
+                _ => walk.visit(item, context),
+            });
+        }
+    }
+
+    fn visit_map(&mut self, map: &Map, context: Naming) {
+        let labels = LABELS.iter().filter_map(|label| map.get(*label)?.as_str());
+        let has_value = map.keys().any(|key| is_value_of_pair(key));
+        let label = labels.filter(|_| has_value).map(Naming::of).max().unwrap_or(Naming::Harmless);
+        let is_secret_map = matches!(self.path.0.last(), Some(Step::Key(_)))
+            && (context == Naming::Secret || self.name().is_some_and(is_secret_map));
+        let is_kubernetes_secret = map.get("kind").and_then(Value::as_str) == Some("Secret");
+        for (key, member) in map.iter().filter(|(_, member)| !member.is_empty()) {
+            let is_secret_member = (is_secret_map && !member.is_container())
+                || (is_kubernetes_secret && matches!(key.as_str(), "data" | "stringData"));
+            let context = if is_secret_member {
+                Naming::Secret
+            } else if is_value_of_pair(key) {
+                label
+            } else {
+                Naming::Harmless
+            };
+            self.below(Step::Key(key.clone()), |walk| walk.visit(member, context));
+        }
     }
 
     /// The name that the current value goes by. An output's is its own.
     fn name(&self) -> Option<&str> {
-        match self.address {
+        match self.guide.address {
             Some(output) if output.mode() == Mode::Output && self.path.keys().count() == 1 => Some(output.name()),
             _ => self.path.keys().next_back(),
         }
     }
 
-    fn is_named_secret(&self, named: Named) -> bool {
-        named == Named::Yes || self.name().is_some_and(is_secret_name)
+    fn naming(&self, context: Naming) -> Naming {
+        self.name().map_or(context, |name| Naming::of(name).max(context))
     }
 
-    fn holds_known_secret(&self, text: impl AsRef<[u8]>) -> bool {
-        self.redactor.known.find(text.as_ref()).next().is_some()
+    fn is_revealed(&self) -> bool {
+        self.guide.rules.verdict(self.guide.address, &self.path) == Some(false)
     }
 
-    fn visit_string(&mut self, value: &mut Value, named: Named) {
-        let Some(text) = value.as_str() else { return };
-        if self.is_named_secret(named) && !is_public_identifier(text) {
-            return self.mask_whole(value);
+    fn holds_known_secret(&self, text: &str) -> bool {
+        self.guide.known.find(text.as_bytes()).next().is_some()
+    }
+
+    fn visit_string(&mut self, value: &Value, context: Naming) {
+        let readable = Readable::of(value);
+        let text = readable.as_ref().map_or("", |readable| &readable.text);
+        if self.naming(context).hides(text) {
+            return self.mask_whole(value, Ground::Named);
         }
-        if let Some(document) =
-            value.document().filter(|document| 3 * self.path.0.len() + depth(document) < MAX_STORED_DEPTH)
-        {
-            let (mut document, masked_before) = (document.into_owned(), self.masked);
-            self.visit(&mut document, Named::No);
-            // A secret can also span several values; then only masking the whole string hides it.
-            let rest = if self.masked == masked_before {
-                text.to_owned()
-            } else {
-                serde_json::to_string(&document).unwrap_or_default()
-            };
-            if self.holds_known_secret(&rest) {
+        let fits = |document: &Value| 3 * self.path.0.len() + depth(document) < MAX_STORED_DEPTH;
+        if let Some(document) = value.document().filter(|document| readable.is_none() || fits(document)) {
+            return self.visit_document(value, document.into_owned());
+        }
+        let found = text::find(text, &|bytes| self.copies_in(bytes));
+        self.survey.contents.secrets.extend(found.secrets);
+        if let Some(masked) = readable.and_then(|readable| readable.without(found.ranges, value, self.guide.key)) {
+            self.survey.masks.push((self.path.clone(), masked));
+        }
+    }
+
+    /// A resource's own attributes repeat the names in its documents by right, as a Helm release's `namespace` does.
+    fn copies_in(&self, text: &[u8]) -> Vec<Range<usize>> {
+        let mut copies: Vec<_> = self.guide.known.find(text).collect();
+        if !self.own_settings.is_empty() {
+            let is_document = self.is_in_document || text.contains(&b'\n');
+            let is_wanted = |setting: &&String| is_document || (setting.len() >= MIN_LENGTH && !is_plain_name(setting));
+            copies.extend(occurrences(self.own_settings.iter().filter(is_wanted), text));
+        }
+        copies
+    }
+
+    fn visit_document(&mut self, value: &Value, mut document: Value) {
+        if value.as_str().is_some_and(|text| self.guide.known.is_all_of(text)) {
+            return self.replace(value);
+        }
+        let outer_masks = std::mem::take(&mut self.survey.masks);
+        let was_in_document = std::mem::replace(&mut self.is_in_document, true);
+        self.visit(&document, Naming::Harmless);
+        self.is_in_document = was_in_document;
+        let masks = std::mem::replace(&mut self.survey.masks, outer_masks);
+        // A secret can also span several values; then only masking the whole string hides it.
+        if masks.is_empty() {
+            if value.as_str().is_some_and(|text| self.holds_known_secret(text)) {
                 self.replace(value);
-            } else if self.masked > masked_before {
-                *value = Value::Document(self.redactor.key.of_value(value), Box::new(document));
             }
             return;
         }
-        let decoded = unwrapped(text);
-        let mut is_secret = false;
-        for bytes in [Some(text.as_bytes()), decoded.as_deref()].into_iter().flatten() {
-            let shaped = shapes::find(bytes);
-            is_secret |= !shaped.is_empty() || self.holds_known_secret(bytes);
-            self.found.extend(shaped.into_iter().map(|range| String::from_utf8_lossy(&bytes[range]).into_owned()));
+        apply(masks, self.path.0.len(), &mut document);
+        if matches!(document, Value::Secret(_))
+            || self.holds_known_secret(&serde_json::to_string(&document).unwrap_or_default())
+        {
+            return self.replace(value);
         }
-        if is_secret {
+        let masked = Value::Document(self.guide.key.of_value(value), Box::new(document));
+        self.survey.masks.push((self.path.clone(), masked));
+    }
+
+    fn mask_argument(&mut self, argument: &Value, secret: Range<usize>) {
+        let Some(readable) = Readable::of(argument) else { return };
+        self.survey.contents.secrets.push(readable.text[secret.clone()].to_owned());
+        let masked = readable.without(vec![secret], argument, self.guide.key);
+        self.survey.masks.extend(masked.map(|masked| (self.path.clone(), masked)));
+    }
+
+    fn mask_marked(&mut self, value: &Value, context: Naming) {
+        let text = value.as_str().unwrap_or_default();
+        if self.is_plain_parameter {
+            self.note_as_harmless(value);
+            self.survey.contents.secrets.extend(text::find(text, &|_| Vec::new()).secrets);
             self.replace(value);
+        } else if self.naming(context).hides(text) {
+            self.mask_whole(value, Ground::Named);
+        } else {
+            self.mask_whole(value, Ground::Marked);
         }
     }
 
-    fn mask_whole(&mut self, value: &mut Value) {
-        self.remember(value, true);
+    fn note_as_harmless(&mut self, value: &Value) {
+        self.survey.contents.harmless.extend(value.as_str().map(str::to_owned));
+    }
+
+    fn mask_whole(&mut self, value: &Value, ground: Ground) {
+        self.survey.contents.add(value, ground);
         self.replace(value);
     }
 
-    /// A secret structure also holds host names, users and the like. Masking their copies would hide half the state,
-    /// so only members that are named or look like a credential are remembered.
-    pub fn remember(&mut self, value: &Value, is_credential: bool) {
-        match value {
-            Value::List(items) => {
-                items.iter().for_each(|item| self.remember(item, is_credential && !item.is_container()))
-            }
-            Value::Map(map) => {
-                map.iter().for_each(|(key, member)| self.remember(member, is_secret_name(key) || key == "value"))
-            }
-            Value::Document(_, document) => self.remember(document, false),
-            Value::String(text) => {
-                let shaped = shapes::find(text.as_bytes()).into_iter();
-                self.found.extend(shaped.map(|range| String::from_utf8_lossy(&text.as_bytes()[range]).into_owned()));
-                if is_credential || looks_generated(text) {
-                    self.found.push(text.clone());
-                }
-                if let Some(document) = value.document() {
-                    self.remember(&document, false);
-                }
-            }
-            _ => {}
-        }
+    fn replace(&mut self, value: &Value) {
+        self.survey.masks.push((self.path.clone(), Value::Secret(self.guide.key.of_value(value))));
     }
-
-    fn replace(&mut self, value: &mut Value) {
-        *value = Value::Secret(self.redactor.key.of_value(value));
-        self.masked += 1;
-    }
-}
-
-/// User data and Kubernetes manifests carry their secrets in base64, and cloud-init compresses them first.
-fn unwrapped(text: &str) -> Option<Vec<u8>> {
-    let bytes = (text.len() >= 12 && text.len().is_multiple_of(4)).then(|| BASE64_STANDARD.decode(text).ok())??;
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
-        return Some(bytes);
-    }
-    let mut inflated = Vec::new();
-    // What came before any damage is still worth searching.
-    let _ = GzDecoder::new(&bytes[..]).take(MAX_INFLATED_BYTES).read_to_end(&mut inflated);
-    Some(inflated)
-}
-
-fn looks_generated(text: &str) -> bool {
-    let has = |test: fn(&char) -> bool| text.chars().any(|c| test(&c));
-    let is_host_or_path = text.contains("://") || text.starts_with('/') || text.matches('.').count() >= 2;
-    !is_host_or_path && (text.len() >= 20 || (has(char::is_ascii_digit) && has(char::is_ascii_alphabetic)))
 }
 
 fn depth(value: &Value) -> usize {

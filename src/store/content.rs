@@ -8,7 +8,6 @@ use rusqlite::{Row, params};
 
 use super::Store;
 use super::damage::Damage;
-use super::names::names;
 use crate::delta;
 use crate::diff::Side;
 use crate::secrets::Redacted;
@@ -155,7 +154,7 @@ impl Store {
         let held = Held { body, base, tainted: instance.tainted, digest };
         let same_names = previous
             .and_then(|previous| self.cached(previous.body))
-            .is_some_and(|old| names(&old).eq(names(&instance)));
+            .is_some_and(|old| old.names().eq(instance.names()));
         if !same_names {
             self.add_names(object, &instance)?;
         }

@@ -23,7 +23,8 @@ impl Derived {
     /// Raise a part's edition whenever the code would derive it differently from the same record.
     fn edition(self) -> u32 {
         match self {
-            Self::Changes | Self::Matches | Self::EventNames | Self::EventSpans => 1,
+            Self::Changes | Self::Matches | Self::EventSpans => 1,
+            Self::EventNames => 2,
         }
     }
 

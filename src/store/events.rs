@@ -11,21 +11,30 @@ use super::damage::Damage;
 use crate::delta;
 use crate::evidence::Event;
 use crate::secrets::Redacted;
+use crate::terraform::{Fingerprint, Value};
 
 /// The index holds a pack's lines as the bits of one integer.
 pub const EVENTS_PER_PACK: usize = 63;
 
-impl Store {
-    fn name_key(&self, name: &str) -> i64 {
-        u128::from_be_bytes(self.key.of_bytes(name.as_bytes())) as i64
-    }
+fn name_key(name: Fingerprint) -> i64 {
+    u128::from_be_bytes(name) as i64
+}
 
+impl Store {
     fn index_entries<'a>(&self, events: impl Iterator<Item = &'a Event>) -> BTreeMap<i64, i64> {
-        let mut lines = BTreeMap::<&str, i64>::new();
+        let (mut by_name, mut entries) = (BTreeMap::<&Value, i64>::new(), BTreeMap::new());
         for (line, event) in events.enumerate() {
-            event.names().into_iter().for_each(|name| *lines.entry(name).or_default() |= 1 << line);
+            for name in event.names() {
+                *by_name.entry(name).or_default() |= 1 << line;
+            }
+            if let Some(version) = &event.version_id {
+                *entries.entry(name_key(self.key.of_bytes(version.as_bytes()))).or_default() |= 1 << line;
+            }
         }
-        lines.into_iter().map(|(name, lines)| (self.name_key(name), lines)).collect()
+        for (name, lines) in by_name {
+            *entries.entry(name_key(self.key.of_value(name))).or_default() |= lines;
+        }
+        entries
     }
 
     fn index_pack<'a>(&self, pack: i64, events: impl Iterator<Item = &'a Event>) -> Result<()> {
@@ -92,10 +101,10 @@ impl Store {
     }
 
     /// The events that use any of `names`, oldest first. One that was added in two files comes once.
-    pub fn events_naming<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<Vec<Event>> {
+    pub fn events_naming(&self, names: &[Fingerprint]) -> Result<Vec<Event>> {
         let mut packs = BTreeMap::<i64, i64>::new();
         for name in names {
-            self.each("SELECT pack, lines FROM event_names WHERE name = ?", [self.name_key(name)], |row| {
+            self.each("SELECT pack, lines FROM event_names WHERE name = ?", [name_key(*name)], |row| {
                 *packs.entry(row.get(0)?).or_default() |= row.get::<_, i64>(1)?;
                 Ok(())
             })?;

@@ -162,6 +162,11 @@ impl Store {
         self.pieces("e.state IS ?", state)
     }
 
+    /// The same, one at a time.
+    pub fn each_piece_of_state(&self, state: Option<i64>, visit: impl FnMut(StoredPiece)) -> Result<()> {
+        self.each_piece("e.state IS ?", state, visit)
+    }
+
     pub fn pieces_of_file(&self, file: i64) -> Result<Vec<StoredPiece>> {
         self.pieces("e.file = ?", Some(file))
     }
@@ -181,20 +186,24 @@ impl Store {
     }
 
     fn pieces(&self, condition: &str, parameter: Option<i64>) -> Result<Vec<StoredPiece>> {
+        let mut pieces = Vec::new();
+        self.each_piece(condition, parameter, |stored| pieces.push(stored))?;
+        Ok(pieces)
+    }
+
+    fn each_piece(&self, condition: &str, parameter: Option<i64>, mut visit: impl FnMut(StoredPiece)) -> Result<()> {
         let sql = format!(
             "SELECT {FILE_COLUMNS}, e.id, e.placement, e.state, e.reason, e.data
              FROM evidence e JOIN evidence_files f ON f.id = e.file WHERE {condition} ORDER BY f.name, f.sha256, e.id"
         );
-        let mut pieces = Vec::new();
         self.each(&sql, [parameter], |row| {
             let piece = serde_json::from_slice(&unpack(row.get_ref(15)?.as_blob()?, None)?)
                 .ok()
                 .context(Damage("a plan or log"))?;
             let attachment = Attachment { placement: row.get(12)?, state: row.get(13)?, reason: row.get(14)? };
-            pieces.push(StoredPiece { row: row.get(11)?, file: file(row)?, attachment, piece });
+            visit(StoredPiece { row: row.get(11)?, file: file(row)?, attachment, piece });
             Ok(())
-        })?;
-        Ok(pieces)
+        })
     }
 }
 

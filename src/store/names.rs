@@ -4,12 +4,13 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::Store;
-use crate::terraform::{Address, Instance, is_real_id};
+use crate::secrets::Redactor;
+use crate::terraform::{Address, Instance};
 use crate::time::Time;
 
 impl Store {
     pub(super) fn add_names(&self, object: i64, instance: &Instance) -> Result<()> {
-        names(instance).try_for_each(|(name, is_id)| {
+        instance.names().try_for_each(|(name, is_id)| {
             self.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", params![name, object, is_id]).map(drop)
         })
     }
@@ -23,11 +24,26 @@ impl Store {
     pub fn names_are_current(&self, object: i64) -> Result<bool> {
         let mut expected = std::collections::BTreeSet::new();
         self.each_body(object, |_, text| {
-            expected.extend(names(&Self::parse_body(text)?).map(|(name, is_id)| (name.to_owned(), is_id)));
+            expected.extend(Self::parse_body(text)?.names().map(|(name, is_id)| (name.to_owned(), is_id)));
             Ok(())
         })?;
         let sql = "SELECT name, is_id FROM names WHERE object = ? ORDER BY name, is_id";
         Ok(self.all(sql, [object], |row| Ok((row.get(0)?, row.get(1)?)))?.into_iter().eq(expected))
+    }
+
+    /// Tells the redactor every id, ARN and name that one state's objects, or those of all states, have had.
+    pub fn spare_identities(&self, redactor: &mut Redactor, state: Option<i64>) -> Result<()> {
+        if !redactor.knows_values() {
+            return Ok(());
+        }
+        let sql = "SELECT n.name, o.address FROM objects o CROSS JOIN names n ON n.object = o.id WHERE o.state BETWEEN ? AND ?";
+        self.each(sql, [state.unwrap_or(i64::MIN), state.unwrap_or(i64::MAX)], |row| {
+            let name = row.get_ref(0)?.as_str()?;
+            if redactor.finds_copy_in(name) {
+                redactor.spare(&row.get(1)?, name);
+            }
+            Ok(())
+        })
     }
 
     /// Every ARN that a state's objects have had.
@@ -55,11 +71,4 @@ impl Store {
         let sql = "SELECT o.state FROM names n CROSS JOIN objects o ON o.id = n.object WHERE n.name = ? AND n.is_id AND o.address = ?";
         self.column(sql, [id, address.as_str()])
     }
-}
-
-pub(super) fn names(instance: &Instance) -> impl Iterator<Item = (&str, bool)> {
-    let name = |attribute| instance.attributes.text_of(attribute).filter(|name| is_real_id(name) && name.len() <= 2048);
-    ["id", "arn", "name", "identifier"]
-        .into_iter()
-        .filter_map(move |attribute| Some((name(attribute)?, attribute == "id")))
 }

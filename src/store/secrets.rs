@@ -80,7 +80,9 @@ impl Store {
             range,
             |row| Ok(KnownSecret { anchor: row.get(0)?, length: row.get(1)?, fingerprint: row.get(2)? }),
         )?;
-        Ok(Redactor::new(self.key.clone(), self.rules()?, Knowledge { marks, values }))
+        let mut redactor = Redactor::new(self.key.clone(), self.rules()?, Knowledge { marks, values });
+        self.spare_identities(&mut redactor, state)?;
+        Ok(redactor)
     }
 
     /// Saves what was learned about a state. If any of it is new, what is stored already is due for a scrub.

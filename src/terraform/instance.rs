@@ -24,6 +24,14 @@ impl Instance {
     pub fn id(&self) -> Option<&Value> {
         self.attributes.get("id").filter(|id| !id.is_empty())
     }
+
+    /// Its id, ARN and name, each with whether it is the id.
+    pub fn names(&self) -> impl Iterator<Item = (&str, bool)> {
+        let name = |attribute| self.attributes.text_of(attribute).filter(|name| is_real_id(name) && name.len() <= 2048);
+        ["id", "arn", "name", "identifier"]
+            .into_iter()
+            .filter_map(move |attribute| Some((name(attribute)?, attribute == "id")))
+    }
 }
 
 /// Whether `id` tells one object from another. Every `random_password` has the id `none`.

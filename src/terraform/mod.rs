@@ -35,4 +35,4 @@ pub use pattern::AddressPattern;
 pub use reader::{Header, MAX_STATE_BYTES, Reading, StateReader, looks_like_state, read_whole};
 pub use syntax::take_quoted;
 pub use unreadable::{Unreadable, json_fault};
-pub use value::{Fingerprint, Map, Value};
+pub use value::{Fingerprint, HIDDEN, Map, Value};

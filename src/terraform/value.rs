@@ -10,6 +10,9 @@ pub type Map = BTreeMap<String, Value>;
 /// A keyed digest that stands in for a value. It is never printed.
 pub type Fingerprint = [u8; 16];
 
+/// What is printed in place of a secret.
+pub const HIDDEN: &str = "(sensitive)";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
     #[default]
@@ -24,12 +27,30 @@ pub enum Value {
     Secret(Fingerprint),
     /// A string of JSON with a secret inside: the whole string's fingerprint, and the masked document.
     Document(Fingerprint, Box<Value>),
+    /// Any other string with a secret inside: the whole string's fingerprint, and its strings and secrets in turn.
+    Text(Fingerprint, Vec<Value>),
 }
 
 impl Value {
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A string as it is printed, with a placeholder for each secret in it.
+    pub fn readable_text(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Text(_, parts) => Some(parts.iter().map(|part| part.as_str().unwrap_or(HIDDEN)).collect()),
+            _ => self.as_str().map(Cow::Borrowed),
+        }
+    }
+
+    /// The fingerprint of a value that is masked, in whole or in part, and is no list or map.
+    pub fn mask(&self) -> Option<Fingerprint> {
+        match self {
+            Self::Secret(whole) | Self::Document(whole, _) | Self::Text(whole, _) => Some(*whole),
             _ => None,
         }
     }
@@ -146,7 +167,7 @@ impl Value {
 
     pub fn holds_secret(&self) -> bool {
         match self {
-            Self::Secret(_) | Self::Document(..) => true,
+            Self::Secret(_) | Self::Document(..) | Self::Text(..) => true,
             Self::List(items) => items.iter().any(Self::holds_secret),
             Self::Map(map) => map.values().any(Self::holds_secret),
             _ => false,
@@ -190,7 +211,8 @@ impl std::fmt::Display for Value {
             Self::Bool(flag) => write!(f, "{flag}"),
             Self::Number(digits) => f.write_str(digits),
             Self::String(text) => f.write_str(&quoted(text)),
-            Self::Secret(_) => f.write_str("(sensitive)"),
+            Self::Secret(_) => f.write_str(HIDDEN),
+            Self::Text(..) => f.write_str(&quoted(&self.readable_text().unwrap_or_default())),
             Self::Document(_, document) => write!(f, "jsonencode({document})"),
             Self::List(items) => write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
             Self::Map(map) => {

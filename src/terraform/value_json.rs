@@ -1,8 +1,8 @@
 //! A [`Value`] as JSON, in two spellings.
 //!
 //! The plain one is what Terraform writes and what tfhist prints; a secret is `{"sensitive": true}`. The stored one
-//! keeps fingerprints, as `{"$secret": HEX}` and `{"$document": [HEX, VALUE]}`, and doubles a `$` that starts a real
-//! key so that no state can forge either.
+//! keeps fingerprints, as `{"$secret": HEX}`, `{"$document": [HEX, VALUE]}` and `{"$text": [HEX, PARTS]}`, and doubles
+//! a `$` that starts a real key so that no state can forge them.
 
 use std::fmt;
 
@@ -27,6 +27,7 @@ impl Serialize for Value {
             Self::List(items) => items.serialize(serializer),
             Self::Map(map) => map.serialize(serializer),
             Self::Secret(_) => serializer.collect_map([("sensitive", true)]),
+            Self::Text(..) => self.readable_text().serialize(serializer),
             Self::Document(_, document) => {
                 serializer.serialize_str(&serde_json::to_string(document).map_err(S::Error::custom)?)
             }
@@ -60,6 +61,10 @@ impl Serialize for Stored<'_> {
             Value::Secret(fingerprint) => serializer.collect_map([("$secret", hex::encode(fingerprint))]),
             Value::Document(fingerprint, document) => {
                 serializer.collect_map([("$document", (hex::encode(fingerprint), Stored(document)))])
+            }
+            Value::Text(fingerprint, parts) => {
+                let parts: Vec<Stored> = parts.iter().map(Stored).collect();
+                serializer.collect_map([("$text", (hex::encode(fingerprint), parts))])
             }
             plain => plain.serialize(serializer),
         }
@@ -153,6 +158,7 @@ fn masked(key: &str, value: &Value) -> Option<Value> {
     match (key, value.items()) {
         ("$secret", _) => Some(Value::Secret(fingerprint(value)?)),
         ("$document", [whole, document]) => Some(Value::Document(fingerprint(whole)?, Box::new(document.clone()))),
+        ("$text", [whole, parts]) => Some(Value::Text(fingerprint(whole)?, parts.items().to_vec())),
         _ => None,
     }
 }

@@ -15,7 +15,7 @@ use crate::calls::{self, Effect, Home, Meaning, Scope};
 use crate::correlate::{Position, Run, RunIndex};
 use crate::diff::Action;
 use crate::evidence::{Agent, Event, Verb};
-use crate::terraform::{Instance, Path, Value};
+use crate::terraform::{Fingerprint, Instance, Path, Value};
 
 pub struct MatchedCall {
     pub event: Rc<Event>,
@@ -50,8 +50,9 @@ pub struct CallMatcher<'a> {
     inputs: Inputs<'a>,
     resources: &'a Resources,
     dossiers: &'a BTreeMap<ResourceIndex, Dossier<'a>>,
-    /// Every word by which a call can name one of the resources.
-    pub names: BTreeSet<String>,
+    /// The fingerprint of every word by which a call can name a resource.
+    by_fingerprint: BTreeMap<Fingerprint, BTreeSet<ResourceIndex>>,
+    has_masked_names: bool,
     by_short_name: HashMap<String, BTreeSet<ResourceIndex>>,
     home: Home,
 }
@@ -62,14 +63,22 @@ impl<'a> CallMatcher<'a> {
         resources: &'a Resources,
         dossiers: &'a BTreeMap<ResourceIndex, Dossier<'a>>,
     ) -> Self {
-        let (mut names, mut scopes) = (BTreeSet::new(), BTreeSet::new());
+        let (mut scopes, mut has_masked_names) = (BTreeSet::new(), false);
+        let mut by_fingerprint = BTreeMap::<Fingerprint, BTreeSet<ResourceIndex>>::new();
         let mut by_short_name = HashMap::<String, BTreeSet<ResourceIndex>>::default();
         for (index, resource) in resources.iter().filter(|(_, resource)| resource.kind().starts_with("aws")) {
             let mut learn = |attributes: &Value| {
                 scopes.insert(Scope::of(attributes));
                 for name in calls::identifying_names(resource.kind(), attributes) {
                     by_short_name.entry(calls::short_name(&name)).or_default().insert(index);
-                    names.insert(name);
+                    by_fingerprint
+                        .entry(inputs.recorded.differ.fingerprint(&Value::String(name)))
+                        .or_default()
+                        .insert(index);
+                }
+                for fingerprint in calls::masked_names(resource.kind(), attributes) {
+                    by_fingerprint.entry(fingerprint).or_default().insert(index);
+                    has_masked_names = true;
                 }
             };
             for at in identity_changes(inputs, resource) {
@@ -78,7 +87,27 @@ impl<'a> CallMatcher<'a> {
             let planned = dossiers.get(&index).into_iter().flatten().filter_map(|(_, notes)| notes.planned.as_ref());
             planned.filter(|planned| planned.part.verb == Verb::Create).for_each(|planned| learn(&planned.part.after));
         }
-        Self { inputs, resources, dossiers, names, by_short_name, home: Home::new(scopes) }
+        Self { inputs, resources, dossiers, by_fingerprint, has_masked_names, by_short_name, home: Home::new(scopes) }
+    }
+
+    pub fn names(&self) -> Vec<Fingerprint> {
+        self.by_fingerprint.keys().copied().collect()
+    }
+
+    /// The resources that a call may be about.
+    fn named_by(&self, event: &Event) -> BTreeSet<ResourceIndex> {
+        let mut named = BTreeSet::new();
+        for name in event.names() {
+            if let Some(text) = name.as_str() {
+                named.extend(self.by_short_name.get(&calls::short_name(text)).into_iter().flatten());
+            }
+            if self.has_masked_names || name.mask().is_some() {
+                named.extend(
+                    self.by_fingerprint.get(&self.inputs.recorded.differ.fingerprint(name)).into_iter().flatten(),
+                );
+            }
+        }
+        named
     }
 
     pub fn home(&self) -> &Home {
@@ -89,9 +118,8 @@ impl<'a> CallMatcher<'a> {
     pub fn match_all(&self, events: Vec<Event>, referrers: &Referrers) -> BTreeMap<ResourceIndex, Vec<MatchedCall>> {
         let mut candidates = BTreeMap::<ResourceIndex, Vec<Rc<Event>>>::new();
         for event in events.into_iter().map(Rc::new) {
-            let named = event.names().into_iter().filter_map(|name| self.by_short_name.get(&calls::short_name(name)));
-            for index in named.flatten().collect::<BTreeSet<_>>() {
-                candidates.entry(*index).or_default().push(event.clone());
+            for index in self.named_by(&event) {
+                candidates.entry(index).or_default().push(event.clone());
             }
         }
         let placement = CallPlacement::new(self.inputs);
@@ -154,11 +182,13 @@ impl<'a> CallMatcher<'a> {
             is_created_elsewhere: false,
         };
         if let Some(held) = held.filter(|held| self.home.admits(event, &held.attributes)) {
-            if let Some(meaning) = calls::meaning(event, resource.kind(), &held.attributes) {
+            if let Some(meaning) = calls::meaning(recorded.differ, event, resource.kind(), &held.attributes) {
                 return Some(call(meaning, false, Some(held)));
             }
-            if !calls::is_in_table(event) && calls::names_resource(event, resource.kind(), &held.attributes) {
-                let effects = calls::guess(event, resource.kind(), &held.attributes);
+            if !calls::is_in_table(event)
+                && calls::names_resource(recorded.differ, event, resource.kind(), &held.attributes)
+            {
+                let effects = calls::guess(recorded.differ, event, resource.kind(), &held.attributes);
                 return Some(call(Meaning { effects, is_deferred: false }, true, Some(held)));
             }
         }
@@ -172,7 +202,8 @@ impl<'a> CallMatcher<'a> {
         let others = [&next, &last].into_iter().flatten().map(|instance| &instance.attributes);
         let others = planned.map(|planned| &planned.part.after).into_iter().chain(others);
         let mut admitted = others.filter(|attributes| self.home.admits(event, attributes));
-        let meaning = admitted.find_map(|attributes| calls::meaning(event, resource.kind(), attributes))?;
+        let meaning =
+            admitted.find_map(|attributes| calls::meaning(recorded.differ, event, resource.kind(), attributes))?;
         Some(call(meaning, false, None))
     }
 

@@ -6,6 +6,7 @@ use super::fact::{Doubt, Fact, FactKind, Told};
 use super::unit::Unit;
 use crate::correlate::Position;
 use crate::evidence::Event;
+use crate::secrets::is_credential;
 use crate::terraform::{Address, Value};
 use crate::time::Window;
 
@@ -59,6 +60,11 @@ pub struct Divergence {
 }
 
 impl Divergence {
+    /// Whether it is about a password or the like, which no refresh reads back. `kind` is the type of its resource.
+    pub fn is_about_credential(&self, kind: &str) -> bool {
+        self.state_value.holds_secret() && self.unit.path().is_some_and(|path| is_credential(kind, path))
+    }
+
     pub fn new(unit: &Unit, cause: Cause, state_value: Value, real_value: Option<Value>, opened_by: &Rc<Fact>) -> Self {
         Self {
             unit: unit.clone(),

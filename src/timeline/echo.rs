@@ -14,7 +14,7 @@ use super::resource::{Resource, ResourceIndex, Resources};
 use super::sameness::same;
 use crate::calls::{managers_of, members_of};
 use crate::correlate::{Position, RunIndex};
-use crate::diff::Action;
+use crate::diff::{Action, Differ};
 use crate::terraform::{Address, Path, Value};
 
 pub enum Echo {
@@ -112,28 +112,25 @@ impl<'a> EchoFinder<'a> {
     }
 
     fn hold_the_difference(&self, relatives: &[Relative], found: &Divergence) -> bool {
-        let before = telling_scalars(&found.state_value);
-        let after = found.real_value.as_ref().map(telling_scalars).unwrap_or_default();
-        let differing: Vec<&&str> = if after.is_subset(&before) {
+        let differ = self.inputs.recorded.differ;
+        let before = telling_scalars(differ, &found.state_value);
+        let after = found.real_value.as_ref().map(|real| telling_scalars(differ, real)).unwrap_or_default();
+        let differing: Vec<&&Value> = if after.is_subset(&before) {
             before.difference(&after).collect()
         } else {
             after.difference(&before).collect()
         };
-        let is_held_by = |relative: &Relative, text: &str| {
-            let is_it = |other: &&str| {
-                *other == text
-                    || (text.starts_with('{') && same(self.inputs.recorded.differ, &(*other).into(), &text.into()))
-            };
-            relative.values.iter().any(|value| value.scalars().iter().any(is_it))
+        let is_held_by = |relative: &Relative, scalar: &Value| {
+            relative.values.iter().flat_map(scalars_and_masks).any(|other| is_same_scalar(differ, scalar, other))
         };
         if differing.is_empty() {
             return false;
         }
         // One rule with the port and another with the source do not make up this rule.
         if found.unit.set().is_some() {
-            return relatives.iter().any(|relative| differing.iter().all(|text| is_held_by(relative, text)));
+            return relatives.iter().any(|relative| differing.iter().all(|scalar| is_held_by(relative, scalar)));
         }
-        differing.iter().all(|text| relatives.iter().any(|relative| is_held_by(relative, text)))
+        differing.iter().all(|scalar| relatives.iter().any(|relative| is_held_by(relative, scalar)))
     }
 }
 
@@ -145,6 +142,30 @@ fn is_named_after(other_kind: &str, kind: &str, path: &Path) -> bool {
 }
 
 /// Any resource can hold `true` or `0`.
-fn telling_scalars(value: &Value) -> BTreeSet<&str> {
-    value.scalars().into_iter().filter(|text| !matches!(*text, "" | "0" | "-1" | "true" | "false")).collect()
+fn telling_scalars<'v>(differ: Differ, value: &'v Value) -> BTreeSet<&'v Value> {
+    let commonplace =
+        ["".into(), Value::Number("0".into()), Value::Number("-1".into()), Value::Bool(true), Value::Bool(false)];
+    let mut scalars = scalars_and_masks(value);
+    scalars.retain(|scalar| !commonplace.iter().any(|common| is_same_scalar(differ, scalar, common)));
+    scalars.into_iter().collect()
+}
+
+fn scalars_and_masks(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::List(items) => items.iter().flat_map(scalars_and_masks).collect(),
+        Value::Map(map) => map.values().flat_map(scalars_and_masks).collect(),
+        scalar => vec![scalar],
+    }
+}
+
+fn is_same_scalar(differ: Differ, a: &Value, b: &Value) -> bool {
+    let (Some(text), Some(other)) = (a.scalar_text(), b.scalar_text()) else {
+        // A child resource has its one source in a list, which is masked as a whole.
+        let is_list_of = |list: &Value, member: &Value| {
+            differ.fingerprint(list) == differ.fingerprint(&Value::List(vec![member.clone()]))
+        };
+        return differ.fingerprint(a) == differ.fingerprint(b) || is_list_of(a, b) || is_list_of(b, a);
+    };
+    text == other || (text.starts_with('{') && same(differ, a, b))
 }

@@ -15,7 +15,7 @@ use crate::terraform::{Map, Path, Value};
 
 pub struct Layout<'a> {
     pub differ: Differ<'a>,
-    kind: &'a str,
+    pub kind: &'a str,
     sets: BTreeSet<Path>,
 }
 

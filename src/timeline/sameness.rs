@@ -2,7 +2,7 @@
 
 use crate::calls::protocol_name;
 use crate::diff::{Differ, as_time, normalised_document};
-use crate::terraform::{Map, Path, Value};
+use crate::terraform::{Fingerprint, Map, Path, Value};
 
 /// Maps whose values are the user's own text, which no API rewrites.
 const FREE_TEXT: [&str; 4] = ["tags", "labels", "environment", "description"];
@@ -30,6 +30,9 @@ pub fn same(differ: Differ, a: &Value, b: &Value) -> bool {
     if a == b || (a.is_unset() && b.is_unset()) || differ.equivalent(Some(a), Some(b)) {
         return true;
     }
+    if (a.holds_secret() || b.holds_secret()) && same_under_masks(differ, a, b) {
+        return true;
+    }
     if let Some(time) = as_time(a) {
         return as_time(b) == Some(time);
     }
@@ -40,6 +43,34 @@ pub fn same(differ: Differ, a: &Value, b: &Value) -> bool {
         }
         (a, b) => a == b,
     }
+}
+
+/// What fingerprints can show of that: that both are unset, or that two lists have the same members.
+fn same_under_masks(differ: Differ, a: &Value, b: &Value) -> bool {
+    let zeros = [Value::Bool(false), Value::Number("0".into())].map(|zero| differ.fingerprint(&zero));
+    let is_unset = |value: &Value| value.is_unset() || value.mask().is_some_and(|mask| zeros.contains(&mask));
+    let members = |list: &Value| {
+        let mut fingerprints: Vec<_> = list.items().iter().map(|member| differ.fingerprint(member)).collect();
+        fingerprints.sort_unstable();
+        fingerprints
+    };
+    match (a, b) {
+        (Value::List(_), Value::List(_)) => members(a) == members(b),
+        (masked @ Value::Secret(_), Value::List(list)) | (Value::List(list), masked @ Value::Secret(_))
+            if !list.is_empty() =>
+        {
+            let mut in_order = list.clone();
+            in_order.sort_unstable();
+            differ.fingerprint(masked) == differ.fingerprint(&Value::List(in_order))
+        }
+        _ => is_unset(a) && is_unset(b),
+    }
+}
+
+/// Whether an API is known to give this attribute's values another spelling than they were asked for in.
+pub fn may_be_respelled(path: &Path) -> bool {
+    let name = path.keys().next_back().unwrap_or_default();
+    name.ends_with("version") || CASELESS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// Whether `actual` is what an API makes of a request for `requested`.
@@ -95,8 +126,18 @@ pub fn canonical(value: &Value) -> Value {
         }
         // A human log trims a heredoc.
         Value::String(text) if text.contains('\n') => text.trim().into(),
+        Value::Text(_, parts) => Value::Text(Fingerprint::default(), trimmed(parts)),
         scalar => scalar.scalar_text().map_or_else(|| scalar.clone(), Value::from),
     }
+}
+
+fn trimmed(parts: &[Value]) -> Vec<Value> {
+    let mut parts = parts.to_vec();
+    if let [Value::String(first), .., Value::String(last)] = &mut parts[..] {
+        *first = first.trim_start().to_owned();
+        *last = last.trim_end().to_owned();
+    }
+    parts
 }
 
 /// A human log does not say where in a document's list the members that it leaves out are.

@@ -75,10 +75,13 @@ impl Overlay<'_> {
     }
 
     fn structure(&mut self, path: &Path, held: &Value, before: &Value, after: &Value) -> Pair {
-        // A masked heredoc has another fingerprint than the state's value, because the log trims it.
+        // A fingerprint of a trimmed heredoc, or of some members of a list, is not that of the state's value. If one side
+        // has the state's all the same, the log shows this value whole.
         let is_masked = |value: &Value| matches!(value, Value::Secret(_));
         let is_placeholder = |value: &Value| !value.is_container() && value.holds_placeholder();
-        if [held, before, after].into_iter().any(is_masked) || [before, after].into_iter().any(is_placeholder) {
+        let is_held = |side: &Value| self.layout.differ.equivalent(Some(held), Some(side));
+        let is_partial = [held, before, after].into_iter().any(is_masked) && !is_held(before) && !is_held(after);
+        if is_partial || [before, after].into_iter().any(is_placeholder) {
             return self.unreadable(path, held, before != after);
         }
         match (before, after) {

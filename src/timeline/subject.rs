@@ -12,6 +12,7 @@ use super::layout::{Layout, value_at};
 use super::like_calls::LikeCalls;
 use super::sameness;
 use super::unit::Unit;
+use crate::secrets::is_credential;
 use crate::terraform::{Instance, Path, Value};
 
 type MembersByKey = BTreeMap<Value, Value>;
@@ -122,6 +123,10 @@ impl Timeline<'_> {
                 members.get(key).cloned().unwrap_or_default()
             }
         }
+    }
+
+    pub fn is_credential(&self) -> bool {
+        self.unit.path().is_some_and(|path| is_credential(self.subjects.layout.kind, path))
     }
 
     pub fn same(&self, a: &Value, b: &Value) -> bool {

@@ -14,12 +14,12 @@ use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
 use crate::correlate::Position;
 use crate::evidence::Event;
-use crate::terraform::{Address, Operation};
+use crate::terraform::{Address, Fingerprint, Operation};
 use crate::time::Window;
 
 /// An audit log of API calls. Each lookup gives them oldest first.
 pub trait CallLog {
-    fn naming(&self, names: &BTreeSet<String>) -> Vec<Event>;
+    fn naming(&self, names: &[Fingerprint]) -> Vec<Event>;
     fn by_terraform_during(&self, windows: &[Window]) -> Vec<Event>;
 }
 
@@ -47,7 +47,7 @@ impl Timelines {
         let (mut matched, mut lost_creations) = (BTreeMap::new(), Vec::new());
         if let Some(calls) = calls {
             let matcher = CallMatcher::new(inputs, &resources, &dossiers);
-            matched = matcher.match_all(calls.naming(&matcher.names), &referrers);
+            matched = matcher.match_all(calls.naming(&matcher.names()), &referrers);
             if matches!(wanted, Wanted::All) {
                 lost_creations = lost_creation::find(inputs, matcher.home(), &matched, &|windows| {
                     calls.by_terraform_during(windows)

@@ -43,7 +43,11 @@ fn faults_of(folder: &Path) -> Vec<String> {
         faults = differences(sandbox.json("diagnose").list("findings").to_vec(), wanted);
     }
     for wanted in case["commands"].as_array().into_iter().flatten() {
-        let line = shlex::try_join(wanted.list("args").iter().filter_map(Value::as_str)).unwrap();
+        let mut words: Vec<String> = wanted.list("args").iter().filter_map(Value::as_str).map(String::from).collect();
+        if words[0] == "evidence" {
+            words[2] = folder.join(&words[2]).display().to_string();
+        }
+        let line = shlex::try_join(words.iter().map(String::as_str)).unwrap();
         if !has_the_text(&sandbox.json(&line), wanted) {
             faults.push(format!("{line} does not fit {wanted}"));
         }

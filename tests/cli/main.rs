@@ -13,6 +13,7 @@ mod integrity;
 mod interruptions;
 mod layering;
 mod manual;
+mod masking_findings;
 mod originals;
 mod output;
 mod promises;

@@ -108,8 +108,9 @@ fn tell_trusting_applies(case: &Case, finding: &mut Finding, main: Strand) -> us
 }
 
 fn advice(finding: &Finding, incident: &Incident) -> Option<String> {
-    let mut unset_secrets =
-        incident.own().filter(|strand| strand.first.state_value.holds_secret() && strand.last.end().is_none());
+    let mut unset_secrets = incident.own().filter(|strand| {
+        strand.first.is_about_credential(strand.chronicle.resource.kind()) && strand.last.end().is_none()
+    });
     if let Some(path) = unset_secrets.find_map(|strand| strand.first.unit.path()) {
         return Some(format!(
             "No refresh reads {path} back, and Terraform believes that it is set. Give it a new value, and apply."

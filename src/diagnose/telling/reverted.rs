@@ -7,6 +7,7 @@ use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, Kind, Severity};
 use crate::diagnose::folding::Incident;
 use crate::diff::Edit;
+use crate::secrets::is_credential;
 use crate::terraform::{Address, Path, Value};
 use crate::text::some_of;
 use crate::time::Window;
@@ -89,7 +90,9 @@ fn secrets_that_stayed<'a>(case: &Case<'a>, address: &Address, at: Position) -> 
     let mut secrets = Vec::new();
     for changed in case.changes_in(address, Span { from: at, until: Some(at.next()) }) {
         let edit = &changed.change.edit;
-        if edit.after.as_ref().is_some_and(Value::holds_secret) && case.departure(address, &edit.path, at).is_none() {
+        let is_secret =
+            edit.after.as_ref().is_some_and(Value::holds_secret) && is_credential(address.kind(), &edit.path);
+        if is_secret && case.departure(address, &edit.path, at).is_none() {
             secrets.push(&edit.path);
         }
     }

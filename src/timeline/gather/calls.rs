@@ -6,13 +6,13 @@ use super::gatherer::{Gatherer, all_attributes};
 use crate::calls::{Effect, may_be_created};
 use crate::correlate::RunIndex;
 use crate::evidence::StepResult;
+use crate::secrets::is_credential;
 use crate::terraform::{Path, Value};
 use crate::time::Window;
 use crate::timeline::call_matching::MatchedCall;
 use crate::timeline::call_placement::Caller;
 use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Fate, Phase, Slot, Told};
 use crate::timeline::layout::value_at;
-use crate::timeline::sameness::same;
 use crate::timeline::unit::{EXISTS, Unit};
 
 impl Gatherer<'_> {
@@ -24,39 +24,17 @@ impl Gatherer<'_> {
                 by_run.entry(run).or_default().push(call);
             }
         }
+        let met = if calls.is_empty() { Default::default() } else { self.fingerprints_met() };
         for call in calls {
             let in_run = by_run.get(&call.slot.run).map_or(&[][..], Vec::as_slice);
             let fact = self.fact_of_call(call, in_run);
             self.facts.push(fact.clone());
             for effect in &call.meaning.effects {
-                self.add_effect(call, &self.masked(effect, call), &fact);
+                self.add_effect(call, &self.masked(effect, call, &met), &fact);
             }
         }
         for (run, calls) in by_run {
             self.add_rest_of_refused_update(run, &calls);
-        }
-    }
-
-    /// A stored call is masked without knowing which attribute each of its parameters sets.
-    fn masked(&self, effect: &Effect, call: &MatchedCall) -> Effect {
-        let masked = |path: &Path, mut value: Value| {
-            (self.inputs.mask)(self.resource.address_at(call.base), path, &mut value);
-            value
-        };
-        match effect {
-            Effect::Set(path, value) => {
-                let value = masked(path, value.clone());
-                // A list's secret members are marked by their place, which a call need not keep.
-                let held = call.held.as_ref().map(|held| value_at(&held.attributes, path)).unwrap_or_default();
-                let is_list_of_secrets =
-                    [&held, &value].iter().any(|list| list.items().iter().any(Value::holds_secret));
-                if is_list_of_secrets { Effect::Hide(path.clone()) } else { Effect::Set(path.clone(), value) }
-            }
-            Effect::Add(path, member) | Effect::Remove(path, member) => {
-                let alone = Value::List(vec![member.clone()]);
-                if masked(path, alone.clone()) == alone { effect.clone() } else { Effect::Hide(path.clone()) }
-            }
-            Effect::Create | Effect::Delete | Effect::Hide(_) => effect.clone(),
         }
     }
 
@@ -176,11 +154,6 @@ impl Gatherer<'_> {
 
     fn add_set(&mut self, held: &Value, path: &Path, value: &Value, fact: Fact) {
         let old = value_at(held, path);
-        // A fingerprint says that two values are equal, and not that two others mean something different.
-        let is_secret = (old.holds_secret() || value.holds_secret()) && !old.is_container();
-        if is_secret && !old.is_empty() && !same(self.layout.differ, &old, value) {
-            return self.add_hidden(held, path, fact);
-        }
         if !matches!(old, Value::Map(_))
             && !matches!(value, Value::Map(_))
             && !old.items().iter().any(Value::is_container)
@@ -246,7 +219,8 @@ impl Gatherer<'_> {
         let refused_paths: Vec<&Path> = refused.meaning.effects.iter().filter_map(Effect::path).collect();
         let mut facts = Vec::new();
         for (_, change) in &written.changes {
-            if change.after.holds_secret() || change.unit.set().is_some_and(|set| refused_paths.contains(&set)) {
+            let is_credential = change.unit.path().is_some_and(|path| is_credential(self.resource.kind(), path));
+            if is_credential || change.unit.set().is_some_and(|set| refused_paths.contains(&set)) {
                 let fact = self.fact_of_call(refused, calls);
                 facts.push(Fact { about: About::Unit(change.unit.clone()), value: Told::Hidden, ..fact });
             }

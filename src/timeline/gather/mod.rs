@@ -3,6 +3,7 @@
 mod attempts;
 mod calls;
 mod gatherer;
+mod masked_calls;
 mod readings;
 mod versions;
 

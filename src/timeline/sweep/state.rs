@@ -69,7 +69,7 @@ impl<'a> Sweep<'a> {
             Told::With(member) => Some(Value::List([without(member)?, vec![member.clone()]].concat())),
             Told::Without(member) => without(member).map(Value::List),
             // No refresh reads a secret back, so one that shows no drift says nothing.
-            Told::AsRecorded if self.recorded.holds_secret() => None,
+            Told::AsRecorded if self.recorded.holds_secret() && self.timeline.is_credential() => None,
             Told::AsRecorded => Some(self.recorded.clone()),
             _ => self.timeline.stated(fact),
         }

@@ -1,0 +1,135 @@
+//! Finds where the secrets lie in a string, so that the rest of it can stay.
+//!
+//! Nothing says which language a string is in, so every reader that could apply has a look, and their results are joined.
+//! `samples.txt` has what they must catch, beside look-alikes that they must leave.
+
+mod assignments;
+mod commands;
+mod encoded;
+mod shapes;
+mod xml;
+mod yaml;
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::appearance::compile;
+use super::names::SECRET_WORD;
+pub use commands::in_arguments;
+pub use yaml::settings as yaml_settings;
+
+/// No shorter string has both a secret and what gives it away.
+const MIN_LENGTH: usize = 8;
+/// How often base64 inside base64 is opened.
+const MAX_WRAPPINGS: usize = 3;
+/// How much is inflated for one string. Clouds allow far less user data than this.
+const MAX_INFLATED_BYTES: usize = 4 << 20;
+
+/// Where the copies of known secrets lie in some bytes.
+pub type Copies<'a> = &'a dyn Fn(&[u8]) -> Vec<Range<usize>>;
+
+#[derive(Default)]
+pub struct Found {
+    /// In order, and apart from each other.
+    pub ranges: Vec<Range<usize>>,
+    /// The secrets that the text itself gave away, also from inside base64.
+    pub secrets: Vec<String>,
+}
+
+pub fn find(text: &str, copies: Copies) -> Found {
+    if text.len() < MIN_LENGTH {
+        return Found { ranges: joined(text, copies(text.as_bytes())), secrets: Vec::new() };
+    }
+    let mut search = Search { copies, secrets: Vec::new(), wrappings: 0, inflatable: MAX_INFLATED_BYTES };
+    let ranges = search.text(text);
+    Found { ranges: joined(text, ranges), secrets: search.secrets }
+}
+
+struct Search<'a> {
+    copies: Copies<'a>,
+    secrets: Vec<String>,
+    wrappings: usize,
+    inflatable: usize,
+}
+
+impl Search<'_> {
+    fn text(&mut self, text: &str) -> Vec<Range<usize>> {
+        let mut ranges = given_away(text);
+        self.secrets.extend(ranges.iter().filter_map(|range| text.get(range.clone())).map(str::to_owned));
+        ranges.extend((self.copies)(text.as_bytes()));
+        if self.wrappings < MAX_WRAPPINGS {
+            self.wrappings += 1;
+            for (range, bytes) in encoded::stretches(text) {
+                if self.is_secret_inside(bytes) {
+                    ranges.push(range);
+                }
+            }
+            self.wrappings -= 1;
+        }
+        ranges
+    }
+
+    fn is_secret_inside(&mut self, mut bytes: Vec<u8>) -> bool {
+        if let Some(inflated) = encoded::inflated(&bytes, self.inflatable) {
+            self.inflatable -= inflated.len();
+            // What could not be searched to its end is not known to be safe.
+            if self.inflatable == 0 {
+                return true;
+            }
+            bytes = inflated;
+        }
+        // Most stretches are ids and digests, whose bytes are no text.
+        let start = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        if start.len() < MIN_LENGTH {
+            return !(self.copies)(&bytes).is_empty();
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        if let Some(password) = encoded::password_in(&text) {
+            self.secrets.push(password.to_owned());
+            return true;
+        }
+        !self.text(&text).is_empty()
+    }
+}
+
+fn given_away(text: &str) -> Vec<Range<usize>> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| compile(SECRET_WORD));
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| compile(commands::COMMAND_WORD));
+    let mut found = Vec::new();
+    shapes::find(text, &mut found);
+    // One word with no sign in it, as most values are, names nothing and runs nothing.
+    if !text.contains([' ', '\t', '\n', '=', '"', '<']) {
+        return found;
+    }
+    let has_name = NAME.is_match(text.as_bytes());
+    if has_name {
+        assignments::find(text, &mut found);
+        xml::find_in(text, 0..text.len(), &mut found);
+    }
+    if has_name || COMMAND.is_match(text.as_bytes()) {
+        commands::find(text, &mut found);
+        if text.contains(':') {
+            yaml::find(text, &mut found);
+        }
+    }
+    found
+}
+
+/// Sorts the ranges, widens them to whole characters, and makes one of any that overlap.
+fn joined(text: &str, mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    let mut joined: Vec<Range<usize>> = Vec::new();
+    for range in ranges.into_iter().filter(|range| !range.is_empty()) {
+        let range = text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
+        match joined.last_mut() {
+            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
+            _ => joined.push(range),
+        }
+    }
+    joined
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,58 @@
+//! Text that is a secret by its own form, wherever it appears: keys, tokens, headers, URLs and SQL.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use crate::secrets::appearance::{compile, is_stand_in};
+
+/// Where a pattern has a group, the group is the secret.
+const SHAPES: &[&str] = &[
+    r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?s:.*?)(?:-----END [A-Z0-9 ]*-----|$)",
+    // Tokens with a vendor's prefix.
+    r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|gl(?:pat|rt|dt)-[\w-]{20,})",
+    r"\bx(?:ox[abeprs]|app)-[A-Za-z0-9-]{10,}",
+    r"\bhv[sbr]\.[\w-]{24,}",
+    r"\b(?:[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}|AIza[\w-]{35}|npm_[A-Za-z0-9]{36})",
+    r"\b(?:SG\.[\w-]{22}\.[\w-]{43}|dckr_pat_[\w-]{20,}|tskey-[\w-]{20,}|AGE-SECRET-KEY-1[A-Z0-9]{50,})",
+    r"\b[A-Za-z0-9]{14}\.atlasv1\.[\w-]{40,}",
+    r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
+    // Hashed passwords.
+    r"\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}",
+    r"\$(?:[156y]|apr1)\$[./A-Za-z0-9=$]{24,}",
+    // Headers.
+    r"\bBearer ([\w.~+/=-]{16,})",
+    r#"(?i:authorization)\\?["']?[ \t:=]+\\?["']?(?i:basic|bearer|token|apikey|splunk|ssws|digest|key) +([^\s"'\\;,]+)"#,
+    // URLs that are a credential, or carry one.
+    r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
+    r"[?&](?:sig|X-Amz-Signature|key|code)=([\w%+/=-]{20,})",
+    r"\bhttps?://([\w-]{20,})@",
+    // A password in a URL can hold `@` or `/`, and so can an Azure user's name. A port is no password.
+    r#"://[^\s:/@]*:(\d+|\d*[^\s\d@/,;?"][^\s@"]*(?:@[^\s@,;?"':]+)*)@"#,
+    r#"://[^\s:/@]+@[^\s:/@]+:([^\s@/"]+)@"#,
+    // The DSNs of Go's MySQL driver, of Oracle and of Snowflake have no `://`.
+    r#"\b[\w.-]+:([^\s"/][^\s"]*)@(?:tcp|unix|cloudsql)\("#,
+    r#"(?:jdbc:oracle:\w+:|sqlplus (?:-\w+ )*)\w+/([^\s@]+)@"#,
+    r#"\b\w+/([^\s@/"]+)@(?://)?[\w.-]+:\d+[/:]\w"#,
+    r#"\b\w+:([^\s@/:"]+)@[\w.-]+/\w+(?:/\w+)?\?warehouse="#,
+    // SQL, and the files `.pgpass` and `.netrc`.
+    r#"(?i:\bPASSWORD|\bIDENTIFIED (?:WITH \w+ )?BY)[ (]+N?\\?'((?:[^'\\\n]|'')+)\\?'"#,
+    r#"\bIDENTIFIED BY \\?"?([^\s'"\\;]+)"#,
+    r#"[\w.*-]+:5432:[\w*-]+:[\w*-]+:([^\s"']+)"#,
+    r#"\blogin\s+\S+\s+password\s+([^\s"']+)"#,
+];
+
+pub fn find(text: &str, found: &mut Vec<Range<usize>>) {
+    static SHAPE: LazyLock<Regex> = LazyLock::new(|| compile(&SHAPES.join("|")));
+    if !SHAPE.is_match(text.as_bytes()) {
+        return;
+    }
+    for groups in SHAPE.captures_iter(text.as_bytes()) {
+        let Some(range) = groups.iter().flatten().last().map(|group| group.range()) else { continue };
+        let is_image_tag = text.get(range.end..).is_some_and(|rest| rest.starts_with("@sha256:"));
+        if !is_image_tag && text.get(range.clone()).is_some_and(|secret| !is_stand_in(secret)) {
+            found.push(range);
+        }
+    }
+}

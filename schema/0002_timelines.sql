@@ -19,3 +19,36 @@ DELETE FROM seen WHERE url IN (SELECT name FROM evidence_files WHERE events IS N
 
 -- Format 1's rules called less `confirmed`, so its acknowledgements must not lapse when the same evidence is called that.
 ALTER TABLE acknowledgements ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+
+-- Two runs can print the same bytes, so `copy` numbers the files that share a digest. SQLite cannot drop a constraint.
+CREATE TABLE old_evidence_files AS SELECT * FROM evidence_files;
+DROP TABLE evidence_files;
+CREATE TABLE evidence_files (
+    id           INTEGER PRIMARY KEY,
+    name         TEXT NOT NULL,
+    sha256       BLOB NOT NULL,
+    named_time   INTEGER,                   -- from the file's name
+    given_time   INTEGER,                   -- --at
+    given_state  TEXT,                      -- --state, as a state's URL
+    -- For CloudTrail only:
+    events       INTEGER,
+    first_event  INTEGER,
+    last_event   INTEGER,
+    since        INTEGER,
+    until        INTEGER,
+    copy         INTEGER NOT NULL,
+    UNIQUE (sha256, copy)
+);
+INSERT INTO evidence_files SELECT *, 1 FROM old_evidence_files;
+DROP TABLE old_evidence_files;
+CREATE INDEX trail_files ON evidence_files (events) WHERE events IS NOT NULL;
+
+-- Format 1 did not check downloads, so what it could not read may be whole in the bucket.
+UPDATE versions SET retry = 1
+WHERE time_basis = 'bucket' AND status IN ('unreadable', 'empty') AND sha256 IS NOT NULL AND size > 0;
+
+-- What a plan's or log's state was chosen by: 32 bits for each clue, and its time if the locks were asked.
+CREATE TABLE evidence_clues (evidence INTEGER PRIMARY KEY, clues BLOB NOT NULL, lock_time INTEGER);
+-- The clues that have appeared in states since evidence was last matched to them.
+CREATE TABLE new_clues (clue INTEGER PRIMARY KEY);
+CREATE INDEX evidence_to_place ON evidence (id) WHERE reason = '';

@@ -36,7 +36,7 @@ pub fn verify_source(store: &Store, state: &State, found: &mut Verification) -> 
                 let is_fixed = version.time_basis != TimeBasis::Snapshot && version.id != "null";
                 match queue.next() {
                     Ok(sha256) if version.sha256 == Some(sha256) => found.source_matched += 1,
-                    Ok(_) if is_fixed => found.fail(
+                    Ok(_) | Err(ReadError::Altered(_)) if is_fixed => found.fail(
                         Check::Source,
                         format!(
                             "{}: the source's version {} has other bytes than were recorded",
@@ -44,7 +44,7 @@ pub fn verify_source(store: &Store, state: &State, found: &mut Verification) -> 
                             version.id
                         ),
                     ),
-                    Ok(_) | Err(ReadError::Missing) => found.source_expired += 1,
+                    Ok(_) | Err(ReadError::Missing | ReadError::Altered(_)) => found.source_expired += 1,
                     Err(ReadError::Archived) => found.warnings.push(format!(
                         "{}: version {} is archived, and was not compared",
                         state.name(),

@@ -1,8 +1,9 @@
 //! Reads plans, logs and CloudTrail records into one small model.
 //!
-//! [`read`] recognises a file by its content. A plan, or one run in a log, becomes a [`Piece`]; a CloudTrail write
+//! A [`Reader`] recognises a file by its content. A plan, or one run in a log, becomes a [`Piece`]; a CloudTrail write
 //! becomes an [`Event`]. Both keep only what diagnosis needs, and both are redacted before they are stored.
 
+mod binary_plan;
 mod cloudtrail;
 mod configuration;
 mod edition;
@@ -17,6 +18,8 @@ mod log;
 mod log_runs;
 mod piece;
 mod plan;
+mod plan_memory;
+mod reader;
 mod recognise;
 mod responses;
 #[cfg(test)]
@@ -26,4 +29,4 @@ pub use cloudtrail::{Agent, Event};
 pub use edition::Edition;
 pub use limits::MAX_FILE_BYTES;
 pub use piece::{Delta, Failure, Mention, Outcome, Piece, PieceKind, Shown, Step, StepResult, Verb};
-pub use recognise::{Content, read};
+pub use reader::{Content, Reader, check_size};

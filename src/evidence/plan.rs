@@ -1,21 +1,21 @@
-//! Plans: the output of `terraform show -json PLANFILE`, and the binary plan file itself.
+//! The output of `terraform show -json PLANFILE`.
+//!
+//! Each resource stays text until its turn comes, and is parsed only if no earlier plan had the same text.
 
 use std::collections::BTreeMap;
-use std::io::{Cursor, Read};
+use std::rc::Rc;
 
-use anyhow::{Result, anyhow, bail};
-use foldhash::HashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use zip::ExtraField;
+use serde_json::value::RawValue;
 
-use super::configuration::Module;
-use super::limits::MAX_FILE_BYTES;
+use super::configuration::{Module, RootModule};
+use super::plan_memory::{Gist, PlanMemory};
 use super::{Delta, Outcome, Piece, PieceKind, Shown, Verb};
 use crate::secrets::Redactor;
 use crate::terraform::show_json::{self, flagged};
-use crate::terraform::{Address, Header, Marked, Mode, Value, read_whole};
-use crate::time::{SECOND, Time};
+use crate::terraform::{Address, Marked, Mode, Value};
+use crate::time::Time;
 
 #[derive(Deserialize)]
 pub struct Plan {
@@ -27,20 +27,33 @@ pub struct Plan {
     variables: Value,
     configuration: Option<Configuration>,
     prior_state: Option<PriorState>,
-    resource_drift: Option<Vec<ResourceChange>>,
-    resource_changes: Option<Vec<ResourceChange>>,
+    resource_drift: Option<Vec<Box<RawValue>>>,
+    resource_changes: Option<Vec<Box<RawValue>>>,
     output_changes: Option<BTreeMap<String, Change>>,
 }
 
 #[derive(Deserialize)]
 struct PriorState {
+    values: Option<PriorValues>,
+}
+
+#[derive(Deserialize)]
+struct PriorValues {
     #[serde(default)]
-    values: Value,
+    outputs: Value,
+    root_module: Option<PriorModule>,
+}
+
+#[derive(Deserialize)]
+struct PriorModule {
+    address: Option<String>,
+    resources: Option<Vec<Box<RawValue>>>,
+    child_modules: Option<Vec<PriorModule>>,
 }
 
 #[derive(Deserialize)]
 struct Configuration {
-    root_module: Option<Module>,
+    root_module: Option<RootModule>,
 }
 
 #[derive(Deserialize)]
@@ -62,12 +75,21 @@ struct Change {
     after_sensitive: Value,
 }
 
+/// A piece in the making.
+struct Draft<'a> {
+    piece: Piece,
+    teacher: Redactor,
+    memory: &'a mut PlanMemory,
+}
+
 impl Plan {
     /// `None` for JSON that is no plan. `teacher` is a blank redactor, which collects what the plan marks.
-    pub fn into_piece(self, mut teacher: Redactor) -> Option<Piece> {
-        self.format_version?;
-        (self.planned_values.is_some() || self.configuration.is_some() || self.resource_changes.is_some())
-            .then_some(())?;
+    pub fn into_piece(self, mut teacher: Redactor, memory: &mut PlanMemory) -> serde_json::Result<Option<Piece>> {
+        let has_content =
+            self.planned_values.is_some() || self.configuration.is_some() || self.resource_changes.is_some();
+        if self.format_version.is_none() || !has_content {
+            return Ok(None);
+        }
         let mut piece = Piece::new(PieceKind::Plan);
         piece.started = self.timestamp.as_deref().and_then(Time::parse);
         piece.outcome = if self.errored == Some(true) { Outcome::Failed } else { Outcome::Succeeded };
@@ -79,35 +101,96 @@ impl Plan {
         }
         for (name, change) in self.output_changes.unwrap_or_default() {
             let sensitive = [&change.before_sensitive, &change.after_sensitive].contains(&&Value::Bool(true));
-            [&change.before, &change.after]
-                .into_iter()
-                .for_each(|value| teacher.learn_variable(&name, value, sensitive));
-        }
-        for drifted in self.resource_drift.unwrap_or_default() {
-            if let Some(mut drift) = drifted.into_delta(&mut piece, &mut teacher) {
-                compare_with_configuration(&mut drift, &root, &self.variables);
-                piece.drift.push(drift);
+            for value in [&change.before, &change.after] {
+                teacher.learn_variable(&name, value, sensitive);
             }
         }
-        for changed in self.resource_changes.unwrap_or_default() {
-            if changed.change.actions == ["no-op"]
-                && let Some(address) = Address::parse(&changed.address)
-            {
-                piece.mention(&address, None).unchanged = true;
+        let mut draft = Draft { piece, teacher, memory };
+        for text in self.resource_drift.unwrap_or_default() {
+            let drift = draft.resource_change(text.get())?;
+            draft.piece.drift.extend(drift);
+        }
+        if !draft.piece.drift.is_empty() {
+            let root = root.parse()?;
+            for drift in &mut draft.piece.drift {
+                compare_with_configuration(drift, &root, &self.variables);
             }
-            let planned = changed.into_delta(&mut piece, &mut teacher);
-            piece.planned.extend(planned);
+        }
+        for text in self.resource_changes.unwrap_or_default() {
+            let planned = draft.resource_change(text.get())?;
+            draft.piece.planned.extend(planned);
         }
         // A refresh-only plan lists no unchanged resources, so only this says which state it is of.
-        let prior = self.prior_state.and_then(|state| show_json::instances(&state.values).ok());
-        for Marked { address, instance, marks } in prior.unwrap_or_default() {
-            teacher.learn(&address, &instance.attributes, &marks);
-            if address.is_managed() {
-                piece.mention(&address, instance.attributes.text_of("id"));
+        if let Some(values) = self.prior_state.and_then(|state| state.values) {
+            draft.prior_state(values)?;
+        }
+        Ok(Some(Piece { secrets: draft.teacher.take_learned(), ..draft.piece }))
+    }
+}
+
+impl Draft<'_> {
+    fn take_in(&mut self, gist: &Gist) {
+        for address in &gist.addresses {
+            self.piece.mention(address, gist.id.as_deref());
+        }
+        if let Some(address) = &gist.unchanged {
+            self.piece.mention(address, None).unchanged = true;
+        }
+        if !gist.secrets.is_empty() {
+            self.teacher.absorb(gist.secrets.clone());
+        }
+    }
+
+    fn resource_change(&mut self, text: &str) -> serde_json::Result<Option<Delta>> {
+        if let Some(gist) = self.memory.recall(text) {
+            self.take_in(&gist);
+            return Ok(None);
+        }
+        let changed: ResourceChange = serde_json::from_str(text)?;
+        // An ephemeral resource has an address that no state holds.
+        let Some(address) = Address::parse(&changed.address) else { return Ok(None) };
+        let gist = changed.gist(&address, &mut self.teacher);
+        self.take_in(&gist);
+        let delta = changed.change.into_delta(address.with_deposed(changed.deposed));
+        if delta.is_none() {
+            self.memory.keep(text, Rc::new(gist));
+        }
+        Ok(delta)
+    }
+
+    fn prior_state(&mut self, values: PriorValues) -> serde_json::Result<()> {
+        for Marked { address, instance, marks } in Marked::outputs(&values.outputs) {
+            self.teacher.learn(&address, &instance.attributes, &marks);
+        }
+        let mut modules: Vec<PriorModule> = values.root_module.into_iter().collect();
+        while let Some(module) = modules.pop() {
+            modules.extend(module.child_modules.unwrap_or_default());
+            for text in module.resources.unwrap_or_default() {
+                self.prior_resource(module.address.as_deref(), text.get())?;
             }
         }
-        piece.secrets = teacher.take_learned();
-        Some(piece)
+        Ok(())
+    }
+
+    fn prior_resource(&mut self, module: Option<&str>, text: &str) -> serde_json::Result<()> {
+        if let Some(gist) = self.memory.recall(text) {
+            self.take_in(&gist);
+            return Ok(());
+        }
+        let resource: Value = serde_json::from_str(text)?;
+        let Some(Marked { address, instance, marks }) = show_json::instance(module, &resource) else { return Ok(()) };
+        let gist = Gist {
+            secrets: self.teacher.lesson_of(&address, &instance.attributes, &marks),
+            id: instance.attributes.text_of("id").map(str::to_owned),
+            addresses: address.is_managed().then_some(address).into_iter().collect(),
+            unchanged: None,
+        };
+        self.take_in(&gist);
+        // Terraform 0.12 left the module out of a resource's text.
+        if module.is_none() || resource.text_of("address").is_some_and(|own| own.starts_with("module.")) {
+            self.memory.keep(text, Rc::new(gist));
+        }
+        Ok(())
     }
 }
 
@@ -125,17 +208,27 @@ fn compare_with_configuration(drift: &mut Delta, root: &Module, inputs: &Value) 
 }
 
 impl ResourceChange {
-    fn into_delta(self, piece: &mut Piece, teacher: &mut Redactor) -> Option<Delta> {
-        // An ephemeral resource has an address that no state holds.
-        let (address, change) = (Address::parse(&self.address)?.with_deposed(self.deposed), self.change);
+    fn gist(&self, address: &Address, teacher: &mut Redactor) -> Gist {
+        let (own, change) = (address.with_deposed(self.deposed.clone()), &self.change);
         let marks = [flagged(&change.before_sensitive), flagged(&change.after_sensitive)].concat();
-        teacher.learn(&address, &change.before, &marks);
-        teacher.learn(&address, &change.after, &marks);
-        // Until the plan is applied, the state knows a moved resource by its old address.
-        for known_as in self.previous_address.as_deref().and_then(Address::parse).iter().chain([&address]) {
-            piece.mention(known_as, change.before.text_of("id"));
+        let mut secrets = teacher.lesson_of(&own, &change.before, &marks);
+        if change.after != change.before {
+            secrets.values.extend(teacher.lesson_of(&own, &change.after, &marks).values);
         }
-        let verb = match change.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        // Until the plan is applied, the state knows a moved resource by its old address.
+        let former = self.previous_address.as_deref().and_then(Address::parse);
+        Gist {
+            addresses: former.into_iter().chain([own]).collect(),
+            id: change.before.text_of("id").map(str::to_owned),
+            unchanged: (change.actions == ["no-op"]).then(|| address.clone()),
+            secrets,
+        }
+    }
+}
+
+impl Change {
+    fn into_delta(self, address: Address) -> Option<Delta> {
+        let verb = match self.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             _ if address.mode() != Mode::Managed => return None,
             ["create"] => Verb::Create,
             ["update"] => Verb::Update,
@@ -145,62 +238,13 @@ impl ResourceChange {
             _ => return None,
         };
         if verb == Verb::Create {
-            return Some(Delta::creation(address, &change.after, None));
+            return Some(Delta::creation(address, &self.after, None));
         }
         let delta = Delta::new(address, verb, None);
         if !matches!(verb, Verb::Update | Verb::Replace) {
             return Some(delta);
         }
-        let unknown = flagged(&change.after_unknown);
-        Some(Delta { shown: Shown::Everything, before: change.before, after: change.after, unknown, ..delta })
+        let unknown = flagged(&self.after_unknown);
+        Some(Delta { shown: Shown::Everything, before: self.before, after: self.after, unknown, ..delta })
     }
-}
-
-/// A plan file holds the state before and after its refresh, so it shows drift. What it would change is in a
-/// private format, and is not read. `None` for any other zip file.
-pub fn read_binary(bytes: Vec<u8>, mut teacher: Redactor) -> Result<Option<Piece>> {
-    let mut archive =
-        zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| anyhow!("it is a damaged zip file: {error}"))?;
-    let Some(index) = archive.index_for_name("tfplan") else { return Ok(None) };
-    let written = archive.by_index(index)?.extra_data_fields().find_map(|field| match field {
-        ExtraField::ExtendedTimestamp(stamp) => stamp.mod_time(),
-        _ => None,
-    });
-    let mut state = |name: &str| -> Result<Option<(Header, Vec<Marked>)>> {
-        let Ok(member) = archive.by_name(name) else { return Ok(None) };
-        let mut bytes = Vec::new();
-        if member.size() > MAX_FILE_BYTES
-            || member.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES
-        {
-            bail!("the state inside it is over the limit of 1 GiB");
-        }
-        read_whole(&bytes).map(Some).map_err(|fault| anyhow!("the state inside it cannot be read: {fault}"))
-    };
-    let Some((header, refreshed)) = state("tfstate")? else { bail!("it is a plan file with no state inside") };
-    let stored = state("tfstate-prev")?.map_or_else(|| refreshed.clone(), |(_, instances)| instances);
-
-    let mut piece = Piece::new(PieceKind::Plan);
-    piece.outcome = Outcome::Succeeded;
-    piece.started = written.map(|seconds| Time(i64::from(seconds) * SECOND));
-    piece.base = header.serial.zip(header.lineage);
-    let after: HashMap<&Address, &Value> =
-        refreshed.iter().map(|marked| (&marked.address, &marked.instance.attributes)).collect();
-    for Marked { address, instance, .. } in stored.iter().filter(|marked| marked.address.is_managed()) {
-        let (before, drift) = (&instance.attributes, |verb| Delta::new(address.clone(), verb, None));
-        piece.mention(address, before.text_of("id"));
-        piece.drift.extend(match after.get(address) {
-            Some(&after) => (after != before).then(|| Delta {
-                shown: Shown::Everything,
-                before: before.clone(),
-                after: after.clone(),
-                ..drift(Verb::Update)
-            }),
-            None => Some(drift(Verb::Delete)),
-        });
-    }
-    for Marked { address, instance, marks } in stored.into_iter().chain(refreshed) {
-        teacher.learn(&address, &instance.attributes, &marks);
-    }
-    piece.secrets = teacher.take_learned();
-    Ok(Some(piece))
 }

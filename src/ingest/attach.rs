@@ -5,29 +5,31 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use foldhash::HashMap;
 
-use crate::evidence::StepResult;
-use crate::store::{Attachment, Chore, Placement, State, Store, StoredPiece};
-use crate::terraform::is_real_id;
+use crate::evidence::{Piece, StepResult};
+use crate::store::{Attachment, Chore, Clue, Grounds, Placement, State, Store, StoredPiece};
+use crate::terraform::{Address, is_real_id};
 use crate::text::{count, some_of};
 use crate::tolerances::{LOCK_DELAY, LOCKS_APART, SAMPLE_OF_IDS};
 
-/// Once states have changed, every piece is judged again: one that arrives later can be a better fit.
+/// A piece is judged again when a state gains something that it was judged by, since that state may fit it better.
 pub fn place_evidence(store: &Store) -> Result<()> {
-    each_placement(store, store.is_due(Chore::PlaceEvidence)?, |stored, attachment| {
+    store.reopen_placements()?;
+    let rows = if store.is_due(Chore::PlaceEvidence)? { store.piece_rows()? } else { store.pieces_to_place()? };
+    each_placement(store, &rows, |stored, attachment, grounds| {
         if let Some(state) = attachment.state.filter(|_| attachment.state != stored.attachment.state) {
             store.add_knowledge(state, &stored.piece.secrets)?;
         }
         if attachment != stored.attachment {
             store.attach(stored.row, &attachment)?;
         }
-        Ok(())
+        store.save_grounds(stored.row, grounds)
     })?;
     store.set_due(Chore::PlaceEvidence, false)
 }
 
 pub fn placements_are_current(store: &Store) -> Result<bool> {
     let mut are_current = true;
-    each_placement(store, true, |StoredPiece { attachment: stored, .. }, due| {
+    each_placement(store, &store.piece_rows()?, |StoredPiece { attachment: stored, .. }, due, _| {
         are_current &= (stored.placement, stored.state) == (due.placement, due.state);
         Ok(())
     })?;
@@ -36,29 +38,42 @@ pub fn placements_are_current(store: &Store) -> Result<bool> {
 
 fn each_placement(
     store: &Store,
-    all: bool,
-    mut visit: impl FnMut(&StoredPiece, Attachment) -> Result<()>,
+    rows: &[i64],
+    mut visit: impl FnMut(&StoredPiece, Attachment, &Grounds) -> Result<()>,
 ) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
     let states: HashMap<i64, State> = store.states()?.into_iter().map(|state| (state.row, state)).collect();
-    for row in store.piece_rows(all)? {
-        let Some(stored) = store.piece(row)? else { continue };
-        visit(&stored, place(store, &states, &stored)?)?;
+    for row in rows {
+        let Some(stored) = store.piece(*row)? else { continue };
+        let mut grounds = Grounds::default();
+        let attachment = place(store, &states, &stored, &mut grounds)?;
+        visit(&stored, attachment, &grounds)?;
     }
     Ok(())
 }
 
-fn place(store: &Store, states: &HashMap<i64, State>, stored: &StoredPiece) -> Result<Attachment> {
+/// Whatever it asks the states about goes into `grounds`.
+fn place<'a>(
+    store: &Store,
+    states: &HashMap<i64, State>,
+    stored: &'a StoredPiece,
+    grounds: &mut Grounds<'a>,
+) -> Result<Attachment> {
     let attached = |state, reason| Attachment { placement: Placement::Attached, state: Some(state), reason };
     let unattached = |placement, reason| Attachment { placement, state: None, reason };
     if let Some(url) = &stored.file.given_state {
+        grounds.clues.push(Clue::Url(url));
         return Ok(match states.values().find(|state| state.url == *url) {
             Some(state) => attached(state.row, "named with --state".into()),
             None => unattached(Placement::Pending, format!("{url} is not in the database")),
         });
     }
-    let (mut candidates, mut reason) = candidates(store, stored)?;
+    let (mut candidates, mut reason) = candidates(store, &stored.piece, &mut grounds.clues)?;
     if candidates.is_none() || candidates.as_ref().is_some_and(|found| found.len() > 1) {
         let pool = candidates.clone().unwrap_or_else(|| states.keys().copied().collect());
+        grounds.lock_time = stored.time();
         if let Some(state) = by_lock(store, stored, &pool)? {
             (candidates, reason) = (Some(vec![state]), format!("{reason}, and only this state was locked then"));
         }
@@ -76,35 +91,25 @@ fn place(store: &Store, states: &HashMap<i64, State>, stored: &StoredPiece) -> R
 }
 
 /// The states that its content fits best, and why. `None` when it gives nothing to go by.
-fn candidates(store: &Store, stored: &StoredPiece) -> Result<(Option<Vec<i64>>, String)> {
-    let piece = &stored.piece;
+fn candidates<'a>(store: &Store, piece: &'a Piece, clues: &mut Vec<Clue<'a>>) -> Result<(Option<Vec<i64>>, String)> {
     if let Some((_, lineage)) = &piece.base {
+        clues.push(Clue::Lineage(lineage));
         return Ok((Some(store.states_with_lineage(lineage)?), "same lineage".into()));
     }
-    let mentions = || piece.mentions.iter();
-    let with_ids = mentions().filter(|(address, _)| address.is_managed());
+    let managed = piece.mentions.iter().filter(|(address, _)| address.is_managed());
     let pairs =
-        with_ids.filter_map(|(address, mention)| Some((address, mention.id.as_str().filter(|id| is_real_id(id))?)));
+        managed.filter_map(|(address, mention)| Some((address, mention.id.as_str().filter(|id| is_real_id(id))?)));
     let pairs: Vec<_> = pairs.take(SAMPLE_OF_IDS).collect();
-    let mut votes = BTreeMap::<i64, usize>::new();
-    for (address, id) in &pairs {
-        store.states_with_pair(address, id)?.into_iter().for_each(|state| *votes.entry(state).or_default() += 1);
-    }
     if !pairs.is_empty() {
-        let best = votes.values().copied().max().unwrap_or(0);
-        let mut fits = Vec::new();
-        for (state, _) in votes.into_iter().filter(|(_, votes)| *votes == best && best * 2 >= pairs.len()) {
-            // Dev and prod share addresses and some names; other ids at the same addresses tell them apart.
-            let held = pairs.iter().map(|(address, _)| store.object_at(state, address));
-            let conflicts = held.collect::<Result<Vec<_>>>()?.iter().flatten().count() - best;
-            fits.extend((conflicts * 4 <= best).then_some(state));
-        }
-        return Ok((Some(fits), format!("{best} of {} match", count(pairs.len(), "id"))));
+        clues.extend(pairs.iter().flat_map(|(address, id)| [Clue::Address(address), Clue::Id(address, id)]));
+        return by_ids(store, &pairs);
     }
     if piece.mentions.is_empty() {
         return Ok((None, "it names no resource".into()));
     }
-    for (address, _) in mentions().take(SAMPLE_OF_IDS) {
+    let mut votes = BTreeMap::<i64, usize>::new();
+    for address in piece.mentions.keys().take(SAMPLE_OF_IDS) {
+        clues.push(Clue::Address(address));
         store.states_with_address(address)?.into_iter().for_each(|state| *votes.entry(state).or_default() += 1);
     }
     let (best, named) = (votes.values().copied().max().unwrap_or(0), piece.mentions.len().min(SAMPLE_OF_IDS));
@@ -114,6 +119,25 @@ fn candidates(store: &Store, stored: &StoredPiece) -> Result<(Option<Vec<i64>>, 
     }
     let fits = votes.into_iter().filter(|(_, votes)| *votes == best && best * 2 > named).map(|(state, _)| state);
     Ok((Some(fits.collect()), format!("it gives no ids, but {best} of its {named} addresses match")))
+}
+
+fn by_ids(store: &Store, pairs: &[(&Address, &str)]) -> Result<(Option<Vec<i64>>, String)> {
+    let mut votes = BTreeMap::<i64, usize>::new();
+    for (address, id) in pairs {
+        store.states_with_pair(address, id)?.into_iter().for_each(|state| *votes.entry(state).or_default() += 1);
+    }
+    let best = votes.values().copied().max().unwrap_or(0);
+    let mut fits = Vec::new();
+    for (state, _) in votes.into_iter().filter(|(_, votes)| *votes == best && best * 2 >= pairs.len()) {
+        // Dev and prod share addresses and some names; other ids at the same addresses tell them apart.
+        let mut conflicts = 0;
+        if best < pairs.len() {
+            let held = pairs.iter().map(|(address, _)| store.object_at(state, address));
+            conflicts = held.collect::<Result<Vec<_>>>()?.iter().flatten().count() - best;
+        }
+        fits.extend((conflicts * 4 <= best).then_some(state));
+    }
+    Ok((Some(fits), format!("{best} of {} match", count(pairs.len(), "id"))))
 }
 
 /// The one state that was locked at the time or, of several, whose lock began then.

@@ -93,7 +93,7 @@ impl<'a> Intake<'a> {
     }
 
     fn count_failure(&mut self, error: &ReadError) {
-        if matches!(error, ReadError::Failed(_)) && self.state_failures < STATE_FAILURES {
+        if error.is_worth_a_retry() && self.state_failures < STATE_FAILURES {
             (self.state_failures, self.source_failures) = (self.state_failures + 1, self.source_failures + 1);
         }
         if self.source_failures >= SOURCE_FAILURES || matches!(error, ReadError::Fatal(_)) {

@@ -11,6 +11,8 @@ pub struct Ingest<'a> {
     pub period: Period,
     /// When a snapshot was taken, if not now.
     pub taken: Option<Time>,
+    /// Whether the versions that are stored already are read again.
+    pub reread: bool,
     pub seal_key: Option<&'a SealKey>,
     /// Called with the downloads done and the downloads in all.
     pub progress: &'a dyn Fn(usize, usize),
@@ -23,6 +25,8 @@ pub struct Ingested {
     /// Listed for the first time.
     pub new_versions: usize,
     pub downloaded: usize,
+    /// Those of them that had been read before.
+    pub read_again: usize,
 }
 
 #[derive(Default)]

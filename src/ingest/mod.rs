@@ -7,21 +7,25 @@
 mod attach;
 mod derive;
 mod evidence;
+mod evidence_file;
 mod fetch;
 mod intake;
 mod job;
 mod locks;
+mod namesakes;
 mod plan;
 mod rebuild;
 mod reconcile;
 mod run;
 mod scrub;
 mod settle;
+mod slot;
 mod writer;
 
 pub use attach::placements_are_current;
 pub use derive::{content_digest, count_resources, derive, replay};
-pub use evidence::{EvidenceOptions, Tally, add_evidence, remove_evidence};
+pub use evidence::{add_evidence, remove_evidence};
+pub use evidence_file::{EvidenceOptions, Tally};
 pub use job::{Ingest, Ingested, Summary};
 pub use rebuild::rebuild;
 pub use scrub::unmatched_masks;

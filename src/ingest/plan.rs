@@ -74,7 +74,7 @@ impl Ingest<'_> {
         let state = find_state(store, source.spec(), &url, &listed.key, is_alone)?;
         let origin = store.save_origin(state.row, &url, &listed.key, source.spec())?;
         let target = Target { state: state.row, url: &state.url, origin };
-        let merged = reconcile(store, &target, source, listed, self.period)?;
+        let merged = reconcile(self, &target, source, listed)?;
         let (locks, has_new_locks) = locks::record(store, &state, listed, &merged.versions, self.period)?;
         if merged.new > 0 {
             store.journal_order(state.row, &merged.versions)?;

@@ -32,6 +32,7 @@ pub fn rebuild(store: &Store, part: Derived, states: &[&State]) -> Result<()> {
             }
             store.set_due(Chore::PlaceEvidence, true)
         }),
+        Derived::Clues => store.set_due(Chore::PlaceEvidence, true),
         Derived::EventNames => store.transaction(|| store.rebuild_event_index()),
         Derived::EventSpans => store.transaction(|| store.rebuild_event_spans()),
     }
@@ -40,7 +41,8 @@ pub fn rebuild(store: &Store, part: Derived, states: &[&State]) -> Result<()> {
 fn rebuild_changes(store: &Store, state: &State) -> Result<()> {
     rederive(store, state.row)?;
     for object in store.objects(state.row, "")? {
-        store.rebuild_names(object.row)?;
+        store.remove_unused_bodies(object.row)?;
+        store.rebuild_names(&object)?;
     }
     Ok(())
 }

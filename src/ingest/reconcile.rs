@@ -4,9 +4,9 @@ use anyhow::Result;
 use foldhash::HashMap;
 use sha2::Digest;
 
+use super::job::Ingest;
 use crate::source::{Listed, ListedVersion, Source, TimeBasis};
-use crate::store::{Sha256, Status, Store, Version};
-use crate::time::Period;
+use crate::store::{Occasion, Sha256, Status, Version};
 
 pub struct Reconciled {
     /// The whole history, oldest first.
@@ -23,13 +23,8 @@ pub struct Target<'a> {
     pub origin: i64,
 }
 
-pub fn reconcile(
-    store: &Store,
-    target: &Target,
-    source: &dyn Source,
-    listed: &Listed,
-    period: Period,
-) -> Result<Reconciled> {
+pub fn reconcile(ingest: &Ingest, target: &Target, source: &dyn Source, listed: &Listed) -> Result<Reconciled> {
+    let (store, period) = (ingest.store, ingest.period);
     let stored = store.versions(target.state)?;
     let matches = find_stored(&stored, source, listed);
     let mut is_listed = vec![false; stored.len()];
@@ -52,7 +47,7 @@ pub fn reconcile(
             let mut version = store.add_version(target.state, versions.len(), target.origin, entry)?;
             if entry.is_delete_marker {
                 (version.status, version.retry) = (Status::Deleted, false);
-                store.record_reading(target.url, &version)?;
+                store.record_reading(target.url, &version, Occasion::Ordinary)?;
             }
             entries.insert(version.row, index);
             versions.push(version);
@@ -72,8 +67,9 @@ pub fn reconcile(
         if old.is_some_and(|old| *old != position) {
             store.set_position(version.row, position)?;
         }
+        let is_wanted = version.retry || (ingest.reread && version.sha256.is_some());
         match old.map_or(entries.get(&version.row), |old| listed_at.get(old)) {
-            _ if !version.retry || !period.contains(version.time) => {}
+            _ if !is_wanted || !period.contains(version.time) => {}
             Some(_) if version.status == Status::Encrypted && !has_passphrase => {}
             Some(index) => wanted.push((position, *index)),
             None if version.origin == target.origin
@@ -82,7 +78,7 @@ pub fn reconcile(
             {
                 (version.status, version.detail) =
                     (Status::Missing, Some(crate::source::ReadError::Missing.to_string()));
-                store.record_reading(target.url, version)?;
+                store.record_reading(target.url, version, Occasion::Ordinary)?;
             }
             None => {}
         }

@@ -10,12 +10,12 @@ use super::intake::{Arrived, Intake};
 use super::job::{Ingest, Ingested, Summary, may_mend};
 use super::plan::{Plan, check_snapshot};
 use super::settle::settle_writers;
+use super::slot::Slot;
 use super::writer::StateWriter;
 use crate::error::hinted;
-use crate::source::{self, Listed, ListedVersion, ReadError, Source, SourceSpec, TimeBasis, prefetch};
-use crate::store::{Status, follows_gap};
-use crate::terraform::encryption::Locked;
-use crate::terraform::{LockInfo, Unreadable};
+use crate::source::{self, Listed, ListedVersion, Source, SourceSpec, TimeBasis, prefetch};
+use crate::store::{Chore, Status, follows_gap};
+use crate::terraform::LockInfo;
 use crate::text::count;
 use crate::time::Time;
 
@@ -79,7 +79,13 @@ impl Ingest<'_> {
         summary: &mut Summary,
     ) -> Result<()> {
         let (store, state) = (self.store, plan.state.clone());
-        let (mut troubles, mut downloaded) = (BTreeMap::<(&str, String), usize>::new(), 0);
+        let mut troubles = BTreeMap::<(&str, String), usize>::new();
+        let (mut downloaded, mut read_again) = (0, 0);
+        if self.reread {
+            // Today's rules also apply to the versions that the source no longer has.
+            store.set_scrub_upto(state.row, store.last_body(state.row)?)?;
+            store.set_due(Chore::ScrubEvidence, true)?;
+        }
         intake.start_state(plan.locks.len() + plan.wanted.len());
         for (mut lock, _) in std::mem::take(&mut plan.locks) {
             match intake.next(|| Ok(()))? {
@@ -103,38 +109,16 @@ impl Ingest<'_> {
                 Some(writer) => writer,
                 None => writer.insert(StateWriter::new(store, state.row)?),
             };
-            let before = plan.versions[position].clone();
-            let (status, detail, retry) = match fetched {
-                Fetched::TooLarge => (Status::Unreadable, Some(Unreadable::TooLarge.to_string()), false),
-                Fetched::Failed(error) => (status_after(&error, before.status), Some(error.to_string()), true),
-                Fetched::Read(download) => {
-                    (downloaded, summary.bytes) = (downloaded + 1, summary.bytes + download.original.len() as u64);
-                    plan.versions[position].sha256 = Some(download.sha256);
-                    self.seal_key.map_or(Ok(()), |key| writer.seal(key, &plan.versions, position, &download))?;
-                    match download.plain {
-                        Ok(bytes) => match writer.write(&mut plan.versions, position, bytes)? {
-                            Ok(()) => (Status::Ok, None, false),
-                            Err(Unreadable::Empty) => (Status::Empty, Some(Unreadable::Empty.to_string()), false),
-                            Err(fault) => (Status::Unreadable, Some(fault.to_string()), false),
-                        },
-                        Err((why, header)) => {
-                            plan.versions[position].header = header;
-                            let retry = matches!(why, Locked::NoPassphrase | Locked::WrongPassphrase);
-                            (Status::Encrypted, Some(why.to_string()), retry)
-                        }
-                    }
-                }
-            };
-            let version = &mut plan.versions[position];
-            (version.status, version.detail, version.retry) = (status, detail, retry);
-            let (is_news, is_blocked) = (*version != before, matches!(status, Status::Pending | Status::Denied));
-            if let Some(detail) = version.detail.clone().filter(|_| is_news || is_blocked) {
-                summary.is_incomplete |= retry && status != Status::Missing;
-                *troubles.entry(("version", detail)).or_default() += 1;
+            let was_read = plan.versions[position].sha256.is_some();
+            if let Fetched::Read(download) = &fetched {
+                downloaded += 1;
+                read_again += usize::from(was_read);
+                summary.bytes += download.original.len() as u64;
             }
-            if is_news {
-                store.record_reading(&state.url, version)?;
-                store.set_unsettled(state.row, true)?;
+            let mut slot = Slot { ingest: self, writer, state: &state, versions: &mut plan.versions, position };
+            if let Some(trouble) = slot.fill(fetched)? {
+                summary.is_incomplete |= trouble.may_mend;
+                *troubles.entry(("version", trouble.detail)).or_default() += 1;
             }
             // A query during the ingest must not blame a version for what an unread one before it did.
             if follows_gap(&plan.versions, position) {
@@ -154,18 +138,15 @@ impl Ingest<'_> {
             |((noun, why), number)| format!("{}: could not read {}: {why}", state.name(), count(number, noun));
         summary.warnings.extend(troubles.into_iter().map(describe));
         let (versions, new_versions) = (plan.versions.len(), plan.new);
-        summary.states.push(Ingested { state, source: source.spec().url.clone(), versions, new_versions, downloaded });
+        summary.states.push(Ingested {
+            state,
+            source: source.spec().url.clone(),
+            versions,
+            new_versions,
+            downloaded,
+            read_again,
+        });
         Ok(())
-    }
-}
-
-fn status_after(error: &ReadError, before: Status) -> Status {
-    match error {
-        _ if before == Status::Encrypted => before,
-        ReadError::Missing => Status::Missing,
-        ReadError::Archived => Status::Archived,
-        ReadError::Denied(_) => Status::Denied,
-        ReadError::Failed(_) | ReadError::Fatal(_) => Status::Pending,
     }
 }
 

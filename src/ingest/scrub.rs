@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::derive::rederive;
 use crate::secrets::{Redactor, Rules};
-use crate::store::{Chore, Store};
+use crate::store::{Chore, Occasion, Store};
 use crate::terraform::Path;
 
 /// Returns how many objects held something that is now masked.
@@ -29,7 +29,7 @@ pub fn scrub_state(store: &Store, state: i64) -> Result<usize> {
     let exposed: Vec<_> =
         objects.iter().zip(exposed).filter_map(|(object, exposed)| exposed.then_some(object)).collect();
     for object in &exposed {
-        store.rewrite_bodies(object.row, |instance| redactor.instance(&object.address, instance))?;
+        store.rewrite_bodies(object, |instance| redactor.instance(&object.address, instance))?;
     }
     if !exposed.is_empty() {
         rederive(store, state)?;
@@ -78,7 +78,7 @@ pub fn scrub_evidence(store: &Store) -> Result<usize> {
             }
         }
         if is_exposed {
-            store.save_evidence_file(&file)?;
+            store.save_evidence_file(&file, Occasion::Ordinary)?;
             store.set_due(Chore::Purge, true)?;
             exposed += 1;
         }

@@ -64,8 +64,7 @@ fn match_up(store: &Store) -> Result<()> {
 
 pub(super) fn settle_writers(store: &Store, state: i64, versions: &mut [Version]) -> Result<()> {
     refresh_writers(store, state, versions)?.into_iter().try_for_each(|at| store.set_writer(&versions[at]))?;
-    store.set_unsettled(state, false)?;
-    store.set_due(Chore::PlaceEvidence, true)
+    store.set_unsettled(state, false)
 }
 
 /// Works out the versions' writers and gaps afresh, and returns the positions at which they were different.

@@ -9,8 +9,8 @@ use super::derive::{Live, Touch, content_digest, count_resources, save_changes};
 use super::fetch::Download;
 use crate::secrets::Redactor;
 use crate::secrets::seal::SealKey;
-use crate::store::{Held, Object, Status, Store, Version, previous_readable};
-use crate::terraform::{Address, Fingerprint, Instance, Reading, StateReader, Unreadable};
+use crate::store::{Chore, Derived, Held, Object, Status, Store, Version, previous_readable};
+use crate::terraform::{Address, Fingerprint, Instance, Marked, Reading, StateReader, Unreadable};
 
 /// Of JSON. Changed instances past this much are parsed a second time rather than kept.
 const KEPT_BYTES: usize = 4 << 20;
@@ -26,8 +26,13 @@ struct Arrival {
 }
 
 /// How a version differs from the one before.
+#[derive(Default)]
 struct Surveyed {
     arrivals: Vec<Arrival>,
+    /// In a version that is read again: the entries that are as before, and whose bodies are yet to be masked anew.
+    unchanged: Vec<(usize, Address)>,
+    /// In a version that is read again: the values that were taken for secrets, and are none.
+    harmless: Vec<Fingerprint>,
     departures: Vec<Address>,
     /// The ids, ARNs and names of the instances that were looked at.
     identities: Vec<(Address, String)>,
@@ -46,6 +51,8 @@ pub struct StateWriter<'a> {
     displaced: Option<usize>,
     /// The next readable version, once looked for. Versions are written in order, so it holds until it is passed.
     next: Option<Option<usize>>,
+    /// The bodies that hold what today's rules make of their instances.
+    fresh_bodies: HashSet<i64>,
     /// The last original sealed: its version, its bytes and the length of its chain.
     sealed: Option<(i64, Arc<Vec<u8>>, usize)>,
 }
@@ -62,11 +69,13 @@ impl<'a> StateWriter<'a> {
             redactor: store.redactor(Some(state))?,
             displaced: None,
             next: None,
+            fresh_bodies: HashSet::default(),
             sealed: None,
         })
     }
 
-    /// Stores `bytes` as the content of `versions[position]`, or says why they are no state.
+    /// Stores `bytes` as the content of `versions[position]`, or says why they are no state. A version that has content
+    /// already is read again: it keeps the bodies that it still holds, masked by today's rules.
     pub fn write(
         &mut self,
         versions: &mut [Version],
@@ -80,38 +89,53 @@ impl<'a> StateWriter<'a> {
         if self.displaced != next {
             self.flush(versions)?;
         }
-        self.seek(previous_readable(versions, position), next.is_none())?;
-        let surveyed = self.reader.read(bytes).and_then(|reading| Ok((self.survey(&reading)?, reading)));
-        let (Surveyed { arrivals, departures, identities }, reading) = match surveyed {
+        let is_read_again = versions[position].is_readable();
+        self.seek(previous_readable(versions, position), next.is_none() && !is_read_again)?;
+        let surveyed = self.reader.read(bytes).and_then(|reading| Ok((self.survey(&reading, is_read_again)?, reading)));
+        let (surveyed, reading) = match surveyed {
             Ok(surveyed) => surveyed,
             Err(fault) => {
                 self.reader = StateReader::default();
                 return Ok(Err(fault));
             }
         };
-        self.save_lessons(&identities)?;
+        self.save_lessons(&surveyed)?;
 
         let (row, next_row) = (versions[position].row, next.map(|next| versions[next].row));
+        let mut former = HashMap::default();
+        if is_read_again {
+            former.extend(self.store.revisions_at(row)?.into_iter().map(|revision| (revision.object, revision.held)));
+        }
+        for (entry, address) in surveyed.unchanged {
+            let object = self.object(&address)?;
+            self.mask_anew(&object, self.live[&address], reading.entry(entry)?.0.instance)?;
+        }
         let mut touches = Vec::new();
-        for arrival in arrivals {
+        for arrival in surveyed.arrivals {
             let (object, before) = (self.object(&arrival.address)?, self.live.get(&arrival.address).copied());
             let later = next_row.map(|next| self.store.revision(object.row, next)).transpose()?.flatten();
-            let after = match later.and_then(|later| later.held).filter(|held| held.digest == arrival.digest) {
+            let stored = [former.get(&object.row).copied().flatten(), later.and_then(|later| later.held)];
+            let stored = stored.into_iter().flatten().find(|held| held.digest == arrival.digest);
+            let instance = match arrival.instance {
+                Some(instance) => instance,
+                None => reading.entry(arrival.entry)?.0.instance,
+            };
+            let after = match stored {
+                Some(held) if is_read_again => self.mask_anew(&object, held, instance).map(|()| held)?,
                 Some(held) => held,
-                None => self.add_body(&reading, object.row, arrival, before)?,
+                None => {
+                    let masked = self.redactor.instance(&object.address, instance);
+                    self.store.add_body(&object, masked, arrival.digest, before)?
+                }
             };
             self.live.insert(object.address.clone(), after);
             touches.push(Touch { object, before, after: Some(after) });
         }
-        for address in departures {
+        for address in surveyed.departures {
             touches.push(Touch { object: self.object(&address)?, before: self.live.remove(&address), after: None });
         }
-        for touch in &touches {
-            self.store.add_revision(touch.object.row, row, touch.after)?;
-            match next_row {
-                Some(next) => self.keep_successor(touch, next)?,
-                None => self.store.set_head(touch.object.row, touch.after)?,
-            }
+        if self.save_revisions(row, next_row, &touches, former)? && is_read_again {
+            self.note_rewritten()?;
         }
         let version = &mut versions[position];
         version.counts = save_changes(self.store, self.state, row, &touches)?;
@@ -171,36 +195,45 @@ impl<'a> StateWriter<'a> {
     }
 
     /// Finds what arrived and what left, and learns every secret before anything is stored.
-    fn survey(&mut self, reading: &Reading) -> Result<Surveyed, Unreadable> {
-        let mut identities = Vec::new();
-        let (mut arrivals, mut present, mut kept) = (Vec::new(), HashSet::default(), 0);
+    fn survey(&mut self, reading: &Reading, is_read_again: bool) -> Result<Surveyed, Unreadable> {
+        let (mut surveyed, mut present, mut kept) = (Surveyed::default(), HashSet::default(), 0);
         for entry in 0..reading.entry_count() {
-            let (marked, size) = reading.entry(entry)?;
-            let digest = self.store.key.of_instance(&marked.address, &marked.instance);
-            self.redactor.learn(&marked.address, &marked.instance.attributes, &marked.marks);
-            identities.extend(marked.instance.names().map(|(name, _)| (marked.address.clone(), name.to_owned())));
-            if reading.removed.is_none() {
-                present.insert(marked.address.clone());
+            let (Marked { address, instance, marks }, size) = reading.entry(entry)?;
+            let digest = self.store.key.of_instance(&address, &instance);
+            self.redactor.learn(&address, &instance.attributes, &marks);
+            if is_read_again {
+                surveyed.harmless.extend(self.redactor.unlearn(&address, &instance.attributes));
             }
-            if self.live.get(&marked.address).is_none_or(|held| held.digest != digest) {
-                kept += size;
-                let instance = (kept <= KEPT_BYTES || kept == size).then_some(marked.instance);
-                arrivals.push(Arrival { entry, address: marked.address, digest, instance });
+            surveyed.identities.extend(instance.names().map(|(name, _)| (address.clone(), name.to_owned())));
+            if reading.removed.is_none() {
+                present.insert(address.clone());
+            }
+            match self.live.get(&address).filter(|held| held.digest == digest) {
+                Some(held) if is_read_again && !self.fresh_bodies.contains(&held.body) => {
+                    surveyed.unchanged.push((entry, address));
+                }
+                Some(_) => {}
+                None => {
+                    kept += size;
+                    let instance = (kept <= KEPT_BYTES || kept == size).then_some(instance);
+                    surveyed.arrivals.push(Arrival { entry, address, digest, instance });
+                }
             }
         }
         let absent = || self.live.keys().filter(|address| !present.contains(*address)).cloned().collect();
-        Ok(Surveyed { arrivals, departures: reading.removed.clone().unwrap_or_else(absent), identities })
+        Ok(Surveyed { departures: reading.removed.clone().unwrap_or_else(absent), ..surveyed })
     }
 
     /// Saves the secrets that are new. None may be taken for a secret that is also the name of something.
-    fn save_lessons(&mut self, identities: &[(Address, String)]) -> Result<()> {
+    fn save_lessons(&mut self, surveyed: &Surveyed) -> Result<()> {
         let learned = self.redactor.take_learned();
         if !learned.values.is_empty() {
             self.store.spare_identities(&mut self.redactor, Some(self.state))?;
         }
-        for (address, identity) in identities {
+        for (address, identity) in &surveyed.identities {
             self.redactor.spare(address, identity);
         }
+        self.store.remove_secret_values(self.state, &surveyed.harmless)?;
         self.store.add_knowledge(self.state, &learned)
     }
 
@@ -212,20 +245,56 @@ impl<'a> StateWriter<'a> {
         Ok(Object { row, address: address.clone() })
     }
 
-    fn add_body(&self, reading: &Reading, object: i64, arrival: Arrival, previous: Option<Held>) -> Result<Held> {
-        let instance = match arrival.instance {
-            Some(instance) => instance,
-            None => reading.entry(arrival.entry)?.0.instance,
-        };
-        self.store.add_body(object, self.redactor.instance(&arrival.address, instance), arrival.digest, previous)
+    fn mask_anew(&mut self, object: &Object, held: Held, instance: Instance) -> Result<()> {
+        self.fresh_bodies.insert(held.body);
+        let masked = self.redactor.instance(&object.address, instance);
+        if *masked != *self.store.body(held.body)? {
+            self.store.replace_body(object.row, held, masked)?;
+            self.note_rewritten()?;
+        }
+        Ok(())
     }
 
-    /// A version that arrives late must leave the one after it holding what it held.
-    fn keep_successor(&self, touch: &Touch, next: i64) -> Result<()> {
-        match self.store.revision(touch.object.row, next)? {
-            Some(later) if later.held == touch.after => self.store.remove_revision(touch.object.row, next),
-            Some(_) => Ok(()),
-            None => self.store.add_revision(touch.object.row, next, touch.before),
+    /// Other versions' changes, the objects' names and the matches of evidence were derived from the old content.
+    fn note_rewritten(&self) -> Result<()> {
+        self.store.mark_outdated(Derived::Changes)?;
+        self.store.set_due(Chore::PlaceEvidence, true)?;
+        self.store.set_due(Chore::Purge, true)
+    }
+
+    /// Makes `touches` the revisions of the version `row`, in place of the `former` ones. Returns whether they differ.
+    fn save_revisions(
+        &self,
+        row: i64,
+        next: Option<i64>,
+        touches: &[Touch],
+        mut former: HashMap<i64, Option<Held>>,
+    ) -> Result<bool> {
+        let mut is_different = false;
+        for touch in touches {
+            let was = former.remove(&touch.object.row).unwrap_or(touch.before);
+            if was != touch.after {
+                self.store.set_revision(touch.object.row, row, touch.after)?;
+                self.keep_successor(touch.object.row, next, was, touch.after)?;
+                is_different = true;
+            }
+        }
+        for (object, was) in former {
+            self.store.remove_revision(object, row)?;
+            let now = self.live.get(&self.store.object(object)?.address).copied();
+            self.keep_successor(object, next, was, now)?;
+            is_different = true;
+        }
+        Ok(is_different)
+    }
+
+    /// When an object comes to hold `now` in place of `was`, the version after must go on holding what it held.
+    fn keep_successor(&self, object: i64, next: Option<i64>, was: Option<Held>, now: Option<Held>) -> Result<()> {
+        let Some(next) = next else { return self.store.set_head(object, now) };
+        match self.store.revision(object, next)? {
+            Some(later) if later.held == now => self.store.remove_revision(object, next),
+            None if was != now => self.store.set_revision(object, next, was),
+            _ => Ok(()),
         }
     }
 }

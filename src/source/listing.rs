@@ -72,9 +72,18 @@ pub enum ReadError {
     /// Another try may work.
     #[error("{0}")]
     Failed(String),
+    /// The bytes that arrived are not those that the listing describes. Another try may work.
+    #[error("{0}; a proxy may be altering downloads, so try again, or from another network")]
+    Altered(&'static str),
     /// Nothing more can be read from this source, as when credentials have expired.
     #[error("{0}")]
     Fatal(String),
+}
+
+impl ReadError {
+    pub fn is_worth_a_retry(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Altered(_))
+    }
 }
 
 pub trait Source: Sync {

@@ -10,6 +10,7 @@ mod open;
 mod prefetch;
 mod s3;
 mod s3_client;
+mod s3_download;
 mod s3_page;
 mod snapshot;
 mod spec;

@@ -7,8 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::{Credentials, Region};
-use aws_sdk_s3::operation::get_object::builders::GetObjectFluentBuilder;
-use aws_sdk_s3::types::{EncodingType, RequestPayer};
+use aws_sdk_s3::types::{ChecksumMode, EncodingType, RequestPayer};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
 use tokio::runtime::Runtime;
@@ -16,10 +15,10 @@ use tokio::time::timeout;
 
 use super::listing::BucketListing;
 use super::s3_client::{Fault, connect, endpoint_in_environment, fault, variable};
+use super::s3_download::{Etags, download};
 use super::s3_page::{MarkerOrder, entries};
 use super::{Listed, ListedVersion, Listing, Network, ReadError, Source, SourceSpec};
 use crate::error::hinted;
-use crate::terraform::MAX_STATE_BYTES;
 use crate::terraform::backend::Backend;
 
 const ATTEMPTS: u32 = 6;
@@ -35,6 +34,7 @@ pub struct S3 {
     customer_key: Option<(String, String)>,
     /// Whether the last object needed it. One history can hold both kinds.
     sends_customer_key: AtomicBool,
+    etags: Etags,
     patience: Duration,
     client: Mutex<Client>,
     runtime: Runtime,
@@ -107,6 +107,7 @@ impl S3 {
             path: path.to_owned(),
             sends_customer_key: AtomicBool::new(customer_key.is_some()),
             customer_key,
+            etags: Etags::default(),
             patience: network.timeout,
             spec,
             runtime,
@@ -145,7 +146,7 @@ impl S3 {
                 }
                 Err(Fault::Other(error)) => error,
             };
-            if attempts >= ATTEMPTS || !matches!(error, ReadError::Failed(_)) {
+            if attempts >= ATTEMPTS || !error.is_worth_a_retry() {
                 return Err(error);
             }
             std::thread::sleep(Duration::from_millis(25 << attempts));
@@ -245,6 +246,7 @@ impl Source for S3 {
     }
 
     fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
+        let part = limit.filter(|limit| *limit < entry.size);
         let attempt = |client: &Client, with_key: bool| {
             let mut request =
                 client.get_object().bucket(&self.bucket).key(key).version_id(&entry.id).set_request_payer(self.payer());
@@ -255,40 +257,33 @@ impl Source for S3 {
             if let Some((key, digest)) = self.customer_key.as_ref().filter(|_| with_key) {
                 request = request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
             }
-            let request = request
-                .set_range(limit.filter(|limit| *limit < entry.size).map(|limit| format!("bytes=0-{}", limit - 1)));
-            let task = self.runtime.spawn(download(request, limit.unwrap_or(MAX_STATE_BYTES), self.patience));
+            let request = match part {
+                Some(length) => request.range(format!("bytes=0-{}", length - 1)),
+                None => request.checksum_mode(ChecksumMode::Enabled),
+            };
+            let task = self.runtime.spawn(download(request, part.unwrap_or(entry.size), self.patience));
             self.runtime.block_on(task).unwrap_or_else(|error| Err(Fault::Other(ReadError::Failed(error.to_string()))))
         };
+        let mut last_digest = None;
         self.with_retries(|client| {
             let with_key = self.sends_customer_key.load(Ordering::Relaxed);
-            match attempt(&client, with_key) {
-                Err(Fault::CustomerKey) if self.customer_key.is_some() => {
-                    attempt(&client, !with_key).inspect(|_| self.sends_customer_key.store(!with_key, Ordering::Relaxed))
+            let mut outcome = attempt(&client, with_key);
+            if matches!(outcome, Err(Fault::CustomerKey)) && self.customer_key.is_some() {
+                outcome = attempt(&client, !with_key);
+                if outcome.is_ok() {
+                    self.sends_customer_key.store(!with_key, Ordering::Relaxed);
                 }
-                outcome => outcome,
             }
+            let body = outcome?;
+            match part {
+                Some(length) => body.check_part(length),
+                None => body.check_whole(entry, &self.etags, &mut last_digest),
+            }
+            .map_err(Fault::Other)
         })
     }
 
     fn spec(&self) -> &SourceSpec {
         &self.spec
     }
-}
-
-/// Stops once it has more than `limit` bytes.
-async fn download(request: GetObjectFluentBuilder, limit: u64, patience: Duration) -> Result<Vec<u8>, Fault> {
-    // The first request also waits for credentials, which can mean a call to SSO or STS.
-    let answer = timeout(patience * 2, request.send()).await.map_err(|_| Fault::Stalled)?;
-    let mut answer = answer.map_err(|error| fault(&error, "s3:GetObjectVersion on the object"))?;
-    let mut bytes =
-        Vec::with_capacity(answer.content_length.map_or(0, |length| (length.max(0) as u64).min(limit)) as usize);
-    while bytes.len() as u64 <= limit {
-        match timeout(patience, answer.body.try_next()).await.map_err(|_| Fault::Stalled)? {
-            Ok(Some(chunk)) => bytes.extend_from_slice(&chunk),
-            Ok(None) => break,
-            Err(_) => return Err(Fault::Other(ReadError::Failed("the download was cut short; try again".into()))),
-        }
-    }
-    Ok(bytes)
 }

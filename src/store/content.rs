@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use rusqlite::{Row, params};
 
-use super::Store;
 use super::damage::Damage;
+use super::{Clue, Store};
 use crate::delta;
 use crate::diff::Side;
 use crate::secrets::Redacted;
@@ -94,6 +94,7 @@ impl Store {
     }
 
     pub fn add_object(&self, state: i64, address: &Address) -> Result<i64> {
+        self.note_clue(Clue::Address(address))?;
         self.insert("INSERT INTO objects (state, address) VALUES (?, ?)", params![state, address.as_str()])
     }
 
@@ -122,9 +123,12 @@ impl Store {
         Ok(self.one(&sql, params![object, position], held)?.flatten())
     }
 
-    pub fn add_revision(&self, object: i64, version: i64, held: Option<Held>) -> Result<()> {
-        self.run("INSERT INTO revisions VALUES (?, ?, ?)", params![object, version, held.map(|held| held.body)])
-            .map(drop)
+    pub fn set_revision(&self, object: i64, version: i64, held: Option<Held>) -> Result<()> {
+        self.run(
+            "INSERT OR REPLACE INTO revisions VALUES (?, ?, ?)",
+            params![object, version, held.map(|held| held.body)],
+        )
+        .map(drop)
     }
 
     pub fn remove_revision(&self, object: i64, version: i64) -> Result<()> {
@@ -135,7 +139,7 @@ impl Store {
     /// Stores an instance against the same base as `previous`, or as a new base once that has drifted too far.
     pub fn add_body(
         &self,
-        object: i64,
+        object: &Object,
         instance: Redacted<Instance>,
         digest: Fingerprint,
         previous: Option<Held>,
@@ -150,7 +154,7 @@ impl Store {
         }
         let (base, data) = packed.map_or_else(|| delta::compress(&text, &[]).map(|data| (None, data)), Ok)?;
         let sql = "INSERT INTO bodies (object, base, tainted, digest, data) VALUES (?, ?, ?, ?, ?)";
-        let body = self.insert(sql, params![object, base, instance.tainted, digest, data])?;
+        let body = self.insert(sql, params![object.row, base, instance.tainted, digest, data])?;
         let held = Held { body, base, tainted: instance.tainted, digest };
         let same_names = previous
             .and_then(|previous| self.cached(previous.body))
@@ -206,9 +210,9 @@ impl Store {
     }
 
     /// Replaces every body of an object with what `mask` makes of it.
-    pub fn rewrite_bodies(&self, object: i64, mask: impl Fn(Instance) -> Redacted<Instance>) -> Result<()> {
+    pub fn rewrite_bodies(&self, object: &Object, mask: impl Fn(Instance) -> Redacted<Instance>) -> Result<()> {
         let (mut bases, mut rewritten) = (HashMap::<i64, Vec<u8>>::default(), Vec::new());
-        self.each_body(object, |held, text| {
+        self.each_body(object.row, |held, text| {
             let text = serde_json::to_vec(&*mask(Self::parse_body(text)?))?;
             let base =
                 held.base.and_then(|base| bases.get(&base)).map(|data| delta::decompress(data, &[])).transpose()?;
@@ -224,6 +228,34 @@ impl Store {
         }
         self.cache.take();
         self.rebuild_names(object)
+    }
+
+    /// Stores the same instance as before, masked in another way. The object's names and changes are not updated.
+    pub fn replace_body(&self, object: i64, held: Held, instance: Redacted<Instance>) -> Result<()> {
+        let text = serde_json::to_vec(&*instance)?;
+        let old_base = unpack(&self.body_row(held.base.unwrap_or(held.body))?.1, None)?;
+        let data = delta::compress(&text, if held.base.is_some() { &old_base } else { &[] })?;
+        self.run("UPDATE bodies SET data = ? WHERE id = ?", params![data, held.body])?;
+        if held.base.is_none() {
+            for body in self.column("SELECT id FROM bodies WHERE object = ? AND base = ?", [object, held.body])? {
+                let own_text = delta::decompress(&self.body_row(body)?.1, &old_base).context(Damage("an instance"))?;
+                self.run("UPDATE bodies SET data = ? WHERE id = ?", params![delta::compress(&own_text, &text)?, body])?;
+            }
+        }
+        self.cache.take();
+        Ok(())
+    }
+
+    /// Removes the bodies that no version holds, unless others are compressed against them.
+    pub fn remove_unused_bodies(&self, object: i64) -> Result<()> {
+        let sql =
+            "WITH held AS (SELECT b.id, b.base FROM revisions r JOIN bodies b ON b.id = r.body WHERE r.object = ?1)
+                   DELETE FROM bodies WHERE object = ?1
+                   AND id NOT IN (SELECT id FROM held UNION SELECT base FROM held WHERE base IS NOT NULL)";
+        if self.run(sql, [object])? > 0 {
+            self.cache.take();
+        }
+        Ok(())
     }
 
     pub fn last_body(&self, state: i64) -> Result<Option<i64>> {

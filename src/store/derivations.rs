@@ -13,17 +13,19 @@ named_enum!(Derived {
     Changes = "changes",
     /// Who wrote each version, and which state each plan or log belongs to.
     Matches = "matches",
+    /// What each plan or log was matched by.
+    Clues = "clues",
     EventNames = "event-names",
     EventSpans = "event-spans",
 });
 
 impl Derived {
-    pub const PARTS: [Self; 4] = [Self::Changes, Self::Matches, Self::EventNames, Self::EventSpans];
+    pub const PARTS: [Self; 5] = [Self::Changes, Self::Matches, Self::Clues, Self::EventNames, Self::EventSpans];
 
     /// Raise a part's edition whenever the code would derive it differently from the same record.
     fn edition(self) -> u32 {
         match self {
-            Self::Changes | Self::Matches | Self::EventSpans => 1,
+            Self::Changes | Self::Matches | Self::Clues | Self::EventSpans => 1,
             Self::EventNames => 2,
         }
     }
@@ -32,7 +34,7 @@ impl Derived {
     fn unmarked_edition(self) -> Option<u32> {
         match self {
             Self::Changes | Self::Matches | Self::EventNames => Some(1),
-            Self::EventSpans => None,
+            Self::Clues | Self::EventSpans => None,
         }
     }
 }
@@ -45,6 +47,11 @@ impl Store {
             marked = self.scalar("SELECT edition FROM derivations WHERE part = ?", [part.as_str()])?;
         }
         Ok(marked.or(part.unmarked_edition()) == Some(part.edition()))
+    }
+
+    /// Has the part rebuilt before the command ends or, if it is killed, by the next one that writes.
+    pub fn mark_outdated(&self, part: Derived) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO derivations VALUES (?, 0)", [part.as_str()]).map(drop)
     }
 
     pub fn mark_current(&self, part: Derived) -> Result<()> {

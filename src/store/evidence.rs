@@ -1,11 +1,11 @@
 //! Evidence files, and the plans and logs in them.
 
 use anyhow::{Context, Result};
-use rusqlite::{Row, params};
+use rusqlite::{Params, Row, params};
 
 use super::content::unpack;
 use super::damage::Damage;
-use super::journal::Subject;
+use super::journal::{Occasion, Subject};
 use super::{Sha256, Store};
 use crate::delta;
 use crate::evidence::Piece;
@@ -30,6 +30,8 @@ pub struct EvidenceFile {
     pub row: i64,
     pub name: String,
     pub sha256: Sha256,
+    /// Which of the files with these bytes it is, from 1.
+    pub copy: u32,
     pub named_time: Option<Time>,
     pub given_time: Option<Time>,
     pub given_state: Option<String>,
@@ -38,7 +40,8 @@ pub struct EvidenceFile {
 
 impl EvidenceFile {
     pub fn id(&self) -> String {
-        hex::encode(&self.sha256[..6])
+        let digest = hex::encode(&self.sha256[..6]);
+        if self.copy > 1 { format!("{digest}-{}", self.copy) } else { digest }
     }
 }
 
@@ -64,14 +67,13 @@ impl StoredPiece {
     }
 }
 
-const FILE_COLUMNS: &str = "f.id, f.name, f.sha256, f.named_time, f.given_time, f.given_state, f.events, f.first_event, f.last_event, f.since, f.until";
-
 fn file(row: &Row) -> rusqlite::Result<EvidenceFile> {
     let (first, last, period) = (row.get(7)?, row.get(8)?, Period { since: row.get(9)?, until: row.get(10)? });
     Ok(EvidenceFile {
         row: row.get(0)?,
         name: row.get(1)?,
         sha256: row.get(2)?,
+        copy: row.get(11)?,
         named_time: row.get(3)?,
         given_time: row.get(4)?,
         given_state: row.get(5)?,
@@ -80,17 +82,40 @@ fn file(row: &Row) -> rusqlite::Result<EvidenceFile> {
 }
 
 impl Store {
-    pub fn evidence_files(&self) -> Result<Vec<EvidenceFile>> {
-        self.all(&format!("SELECT {FILE_COLUMNS} FROM evidence_files f ORDER BY f.name, f.sha256"), [], file)
+    fn file_columns(&self) -> String {
+        let copy = if self.format >= 2 { "f.copy" } else { "1" };
+        format!(
+            "f.id, f.name, f.sha256, f.named_time, f.given_time, f.given_state, f.events, f.first_event, f.last_event,
+             f.since, f.until, {copy}"
+        )
     }
 
-    pub fn evidence_file(&self, sha256: &Sha256) -> Result<Option<EvidenceFile>> {
-        self.one(&format!("SELECT {FILE_COLUMNS} FROM evidence_files f WHERE sha256 = ?"), [sha256], file)
+    fn files_where(&self, condition: &str, params: impl Params) -> Result<Vec<EvidenceFile>> {
+        let columns = self.file_columns();
+        let sql = format!("SELECT {columns} FROM evidence_files f WHERE {condition} ORDER BY f.name, f.sha256, f.id");
+        self.all(&sql, params, file)
+    }
+
+    pub fn evidence_files(&self) -> Result<Vec<EvidenceFile>> {
+        self.files_where("1", [])
+    }
+
+    pub fn evidence_files_with(&self, sha256: &Sha256) -> Result<Vec<EvidenceFile>> {
+        self.files_where("sha256 = ?", [sha256])
+    }
+
+    /// The files with a piece that is attached to the state or, with `None`, to none.
+    pub fn evidence_files_of_state(&self, state: Option<i64>) -> Result<Vec<EvidenceFile>> {
+        self.files_where("id IN (SELECT file FROM evidence WHERE state IS ?)", [state])
+    }
+
+    pub fn trail_files(&self) -> Result<Vec<EvidenceFile>> {
+        self.files_where("events IS NOT NULL", [])
     }
 
     /// All CloudTrail files together.
     pub fn trail_span(&self) -> Result<TrailSpan> {
-        let sql = "SELECT coalesce(sum(events), 0), min(first_event), max(last_event) FROM evidence_files";
+        let sql = "SELECT coalesce(sum(events), 0), min(first_event), max(last_event) FROM evidence_files WHERE events IS NOT NULL";
         let span = self.one(sql, [], |row| {
             Ok(TrailSpan { events: row.get(0)?, first: row.get(1)?, last: row.get(2)?, ..TrailSpan::default() })
         });
@@ -98,12 +123,13 @@ impl Store {
     }
 
     /// Makes a row for a file's content to hang on. `save_evidence_file` completes it.
-    pub fn start_evidence_file(&self, name: &str, sha256: &Sha256) -> Result<i64> {
-        self.insert("INSERT INTO evidence_files (name, sha256) VALUES (?, ?)", params![name, sha256])
+    pub fn start_evidence_file(&self, file: &EvidenceFile) -> Result<i64> {
+        let sql = "INSERT INTO evidence_files (name, sha256, copy) VALUES (?, ?, ?)";
+        self.insert(sql, params![file.name, file.sha256, file.copy])
     }
 
     /// Saves a file's particulars, and journals it with its content as it now stands.
-    pub fn save_evidence_file(&self, file: &EvidenceFile) -> Result<()> {
+    pub fn save_evidence_file(&self, file: &EvidenceFile, occasion: Occasion) -> Result<()> {
         let sql =
             "UPDATE evidence_files SET named_time = ?, given_time = ?, given_state = ?, events = ?, first_event = ?,
                           last_event = ?, since = ?, until = ? WHERE id = ?";
@@ -124,11 +150,12 @@ impl Store {
             ],
         )?;
         self.run("UPDATE evidence SET reason = '' WHERE file = ?", [file.row])?;
-        self.journal(Subject::Evidence, file.row, Some(self.evidence_fact(file)?), None)
+        self.journal(Subject::Evidence, file.row, Some(self.evidence_fact(file)?), occasion.note())
     }
 
     pub fn remove_evidence_file(&self, file: &EvidenceFile) -> Result<()> {
         self.remove_events(file.row)?;
+        self.run("DELETE FROM evidence_clues WHERE evidence IN (SELECT id FROM evidence WHERE file = ?)", [file.row])?;
         self.run("DELETE FROM evidence WHERE file = ?", [file.row])?;
         self.run("DELETE FROM evidence_files WHERE id = ?", [file.row])?;
         self.run("DELETE FROM seen WHERE url = ?", [&file.name])?;
@@ -152,9 +179,13 @@ impl Store {
         .map(drop)
     }
 
-    /// Every piece, or only those with no reason for where they are: they have not been placed since they were saved.
-    pub fn piece_rows(&self, all: bool) -> Result<Vec<i64>> {
-        self.column("SELECT id FROM evidence WHERE ? OR reason = '' ORDER BY id", [all])
+    pub fn piece_rows(&self) -> Result<Vec<i64>> {
+        self.column("SELECT id FROM evidence ORDER BY id", [])
+    }
+
+    /// The pieces with no reason for where they are: they are new, or what they were matched by has changed.
+    pub fn pieces_to_place(&self) -> Result<Vec<i64>> {
+        self.column("SELECT id FROM evidence WHERE reason = '' ORDER BY id", [])
     }
 
     /// The pieces attached to a state or, with `None`, to none.
@@ -192,18 +223,23 @@ impl Store {
     }
 
     fn each_piece(&self, condition: &str, parameter: Option<i64>, mut visit: impl FnMut(StoredPiece)) -> Result<()> {
+        // Sorting whole rows would hold every piece in memory.
         let sql = format!(
-            "SELECT {FILE_COLUMNS}, e.id, e.placement, e.state, e.reason, e.data
-             FROM evidence e JOIN evidence_files f ON f.id = e.file WHERE {condition} ORDER BY f.name, f.sha256, e.id"
+            "SELECT {}, e.id, e.placement, e.state, e.reason
+             FROM evidence e JOIN evidence_files f ON f.id = e.file WHERE {condition} ORDER BY f.name, f.sha256, e.id",
+            self.file_columns()
         );
         self.each(&sql, [parameter], |row| {
-            let piece = serde_json::from_slice(&unpack(row.get_ref(15)?.as_blob()?, None)?)
-                .ok()
-                .context(Damage("a plan or log"))?;
-            let attachment = Attachment { placement: row.get(12)?, state: row.get(13)?, reason: row.get(14)? };
-            visit(StoredPiece { row: row.get(11)?, file: file(row)?, attachment, piece });
+            let attachment = Attachment { placement: row.get(13)?, state: row.get(14)?, reason: row.get(15)? };
+            let (row, file) = (row.get(12)?, file(row)?);
+            visit(StoredPiece { row, file, attachment, piece: self.piece_content(row)? });
             Ok(())
         })
+    }
+
+    fn piece_content(&self, row: i64) -> Result<Piece> {
+        let data: Option<Vec<u8>> = self.scalar("SELECT data FROM evidence WHERE id = ?", [row])?;
+        serde_json::from_slice(&unpack(&data.unwrap_or_default(), None)?).ok().context(Damage("a plan or log"))
     }
 }
 

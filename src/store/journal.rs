@@ -22,6 +22,20 @@ named_enum!(Subject {
     Acknowledgement = "acknowledgement",
 });
 
+/// Why a version or an evidence file is journalled.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Ordinary,
+    /// It was in the record already, and has been read from its source once more.
+    ReadAgain,
+}
+
+impl Occasion {
+    pub(super) fn note(self) -> Option<&'static str> {
+        (self == Self::ReadAgain).then_some("read again")
+    }
+}
+
 /// The SHA-256 of a compact JSON array.
 pub(super) fn digest(fields: impl Serialize) -> Sha256 {
     sha2::Sha256::digest(serde_json::to_vec(&fields).unwrap_or_default()).into()

@@ -28,6 +28,7 @@ impl Store {
     pub fn add_lock(&self, state: i64, version_id: &str, taken: Time, released: Option<Time>) -> Result<Lock> {
         let sql = "INSERT INTO locks (state, version_id, taken, released) VALUES (?, ?, ?, ?)";
         let row = self.insert(sql, params![state, version_id, taken, released])?;
+        self.note_lock(taken)?;
         Ok(Lock { row, version_id: version_id.to_owned(), taken, released, info: None })
     }
 
@@ -38,6 +39,7 @@ impl Store {
             sql,
             params![lock.released, lock.info.is_some(), who, operation, terraform_version, created, lock.row],
         )?;
+        self.note_lock(lock.taken)?;
         match lock.fact(state_url) {
             Some(fact) => self.journal(Subject::Lock, lock.row, Some(fact), None),
             None => Ok(()),

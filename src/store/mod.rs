@@ -7,7 +7,9 @@
 mod acknowledgements;
 mod cache;
 mod changes;
+mod clues;
 mod columns;
+mod connect;
 mod content;
 mod damage;
 mod derivations;
@@ -30,12 +32,14 @@ mod upkeep;
 mod versions;
 
 pub use acknowledgements::Acknowledgement;
+pub use clues::{Clue, Grounds};
 pub use content::{Held, Object};
 pub use damage::is_damage;
 pub use derivations::Derived;
 pub use event_spans::TrailInterval;
 pub use events::EVENTS_PER_PACK;
 pub use evidence::{Attachment, EvidenceFile, Placement, StoredPiece, TrailSpan};
+pub use journal::Occasion;
 pub use open::{Access, Store};
 pub use record::{
     ActorBasis, Counts, Lock, Origin, Sha256, State, Status, Version, Writer, follows_gap, previous_readable,

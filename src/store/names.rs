@@ -3,21 +3,25 @@
 use anyhow::Result;
 use rusqlite::params;
 
-use super::Store;
+use super::{Clue, Object, Store};
 use crate::secrets::Redactor;
 use crate::terraform::{Address, Instance};
 use crate::time::Time;
 
 impl Store {
-    pub(super) fn add_names(&self, object: i64, instance: &Instance) -> Result<()> {
-        instance.names().try_for_each(|(name, is_id)| {
-            self.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", params![name, object, is_id]).map(drop)
-        })
+    pub(super) fn add_names(&self, object: &Object, instance: &Instance) -> Result<()> {
+        for (name, is_id) in instance.names() {
+            let added = self.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", params![name, object.row, is_id])?;
+            if is_id && added > 0 {
+                self.note_clue(Clue::Id(&object.address, name))?;
+            }
+        }
+        Ok(())
     }
 
-    pub fn rebuild_names(&self, object: i64) -> Result<()> {
-        self.run("DELETE FROM names WHERE object = ?", [object])?;
-        self.each_body(object, |_, text| self.add_names(object, &Self::parse_body(text)?))
+    pub fn rebuild_names(&self, object: &Object) -> Result<()> {
+        self.run("DELETE FROM names WHERE object = ?", [object.row])?;
+        self.each_body(object.row, |_, text| self.add_names(object, &Self::parse_body(text)?))
     }
 
     /// Whether the names on file are those that the object's bodies hold.

@@ -1,16 +1,15 @@
-//! Opens the database: locks, pragmas and transactions.
+//! Opens the database: the writer's lock, the format, and transactions.
 
 use std::cell::{OnceCell, RefCell};
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode};
 
 use super::cache::{BodyCache, PackSpan};
+use super::connect::{self, beside};
 use super::migrate::{MIGRATIONS, format_of, migrate, not_ours};
 use crate::error::hinted;
 use crate::files::private;
@@ -56,7 +55,8 @@ impl Store {
             // SQLite gives its -wal and -shm files the same mode.
             private(OpenOptions::new().append(true).create(true)).open(path).map_err(cannot_write)?;
         }
-        let connection = connect(path, access).map_err(|error| match error.sqlite_error_code() {
+        let connection = if access == Access::Read { connect::to_read(path) } else { connect::to_write(path) };
+        let connection = connection.map_err(|error| match error.sqlite_error_code() {
             Some(ErrorCode::NotADatabase) => not_ours(path),
             _ => anyhow!(error).context(format!("cannot open {shown}")),
         })?;
@@ -110,12 +110,6 @@ impl Store {
     }
 }
 
-fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
 fn lock(path: &Path, on_wait: impl FnOnce()) -> std::io::Result<File> {
     let file = private(OpenOptions::new().append(true).create(true).read(true)).open(beside(path, ".lock"))?;
     match file.try_lock() {
@@ -126,37 +120,6 @@ fn lock(path: &Path, on_wait: impl FnOnce()) -> std::io::Result<File> {
         other => other?,
     }
     Ok(file)
-}
-
-fn connect(path: &Path, access: Access) -> rusqlite::Result<Connection> {
-    let start = |connection: Connection| {
-        connection.busy_timeout(Duration::from_secs(60))?;
-        connection.set_prepared_statement_cache_capacity(64);
-        connection.execute_batch(match access {
-            Access::Read => "PRAGMA query_only = ON; BEGIN; SELECT count(*) FROM sqlite_schema",
-            // Checking references would scan the unindexed ones on every delete; `verify` checks them instead.
-            _ => "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16000",
-        })?;
-        Ok(connection)
-    };
-    // A reader that may write can remove the -wal and -shm files as it leaves.
-    let ordinary = || {
-        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)
-            .and_then(start)
-    };
-    if access != Access::Read || beside(path, "-wal").exists() {
-        return ordinary();
-    }
-    // On a read-only copy those files cannot be made at all, and with no -wal nobody is writing.
-    let immutable = || {
-        let uri = format!("file:{}?immutable=1", utf8_percent_encode(&path.to_string_lossy(), NON_ALPHANUMERIC));
-        Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI).and_then(start)
-    };
-    if path.metadata().is_ok_and(|file| file.permissions().readonly()) {
-        immutable()
-    } else {
-        ordinary().or_else(|_| immutable())
-    }
 }
 
 /// A reader takes the file as it is, and a writer migrates it. Returns the format that the file then has.

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use rusqlite::params;
+use sha2::Digest;
 
 use super::damage::Damage;
 use super::journal::Subject;
@@ -46,6 +47,17 @@ impl Store {
         let base = base.map(|(row, _)| row);
         self.run("INSERT INTO originals VALUES (?, ?, ?)", params![version, base, data])?;
         self.journal(Subject::Original, version, Some(original_fact(base, &data)), None)
+    }
+
+    /// Removes a version's original. Those that were compressed against it are sealed again on their own.
+    pub fn remove_original(&self, key: &SealKey, version: i64) -> Result<()> {
+        for dependent in self.column("SELECT version FROM originals WHERE base = ?", [version])? {
+            let (original, _) = self.unseal(key, dependent, None)?;
+            self.run("DELETE FROM originals WHERE version = ?", [dependent])?;
+            self.seal(key, dependent, &sha2::Sha256::digest(&original).into(), &original, None)?;
+        }
+        self.run("DELETE FROM originals WHERE version = ?", [version])?;
+        self.journal(Subject::Original, version, None, None)
     }
 
     /// A version's original, and how many originals had to be opened to reach it. `known` is one that is open already.

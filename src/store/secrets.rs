@@ -5,13 +5,14 @@ use rusqlite::params;
 
 use super::Store;
 use crate::secrets::{Knowledge, KnownSecret, Redactor, Rules};
+use crate::terraform::Fingerprint;
 
 /// Work that must be finished even if the process that found it dies first.
 #[derive(Clone, Copy)]
 pub enum Chore {
     /// Stored evidence predates a secret that is now known.
     ScrubEvidence,
-    /// States have changed since evidence was last matched to them.
+    /// Every plan and log is to be matched to the states again.
     PlaceEvidence,
     /// Deleted content may linger in free space or the WAL.
     Purge,
@@ -44,7 +45,8 @@ impl Store {
     pub fn is_settled(&self) -> Result<bool> {
         let busy = self.scalar::<i64>("SELECT 1 FROM states WHERE unsettled OR scrub_upto IS NOT NULL", [])?;
         Ok(busy.is_none()
-            && self.piece_rows(false)?.is_empty()
+            && self.pieces_to_place()?.is_empty()
+            && !self.has_new_clues()?
             && !self.is_due(Chore::PlaceEvidence)?
             && !self.is_due(Chore::ScrubEvidence)?)
     }
@@ -101,6 +103,14 @@ impl Store {
         if new > 0 {
             self.set_scrub_upto(state, self.last_body(state)?)?;
             self.set_due(Chore::ScrubEvidence, true)?;
+        }
+        Ok(())
+    }
+
+    /// Stops looking for copies of values that earlier rules took for secrets.
+    pub fn remove_secret_values(&self, state: i64, fingerprints: &[Fingerprint]) -> Result<()> {
+        for fingerprint in fingerprints {
+            self.run("DELETE FROM secret_values WHERE state = ? AND fingerprint = ?", params![state, fingerprint])?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use rusqlite::{Row, params};
 
 use super::columns::from_json;
 use super::journal::Subject;
-use super::{Origin, State, Store};
+use super::{Clue, Origin, State, Store};
 use crate::source::SourceSpec;
 use crate::time::Time;
 
@@ -40,11 +40,14 @@ impl Store {
     pub fn add_state(&self, url: &str, key: &str) -> Result<State> {
         let state = self.state(self.insert("INSERT INTO states (url, key) VALUES (?, ?)", [url, key])?)?;
         self.journal(Subject::State, state.row, Some(state.fact()), None)?;
+        self.note_clue(Clue::Url(url))?;
         Ok(state)
     }
 
     pub fn set_alias(&self, state: i64, alias: &str) -> Result<()> {
         self.run("UPDATE states SET alias = ? WHERE id = ?", params![alias, state])?;
+        // The reason names the states that such a piece fits.
+        self.run("UPDATE evidence SET reason = '' WHERE state IS NULL AND placement = 'ambiguous'", [])?;
         self.journal(Subject::State, state, Some(self.state(state)?.fact()), None)
     }
 

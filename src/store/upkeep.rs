@@ -6,7 +6,7 @@ use anyhow::Result;
 use rusqlite::Connection;
 
 use super::damage::is_damage;
-use super::journal::Subject;
+use super::journal::{Occasion, Subject};
 use super::migrate::MIGRATIONS;
 use super::{Chore, State, Store};
 use crate::files::replace_with;
@@ -56,14 +56,17 @@ impl Store {
         self.journal_order(state.row, &[])?;
         self.journal(Subject::State, state.row, None, Some(&state.url))?;
         // A file that also holds other states' runs stays, less this state's.
-        let mut files: Vec<_> = self.pieces_of_state(Some(state.row))?.into_iter().map(|stored| stored.file).collect();
-        files.dedup();
+        let files = self.evidence_files_of_state(Some(state.row))?;
+        self.run(
+            "DELETE FROM evidence_clues WHERE evidence IN (SELECT id FROM evidence WHERE state = ?)",
+            [state.row],
+        )?;
         self.run("DELETE FROM evidence WHERE state = ?", [state.row])?;
         for file in files {
             if self.pieces_of_file(file.row)?.is_empty() {
                 self.remove_evidence_file(&file)?
             } else {
-                self.save_evidence_file(&file)?
+                self.save_evidence_file(&file, Occasion::Ordinary)?
             }
         }
         let sql = "DELETE FROM sources WHERE spec ->> 'url' IN (SELECT spec ->> 'url' FROM origins WHERE state = ?1

@@ -4,8 +4,8 @@ use anyhow::Result;
 use rusqlite::{Row, params};
 
 use super::columns::from_json;
-use super::journal::Subject;
-use super::{Counts, Status, Store, Version, Writer};
+use super::journal::{Occasion, Subject};
+use super::{Clue, Counts, Status, Store, Version, Writer};
 use crate::source::ListedVersion;
 use crate::terraform::Header;
 use crate::time::Period;
@@ -94,7 +94,7 @@ impl Store {
     }
 
     /// Saves what reading a version found, or why it could not be read.
-    pub fn record_reading(&self, state_url: &str, version: &Version) -> Result<()> {
+    pub fn record_reading(&self, state_url: &str, version: &Version, occasion: Occasion) -> Result<()> {
         let sql =
             "UPDATE versions SET status = ?, detail = ?, retry = ?, sha256 = ?, content = ?, serial = ?, lineage = ?,
                           terraform_version = ?, resources = ? WHERE id = ?";
@@ -115,8 +115,11 @@ impl Store {
                 row
             ],
         )?;
+        if let Some(lineage) = &header.lineage {
+            self.note_clue(Clue::Lineage(lineage))?;
+        }
         match version.fact(state_url) {
-            Some(fact) => self.journal(Subject::Version, *row, Some(fact), None),
+            Some(fact) => self.journal(Subject::Version, *row, Some(fact), occasion.note()),
             None => Ok(()),
         }
     }

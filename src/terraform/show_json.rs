@@ -13,24 +13,29 @@ pub(super) fn state(shown: &Value) -> Result<Vec<Marked>, Unreadable> {
 }
 
 /// Reads the `values` object.
-pub fn instances(values: &Value) -> Result<Vec<Marked>, Unreadable> {
+fn instances(values: &Value) -> Result<Vec<Marked>, Unreadable> {
     let mut out: Vec<Marked> = values.get("outputs").into_iter().flat_map(Marked::outputs).collect();
     let mut modules: Vec<&Value> = values.get("root_module").into_iter().collect();
     while let Some(module) = modules.pop() {
         modules.extend(module.get("child_modules").map_or(&[][..], Value::items));
         for resource in module.get("resources").map_or(&[][..], Value::items) {
-            let address = address(module.text_of("address"), resource)
-                .ok_or_else(|| Unreadable::Invalid("a resource has a malformed address".into()))?;
-            let attributes = resource.get("values").filter(|values| matches!(values, Value::Map(_)));
-            let instance = Instance {
-                attributes: attributes.cloned().unwrap_or(Value::Map(Map::new())),
-                tainted: resource.get("tainted") == Some(&Value::Bool(true)),
-                flat: false,
-            };
-            out.push(Marked { address, instance, marks: resource.get("sensitive_values").map_or(Vec::new(), flagged) });
+            let marked = instance(module.text_of("address"), resource);
+            out.push(marked.ok_or_else(|| Unreadable::Invalid("a resource has a malformed address".into()))?);
         }
     }
     Ok(out)
+}
+
+/// One entry of a module's `resources`. `None` if its address is malformed.
+pub fn instance(module: Option<&str>, resource: &Value) -> Option<Marked> {
+    let attributes = resource.get("values").filter(|values| matches!(values, Value::Map(_)));
+    let instance = Instance {
+        attributes: attributes.cloned().unwrap_or(Value::Map(Map::new())),
+        tainted: resource.get("tainted") == Some(&Value::Bool(true)),
+        flat: false,
+    };
+    let marks = resource.get("sensitive_values").map_or(Vec::new(), flagged);
+    Some(Marked { address: address(module, resource)?, instance, marks })
 }
 
 /// Terraform 0.12 left the module and the instance key out of `address`.

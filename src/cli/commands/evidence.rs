@@ -10,7 +10,7 @@ use crate::error::hinted;
 use crate::history::{Catalogue, Placed};
 use crate::ingest::{EvidenceOptions, Tally, add_evidence, remove_evidence};
 use crate::report::{Document, List};
-use crate::store::{Access, EvidenceFile};
+use crate::store::{Access, EvidenceFile, State, Store};
 use crate::text::{count, wildcard_match};
 
 const COLUMNS: [&str; 11] =
@@ -60,6 +60,9 @@ struct Add {
     /// When the run began, for a plan or log that does not say
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
+    /// Read the files that are stored already again, with today's readers and masking rules
+    #[arg(long)]
+    reread: bool,
     #[command(flatten)]
     period: PeriodFlags,
     #[command(flatten)]
@@ -78,30 +81,41 @@ impl Add {
         let mut tally = add_evidence(
             &store,
             &self.paths,
-            &EvidenceOptions { at, state, period, network: self.s3.network(), access: self.s3.spec() },
+            &EvidenceOptions {
+                at,
+                state,
+                period,
+                reread: self.reread,
+                network: self.s3.network(),
+                access: self.s3.spec(),
+            },
         )?;
         context.settle(&store)?;
+        tally.warnings.iter().for_each(|warning| context.warn(warning));
         tally.failures.iter().for_each(|failure| context.report(failure));
         tally.files.sort_unstable();
         let mut files = store.evidence_files()?;
         files.retain(|file| tally.files.binary_search(&file.row).is_ok());
         let placed = catalogue.placements(&files)?;
-        let Tally { added, known, skipped, records, events, .. } = tally;
-        let fields = json!({"added": added, "known": known, "skipped": skipped, "failed": tally.failures.len(), "cloudtrail_records": records, "cloudtrail_events": events});
+        let Tally { added, known, read_again, skipped, records, events, .. } = tally;
+        let fields = json!({"added": added, "known": known, "read_again": read_again, "skipped": skipped, "failed": tally.failures.len(), "cloudtrail_records": records, "cloudtrail_events": events});
         context.emit(
             || document(&placed)?.fields(fields),
             |screen| {
-                if context.quiet || added + known + skipped == 0 {
+                if context.quiet || added + known + read_again + skipped == 0 {
                     return Ok(());
                 }
                 let mut text =
                     format!("Added {}; {known} known already, {skipped} skipped as no evidence.", count(added, "file"));
+                if read_again > 0 {
+                    text += &format!(" Read {} again.", count(read_again, "stored file"));
+                }
                 if records > 0 {
                     text += &format!(" Kept {} of {}.", count(events, "write"), count(records, "CloudTrail record"));
                 }
                 screen.paragraph(0, &text);
                 summarise(screen, context, &placed);
-                if added + known == 0 {
+                if added + known + read_again == 0 {
                     screen.paragraph(
                         0,
                         &context.pasteable(
@@ -112,7 +126,7 @@ impl Add {
                 Ok(())
             },
         )?;
-        Ok(match (tally.failures.is_empty(), added + known) {
+        Ok(match (tally.failures.is_empty(), added + known + read_again) {
             (true, _) => Exit::Done,
             (false, 0) => Exit::Failed,
             (false, _) => Exit::Incomplete,
@@ -136,8 +150,17 @@ impl Listing {
     fn run(self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
         let catalogue = Catalogue::new(&store)?;
-        let (states, mut placed) =
-            (catalogue.select(&context.states)?, catalogue.placements(&store.evidence_files()?)?);
+        let (mut states, mut files) = (Vec::new(), store.trail_files()?);
+        if context.states.is_empty() {
+            files = store.evidence_files()?;
+        } else {
+            states = catalogue.select(&context.states)?;
+            files.extend(store.evidence_files_of_state(None)?);
+            files.extend(files_of(&store, &states)?);
+            files.sort_by(|a, b| (&a.name, a.sha256, a.row).cmp(&(&b.name, b.sha256, b.row)));
+            files.dedup();
+        }
+        let mut placed = catalogue.placements(&files)?;
         let is_selected = |url: &String| context.states.is_empty() || states.iter().any(|state| state.url == *url);
         placed.retain(|piece| {
             piece.state_id.as_ref().is_none_or(is_selected) && period.overlaps(piece.time, piece.ended.or(piece.time))
@@ -169,6 +192,14 @@ impl Listing {
         )?;
         Ok(Exit::Done)
     }
+}
+
+fn files_of(store: &Store, states: &[&State]) -> Result<Vec<EvidenceFile>> {
+    let mut files = Vec::new();
+    for state in states {
+        files.extend(store.evidence_files_of_state(Some(state.row))?);
+    }
+    Ok(files)
 }
 
 fn document(placed: &[impl Serialize]) -> Result<Document> {
@@ -210,14 +241,12 @@ impl Remove {
         let store = context.open(Access::Write)?;
         let mut files = store.evidence_files()?;
         if !context.states.is_empty() {
-            let mut attached = Vec::new();
-            for state in Catalogue::new(&store)?.select(&context.states)? {
-                attached.extend(store.pieces_of_state(Some(state.row))?.iter().map(|stored| stored.file.row));
-            }
-            files.retain(|file| attached.contains(&file.row));
+            let attached = files_of(&store, &Catalogue::new(&store)?.select(&context.states)?)?;
+            files.retain(|file| attached.contains(file));
         }
         let is_named = |name: &String, file: &EvidenceFile| {
-            let is_id = name.len() >= 6 && hex::encode(file.sha256).starts_with(name);
+            let is_start_of_digest = name.len() >= 6 && hex::encode(file.sha256).starts_with(name);
+            let is_id = file.id() == *name || (file.copy == 1 && is_start_of_digest);
             is_id
                 || wildcard_match(name, &file.name)
                 || file.name.starts_with(&format!("{}/", name.trim_end_matches('/')))

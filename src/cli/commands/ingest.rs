@@ -38,6 +38,9 @@ pub struct Ingest {
     /// When a snapshot was taken [default: now]
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
+    /// Read the stored versions again, with today's readers and masking rules
+    #[arg(long)]
+    reread: bool,
     #[command(flatten)]
     period: PeriodFlags,
     #[command(flatten)]
@@ -79,6 +82,7 @@ impl Ingest {
             network: self.s3.network(),
             period,
             taken,
+            reread: self.reread,
             seal_key: seal_key.as_ref(),
             progress: &progress,
         };
@@ -146,10 +150,10 @@ fn no_source() -> anyhow::Error {
 }
 
 fn document(summary: &Summary, failures: usize) -> Result<Document> {
-    let row = |Ingested { state, source, versions, new_versions, downloaded }: &Ingested| {
+    let row = |Ingested { state, source, versions, new_versions, downloaded, read_again }: &Ingested| {
         rows::of_state(
             state,
-            json!({"source": source, "versions": versions, "new_versions": new_versions, "downloaded": downloaded}),
+            json!({"source": source, "versions": versions, "new_versions": new_versions, "downloaded": downloaded, "read_again": read_again}),
         )
     };
     let columns = ["state", "state_id", "source", "versions", "new_versions", "downloaded"];
@@ -175,5 +179,9 @@ fn show(screen: &mut Screen, summary: &Summary, started: Instant, next: Option<S
     let (bytes, seconds) = (HumanBytes(summary.bytes), started.elapsed().as_secs_f64());
     screen
         .paragraph(0, &format!("{} in {states}; read {bytes} in {seconds:.1} s.{skipped}", count(new, "new version")));
+    let read_again = summary.states.iter().map(|found| found.read_again).sum();
+    if read_again > 0 {
+        screen.paragraph(0, &format!("Read {} again.", count(read_again, "stored version")));
+    }
     next.iter().for_each(|command| screen.command("Next: ", command));
 }

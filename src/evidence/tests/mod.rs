@@ -5,7 +5,7 @@ mod listings;
 mod plans;
 mod recognition;
 
-use super::{Content, Event, Piece, read};
+use super::{Content, Event, Piece, Reader};
 use crate::secrets::{FingerprintKey, Knowledge, Redactor, Rules};
 
 fn redactor(knowledge: Knowledge) -> Redactor {
@@ -14,7 +14,7 @@ fn redactor(knowledge: Knowledge) -> Redactor {
 
 fn content(bytes: impl AsRef<[u8]>) -> anyhow::Result<(Content, Vec<Event>)> {
     let mut events = Vec::new();
-    let content = read(bytes.as_ref(), &redactor(Knowledge::default()), |event| {
+    let content = Reader::new(redactor(Knowledge::default())).read(bytes.as_ref(), |event| {
         events.push(event);
         Ok(())
     })?;

@@ -1,0 +1,156 @@
+//! Reads a file of evidence within stated limits.
+
+use std::cell::Cell;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use anyhow::{Result, anyhow, bail};
+
+use super::limits::{MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_RECORD_BYTES};
+use super::log::LogReader;
+use super::plan::Plan;
+use super::plan_memory::PlanMemory;
+use super::recognise::{Form, Input, Opened, open};
+use super::{Event, Piece, binary_plan, cloudtrail};
+use crate::secrets::Redactor;
+use crate::terraform::{Value, json_fault};
+
+/// JSON in memory is parsed several times as fast as a stream, so a plan up to this size is read first.
+const SMALL_PLAN_BYTES: u64 = 32 << 20;
+/// Deflate cannot shrink anything by more than this.
+const BEST_DEFLATE_RATIO: u64 = 1032;
+
+pub enum Content {
+    Pieces(Vec<Piece>),
+    /// The write events went to the sink; this is how many records there were in all.
+    Trail(usize),
+    /// Not evidence, and what it is instead.
+    Other(&'static str),
+}
+
+/// Refuses a plan or log that is past the limit, without keeping any of it. `size` is that of the file as it is stored.
+pub fn check_size(input: impl Read, size: u64) -> Result<()> {
+    if size.saturating_mul(BEST_DEFLATE_RATIO) <= MAX_FILE_BYTES {
+        return Ok(());
+    }
+    let Opened { form, is_gzipped, input, .. } = open(input)?;
+    let is_limited = !matches!(form, Form::Trail | Form::Other(_));
+    if is_limited && (is_gzipped || size > MAX_FILE_BYTES) {
+        let limited = Limited { input, allowance: &Cell::new(MAX_FILE_BYTES) };
+        io::copy(&mut BufReader::with_capacity(1 << 20, limited), &mut io::sink())?;
+    }
+    Ok(())
+}
+
+pub struct Reader {
+    /// Supplies the key and rules with which a piece's own secrets are learned.
+    blank: Redactor,
+    plans: PlanMemory,
+}
+
+impl Reader {
+    pub fn new(blank: Redactor) -> Self {
+        Self { blank, plans: PlanMemory::default() }
+    }
+
+    pub fn read(&mut self, input: impl Read, sink: impl FnMut(Event) -> Result<()>) -> Result<Content> {
+        let Opened { form, head, input, .. } = open(input)?;
+        let allowance = Cell::new(if form == Form::Trail { MAX_RECORD_BYTES } else { MAX_FILE_BYTES });
+        let mut input = BufReader::with_capacity(64 << 10, Limited { input, allowance: &allowance });
+        let pieces = match form {
+            Form::Other(what) => return Ok(Content::Other(what)),
+            Form::Trail => return read_trail(input, &allowance, sink).map(Content::Trail),
+            Form::Zip => {
+                let mut bytes = Vec::new();
+                input.read_to_end(&mut bytes)?;
+                match binary_plan::read(bytes, self.blank.blank())? {
+                    Some(plan) => vec![plan],
+                    None => return Ok(Content::Other("a zip file that is not a plan")),
+                }
+            }
+            Form::Lines => self.read_lines(input)?,
+            Form::Events => read_events(input)?,
+            Form::Plan => match self.read_plan(input) {
+                // Other tools' files have a `configuration` too.
+                Err(error) if error.is_data() && !head.has("format_version") => Vec::new(),
+                plan => plan.map_err(fault)?.into_iter().collect(),
+            },
+        };
+        Ok(if pieces.is_empty() { Content::Other(head.what_else()) } else { Content::Pieces(pieces) })
+    }
+
+    fn read_plan(&mut self, mut input: impl BufRead) -> serde_json::Result<Option<Piece>> {
+        let mut start = Vec::new();
+        input.by_ref().take(SMALL_PLAN_BYTES).read_to_end(&mut start).map_err(serde_json::Error::io)?;
+        let plan: Plan = if (start.len() as u64) < SMALL_PLAN_BYTES {
+            serde_json::from_slice(&start)?
+        } else {
+            serde_json::from_reader(BufReader::new(Cursor::new(start).chain(input)))?
+        };
+        plan.into_piece(self.blank.blank(), &mut self.plans)
+    }
+
+    fn read_lines(&mut self, mut input: impl BufRead) -> Result<Vec<Piece>> {
+        let (mut log, mut plans, mut bytes) = (LogReader::default(), Vec::new(), Vec::new());
+        for number in 1.. {
+            bytes.clear();
+            match input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? as u64 {
+                0 => break,
+                MAX_LINE_BYTES => bail!("line {number} is over the limit of 64 MiB"),
+                _ => {}
+            }
+            let line = String::from_utf8_lossy(&bytes);
+            // A job can print `show -json` in the middle of its log, and wrappers print their own lines around it.
+            let json = line.find("{\"format_version\"").map(|start| &line.as_bytes()[start..]);
+            match json.and_then(|json| self.read_plan(json).ok()) {
+                Some(plan) => plans.extend(plan.map(|plan| Piece { line: Some(number), ..plan })),
+                None => log.line(number, &line),
+            }
+        }
+        let runs = log.finish().into_iter().map(|run| run.with_secrets_learned(self.blank.blank()));
+        Ok(runs.chain(plans).collect())
+    }
+}
+
+fn read_events(input: impl Read) -> Result<Vec<Piece>> {
+    let mut log = LogReader::default();
+    for value in serde_json::Deserializer::from_reader(input).into_iter::<Value>() {
+        let value = value.map_err(fault)?;
+        value.items().iter().chain([&value]).for_each(|event| log.event(event));
+    }
+    Ok(log.finish())
+}
+
+/// Returns how many records there were. The allowance is renewed for each.
+fn read_trail(input: impl BufRead, allowance: &Cell<u64>, mut sink: impl FnMut(Event) -> Result<()>) -> Result<usize> {
+    let (mut records, mut stopped) = (0, Ok(()));
+    let outcome = cloudtrail::read(input, &mut |event| {
+        records += 1;
+        allowance.set(MAX_RECORD_BYTES);
+        stopped = event.map_or(Ok(()), &mut sink);
+        stopped.is_ok()
+    });
+    stopped?;
+    outcome.map_err(fault)?;
+    Ok(records)
+}
+
+fn fault(error: serde_json::Error) -> anyhow::Error {
+    if error.is_io() { io::Error::from(error).into() } else { anyhow!(json_fault(&error)) }
+}
+
+/// Fails once the allowance is spent, so that a small gzip file cannot fill memory.
+struct Limited<'a> {
+    input: Input<'a>,
+    allowance: &'a Cell<u64>,
+}
+
+impl Read for Limited<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        let left = self.allowance.get().checked_sub(count as u64);
+        self.allowance.set(left.ok_or_else(|| {
+            io::Error::other("it is over the limit of 1 GiB for a plan or log, or 16 MiB for one CloudTrail record")
+        })?);
+        Ok(count)
+    }
+}

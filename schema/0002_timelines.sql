@@ -52,3 +52,10 @@ CREATE TABLE evidence_clues (evidence INTEGER PRIMARY KEY, clues BLOB NOT NULL, 
 -- The clues that have appeared in states since evidence was last matched to them.
 CREATE TABLE new_clues (clue INTEGER PRIMARY KEY);
 CREATE INDEX evidence_to_place ON evidence (id) WHERE reason = '';
+
+-- Where to look first for a finding's id, and the states that have changed since their ids were noted.
+CREATE TABLE finding_places (finding TEXT NOT NULL, state INTEGER NOT NULL, PRIMARY KEY (finding, state)) WITHOUT ROWID;
+CREATE INDEX finding_places_by_state ON finding_places (state);
+CREATE TABLE unindexed_states (state INTEGER PRIMARY KEY);
+INSERT INTO unindexed_states SELECT id FROM states;
+CREATE INDEX states_by_key ON states (key);

@@ -66,7 +66,7 @@ fn restore(value: &mut Value, known: &HashMap<Fingerprint, Value>) {
                 *value = clear.clone();
             }
         }
-        Value::List(items) => items.iter_mut().for_each(|item| restore(item, known)),
+        Value::List(items) => items.to_mut().iter_mut().for_each(|item| restore(item, known)),
         Value::Map(map) => map.values_mut().for_each(|inner| restore(inner, known)),
         _ => {}
     }

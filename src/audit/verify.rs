@@ -74,12 +74,7 @@ impl Verification {
     }
 }
 
-pub fn verify(
-    store: &Store,
-    states: &[&State],
-    seal_key: Option<&SealKey>,
-    head: Option<&str>,
-) -> Result<Verification> {
+pub fn verify(store: &Store, states: &[State], seal_key: Option<&SealKey>, head: Option<&str>) -> Result<Verification> {
     let mut found = Verification { states: states.len(), ..Verification::default() };
     found.attempt(Check::Structure, "the file", |found| {
         store.check_structure()?.into_iter().for_each(|fault| found.fail(Check::Structure, fault));
@@ -225,7 +220,7 @@ fn check_sealed(store: &Store, state: &State, key: &SealKey, found: &mut Verific
 }
 
 /// Rebuilds everything that is derived. The record is left as it is.
-pub fn repair(store: &Store, states: &[&State]) -> Result<()> {
+pub fn repair(store: &Store, states: &[State]) -> Result<()> {
     for part in Derived::PARTS {
         rebuild(store, part, states)?;
     }

@@ -1,6 +1,6 @@
 //! Gives a parameter the type that the state has for its attribute.
 
-use super::parameters::{elements, field};
+use super::parameters::field;
 use crate::terraform::{Map, Value};
 
 /// `None` if the parameter is a placeholder, or has a shape that the attribute cannot have.
@@ -18,14 +18,11 @@ pub fn as_attribute(given: &Value, held: &Value) -> Option<Value> {
             let members = joined.split(',').map(str::trim).filter(|member| !member.is_empty());
             Some(Value::List(members.map(Value::from).collect()))
         }
-        (Value::Number(_) | Value::Bool(_), Value::List(_)) => Some(Value::List(vec![given.clone()])),
+        (Value::Number(_) | Value::Bool(_), Value::List(_)) => Some(Value::list_of(given.clone())),
         (Value::Number(_) | Value::Bool(_), Value::String(_)) => given.scalar_text().map(Value::from),
         (Value::List(items), _) if items.iter().any(Value::is_container) => as_document(given, held),
         (Value::List(_), Value::List(_) | Value::Null) => Some(given.clone()),
-        (Value::List(items), _) => match &items[..] {
-            [only] => as_attribute(only, held),
-            _ => None,
-        },
+        (Value::List(items), _) => as_attribute(items.only()?, held),
         (Value::Map(_), Value::Map(_)) => Some(given.clone()),
         (Value::Map(_), _) => as_document(given, held),
         _ => Some(given.clone()),
@@ -45,7 +42,7 @@ fn as_document(given: &Value, held: &Value) -> Option<Value> {
 pub fn as_tags(given: &Value) -> Map {
     let as_text = |value: &Value| value.scalar_text().map_or_else(|| value.clone(), Value::from);
     let mut tags = Map::new();
-    for element in elements(given) {
+    for element in given.elements() {
         // A map of tags can have one that is called `key`, but a pair has little else.
         let is_pair = matches!(given, Value::List(_)) || value_of_pair(element).is_some();
         let key = field(element, "key").or(field(element, "tagKey")).filter(|_| is_pair);

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::conversion::as_attribute;
 use super::effect::Effect;
 use super::identity::is_own_name;
-use super::parameters::elements;
 use super::scope::Scope;
 use super::table::{event_source_of, operation_of};
 use crate::diff::Differ;
@@ -22,7 +21,7 @@ pub fn names_resource(differ: Differ, event: &Event, kind: &str, held: &Value) -
     let scope = Scope::of(held);
     let source = event_source_of(kind).unwrap_or(scope.event_source());
     let is_its_service = source.is_empty() || source == event.service;
-    let mut given = event.parameters.leaves().into_iter().flat_map(|(_, leaf)| elements(leaf));
+    let mut given = event.parameters.leaves().into_iter().flat_map(|(_, leaf)| leaf.elements());
     is_its_service && given.any(|value| is_own_name(differ, value, held))
 }
 

@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::parameters::{Parameters, elements};
+use super::parameters::Parameters;
 use super::table::{Identity, TABLE};
 use crate::diff::Differ;
 use crate::terraform::{Fingerprint, Path, Value, is_real_id};
@@ -26,15 +26,15 @@ pub(super) fn identifies(
         }
         let given = parameters.value(parameter).unwrap_or_default();
         let is_masked_copy =
-            |given: &Value| own.iter().flat_map(elements).any(|own| is_masked_copy(differ, own, given));
-        if elements(&given).iter().any(is_masked_copy) {
+            |given: &Value| own.iter().flat_map(Value::elements).any(|own| is_masked_copy(differ, own, given));
+        if given.elements().into_iter().any(is_masked_copy) {
             is_named = true;
             continue;
         }
         let is_any_masked =
             given.holds_secret() || own.iter().any(|own| own.holds_secret() && !is_masked_zero(differ, own));
         let own: Vec<&str> = own.iter().flat_map(Value::scalars).filter(|text| !text.is_empty()).collect();
-        let given: Vec<&str> = elements(&given).iter().filter_map(Value::scalar_text).collect();
+        let given: Vec<&str> = given.elements().into_iter().filter_map(Value::scalar_text).collect();
         if given.iter().all(|text| text.is_empty()) {
             // The provider writes 0 or false for a port or flag that a request leaves out.
             if !is_any_masked && own.iter().all(|text| matches!(*text, "0" | "-1" | "false")) {
@@ -124,7 +124,7 @@ pub fn masked_names(kind: &str, held: &Value) -> Vec<Fingerprint> {
     if !held.holds_secret() {
         return Vec::new();
     }
-    identifying_values(kind, held).iter().flat_map(elements).filter_map(Value::mask).collect()
+    identifying_values(kind, held).iter().flat_map(Value::elements).filter_map(Value::mask).collect()
 }
 
 /// The others, in each spelling that a call can have.

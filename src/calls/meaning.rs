@@ -3,7 +3,7 @@
 use super::conversion::{as_attribute, as_tags};
 use super::effect::{Effect, Meaning};
 use super::identity::identifies;
-use super::parameters::{Parameters, elements};
+use super::parameters::Parameters;
 use super::table::{ANY_TYPE, Existence, Member, Row, TABLE, members_of};
 use crate::diff::Differ;
 use crate::evidence::Event;
@@ -127,7 +127,10 @@ fn set_or_hide(path: Path, value: Option<Value>) -> Effect {
 fn members(member: &Member, parameters: &Parameters, kind: &str, attribute: &Path) -> Vec<Value> {
     let fields = match member {
         Member::Scalar(parameter) => {
-            return parameters.value(parameter).map(|given| elements(&given).to_vec()).unwrap_or_default();
+            return parameters
+                .value(parameter)
+                .map(|given| given.elements().into_iter().cloned().collect())
+                .unwrap_or_default();
         }
         Member::Block(fields) => fields,
     };

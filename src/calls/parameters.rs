@@ -23,7 +23,7 @@ impl<'a> Parameters<'a> {
             let mut deeper = Vec::new();
             for choice in choices {
                 let found = choice.chosen.last().and_then(|parent| field(parent, name));
-                for element in found.into_iter().flat_map(elements) {
+                for element in found.into_iter().flat_map(Value::elements) {
                     let mut choice = choice.clone();
                     choice.names.push(name);
                     choice.chosen.push(element);
@@ -64,21 +64,13 @@ fn descend(value: &Value, names: &[&str]) -> Option<Value> {
     let Value::List(items) = value else { return descend(field(value, name)?, rest) };
     let mut found = Vec::new();
     for item in items {
-        found.extend(descend(item, names).iter().flat_map(elements).cloned());
+        found.extend(descend(item, names).iter().flat_map(Value::elements).cloned());
     }
-    (!found.is_empty()).then_some(Value::List(found))
+    (!found.is_empty()).then_some(Value::List(found.into()))
 }
 
 /// CloudTrail lowers the first letter of some names and not of others.
 pub fn field<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {
     let mut fields = value.entries();
     value.get(name).or_else(|| fields.find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, inner)| inner))
-}
-
-/// A request that was XML has a list of one written as that one element.
-pub fn elements(value: &Value) -> &[Value] {
-    match value {
-        Value::List(items) => items,
-        single => std::slice::from_ref(single),
-    }
 }

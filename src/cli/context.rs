@@ -10,6 +10,7 @@ use chrono_tz::Tz;
 use super::args::{Format, Global};
 use super::config::Config;
 use super::screen::{BOLD, RED, Screen, YELLOW};
+use crate::diagnose::index_findings;
 use crate::error::hinted;
 use crate::history::History;
 use crate::ingest::settle;
@@ -101,7 +102,7 @@ impl Context {
     /// Finishes a command that wrote.
     pub fn settle(&self, store: &Store) -> Result<()> {
         settle(store)?.warnings().into_iter().for_each(|warning| self.warn(warning));
-        Ok(())
+        index_findings(store)
     }
 
     pub fn seal_key(&self) -> Result<Option<SealKey>> {

@@ -5,7 +5,7 @@ use super::recorded::Recorded;
 use super::run::Run;
 use crate::diff::{Differ, Edit, is_drift_noise, member_changes};
 use crate::evidence::{Delta, Piece, PieceKind, Shown, StepResult, Verb};
-use crate::terraform::{Operation, Path, Step, Value};
+use crate::terraform::{Address, Fingerprint, Operation, Path, Step, Value};
 use crate::tolerances::SAMPLE_OF_CHANGES;
 
 #[derive(Clone, Copy, Default)]
@@ -69,10 +69,8 @@ fn is_plain(edit: &Edit) -> bool {
 
 /// Whether the values that a piece starts from are those of the version at `base`. `None` if it gives none.
 pub fn starts_from(recorded: Recorded, piece: &Piece, base: Position) -> Option<bool> {
-    let has_drifted = |planned: &Delta| piece.drift.iter().any(|drift| drift.address == planned.address);
-    let deltas = piece.drift.iter().chain(piece.planned.iter().filter(|planned| !has_drifted(planned)));
     let mut verdict = None;
-    for delta in deltas.filter(|delta| delta.shown != Shown::Nothing).take(SAMPLE_OF_CHANGES) {
+    for delta in starting_deltas(piece) {
         let Some(held) = (recorded.instance)(&delta.address, base) else { return Some(false) };
         for edit in edits_of(recorded.differ, delta) {
             if !starts_from_held(recorded.differ, &edit, &held.attributes, delta.shown) {
@@ -82,6 +80,32 @@ pub fn starts_from(recorded: Recorded, piece: &Piece, base: Position) -> Option<
         verdict = Some(true);
     }
     verdict
+}
+
+/// A sample of those whose left side is what the state held.
+fn starting_deltas(piece: &Piece) -> impl Iterator<Item = &Delta> {
+    let has_drifted = |planned: &Delta| piece.drift.iter().any(|drift| drift.address == planned.address);
+    let deltas = piece.drift.iter().chain(piece.planned.iter().filter(move |planned| !has_drifted(planned)));
+    deltas.filter(|delta| delta.shown != Shown::Nothing).take(SAMPLE_OF_CHANGES)
+}
+
+/// Values that a version must hold, spelled just so, for the piece to start from it.
+pub fn starting_values(differ: Differ, piece: &Piece) -> Vec<(Address, Fingerprint)> {
+    let has_one_spelling =
+        |value: &&Value| value.scalar_text().is_some() && !value.is_zero() && value.document().is_none();
+    let mut values = Vec::new();
+    for delta in starting_deltas(piece) {
+        for edit in edits_of(differ, delta) {
+            let left = match (&edit.before, &edit.after) {
+                (Some(Value::List(before)), Some(Value::List(after))) => member_changes(before, after).0,
+                (Some(before), _) if !matches!(edit.path.0.last(), Some(Step::Index(_))) => vec![before],
+                _ => Vec::new(),
+            };
+            let left = left.into_iter().filter(has_one_spelling);
+            values.extend(left.map(|value| (delta.address.clone(), differ.fingerprint(value))));
+        }
+    }
+    values
 }
 
 /// The differences that mean something and that can be compared with a version as they stand.

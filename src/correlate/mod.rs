@@ -9,7 +9,9 @@ mod position;
 mod recorded;
 mod run;
 mod runs;
+mod sightings;
 mod stray_writes;
+mod undated;
 mod writers;
 
 pub use position::{Position, RunIndex, Span};

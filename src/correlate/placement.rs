@@ -11,6 +11,7 @@ use super::position::Position;
 use super::recorded::Recorded;
 use super::run::{Run, in_order};
 use super::stray_writes;
+use super::undated::Undated;
 use crate::evidence::{PieceKind, Shown};
 use crate::store::StoredPiece;
 use crate::terraform::Operation;
@@ -55,12 +56,16 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
             run.skew = if skew.abs() > PROMPTLY { skew } else { 0 };
         }
     }
+    let waiting: Vec<Rc<StoredPiece>> = waiting.into_iter().flatten().collect();
+    let undated = Undated::new(recorded, runs, &waiting);
     let mut unplaced = Vec::new();
-    for stored in waiting.into_iter().flatten() {
-        if let Some(run) = own_run(recorded, &stored, offset) {
+    for stored in waiting {
+        if let Some(run) = own_run(recorded, &undated, &stored, offset) {
             runs.push(run);
-        } else if let Some(run) = only_run_that_fits(recorded, runs, &stored) {
-            run.log = Some(stored);
+        } else if stored.time().is_none()
+            && let Some(index) = undated.run_of_log(runs, &stored.piece)
+        {
+            runs[index].log = Some(stored);
         } else {
             unplaced.push(stored);
         }
@@ -100,7 +105,8 @@ fn latest_start(stored: &StoredPiece, time: Time, later: &[Rc<StoredPiece>]) -> 
     if stored.piece.started.is_some() {
         return time + CLOCK_SKEW;
     }
-    let next_log = later.iter().filter(|next| next.piece.applied).find_map(|next| next.time());
+    let soon = later.iter().take_while(|next| next.time() <= Some(time + QUEUED));
+    let next_log = soon.filter(|next| next.piece.applied).find_map(|next| next.time());
     next_log.unwrap_or(time + QUEUED).clamp(time + NEAR_LOCK, time + QUEUED)
 }
 
@@ -161,7 +167,7 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, latest: Time, leew
 }
 
 /// A run that is known from this piece alone, and wrote nothing.
-fn own_run(recorded: Recorded, stored: &Rc<StoredPiece>, offset: i64) -> Option<Run> {
+fn own_run(recorded: Recorded, undated: &Undated, stored: &Rc<StoredPiece>, offset: i64) -> Option<Run> {
     let piece = &stored.piece;
     let time = stored.time().map(|time| time - offset);
     let base = match (&piece.base, time) {
@@ -169,7 +175,7 @@ fn own_run(recorded: Recorded, stored: &Rc<StoredPiece>, offset: i64) -> Option<
         (None, Some(time)) if piece.applied => current_at_start(recorded, time),
         (None, Some(time)) => base_of_dated_plan(recorded, stored, time),
         (None, None) if piece.applied => return None,
-        (None, None) => Some(newest_first(recorded).find(|at| starts_from(recorded, piece, *at) == Some(true))?),
+        (None, None) => Some(undated.base_of_plan(piece)?),
     };
     let started = time.or(base.map(|base| recorded.versions[base].time))?;
     let ended = piece.ended.map_or(started, |ended| ended - offset);
@@ -206,21 +212,4 @@ fn base_of_dated_plan(recorded: Recorded, stored: &StoredPiece, time: Time) -> O
     let around = (earliest.0..=latest.0).map(Position);
     let fitting = around.filter(|at| starts_from(recorded, &stored.piece, *at) == Some(true));
     fitting.min_by_key(|at| at.distance(by_clock.unwrap_or(Position::FIRST))).or(by_clock)
-}
-
-/// For an undated apply log.
-fn only_run_that_fits<'a>(recorded: Recorded, runs: &'a mut [Run], stored: &StoredPiece) -> Option<&'a mut Run> {
-    if stored.time().is_some() {
-        return None;
-    }
-    let piece = &stored.piece;
-    let mut fitting = runs.iter_mut().filter(|run| {
-        run.log.is_none()
-            && !run.wrote.is_empty()
-            && is_compatible(piece, run)
-            && of_steps(recorded, piece, run).is_full()
-            && run.base.is_none_or(|base| starts_from(recorded, piece, base) != Some(false))
-    });
-    let first = fitting.next()?;
-    fitting.next().is_none().then_some(first)
 }

@@ -7,9 +7,7 @@ use super::finding::Finding;
 use super::review::{self, IgnoreRule};
 use super::{folding, identity, patterns, telling, whole_state};
 use crate::correlate::Runs;
-use crate::error::hinted;
-use crate::history::{Catalogue, History};
-use crate::store::State;
+use crate::history::History;
 use crate::timeline::Confidence;
 
 /// One state's findings, in the order in which they began, and what they were drawn from.
@@ -51,24 +49,4 @@ fn tidy(finding: &mut Finding) {
         finding.sensitive_paths.extend(value.secret_paths(&attribute));
     }
     finding.sensitive_paths.dedup();
-}
-
-/// The one finding, ignored or not, whose id starts with `id`.
-pub fn find_by_id<'a>(catalogue: &'a Catalogue, states: &[String], id: &str) -> Result<(&'a State, Finding)> {
-    const SHORTEST: usize = 4;
-    let (mut by_id, mut by_other_id) = (Vec::new(), Vec::new());
-    for state in catalogue.select(states)?.into_iter().filter(|_| id.len() >= SHORTEST) {
-        for finding in diagnose(&catalogue.history(state)?, &[])?.findings {
-            if finding.id.starts_with(id) {
-                by_id.push((state, finding));
-            } else if finding.other_ids.iter().any(|other| other.starts_with(id)) {
-                by_other_id.push((state, finding));
-            }
-        }
-    }
-    let mut found = if by_id.is_empty() { by_other_id } else { by_id };
-    if found.len() > 1 {
-        return Err(hinted(format!("several findings have an id that starts with {id}"), "give more of it"));
-    }
-    found.pop().ok_or_else(|| hinted(format!("no finding has the id {id}"), "`tfhist diagnose --all` lists them"))
 }

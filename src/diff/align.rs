@@ -12,7 +12,7 @@ const MAX_COMPARISONS: usize = 250_000;
 const IDENTIFYING_KEYS: [&str; 5] = ["name", "key", "id", "Sid", "device_name"];
 
 /// (index before, index after) for each block that is on both sides, in the order of `after`.
-pub fn align(before: &[Value], after: &[Value]) -> Vec<(usize, usize)> {
+pub fn align(before: &[&Value], after: &[&Value]) -> Vec<(usize, usize)> {
     if before.len() == 1 && after.len() == 1 {
         return vec![(0, 0)];
     }
@@ -37,11 +37,11 @@ pub fn align(before: &[Value], after: &[Value]) -> Vec<(usize, usize)> {
 }
 
 /// Pairs the most alike first, and only blocks that share a name or half of what they say.
-fn pair_by_likeness(before: &[Value], removed: &[usize], after: &[Value], added: &[usize]) -> Vec<(usize, usize)> {
-    let added_facts: Vec<_> = added.iter().map(|new| facts(&after[*new])).collect();
+fn pair_by_likeness(before: &[&Value], removed: &[usize], after: &[&Value], added: &[usize]) -> Vec<(usize, usize)> {
+    let added_facts: Vec<_> = added.iter().map(|new| facts(after[*new])).collect();
     let mut candidates = Vec::new();
     for &old in removed {
-        let old_facts = facts(&before[old]);
+        let old_facts = facts(before[old]);
         for (&new, new_facts) in added.iter().zip(&added_facts) {
             let total = old_facts.len().max(new_facts.len());
             let percent = (100 * old_facts.intersection(new_facts).count()).checked_div(total).unwrap_or(100);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::align::align;
 use super::document;
 use crate::secrets::FingerprintKey;
-use crate::terraform::{Fingerprint, Instance, Map, Path, Step, Value};
+use crate::terraform::{Fingerprint, Instance, List, Map, Path, Step, Value};
 
 /// One attribute that differs. `None` is absent, which is not null.
 ///
@@ -32,14 +32,12 @@ impl Edit {
 
     /// Whether a list has the same members in another order.
     pub fn is_reorder(&self) -> bool {
-        matches!((&self.before, &self.after), (Some(Value::List(a)), Some(Value::List(b))) if sorted(a) == sorted(b))
+        let (Some(Value::List(before)), Some(Value::List(after))) = (&self.before, &self.after) else { return false };
+        let [mut before, mut after] = before.without_common_chunks(after);
+        before.sort_unstable();
+        after.sort_unstable();
+        before == after
     }
-}
-
-fn sorted(items: &[Value]) -> Vec<&Value> {
-    let mut items: Vec<_> = items.iter().collect();
-    items.sort_unstable();
-    items
 }
 
 #[derive(Clone, Copy)]
@@ -95,8 +93,10 @@ impl<'a> Differ<'a> {
         let (old_step, before, after) = match step {
             Step::Key(key) => (step.clone(), before.get(key).unwrap_or(&Value::Null), after.get(key)?),
             Step::Index(index) => {
-                let (old, _) = align(before.items(), after.items()).into_iter().find(|(_, new)| new == index)?;
-                (Step::Index(old), &before.items()[old], after.items().get(*index)?)
+                let (old, _) = align(&before.items().members(), &after.items().members())
+                    .into_iter()
+                    .find(|(_, new)| new == index)?;
+                (Step::Index(old), before.items().get(old)?, after.items().get(*index)?)
             }
         };
         Some(Path(vec![old_step]).join(&self.origin_of(rest, before, after)?.0))
@@ -155,8 +155,9 @@ impl<'a> Differ<'a> {
         }
     }
 
-    fn blocks(self, path: &mut Path, before: &[Value], after: &[Value], out: &mut Vec<Edit>) {
-        let pairs = align(before, after);
+    fn blocks(self, path: &mut Path, old_list: &List, new_list: &List, out: &mut Vec<Edit>) {
+        let (before, after) = (old_list.members(), new_list.members());
+        let pairs = align(&before, &after);
         let (mut kept, mut partner) = (vec![false; before.len()], vec![None; after.len()]);
         for &(old, new) in &pairs {
             (kept[old], partner[new]) = (true, Some(old));
@@ -167,7 +168,7 @@ impl<'a> Differ<'a> {
         for (new, old) in partner.into_iter().enumerate() {
             path.0.push(Step::Index(new));
             match old {
-                Some(old) => self.compare(path, Some(&before[old]), Some(&after[new]), out),
+                Some(old) => self.compare(path, Some(before[old]), Some(after[new]), out),
                 None => out.push(Edit { path: path.clone(), after: Some(after[new].clone()), ..Edit::default() }),
             }
             path.0.pop();
@@ -176,7 +177,7 @@ impl<'a> Differ<'a> {
             // Editing a member of a set moves it; only blocks that move untouched show that order matters.
             let untouched = pairs.iter().filter(|(old, new)| before[*old] == after[*new]);
             let noise = self.loose || untouched.is_sorted_by_key(|(old, _)| *old);
-            let (before, after) = (Some(Value::List(before.to_vec())), Some(Value::List(after.to_vec())));
+            let (before, after) = (Some(Value::List(old_list.clone())), Some(Value::List(new_list.clone())));
             out.push(Edit { path: path.clone(), before, after, noise });
         }
     }

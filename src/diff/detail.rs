@@ -8,7 +8,7 @@ use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::{Differ, Edit, document};
-use crate::terraform::{Fingerprint, HIDDEN, Path, Value};
+use crate::terraform::{Fingerprint, HIDDEN, List, Path, Value};
 
 /// `path` is relative to the attribute: empty, or a place inside its document.
 #[derive(Debug, PartialEq, Serialize)]
@@ -102,8 +102,9 @@ fn inner(edit: Edit) -> Vec<Detail> {
 }
 
 /// The members that only `before` has, and those that only `after` has.
-pub fn member_changes<'a>(before: &'a [Value], after: &'a [Value]) -> (Vec<&'a Value>, Vec<&'a Value>) {
-    let missing_from = |other: &'a [Value], items: &'a [Value]| {
+pub fn member_changes<'a>(before: &'a List, after: &'a List) -> (Vec<&'a Value>, Vec<&'a Value>) {
+    let [before, after] = before.without_common_chunks(after);
+    let missing_from = |other: &[&'a Value], items: &[&'a Value]| {
         let mut spare = HashMap::<&Value, isize>::default();
         other.iter().for_each(|item| *spare.entry(item).or_default() += 1);
         let is_missing = |item: &&'a Value| {
@@ -111,7 +112,7 @@ pub fn member_changes<'a>(before: &'a [Value], after: &'a [Value]) -> (Vec<&'a V
             *count -= 1;
             *count < 0
         };
-        items.iter().filter(is_missing).collect()
+        items.iter().copied().filter(is_missing).collect()
     };
-    (missing_from(after, before), missing_from(before, after))
+    (missing_from(&after, &before), missing_from(&before, &after))
 }

@@ -46,7 +46,9 @@ fn normalise_policy(value: &mut Value, place: Place) {
                 normalise_policy(statements, Place::Statement);
             }
         }
-        (Value::List(statements), Place::Statement) => statements.iter_mut().for_each(|s| normalise_policy(s, place)),
+        (Value::List(statements), Place::Statement) => {
+            statements.to_mut().iter_mut().for_each(|s| normalise_policy(s, place))
+        }
         (Value::Map(map), Place::Statement) => {
             let sets = map.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "Sid" | "Effect"));
             sets.for_each(|(_, member)| normalise_policy(member, Place::Set));
@@ -55,6 +57,7 @@ fn normalise_policy(value: &mut Value, place: Place) {
         (value, Place::Set) => {
             wrap(value);
             if let Value::List(members) = value {
+                let members = members.to_mut();
                 for member in members.iter_mut() {
                     *member = member.scalar_text().map_or_else(|| member.clone(), Value::from);
                 }
@@ -68,6 +71,6 @@ fn normalise_policy(value: &mut Value, place: Place) {
 
 fn wrap(value: &mut Value) {
     if !matches!(value, Value::List(_)) {
-        *value = Value::List(vec![std::mem::take(value)]);
+        *value = Value::list_of(std::mem::take(value));
     }
 }

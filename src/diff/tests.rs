@@ -47,15 +47,21 @@ fn replay(value: Option<&Value>, edits: &[&Edit], depth: usize) -> Option<Value>
     // Removed blocks are named by their old index, so they go first, from the back.
     for edit in edits.iter().rev() {
         match (&mut value, &edit.path.0[depth..], &edit.after) {
-            (Value::List(items), [Step::Index(index)], None) => assert_eq!(Some(items.remove(*index)), edit.before),
+            (Value::List(items), [Step::Index(index)], None) => {
+                assert_eq!(Some(items.to_mut().remove(*index)), edit.before)
+            }
             _ => below.entry(&edit.path.0[depth]).or_default().insert(0, edit),
         }
     }
     for (step, edits) in below {
         let is_new = edits[0].path.0.len() == depth + 1 && edits[0].before.is_none();
         match (&mut value, step) {
-            (Value::List(items), Step::Index(index)) if is_new => items.insert(*index, edits[0].after.clone()?),
-            (Value::List(items), Step::Index(index)) => items[*index] = replay(items.get(*index), &edits, depth + 1)?,
+            (Value::List(items), Step::Index(index)) if is_new => {
+                items.to_mut().insert(*index, edits[0].after.clone()?)
+            }
+            (Value::List(items), Step::Index(index)) => {
+                items.to_mut()[*index] = replay(items.get(*index), &edits, depth + 1)?
+            }
             (Value::Map(map), Step::Key(key)) => {
                 let member = replay(map.remove(key).as_ref(), &edits, depth + 1);
                 map.extend(member.map(|member| (key.clone(), member)));
@@ -73,8 +79,8 @@ fn replaying_the_edits_rebuilds_the_later_value() {
     let blocks = || proptest::collection::vec(value(), 0..5);
     check((blocks(), blocks(), blocks(), 0..5usize), |(shared, old, new, place)| {
         let place = place.min(shared.len());
-        let before = Value::List([&old[..], &shared].concat());
-        let after = Value::List([&shared[..place], &new, &shared[place..]].concat());
+        let before = Value::List([&old[..], &shared].concat().into());
+        let after = Value::List([&shared[..place], &new, &shared[place..]].concat().into());
         let edits = Differ::new(&key()).values(&before, &after);
         assert_eq!(edits.is_empty(), before == after);
         assert_eq!(replay(Some(&before), &edits.iter().collect::<Vec<_>>(), 0), Some(after));

@@ -5,7 +5,7 @@
 //! own. Unchanged lines are read too: `name = "DB_PASSWORD"` is what shows the value beside it to be a secret.
 
 use super::piece::Delta;
-use crate::terraform::{Map, Path, Value, take_quoted};
+use crate::terraform::{List, Map, Path, Value, take_quoted};
 
 const UNKNOWN: &str = "(known after apply)";
 const SENSITIVE_BLOCK: &str = "# At least one attribute in this block";
@@ -176,9 +176,9 @@ impl<'a> Parser<'a> {
         let siblings = after.get(name).map_or(0, |blocks| blocks.items().len());
         let sides = self.entry(&path.index(siblings), sign, &text[opening..]);
         for (map, side) in [(before, sides.before), (after, sides.after)] {
-            let blocks = map.entry(name.to_owned()).or_insert(Value::List(Vec::new()));
+            let blocks = map.entry(name.to_owned()).or_insert(Value::List(List::new()));
             if let (Value::List(blocks), Side::Known(block @ Value::Map(_))) = (blocks, side) {
-                blocks.push(block);
+                blocks.to_mut().push(block);
             }
         }
     }
@@ -206,7 +206,7 @@ impl<'a> Parser<'a> {
             }
         }
         self.delta.elided.push((path.clone(), elided));
-        (Sides::known(Value::List(before), Value::List(after)), rest)
+        (Sides::known(Value::List(before.into()), Value::List(after.into())), rest)
     }
 
     fn entry(&mut self, path: &Path, sign: Sign, text: &'a str) -> Sides {

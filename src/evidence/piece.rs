@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Not;
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +80,18 @@ impl Delta {
             encoded: Vec::new(),
             elided: Vec::new(),
         }
+    }
+
+    fn drop_unchanged_attributes(&mut self) {
+        self.configured = None;
+        let (Value::Map(before), Value::Map(after)) = (&mut self.before, &mut self.after) else { return };
+        before.retain(|name, value| {
+            let is_unchanged = after.get(name) == Some(value);
+            if is_unchanged {
+                after.remove(name);
+            }
+            !is_unchanged
+        });
     }
 
     /// Of a planned creation, only the top-level strings are kept: an API call names the new resource by one of them.
@@ -230,6 +243,24 @@ impl Piece {
                 redactor.spare(address, id);
             }
         }
+    }
+
+    /// Drops what it says of the other resources, but for what it takes to find its run: their changes, and whether it
+    /// refreshed any.
+    pub fn keep_only(&mut self, is_wanted: impl Fn(&Address) -> bool) {
+        let wanted = self.mentions.iter().filter(|(address, _)| is_wanted(address));
+        // A moved resource is known by the id that it has under both addresses.
+        let wanted_ids: HashSet<Value> =
+            wanted.filter_map(|(_, mention)| mention.id.as_str()).map(Value::from).collect();
+        let first_refreshed = self.mentions.iter().find(|(_, mention)| mention.refreshed);
+        let first_refreshed = first_refreshed.map(|(address, _)| address.clone());
+        self.mentions.retain(|address, mention| {
+            is_wanted(address) || wanted_ids.contains(&mention.id) || first_refreshed.as_ref() == Some(address)
+        });
+        for delta in self.drift.iter_mut().chain(&mut self.planned).filter(|delta| !is_wanted(&delta.address)) {
+            delta.drop_unchanged_attributes();
+        }
+        self.secrets = Knowledge::default();
     }
 
     pub fn refreshed(&self, address: &Address) -> bool {

@@ -2,7 +2,7 @@
 //!
 //! Nothing else of a response is kept, because one can hold new credentials.
 
-use crate::terraform::{Map, Value};
+use crate::terraform::{List, Map, Value};
 
 pub fn correct(name: &str, request: &mut Value, response: &Value) {
     let Value::Map(request) = request else { return };
@@ -17,12 +17,12 @@ pub fn correct(name: &str, request: &mut Value, response: &Value) {
 }
 
 /// EC2 wraps each list in an object.
-fn items_of(list: Option<&Value>) -> &[Value] {
-    list.and_then(|list| list.get("items")).map_or(&[], Value::items)
+fn items_of(list: Option<&Value>) -> &List {
+    list.unwrap_or(&Value::Null).items_of("items")
 }
 
 fn as_items(items: Vec<Value>) -> Value {
-    object("items", Value::List(items))
+    object("items", Value::List(items.into()))
 }
 
 fn object(name: &str, value: Value) -> Value {
@@ -30,9 +30,9 @@ fn object(name: &str, value: Value) -> Value {
 }
 
 fn leave_out_invalid_names(request: &mut Map, response: &Value) {
-    let invalid = response.get("invalidParameters").map_or(&[][..], Value::items);
+    let invalid = response.items_of("invalidParameters");
     if let Some(Value::List(names)) = request.get_mut("names") {
-        names.retain(|name| !invalid.contains(name));
+        names.to_mut().retain(|name| !invalid.contains(name));
     }
 }
 

@@ -1,7 +1,9 @@
 //! The states in a database, and the names that select them.
 
+use std::cell::OnceCell;
+
 use anyhow::Result;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::History;
 use super::version_name::MIN_ID;
@@ -14,51 +16,86 @@ const LISTED: usize = 5;
 
 pub struct Catalogue<'a> {
     pub store: &'a Store,
-    pub all: Vec<State>,
+    /// Not read for a question about a state that is named in full.
+    all: OnceCell<AllStates>,
+}
+
+struct AllStates {
+    states: Vec<State>,
+    /// How many have each text as their name or key.
+    uses_of_name: HashMap<String, usize>,
 }
 
 impl<'a> Catalogue<'a> {
-    pub fn new(store: &'a Store) -> Result<Self> {
-        Ok(Self { store, all: store.states()? })
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, all: OnceCell::new() }
+    }
+
+    fn all(&self) -> Result<&[State]> {
+        if let Some(all) = self.all.get() {
+            return Ok(&all.states);
+        }
+        let (states, mut uses_of_name) = (self.store.states()?, HashMap::default());
+        for state in &states {
+            for name in state.alias.iter().chain([&state.key]) {
+                *uses_of_name.entry(name.clone()).or_default() += 1;
+            }
+        }
+        Ok(&self.all.get_or_init(|| AllStates { states, uses_of_name }).states)
     }
 
     /// The states that `names` select, or all of them when there is no name.
-    pub fn select(&self, names: &[String]) -> Result<Vec<&State>> {
-        let mut chosen = HashSet::default();
-        for name in names {
-            chosen.extend(self.named(name)?.iter().map(|state| state.row));
+    pub fn select(&self, names: &[String]) -> Result<Vec<State>> {
+        if names.is_empty() {
+            return Ok(self.all()?.to_vec());
         }
-        Ok(self.all.iter().filter(|state| names.is_empty() || chosen.contains(&state.row)).collect())
+        let mut chosen = Vec::new();
+        for name in names {
+            chosen.extend(self.named(name)?);
+        }
+        chosen.sort_by(|a, b| (a.name(), &a.url).cmp(&(b.name(), &b.url)));
+        chosen.dedup_by_key(|state| state.row);
+        Ok(chosen)
     }
 
-    fn named(&self, name: &str) -> Result<Vec<&State>> {
+    fn named(&self, name: &str) -> Result<Vec<State>> {
         if name.is_empty() {
             return Err(hinted("a state's name is empty", "check the variable that it came from"));
         }
         let is_pattern = name.contains('*');
-        let readings: [&dyn Fn(&State) -> bool; 5] = [
-            &|state| state.url == name || state.alias.as_deref() == Some(name),
-            &|state| state.key == name,
+        let mut states = self.store.states_called(name)?;
+        if states.is_empty() {
+            states = self.store.states_with_key(name)?;
+        }
+        if states.is_empty() {
+            states = self.named_in_part(name, is_pattern)?;
+        }
+        if states.is_empty() {
+            let hint = match closest(name, self.all()?.iter().map(State::name)) {
+                Some(meant) => format!("did you mean {meant}? `tfhist states` lists them"),
+                None => "`tfhist states` lists them".into(),
+            };
+            return Err(hinted(format!("no state is named {name}"), hint));
+        }
+        if states.len() > 1 && !is_pattern {
+            return Err(self.which(format!("--state {name} fits {}", count(states.len(), "state")), &states));
+        }
+        Ok(states)
+    }
+
+    fn named_in_part(&self, name: &str, is_pattern: bool) -> Result<Vec<State>> {
+        let all = self.all()?;
+        let readings: [&dyn Fn(&State) -> bool; 3] = [
             &|state| is_pattern && [state.name(), &state.key, &state.url].iter().any(|text| wildcard_match(name, text)),
             &|state| state.name().contains(name),
             &|state| state.url.contains(name),
         ];
-        let mut found = readings.iter().map(|fits| self.all.iter().filter(|state| fits(state)).collect::<Vec<_>>());
-        match found.find(|states| !states.is_empty()) {
-            Some(states) if states.len() == 1 || is_pattern => Ok(states),
-            Some(states) => Err(self.which(format!("--state {name} fits {}", count(states.len(), "state")), &states)),
-            None => Err(hinted(
-                format!("no state is named {name}"),
-                match closest(name, self.all.iter().map(State::name)) {
-                    Some(meant) => format!("did you mean {meant}? `tfhist states` lists them"),
-                    None => "`tfhist states` lists them".into(),
-                },
-            )),
-        }
+        let mut found = readings.iter().map(|fits| all.iter().filter(|state| fits(state)).cloned().collect::<Vec<_>>());
+        Ok(found.find(|states| !states.is_empty()).unwrap_or_default())
     }
 
     /// The selected states that have ever held an address that `pattern` names, if there is one.
-    pub fn holding(&self, names: &[String], pattern: Option<&AddressPattern>) -> Result<Vec<&State>> {
+    pub fn holding(&self, names: &[String], pattern: Option<&AddressPattern>) -> Result<Vec<State>> {
         let mut states = self.select(names)?;
         if let Some(pattern) = pattern.filter(|_| states.len() > 1) {
             let rows: HashSet<i64> = states.iter().map(|state| state.row).collect();
@@ -97,7 +134,7 @@ impl<'a> Catalogue<'a> {
     /// Like `one`, where a version id that only one state has chooses that state too.
     pub fn one_with(&self, names: &[String], pattern: Option<&AddressPattern>, version: &str) -> Result<History<'a>> {
         let id = version.trim_start_matches("id:").split('~').next().unwrap_or_default();
-        let is_worth_a_look = names.is_empty() && self.all.len() > 1 && id.len() >= MIN_ID;
+        let is_worth_a_look = names.is_empty() && self.store.has_several_states()? && id.len() >= MIN_ID;
         match &(if is_worth_a_look { self.store.states_with_version(id)? } else { Vec::new() })[..] {
             [only] => self.history(&self.store.state(*only)?),
             _ => self.one(names, pattern),
@@ -105,16 +142,20 @@ impl<'a> Catalogue<'a> {
     }
 
     pub fn history(&self, state: &State) -> Result<History<'a>> {
-        History::new(self.store, state.clone(), (self.all.len() > 1).then(|| self.selector(state).to_owned()))
+        let selector = self.store.has_several_states()?.then(|| self.selector(state).to_owned());
+        History::new(self.store, state.clone(), selector)
     }
 
-    /// A name that selects this state and no other.
+    /// A name that selects this state and no other. Its URL always does.
     pub fn selector<'s>(&self, state: &'s State) -> &'s str {
-        let is_rival = |other: &State| other.row != state.row && [other.name(), &other.key].contains(&state.name());
-        if state.alias.is_none() && self.all.iter().any(is_rival) { &state.url } else { state.name() }
+        let uses_of_key = match self.all.get() {
+            Some(all) => all.uses_of_name.get(&state.key).copied(),
+            None => self.store.count_uses_of_name(&state.key).ok(),
+        };
+        if state.alias.is_some() || uses_of_key == Some(1) { state.name() } else { &state.url }
     }
 
-    fn which(&self, cause: String, states: &[&State]) -> anyhow::Error {
+    fn which(&self, cause: String, states: &[State]) -> anyhow::Error {
         let flags = states.iter().map(|state| format!("--state {}", shell_word(self.selector(state))));
         hinted(cause, format!("choose one with {}", some_of(flags, LISTED)))
     }

@@ -43,12 +43,12 @@ pub struct TraceEvent {
 impl History<'_> {
     /// Oldest first.
     pub fn events(&self, stays: &[Stay], attribute: &Path) -> Result<Vec<TraceEvent>> {
-        let runs = self.runs()?;
+        let addresses: BTreeSet<Address> = stays.iter().map(|stay| stay.object.address.clone()).collect();
+        let runs = self.runs_about(&addresses)?;
         if !self.store.has_events()? && !runs.all.iter().any(|run| run.has_evidence()) {
             return Ok(Vec::new());
         }
         let changes = self.changes_of(stays.iter().map(|stay| &stay.object))?;
-        let addresses: BTreeSet<Address> = changes.keys().cloned().collect();
         let timelines = self.timelines(&runs, &changes, Wanted::Addresses(&addresses))?;
         let mut events = Vec::new();
         for chronicle in timelines.chronicles() {

@@ -1,7 +1,7 @@
 //! Where each piece of evidence ended up, and why.
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::{Catalogue, History};
@@ -76,19 +76,19 @@ impl Catalogue<'_> {
                 });
             }
         }
-        for (state, pieces) in self.all.iter().filter_map(|state| Some((state, attached.get(&state.row)?))) {
-            let history = self.history(state)?;
-            let runs = history.runs()?;
+        for (state, pieces) in attached {
+            let state = self.store.state(state)?;
+            let history = self.history(&state)?;
+            let runs = history.runs_in_outline()?;
             let in_runs = runs.all.iter().flat_map(|run| run.pieces().map(move |stored| (stored.row, run)));
             let run_of: HashMap<i64, &Run> = in_runs.collect();
-            for &(row, index) in pieces {
+            let unplaced: HashSet<i64> = runs.unplaced.iter().map(|stored| stored.row).collect();
+            for (row, index) in pieces {
                 let placed = &mut all[index];
                 (placed.state, placed.state_id) = (Some(state.name().to_owned()), Some(state.url.clone()));
                 let place = match run_of.get(&row) {
                     Some(run) => describe(&history, run),
-                    None if runs.unplaced.iter().all(|stored| stored.row != row) => {
-                        "another file holds the same run".into()
-                    }
+                    None if !unplaced.contains(&row) => "another file holds the same run".into(),
                     None => {
                         placed.status = "unplaced";
                         "it fits no one run, so add it again with --at TIME".into()

@@ -1,6 +1,7 @@
 //! Hands a history to the layers that work on plain data.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -8,7 +9,7 @@ use foldhash::HashMap;
 use super::versions::History;
 use crate::correlate::{Position, Recorded, Runs, VersionChange};
 use crate::evidence::Event;
-use crate::store::{Object, Store};
+use crate::store::{Object, Store, StoredPiece};
 use crate::terraform::{Address, Fingerprint, Mode, Path, Value};
 use crate::time::Window;
 use crate::timeline::{CallLog, Changes, Inputs, Timelines, Wanted};
@@ -68,7 +69,26 @@ impl History<'_> {
     }
 
     pub fn runs(&self) -> Result<Runs> {
-        let (locks, pieces) = (self.store.locks(self.state.row)?, self.store.pieces_of_state(Some(self.state.row))?);
+        self.runs_of(self.store.pieces_of_state(Some(self.state.row))?)
+    }
+
+    /// The same runs, whose plans and logs are whole only for these resources.
+    pub fn runs_about(&self, addresses: &BTreeSet<Address>) -> Result<Runs> {
+        let mut pieces = Vec::new();
+        self.store.each_piece_of_state(Some(self.state.row), |mut stored| {
+            stored.piece.keep_only(|address| addresses.contains(address));
+            pieces.push(stored);
+        })?;
+        self.runs_of(pieces)
+    }
+
+    /// The same runs, for listing them.
+    pub fn runs_in_outline(&self) -> Result<Runs> {
+        self.runs_about(&BTreeSet::new())
+    }
+
+    fn runs_of(&self, pieces: Vec<StoredPiece>) -> Result<Runs> {
+        let locks = self.store.locks(self.state.row)?;
         self.with_recorded(|recorded| Runs::new(recorded, locks, pieces))
     }
 

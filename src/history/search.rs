@@ -38,7 +38,8 @@ impl Needle {
     fn is_in(&self, value: &Value) -> bool {
         match value {
             Value::Document(_, document) => self.is_in(document),
-            Value::List(parts) | Value::Text(_, parts) => parts.iter().any(|part| self.is_in(part)),
+            Value::List(members) => members.iter().any(|member| self.is_in(member)),
+            Value::Text(_, parts) => parts.iter().any(|part| self.is_in(part)),
             Value::Map(members) => members.values().any(|member| self.is_in(member)),
             value => value.scalar_text().is_some_and(|text| self.find(text).is_some()),
         }
@@ -114,8 +115,7 @@ impl History<'_> {
 fn hits_in(attributes: &Value, needle: &Needle) -> Vec<(Path, Value)> {
     let mut hits = Vec::new();
     for (path, leaf) in attributes.leaves() {
-        let members = if leaf.is_container() { leaf.items() } else { std::slice::from_ref(leaf) };
-        let members = members.iter().filter(|member| needle.is_in(member));
+        let members = leaf.elements().into_iter().filter(|member| needle.is_in(member));
         hits.extend(members.map(|member| (path.clone(), member.clone())));
     }
     hits

@@ -9,8 +9,7 @@ use crate::store::{Chore, Derived, State, Store};
 pub(super) fn rebuild_outdated(store: &Store) -> Result<()> {
     for part in Derived::PARTS {
         if !store.is_current(part)? {
-            let states = store.states()?;
-            rebuild(store, part, &states.iter().collect::<Vec<_>>())?;
+            rebuild(store, part, &store.states()?)?;
             store.mark_current(part)?;
         }
     }
@@ -18,7 +17,7 @@ pub(super) fn rebuild_outdated(store: &Store) -> Result<()> {
 }
 
 /// Matches are only marked as due, and `settle` makes them.
-pub fn rebuild(store: &Store, part: Derived, states: &[&State]) -> Result<()> {
+pub fn rebuild(store: &Store, part: Derived, states: &[State]) -> Result<()> {
     match part {
         Derived::Changes => {
             for state in states {

@@ -79,7 +79,8 @@ impl Slot<'_, '_> {
             self.ingest.store.set_unsettled(self.state.row, true)?;
         }
         let is_blocked = matches!(version.status, Status::Pending | Status::Denied);
-        Ok(trouble.filter(|_| is_news || is_blocked))
+        let is_new_trouble = (version.status, &version.detail) != (before.status, &before.detail);
+        Ok(trouble.filter(|_| is_new_trouble || is_blocked))
     }
 
     /// Other bytes than were recorded replace a download that could not be read, and never one that could.

@@ -80,12 +80,12 @@ impl<'a> Report<'a> {
     fn add_states(&mut self, catalogue: &Catalogue<'a>) -> Result<()> {
         let Request { states, addresses, with_possible, .. } = self.request;
         let holders = addresses.iter().map(|pattern| Ok((pattern, catalogue.holding(states, Some(pattern))?)));
-        let holders: Vec<(&AddressPattern, Vec<&State>)> = holders.collect::<Result<_>>()?;
+        let holders: Vec<(&AddressPattern, Vec<State>)> = holders.collect::<Result<_>>()?;
         for state in catalogue.select(states)? {
             let held = holders.iter().filter(|(_, holders)| holders.iter().any(|holder| holder.row == state.row));
             let patterns: Vec<&AddressPattern> = held.map(|(pattern, _)| *pattern).collect();
             if addresses.is_empty() || !patterns.is_empty() {
-                let findings = self.add_part(catalogue.history(state)?, &patterns)?;
+                let findings = self.add_part(catalogue.history(&state)?, &patterns)?;
                 self.findings.extend(findings);
             }
         }
@@ -98,7 +98,7 @@ impl<'a> Report<'a> {
 
     fn add_finding(&mut self, catalogue: &Catalogue<'a>, id: &str) -> Result<()> {
         let (state, finding) = find_by_id(catalogue, self.request.states, id)?;
-        let history = catalogue.history(state)?;
+        let history = catalogue.history(&state)?;
         let around = around(&history, &finding);
         self.period = Period { since: self.period.since.or(around.since), until: self.period.until.or(around.until) };
         self.other_findings = self.add_part(history, &[])?.iter().filter(|other| other.id != finding.id).count();

@@ -9,7 +9,7 @@ use super::masked_text::Readable;
 use super::names::{LABELS, Naming, is_secret_map, is_value_of_pair};
 use super::schema::Declared;
 use super::{FingerprintKey, Rules, text};
-use crate::terraform::{Address, Map, Mode, Path, Step, Value};
+use crate::terraform::{Address, List, Map, Mode, Path, Step, Value};
 
 /// Documents inside documents are followed only while the result can still be read back as JSON.
 const MAX_STORED_DEPTH: usize = 120;
@@ -67,7 +67,7 @@ fn place_at<'v>(value: &'v mut Value, steps: &[Step]) -> Option<&'v mut Value> {
     let Some((step, rest)) = steps.split_first() else { return Some(value) };
     match (value, step) {
         (Value::Map(map), Step::Key(key)) => place_at(map.get_mut(key)?, rest),
-        (Value::List(items), Step::Index(index)) => place_at(items.get_mut(*index)?, rest),
+        (Value::List(items), Step::Index(index)) => place_at(items.to_mut().get_mut(*index)?, rest),
         _ => None,
     }
 }
@@ -141,7 +141,7 @@ impl<'a> Walk<'a> {
         self.path.0.pop();
     }
 
-    fn visit_list(&mut self, items: &[Value], context: Naming) {
+    fn visit_list(&mut self, items: &List, context: Naming) {
         let mut arguments = Vec::new();
         if items.iter().filter_map(Value::as_str).any(|word| word.starts_with('-') || word == "set") {
             let words: Vec<&str> = items.iter().map(|item| item.as_str().unwrap_or_default()).collect();

@@ -111,12 +111,14 @@ fn plain(value: &Value) -> Option<String> {
 }
 
 fn edit(row: &Row) -> Result<Edit> {
-    let [before, after] = match row.get_ref(7)?.as_blob_or_null()? {
+    let mut sides = match row.get_ref(7)?.as_blob_or_null()? {
         Some(packed) => {
             let pair: ExactPair = serde_json::from_slice(&unpack(packed, None)?).ok().context(Damage("a change"))?;
             pair.map(|mut value| value.pop().map(|exact| exact.0))
         }
         None => [from_json(row, 3)?, from_json(row, 4)?],
     };
+    sides.iter_mut().flatten().for_each(Value::share_lists);
+    let [before, after] = sides;
     Ok(Edit { path: row.get::<_, Option<Path>>(2)?.unwrap_or_default(), before, after, noise: row.get(5)? })
 }

@@ -182,7 +182,9 @@ impl Store {
         }
         let (base, data) = self.body_row(body)?;
         let text = unpack(&data, base.map(|base| self.body_row(base)).transpose()?.map(|(_, data)| data).as_deref())?;
-        Ok(self.cache.borrow_mut().put(body, Self::parse_body(&text)?, text.len()))
+        let mut instance = Self::parse_body(&text)?;
+        instance.attributes.share_lists();
+        Ok(self.cache.borrow_mut().put(body, instance, text.len()))
     }
 
     pub fn parse_body(text: &[u8]) -> Result<Instance> {

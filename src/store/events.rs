@@ -54,6 +54,7 @@ impl Store {
     pub fn add_events(&self, file: i64, events: &[Redacted<Event>]) -> Result<()> {
         let pack = self.insert("INSERT INTO event_packs (file, data) VALUES (?, ?)", params![file, pack(events)?])?;
         self.add_event_spans(pack, events.iter().map(|event| &**event))?;
+        self.mark_unindexed_by(events.iter().map(|event| &**event))?;
         self.index_pack(pack, events.iter().map(|event| &**event))
     }
 
@@ -97,7 +98,13 @@ impl Store {
             .take(EVENTS_PER_PACK)
             .enumerate()
             .filter(|(line, _)| lines >> line & 1 == 1);
-        wanted.map(|(_, json)| serde_json::from_slice(json).ok().context(Damage("a CloudTrail event"))).collect()
+        let mut events = Vec::new();
+        for (_, json) in wanted {
+            let mut event: Event = serde_json::from_slice(json).ok().context(Damage("a CloudTrail event"))?;
+            event.parameters.share_lists();
+            events.push(event);
+        }
+        Ok(events)
     }
 
     /// The events that use any of `names`, oldest first. One that was added in two files comes once.

@@ -172,6 +172,9 @@ impl Store {
     }
 
     pub fn attach(&self, row: i64, Attachment { placement, state, reason }: &Attachment) -> Result<()> {
+        if let Some(state) = state {
+            self.mark_unindexed(*state)?;
+        }
         self.run(
             "UPDATE evidence SET placement = ?, state = ?, reason = ? WHERE id = ?",
             params![placement, state, reason, row],
@@ -239,7 +242,13 @@ impl Store {
 
     fn piece_content(&self, row: i64) -> Result<Piece> {
         let data: Option<Vec<u8>> = self.scalar("SELECT data FROM evidence WHERE id = ?", [row])?;
-        serde_json::from_slice(&unpack(&data.unwrap_or_default(), None)?).ok().context(Damage("a plan or log"))
+        let json = unpack(&data.unwrap_or_default(), None)?;
+        let mut piece: Piece = serde_json::from_slice(&json).ok().context(Damage("a plan or log"))?;
+        for delta in piece.drift.iter_mut().chain(&mut piece.planned) {
+            delta.before.share_lists();
+            delta.after.share_lists();
+        }
+        Ok(piece)
     }
 }
 

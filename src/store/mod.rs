@@ -16,6 +16,7 @@ mod derivations;
 mod event_spans;
 mod events;
 mod evidence;
+mod finding_places;
 mod journal;
 mod journal_check;
 mod journal_facts;

@@ -33,6 +33,28 @@ impl Store {
         self.all(&format!("{STATE} ORDER BY coalesce(alias, key), url"), [], state)
     }
 
+    /// By URL or alias.
+    pub fn states_called(&self, name: &str) -> Result<Vec<State>> {
+        self.all(&format!("{STATE} WHERE url = ?1 OR alias = ?1 ORDER BY coalesce(alias, key), url"), [name], state)
+    }
+
+    pub fn states_with_key(&self, key: &str) -> Result<Vec<State>> {
+        self.all(&format!("{STATE} WHERE key = ? ORDER BY coalesce(alias, key), url"), [key], state)
+    }
+
+    /// As a key or an alias.
+    pub fn count_uses_of_name(&self, name: &str) -> Result<usize> {
+        Ok(self.scalar("SELECT count(*) FROM states WHERE key = ?1 OR alias = ?1", [name])?.unwrap_or(0))
+    }
+
+    pub fn has_no_state(&self) -> Result<bool> {
+        Ok(self.scalar::<i64>("SELECT 1 FROM states", [])?.is_none())
+    }
+
+    pub fn has_several_states(&self) -> Result<bool> {
+        Ok(self.scalar::<i64>("SELECT 1 FROM states LIMIT 1 OFFSET 1", [])?.is_some())
+    }
+
     pub fn state(&self, row: i64) -> Result<State> {
         Ok(self.one(&format!("{STATE} WHERE id = ?"), [row], state)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
     }
@@ -56,6 +78,9 @@ impl Store {
     }
 
     pub fn set_unsettled(&self, state: i64, unsettled: bool) -> Result<()> {
+        if unsettled {
+            self.mark_unindexed(state)?;
+        }
         self.run("UPDATE states SET unsettled = ?1 WHERE id = ?2 AND unsettled != ?1", params![unsettled, state])
             .map(drop)
     }

@@ -82,6 +82,7 @@ impl Store {
         for table in ["objects", "versions", "locks", "origins", "secret_marks", "secret_values", "acknowledgements"] {
             self.run(&format!("DELETE FROM {table} WHERE state = ?"), [state.row])?;
         }
+        self.index_findings(state.row, [].iter())?;
         self.run("DELETE FROM states WHERE id = ?", [state.row])?;
         self.set_due(Chore::PlaceEvidence, true)?;
         self.set_due(Chore::Purge, true)

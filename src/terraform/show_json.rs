@@ -17,8 +17,8 @@ fn instances(values: &Value) -> Result<Vec<Marked>, Unreadable> {
     let mut out: Vec<Marked> = values.get("outputs").into_iter().flat_map(Marked::outputs).collect();
     let mut modules: Vec<&Value> = values.get("root_module").into_iter().collect();
     while let Some(module) = modules.pop() {
-        modules.extend(module.get("child_modules").map_or(&[][..], Value::items));
-        for resource in module.get("resources").map_or(&[][..], Value::items) {
+        modules.extend(module.items_of("child_modules"));
+        for resource in module.items_of("resources") {
             let marked = instance(module.text_of("address"), resource);
             out.push(marked.ok_or_else(|| Unreadable::Invalid("a resource has a malformed address".into()))?);
         }

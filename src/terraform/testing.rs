@@ -62,7 +62,7 @@ pub fn text_of(pieces: &'static [&'static str], most: usize) -> impl Strategy<Va
 pub fn values(keys: &'static [&'static str], scalars: Vec<Value>) -> impl Strategy<Value = Value> {
     let map = move |member| btree_map(select(keys).prop_map(str::to_owned), member, 0..4).prop_map(Value::Map);
     let nested = select(scalars).prop_recursive(3, 24, 4, move |member| {
-        prop_oneof![vec(member.clone(), 0..4).prop_map(Value::List), map(member)]
+        prop_oneof![vec(member.clone(), 0..4).prop_map(|members| Value::List(members.into())), map(member)]
     });
     map(nested.boxed())
 }

@@ -1,10 +1,13 @@
 //! One attribute value, with numbers kept as text and secrets as fingerprints.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use super::list::{self, ChunkPool};
 use super::{Path, Step};
 
+pub type List = list::List<Value>;
 pub type Map = BTreeMap<String, Value>;
 
 /// A keyed digest that stands in for a value. It is never printed.
@@ -22,7 +25,7 @@ pub enum Value {
     Number(String),
     String(String),
     /// A list, set or tuple: only the provider's schema tells them apart.
-    List(Vec<Value>),
+    List(List),
     Map(Map),
     Secret(Fingerprint),
     /// A string of JSON with a secret inside: the whole string's fingerprint, and the masked document.
@@ -67,10 +70,41 @@ impl Value {
     }
 
     /// The members of a list; nothing for any other value.
-    pub fn items(&self) -> &[Self] {
+    pub fn items(&self) -> &List {
+        static NONE: List = List::new();
         match self {
             Self::List(items) => items,
-            _ => &[],
+            _ => &NONE,
+        }
+    }
+
+    /// The members of the list under `key`.
+    pub fn items_of(&self, key: &str) -> &List {
+        self.get(key).unwrap_or(&Self::Null).items()
+    }
+
+    /// The members of a list, or else the value itself: a request that was XML has a list of one as that one element.
+    pub fn elements(&self) -> Vec<&Self> {
+        match self {
+            Self::List(items) => items.members(),
+            single => vec![single],
+        }
+    }
+
+    pub fn list_of(member: Self) -> Self {
+        Self::List(vec![member].into())
+    }
+
+    /// Lets its long lists share memory with others like them. Do this to a value that is kept beside many of its kind.
+    pub fn share_lists(&mut self) {
+        thread_local!(static POOL: RefCell<ChunkPool<Value>> = RefCell::default());
+        match self {
+            Self::List(items) if !items.is_shared() => {
+                items.to_mut().iter_mut().for_each(Self::share_lists);
+                POOL.with(|pool| items.share(pool));
+            }
+            Self::Map(map) => map.values_mut().for_each(Self::share_lists),
+            _ => {}
         }
     }
 

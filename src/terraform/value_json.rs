@@ -24,7 +24,7 @@ impl Serialize for Value {
                 digits.parse::<serde_json::Number>().map_err(S::Error::custom)?.serialize(serializer)
             }
             Self::String(text) => serializer.serialize_str(text),
-            Self::List(items) => items.serialize(serializer),
+            Self::List(items) => serializer.collect_seq(items),
             Self::Map(map) => map.serialize(serializer),
             Self::Secret(_) => serializer.collect_map([("sensitive", true)]),
             Self::Text(..) => self.readable_text().serialize(serializer),
@@ -129,7 +129,7 @@ impl<'de> Visitor<'de> for Reader {
         while let Some(item) = access.next_element_seed(self)? {
             items.push(item);
         }
-        Ok(Value::List(items))
+        Ok(Value::List(items.into()))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
@@ -155,9 +155,11 @@ impl<'de> Visitor<'de> for Reader {
 
 fn masked(key: &str, value: &Value) -> Option<Value> {
     let fingerprint = |value: &Value| Fingerprint::try_from(hex::decode(value.as_str()?).ok()?).ok();
-    match (key, value.items()) {
+    match (key, &value.items().members()[..]) {
         ("$secret", _) => Some(Value::Secret(fingerprint(value)?)),
-        ("$document", [whole, document]) => Some(Value::Document(fingerprint(whole)?, Box::new(document.clone()))),
+        ("$document", [whole, document]) => {
+            Some(Value::Document(fingerprint(whole)?, Box::new(Value::clone(document))))
+        }
         ("$text", [whole, parts]) => Some(Value::Text(fingerprint(whole)?, parts.items().to_vec())),
         _ => None,
     }

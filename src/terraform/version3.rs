@@ -31,7 +31,7 @@ pub fn instances(modules: &[Module]) -> Result<Vec<Marked>, Unreadable> {
         for (key, resource) in module.resources.entries() {
             let address = address(path, key)
                 .ok_or_else(|| Unreadable::Invalid("a resource's key is not of the form TYPE.NAME".into()))?;
-            let list = |name| resource.get(name).map_or(&[][..], Value::items);
+            let list = |name| resource.items_of(name);
             let primary = resource.get("primary").filter(|primary| **primary != Value::Null);
             // Format 1 lists tainted objects beside the primary; the first stands in for a missing one.
             let mut tainted = list("tainted").iter();

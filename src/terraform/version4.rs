@@ -103,7 +103,7 @@ fn unwrap_dynamic(value: &mut Value) {
             }
         }
         // A member of a list with these two keys is an ordinary block, such as a typed parameter.
-        Value::List(items) => items.iter_mut().for_each(|item| match item {
+        Value::List(items) => items.to_mut().iter_mut().for_each(|item| match item {
             Value::Map(block) => block.values_mut().for_each(unwrap_dynamic),
             other => unwrap_dynamic(other),
         }),

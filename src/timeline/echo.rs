@@ -163,7 +163,7 @@ fn is_same_scalar(differ: Differ, a: &Value, b: &Value) -> bool {
     let (Some(text), Some(other)) = (a.scalar_text(), b.scalar_text()) else {
         // A child resource has its one source in a list, which is masked as a whole.
         let is_list_of = |list: &Value, member: &Value| {
-            differ.fingerprint(list) == differ.fingerprint(&Value::List(vec![member.clone()]))
+            differ.fingerprint(list) == differ.fingerprint(&Value::list_of(member.clone()))
         };
         return differ.fingerprint(a) == differ.fingerprint(b) || is_list_of(a, b) || is_list_of(b, a);
     };

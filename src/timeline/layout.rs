@@ -11,7 +11,7 @@ use super::sameness::same;
 use super::unit::{Unit, UnitChange};
 use crate::calls::members_of;
 use crate::diff::{Differ, member_changes};
-use crate::terraform::{Map, Path, Value};
+use crate::terraform::{List, Map, Path, Value};
 
 pub struct Layout<'a> {
     pub differ: Differ<'a>,
@@ -30,10 +30,10 @@ impl<'a> Layout<'a> {
     }
 
     fn learn_below(&mut self, path: &Path, value: &Value) {
-        match value.items() {
-            [only] => self.learn_below(&path.index(0), only),
-            blocks if is_blocks(blocks) => drop(self.sets.insert(path.clone())),
-            _ => {}
+        if let Some(only) = value.items().only() {
+            self.learn_below(&path.index(0), only);
+        } else if is_blocks(value.items()) {
+            self.sets.insert(path.clone());
         }
         for (key, inner) in value.entries().filter(|(_, inner)| inner.is_container() && !inner.is_empty()) {
             self.learn_below(&path.key(key), inner);
@@ -132,7 +132,7 @@ fn keys_of<'v>(a: &'v Value, b: &'v Value) -> BTreeSet<&'v str> {
     a.entries().chain(b.entries()).map(|(key, _)| key.as_str()).collect()
 }
 
-fn is_blocks(items: &[Value]) -> bool {
+fn is_blocks(items: &List) -> bool {
     items.iter().any(Value::is_container)
 }
 

@@ -53,12 +53,11 @@ fn spread(block: &Value, rule: &Members, own_id: Option<&str>) -> Vec<Map> {
     let mut members = Vec::new();
     for name in &rule.spread {
         let Some(field) = block.get(name).filter(|field| !field.is_zero()) else { continue };
-        let sources = if field.is_container() { field.items() } else { std::slice::from_ref(field) };
-        for source in sources {
+        for source in field.elements() {
             members.push(match source {
                 Value::Bool(_) => with(name, source.clone()),
                 Value::String(id) if Some(id.as_str()) == own_id => with("self", Value::Bool(true)),
-                _ => with(name, Value::List(vec![source.clone()])),
+                _ => with(name, Value::list_of(source.clone())),
             });
         }
     }

@@ -36,10 +36,14 @@ pub fn same(differ: Differ, a: &Value, b: &Value) -> bool {
     if let Some(time) = as_time(a) {
         return as_time(b) == Some(time);
     }
+    if let (Value::List(a), Value::List(b)) = (a, b) {
+        let [a, b] = a.without_common_chunks(b).map(canonical_members);
+        return a == b;
+    }
     match (canonical(a), canonical(b)) {
         // Only the provider's schema knows whether one parameter is a list of one.
         (Value::List(members), single) | (single, Value::List(members)) if !single.is_container() => {
-            members == [single]
+            members.only() == Some(&single)
         }
         (a, b) => a == b,
     }
@@ -59,9 +63,9 @@ fn same_under_masks(differ: Differ, a: &Value, b: &Value) -> bool {
         (masked @ Value::Secret(_), Value::List(list)) | (Value::List(list), masked @ Value::Secret(_))
             if !list.is_empty() =>
         {
-            let mut in_order = list.clone();
+            let mut in_order = list.to_vec();
             in_order.sort_unstable();
-            differ.fingerprint(masked) == differ.fingerprint(&Value::List(in_order))
+            differ.fingerprint(masked) == differ.fingerprint(&Value::List(in_order.into()))
         }
         _ => is_unset(a) && is_unset(b),
     }
@@ -119,16 +123,18 @@ pub fn canonical(value: &Value) -> Value {
             let set = fields.iter().filter(|(_, field)| !field.is_unset());
             Value::Map(set.map(|(name, field)| (name.clone(), canonical(field))).collect())
         }
-        Value::List(members) => {
-            let mut members: Vec<Value> = members.iter().map(canonical).collect();
-            members.sort_unstable();
-            Value::List(members)
-        }
+        Value::List(members) => Value::List(canonical_members(members.members()).into()),
         // A human log trims a heredoc.
         Value::String(text) if text.contains('\n') => text.trim().into(),
         Value::Text(_, parts) => Value::Text(Fingerprint::default(), trimmed(parts)),
         scalar => scalar.scalar_text().map_or_else(|| scalar.clone(), Value::from),
     }
+}
+
+fn canonical_members(members: Vec<&Value>) -> Vec<Value> {
+    let mut members: Vec<Value> = members.into_iter().map(canonical).collect();
+    members.sort_unstable();
+    members
 }
 
 fn trimmed(parts: &[Value]) -> Vec<Value> {
@@ -145,9 +151,9 @@ fn in_order(document: Value) -> Value {
     match document {
         Value::Map(fields) => Value::Map(fields.into_iter().map(|(name, field)| (name, in_order(field))).collect()),
         Value::List(members) => {
-            let mut members: Vec<Value> = members.into_iter().map(in_order).collect();
+            let mut members: Vec<Value> = members.into_vec().into_iter().map(in_order).collect();
             members.sort_unstable();
-            Value::List(members)
+            Value::List(members.into())
         }
         Value::String(text) => Value::String(account_of_root(&text).map_or(text.clone(), str::to_owned)),
         scalar => scalar,

@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::sameness::same;
 use crate::diff::align;
 use crate::evidence::{Delta, Shown};
-use crate::terraform::{Map, Path, Step, Value};
+use crate::terraform::{List, Map, Path, Step, Value};
 
 /// The step from a string of JSON to the structure in it.
 const INSIDE_DOCUMENT: &str = "jsonencode()";
@@ -28,7 +28,9 @@ pub fn completed<'a>(layout: &Layout, delta: &'a Delta, held: &Value, applied: O
         Sides { left: Cow::Borrowed(&delta.before), right: Cow::Borrowed(&delta.after), hidden: Vec::new() }
     } else {
         let mut overlay = Overlay { layout, delta, applied, hidden: delta.hidden.clone() };
-        let [left, right] = overlay.maps(&Path::default(), held, &delta.before, &delta.after);
+        let [mut left, mut right] = overlay.maps(&Path::default(), held, &delta.before, &delta.after);
+        left.share_lists();
+        right.share_lists();
         Sides { left: Cow::Owned(left), right: Cow::Owned(right), hidden: overlay.hidden }
     };
     if delta.unknown.iter().any(|path| path.root() == Some("tags_all")) {
@@ -132,21 +134,21 @@ impl Overlay<'_> {
 
     /// Each member that the log shows is matched with one that the state holds, if there is one. The state's other
     /// members are those that the log left out, unless their number is not the one that the log gives.
-    fn lists(&mut self, path: &Path, whole_held: &Value, before: &[Value], after: &[Value]) -> Pair {
-        let held = whole_held.items();
+    fn lists(&mut self, path: &Path, whole_held: &Value, before: &List, after: &List) -> Pair {
+        let (held, before, after) = (&whole_held.items().members()[..], &before.members()[..], &after.members()[..]);
         let elided = self.elided_at(path);
         if let ([held], [before @ Value::Map(_)], [after @ Value::Map(_)]) = (held, before, after)
             && !self.layout.is_set(path)
             && elided.unwrap_or(0) == 0
         {
-            return self.maps(&path.index(0), held, before, after).map(|block| Value::List(vec![block]));
+            return self.maps(&path.index(0), held, before, after).map(Value::list_of);
         }
         let mut matched: Vec<Option<Pair>> = vec![None; held.len()];
         let mut foreign = Vec::new();
         for (before, after) in pair_up(before, after) {
             let free = (0..held.len()).filter(|index| matched[*index].is_none());
             match self.find_member(path, held, free, before, after) {
-                Some(index) => matched[index] = Some(self.structure(&path.index(0), &held[index], before, after)),
+                Some(index) => matched[index] = Some(self.structure(&path.index(0), held[index], before, after)),
                 None => foreign.push(self.structure(&path.index(0), &Value::Null, before, after)),
             }
         }
@@ -158,11 +160,11 @@ impl Overlay<'_> {
         };
         if left_out.is_none()
             && elided.is_some_and(|elided| elided != unmatched)
-            && !held.iter().any(Value::is_container)
+            && !held.iter().copied().any(Value::is_container)
         {
             return self.unreadable(path, whole_held, before != after);
         }
-        for (member, pair) in held.iter().zip(matched) {
+        for (member, pair) in held.iter().copied().zip(matched) {
             pairs.extend(pair.or_else(|| left_out.is_none().then(|| [member.clone(), member.clone()])));
         }
         pairs.extend(left_out.into_iter().flatten().map(|member| [member.clone(), member]));
@@ -176,7 +178,7 @@ impl Overlay<'_> {
     fn find_member(
         &mut self,
         path: &Path,
-        held: &[Value],
+        held: &[&Value],
         free: impl Iterator<Item = usize> + Clone,
         before: &Value,
         after: &Value,
@@ -185,8 +187,8 @@ impl Overlay<'_> {
         let has_gaps = is_edited || self.delta.hidden.iter().any(|hidden| is_below(hidden, path));
         for shown in [before, after].into_iter().filter(|shown| **shown != Value::Null) {
             let shown = self.alone(&path.index(0), &Value::Null, shown);
-            let exact = free.clone().find(|index| self.is_same(&shown, &held[*index]));
-            let partial = || free.clone().find(|index| has_gaps && self.is_part_of(path, &shown, &held[*index]));
+            let exact = free.clone().find(|index| self.is_same(&shown, held[*index]));
+            let partial = || free.clone().find(|index| has_gaps && self.is_part_of(path, &shown, held[*index]));
             if let Some(index) = exact.or_else(partial) {
                 return Some(index);
             }
@@ -195,7 +197,7 @@ impl Overlay<'_> {
     }
 
     /// What the log left out is what the configuration has too, so the state has it after the apply.
-    fn left_out_members(&self, path: &Path, shown: &[Value], count: usize) -> Option<Vec<Value>> {
+    fn left_out_members(&self, path: &Path, shown: &[&Value], count: usize) -> Option<Vec<Value>> {
         if count == 0 {
             return Some(Vec::new());
         }
@@ -242,11 +244,11 @@ fn is_below(inner: &Path, outer: &Path) -> bool {
 }
 
 /// A block that is edited in place is on both sides. Null stands for the side that lacks a member.
-fn pair_up<'v>(before: &'v [Value], after: &'v [Value]) -> Vec<(&'v Value, &'v Value)> {
+fn pair_up<'v>(before: &[&'v Value], after: &[&'v Value]) -> Vec<(&'v Value, &'v Value)> {
     let mut aligned = align(before, after);
     aligned.retain(|(old, new)| before[*old] == after[*new] || matches!(before[*old], Value::Map(_)));
     let (mut removed, mut added): (Vec<_>, Vec<_>) =
-        (before.iter().map(Some).collect(), after.iter().map(Some).collect());
+        (before.iter().copied().map(Some).collect(), after.iter().copied().map(Some).collect());
     let mut pairs = Vec::new();
     for (old, new) in aligned {
         pairs.extend(removed[old].take().zip(added[new].take()));

@@ -43,11 +43,11 @@ fn faults_of(folder: &Path) -> Vec<String> {
         faults = differences(sandbox.json("diagnose").list("findings").to_vec(), wanted);
     }
     for wanted in case["commands"].as_array().into_iter().flatten() {
-        let mut words: Vec<String> = wanted.list("args").iter().filter_map(Value::as_str).map(String::from).collect();
-        if words[0] == "evidence" {
-            words[2] = folder.join(&words[2]).display().to_string();
+        let words: Vec<&str> = wanted.list("args").iter().filter_map(Value::as_str).collect();
+        if let ["evidence", "add", path, ..] = words[..] {
+            std::os::unix::fs::symlink(folder.join(path), sandbox.path(path)).unwrap();
         }
-        let line = shlex::try_join(words.iter().map(String::as_str)).unwrap();
+        let line = shlex::try_join(words).unwrap();
         if !has_the_text(&sandbox.json(&line), wanted) {
             faults.push(format!("{line} does not fit {wanted}"));
         }

@@ -200,6 +200,10 @@ fn the_json_of_each_command() {
         ("redact", "redact"),
         ("forget", &format!("forget {EKS} --yes")),
     ] {
+        if name == "ingest" {
+            // The first one after an upgrade also downloads what was stored as unreadable.
+            sandbox.ok(line);
+        }
         let mut json = sandbox.json(line);
         steadied(&mut json);
         insta::assert_snapshot!(name, format!("{json:#}"), line);

@@ -188,8 +188,8 @@ fn order_of_arrival_changes_no_answer() {
         // Some versions turn out, however late they come, to be cut short.
         for _ in 0..2 {
             let id = &ids[rng.usize(..ids.len())];
-            let version = bucket.objects.iter_mut().find(|object| object.id == *id).unwrap();
-            version.body = version.body.as_ref().map(|body| body[..body.len() * 3 / 4].into());
+            let whole = bucket.body(id).to_vec();
+            bucket.replace_body(id, &whole[..whole.len() * 3 / 4]);
         }
         bucket.delete(KEY);
         let restored = bucket.put(KEY, bucket.clone().body(&ids[rng.usize(..ids.len())]));

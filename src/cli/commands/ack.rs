@@ -34,7 +34,7 @@ pub struct Ack {
 impl Ack {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.open(Access::Annotate)?;
-        let catalogue = Catalogue::new(&store)?;
+        let catalogue = Catalogue::new(&store);
         let (state, finding) = find_by_id(&catalogue, &context.states, &self.finding)?;
         let user = || {
             ["USER", "USERNAME", "LOGNAME"]
@@ -46,7 +46,7 @@ impl Ack {
             "nobody known".into()
         });
         if self.undo {
-            if !store.transaction(|| store.withdraw_acknowledgement(state, &finding.id, &by))? {
+            if !store.transaction(|| store.withdraw_acknowledgement(&state, &finding.id, &by))? {
                 return Err(hinted(
                     format!("finding {} is not acknowledged", finding.id),
                     "`tfhist diagnose` shows which are",
@@ -65,12 +65,12 @@ impl Ack {
                 severity,
                 confidence,
             };
-            store.transaction(|| store.acknowledge(state, &given))?;
+            store.transaction(|| store.acknowledge(&state, &given))?;
         }
         let verb = if self.undo { "Withdrew the acknowledgement of" } else { "Acknowledged" };
         let sentence = format!("{verb} {} {} in {}, by {by}.", finding.kind, finding.id, state.name());
         context.confirm(
-            rows::of_state(state, json!({"id": finding.id, "acknowledged": !self.undo, "by": by})),
+            rows::of_state(&state, json!({"id": finding.id, "acknowledged": !self.undo, "by": by})),
             &sentence,
         )?;
         Ok(Exit::Done)

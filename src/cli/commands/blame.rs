@@ -33,7 +33,7 @@ pub struct Blame {
 impl Blame {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key) = (context.open(Access::Read)?, self.sensitive.seal_key(context)?);
-        let history = Catalogue::new(&store)?.one_with(&context.states, Some(&self.address), &self.at)?;
+        let history = Catalogue::new(&store).one_with(&context.states, Some(&self.address), &self.at)?;
         let at = context.readable_version(&history, &self.at)?;
         let (mut revealer, mut instances) = (self.sensitive.revealer(&history, &seal_key)?, Vec::new());
         for object in history.present(Some(&self.address), at)? {

@@ -60,7 +60,7 @@ fn severities() -> impl clap::builder::TypedValueParser<Value = Severity> {
 impl Diagnose {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
-        let catalogue = Catalogue::new(&store)?;
+        let catalogue = Catalogue::new(&store);
         let states = catalogue.holding(&context.states, self.address.as_ref())?;
         if states.is_empty() || self.actual.is_some() {
             catalogue.one(&context.states, self.address.as_ref())?;

@@ -40,7 +40,7 @@ impl Diff {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key) = (context.open(Access::Read)?, self.sensitive.seal_key(context)?);
         let name = self.versions.last().map_or("latest", String::as_str);
-        let history = Catalogue::new(&store)?.one_with(
+        let history = Catalogue::new(&store).one_with(
             &context.states,
             self.address.as_ref(),
             self.versions.first().map_or(name, String::as_str),

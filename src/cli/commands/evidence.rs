@@ -73,7 +73,7 @@ impl Add {
     fn run(self, context: &Context) -> Result<Exit> {
         let (at, period) = (context.time("--at", &self.at)?, self.period.resolve(context)?);
         let store = context.open(Access::Create)?;
-        let catalogue = Catalogue::new(&store)?;
+        let catalogue = Catalogue::new(&store);
         let state = (!context.states.is_empty())
             .then(|| catalogue.one(&context.states, None))
             .transpose()?
@@ -149,7 +149,7 @@ struct Listing {
 impl Listing {
     fn run(self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
-        let catalogue = Catalogue::new(&store)?;
+        let catalogue = Catalogue::new(&store);
         let (mut states, mut files) = (Vec::new(), store.trail_files()?);
         if context.states.is_empty() {
             files = store.evidence_files()?;
@@ -194,7 +194,7 @@ impl Listing {
     }
 }
 
-fn files_of(store: &Store, states: &[&State]) -> Result<Vec<EvidenceFile>> {
+fn files_of(store: &Store, states: &[State]) -> Result<Vec<EvidenceFile>> {
     let mut files = Vec::new();
     for state in states {
         files.extend(store.evidence_files_of_state(Some(state.row))?);
@@ -241,7 +241,7 @@ impl Remove {
         let store = context.open(Access::Write)?;
         let mut files = store.evidence_files()?;
         if !context.states.is_empty() {
-            let attached = files_of(&store, &Catalogue::new(&store)?.select(&context.states)?)?;
+            let attached = files_of(&store, &Catalogue::new(&store).select(&context.states)?)?;
             files.retain(|file| attached.contains(file));
         }
         let is_named = |name: &String, file: &EvidenceFile| {

@@ -32,7 +32,7 @@ pub struct Export {
 impl Export {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = if self.redacted { context.open_masked() } else { context.open(Access::Read) }?;
-        let history = Catalogue::new(&store)?.one_with(&context.states, None, &self.version)?;
+        let history = Catalogue::new(&store).one_with(&context.states, None, &self.version)?;
         let (at, mut bytes);
         if self.redacted {
             (at, bytes) = (context.readable_version(&history, &self.version)?, Vec::new());

@@ -103,7 +103,11 @@ impl Ingest {
         }
         bar.finish_and_clear();
         // Nobody can have an older copy of a database that this run made.
-        if is_new { settle(&store).map(drop) } else { context.settle(&store) }?;
+        if is_new {
+            // There is no older copy of it to warn of.
+            settle(&store)?;
+        }
+        context.settle(&store)?;
         if summary.states.is_empty() && failures > 0 && specs.len() == 1 {
             return Ok(Exit::Failed);
         }

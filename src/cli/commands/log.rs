@@ -48,7 +48,7 @@ struct Item {
 impl Log {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
-        let catalogue = Catalogue::new(&store)?;
+        let catalogue = Catalogue::new(&store);
         let states = catalogue.holding(&context.states, self.address.as_ref())?;
         let (mut read, mut items) = (Vec::new(), Vec::new());
         for state in &states {
@@ -109,7 +109,7 @@ impl Log {
         state: usize,
         items: &mut Vec<Item>,
     ) -> Result<Vec<Run>> {
-        let (runs, mut touched, mut tried) = (history.runs()?, HashSet::default(), HashSet::default());
+        let (runs, mut touched, mut tried) = (history.runs_in_outline()?, HashSet::default(), HashSet::default());
         if let Some(pattern) = &self.address {
             let (entries, stays) = history.trace(&history.objects(Some(pattern))?, &Path::default(), false)?;
             touched.extend(entries.iter().map(|entry| entry.at));

@@ -72,8 +72,8 @@ impl Report {
 
     fn render(&self, context: &Context, format: ReportFormat) -> Result<Vec<u8>> {
         let (store, period) = (context.open_masked()?, self.period.resolve(context)?);
-        let catalogue = Catalogue::new(&store)?;
-        if catalogue.all.is_empty() {
+        let catalogue = Catalogue::new(&store);
+        if store.has_no_state()? {
             catalogue.one(&context.states, None)?;
         }
         let request = Request {

@@ -35,7 +35,7 @@ impl Search {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, period, needle) =
             (context.open(Access::Read)?, self.period.resolve(context)?, Needle::new(&self.text)?);
-        let catalogue = Catalogue::new(&store)?;
+        let catalogue = Catalogue::new(&store);
         let (states, mut histories, mut matches) = (catalogue.select(&context.states)?, Vec::new(), Vec::new());
         for state in &states {
             let history = catalogue.history(state)?;

@@ -47,7 +47,7 @@ struct Row<'a> {
 impl Show {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key) = (context.open(Access::Read)?, self.sensitive.seal_key(context)?);
-        let history = Catalogue::new(&store)?.one_with(&context.states, self.address.as_ref(), &self.at)?;
+        let history = Catalogue::new(&store).one_with(&context.states, self.address.as_ref(), &self.at)?;
         let at = context.readable_version(&history, &self.at)?;
         let objects = history.present(self.address.as_ref(), at)?;
         let revealer = std::cell::RefCell::new(self.sensitive.revealer(&history, &seal_key)?);

@@ -30,13 +30,13 @@ fn age(text: &str) -> Result<i64, &'static str> {
 impl States {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.open(Access::Read)?;
-        let (catalogue, now) = (Catalogue::new(&store)?, Time::now());
+        let (catalogue, now) = (Catalogue::new(&store), Time::now());
         let is_stale = |state: &State| self.stale.map(|age| state.last_ingest.is_none_or(|last| now - last > age));
         let all = catalogue.select(&context.states)?;
         let listed = all
             .iter()
             .filter(|state| is_stale(state) != Some(false))
-            .map(|state| Ok((*state, store.versions(state.row)?)));
+            .map(|state| Ok((state, store.versions(state.row)?)));
         let listed: Vec<(&State, Vec<Version>)> = listed.collect::<Result<_>>()?;
         let gaps = |versions: &[Version]| versions.iter().filter(|version| version.after_gap).count();
         let row = |(state, versions): &(&State, Vec<Version>)| {

@@ -46,7 +46,7 @@ impl Trace {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key, period) =
             (context.open(Access::Read)?, self.sensitive.seal_key(context)?, self.period.resolve(context)?);
-        let history = Catalogue::new(&store)?.one(&context.states, Some(&self.address))?;
+        let history = Catalogue::new(&store).one(&context.states, Some(&self.address))?;
         let (objects, attribute) = (history.objects(Some(&self.address))?, self.attribute.clone().unwrap_or_default());
         let (mut entries, stays) = history.trace(&objects, &attribute, true)?;
         history.check_attribute(&stays, &attribute)?;

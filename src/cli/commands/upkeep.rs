@@ -59,7 +59,7 @@ pub struct Forget {
 impl Forget {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.open(Access::Write)?;
-        let history = Catalogue::new(&store)?.one(&[self.name], None)?;
+        let history = Catalogue::new(&store).one(&[self.name], None)?;
         let what = format!("{} of {}", count(history.versions.len(), "version"), history.state.url);
         if !self.yes && std::io::stdin().is_terminal() {
             eprint!("Forget {}? The source may no longer have them. [y/N] ", printable(&what));

@@ -63,10 +63,10 @@ impl Verify {
     fn check(&self, context: &Context) -> Result<Verification> {
         let store = context.open(if self.repair { Access::Write } else { Access::Read })?;
         if self.repair {
-            repair(&store, &Catalogue::new(&store)?.select(&context.states)?)?;
+            repair(&store, &Catalogue::new(&store).select(&context.states)?)?;
             context.settle(&store)?;
         }
-        let catalogue = Catalogue::new(&store)?;
+        let catalogue = Catalogue::new(&store);
         let states = catalogue.select(&context.states)?;
         let mut found = verify(&store, &states, context.seal_key()?.as_ref(), self.head.as_deref())?;
         states.iter().filter(|_| self.source).try_for_each(|state| verify_source(&store, state, &mut found))?;

@@ -39,10 +39,10 @@ impl Gatherer<'_> {
         if matches!(effect, Effect::Set(..)) {
             return self.masked_setting(path, given, &held, as_state_would(given.clone()), met);
         }
-        let alone = as_state_would(Value::List(vec![given.clone()]));
-        let member = match alone.items() {
-            [same] if same == given && !has_masked_member(&held) => return effect.clone(),
-            [_] if !given.is_container() => self.masked_member(given, &held),
+        let alone = as_state_would(Value::list_of(given.clone()));
+        let member = match alone.items().only() {
+            Some(same) if same == given && !has_masked_member(&held) => return effect.clone(),
+            Some(_) if !given.is_container() => self.masked_member(given, &held),
             _ => return Effect::Hide(path.clone()),
         };
         if matches!(effect, Effect::Add(..)) {
@@ -109,12 +109,12 @@ fn spellings(given: &Value) -> Vec<Value> {
         spellings.push(text.into());
         spellings.extend(serde_json::from_str(&text.to_lowercase()).ok().filter(|typed: &Value| !typed.is_container()));
         members = text.split(',').map(|member| member.trim().into()).collect();
-        spellings.push(Value::List(members.clone()));
+        spellings.push(Value::List(members.clone().into()));
     }
     if let [only] = &members[..] {
         spellings.push(only.clone());
     }
     members.sort_unstable();
-    spellings.push(Value::List(members));
+    spellings.push(Value::List(members.into()));
     spellings
 }

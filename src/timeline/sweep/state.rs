@@ -60,19 +60,26 @@ impl<'a> Sweep<'a> {
 
     /// The value that a fact gives, if it can be worked out.
     pub fn value_of(&self, fact: &Fact) -> Option<Value> {
-        let without = |member: &Value| {
-            let list = self.real.as_ref().unwrap_or(&self.recorded);
-            let others = list.items().iter().filter(|other| !self.timeline.same(other, member));
-            (!matches!(list, Value::Secret(_))).then(|| others.cloned().collect::<Vec<_>>())
-        };
         match &fact.value {
-            Told::With(member) => Some(Value::List([without(member)?, vec![member.clone()]].concat())),
-            Told::Without(member) => without(member).map(Value::List),
+            Told::With(member) => self.list_edited(member, Some(member)),
+            Told::Without(member) => self.list_edited(member, None),
             // No refresh reads a secret back, so one that shows no drift says nothing.
             Told::AsRecorded if self.recorded.holds_secret() && self.timeline.is_credential() => None,
             Told::AsRecorded => Some(self.recorded.clone()),
             _ => self.timeline.stated(fact),
         }
+    }
+
+    /// The real list, or else the recorded one, without one member and perhaps with another. `None` if it is masked.
+    fn list_edited(&self, removed: &Value, added: Option<&Value>) -> Option<Value> {
+        let list = self.real.as_ref().unwrap_or(&self.recorded);
+        if matches!(list, Value::Secret(_)) {
+            return None;
+        }
+        let others = list.items().iter().filter(|other| !self.timeline.same(other, removed));
+        let mut edited = Value::List(others.chain(added).cloned().collect());
+        edited.share_lists();
+        Some(edited)
     }
 
     /// Whether a value that was read or recorded is the real one.

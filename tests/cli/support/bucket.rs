@@ -93,6 +93,12 @@ impl Bucket {
         self.objects.retain(|object| object.id != id);
     }
 
+    /// As if that had been written in the first place.
+    pub fn replace_body(&mut self, id: &str, body: &[u8]) {
+        let object = self.objects.iter_mut().find(|object| object.id == id).unwrap();
+        (object.body, object.etag) = (Some(body.into()), hex::encode(Md5::digest(body)));
+    }
+
     #[track_caller]
     pub fn object(&self, id: &str) -> &Object {
         self.objects.iter().find(|object| object.id == id).unwrap()

@@ -284,3 +284,15 @@ fn a_put_object_event_names_a_versions_writer() {
     let version = &sandbox.json("log")["versions"][0];
     assert_eq!([&version["actor"], &version["actor_basis"]], ["job-7", "cloudtrail"]);
 }
+
+#[test]
+fn a_member_that_somebody_adds_to_a_long_list_is_found_as_in_a_short_one() {
+    const SET: &str = "aws_wafv2_ip_set.blocked";
+    let addresses = |range: std::ops::Range<u32>| Vec::from_iter(range.map(|number| format!("10.0.{number}.0/24")));
+    let mut story = Story::new(&[(SET, json!({"id": "set-1", "addresses": addresses(0..200)}))]);
+    story.apply(&[Did("update", SET)], |state| _ = state.set(SET, "addresses", addresses(1..200)));
+    let reordered: Vec<String> = addresses(1..200).into_iter().rev().collect();
+    story.plan(&[(SET, json!({"addresses": reordered}), json!({}))]);
+    story.plan(&[(SET, json!({"addresses": addresses(1..201)}), json!({}))]);
+    story.finds(json!({"kind": "out-of-band", "state_value": addresses(1..200), "real_value": addresses(1..201)}));
+}

@@ -1,14 +1,19 @@
 //! Tests of the `tfhist` binary, one module to a topic. Those that need other programs are ignored; `.ci/run` runs them.
 
 mod changes;
+mod cramped_disks;
 mod diagnose_calls;
 mod diagnose_cases;
 mod diagnose_recordings;
 mod diagnose_relatives;
 mod diagnose_simulated;
 mod diagnose_stories;
+mod downloads;
+mod estates;
 mod formats;
 mod guards;
+mod identical_evidence;
+mod identities;
 mod integrity;
 mod interruptions;
 mod layering;
@@ -26,6 +31,7 @@ mod report;
 mod report_browser;
 mod report_folding;
 mod report_text;
+mod reread;
 mod s3;
 mod s3_faults;
 mod saved_files;

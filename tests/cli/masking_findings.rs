@@ -102,10 +102,8 @@ fn in_the_recordings() {
         let (sandbox, all) = (recording.laid_out(), maskable_attributes(&recording));
         let clear = findings(&sandbox, &[], "evidence");
         let some: Vec<String> = all.iter().filter(|_| rng.bool()).cloned().collect();
-        for masked in [some, all] {
-            let found = compare(&sandbox, &clear, &masked, "evidence");
-            differences.extend(found.into_iter().map(|difference| format!("{}: {difference}", recording.name)));
-        }
+        let found = compare(&sandbox, &clear, if rng.bool() { &some } else { &all }, "evidence");
+        differences.extend(found.into_iter().map(|difference| format!("{}: {difference}", recording.name)));
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 }

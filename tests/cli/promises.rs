@@ -142,6 +142,32 @@ fn a_format_1_database_gives_its_originals_and_can_grow() {
     sandbox.assert_database_hides(&["throwaway"]);
 }
 
+#[test]
+fn a_version_that_format_1_stored_as_unreadable_is_downloaded_once_more() {
+    let mut bucket = bucket();
+    let server = S3::serve(&bucket);
+    let broken =
+        bucket.state_versions().find(|version| version.body.as_deref() == Some(b"not JSON")).unwrap().id.clone();
+    let mut sandbox = released();
+    sandbox.set("AWS_ENDPOINT_URL", &server.endpoint());
+    for expected in [vec![broken.clone()], Vec::new()] {
+        assert_eq!(sandbox.json("ingest")["warnings"], json!([]));
+        assert_eq!(server.take_downloads(), expected);
+    }
+
+    // As if release 1 had been handed a proxy's page, while the bucket had a state all along.
+    let mut state = State::new();
+    let whole = state.put(WEB, json!({"id": "i-1", "size": 3})).bytes();
+    bucket.replace_body(&broken, &whole);
+    server.update(&bucket);
+    let mut sandbox = released();
+    let head = sandbox.json("verify").text("journal_head").to_owned();
+    sandbox.set("AWS_ENDPOINT_URL", &server.endpoint()).ok("ingest");
+    assert_eq!(sandbox.json("log --state prod").entry("versions", "version_id", &broken)["status"], "ok");
+    assert_eq!(sandbox.ok(&format!("export {broken}")).as_bytes(), whole);
+    sandbox.ok(&format!("verify --head {head}"));
+}
+
 /// Blanks sentences, which may be reworded, and what differs from run to run.
 fn steadied(json: &mut Value) {
     const UNSTEADY: [&str; 11] = [

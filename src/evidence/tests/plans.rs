@@ -5,7 +5,9 @@ use std::io::{Cursor, Write};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use super::{outline, pieces, stored};
+use super::{outline, pieces, redactor, stored};
+use crate::evidence::{Content, Reader};
+use crate::secrets::Knowledge;
 use crate::terraform::testing::{address, json, path};
 
 const PLAN: &str = r#"{"format_version":"1.2","variables":{"seed":{"value":"planted-one"}},
@@ -65,4 +67,14 @@ fn a_binary_plan_gives_its_base_and_the_drift_between_its_states() {
     let bytes = zip.finish().unwrap().into_inner();
     assert_eq!(outline(&bytes), ["plan succeeded; drift update db.a[0]; drift delete db.a[1]"]);
     assert_eq!(pieces(bytes)[0].base, Some((7, "l".to_owned())));
+}
+
+#[test]
+fn a_plan_reads_the_same_after_others_that_spelled_out_the_same_resources() {
+    let with_secret = PLAN.replace(r#""before":{"id":"b"}"#, r#""before":{"id":"b","password":"planted-three"}"#);
+    let mut reader = Reader::new(redactor(Knowledge::default()));
+    for plan in [PLAN, &with_secret, PLAN, &with_secret] {
+        let Ok(Content::Pieces(again)) = reader.read(plan.as_bytes(), |_| Ok(())) else { panic!("no plan") };
+        assert_eq!(again, pieces(plan));
+    }
 }

@@ -7,7 +7,7 @@ use crate::calls::{only_removes, refuses_duplicates};
 use crate::terraform::Value;
 use crate::time::Window;
 use crate::timeline::divergence::{Cause, Divergence};
-use crate::timeline::fact::{Doubt, Fact, FactKind, Told};
+use crate::timeline::fact::{Doubt, Fact, FactKind, FactSource, Fate, Told};
 use crate::timeline::unit::Unit;
 use crate::tolerances::TIME_TO_UNDO;
 
@@ -158,11 +158,15 @@ impl Sweep<'_> {
         valueless.iter().all(|other| caller(other) == caller(last)).then(|| Rc::clone(last))
     }
 
-    /// When CloudTrail shows the refusal and no retry, a refresh with no drift may just not read this attribute.
+    /// When CloudTrail shows the refusal and no retry, a refresh with no drift may just not read this attribute. The left
+    /// side of a planned change that only repeats the state is weaker still, and does not outweigh a logged refusal.
     fn is_refusal_unreadable(&mut self, reading: &Rc<Fact>) -> bool {
         let is_shaken = self.is_shaken;
         let Some(failure) = self.open_of(Cause::FailedApply) else { return false };
-        if is_shaken || failure.call.is_none() || failure.is_witnessed() {
+        let is_left_side = matches!(reading.value, Told::Value(_)) && matches!(reading.source, FactSource::File(_));
+        let was_refused = failure.step.as_ref().is_some_and(|step| step.kind == FactKind::Tried(Fate::Refused));
+        let is_outweighed = failure.call.is_some() || (is_left_side && was_refused);
+        if is_shaken || !is_outweighed || failure.is_witnessed() {
             return false;
         }
         failure.perhaps_ended_by.get_or_insert_with(|| reading.clone());

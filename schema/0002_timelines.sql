@@ -59,3 +59,21 @@ CREATE INDEX finding_places_by_state ON finding_places (state);
 CREATE TABLE unindexed_states (state INTEGER PRIMARY KEY);
 INSERT INTO unindexed_states SELECT id FROM states;
 CREATE INDEX states_by_key ON states (key);
+
+-- A version that has left its source, some time after `last_seen` and before `noticed`. Part of the record.
+CREATE TABLE departures (
+    state     INTEGER NOT NULL,
+    version   INTEGER NOT NULL,
+    manner    TEXT NOT NULL,
+    last_seen INTEGER,
+    noticed   INTEGER NOT NULL,
+    PRIMARY KEY (state, version)
+) WITHOUT ROWID;
+
+-- From this version on, the object has this `schema_version`.
+CREATE TABLE schema_versions (
+    version INTEGER NOT NULL,
+    object  INTEGER NOT NULL,
+    number  INTEGER NOT NULL,
+    PRIMARY KEY (version, object)
+) WITHOUT ROWID;

@@ -11,7 +11,7 @@ use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
 use crate::store::{Derived, State, Store, is_damage};
 use crate::text::{count, named_enum};
 
-named_enum!(Check { Structure = "structure", Content = "content", Derived = "derived", Journal = "journal", Head = "head", Source = "source" });
+named_enum!(Check { Structure = "structure", Content = "content", Derived = "derived", Journal = "journal", Head = "head", Source = "source", Purge = "purge" });
 
 const UNSETTLED: &str = "an ingest has not finished, so actors and the places of evidence were not checked, and \
                          secrets that it learned of may still be stored; `tfhist verify --repair` finishes its work";
@@ -24,6 +24,7 @@ impl Check {
             Self::Structure | Self::Journal => "restore a backup, or ingest into a new database",
             Self::Head => "check the hash; this is another database, an older copy, or one that was rewritten",
             Self::Source => "find out who altered the source; `tfhist export --redacted` gives what was recorded",
+            Self::Purge => "run `tfhist ingest` and `tfhist diagnose`, and then recover or acknowledge the finding",
         }
     }
 }
@@ -44,8 +45,10 @@ pub struct Verification {
     pub sealed_checked: usize,
     /// Versions whose bytes the source still has.
     pub source_matched: usize,
-    /// Versions that the source no longer has, which is no fault.
+    /// Versions that a lifecycle rule can have removed, which is no fault.
     pub source_expired: usize,
+    /// Versions that somebody deleted.
+    pub source_purged: usize,
     #[serde(skip)]
     pub faults: Vec<Fault>,
     #[serde(skip)]

@@ -1,16 +1,21 @@
 //! Checks that a source still holds the bytes that were recorded from it.
 
 use anyhow::{Context, Result, bail};
+use foldhash::HashSet;
 use sha2::Digest;
 
 use super::originals::entry_of;
 use super::verify::{Check, Verification};
-use crate::source::{self, Network, ReadError, TimeBasis, prefetch};
-use crate::store::{Sha256, State, Store, Version};
-use crate::text::count;
+use crate::diagnose::{Kind, diagnose};
+use crate::history::History;
+use crate::ingest::leavings;
+use crate::source::{self, Network, ReadError, Source, TimeBasis, prefetch};
+use crate::store::{Leaving, Origin, Sha256, Version};
+use crate::text::{count, some_of};
 
-pub fn verify_source(store: &Store, state: &State, found: &mut Verification) -> Result<()> {
-    let (all, network) = (store.versions(state.row)?, Network::default());
+pub fn verify_source(history: &History, found: &mut Verification) -> Result<()> {
+    let (store, state, all) = (history.store, &history.state, &history.versions);
+    let (network, mut purged) = (Network::default(), Vec::new());
     for origin in store.origins(state.row)? {
         let versions: Vec<&Version> =
             all.iter().filter(|version| version.origin == origin.row && version.sha256.is_some()).collect();
@@ -24,6 +29,7 @@ pub fn verify_source(store: &Store, state: &State, found: &mut Verification) -> 
         }
         let source =
             source::open(&origin.spec, network, None).with_context(|| format!("cannot check {}", state.name()))?;
+        let deleted = deleted_by_hand(all, &origin, &*source)?;
         let digest = |index: usize| {
             source
                 .read(&origin.key, &entry_of(versions[index]), None)
@@ -44,6 +50,7 @@ pub fn verify_source(store: &Store, state: &State, found: &mut Verification) -> 
                             version.id
                         ),
                     ),
+                    Err(ReadError::Missing) if deleted.contains(&version.row) => purged.push(version.row),
                     Ok(_) | Err(ReadError::Missing | ReadError::Altered(_)) => found.source_expired += 1,
                     Err(ReadError::Archived) => found.warnings.push(format!(
                         "{}: version {} is archived, and was not compared",
@@ -55,6 +62,37 @@ pub fn verify_source(store: &Store, state: &State, found: &mut Verification) -> 
             }
             Ok(())
         })?;
+    }
+    report_purged(history, &purged, found)
+}
+
+/// The rows of the versions that no lifecycle rule can have removed, whether or not an ingest has noticed.
+fn deleted_by_hand(versions: &[Version], origin: &Origin, source: &dyn Source) -> Result<HashSet<i64>> {
+    let entries = source.versions_of(&origin.key)?;
+    let ids: HashSet<&str> = entries.iter().map(|entry| entry.id.as_str()).collect();
+    let is_listed: Vec<bool> = versions.iter().map(|version| ids.contains(version.id.as_str())).collect();
+    let mut deleted = HashSet::default();
+    for (at, leaving) in leavings(versions, origin.row, &is_listed, entries.last()) {
+        if versions[at].departure.map_or(leaving, |noted| noted.manner) != Leaving::Expired {
+            deleted.insert(versions[at].row);
+        }
+    }
+    Ok(deleted)
+}
+
+/// It stops being a fault once its finding is resolved or acknowledged.
+fn report_purged(history: &History, rows: &[i64], found: &mut Verification) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    found.source_purged += rows.len();
+    let purged = || history.versions.iter().filter(|version| rows.contains(&version.row));
+    let is_noted = purged().all(|version| version.departure.is_some());
+    let findings = diagnose(history, &[])?.findings;
+    let is_open = findings.iter().any(|finding| finding.kind == Kind::VersionPurged && finding.needs_attention());
+    if is_open || !is_noted {
+        let (number, ids) = (count(rows.len(), "version"), some_of(purged().map(|version| &version.id), 3));
+        found.fail(Check::Purge, format!("{}: somebody deleted {number} from the source: {ids}", history.state.name()));
     }
     Ok(())
 }

@@ -3,12 +3,14 @@
 use anyhow::Result;
 
 use super::case::{Case, with_case};
-use super::finding::Finding;
+use super::command::Command;
+use super::finding::{Finding, FindingStatus, Remedy};
 use super::review::{self, IgnoreRule};
-use super::{folding, identity, patterns, telling, whole_state};
-use crate::correlate::Runs;
+use super::whole_state::{self, Detected};
+use super::{folding, identity, lost, patterns, repairs, telling};
+use crate::correlate::{RunIndex, Runs};
 use crate::history::History;
-use crate::timeline::Confidence;
+use crate::timeline::{Cause, Confidence};
 
 /// One state's findings, in the order in which they began, and what they were drawn from.
 pub struct Diagnosis {
@@ -24,17 +26,37 @@ pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
     findings.sort_by_key(|finding| finding.began.latest);
     identity::make_ids_unique(&mut findings);
     review::apply_acknowledgements(&mut findings, history.store.acknowledgements(history.state.row)?);
+    for finding in findings.iter_mut().filter(|finding| finding.can_be_recovered()) {
+        finding.recover = Some(Command::new(&history.command_words(&["recover", &finding.id])));
+    }
     let ignored =
         findings.extract_if(.., |finding| ignore.iter().any(|rule| rule.matches(&history.state, finding))).collect();
     Ok(Diagnosis { ignored, findings, runs })
 }
 
 fn find_all(case: &Case) -> Vec<Finding> {
-    let (mut findings, overwrites) = whole_state::detect(case);
-    findings.extend(folding::incidents(case).iter().map(|incident| telling::tell(case, incident)));
+    let Detected { mut findings, told, purges } = whole_state::detect(case);
+    let mut removals = lost::removals(case, &told);
+    let mut unsaved = lost::unsaved_states(case);
+    for incident in folding::incidents(case) {
+        let (found, finding) = (incident.main().first, telling::tell(case, &incident));
+        let is_part_of_run = |(run, _): &&mut (RunIndex, Finding)| {
+            found.cause == Cause::Unpersisted && found.origin().slot.run == *run
+        };
+        // What a run that lost its state or its access did is told once, for the run.
+        if let Some((_, whole)) = unsaved.iter_mut().find(is_part_of_run) {
+            whole.other_ids.push(finding.id);
+        } else if !removals.iter().any(|removal| removal.other_ids.contains(&finding.id)) {
+            findings.push(finding);
+        }
+    }
+    findings.append(&mut removals);
+    findings.extend(unsaved.into_iter().map(|(_, finding)| finding));
+    findings.extend(lost::half_created(case));
     findings.extend(telling::tell_streaks(case));
     findings.extend(case.timelines.lost_creations.iter().map(|lost| telling::tell_lost_creation(case, lost)));
-    findings.extend(patterns::detect(case, &overwrites));
+    findings.extend(patterns::detect(case, &told));
+    repairs::settle(case, &mut findings, &purges);
     findings.iter_mut().for_each(tidy);
     findings
 }
@@ -43,6 +65,9 @@ fn tidy(finding: &mut Finding) {
     finding.put_moments_in_order();
     if finding.confidence == Confidence::Confirmed {
         finding.would_settle = None;
+    }
+    if finding.status == FindingStatus::Resolved {
+        (finding.losses, finding.remedy) = (Vec::new(), Remedy::Nothing);
     }
     let attribute = finding.attribute.clone().unwrap_or_default();
     for value in [&finding.state_value, &finding.real_value].into_iter().flatten() {

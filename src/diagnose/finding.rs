@@ -16,6 +16,10 @@ named_enum!(Kind {
     Rollback = "rollback",
     LostUpdate = "lost-update",
     MassRemoval = "mass-removal",
+    Forgotten = "forgotten",
+    VersionPurged = "version-purged",
+    ContentSwap = "content-swap",
+    SharedKey = "shared-key",
     PartialApply = "partial-apply",
     FailedApply = "failed-apply",
     PerpetualDiff = "perpetual-diff",
@@ -83,6 +87,33 @@ fn hyphenated<S: serde::Serializer>(label: &str, serializer: S) -> Result<S::Ok,
     serializer.serialize_str(&label.replace(' ', "-"))
 }
 
+/// How long something lasted that has not ended.
+pub(super) const ONGOING: &str = "from then on";
+
+/// A real object that the state does not track.
+#[derive(Clone, Debug)]
+pub struct Loss {
+    pub address: Address,
+    /// `None` if it is not known, or masked.
+    pub id: Option<String>,
+    /// The last version that holds it. There is none if it never reached the state.
+    pub held_at: Option<Position>,
+    /// For one that never did: the top-level strings that it was planned with.
+    pub planned: Value,
+}
+
+/// What the state needs, apart from getting its losses back.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Remedy {
+    #[default]
+    Nothing,
+    /// This version, whole.
+    Restore(Position),
+    /// A refresh, because it knows less than this version did.
+    Refresh { overwritten: Position },
+    PushErroredState,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub id: String,
@@ -127,6 +158,13 @@ pub struct Finding {
     pub advice: Option<String>,
     /// A tfhist command that shows more.
     pub next: Option<Command>,
+    /// The tfhist command that shows the ways back.
+    pub recover: Option<Command>,
+    /// Those that have not come back.
+    #[serde(skip)]
+    pub losses: Vec<Loss>,
+    #[serde(skip)]
+    pub remedy: Remedy,
 }
 
 impl Finding {
@@ -146,19 +184,26 @@ impl Finding {
 
     /// "for 3 h 12 min", or "from then on" while it lasts.
     pub(super) fn lasted(&self) -> String {
-        let Some((began, ended)) = self.began.latest.zip(self.ended.latest) else { return "from then on".into() };
+        let Some((began, ended)) = self.began.latest.zip(self.ended.latest) else { return ONGOING.into() };
         let bound = if self.ended.earliest == self.ended.latest { "" } else { "up to " };
         format!("for {bound}{}", describe_duration(ended - began))
     }
 
     /// Gives the tfhist commands that it suggests the flags that reach this database.
     pub fn add_database_flags(&mut self, flags: &str) {
-        for command in [&mut self.would_settle, &mut self.next].into_iter().flatten() {
+        for command in [&mut self.would_settle, &mut self.next, &mut self.recover].into_iter().flatten() {
             command.database_flags = flags.to_owned();
         }
         for text in self.advice.iter_mut().chain([&mut self.summary]) {
             *text = pasteable(text, flags);
         }
+    }
+
+    /// Whether `tfhist recover` has more to say of it than its advice does.
+    pub fn can_be_recovered(&self) -> bool {
+        let is_about_a_value = matches!(self.kind, Kind::FailedApply | Kind::OutOfBand | Kind::Unpersisted | Kind::LostUpdate);
+        let has_a_way = !self.losses.is_empty() || self.remedy != Remedy::Nothing;
+        self.status != FindingStatus::Resolved && (has_a_way || (is_about_a_value && !self.addresses.is_empty()))
     }
 
     /// Whether `--fail-on` counts it.

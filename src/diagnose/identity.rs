@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use sha2::Digest;
 
 use super::case::Case;
-use super::finding::{Finding, FindingStatus, Kind, Severity, VersionRef};
+use super::finding::{Finding, FindingStatus, Kind, Remedy, Severity, VersionRef};
 use crate::correlate::Position;
 use crate::diff::Edit;
 use crate::terraform::{Address, Path, Value};
@@ -59,7 +59,7 @@ impl Case<'_> {
     pub fn finding(&self, kind: Kind, severity: Severity, confidence: Confidence, at: Position) -> Finding {
         let (state, version) = (&self.history.state, &self.versions[at]);
         Finding {
-            id: finding_id(&[&state.url, kind.as_str(), &version.id, &version.etag]),
+            id: self.id_at(kind, at),
             other_ids: Vec::new(),
             state: state.name().to_owned(),
             state_id: state.url.clone(),
@@ -89,7 +89,15 @@ impl Case<'_> {
             would_settle: None,
             advice: None,
             next: Some(self.tfhist(&["diff", &self.short_id(at)])),
+            recover: None,
+            losses: Vec::new(),
+            remedy: Remedy::Nothing,
         }
+    }
+
+    /// Of a finding about the version at `at` as a whole.
+    pub fn id_at(&self, kind: Kind, at: Position) -> String {
+        finding_id(&[&self.history.state.url, kind.as_str(), &self.versions[at].id, &self.versions[at].etag])
     }
 
     /// Makes a finding about `edits`, the first being the main one. Each starts from the value held at `base`.

@@ -1,8 +1,9 @@
 //! Turns what the timelines and the versions show into findings.
 //!
 //! Most findings are divergences from `timeline/`: `folding.rs` gathers those of one cause, and `telling/` puts each group
-//! into words. `whole_state/` has the detectors for what happens to a state as a whole, and `patterns/` those for values
-//! that go back and forth. Findings are never stored: they are worked out afresh from the record.
+//! into words. `whole_state/` has the detectors for what happens to a state as a whole, `lost/` those for objects that it does
+//! not track, and `patterns/` those for values that go back and forth.
+//! Findings are never stored: they are worked out afresh from the record.
 
 mod actual;
 mod case;
@@ -12,9 +13,13 @@ mod diagnosis;
 mod finding;
 mod folding;
 mod identity;
+mod joining;
 mod lookup;
+mod losses;
+mod lost;
 mod moments;
 mod patterns;
+mod repairs;
 mod review;
 mod standing;
 mod suggestions;
@@ -27,7 +32,7 @@ pub use actual::{Actual, Verdict, compare_with_actual};
 pub use command::Command;
 pub use coverage::Coverage;
 pub use diagnosis::{Diagnosis, diagnose};
-pub use finding::{Finding, FindingStatus, Kind, Moment, Severity};
+pub use finding::{Finding, FindingStatus, Kind, Loss, Moment, Remedy, Severity};
 pub use lookup::{find_by_id, index_findings};
 pub use review::IgnoreRule;
 pub use standing::{Standing, tally};

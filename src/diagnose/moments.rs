@@ -68,6 +68,13 @@ impl Case<'_> {
         Moment { label, time: event.time, version: None, note, source, order }
     }
 
+    /// A version that is current again, as of the ingest that found the one at `deleted` gone.
+    pub fn at_purge(&self, deleted: Position, survivor: Position, noticed: Window) -> Moment {
+        let note = "current again, because the newer versions were deleted".into();
+        let moment = self.at_version("resolved", survivor, note);
+        Moment { time: noticed.latest.unwrap_or(moment.time), order: Order::after(Some(deleted)), ..moment }
+    }
+
     /// Adds the line for the last good version, if there is one.
     pub fn tell_last_good(&self, finding: &mut Finding, what: String) {
         if let Some(good) = &finding.last_good {

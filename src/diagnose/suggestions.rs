@@ -3,7 +3,7 @@
 use super::case::Case;
 use super::command::Command;
 use crate::calls::{Scope, event_source_of};
-use crate::correlate::Position;
+use crate::correlate::{Position, Run};
 use crate::terraform::{Address, Path};
 use crate::time::Window;
 use crate::tolerances::CLOCK_SKEW;
@@ -14,10 +14,9 @@ impl Case<'_> {
         Command::new(&self.history.command_words(arguments))
     }
 
-    /// Saves a version's original bytes.
-    pub fn export_command(&self, at: Position) -> Command {
-        let name: String = self.versions[at].id.chars().filter(char::is_ascii_alphanumeric).take(8).collect();
-        self.tfhist(&["export", &self.short_id(at), "-o", &format!("last-good-{name}.tfstate")])
+    /// Lists the runs from this one on.
+    pub fn log_command(&self, run: &Run) -> Command {
+        self.tfhist(&["log", "--since", &run.started.whole_seconds().to_string()])
     }
 
     /// `trace` refuses an attribute that no version has, such as a tag that only a plan shows.

@@ -53,7 +53,7 @@ pub fn read(bytes: Vec<u8>, mut teacher: Redactor) -> Result<Option<Piece>> {
             None => Some(drift(Verb::Delete)),
         });
     }
-    for Marked { address, instance, marks } in stored.into_iter().chain(refreshed) {
+    for Marked { address, instance, marks, .. } in stored.into_iter().chain(refreshed) {
         teacher.learn(&address, &instance.attributes, &marks);
     }
     piece.secrets = teacher.take_learned();

@@ -1,7 +1,7 @@
 //! The runs in one stream of a log, as the line readers build them up.
 
 use super::piece::{Failure, Outcome, Piece, PieceKind, Step, StepResult, Verb};
-use crate::terraform::{Address, Mode};
+use crate::terraform::{Address, Mode, Value};
 use crate::time::Time;
 
 /// The runs of one stream of output. The two line readers add to the current one.
@@ -99,7 +99,7 @@ impl LogRuns {
         run.mention(&address, id);
         if address.mode() == Mode::Managed {
             (run.applied, run.outcome) = (true, Outcome::CutShort);
-            run.steps.push(Step { address, verb, result: StepResult::Unfinished, time, line });
+            run.steps.push(Step { address, verb, result: StepResult::Unfinished, id: Value::Null, time, line });
         }
     }
 
@@ -120,6 +120,7 @@ impl LogRuns {
         let index = open.unwrap_or(run.steps.len().saturating_sub(1));
         if let Some(step) = run.steps.get_mut(index).filter(|_| address.mode() == Mode::Managed) {
             (step.result, step.time, step.line) = (result, time, line);
+            step.id = id.filter(|_| verb == Verb::Create).map(Value::from).unwrap_or_default();
         }
     }
 }

@@ -9,6 +9,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::edition::Edition;
+use super::error_text;
 use crate::secrets::{Knowledge, Redact, Redactor};
 use crate::terraform::value_json::stored;
 use crate::terraform::{Address, Path, Value};
@@ -109,6 +110,9 @@ pub struct Step {
     pub address: Address,
     pub verb: Verb,
     pub result: StepResult,
+    /// Of the object that it created; null if the log gives none.
+    #[serde(default, with = "stored", skip_serializing_if = "Value::is_empty")]
+    pub id: Value,
     pub time: Option<Time>,
     pub line: Option<usize>,
 }
@@ -128,6 +132,14 @@ impl Failure {
             Regex::new(&format!("operation error [^,]+, {request}(api error )?")).expect("a valid pattern")
         });
         EXCHANGE.replace_all(self.message.trim_end(), "").into_owned()
+    }
+
+    pub fn is_refusal_of_access(&self) -> bool {
+        !self.is_about_saving_state() && error_text::is_refusal_of_access(&self.message)
+    }
+
+    pub fn is_about_saving_state(&self) -> bool {
+        self.message.starts_with("Failed to persist state") || self.message.starts_with("Failed to save state")
     }
 
     /// Terraform objects to a provider's answer only after the provider has made the change.
@@ -238,8 +250,9 @@ impl Piece {
 
     /// Its state may not be in the database yet to say which ids are public.
     pub fn spare_own_ids(&self, redactor: &mut Redactor) {
-        for (address, mention) in &self.mentions {
-            if let Some(id) = mention.id.as_str() {
+        let mentioned = self.mentions.iter().map(|(address, mention)| (address, &mention.id));
+        for (address, id) in mentioned.chain(self.steps.iter().map(|step| (&step.address, &step.id))) {
+            if let Some(id) = id.as_str() {
                 redactor.spare(address, id);
             }
         }
@@ -287,6 +300,9 @@ impl Redact for Piece {
         }
         for (address, mention) in &mut self.mentions {
             redactor.mask(Some(address), &id, &mut mention.id);
+        }
+        for step in &mut self.steps {
+            redactor.mask(Some(&step.address), &id, &mut step.id);
         }
         for failure in &mut self.failures {
             // Shortened only now: half a secret would not be recognised.

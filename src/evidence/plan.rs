@@ -159,7 +159,7 @@ impl Draft<'_> {
     }
 
     fn prior_state(&mut self, values: PriorValues) -> serde_json::Result<()> {
-        for Marked { address, instance, marks } in Marked::outputs(&values.outputs) {
+        for Marked { address, instance, marks, .. } in Marked::outputs(&values.outputs) {
             self.teacher.learn(&address, &instance.attributes, &marks);
         }
         let mut modules: Vec<PriorModule> = values.root_module.into_iter().collect();
@@ -178,7 +178,7 @@ impl Draft<'_> {
             return Ok(());
         }
         let resource: Value = serde_json::from_str(text)?;
-        let Some(Marked { address, instance, marks }) = show_json::instance(module, &resource) else { return Ok(()) };
+        let Some(Marked { address, instance, marks, .. }) = show_json::instance(module, &resource) else { return Ok(()) };
         let gist = Gist {
             secrets: self.teacher.lesson_of(&address, &instance.attributes, &marks),
             id: instance.attributes.text_of("id").map(str::to_owned),

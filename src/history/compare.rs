@@ -3,13 +3,37 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::History;
 use crate::diff::{Action, Change, Edit, Touched, between};
 use crate::store::Held;
-use crate::terraform::Path;
+use crate::terraform::{Address, Path};
+
+/// An instance whose `schema_version` went down, as it does after a provider's downgrade or an edit by hand.
+#[derive(Serialize)]
+pub struct SchemaDowngrade {
+    pub address: Address,
+    pub before: u32,
+    pub after: u32,
+}
 
 impl History<'_> {
+    /// Of the instances that both versions hold, in address order.
+    pub fn schema_downgrades(&self, from: usize, to: usize) -> Result<Vec<SchemaDowngrade>> {
+        let numbers_at = |at| self.store.schema_versions_at(self.state.row, at);
+        let (old, mut found) = (numbers_at(from)?, Vec::new());
+        for (row, after) in numbers_at(to)? {
+            let Some(before) = old.get(&row).copied().filter(|before| *before > after) else { continue };
+            let object = self.store.object(row)?;
+            if self.held(&object, from)?.is_some() && self.held(&object, to)?.is_some() {
+                found.push(SchemaDowngrade { address: object.address, before, after });
+            }
+        }
+        found.sort_by(|a, b| a.address.cmp(&b.address));
+        Ok(found)
+    }
+
     /// What changes from the version at `from`, or from nothing, to the one at `to`. Either may be the older.
     pub fn compare(&self, from: Option<usize>, to: usize) -> Result<Vec<Change>> {
         if from == self.previous(to) {

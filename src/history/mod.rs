@@ -22,3 +22,4 @@ pub use placements::Placed;
 pub use search::{Match, Needle};
 pub use trace::Stay;
 pub use versions::{History, TracedChange};
+pub use compare::SchemaDowngrade;

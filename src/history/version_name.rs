@@ -5,7 +5,7 @@ use chrono_tz::Tz;
 
 use super::History;
 use crate::error::hinted;
-use crate::store::Version;
+use crate::store::{Leaving, Version};
 use crate::terraform::Address;
 use crate::text::{count, some_of};
 use crate::time::Time;
@@ -33,7 +33,7 @@ impl History<'_> {
         let why = version.detail.as_deref().unwrap_or(version.status.as_str());
         let fault = || format!("version {} of {} has no content ({why})", self.short_id(at), self.state.name());
         match self.previous(at) {
-            _ if version.is_readable() => Ok((at, None)),
+            _ if version.is_readable() => Ok((at, self.warning_of_deletion(at).filter(|_| name == "latest"))),
             Some(earlier) if name == "latest" => Ok((
                 earlier,
                 Some(format!("the latest {}; using {}, the last that has", fault(), self.short_id(earlier))),
@@ -43,6 +43,19 @@ impl History<'_> {
             }
             None => Err(self.no_version(fault())),
         }
+    }
+
+    /// For `latest`, which is the version at `at`.
+    fn warning_of_deletion(&self, at: usize) -> Option<String> {
+        let (name, newest) = (self.state.name(), self.versions.len() - 1);
+        if self.current().is_none() {
+            return Some(format!("{name} is gone from its source; using {}, the last version that it had", self.short_id(at)));
+        }
+        let is_rolled_back = at < newest && self.versions[at + 1..].iter().any(Version::is_purged);
+        is_rolled_back.then(|| {
+            let (deleted, current) = (self.short_id(newest), self.short_id(at));
+            format!("version {deleted} of {name} was deleted from its source, so the latest is {current} again")
+        })
     }
 
     fn resolve_base(&self, name: &str, zone: Tz) -> Result<usize> {
@@ -56,7 +69,7 @@ impl History<'_> {
         let found: Vec<usize> = if let Some(id) = name.strip_prefix("id:") {
             with_id(id, 1)
         } else if name == "latest" {
-            self.versions.len().checked_sub(1).into_iter().collect()
+            self.current().or(self.versions.len().checked_sub(1)).into_iter().collect()
         } else if let Some(serial) = name.parse().ok().filter(|_| !name.starts_with('+')) {
             let numbered = all(&|version| version.header.serial == Some(serial));
             if numbered.is_empty() { with_id(name, MIN_ID) } else { numbered }
@@ -87,7 +100,12 @@ impl History<'_> {
     fn current_at(&self, time: Time, zone: Tz) -> Result<usize> {
         // Times are printed to the second, and one that is pasted back must name the version it was printed for.
         let limit = if time == time.whole_seconds() { time + 999 } else { time };
-        self.versions.iter().rposition(|version| version.time <= limit).ok_or_else(|| {
+        let was_gone = |version: &Version| {
+            version.departure.is_some_and(|gone| gone.manner == Leaving::Withdrawn && gone.noticed <= limit)
+        };
+        let by_then = |version: &Version| version.time <= limit;
+        let in_source = self.versions.iter().rposition(|version| by_then(version) && !was_gone(version));
+        in_source.or(self.versions.iter().rposition(by_then)).ok_or_else(|| {
             let start = self.versions.first().map_or("nowhere".into(), |first| first.time.display(zone));
             self.no_version(format!("no version is known at {}: the history starts at {start}", time.display(zone)))
         })

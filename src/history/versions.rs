@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use crate::diff::{Change, Differ};
 use crate::secrets::Redactor;
-use crate::store::{Held, Object, State, Store, Version, previous_readable};
+use crate::store::{Held, Object, State, Store, Version, current_version, previous_readable};
 use crate::terraform::{Address, AddressPattern, Instance, Path};
 use crate::text::shell_word;
 
@@ -63,6 +63,11 @@ impl<'a> History<'a> {
     pub fn command_words<'w>(&'w self, arguments: &[&'w str]) -> Vec<&'w str> {
         let state = self.selector.iter().flat_map(|selector| ["--state", selector.as_str()]);
         ["tfhist"].into_iter().chain(arguments.iter().copied()).chain(state).collect()
+    }
+
+    /// The version that the source gives now. There is none if the whole key is gone.
+    pub fn current(&self) -> Option<usize> {
+        current_version(&self.versions)
     }
 
     /// The last readable version before `at`.

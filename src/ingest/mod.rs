@@ -5,6 +5,7 @@
 //! the same transaction and done by [`settle`], so that a run which is killed leaves the next one a to-do list.
 
 mod attach;
+mod departures;
 mod derive;
 mod evidence;
 mod evidence_file;
@@ -30,3 +31,4 @@ pub use job::{Ingest, Ingested, Summary};
 pub use rebuild::rebuild;
 pub use scrub::unmatched_masks;
 pub use settle::{refresh_writers, settle};
+pub use departures::leavings;

@@ -21,6 +21,8 @@ pub struct Plan<'a> {
     pub wanted: Vec<(usize, usize)>,
     pub locks: Vec<(Lock, usize)>,
     pub new: usize,
+    /// Of versions that have been deleted from the source.
+    pub warning: Option<String>,
 }
 
 impl Ingest<'_> {
@@ -68,13 +70,18 @@ impl Ingest<'_> {
         Ok(states)
     }
 
-    pub(super) fn plan<'a>(&self, source: &dyn Source, listed: &'a Listed, is_alone: bool) -> Result<Plan<'a>> {
+    pub(super) fn plan<'a>(&self, source: &dyn Source, listed: &'a Listed, is_alone: bool, is_complete: bool) -> Result<Plan<'a>> {
         let store = self.store;
         let url = origin_url(store, source.spec(), listed)?;
         let state = find_state(store, source.spec(), &url, &listed.key, is_alone)?;
         let origin = store.save_origin(state.row, &url, &listed.key, source.spec())?;
         let target = Target { state: state.row, url: &state.url, origin };
-        let merged = reconcile(self, &target, source, listed)?;
+        let mut merged = reconcile(self, &target, source, listed)?;
+        let mut warning = None;
+        if is_complete {
+            let newest = listed.entries.last();
+            warning = self.note_departures(&state, &mut merged.versions, origin, &merged.is_listed, newest)?;
+        }
         let (locks, has_new_locks) = locks::record(store, &state, listed, &merged.versions, self.period)?;
         if merged.new > 0 {
             store.journal_order(state.row, &merged.versions)?;
@@ -82,7 +89,7 @@ impl Ingest<'_> {
         if merged.new > 0 || has_new_locks {
             store.set_unsettled(state.row, true)?;
         }
-        Ok(Plan { listed, state, versions: merged.versions, wanted: merged.wanted, locks, new: merged.new })
+        Ok(Plan { listed, state, versions: merged.versions, wanted: merged.wanted, locks, new: merged.new, warning })
     }
 }
 
@@ -110,11 +117,10 @@ pub fn check_snapshot(source: &dyn Source, listed: &Listed) -> Result<()> {
 
 /// Two servers can each have a bucket of the same name.
 fn origin_url(store: &Store, spec: &SourceSpec, listed: &Listed) -> Result<String> {
-    let endpoint = |spec: &SourceSpec| spec.endpoint.clone().or(spec.default_endpoint.clone());
-    let qualified = format!("{}?endpoint={}", listed.url, endpoint(spec).as_deref().unwrap_or("aws"));
+    let qualified = format!("{}?endpoint={}", listed.url, spec.server().unwrap_or("aws"));
     match store.origin_at(&listed.url)? {
         _ if store.origin_at(&qualified)?.is_some() => Ok(qualified),
-        Some(origin) if spec.is_s3() && endpoint(&origin.spec) != endpoint(spec) => {
+        Some(origin) if spec.is_s3() && origin.spec.server() != spec.server() => {
             let ids: foldhash::HashSet<_> = listed.entries.iter().map(|entry| &entry.id).collect();
             let is_same = store.versions(origin.state)?.iter().any(|version| ids.contains(&version.id));
             Ok(if is_same { listed.url.clone() } else { qualified })

@@ -14,6 +14,8 @@ pub struct Reconciled {
     /// (position, index in the listing) of each version to read.
     pub wanted: Vec<(usize, usize)>,
     pub new: usize,
+    /// For each version, whether the listing has it.
+    pub is_listed: Vec<bool>,
 }
 
 /// The state that a listing is merged into, and the origin that it comes from.
@@ -62,13 +64,16 @@ pub fn reconcile(ingest: &Ingest, target: &Target, source: &dyn Source, listed: 
     let listed_at: HashMap<usize, usize> =
         matches.iter().enumerate().filter_map(|(index, found)| Some(((*found)?, index))).collect();
     let (mut wanted, has_passphrase) = (Vec::new(), source.spec().passphrase().is_some());
+    let mut is_listed = Vec::new();
     for (position, version) in versions.iter_mut().enumerate() {
         let old = old_positions.get(&version.row);
         if old.is_some_and(|old| *old != position) {
             store.set_position(version.row, position)?;
         }
         let is_wanted = version.retry || (ingest.reread && version.sha256.is_some());
-        match old.map_or(entries.get(&version.row), |old| listed_at.get(old)) {
+        let entry = old.map_or(entries.get(&version.row), |old| listed_at.get(old));
+        is_listed.push(entry.is_some());
+        match entry {
             _ if !is_wanted || !period.contains(version.time) => {}
             Some(_) if version.status == Status::Encrypted && !has_passphrase => {}
             Some(index) => wanted.push((position, *index)),
@@ -83,7 +88,7 @@ pub fn reconcile(ingest: &Ingest, target: &Target, source: &dyn Source, listed: 
             None => {}
         }
     }
-    Ok(Reconciled { versions, wanted, new })
+    Ok(Reconciled { versions, wanted, new, is_listed })
 }
 
 /// For each entry, the index of the stored version that it is.

@@ -28,7 +28,9 @@ impl Ingest<'_> {
         summary.skipped += listing.skipped;
         summary.warnings.extend(listing.warnings);
         let keys = self.keep_states(source, listing.keys, summary)?;
-        if keys.is_empty() {
+        let scope = listing.scope.as_ref();
+        let vanished = scope.map_or(Ok(Vec::new()), |scope| self.vanished_origins(source.spec(), scope))?;
+        if keys.is_empty() && vanished.is_empty() {
             let hint = "check the key or prefix and any filters; plans and logs go to `tfhist evidence add`";
             return Err(hinted(format!("found no state in {}", spec.url), hint));
         }
@@ -38,7 +40,10 @@ impl Ingest<'_> {
             if spec.url != "-" {
                 self.store.remember_source(&remembered(spec, source.spec()))?;
             }
-            keys.iter().map(|listed| self.plan(source, listed, keys.len() == 1)).collect()
+            for origin in &vanished {
+                self.note_vanished(origin, source.spec(), summary)?;
+            }
+            keys.iter().map(|listed| self.plan(source, listed, keys.len() == 1, scope.is_some())).collect()
         })?;
 
         let mut jobs: Vec<(&Listed, &ListedVersion, bool)> = Vec::new();
@@ -81,6 +86,7 @@ impl Ingest<'_> {
         let (store, state) = (self.store, plan.state.clone());
         let mut troubles = BTreeMap::<(&str, String), usize>::new();
         let (mut downloaded, mut read_again) = (0, 0);
+        summary.warnings.extend(plan.warning.take());
         if self.reread {
             // Today's rules also apply to the versions that the source no longer has.
             store.set_scrub_upto(state.row, store.last_body(state.row)?)?;

@@ -34,6 +34,8 @@ struct Surveyed {
     /// In a version that is read again: the values that were taken for secrets, and are none.
     harmless: Vec<Fingerprint>,
     departures: Vec<Address>,
+    /// Those that are not what they were.
+    schema_versions: Vec<(Address, u32)>,
     /// The ids, ARNs and names of the instances that were looked at.
     identities: Vec<(Address, String)>,
 }
@@ -43,6 +45,8 @@ pub struct StateWriter<'a> {
     state: i64,
     objects: HashMap<Address, i64>,
     live: Live,
+    /// By object, at the same version as `live`.
+    schema_versions: HashMap<i64, u32>,
     /// The position of the version that `live` and `reader` stand at; `Some(None)` is before the first.
     cursor: Option<Option<usize>>,
     reader: StateReader,
@@ -64,6 +68,7 @@ impl<'a> StateWriter<'a> {
             state,
             objects: HashMap::default(),
             live: Live::new(),
+            schema_versions: HashMap::default(),
             cursor: None,
             reader: StateReader::default(),
             redactor: store.redactor(Some(state))?,
@@ -134,6 +139,9 @@ impl<'a> StateWriter<'a> {
         for address in surveyed.departures {
             touches.push(Touch { object: self.object(&address)?, before: self.live.remove(&address), after: None });
         }
+        for (address, number) in surveyed.schema_versions {
+            self.save_schema_version(&address, number, row, next_row)?;
+        }
         if self.save_revisions(row, next_row, &touches, former)? && is_read_again {
             self.note_rewritten()?;
         }
@@ -183,6 +191,10 @@ impl<'a> StateWriter<'a> {
         }
         (self.cursor, self.reader) = (Some(position), StateReader::default());
         self.live.clear();
+        self.schema_versions.clear();
+        if let Some(position) = position {
+            self.schema_versions = self.store.schema_versions_at(self.state, position)?;
+        }
         for (object, head) in self.store.heads(self.state)? {
             let held = match position {
                 Some(position) if !is_newest => self.store.held_at(object.row, position)?,
@@ -198,7 +210,10 @@ impl<'a> StateWriter<'a> {
     fn survey(&mut self, reading: &Reading, is_read_again: bool) -> Result<Surveyed, Unreadable> {
         let (mut surveyed, mut present, mut kept) = (Surveyed::default(), HashSet::default(), 0);
         for entry in 0..reading.entry_count() {
-            let (Marked { address, instance, marks }, size) = reading.entry(entry)?;
+            let (Marked { address, instance, marks, schema_version }, size) = reading.entry(entry)?;
+            if let Some(number) = schema_version.filter(|number| *number != self.schema_version_of(&address)) {
+                surveyed.schema_versions.push((address.clone(), number));
+            }
             let digest = self.store.key.of_instance(&address, &instance);
             self.redactor.learn(&address, &instance.attributes, &marks);
             if is_read_again {
@@ -243,6 +258,17 @@ impl<'a> StateWriter<'a> {
             None => *self.objects.entry(address.clone()).or_insert(self.store.add_object(self.state, address)?),
         };
         Ok(Object { row, address: address.clone() })
+    }
+
+    fn schema_version_of(&self, address: &Address) -> u32 {
+        self.objects.get(address).and_then(|object| self.schema_versions.get(object)).copied().unwrap_or(0)
+    }
+
+    fn save_schema_version(&mut self, address: &Address, number: u32, row: i64, next: Option<i64>) -> Result<()> {
+        let object = self.object(address)?.row;
+        let was = self.schema_versions.insert(object, number);
+        self.store.set_schema_version(row, object, number)?;
+        next.zip(was).map_or(Ok(()), |(next, was)| self.store.keep_schema_version(next, object, was))
     }
 
     fn mask_anew(&mut self, object: &Object, held: Held, instance: Instance) -> Result<()> {

@@ -86,7 +86,7 @@ pub fn version(history: &History, at: usize) -> Json {
         "actor": writer.actor, "actor_basis": writer.basis, "actor_candidates": writer.candidates,
         "principal": writer.principal, "operation": writer.operation, "resources": version.resources,
         "added": counts.added, "changed": counts.changed, "removed": counts.removed, "noise": counts.noise,
-        "after_gap": version.after_gap,
+        "after_gap": version.after_gap, "in_source": version.departure.is_none(),
     });
     of_state(&history.state, fields)
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::listing::{BucketEntry, BucketListing, read_file};
-use super::{ListedVersion, Listing, ReadError, Source, SourceSpec, TimeBasis};
+use super::{ListedVersion, Listing, ReadError, Scope, Source, SourceSpec, TimeBasis};
 use crate::error::hinted;
 use crate::terraform::json_fault;
 use crate::text::decoded;
@@ -21,6 +21,7 @@ struct Page {
     delete_markers: Option<Vec<Item>>,
     is_truncated: Option<bool>,
     next_token: Option<String>,
+    prefix: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -52,13 +53,14 @@ impl Source for Export {
     fn list(&self) -> Result<Listing> {
         let path = self.folder.join("versions.json");
         let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let (mut bucket, mut is_cut) = (BucketListing::default(), false);
+        let (mut bucket, mut is_cut, mut prefix) = (BucketListing::default(), false, String::new());
         for page in serde_json::Deserializer::from_reader(BufReader::new(decoded(file))).into_iter::<Page>() {
             let page = page.map_err(|error| {
                 let hint = "save it again with `aws s3api list-object-versions --bucket BUCKET --output json`";
                 hinted(format!("cannot read {}: {}", path.display(), json_fault(&error)), hint)
             })?;
             is_cut = page.is_truncated == Some(true) || page.next_token.is_some();
+            prefix = page.prefix.unwrap_or_default();
             for (items, is_delete_marker) in [(page.versions, false), (page.delete_markers, true)] {
                 for Item { key, version_id, last_modified: time, is_latest, etag, size } in items.unwrap_or_default() {
                     let (id, etag) = (version_id.unwrap_or("null".into()), etag.trim_matches('"').to_owned());
@@ -67,10 +69,12 @@ impl Source for Export {
                 }
             }
         }
-        let keys = bucket.into_keys(&format!("file://{}/", self.spec.url), false, |key| self.spec.admits(key));
+        let (root, mut scope) = (format!("file://{}/", self.spec.url), Scope::default());
+        scope.add(format!("{root}{prefix}"), &bucket);
+        let keys = bucket.into_keys(&root, false, |key| self.spec.admits(key));
         let warnings =
             is_cut.then(|| format!("{} is only the first page of a listing, so versions are missing", path.display()));
-        Ok(Listing { keys, skipped: 0, warnings: warnings.into_iter().collect() })
+        Ok(Listing { keys, skipped: 0, warnings: warnings.into_iter().collect(), scope: (!is_cut).then_some(scope) })
     }
 
     fn read(&self, _key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use regex::{Regex, bytes};
 
 use super::listing::read_file;
-use super::{Listed, ListedVersion, Listing, ReadError, Source, SourceSpec, TimeBasis, files_below};
+use super::{Listed, ListedVersion, Listing, ReadError, Scope, Source, SourceSpec, TimeBasis, files_below};
 use crate::error::hinted;
 use crate::terraform::looks_like_state;
 use crate::text::{decoded, shell_word};
@@ -82,7 +82,7 @@ impl Folder {
 
 impl Source for Folder {
     fn list(&self) -> Result<Listing> {
-        let mut listing = Listing { skipped: self.skipped, ..Listing::default() };
+        let mut listing = Listing { skipped: self.skipped, scope: Some(Scope::default()), ..Listing::default() };
         for (key, (place, files)) in &self.states {
             let mut entries = files.iter().map(|(name, path)| entry(name, path)).collect::<Result<Vec<_>>>()?;
             if let Some(basis) = put_in_order(&mut entries, files) {

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
+use foldhash::HashSet;
 
 use super::SourceSpec;
 use crate::text::named_enum;
@@ -59,6 +60,22 @@ pub struct Listing {
     /// Files that are no state.
     pub skipped: usize,
     pub warnings: Vec<String>,
+    /// `None` if it is known to be incomplete, so that it says nothing about what it lacks.
+    pub scope: Option<Scope>,
+}
+
+/// What a listing looked at. A key below one of the prefixes that is not among `keys` does not exist.
+#[derive(Default)]
+pub struct Scope {
+    pub url_prefixes: Vec<String>,
+    pub keys: HashSet<String>,
+}
+
+impl Scope {
+    pub fn add(&mut self, url_prefix: String, listing: &BucketListing) {
+        self.url_prefixes.push(url_prefix);
+        self.keys.extend(listing.keys().map(str::to_owned));
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -88,6 +105,12 @@ impl ReadError {
 
 pub trait Source: Sync {
     fn list(&self) -> Result<Listing>;
+
+    /// One key's versions, oldest first.
+    fn versions_of(&self, key: &str) -> Result<Vec<ListedVersion>> {
+        let listed = self.list()?.keys.into_iter().find(|listed| listed.key == key);
+        Ok(listed.map(|listed| listed.entries).unwrap_or_default())
+    }
 
     /// A version's bytes, or at least the first `limit` of them.
     fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError>;

@@ -15,7 +15,7 @@ mod s3_page;
 mod snapshot;
 mod spec;
 
-pub use listing::{Listed, ListedVersion, Listing, ReadError, Source, TimeBasis};
+pub use listing::{Listed, ListedVersion, Listing, ReadError, Scope, Source, TimeBasis};
 pub use open::{Network, files_below, open};
 pub use prefetch::{Prefetched, prefetch};
 pub use s3::S3;

@@ -17,7 +17,7 @@ use super::listing::BucketListing;
 use super::s3_client::{Fault, connect, endpoint_in_environment, fault, variable};
 use super::s3_download::{Etags, download};
 use super::s3_page::{MarkerOrder, entries};
-use super::{Listed, ListedVersion, Listing, Network, ReadError, Source, SourceSpec};
+use super::{Listed, ListedVersion, Listing, Network, ReadError, Scope, Source, SourceSpec};
 use crate::error::hinted;
 use crate::terraform::backend::Backend;
 
@@ -204,11 +204,13 @@ impl S3 {
     }
 
     /// The keys `PREFIX/WORKSPACE/KEY`.
-    fn workspaces(&self, prefix: &str) -> Result<Vec<Listed>, ReadError> {
+    fn workspaces(&self, prefix: &str, scope: &mut Scope) -> Result<Vec<Listed>, ReadError> {
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
         // Terraform cleans this path, though not the default workspace's.
         let parts = || self.path.split('/').filter(|part| !matches!(*part, "" | "."));
-        Ok(self.keys_of(self.list_prefix(&prefix)?, |key| {
+        let listing = self.list_prefix(&prefix)?;
+        scope.add(format!("s3://{}/{prefix}", self.bucket), &listing);
+        Ok(self.keys_of(listing, |key| {
             key.strip_prefix(&prefix).is_some_and(|rest| rest.split('/').skip(1).eq(parts()))
         }))
     }
@@ -229,10 +231,12 @@ impl Source for S3 {
         let folder = Some(format!("{path}/"))
             .filter(|folder| bucket.keys().any(|key| key.starts_with(folder)))
             .unwrap_or_default();
+        let mut scope = Scope::default();
+        scope.add(format!("s3://{}/{path}", self.bucket), &bucket);
         let keys = self.keys_of(bucket, |key| if is_key { key == path } else { key.starts_with(&folder) });
         let mut listing = Listing { keys, ..Listing::default() };
         if let Some(prefix) = workspaces {
-            match self.workspaces(prefix) {
+            match self.workspaces(prefix, &mut scope) {
                 Ok(keys) => listing.keys.extend(keys),
                 Err(error) => {
                     listing
@@ -242,7 +246,13 @@ impl Source for S3 {
             }
         }
         listing.keys.iter_mut().for_each(|listed| listed.is_certain |= is_key);
-        Ok(listing)
+        Ok(Listing { scope: Some(scope), ..listing })
+    }
+
+    fn versions_of(&self, key: &str) -> Result<Vec<ListedVersion>> {
+        let listing = self.list_prefix(key).map_err(|error| anyhow!("cannot list s3://{}/{key}: {error}", self.bucket))?;
+        let listed = listing.into_keys("", true, |other| other == key).pop();
+        Ok(listed.map(|listed| listed.entries).unwrap_or_default())
     }
 
     fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {

@@ -35,6 +35,11 @@ impl SourceSpec {
         self.url.starts_with("s3://")
     }
 
+    /// The endpoint, unless it is AWS's own.
+    pub fn server(&self) -> Option<&str> {
+        self.endpoint.as_deref().or(self.default_endpoint.as_deref())
+    }
+
     /// Two entries for one bucket with different filters are both remembered.
     pub fn identity(&self) -> String {
         [std::slice::from_ref(&self.url), &self.include, &self.exclude].concat().join(" ")

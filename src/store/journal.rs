@@ -16,6 +16,7 @@ named_enum!(Subject {
     Version = "version",
     /// The order of one state's versions, which a late arrival renumbers.
     Order = "order",
+    Departure = "departure",
     Original = "original",
     Lock = "lock",
     Evidence = "evidence",

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::journal::{Subject, link};
 use super::journal_facts::{order_fact, original_fact};
-use super::{Sha256, Store};
+use super::{Departure, Sha256, Store};
 
 /// What walking the chain and comparing it with the record found.
 #[derive(Default)]
@@ -47,6 +47,8 @@ impl Store {
             compare(Subject::Order, state.row, order_fact(&versions), &|| of_state("of the versions"));
             for version in versions {
                 compare(Subject::Version, version.row, version.fact(&state.url), &|| of_state(&version.id));
+                let departure = version.departure.map(Departure::fact);
+                compare(Subject::Departure, version.row, departure, &|| of_state(&version.id));
                 let sealed = self.one("SELECT base, data FROM originals WHERE version = ?", [version.row], |row| {
                     Ok(original_fact(row.get(0)?, row.get_ref(1)?.as_blob()?))
                 })?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use sha2::Digest;
 
 use super::journal::{Subject, digest};
-use super::{Acknowledgement, EvidenceFile, Lock, Sha256, State, Status, Store, TrailSpan, Version};
+use super::{Acknowledgement, Departure, EvidenceFile, Lock, Sha256, State, Status, Store, TrailSpan, Version};
 
 impl State {
     pub(super) fn fact(&self) -> Sha256 {
@@ -21,6 +21,12 @@ impl Version {
         let identity = (state_url, &self.id, self.time.0, self.time_basis, &self.etag, self.size);
         let reading = (self.status, sha256, content, header.serial, &header.lineage, &header.terraform_version);
         (self.status != Status::Pending).then(|| digest((identity, reading)))
+    }
+}
+
+impl Departure {
+    pub(super) fn fact(self) -> Sha256 {
+        digest((self.manner, self.last_seen.map(|time| time.0), self.noticed.0))
     }
 }
 

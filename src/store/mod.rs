@@ -12,6 +12,7 @@ mod columns;
 mod connect;
 mod content;
 mod damage;
+mod departures;
 mod derivations;
 mod event_spans;
 mod events;
@@ -27,6 +28,7 @@ mod open;
 mod originals;
 mod query;
 mod record;
+mod schema_versions;
 mod secrets;
 mod states;
 mod upkeep;
@@ -42,7 +44,7 @@ pub use events::EVENTS_PER_PACK;
 pub use evidence::{Attachment, EvidenceFile, Placement, StoredPiece, TrailSpan};
 pub use journal::Occasion;
 pub use open::{Access, Store};
-pub use record::{
+pub use record::{Departure, Leaving, current_version, follows_withdrawal,
     ActorBasis, Counts, Lock, Origin, Sha256, State, Status, Version, Writer, follows_gap, previous_readable,
 };
 pub use secrets::Chore;

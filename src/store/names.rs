@@ -8,6 +8,14 @@ use crate::secrets::Redactor;
 use crate::terraform::{Address, Instance};
 use crate::time::Time;
 
+pub struct Arrival {
+    pub state: i64,
+    pub address: Address,
+    pub time: Time,
+    /// Whether the name that was asked for is its id.
+    pub is_id: bool,
+}
+
 impl Store {
     pub(super) fn add_names(&self, object: &Object, instance: &Instance) -> Result<()> {
         for (name, is_id) in instance.names() {
@@ -63,12 +71,14 @@ impl Store {
         self.column(sql, params![id, state])
     }
 
-    /// Each address in another state that has had this id, and each time that it was created or replaced there.
-    pub fn arrivals_elsewhere(&self, state: i64, id: &str) -> Result<Vec<(Address, Time)>> {
-        let sql = "SELECT DISTINCT o.address, v.time FROM names n CROSS JOIN objects o ON o.id = n.object
+    /// Each time that an object which has had this id, ARN or name was created or replaced in another state.
+    pub fn arrivals_elsewhere(&self, state: i64, name: &str) -> Result<Vec<Arrival>> {
+        let sql = "SELECT DISTINCT o.state, o.address, v.time, n.is_id FROM names n CROSS JOIN objects o ON o.id = n.object
                    JOIN changes c ON c.object = o.id JOIN versions v ON v.id = c.version
-                   WHERE n.name = ? AND n.is_id AND o.state != ? AND c.action IN ('create', 'replace')";
-        self.all(sql, params![id, state], |row| Ok((row.get(0)?, row.get(1)?)))
+                   WHERE n.name = ? AND o.state != ? AND c.action IN ('create', 'replace')";
+        self.all(sql, params![name, state], |row| {
+            Ok(Arrival { state: row.get(0)?, address: row.get(1)?, time: row.get(2)?, is_id: row.get(3)? })
+        })
     }
 
     pub fn states_with_pair(&self, address: &Address, id: &str) -> Result<Vec<i64>> {

@@ -83,6 +83,23 @@ pub struct Counts {
     pub noise: usize,
 }
 
+named_enum!(Leaving {
+    /// As a lifecycle rule removes it, or a write to a bucket without versioning.
+    Expired = "expired",
+    /// While an older version stayed.
+    Purged = "purged",
+    /// While it was current, so that an older version is current again, or none.
+    Withdrawn = "withdrawn",
+});
+
+/// How a version left its source, between two ingests.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Departure {
+    pub manner: Leaving,
+    pub last_seen: Option<Time>,
+    pub noticed: Time,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Version {
     pub row: i64,
@@ -104,6 +121,7 @@ pub struct Version {
     pub counts: Counts,
     pub after_gap: bool,
     pub writer: Writer,
+    pub departure: Option<Departure>,
 }
 
 impl Version {
@@ -114,6 +132,16 @@ impl Version {
     /// Whether there was no state at all, as opposed to one that could not be read.
     pub fn is_wiped(&self) -> bool {
         matches!(self.status, Status::Deleted | Status::Empty)
+    }
+
+    /// Whether somebody deleted it from the source.
+    pub fn is_deleted_by_hand(&self) -> bool {
+        self.departure.is_some_and(|departure| departure.manner != Leaving::Expired)
+    }
+
+    /// The same, for a version with content. To delete a delete marker is to bring the state back.
+    pub fn is_purged(&self) -> bool {
+        self.is_deleted_by_hand() && self.status != Status::Deleted
     }
 
     pub fn operation_is(&self, operation: Operation) -> bool {
@@ -136,6 +164,23 @@ impl Version {
     }
 }
 
+/// The version that the source gives now. There is none if the whole key is gone.
+pub fn current_version(versions: &[Version]) -> Option<usize> {
+    if versions.last()?.departure.is_some_and(|departure| departure.manner == Leaving::Withdrawn) {
+        return versions.iter().rposition(|version| version.departure.is_none());
+    }
+    Some(versions.len() - 1)
+}
+
+/// Whether the version before it had been deleted when it was written, so that it starts from an older one.
+pub fn follows_withdrawal(versions: &[Version], at: usize) -> bool {
+    let Some(previous) = at.checked_sub(1).map(|previous| &versions[previous]) else { return false };
+    let Some(departure) = previous.departure.filter(|_| previous.is_purged()) else { return false };
+    let went_with_it = versions[at].departure.is_some_and(|own| own.noticed == departure.noticed);
+    let repeats_a_serial = versions[at].serial_step(previous).is_some_and(|step| step <= 0);
+    !went_with_it && (departure.manner == Leaving::Withdrawn || repeats_a_serial)
+}
+
 /// The last readable version before `at`.
 pub fn previous_readable(versions: &[Version], at: usize) -> Option<usize> {
     versions[..at].iter().rposition(Version::is_readable)
@@ -149,7 +194,8 @@ pub fn follows_gap(versions: &[Version], index: usize) -> bool {
     };
     let skips_serials = version.serial_step(&versions[previous]).is_some_and(|step| step > 1)
         && !version.operation_is(Operation::StatePush);
-    previous + 1 < index || skips_serials || !version.shares_lineage(&versions[previous])
+    let is_unrelated = !version.shares_lineage(&versions[previous]) || follows_withdrawal(versions, index);
+    previous + 1 < index || skips_serials || is_unrelated
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -93,6 +93,10 @@ impl Store {
         self.one(&format!("{ORIGIN} WHERE url = ?"), [url], origin)
     }
 
+    pub fn origins_starting(&self, url_prefix: &str) -> Result<Vec<Origin>> {
+        self.all(&format!("{ORIGIN} WHERE url >= ?1 AND url < ?1 || char(1114111)"), [url_prefix], origin)
+    }
+
     pub fn origins(&self, state: i64) -> Result<Vec<Origin>> {
         self.all(&format!("{ORIGIN} WHERE state = ? ORDER BY id"), [state], origin)
     }

@@ -48,6 +48,7 @@ impl Store {
         for (subject, sql) in [
             (Subject::Version, "SELECT id FROM versions WHERE state = ? AND status != 'pending'"),
             (Subject::Original, "SELECT version FROM originals JOIN versions v ON v.id = version WHERE v.state = ?"),
+            (Subject::Departure, "SELECT version FROM departures WHERE state = ?"),
             (Subject::Lock, "SELECT id FROM locks WHERE state = ? AND is_read"),
             (Subject::Acknowledgement, "SELECT id FROM acknowledgements WHERE state = ?"),
         ] {
@@ -72,7 +73,11 @@ impl Store {
         let sql = "DELETE FROM sources WHERE spec ->> 'url' IN (SELECT spec ->> 'url' FROM origins WHERE state = ?1
                                                             EXCEPT SELECT spec ->> 'url' FROM origins WHERE state != ?1)";
         self.run(sql, [state.row])?;
-        self.run("DELETE FROM originals WHERE version IN (SELECT id FROM versions WHERE state = ?)", [state.row])?;
+        for table in ["originals", "schema_versions"] {
+            let sql = format!("DELETE FROM {table} WHERE version IN (SELECT id FROM versions WHERE state = ?)");
+            self.run(&sql, [state.row])?;
+        }
+        self.run("DELETE FROM departures WHERE state = ?", [state.row])?;
         for table in ["changes", "names", "revisions", "bodies"] {
             self.run(
                 &format!("DELETE FROM {table} WHERE object IN (SELECT id FROM objects WHERE state = ?)"),

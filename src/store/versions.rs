@@ -36,6 +36,7 @@ fn version(row: &Row) -> rusqlite::Result<Version> {
             operation: row.get(25)?,
             lock: row.get(26)?,
         },
+        departure: None,
     })
 }
 
@@ -46,7 +47,11 @@ impl Store {
                           serial, lineage, terraform_version, resources, added, changed, removed, noise, after_gap,
                           actor, actor_basis, actor_candidates, principal, operation, lock
                    FROM versions WHERE state = ? ORDER BY position";
-        self.all(sql, [state], version)
+        let (mut versions, departures) = (self.all(sql, [state], version)?, self.departures(state)?);
+        for version in &mut versions {
+            version.departure = departures.get(&version.row).copied();
+        }
+        Ok(versions)
     }
 
     /// Whether the state has a version, a lock or evidence in the period.
@@ -86,6 +91,7 @@ impl Store {
             counts: Counts::default(),
             after_gap: false,
             writer: Writer::default(),
+            departure: None,
         })
     }
 

@@ -146,6 +146,11 @@ impl Address {
     }
 
     /// The module calls that lead to it, from the root.
+    /// The start of its type, which is the provider's name by convention.
+    pub fn provider(&self) -> &str {
+        self.kind().split('_').next().unwrap_or_default()
+    }
+
     pub fn modules(&self) -> &Modules {
         &self.0.0.modules
     }

@@ -45,13 +45,15 @@ pub struct Marked {
     pub address: Address,
     pub instance: Instance,
     pub marks: Vec<Path>,
+    /// Only state format 4 is asked for it.
+    pub schema_version: Option<u32>,
 }
 
 impl Marked {
     pub fn output(name: &str, value: Value, sensitive: bool) -> Self {
         let attributes = Value::Map(Map::from([("value".to_owned(), value)]));
         let marks = sensitive.then(|| Path::default().key("value")).into_iter().collect();
-        Self { address: Address::output(name), instance: Instance { attributes, ..Instance::default() }, marks }
+        Self { address: Address::output(name), instance: Instance { attributes, ..Instance::default() }, marks, schema_version: None }
     }
 
     /// Reads `{name: {value, sensitive}}`. Format 1 has bare strings instead.

@@ -64,5 +64,5 @@ fn instance(address: Address, object: &Value, tainted: bool) -> Marked {
         map.entry("id".into()).or_insert_with(|| id.clone());
     }
     let tainted = tainted || object.get("tainted") == Some(&Value::Bool(true));
-    Marked { address, instance: Instance { attributes, tainted, flat: true }, marks: Vec::new() }
+    Marked { address, instance: Instance { attributes, tainted, flat: true }, marks: Vec::new(), schema_version: None }
 }

@@ -58,6 +58,8 @@ pub struct Object {
     attributes_flat: Value,
     #[serde(default)]
     sensitive_attributes: Value,
+    #[serde(default)]
+    schema_version: Value,
 }
 
 impl Object {
@@ -74,7 +76,8 @@ impl Object {
         };
         let marks = self.sensitive_attributes.items().iter().map(sensitive_path);
         let instance = Instance { attributes, tainted: self.status.as_deref() == Some("tainted"), flat };
-        Ok(Marked { address, instance, marks: marks.collect() })
+        let schema_version = self.schema_version.scalar_text().and_then(|digits| digits.parse().ok());
+        Ok(Marked { address, instance, marks: marks.collect(), schema_version })
     }
 }
 

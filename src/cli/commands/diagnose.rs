@@ -70,7 +70,8 @@ impl Diagnose {
             let history = catalogue.history(state)?;
             let mut diagnosis = diagnose(&history, &context.config.ignore)?;
             coverage.add(&history, &diagnosis, period)?;
-            if let Some(newest) = history.versions.last().filter(|newest| !newest.is_readable() && !newest.is_wiped()) {
+            let current = history.current().map(|at| &history.versions[at]);
+            if let Some(newest) = current.filter(|newest| !newest.is_readable() && !newest.is_wiped()) {
                 context.warn(format!(
                     "the newest version of {} is {}, so what it holds was not checked",
                     state.name(),

@@ -1,15 +1,18 @@
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use clap::Args;
 
 use crate::cli::change_view::unfolded;
 use crate::cli::flags::{self, Sensitive};
-use crate::cli::screen::RED;
+use crate::cli::screen::{RED, Screen};
 use crate::cli::{Context, Exit, args::Format};
 use crate::diff::Change;
-use crate::history::Catalogue;
+use crate::history::{Catalogue, SchemaDowngrade};
 use crate::report::{Document, List, heading, rows};
 use crate::store::Access;
 use crate::terraform::{Address, AddressPattern, Mode, Path};
+use crate::text::some_of;
 
 /// Show what changed between two versions, attribute by attribute
 #[derive(Args)]
@@ -52,6 +55,7 @@ impl Diff {
             history.previous(to)
         };
         let mut changes = history.compare(from, to)?;
+        let mut downgrades = from.map_or(Ok(Vec::new()), |from| history.schema_downgrades(from, to))?;
         if let Some(pattern) = &self.address {
             let mut wanted: foldhash::HashSet<Address> =
                 history.objects(Some(pattern))?.into_iter().map(|object| object.address).collect();
@@ -60,6 +64,7 @@ impl Diff {
                 .filter(|change| change.moved_from.as_ref().is_some_and(|source| wanted.contains(source)));
             wanted.extend(moved.map(|change| change.address.clone()).collect::<Vec<_>>());
             changes.retain(|change| wanted.contains(&change.address));
+            downgrades.retain(|downgrade| wanted.contains(&downgrade.address));
         }
         let all = changes.len();
         changes.retain(|change| self.noise || !change.edit.noise);
@@ -87,7 +92,8 @@ impl Diff {
             Document::of(list)
                 .field("from_version_id", from.map(id))?
                 .field("to_version_id", id(to))?
-                .field("hidden_noise", all - changes.len())
+                .field("hidden_noise", all - changes.len())?
+                .field("schema_downgrades", &downgrades)
         };
         context.emit(document, |screen| {
             from.into_iter().for_each(|from| screen.version("from ", &history, from));
@@ -108,10 +114,31 @@ impl Diff {
             let summary =
                 format!("Resources: {added} added, {} changed, {removed} removed.", signs.len() - added - removed);
             screen.gap();
-            screen.paragraph(0, if changes.is_empty() { "No changes." } else { &summary });
+            show_downgrades(screen, &downgrades);
+            match (changes.is_empty(), downgrades.is_empty()) {
+                (true, true) => screen.paragraph(0, "No changes."),
+                (true, false) => screen.paragraph(0, "No attribute changed."),
+                (false, _) => screen.paragraph(0, &summary),
+            }
             screen.hidden_noise(all - changes.len());
             Ok(())
         })?;
-        Ok(Exit::wrong_if(self.exit_code && !changes.is_empty()))
+        Ok(Exit::wrong_if(self.exit_code && !(changes.is_empty() && downgrades.is_empty())))
+    }
+}
+
+/// One line for each type.
+fn show_downgrades(screen: &mut Screen, downgrades: &[SchemaDowngrade]) {
+    let mut by_type = BTreeMap::<(&str, u32, u32), Vec<&Address>>::new();
+    for SchemaDowngrade { address, before, after } in downgrades {
+        by_type.entry((address.kind(), *before, *after)).or_default().push(address);
+    }
+    for ((_, before, after), addresses) in by_type {
+        let text = format!(
+            "schema_version went down from {before} to {after} in {}. An older provider wrote this version, or somebody \
+             edited or restored it.",
+            some_of(addresses, 3)
+        );
+        screen.line(0, &[(RED, &text)]);
     }
 }

@@ -210,6 +210,7 @@ fn show_run(screen: &mut Screen, history: &History, run: &Run, group: &[Item]) {
             .as_deref()
             .into_iter()
             .chain(gap)
+            .chain(version.is_deleted_by_hand().then_some("was deleted from the source; only this database has it"))
             .for_each(|note| screen.line(10, &[(PLAIN, &" ".repeat(10)), (RED, note)]));
     }
     if let Some(failure) = run.log().and_then(|log| log.failures.first()) {

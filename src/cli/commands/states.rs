@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::cli::{Context, Exit};
 use crate::history::Catalogue;
 use crate::report::{Document, List, rows};
-use crate::store::{Access, State, Version};
+use crate::store::{Access, State, Status, Version, current_version};
 use crate::text::count;
 use crate::time::{Time, describe_duration, parse_age};
 
@@ -42,8 +42,8 @@ impl States {
         let row = |(state, versions): &(&State, Vec<Version>)| {
             let fields = json!({
                 "source": store.origins(state.row)?.first().map(|origin| origin.spec.url.clone()), "key": state.key, "versions": versions.len(),
-                "resources": versions.iter().rfind(|version| version.is_readable()).map(|version| version.resources),
-                "status": versions.last().map(|last| last.status), "first": versions.first().map(|first| first.time),
+                "resources": upto_current(versions).iter().rfind(|version| version.is_readable()).map(|version| version.resources),
+                "status": status(versions), "first": versions.first().map(|first| first.time),
                 "last": versions.last().map(|last| last.time), "gaps": gaps(versions), "last_ingest": state.last_ingest, "stale": is_stale(state),
             });
             Ok(rows::of_state(state, fields))
@@ -57,10 +57,8 @@ impl States {
                 if is_narrow { time.chars().take("2026-03-02".len()).collect() } else { time }
             };
             let row = |(state, versions): &(&State, Vec<Version>)| {
-                let status = versions
-                    .last()
-                    .filter(|last| !last.is_readable())
-                    .map_or(String::new(), |last| format!(" ({})", last.status));
+                let status = status(versions).filter(|status| *status != Status::Ok);
+                let status = status.map_or(String::new(), |status| format!(" ({status})"));
                 let ingested =
                     state.last_ingest.map_or("never".into(), |last| describe_duration((now - last).max(1000)) + " ago");
                 let name = catalogue.selector(state).to_owned() + &status;
@@ -88,4 +86,14 @@ impl States {
         })?;
         Ok(Exit::wrong_if(self.stale.is_some() && (!listed.is_empty() || all.is_empty())))
     }
+}
+
+/// Without the newest versions, if those were deleted from the source.
+fn upto_current(versions: &[Version]) -> &[Version] {
+    &versions[..current_version(versions).map_or(versions.len(), |current| current + 1)]
+}
+
+fn status(versions: &[Version]) -> Option<Status> {
+    versions.last()?;
+    Some(current_version(versions).map_or(Status::Missing, |current| versions[current].status))
 }

@@ -69,7 +69,9 @@ impl Verify {
         let catalogue = Catalogue::new(&store);
         let states = catalogue.select(&context.states)?;
         let mut found = verify(&store, &states, context.seal_key()?.as_ref(), self.head.as_deref())?;
-        states.iter().filter(|_| self.source).try_for_each(|state| verify_source(&store, state, &mut found))?;
+        for state in states.iter().filter(|_| self.source) {
+            verify_source(&catalogue.history(state)?, &mut found)?;
+        }
         Ok(found)
     }
 
@@ -98,11 +100,13 @@ impl Verify {
             checked += &format!(" Opened {}.", count(found.sealed_checked, "sealed original"));
         }
         if self.source {
-            checked += &format!(
-                " The source has the same bytes for {}; {} expired there.",
-                count(found.source_matched, "version"),
-                found.source_expired
-            );
+            checked += &format!(" The source has the same bytes for {}.", count(found.source_matched, "version"));
+        }
+        if found.source_expired > 0 {
+            checked += &format!(" {} expired there.", count(found.source_expired, "version"));
+        }
+        if found.source_purged > 0 {
+            checked += &format!(" Somebody deleted {} there.", count(found.source_purged, "version"));
         }
         screen.line(0, &[(verdict.0, &verdict.1), (PLAIN, &checked)]);
         found.journal_head.iter().for_each(|head| screen.line(0, &[(DIM, "Journal head: "), (PLAIN, head)]));

@@ -48,7 +48,8 @@ pub fn tell(case: &Case, lost: &LostCreation) -> Finding {
     if run.log.is_some() {
         finding.tell(case.in_run("applied", lost.run, "the creation began, and did not finish".into()));
     }
+    finding.losses = lost.unfinished.iter().map(|address| case.untracked(address, lost.run)).collect();
     finding.advice = Some("The event's response in CloudTrail has the new id. Import it, or delete it by hand.".into());
-    finding.next = Some(case.tfhist(&["log", "--since", &run.started.whole_seconds().to_string()]));
+    finding.next = Some(case.log_command(run));
     finding
 }

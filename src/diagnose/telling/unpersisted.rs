@@ -8,12 +8,12 @@ use super::ending::{reopen_for_the_rest, tell_end, tell_readings};
 use super::outline::{other_resources, outline, side_effects};
 use crate::correlate::{Position, Run};
 use crate::diagnose::case::Case;
-use crate::diagnose::command::Command;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Severity};
-use crate::diagnose::folding::{Incident, Strand};
+use crate::diagnose::folding::Incident;
+use crate::diagnose::lost::refusal_as_existing;
 use crate::terraform::Value;
 use crate::time::Window;
-use crate::timeline::{About, Divergence, Fact, FactKind, Fate, Unit};
+use crate::timeline::{About, Confidence, Divergence, Fact, FactKind, Fate, Unit};
 
 pub fn tell(case: &Case, incident: &Incident) -> Finding {
     let main = incident.main();
@@ -37,7 +37,7 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
             Some("Run `terraform apply -refresh-only`, so that the state and its outputs catch up.".into());
     }
     if is_creation {
-        tell_creation(case, &mut finding, main, run);
+        tell_creation(case, &mut finding, incident, run);
     } else if found.unit == Unit::Existence {
         finding.summary = format!("An apply destroyed this resource, but the state kept it {}.", finding.lasted());
         tell_attempt(case, &mut finding, found, "the deletion");
@@ -46,7 +46,9 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
         tell_update(case, &mut finding, incident, run);
     }
     finding.summary += &other_resources(&finding, address, "The same happened in that run to");
-    finding.summary += &doubt(main);
+    if finding.confidence == main.confidence {
+        finding.summary += &doubt(main);
+    }
     let rest = reopen_for_the_rest(&mut finding, incident);
     finding.summary += &rest;
     finding
@@ -93,9 +95,11 @@ fn tell_update(case: &Case, finding: &mut Finding, incident: &Incident, run: &Ru
     }
 }
 
-fn tell_creation(case: &Case, finding: &mut Finding, main: Strand, run: &Run) {
+fn tell_creation(case: &Case, finding: &mut Finding, incident: &Incident, run: &Run) {
+    let main = incident.main();
     let (address, found) = (main.address(), main.first);
-    let id = run.log().and_then(|log| log.mentions.get(address)).and_then(|mention| mention.id.as_str());
+    let loss = case.untracked(address, found.origin().slot.run);
+    let id = loss.id.as_deref();
     let named = id.map_or(String::new(), |id| format!(" as {id}"));
     finding.summary = format!("An apply created this resource{named}, and the state that it left does not have it.");
     tell_attempt(case, finding, found, "the creation");
@@ -107,6 +111,10 @@ fn tell_creation(case: &Case, finding: &mut Finding, main: Strand, run: &Run) {
     if let Some(later) = main.chronicle.facts.iter().find(is_later_failure) {
         finding.tell(case.at_fact("failed", later, "a later run failed on it"));
     }
+    if refusal_as_existing(main.chronicle, found.origin()).is_some() {
+        finding.confidence = Confidence::Confirmed;
+        finding.summary += " The next creation was told that it already exists.";
+    }
     let held =
         finding.resolved.as_ref().and_then(|version| main.chronicle.resource.instance(case.recorded, version.at));
     if held.is_some_and(|held| id.is_some_and(|id| held.attributes.text_of("id") != Some(id))) {
@@ -117,8 +125,11 @@ fn tell_creation(case: &Case, finding: &mut Finding, main: Strand, run: &Run) {
     }
     if finding.status != FindingStatus::Resolved {
         finding.summary += " It probably exists, unmanaged.";
-        finding.would_settle = Some(Command::new(&["terraform", "import", address.as_str(), id.unwrap_or("ID")]));
-        finding.advice = Some("Import it, which fails if it does not exist; or delete it by hand.".into());
+        finding.would_settle = None;
+        finding.advice = Some("Try to import it, which fails if it does not exist. Or delete it by hand.".into());
+        let others = incident.strands.iter().filter(|strand| strand.first.unit == Unit::Existence);
+        let lost = others.filter(|strand| strand.last.end().is_none() || strand.is_of_same_resource(&main));
+        finding.losses = lost.map(|strand| case.untracked(strand.address(), strand.first.origin().slot.run)).collect();
     }
-    finding.next = Some(case.tfhist(&["log", "--since", &run.started.whole_seconds().to_string()]));
+    finding.next = Some(case.log_command(run));
 }

@@ -4,7 +4,7 @@
 
 use crate::correlate::Position;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, Kind, Severity};
+use crate::diagnose::finding::{Finding, FindingStatus, Kind, Remedy, Severity};
 use crate::store::Status;
 use crate::text::count;
 use crate::timeline::Confidence;
@@ -34,10 +34,10 @@ fn describe(case: &Case, at: Position) -> Finding {
     }
     finding.summary =
         format!("The state was {verb} while it tracked {resources}, and there was none {}.", finding.lasted());
-    if held != Some(0) {
-        finding.advice =
-            Some("Terraform no longer knows those resources. Compare the last good version with what exists.".into());
+    if let Some(good) = good.filter(|_| held != Some(0) && finding.status != FindingStatus::Resolved) {
+        finding.remedy = Remedy::Restore(good);
+        finding.advice = Some("Do not apply: Terraform would create everything again. Restore the state first.".into());
     }
-    finding.next = good.map(|good| case.export_command(good));
+    finding.next = good.map(|good| case.tfhist(&["show", "--at", &case.short_id(good)]));
     finding
 }

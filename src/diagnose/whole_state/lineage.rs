@@ -4,7 +4,8 @@
 
 use crate::correlate::Position;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, Kind, Severity};
+use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
+use crate::diagnose::losses::with_ids;
 use crate::text::count;
 use crate::timeline::Confidence;
 
@@ -27,6 +28,8 @@ pub fn detect(case: &Case) -> Vec<Finding> {
         if let Some(back) = lineages[index + 1..].iter().find(|later| later.name == old.name) {
             case.resolve(&mut finding, back.at, "the earlier lineage came back");
             returns.push(back.at);
+        } else {
+            tell_losses(case, &mut finding, old.at, new.at);
         }
         findings.push(finding);
     }
@@ -47,8 +50,26 @@ fn describe(case: &Case, old: Lineage, new: Lineage) -> Finding {
     finding.caused_by_principal = case.versions[new.at].writer.principal.clone();
     case.tell_last_good(&mut finding, format!("lineage {}", old.name));
     finding.tell(case.at_write("replaced", new.at, &format!("lineage {}", new.name)));
-    if !was_empty {
-        finding.advice = Some("Whatever only the old state tracked may still exist, unmanaged.".into());
-    }
     finding
+}
+
+/// A migration, and an import after a deletion, give a new lineage to the same objects.
+fn tell_losses(case: &Case, finding: &mut Finding, old: Position, new: Position) {
+    if finding.severity == Severity::Low {
+        return;
+    }
+    if case.versions[old].is_readable() && case.versions[new].is_readable() {
+        if let Some(back) = case.note_losses(finding, case.losses_between(old, new), new) {
+            if back == new {
+                finding.severity = Severity::Low;
+                finding.summary = "The state has a new lineage, and still tracks every object that it tracked before.".into();
+            }
+            return case.resolve(finding, back, "it tracks every object of the old state");
+        }
+        finding.summary += &format!(" It does not track {}.", with_ids(&finding.losses));
+    }
+    if case.versions[old].is_readable() {
+        finding.remedy = Remedy::Restore(old);
+    }
+    finding.advice = Some("Whatever only the old state tracked may still exist, unmanaged.".into());
 }

@@ -6,19 +6,21 @@ use super::overwrite::confidence_in_order;
 use crate::correlate::{Position, Span};
 use crate::diagnose::case::Case;
 use crate::diagnose::command::Command;
-use crate::diagnose::finding::{Finding, Kind, Severity};
+use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
+use crate::diagnose::joining::join;
+use crate::diagnose::losses::{drops_an_object, with_ids};
 use crate::diff::{Action, Change, Edit};
+use crate::terraform::Address;
 use crate::timeline::Confidence;
 
-/// One finding for each resource whose change the version at `at` dropped.
-pub fn describe(case: &Case, at: Position, lost: Position) -> Vec<Finding> {
+/// Of what the version at `at` dropped.
+pub fn describe(case: &Case, at: Position, lost: Position) -> Finding {
     let is_parent = |other: &Position| {
         let other = &case.versions[*other];
         other.is_readable() && case.versions[at].serial_step(other).is_some_and(|step| step > 0)
     };
     let Some(parent) = case.recorded.positions().take_while(|other| *other < lost).filter(is_parent).last() else {
-        let outcome = "The version that both started from is not known, so neither is what was lost.";
-        return vec![unexplained(case, lost, at, Severity::High, Confidence::Likely, outcome)];
+        return without_parent(case, lost, at);
     };
     let changes = case.changes_at(at).iter().map(|changed| &changed.change);
     let dropped: Vec<&Change> = changes
@@ -26,9 +28,25 @@ pub fn describe(case: &Case, at: Position, lost: Position) -> Vec<Finding> {
         .collect();
     if dropped.is_empty() {
         let outcome = "No resource's change was dropped, so it may be an edit by hand.";
-        return vec![unexplained(case, lost, at, Severity::Low, Confidence::Possible, outcome)];
+        return unexplained(case, lost, at, Severity::Low, Confidence::Possible, outcome);
     }
-    dropped.chunk_by(|a, b| a.address == b.address).map(|dropped| of_resource(case, dropped, lost, at)).collect()
+    let of_each = dropped.chunk_by(|a, b| a.address == b.address).map(|dropped| of_resource(case, dropped, lost, at));
+    join(of_each.collect(), "It also dropped what that version knew of")
+}
+
+fn without_parent(case: &Case, lost: Position, at: Position) -> Finding {
+    let losses = case.losses_between(lost, at);
+    let outcome = match &losses[..] {
+        [] => "The version that both started from is not known, so neither is what was lost.".into(),
+        _ => format!("That dropped {}, which probably still exists.", with_ids(&losses)),
+    };
+    let mut finding = unexplained(case, lost, at, Severity::High, Confidence::Likely, &outcome);
+    finding.addresses = losses.iter().map(|loss| loss.address.clone()).collect();
+    finding.address = Address::common_parent(&finding.addresses);
+    if let Some(back) = case.note_losses(&mut finding, losses, at).filter(|back| *back > at) {
+        case.resolve(&mut finding, back, "what was dropped is back");
+    }
+    finding
 }
 
 /// Whether the change takes back something that was written in `overwritten`.
@@ -41,7 +59,7 @@ fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -
     let (action, address) = (dropped[0].action, &dropped[0].address);
     let mut finding = case.finding(Kind::LostUpdate, Severity::High, confidence_in_order(case, at), at);
     let edits: Vec<&Edit> = dropped.iter().map(|change| &change.edit).filter(|edit| !edit.path.is_empty()).collect();
-    let (was, is, outcome, end);
+    let (was, is, mut outcome, end);
     if let Some(main) = edits.first().filter(|_| action == Action::Update) {
         case.about_edits(&mut finding, address, &edits, lost);
         finding.state_value = main.after.clone();
@@ -52,7 +70,13 @@ fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -
     } else {
         finding.about_resource(address);
         [was, is, outcome] = words_for_whole_resource(action).map(str::to_owned);
-        end = case.next_change(address, at);
+        if dropped.iter().any(|change| drops_an_object(change)) {
+            let loss = case.loss_of(address, lost);
+            outcome += &loss.id.as_ref().map_or(String::new(), |id| format!(" (the lost id is {id})"));
+            end = case.note_losses(&mut finding, vec![loss], at);
+        } else {
+            end = case.next_change(address, at);
+        }
     }
     finding.summary = format!(
         "A run overwrote version {} without having read it, {outcome}. One of the two writers ignored the lock, or there was none.",
@@ -60,12 +84,14 @@ fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -
     );
     finding.tell(case.at_write("last good", lost, &was));
     finding.tell(case.at_write("overwrote", at, &is));
-    if let Some(end) = end {
-        case.resolve(&mut finding, end, "written again");
+    match end {
+        Some(end) => case.resolve(&mut finding, end, "written again"),
+        None => {
+            finding.remedy = Remedy::Refresh { overwritten: lost };
+            finding.advice = Some("Refresh the state, and put back whatever was dropped.".into());
+        }
     }
     finding.would_settle = Some(case.refresh_command(address));
-    finding.advice = Some("Refresh, and import whatever was dropped.".into());
-    finding.next = Some(case.export_command(lost));
     finding
 }
 

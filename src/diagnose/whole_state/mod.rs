@@ -1,35 +1,57 @@
 //! The detectors for what happens to a state, or to its objects, as a whole. They need no evidence.
 
+mod content_swap;
 mod deleted;
 mod lineage;
 mod lost_update;
-mod mass_removal;
 mod overwrite;
 mod partial_apply;
+mod purged;
 mod rollback;
+mod shared_key;
 
 use std::collections::BTreeSet;
 
 use super::case::Case;
 use super::finding::Finding;
 use crate::correlate::Position;
+use crate::store::follows_withdrawal;
+use crate::timeline::Confidence;
 use overwrite::Overwrite;
+pub use purged::{Effect, Purge};
 
-/// Also returns the versions that a rollback or a lost update wrote. Those are told once, and not as what they changed.
-pub fn detect(case: &Case) -> (Vec<Finding>, BTreeSet<Position>) {
+pub struct Detected {
+    pub findings: Vec<Finding>,
+    /// The versions that are told once and as a whole, and not as what they changed.
+    pub told: BTreeSet<Position>,
+    pub purges: Vec<Purge>,
+}
+
+pub fn detect(case: &Case) -> Detected {
     let mut findings = deleted::detect(case);
     findings.extend(lineage::detect(case));
-    let mut overwrites = BTreeSet::new();
-    for (at, overwrite) in overwrite::find(case) {
-        overwrites.insert(at);
-        match overwrite {
-            Overwrite::Rollback { restored, confidence } => {
-                findings.push(rollback::describe(case, at, restored, confidence))
-            }
-            Overwrite::LostUpdate { lost } => findings.extend(lost_update::describe(case, at, lost)),
-        }
+    let purges = purged::find(case);
+    findings.extend(purges.iter().filter_map(|purge| purged::describe(case, purge)));
+    let mut told: BTreeSet<Position> = case.recorded.positions().filter(|at| follows_withdrawal(case.versions, at.0)).collect();
+
+    let (proven_swaps, possible_swaps): (Vec<_>, Vec<_>) =
+        content_swap::find(case).into_iter().partition(|swap| swap.confidence > Confidence::Possible);
+    for swap in proven_swaps.iter().filter(|swap| told.insert(swap.at)) {
+        findings.push(content_swap::describe(case, swap));
     }
-    findings.extend(mass_removal::detect(case, &overwrites));
-    findings.extend(partial_apply::detect(case, &overwrites));
-    (findings, overwrites)
+    for (at, overwrite) in overwrite::find(case).into_iter().filter(|(at, _)| told.insert(*at)) {
+        findings.push(match overwrite {
+            Overwrite::Rollback { restored, confidence } => rollback::describe(case, at, restored, confidence),
+            Overwrite::LostUpdate { lost } => lost_update::describe(case, at, lost),
+        });
+    }
+    for series in shared_key::find(case, &told) {
+        told.extend(series.iter().flat_map(|switch| &switch.run.wrote));
+        findings.push(shared_key::describe(case, &series));
+    }
+    for swap in possible_swaps.iter().filter(|swap| told.insert(swap.at)) {
+        findings.push(content_swap::describe(case, swap));
+    }
+    findings.extend(partial_apply::detect(case, &told));
+    Detected { findings, told, purges }
 }

@@ -2,13 +2,14 @@
 //!
 //! `terraform taint` is innocent, and so is an object that is in that condition only in the middle of a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::correlate::{Position, Span, VersionChange};
 use crate::diagnose::case::Case;
 use crate::diagnose::command::Command;
 use crate::diagnose::finding::{Finding, Kind, Severity};
+use crate::diagnose::joining::join;
 use crate::diff::Action;
 use crate::evidence::StepResult;
 use crate::terraform::{Address, Operation};
@@ -17,7 +18,7 @@ use crate::timeline::{About, Confidence, Fact, FactKind, Fate};
 use crate::tolerances::USUAL_RUN;
 
 pub fn detect(case: &Case, overwrites: &BTreeSet<Position>) -> Vec<Finding> {
-    let (mut findings, mut told) = (Vec::new(), Vec::<(Address, Span)>::new());
+    let (mut by_run, mut told) = (BTreeMap::<(Position, Action), Vec<Finding>>::new(), Vec::<(Address, Span)>::new());
     let changes = case.all_changes().flat_map(|(_, changes)| changes);
     for mark in changes.filter(|changed| matches!(changed.change.action, Action::Taint | Action::Depose)) {
         let (address, run) = (mark.change.address.with_deposed(None), case.runs.writer_of(mark.at));
@@ -28,11 +29,11 @@ pub fn detect(case: &Case, overwrites: &BTreeSet<Position>) -> Vec<Finding> {
         let has_succeeded = run.whole_log().is_some() && !run.has_failed();
         let outlasts_run = end.is_none_or(|end| end > last);
         if outlasts_run && !is_told && !has_succeeded && !is_by_hand(case, mark) {
-            findings.push(describe(case, mark, &address, last, end));
+            by_run.entry((last, mark.change.action)).or_default().push(describe(case, mark, &address, last, end));
             told.push((address, Span { from: mark.at, until: end }));
         }
     }
-    findings
+    by_run.into_values().map(|findings| join(findings, "The same happened in that run to")).collect()
 }
 
 /// With no lock to say so, a taint that is the only change to an object is taken for `terraform taint`.

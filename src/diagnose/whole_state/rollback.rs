@@ -5,7 +5,8 @@
 use crate::correlate::{Position, VersionChange};
 use crate::diagnose::case::Case;
 use crate::diagnose::command::Command;
-use crate::diagnose::finding::{Finding, FindingStatus, Kind, Severity};
+use crate::diagnose::finding::{Finding, FindingStatus, Kind, Loss, Remedy, Severity};
+use crate::diagnose::losses::{drops_an_object, with_ids};
 use crate::diff::Action;
 use crate::terraform::Address;
 use crate::text::{count, some_of};
@@ -38,21 +39,27 @@ pub fn describe(case: &Case, at: Position, restored: Option<Position>, confidenc
     case.tell_last_good(&mut finding, "the content that was overwritten".into());
     finding.tell(case.at_write("restored", at, "older content"));
 
+    let created = undone.iter().filter(|changed| changed.change.action == Action::Delete && drops_an_object(&changed.change));
+    let losses: Vec<Loss> = created.map(|changed| case.loss_of(&changed.change.address, good)).collect();
+    if !losses.is_empty() {
+        finding.summary += &format!(" It dropped {}.", with_ids(&losses));
+    }
+    let back = case.note_losses(&mut finding, losses, at);
     let rewrites: Vec<Position> = undone.iter().filter_map(|changed| written_again(case, changed)).collect();
     let next = case.recorded.positions().skip(at.next().0).find(|later| case.versions[*later].is_readable());
-    if rewrites.len() == undone.len() {
-        if let Some(end) = rewrites.into_iter().max().or(next) {
+    if rewrites.len() == undone.len() && back.is_some() {
+        if let Some(end) = rewrites.into_iter().max().or(next).max(back.filter(|back| *back > at)) {
             case.resolve(&mut finding, end, "everything that was undone had been written again");
         }
-    } else if !rewrites.is_empty() {
+    } else if !rewrites.is_empty() && back.is_some() {
         // A later run's refresh may have found the other restored values to be right.
         finding.status = FindingStatus::Unknown;
     }
     finding.would_settle = Some(Command::new(&["terraform", "plan", "-refresh-only"]));
-    finding.advice = Some(
-        "Until a refresh, the state can be behind reality; resources created in between are no longer tracked.".into(),
-    );
-    finding.next = Some(case.export_command(good));
+    if finding.status != FindingStatus::Resolved {
+        finding.remedy = Remedy::Refresh { overwritten: good };
+        finding.advice = Some("Until it is refreshed and what it lost is put back, the state is behind reality.".into());
+    }
     finding.addresses = addresses;
     finding
 }

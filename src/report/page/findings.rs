@@ -29,6 +29,7 @@ pub struct Card<'a> {
     acknowledgement: Option<&'a Acknowledgement>,
     advice: Option<&'a str>,
     would_settle: Option<&'a Command>,
+    recover: Option<&'a Command>,
     next: Option<&'a Command>,
 }
 
@@ -76,6 +77,7 @@ impl<'a> Card<'a> {
             acknowledgement: finding.acknowledgement.as_ref(),
             advice: finding.advice.as_deref().filter(|_| needs_advice),
             would_settle: finding.would_settle.as_ref(),
+            recover: finding.recover.as_ref(),
             next: finding.next.as_ref(),
         }
     }

@@ -1,0 +1,84 @@
+//! An `unpersisted` object whose creation failed, and which the next creation then found to exist.
+
+use std::rc::Rc;
+
+use crate::correlate::Position;
+use crate::diagnose::case::Case;
+use crate::diagnose::finding::{Finding, Kind, Severity};
+use crate::evidence::{StepResult, Verb, id_of_existing, says_it_exists};
+use crate::timeline::{About, Cause, Chronicle, Confidence, Fact, Unit};
+
+pub fn is_refused_as_existing(fact: &Fact) -> bool {
+    let step = fact.step().filter(|step| step.verb == Verb::Create && fact.about == About::Resource);
+    step.and_then(|step| step.error.as_deref()).is_some_and(says_it_exists)
+}
+
+/// The next attempt to create it after `creation`, if that was told that it exists.
+pub fn refusal_as_existing<'a>(chronicle: &'a Chronicle, creation: &Fact) -> Option<&'a Rc<Fact>> {
+    let next = creations(chronicle).find(|later| later.slot.run > creation.slot.run)?;
+    is_refused_as_existing(next).then_some(next)
+}
+
+fn creations(chronicle: &Chronicle) -> impl Iterator<Item = &Rc<Fact>> {
+    let is_creation =
+        |fact: &&Rc<Fact>| fact.about == About::Resource && fact.step().is_some_and(|step| step.verb == Verb::Create);
+    chronicle.facts.iter().filter(is_creation)
+}
+
+pub fn detect(case: &Case) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for chronicle in case.timelines.chronicles() {
+        for attempt in creations(chronicle).filter(|attempt| left_no_trace(case, chronicle, attempt)) {
+            if let Some(refusal) = refusal_as_existing(chronicle, attempt) {
+                findings.push(describe(case, chronicle, attempt, refusal));
+            }
+        }
+    }
+    findings
+}
+
+/// It did not finish, the state did not take it, and no other finding tells of it.
+fn left_no_trace(case: &Case, chronicle: &Chronicle, attempt: &Fact) -> bool {
+    let run = attempt.slot.run;
+    let is_held = case.runs[run].after().is_some_and(|at| chronicle.resource.instance(case.recorded, at).is_some());
+    let is_told = chronicle.divergences.iter().any(|found| {
+        found.unit == Unit::Existence && found.cause == Cause::Unpersisted && found.origin().slot.run == run
+    });
+    let address = chronicle.address_for(attempt);
+    let is_told_by_calls =
+        case.timelines.lost_creations.iter().any(|lost| lost.run == run && lost.unfinished.contains(address));
+    let is_unfinished = attempt.step().is_some_and(|step| step.result != StepResult::Done);
+    is_unfinished && !is_refused_as_existing(attempt) && !is_held && !is_told && !is_told_by_calls
+}
+
+fn describe(case: &Case, chronicle: &Chronicle, attempt: &Fact, refusal: &Fact) -> Finding {
+    let (address, run) = (chronicle.address_for(attempt), &case.runs[attempt.slot.run]);
+    let at = run.after().unwrap_or(Position::FIRST);
+    // A creation that was refused access made nothing, so somebody else may have made it since.
+    let was_denied = run.log().and_then(|log| log.failure_of(address)).is_some_and(|error| error.is_refusal_of_access());
+    let confidence = if was_denied { Confidence::Possible } else { Confidence::Likely };
+    let mut finding = case.finding(Kind::Unpersisted, Severity::High, confidence, at);
+    finding.about_resource(address);
+    finding.began = attempt.window;
+    finding.last_good = run.base.map(|base| case.version(base));
+    finding.caused_by = run.actor().filter(|_| !was_denied).map(str::to_owned);
+    (finding.caused_by_principal, finding.recorded_by) = (None, None);
+    finding.summary = "An apply did not finish creating this resource, and the next one was told that it already exists. \
+                       The first probably created it, and the state does not have it."
+        .into();
+    finding.tell(case.at_fact("failed", attempt, "the creation did not finish"));
+    finding.tell(case.at_fact("failed", refusal, "the next creation failed"));
+    let mut loss = case.untracked(address, attempt.slot.run);
+    loss.id = refusal.step().and_then(|step| id_of_existing(step.error.as_deref()?)).map(str::to_owned);
+    // Whatever comes to the address next was imported, or created after the old object was deleted.
+    let later = chronicle.resource.revisions(case.recorded).into_iter().filter(|later| Some(*later) > refusal.base);
+    match later.into_iter().find(|later| chronicle.resource.instance(case.recorded, *later).is_some()) {
+        Some(back) => case.resolve(&mut finding, back, "the state has the resource"),
+        None => {
+            finding.losses.push(loss);
+            finding.advice = Some("It exists outside the state, so import it, or delete it by hand.".into());
+        }
+    }
+    finding.next = Some(case.log_command(run));
+    finding
+}

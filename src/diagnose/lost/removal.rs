@@ -1,0 +1,209 @@
+//! Decides what became of each object that a run took out of the state. `docs/findings.md` has the table.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::half_created::is_refused_as_existing;
+use crate::correlate::{Position, Run, RunIndex, Span};
+use crate::diagnose::case::Case;
+use crate::diagnose::finding::Loss;
+use crate::diagnose::losses::drops_an_object;
+use crate::diff::Action;
+use crate::evidence::{Failure, StepResult, Verb};
+use crate::terraform::{Address, Operation, Value};
+use crate::timeline::{Cause, Doubt, Fact, FactKind, Fate, Told, Unit};
+use crate::tolerances::{HANDOVER, MANY_RESOURCES};
+
+/// The surest come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// A later creation was told that it already exists.
+    StillExists,
+    /// A refresh that was refused access dropped all that its provider has.
+    Unreadable,
+    /// `state rm` took it with many others.
+    RemovedInBulk,
+    /// `state rm` took it, and the next plan wants to create it.
+    StillConfigured,
+    /// A creation took its address, in a run that refreshed others and did not know of it.
+    Displaced,
+    /// The same, where a refresh that nobody saw may have found it deleted.
+    PerhapsDisplaced,
+    /// Nothing shows how it left, or that it was not meant to, but a plan wants to create it.
+    PerhapsStillConfigured,
+    Unexplained,
+}
+
+pub struct Removal<'a> {
+    pub loss: Loss,
+    /// The first version without it.
+    pub at: Position,
+    pub verdict: Verdict,
+    /// The first plan or step that sets out to create it again, or the step that was told that it exists.
+    pub creation: Option<&'a Rc<Fact>>,
+}
+
+/// Those of the run's that nothing accounts for. `told` are the versions that another finding is about.
+pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, told: &BTreeSet<Position>) -> Vec<Removal<'a>> {
+    let run = &case.runs[index];
+    let (mut left, mut found) = (Vec::new(), Vec::new());
+    for changed in run.wrote.iter().filter(|at| !told.contains(at)).flat_map(|at| case.changes_at(*at)) {
+        let (address, at) = (&changed.change.address, changed.at);
+        let Some(good) = case.recorded.previous(at).filter(|_| drops_an_object(&changed.change)) else { continue };
+        let removal = |verdict| Removal { loss: case.loss_of(address, good), at, verdict, creation: None };
+        // A slow replacement is absent from the versions that are written in the middle of it.
+        let rest_of_run = Span::after(at, run.after().unwrap_or(at));
+        if changed.change.action == Action::Replace {
+            found.extend(displacement(case, index, address, at).map(removal));
+        } else if case.changes_in(address, rest_of_run).is_empty() {
+            left.push(removal(Verdict::Unexplained));
+        }
+    }
+    found.retain(|removal| case.return_of(&removal.loss, removal.at) != Some(removal.at));
+    let number = left.len();
+    left.retain(|removal| !was_destroyed(case, index, removal) && !went_to_another_state(case, removal));
+    mark_unreadable(case, run, &mut left);
+    left.retain(|removal| removal.verdict == Verdict::Unreadable || !was_found_gone(case, index, removal));
+
+    let is_state_rm = run.is(Operation::StateRm);
+    // CloudTrail's table has only some types, so an apply that destroyed most of them is taken to have destroyed all.
+    let looks_like_destroy = !is_state_rm && (left.len() * 2 < number || (run.is(Operation::Apply) && number == 1));
+    let is_bulk = is_state_rm && left.len() >= MANY_RESOURCES;
+    for mut removal in left {
+        if is_bulk {
+            removal.verdict = Verdict::RemovedInBulk;
+        } else if removal.verdict == Verdict::Unexplained {
+            judge_by_what_followed(case, index, &mut removal);
+        }
+        if removal.verdict != Verdict::Unexplained || !looks_like_destroy {
+            found.push(removal);
+        }
+    }
+    found
+}
+
+fn facts_of<'a>(case: &Case<'a>, address: &Address, at: Position) -> &'a [Rc<Fact>] {
+    case.timelines.chronicle_of(address, at).map_or(&[], |chronicle| &chronicle.facts)
+}
+
+/// A `removed` block forgets on purpose, and counts too.
+fn was_destroyed(case: &Case, run: RunIndex, removal: &Removal) -> bool {
+    let planner = case.runs.planner_of(run);
+    facts_of(case, &removal.loss.address, removal.at).iter().any(|fact| {
+        let is_call = fact.kind == FactKind::Tried(Fate::Worked) && fact.value == Told::Value(Value::Null);
+        let is_step = fact.step().is_some_and(|step| matches!(step.verb, Verb::Delete | Verb::Forget));
+        let is_planned = matches!(fact.value, Told::Change(Verb::Delete | Verb::Forget | Verb::Replace));
+        (fact.slot.run == run && (is_call || is_step)) || (fact.slot.run == planner && is_planned)
+    })
+}
+
+/// That is told as `out-of-band`.
+fn was_found_gone(case: &Case, run: RunIndex, removal: &Removal) -> bool {
+    is_known_to_be_gone(case, run, &removal.loss.address, removal.at)
+}
+
+fn is_known_to_be_gone(case: &Case, run: RunIndex, address: &Address, at: Position) -> bool {
+    let Some(chronicle) = case.timelines.chronicle_of(address, at) else { return false };
+    let mut deletions = chronicle.divergences.iter().filter(|found| found.unit == Unit::Existence);
+    deletions.any(|found| {
+        let is_ended_by_run = found.end().is_some_and(|end| end.slot.run == run);
+        found.recorded_in == Some(at) || (found.cause == Cause::Outside && is_ended_by_run)
+    })
+}
+
+/// Two states can use one name, so the other must have got its object at about the time that this one lost it.
+fn went_to_another_state(case: &Case, removal: &Removal) -> bool {
+    let Some(id) = &removal.loss.id else { return false };
+    let left = case.versions[removal.at].time;
+    let arrivals = case.history.store.arrivals_elsewhere(case.history.state.row, id).unwrap_or_default();
+    arrivals.iter().any(|arrival| {
+        arrival.is_id && arrival.address.kind() == removal.loss.address.kind() && (arrival.time - left).abs() <= HANDOVER
+    })
+}
+
+/// Some providers take "forbidden" for "not found", so an expired token makes a refresh drop all that they have.
+fn mark_unreadable(case: &Case, run: &Run, left: &mut [Removal]) {
+    let Some(after) = run.after() else { return };
+    let mut by_provider = BTreeMap::<String, Vec<&mut Removal>>::new();
+    for removal in left {
+        by_provider.entry(removal.loss.address.provider().to_owned()).or_default().push(removal);
+    }
+    for (provider, removals) in by_provider {
+        let is_kept = |address: &Address| {
+            address.is_managed() && address.provider() == provider && (case.recorded.instance)(address, after).is_some()
+        };
+        let has_deleting_call = removals.iter().any(|removal| was_deleted_by_a_call(case, removal));
+        if refusal_of_access(run, &provider).is_some()
+            && !has_deleting_call
+            && !case.all_changes().any(|(address, _)| is_kept(address))
+        {
+            removals.into_iter().for_each(|removal| removal.verdict = Verdict::Unreadable);
+        }
+    }
+}
+
+fn was_deleted_by_a_call(case: &Case, removal: &Removal) -> bool {
+    let Some(chronicle) = case.timelines.chronicle_of(&removal.loss.address, removal.at) else { return false };
+    chronicle.divergences.iter().any(|found| {
+        let is_sure_call = found.call.is_some() && found.doubt != Some(Doubt::Guessed);
+        found.unit == Unit::Existence && found.recorded_in == Some(removal.at) && is_sure_call
+    })
+}
+
+pub fn refusal_of_access<'a>(run: &'a Run, provider: &str) -> Option<&'a Failure> {
+    run.log()?.failures.iter().find(|failure| {
+        failure.is_refusal_of_access() && failure.address.as_ref().is_none_or(|address| address.provider() == provider)
+    })
+}
+
+/// For an address that got a new id: whether the run's whole log shows a creation there, and no destruction.
+fn displacement(case: &Case, index: RunIndex, address: &Address, at: Position) -> Option<Verdict> {
+    let run = &case.runs[index];
+    let log = run.whole_log().filter(|_| !case.versions[at].after_gap)?;
+    let own_steps = log.steps.iter().filter(|step| step.address.instance_text() == address.instance_text());
+    let [step] = own_steps.collect::<Vec<_>>()[..] else { return None };
+    let new_id = (case.recorded.instance)(address, at)?.id().cloned();
+    let is_its_creation = step.verb == Verb::Create && step.result == StepResult::Done;
+    let names_another_id = !step.id.is_empty() && !case.recorded.differ.equivalent(Some(&step.id), new_id.as_ref());
+    let is_deposed = case.changes_at(at).iter().any(|changed| {
+        changed.change.action == Action::Depose && changed.change.address.instance_text() == address.instance_text()
+    });
+    if !is_its_creation || names_another_id || is_deposed || is_known_to_be_gone(case, index, address, at) {
+        return None;
+    }
+    let planner = &case.runs[case.runs.planner_of(index)];
+    let mut planned = planner.pieces().flat_map(|stored| &stored.piece.planned);
+    if planner.refreshed(address) || planned.any(|delta| delta.address == *address && delta.verb != Verb::Create) {
+        return None;
+    }
+    let has_refreshed = planner.log().is_some_and(|log| log.refreshed_anything());
+    Some(if has_refreshed { Verdict::Displaced } else { Verdict::PerhapsDisplaced })
+}
+
+/// A plan that wants to create it shows that the configuration still has it. If other runs came first and did not, it may
+/// have been taken out of the configuration and added again.
+fn judge_by_what_followed<'a>(case: &Case<'a>, index: RunIndex, removal: &mut Removal<'a>) {
+    let (address, at) = (&removal.loss.address, removal.at);
+    let next_held = case.next_change(address, at);
+    let while_absent = |fact: &&Rc<Fact>| fact.slot.run > index && next_held.is_none_or(|next| fact.base < Some(next));
+    let later = || facts_of(case, address, at).iter().filter(while_absent);
+    if let Some(refusal) = later().find(|fact| is_refused_as_existing(fact)) {
+        (removal.verdict, removal.creation) = (Verdict::StillExists, Some(refusal));
+        return;
+    }
+    let creates =
+        |fact: &&Rc<Fact>| fact.value == Told::Change(Verb::Create) || fact.step().is_some_and(|step| step.verb == Verb::Create);
+    removal.creation = later().find(creates);
+    let is_state_rm = case.runs[index].is(Operation::StateRm);
+    let is_created_anew = |next: &Position| {
+        is_state_rm && case.runs.writer_of(*next).is(Operation::Apply) && case.return_of(&removal.loss, at) != Some(*next)
+    };
+    let unlogged_creation = next_held.filter(is_created_anew).map(|next| case.runs.index_of(next));
+    let Some(creator) = removal.creation.map(|fact| fact.slot.run).or(unlogged_creation) else { return };
+    let did_without_it = |run: &Run| {
+        let is_whole_run = run.is(Operation::Apply) && !run.wrote.is_empty();
+        (is_whole_run || run.has_evidence()) && !run.has_failed()
+    };
+    let is_at_once = !case.runs.all[index.0 + 1..creator.0.max(index.0 + 1)].iter().any(did_without_it);
+    removal.verdict = if is_state_rm && is_at_once { Verdict::StillConfigured } else { Verdict::PerhapsStillConfigured };
+}

@@ -1,0 +1,125 @@
+//! A restore that undoes a finding is its repair, and no incident of its own.
+
+use super::case::Case;
+use super::finding::{Finding, FindingStatus, Kind, ONGOING, Remedy, Severity};
+use super::losses::drops_an_object;
+use super::whole_state::{Effect, Purge};
+use crate::correlate::{Position, Span};
+use crate::diff::Change;
+
+/// The damage of these kinds is all in the state's content, so older content undoes it.
+const RESTORABLE: [Kind; 8] = [
+    Kind::StateDeleted,
+    Kind::LineageChange,
+    Kind::Rollback,
+    Kind::LostUpdate,
+    Kind::MassRemoval,
+    Kind::Forgotten,
+    Kind::ContentSwap,
+    Kind::FailedApply,
+];
+
+pub fn settle(case: &Case, findings: &mut Vec<Finding>, purges: &[Purge]) {
+    for purge in purges {
+        resolve_by_purge(case, findings, purge);
+    }
+    let repairs: Vec<String> =
+        findings.iter().filter(|finding| is_repair(case, finding, findings)).map(|finding| finding.id.clone()).collect();
+    findings.retain(|finding| !repairs.contains(&finding.id));
+    correct_last_good(case, findings);
+}
+
+fn first_bad(finding: &Finding) -> Option<Position> {
+    finding.first_bad.as_ref().map(|version| version.at)
+}
+
+fn resolved(finding: &Finding) -> Option<Position> {
+    finding.resolved.as_ref().map(|version| version.at)
+}
+
+/// Deleting the versions that hold the damage repairs it. That deletion is then resolved too, unless it lost something.
+fn resolve_by_purge(case: &Case, findings: &mut [Finding], purge: &Purge) {
+    let Effect::RolledBackTo(survivor) = purge.effect else { return };
+    let mut repaired = Vec::new();
+    for finding in findings.iter_mut().filter(|finding| RESTORABLE.contains(&finding.kind)) {
+        let is_undone = first_bad(finding).is_some_and(|bad| bad > survivor && purge.versions.contains(&bad));
+        if !is_undone || resolved(finding).is_some_and(|end| purge.versions.contains(&end)) {
+            continue;
+        }
+        finding.evidence.retain(|moment| moment.label != "resolved");
+        finding.end(purge.when, Some(case.version(survivor)));
+        finding.tell(case.at_purge(purge.newest(), survivor, purge.when));
+        finding.summary = finding.summary.replace(ONGOING, &finding.lasted());
+        finding.advice = None;
+        repaired.push((finding.kind, first_bad(finding)));
+    }
+    let is_its_own = |finding: &&mut Finding| finding.kind == Kind::VersionPurged && finding.began == purge.when;
+    let Some(own) = findings.iter_mut().find(is_its_own).filter(|_| !repaired.is_empty()) else { return };
+    let is_only_damage = purge.versions.iter().all(|at| repaired.iter().any(|(_, bad)| *bad == Some(*at)));
+    let was_foreign = repaired.iter().any(|(kind, _)| *kind == Kind::ContentSwap);
+    if is_only_damage && (own.losses.is_empty() || was_foreign) {
+        own.evidence.retain(|moment| moment.label != "resolved");
+        own.end(purge.when, Some(case.version(survivor)));
+        own.last_good = Some(case.version(survivor));
+        own.severity = Severity::Low;
+        own.summary += &format!(" That was the repair of a {} finding.", repaired[0].0);
+        own.advice = None;
+    }
+}
+
+/// Whether it is an overwrite that resolves other findings, and undoes nothing but what they are about.
+fn is_repair(case: &Case, overwrite: &Finding, findings: &[Finding]) -> bool {
+    let Some(at) = first_bad(overwrite).filter(|_| matches!(overwrite.kind, Kind::Rollback | Kind::LostUpdate)) else {
+        return false;
+    };
+    let is_repaired = |other: &&Finding| {
+        let can_be_restored = RESTORABLE.contains(&other.kind) || other.kind == Kind::VersionPurged;
+        can_be_restored && resolved(other) == Some(at) && first_bad(other) != Some(at)
+    };
+    let repaired: Vec<&Finding> = findings.iter().filter(is_repaired).collect();
+    let changes = case.changes_at(at).iter().map(|changed| &changed.change);
+    let mut undone = changes.filter(|change| change.address.is_managed());
+    !repaired.is_empty() && undone.all(|change| repaired.iter().any(|finding| is_part_of(case, finding, change, at)))
+}
+
+/// Whether the change at `at` takes back only what the finding's bad version did. A real object that it brought is lost by
+/// that, unless it was another state's or had been destroyed already.
+fn is_part_of(case: &Case, finding: &Finding, change: &Change, at: Position) -> bool {
+    let Some(bad) = first_bad(finding) else { return finding.addresses.contains(&change.address) };
+    let changed_since = !case.changes_in(&change.address, Span { from: bad.next(), until: Some(at) }).is_empty();
+    if drops_an_object(change) {
+        return !changed_since && matches!(finding.kind, Kind::ContentSwap | Kind::Rollback | Kind::LostUpdate);
+    }
+    let changed_then = !case.changes_in(&change.address, Span { from: bad, until: Some(bad.next()) }).is_empty();
+    finding.addresses.contains(&change.address) || (changed_then && !changed_since)
+}
+
+/// A finding about the state as a whole never calls a version good that another finding calls bad. Its last good version is
+/// then the other's, if that holds what was lost, and otherwise there is none.
+fn correct_last_good(case: &Case, findings: &mut [Finding]) {
+    let is_whole = |finding: &Finding| RESTORABLE.contains(&finding.kind) && finding.attribute.is_none();
+    let is_damage = |finding: &&Finding| {
+        let is_guess = finding.severity == Severity::Low && finding.status != FindingStatus::Resolved;
+        RESTORABLE.contains(&finding.kind) && !is_guess
+    };
+    let bad: Vec<Position> = findings.iter().filter(is_damage).filter_map(first_bad).collect();
+    for finding in findings.iter_mut().filter(|finding| is_whole(finding) || finding.kind == Kind::VersionPurged) {
+        let Some(claimed) = finding.last_good.as_ref().map(|good| good.at).filter(|good| bad.contains(good)) else {
+            continue;
+        };
+        let mut earlier = std::iter::successors(Some(claimed), |at| case.recorded.previous(*at));
+        let holds_the_losses = |at: &Position| {
+            let mut held = finding.losses.iter().filter(|loss| loss.held_at.is_some());
+            held.all(|loss| case.return_of(loss, *at) == Some(*at))
+        };
+        let good = earlier.find(|at| !bad.contains(at)).filter(holds_the_losses);
+        for moment in finding.evidence.iter_mut().filter(|moment| moment.label == "last good") {
+            moment.label = "before";
+        }
+        finding.last_good = good.map(|good| case.version(good));
+        case.tell_last_good(finding, "the last version that no finding is about".into());
+        if let Remedy::Restore(version) = finding.remedy {
+            finding.remedy = Remedy::Restore(good.unwrap_or(version));
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `content-swap`: most objects became others in one write, although the lineage stayed.
+//!
+//! Terraform refuses to push a state of another lineage, so people edit its header to fit. An apply that replaces nearly
+//! everything looks the same, unless a lock, a log or the other state tells them apart.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::correlate::Position;
+use crate::diagnose::case::Case;
+use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
+use crate::diagnose::losses::{drops_an_object, with_ids};
+use crate::diff::Action;
+use crate::store::State;
+use crate::terraform::{Address, Operation};
+use crate::timeline::Confidence;
+
+/// Fewer objects are all replaced in many an ordinary apply.
+const FEWEST_WITHOUT_PROOF: usize = 3;
+
+pub struct Swap {
+    pub at: Position,
+    good: Position,
+    pub confidence: Confidence,
+    /// The state that had the new objects already.
+    source: Option<State>,
+}
+
+pub fn find(case: &Case) -> Vec<Swap> {
+    case.recorded.positions().filter_map(|at| swap_at(case, at)).collect()
+}
+
+fn swap_at(case: &Case, at: Position) -> Option<Swap> {
+    let (version, good) = (&case.versions[at], case.recorded.previous(at)?);
+    let changes = || case.changes_at(at).iter().map(|changed| &changed.change);
+    let left = changes().filter(|change| drops_an_object(change)).count();
+    let arrivals = changes().filter(|change| matches!(change.action, Action::Create | Action::Replace));
+    let arrived: BTreeSet<&Address> = arrivals.map(|change| &change.address).filter(|new| new.is_managed()).collect();
+    let is_most = left * 2 > case.versions[good].resources && arrived.len() * 2 > version.resources;
+    if !is_most || case.runs.writer_of(at).is(Operation::Apply) {
+        return None;
+    }
+    if case.versions[..at.0].iter().any(|earlier| earlier.content == version.content) {
+        return None;
+    }
+    let source = source_of(case, at, &arrived);
+    let confidence = match (&source, version.operation_is(Operation::StatePush)) {
+        (Some(_), true) => Confidence::Confirmed,
+        (Some(_), false) => Confidence::Likely,
+        (None, _) if left < FEWEST_WITHOUT_PROOF => return None,
+        (None, true) => Confidence::Likely,
+        (None, false) => Confidence::Possible,
+    };
+    Some(Swap { at, good, confidence, source })
+}
+
+/// Two accounts can use one name as an id, so an ARN goes first.
+fn source_of(case: &Case, at: Position, arrived: &BTreeSet<&Address>) -> Option<State> {
+    let (store, mut objects_by_state) = (case.history.store, BTreeMap::<i64, usize>::new());
+    for address in arrived {
+        let Some(held) = (case.recorded.instance)(address, at) else { continue };
+        let Some(name) = held.attributes.text_of("arn").or(held.attributes.text_of("id")) else { continue };
+        let elsewhere = store.arrivals_elsewhere(case.history.state.row, name).unwrap_or_default().into_iter();
+        let earlier = elsewhere.filter(|other| other.time <= case.versions[at].time && other.address == **address);
+        for state in earlier.map(|other| other.state).collect::<BTreeSet<_>>() {
+            *objects_by_state.entry(state).or_default() += 1;
+        }
+    }
+    let (state, objects) = objects_by_state.into_iter().max_by_key(|(_, objects)| *objects)?;
+    (objects * 2 > arrived.len()).then(|| store.state(state).ok())?
+}
+
+pub fn describe(case: &Case, swap: &Swap) -> Finding {
+    let is_proven = swap.confidence > Confidence::Possible;
+    let severity = if is_proven { Severity::High } else { Severity::Medium };
+    let mut finding = case.finding(Kind::ContentSwap, severity, swap.confidence, swap.at);
+    finding.other_ids = [Kind::MassRemoval, Kind::Rollback, Kind::LostUpdate].map(|kind| case.id_at(kind, swap.at)).into();
+    let losses = case.losses_between(swap.good, swap.at);
+    let story = match &swap.source {
+        Some(other) => format!("The new ones are those of {}, so that state was written over this one.", other.name()),
+        None if is_proven => "`state push` wrote it, so it is probably another state with an edited header.".into(),
+        None => "Another state may have been written over this one, or an apply with no log replaced them.".into(),
+    };
+    finding.summary = format!(
+        "Most objects became others in one write, although the lineage stayed the same. {story} The state lost {}.",
+        with_ids(&losses)
+    );
+    finding.addresses = losses.iter().map(|loss| loss.address.clone()).collect();
+    case.tell_last_good(&mut finding, "this state's own objects".into());
+    finding.tell(case.at_write("replaced", swap.at, "other objects"));
+    match case.note_losses(&mut finding, losses, swap.at) {
+        Some(back) => case.resolve(&mut finding, back, "its own objects are back"),
+        None => {
+            finding.remedy = Remedy::Restore(swap.good);
+            finding.advice = is_proven
+                .then(|| "Do not apply: Terraform would change or destroy the other state's objects. Restore the state.".into());
+        }
+    }
+    finding
+}

@@ -12,6 +12,7 @@ mod evidence;
 mod files;
 mod history;
 mod ingest;
+mod recover;
 mod report;
 mod secrets;
 mod source;

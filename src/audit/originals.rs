@@ -13,6 +13,7 @@ use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
 use crate::source::{self, ListedVersion, Network, Source};
 use crate::store::{Origin, Status, Version};
 use crate::terraform::encryption::Envelope;
+use crate::terraform::json_object;
 
 pub struct Originals<'a> {
     pub(super) history: &'a History<'a>,
@@ -65,6 +66,11 @@ impl<'a> Originals<'a> {
         let passphrase = self.origin(&self.history.versions[at])?.spec.passphrase();
         let opened = Envelope::parse(&bytes).map(|envelope| envelope.open(passphrase.as_deref()));
         opened.unwrap_or(Ok(bytes)).map_err(|why| anyhow!("cannot open version {}: {why}", self.history.short_id(at)))
+    }
+
+    /// The same, as JSON in UTF-8.
+    pub fn text(&self, at: usize) -> Result<String> {
+        Ok(String::from_utf8(json_object(&self.plain(at)?)?.into_owned())?)
     }
 
     fn origin(&self, version: &Version) -> Result<&Origin> {

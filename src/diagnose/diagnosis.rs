@@ -40,9 +40,8 @@ fn find_all(case: &Case) -> Vec<Finding> {
     let mut unsaved = lost::unsaved_states(case);
     for incident in folding::incidents(case) {
         let (found, finding) = (incident.main().first, telling::tell(case, &incident));
-        let is_part_of_run = |(run, _): &&mut (RunIndex, Finding)| {
-            found.cause == Cause::Unpersisted && found.origin().slot.run == *run
-        };
+        let is_part_of_run =
+            |(run, _): &&mut (RunIndex, Finding)| found.cause == Cause::Unpersisted && found.origin().slot.run == *run;
         // What a run that lost its state or its access did is told once, for the run.
         if let Some((_, whole)) = unsaved.iter_mut().find(is_part_of_run) {
             whole.other_ids.push(finding.id);

@@ -110,7 +110,9 @@ pub enum Remedy {
     /// This version, whole.
     Restore(Position),
     /// A refresh, because it knows less than this version did.
-    Refresh { overwritten: Position },
+    Refresh {
+        overwritten: Position,
+    },
     PushErroredState,
 }
 
@@ -201,7 +203,8 @@ impl Finding {
 
     /// Whether `tfhist recover` has more to say of it than its advice does.
     pub fn can_be_recovered(&self) -> bool {
-        let is_about_a_value = matches!(self.kind, Kind::FailedApply | Kind::OutOfBand | Kind::Unpersisted | Kind::LostUpdate);
+        let is_about_a_value =
+            matches!(self.kind, Kind::FailedApply | Kind::OutOfBand | Kind::Unpersisted | Kind::LostUpdate);
         let has_a_way = !self.losses.is_empty() || self.remedy != Remedy::Nothing;
         self.status != FindingStatus::Resolved && (has_a_way || (is_about_a_value && !self.addresses.is_empty()))
     }

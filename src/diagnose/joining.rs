@@ -7,7 +7,8 @@ use crate::text::some_of;
 pub fn join(mut findings: Vec<Finding>, lead: &str) -> Finding {
     let is_resolved = |finding: &Finding| finding.status == FindingStatus::Resolved;
     let ids: Vec<String> = findings.iter().map(|finding| finding.id.clone()).collect();
-    findings.sort_by_key(|finding| (is_resolved(finding), std::cmp::Reverse((finding.confidence, finding.ended.latest))));
+    findings
+        .sort_by_key(|finding| (is_resolved(finding), std::cmp::Reverse((finding.confidence, finding.ended.latest))));
     let mut joined = findings.remove(0);
     if findings.is_empty() {
         return joined;

@@ -34,5 +34,6 @@ pub use coverage::Coverage;
 pub use diagnosis::{Diagnosis, diagnose};
 pub use finding::{Finding, FindingStatus, Kind, Loss, Moment, Remedy, Severity};
 pub use lookup::{find_by_id, index_findings};
+pub use losses::{drops_an_object, with_ids};
 pub use review::IgnoreRule;
 pub use standing::{Standing, tally};

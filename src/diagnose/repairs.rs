@@ -23,8 +23,11 @@ pub fn settle(case: &Case, findings: &mut Vec<Finding>, purges: &[Purge]) {
     for purge in purges {
         resolve_by_purge(case, findings, purge);
     }
-    let repairs: Vec<String> =
-        findings.iter().filter(|finding| is_repair(case, finding, findings)).map(|finding| finding.id.clone()).collect();
+    let repairs: Vec<String> = findings
+        .iter()
+        .filter(|finding| is_repair(case, finding, findings))
+        .map(|finding| finding.id.clone())
+        .collect();
     findings.retain(|finding| !repairs.contains(&finding.id));
     correct_last_good(case, findings);
 }
@@ -91,7 +94,8 @@ fn is_part_of(case: &Case, finding: &Finding, change: &Change, at: Position) -> 
         return !changed_since && matches!(finding.kind, Kind::ContentSwap | Kind::Rollback | Kind::LostUpdate);
     }
     let changed_then = !case.changes_in(&change.address, Span { from: bad, until: Some(bad.next()) }).is_empty();
-    finding.addresses.contains(&change.address) || (changed_then && !changed_since)
+    let is_its_loss = finding.addresses.contains(&change.address) || finding.kind == Kind::LineageChange;
+    is_its_loss || (changed_then && !changed_since)
 }
 
 /// A finding about the state as a whole never calls a version good that another finding calls bad. Its last good version is

@@ -3,18 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::terraform::{Address, Key, Path, Step, Value};
-
-/// Its declarations stay text, since only a plan with drift needs them.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct RootModule {
-    resources: Option<Box<RawValue>>,
-    module_calls: Option<Box<RawValue>>,
-    variables: Value,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -56,20 +46,15 @@ pub struct Declared<'a> {
     inputs: &'a Value,
 }
 
-impl RootModule {
-    pub fn is_sensitive_variable(&self, name: &str) -> bool {
-        self.variables.get(name).and_then(|declared| declared.get("sensitive")) == Some(&Value::Bool(true))
-    }
-
-    pub fn parse(&self) -> serde_json::Result<Module> {
-        Ok(Module {
-            resources: serde_json::from_str(self.resources.as_deref().map_or("[]", RawValue::get))?,
-            module_calls: serde_json::from_str(self.module_calls.as_deref().map_or("{}", RawValue::get))?,
+impl Module {
+    /// From the JSON of its two members.
+    pub fn parse(resources: Option<&[u8]>, module_calls: Option<&[u8]>) -> serde_json::Result<Self> {
+        Ok(Self {
+            resources: serde_json::from_slice(resources.unwrap_or(b"[]"))?,
+            module_calls: serde_json::from_slice(module_calls.unwrap_or(b"{}"))?,
         })
     }
-}
 
-impl Module {
     pub fn find<'a>(&'a self, address: &'a Address, inputs: &'a Value) -> Option<Declared<'a>> {
         let (mut module, mut blocks) = (self, Vec::new());
         for (name, key) in address.modules() {

@@ -20,6 +20,7 @@ mod log_runs;
 mod piece;
 mod plan;
 mod plan_memory;
+mod plan_outline;
 mod reader;
 mod recognise;
 mod responses;
@@ -28,7 +29,7 @@ mod tests;
 
 pub use cloudtrail::{Agent, Event};
 pub use edition::Edition;
+pub use error_text::{id_of_existing, says_it_exists};
 pub use limits::MAX_FILE_BYTES;
 pub use piece::{Delta, Failure, Mention, Outcome, Piece, PieceKind, Shown, Step, StepResult, Verb};
 pub use reader::{Content, Reader, check_size};
-pub use error_text::{id_of_existing, says_it_exists};

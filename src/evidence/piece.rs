@@ -125,13 +125,15 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// The message without the AWS SDK's account of the HTTP exchange, which the cited line has.
+    /// The message on one line, without the AWS SDK's account of the HTTP exchange, which the cited line has.
     pub fn gist(&self) -> String {
         static EXCHANGE: LazyLock<Regex> = LazyLock::new(|| {
             let request = "https response error StatusCode: [0-9]+, RequestID: [^,]*, (HostID: [^,]*, )?";
             Regex::new(&format!("operation error [^,]+, {request}(api error )?")).expect("a valid pattern")
         });
-        EXCHANGE.replace_all(self.message.trim_end(), "").into_owned()
+        let message = EXCHANGE.replace_all(self.message.trim_end(), "");
+        // The first line is the summary, and the others are its detail as Terraform wrapped it.
+        message.replacen('\n', ": ", 1).replace('\n', " ")
     }
 
     pub fn is_refusal_of_access(&self) -> bool {

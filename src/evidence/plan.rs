@@ -2,59 +2,18 @@
 //!
 //! Each resource stays text until its turn comes, and is parsed only if no earlier plan had the same text.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 
-use super::configuration::{Module, RootModule};
-use super::plan_memory::{Gist, PlanMemory};
+use super::configuration::Module;
+use super::plan_memory::{Gist, PlanMemory, Section};
+use super::plan_outline::{Part, outline};
 use super::{Delta, Outcome, Piece, PieceKind, Shown, Verb};
 use crate::secrets::Redactor;
 use crate::terraform::show_json::{self, flagged};
 use crate::terraform::{Address, Marked, Mode, Value};
 use crate::time::Time;
-
-#[derive(Deserialize)]
-pub struct Plan {
-    format_version: Option<IgnoredAny>,
-    planned_values: Option<IgnoredAny>,
-    timestamp: Option<String>,
-    errored: Option<bool>,
-    #[serde(default)]
-    variables: Value,
-    configuration: Option<Configuration>,
-    prior_state: Option<PriorState>,
-    resource_drift: Option<Vec<Box<RawValue>>>,
-    resource_changes: Option<Vec<Box<RawValue>>>,
-    output_changes: Option<BTreeMap<String, Change>>,
-}
-
-#[derive(Deserialize)]
-struct PriorState {
-    values: Option<PriorValues>,
-}
-
-#[derive(Deserialize)]
-struct PriorValues {
-    #[serde(default)]
-    outputs: Value,
-    root_module: Option<PriorModule>,
-}
-
-#[derive(Deserialize)]
-struct PriorModule {
-    address: Option<String>,
-    resources: Option<Vec<Box<RawValue>>>,
-    child_modules: Option<Vec<PriorModule>>,
-}
-
-#[derive(Deserialize)]
-struct Configuration {
-    root_module: Option<RootModule>,
-}
 
 #[derive(Deserialize)]
 struct ResourceChange {
@@ -82,103 +41,89 @@ struct Draft<'a> {
     memory: &'a mut PlanMemory,
 }
 
-impl Plan {
-    /// `None` for JSON that is no plan. `teacher` is a blank redactor, which collects what the plan marks.
-    pub fn into_piece(self, mut teacher: Redactor, memory: &mut PlanMemory) -> serde_json::Result<Option<Piece>> {
-        let has_content =
-            self.planned_values.is_some() || self.configuration.is_some() || self.resource_changes.is_some();
-        if self.format_version.is_none() || !has_content {
-            return Ok(None);
-        }
-        let mut piece = Piece::new(PieceKind::Plan);
-        piece.started = self.timestamp.as_deref().and_then(Time::parse);
-        piece.outcome = if self.errored == Some(true) { Outcome::Failed } else { Outcome::Succeeded };
-
-        let root = self.configuration.and_then(|configuration| configuration.root_module).unwrap_or_default();
-        for (name, variable) in self.variables.entries() {
-            let sensitive = root.is_sensitive_variable(name);
-            teacher.learn_variable(name, variable.get("value").unwrap_or(&Value::Null), sensitive);
-        }
-        for (name, change) in self.output_changes.unwrap_or_default() {
-            let sensitive = [&change.before_sensitive, &change.after_sensitive].contains(&&Value::Bool(true));
-            for value in [&change.before, &change.after] {
-                teacher.learn_variable(&name, value, sensitive);
-            }
-        }
-        let mut draft = Draft { piece, teacher, memory };
-        for text in self.resource_drift.unwrap_or_default() {
-            let drift = draft.resource_change(text.get())?;
-            draft.piece.drift.extend(drift);
-        }
-        if !draft.piece.drift.is_empty() {
-            let root = root.parse()?;
-            for drift in &mut draft.piece.drift {
-                compare_with_configuration(drift, &root, &self.variables);
-            }
-        }
-        for text in self.resource_changes.unwrap_or_default() {
-            let planned = draft.resource_change(text.get())?;
-            draft.piece.planned.extend(planned);
-        }
-        // A refresh-only plan lists no unchanged resources, so only this says which state it is of.
-        if let Some(values) = self.prior_state.and_then(|state| state.values) {
-            draft.prior_state(values)?;
-        }
-        Ok(Some(Piece { secrets: draft.teacher.take_learned(), ..draft.piece }))
+/// `None` for JSON that is no plan. `teacher` is a blank redactor, which collects what the plan marks.
+pub fn read(bytes: &[u8], mut teacher: Redactor, memory: &mut PlanMemory) -> serde_json::Result<Option<Piece>> {
+    let plan = outline(bytes, memory)?;
+    if !plan.has_format_version || !plan.has_content {
+        return Ok(None);
     }
+    let mut piece = Piece::new(PieceKind::Plan);
+    piece.started = plan.timestamp.as_deref().and_then(Time::parse);
+    piece.outcome = if plan.errored == Some(true) { Outcome::Failed } else { Outcome::Succeeded };
+
+    let is_true = |holder: Option<&Value>, key| holder.and_then(|holder| holder.get(key)) == Some(&Value::Bool(true));
+    for (name, variable) in plan.variables.entries() {
+        let sensitive = is_true(plan.declared_variables.get(name), "sensitive");
+        teacher.learn_variable(name, variable.get("value").unwrap_or(&Value::Null), sensitive);
+    }
+    for (name, change) in plan.output_changes.entries() {
+        let sensitive = is_true(Some(change), "before_sensitive") || is_true(Some(change), "after_sensitive");
+        for side in ["before", "after"] {
+            teacher.learn_variable(name, change.get(side).unwrap_or(&Value::Null), sensitive);
+        }
+    }
+    let mut draft = Draft { piece, teacher, memory };
+    for text in plan.drift {
+        let (_, drift) = draft.resource_change(text)?;
+        draft.piece.drift.extend(drift);
+    }
+    if !draft.piece.drift.is_empty() {
+        let root = Module::parse(plan.declared_resources, plan.module_calls)?;
+        for drift in &mut draft.piece.drift {
+            compare_with_configuration(drift, &root, &plan.variables);
+        }
+    }
+    for part in plan.changes {
+        draft.planned_change(part)?;
+    }
+    // A refresh-only plan lists no unchanged resources, so only its prior state says which state it is of.
+    for Marked { address, instance, marks, .. } in Marked::outputs(&plan.prior_outputs) {
+        draft.teacher.learn(&address, &instance.attributes, &marks);
+    }
+    for (module, part) in plan.prior_resources {
+        match part {
+            Part::Known(gist) => draft.take_in(&gist),
+            Part::New(text) => draft.prior_resource(module.as_deref(), text)?,
+        }
+    }
+    Ok(Some(Piece { secrets: draft.teacher.take_learned(), ..draft.piece }))
 }
 
 impl Draft<'_> {
     fn take_in(&mut self, gist: &Gist) {
         for address in &gist.addresses {
-            self.piece.mention(address, gist.id.as_deref());
-        }
-        if let Some(address) = &gist.unchanged {
-            self.piece.mention(address, None).unchanged = true;
+            self.piece.mention(address, gist.id.as_deref()).unchanged |= gist.unchanged.as_ref() == Some(address);
         }
         if !gist.secrets.is_empty() {
             self.teacher.absorb(gist.secrets.clone());
         }
     }
 
-    fn resource_change(&mut self, text: &str) -> serde_json::Result<Option<Delta>> {
-        if let Some(gist) = self.memory.recall(text) {
-            self.take_in(&gist);
-            return Ok(None);
-        }
-        let changed: ResourceChange = serde_json::from_str(text)?;
-        // An ephemeral resource has an address that no state holds.
-        let Some(address) = Address::parse(&changed.address) else { return Ok(None) };
-        let gist = changed.gist(&address, &mut self.teacher);
-        self.take_in(&gist);
-        let delta = changed.change.into_delta(address.with_deposed(changed.deposed));
-        if delta.is_none() {
-            self.memory.keep(text, Rc::new(gist));
-        }
-        Ok(delta)
-    }
-
-    fn prior_state(&mut self, values: PriorValues) -> serde_json::Result<()> {
-        for Marked { address, instance, marks, .. } in Marked::outputs(&values.outputs) {
-            self.teacher.learn(&address, &instance.attributes, &marks);
-        }
-        let mut modules: Vec<PriorModule> = values.root_module.into_iter().collect();
-        while let Some(module) = modules.pop() {
-            modules.extend(module.child_modules.unwrap_or_default());
-            for text in module.resources.unwrap_or_default() {
-                self.prior_resource(module.address.as_deref(), text.get())?;
-            }
+    fn planned_change(&mut self, part: Part) -> serde_json::Result<()> {
+        match part {
+            Part::Known(gist) => self.take_in(&gist),
+            Part::New(text) => match self.resource_change(text)? {
+                (_, Some(planned)) => self.piece.planned.push(planned),
+                (gist, None) => self.memory.keep(Section::Changes, text, Rc::new(gist)),
+            },
         }
         Ok(())
     }
 
+    fn resource_change(&mut self, text: &str) -> serde_json::Result<(Gist, Option<Delta>)> {
+        let changed: ResourceChange = serde_json::from_str(text)?;
+        // An ephemeral resource has an address that no state holds.
+        let Some(address) = Address::parse(&changed.address) else { return Ok((Gist::default(), None)) };
+        let gist = changed.gist(&address, &mut self.teacher);
+        self.take_in(&gist);
+        Ok((gist, changed.change.into_delta(address.with_deposed(changed.deposed))))
+    }
+
     fn prior_resource(&mut self, module: Option<&str>, text: &str) -> serde_json::Result<()> {
-        if let Some(gist) = self.memory.recall(text) {
-            self.take_in(&gist);
-            return Ok(());
-        }
         let resource: Value = serde_json::from_str(text)?;
-        let Some(Marked { address, instance, marks, .. }) = show_json::instance(module, &resource) else { return Ok(()) };
+        let Some(Marked { address, instance, marks, .. }) = show_json::instance(module, &resource) else {
+            return Ok(());
+        };
         let gist = Gist {
             secrets: self.teacher.lesson_of(&address, &instance.attributes, &marks),
             id: instance.attributes.text_of("id").map(str::to_owned),
@@ -188,7 +133,7 @@ impl Draft<'_> {
         self.take_in(&gist);
         // Terraform 0.12 left the module out of a resource's text.
         if module.is_none() || resource.text_of("address").is_some_and(|own| own.starts_with("module.")) {
-            self.memory.keep(text, Rc::new(gist));
+            self.memory.keep(Section::PriorState, text, Rc::new(gist));
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ use crate::terraform::Address;
 
 /// Of JSON, in each of two generations.
 const MAX_BYTES: usize = 8 << 20;
+const MAX_KEY_BYTES: usize = 2048;
 
 /// All that is kept of a resource for which nothing is planned.
 #[derive(Default)]
@@ -22,32 +23,60 @@ pub struct Gist {
     pub secrets: Knowledge,
 }
 
+/// Where in a plan a text stands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Section {
+    PlannedValues,
+    Changes,
+    PriorState,
+    Configuration,
+}
+
+/// A section, and the start of a text in it.
+type Key = (Section, Vec<u8>);
+
+/// Holds the last text for each key.
 #[derive(Default)]
 pub struct PlanMemory {
-    recent: HashMap<Rc<str>, Rc<Gist>>,
-    older: HashMap<Rc<str>, Rc<Gist>>,
+    recent: HashMap<Key, (Box<str>, Rc<Gist>)>,
+    older: HashMap<Key, (Box<str>, Rc<Gist>)>,
     recent_bytes: usize,
 }
 
+/// A resource gives its address before any object inside it, so this much of it names it.
+fn key_of(section: Section, bytes: &[u8]) -> Key {
+    let start = &bytes[..bytes.len().min(MAX_KEY_BYTES)];
+    let end = memchr::memchr2_iter(b'{', b'}', start).find(|at| *at > 1);
+    (section, start[..end.unwrap_or(start.len())].to_vec())
+}
+
 impl PlanMemory {
-    pub fn recall(&mut self, text: &str) -> Option<Rc<Gist>> {
-        if let Some(gist) = self.recent.get(text) {
-            return Some(gist.clone());
+    /// The length and the gist of the known text that `bytes` start with.
+    pub fn recall(&mut self, section: Section, bytes: &[u8]) -> Option<(usize, Rc<Gist>)> {
+        let key = key_of(section, bytes);
+        if !self.recent.contains_key(&key) {
+            let entry = self.older.remove(&key)?;
+            self.insert(key.clone(), entry);
         }
-        let gist = self.older.remove(text)?;
-        self.keep(text, gist.clone());
-        Some(gist)
+        let (text, gist) = &self.recent[&key];
+        bytes.starts_with(text.as_bytes()).then(|| (text.len(), gist.clone()))
     }
 
-    pub fn keep(&mut self, text: &str, gist: Rc<Gist>) {
-        if text.len() > MAX_BYTES {
-            return;
+    /// Only an object or an array is known to end where its text does.
+    pub fn keep(&mut self, section: Section, text: &str, gist: Rc<Gist>) {
+        if text.len() <= MAX_BYTES && text.starts_with(['{', '[']) {
+            self.insert(key_of(section, text.as_bytes()), (text.into(), gist));
         }
+    }
+
+    fn insert(&mut self, key: Key, entry: (Box<str>, Rc<Gist>)) {
         if self.recent_bytes > MAX_BYTES {
             self.older = std::mem::take(&mut self.recent);
             self.recent_bytes = 0;
         }
-        self.recent_bytes += text.len();
-        self.recent.insert(text.into(), gist);
+        self.recent_bytes += entry.0.len();
+        if let Some((replaced, _)) = self.recent.insert(key, entry) {
+            self.recent_bytes -= replaced.len();
+        }
     }
 }

@@ -1,21 +1,18 @@
 //! Reads a file of evidence within stated limits.
 
 use std::cell::Cell;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Result, anyhow, bail};
 
 use super::limits::{MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_RECORD_BYTES};
 use super::log::LogReader;
-use super::plan::Plan;
 use super::plan_memory::PlanMemory;
 use super::recognise::{Form, Input, Opened, open};
-use super::{Event, Piece, binary_plan, cloudtrail};
+use super::{Event, Piece, binary_plan, cloudtrail, plan};
 use crate::secrets::Redactor;
 use crate::terraform::{Value, json_fault};
 
-/// JSON in memory is parsed several times as fast as a stream, so a plan up to this size is read first.
-const SMALL_PLAN_BYTES: u64 = 32 << 20;
 /// Deflate cannot shrink anything by more than this.
 const BEST_DEFLATE_RATIO: u64 = 1032;
 
@@ -45,11 +42,13 @@ pub struct Reader {
     /// Supplies the key and rules with which a piece's own secrets are learned.
     blank: Redactor,
     plans: PlanMemory,
+    /// Kept from one plan to the next, since fresh memory costs more than reading into it.
+    buffer: Vec<u8>,
 }
 
 impl Reader {
     pub fn new(blank: Redactor) -> Self {
-        Self { blank, plans: PlanMemory::default() }
+        Self { blank, plans: PlanMemory::default(), buffer: Vec::new() }
     }
 
     pub fn read(&mut self, input: impl Read, sink: impl FnMut(Event) -> Result<()>) -> Result<Content> {
@@ -69,24 +68,24 @@ impl Reader {
             }
             Form::Lines => self.read_lines(input)?,
             Form::Events => read_events(input)?,
-            Form::Plan => match self.read_plan(input) {
-                // Other tools' files have a `configuration` too.
-                Err(error) if error.is_data() && !head.has("format_version") => Vec::new(),
-                plan => plan.map_err(fault)?.into_iter().collect(),
-            },
+            Form::Plan => {
+                let mut json = std::mem::take(&mut self.buffer);
+                json.clear();
+                input.read_to_end(&mut json)?;
+                let plan = self.read_plan(&json);
+                self.buffer = json;
+                match plan {
+                    // Other tools' files have a `configuration` too.
+                    Err(error) if error.is_data() && !head.has("format_version") => Vec::new(),
+                    plan => plan.map_err(fault)?.into_iter().collect(),
+                }
+            }
         };
         Ok(if pieces.is_empty() { Content::Other(head.what_else()) } else { Content::Pieces(pieces) })
     }
 
-    fn read_plan(&mut self, mut input: impl BufRead) -> serde_json::Result<Option<Piece>> {
-        let mut start = Vec::new();
-        input.by_ref().take(SMALL_PLAN_BYTES).read_to_end(&mut start).map_err(serde_json::Error::io)?;
-        let plan: Plan = if (start.len() as u64) < SMALL_PLAN_BYTES {
-            serde_json::from_slice(&start)?
-        } else {
-            serde_json::from_reader(BufReader::new(Cursor::new(start).chain(input)))?
-        };
-        plan.into_piece(self.blank.blank(), &mut self.plans)
+    fn read_plan(&mut self, json: &[u8]) -> serde_json::Result<Option<Piece>> {
+        plan::read(json, self.blank.blank(), &mut self.plans)
     }
 
     fn read_lines(&mut self, mut input: impl BufRead) -> Result<Vec<Piece>> {

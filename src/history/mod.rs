@@ -17,9 +17,9 @@ mod versions;
 
 pub use blame::Blamed;
 pub use catalogue::Catalogue;
+pub use compare::SchemaDowngrade;
 pub use events::{EventKind, TraceEvent};
 pub use placements::Placed;
 pub use search::{Match, Needle};
 pub use trace::Stay;
 pub use versions::{History, TracedChange};
-pub use compare::SchemaDowngrade;

@@ -49,7 +49,10 @@ impl History<'_> {
     fn warning_of_deletion(&self, at: usize) -> Option<String> {
         let (name, newest) = (self.state.name(), self.versions.len() - 1);
         if self.current().is_none() {
-            return Some(format!("{name} is gone from its source; using {}, the last version that it had", self.short_id(at)));
+            return Some(format!(
+                "{name} is gone from its source; using {}, the last version that it had",
+                self.short_id(at)
+            ));
         }
         let is_rolled_back = at < newest && self.versions[at + 1..].iter().any(Version::is_purged);
         is_rolled_back.then(|| {

@@ -75,7 +75,10 @@ impl Ingest<'_> {
         }
         let deleted = (deleted > 0).then(|| count(deleted, "version"));
         Ok(deleted.map(|deleted| {
-            format!("{}: somebody deleted {deleted} from the source; `tfhist diagnose` says what that undid", state.name())
+            format!(
+                "{}: somebody deleted {deleted} from the source; `tfhist diagnose` says what that undid",
+                state.name()
+            )
         }))
     }
 

@@ -24,6 +24,7 @@ mod slot;
 mod writer;
 
 pub use attach::placements_are_current;
+pub use departures::leavings;
 pub use derive::{content_digest, count_resources, derive, replay};
 pub use evidence::{add_evidence, remove_evidence};
 pub use evidence_file::{EvidenceOptions, Tally};
@@ -31,4 +32,3 @@ pub use job::{Ingest, Ingested, Summary};
 pub use rebuild::rebuild;
 pub use scrub::unmatched_masks;
 pub use settle::{refresh_writers, settle};
-pub use departures::leavings;

@@ -70,7 +70,13 @@ impl Ingest<'_> {
         Ok(states)
     }
 
-    pub(super) fn plan<'a>(&self, source: &dyn Source, listed: &'a Listed, is_alone: bool, is_complete: bool) -> Result<Plan<'a>> {
+    pub(super) fn plan<'a>(
+        &self,
+        source: &dyn Source,
+        listed: &'a Listed,
+        is_alone: bool,
+        is_complete: bool,
+    ) -> Result<Plan<'a>> {
         let store = self.store;
         let url = origin_url(store, source.spec(), listed)?;
         let state = find_state(store, source.spec(), &url, &listed.key, is_alone)?;

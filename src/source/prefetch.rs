@@ -6,6 +6,8 @@ use std::time::Duration;
 
 /// Bytes being downloaded or waiting their turn. One larger version is let through alone.
 const BUDGET: u64 = 32 << 20;
+/// Few threads mean files, which arrive too quickly to need that much.
+const BUDGET_PER_THREAD: u64 = 8 << 20;
 /// Running further ahead with small versions only pushes them out of the processor's cache.
 const AHEAD_PER_THREAD: usize = 16;
 
@@ -21,6 +23,7 @@ pub struct Prefetched<'a, R> {
     sizes: &'a [u64],
     /// How many results may be ahead of the consumer.
     reach: usize,
+    budget: u64,
     progress: Mutex<Progress<R>>,
     room: Condvar,
     arrival: Condvar,
@@ -37,6 +40,7 @@ pub fn prefetch<R: Send, T>(
     let queue = Prefetched {
         sizes,
         reach: threads.max(1) * AHEAD_PER_THREAD,
+        budget: BUDGET.min(threads.max(1) as u64 * BUDGET_PER_THREAD),
         progress,
         room: Condvar::new(),
         arrival: Condvar::new(),
@@ -75,12 +79,13 @@ impl<R> Prefetched<'_, R> {
                 let next = self.sizes.get(progress.started);
                 !progress.stopped
                     && (progress.started - progress.taken >= self.reach
-                        || (progress.bytes > 0 && next.is_some_and(|size| progress.bytes + size.min(&BUDGET) > BUDGET)))
+                        || (progress.bytes > 0
+                            && next.is_some_and(|size| progress.bytes + size.min(&self.budget) > self.budget)))
             };
             let mut progress = self.room.wait_while(self.lock(), is_full).unwrap_or_else(PoisonError::into_inner);
             let index = progress.started;
             let Some(size) = self.sizes.get(index).filter(|_| !progress.stopped) else { return self.room.notify_one() };
-            (progress.started, progress.bytes) = (index + 1, progress.bytes + size.min(&BUDGET));
+            (progress.started, progress.bytes) = (index + 1, progress.bytes + size.min(&self.budget));
             let has_room = !is_full(&mut progress);
             drop(progress);
             if has_room {
@@ -103,7 +108,7 @@ impl<R> Prefetched<'_, R> {
         assert!(!progress.stopped, "a download thread panicked");
         let index = progress.taken;
         let result = progress.done.remove(&index)?;
-        (progress.taken, progress.bytes) = (index + 1, progress.bytes - self.sizes[index].min(BUDGET));
+        (progress.taken, progress.bytes) = (index + 1, progress.bytes - self.sizes[index].min(self.budget));
         self.room.notify_one();
         Some(result)
     }

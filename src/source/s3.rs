@@ -210,9 +210,8 @@ impl S3 {
         let parts = || self.path.split('/').filter(|part| !matches!(*part, "" | "."));
         let listing = self.list_prefix(&prefix)?;
         scope.add(format!("s3://{}/{prefix}", self.bucket), &listing);
-        Ok(self.keys_of(listing, |key| {
-            key.strip_prefix(&prefix).is_some_and(|rest| rest.split('/').skip(1).eq(parts()))
-        }))
+        Ok(self
+            .keys_of(listing, |key| key.strip_prefix(&prefix).is_some_and(|rest| rest.split('/').skip(1).eq(parts()))))
     }
 }
 
@@ -250,7 +249,8 @@ impl Source for S3 {
     }
 
     fn versions_of(&self, key: &str) -> Result<Vec<ListedVersion>> {
-        let listing = self.list_prefix(key).map_err(|error| anyhow!("cannot list s3://{}/{key}: {error}", self.bucket))?;
+        let listing =
+            self.list_prefix(key).map_err(|error| anyhow!("cannot list s3://{}/{key}: {error}", self.bucket))?;
         let listed = listing.into_keys("", true, |other| other == key).pop();
         Ok(listed.map(|listed| listed.entries).unwrap_or_default())
     }

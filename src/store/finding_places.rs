@@ -23,14 +23,14 @@ impl Store {
         self.run("INSERT OR IGNORE INTO unindexed_states VALUES (?)", [state]).map(drop)
     }
 
-    /// Marks the states that have had an id, ARN or name that these calls use.
+    /// Marks the states that have had an id that these calls use.
     pub(super) fn mark_unindexed_by<'a>(&self, events: impl Iterator<Item = &'a Event>) -> Result<()> {
         if !self.indexes_findings()? {
             return Ok(());
         }
         let names: HashSet<&str> = events.flat_map(Event::names).filter_map(|name| name.as_str()).collect();
         let sql = "INSERT OR IGNORE INTO unindexed_states
-                   SELECT o.state FROM names n CROSS JOIN objects o ON o.id = n.object WHERE n.name = ?";
+                   SELECT o.state FROM names n CROSS JOIN objects o ON o.id = n.object WHERE n.name = ? AND n.is_id";
         names.into_iter().try_for_each(|name| self.run(sql, [name]).map(drop))
     }
 

@@ -44,7 +44,8 @@ pub use events::EVENTS_PER_PACK;
 pub use evidence::{Attachment, EvidenceFile, Placement, StoredPiece, TrailSpan};
 pub use journal::Occasion;
 pub use open::{Access, Store};
-pub use record::{Departure, Leaving, current_version, follows_withdrawal,
-    ActorBasis, Counts, Lock, Origin, Sha256, State, Status, Version, Writer, follows_gap, previous_readable,
+pub use record::{
+    ActorBasis, Counts, Departure, Leaving, Lock, Origin, Sha256, State, Status, Version, Writer, current_version,
+    follows_gap, follows_withdrawal, previous_readable,
 };
 pub use secrets::Chore;

@@ -12,8 +12,6 @@ pub struct Arrival {
     pub state: i64,
     pub address: Address,
     pub time: Time,
-    /// Whether the name that was asked for is its id.
-    pub is_id: bool,
 }
 
 impl Store {
@@ -71,13 +69,14 @@ impl Store {
         self.column(sql, params![id, state])
     }
 
-    /// Each time that an object which has had this id, ARN or name was created or replaced in another state.
-    pub fn arrivals_elsewhere(&self, state: i64, name: &str) -> Result<Vec<Arrival>> {
-        let sql = "SELECT DISTINCT o.state, o.address, v.time, n.is_id FROM names n CROSS JOIN objects o ON o.id = n.object
+    /// Each time that an object with this id, and this ARN if one is given, was created or replaced in another state.
+    pub fn arrivals_elsewhere(&self, state: i64, id: &str, arn: Option<&str>) -> Result<Vec<Arrival>> {
+        let sql = "SELECT DISTINCT o.state, o.address, v.time FROM names n CROSS JOIN objects o ON o.id = n.object
                    JOIN changes c ON c.object = o.id JOIN versions v ON v.id = c.version
-                   WHERE n.name = ? AND o.state != ? AND c.action IN ('create', 'replace')";
-        self.all(sql, params![name, state], |row| {
-            Ok(Arrival { state: row.get(0)?, address: row.get(1)?, time: row.get(2)?, is_id: row.get(3)? })
+                   WHERE n.name = ?1 AND n.is_id AND o.state != ?2 AND c.action IN ('create', 'replace')
+                   AND (?3 IS NULL OR ?3 IN (SELECT name FROM names WHERE object = o.id))";
+        self.all(sql, params![id, state, arn], |row| {
+            Ok(Arrival { state: row.get(0)?, address: row.get(1)?, time: row.get(2)? })
         })
     }
 

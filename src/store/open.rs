@@ -130,7 +130,8 @@ fn prepare(connection: &Connection, path: &Path, access: Access) -> Result<usize
         (None, Access::Read | Access::Annotate | Access::Write) => return Err(no_database(path)),
         _ => {}
     }
-    connection.execute_batch("PRAGMA journal_mode = WAL")?;
+    // Most tables are small or empty, and each takes whole pages. This sets the size only of a new file.
+    connection.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
     if found != Some(MIGRATIONS.len()) {
         migrate(connection, path)?;
     }

@@ -21,7 +21,9 @@ impl Store {
         }
         let sql = "SELECT s.object, v.position, s.number FROM versions v JOIN schema_versions s ON s.version = v.id
                    WHERE v.state = ? ORDER BY v.position";
-        self.all(sql, [state], |row| Ok(SchemaEntry { object: row.get(0)?, position: row.get(1)?, number: row.get(2)? }))
+        self.all(sql, [state], |row| {
+            Ok(SchemaEntry { object: row.get(0)?, position: row.get(1)?, number: row.get(2)? })
+        })
     }
 
     /// Each object's number in the version at `position`.

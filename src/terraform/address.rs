@@ -267,7 +267,7 @@ impl Hash for Address {
 
 impl Ord for Address {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.0.0.cmp(&other.0.0)
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.0.cmp(&other.0.0) }
     }
 }
 

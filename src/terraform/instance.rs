@@ -53,7 +53,12 @@ impl Marked {
     pub fn output(name: &str, value: Value, sensitive: bool) -> Self {
         let attributes = Value::Map(Map::from([("value".to_owned(), value)]));
         let marks = sensitive.then(|| Path::default().key("value")).into_iter().collect();
-        Self { address: Address::output(name), instance: Instance { attributes, ..Instance::default() }, marks, schema_version: None }
+        Self {
+            address: Address::output(name),
+            instance: Instance { attributes, ..Instance::default() },
+            marks,
+            schema_version: None,
+        }
     }
 
     /// Reads `{name: {value, sensitive}}`. Format 1 has bare strings instead.

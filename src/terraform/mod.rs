@@ -5,6 +5,7 @@
 
 mod address;
 pub mod backend;
+mod cursor;
 pub mod encryption;
 mod flatmap;
 mod instance;
@@ -25,15 +26,16 @@ mod unreadable;
 mod value;
 pub mod value_json;
 mod version3;
-mod version4;
+pub mod version4;
 
 pub use address::{Address, Key, Mode};
+pub use cursor::Cursor;
 pub use instance::{Instance, Marked, is_real_id};
 pub use lock::LockInfo;
 pub use operation::Operation;
 pub use path::{Path, Step};
 pub use pattern::AddressPattern;
-pub use reader::{Header, MAX_STATE_BYTES, Reading, StateReader, looks_like_state, read_whole};
+pub use reader::{Header, MAX_STATE_BYTES, Reading, StateReader, json_object, looks_like_state, read_whole};
 pub use syntax::take_quoted;
 pub use unreadable::{Unreadable, json_fault};
 pub use value::{Fingerprint, HIDDEN, List, Map, Value};

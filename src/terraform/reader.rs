@@ -184,7 +184,7 @@ pub fn read_whole(bytes: &[u8]) -> Result<(Header, Vec<Marked>), Unreadable> {
 }
 
 /// `bytes` as UTF-8 that starts a JSON object, or what they are instead.
-pub(super) fn json_object(bytes: &[u8]) -> Result<Cow<'_, [u8]>, Unreadable> {
+pub fn json_object(bytes: &[u8]) -> Result<Cow<'_, [u8]>, Unreadable> {
     if bytes.starts_with(b"{") {
         return Ok(bytes.into());
     }

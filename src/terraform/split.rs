@@ -8,9 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::cursor::Cursor;
 use super::version4::{ObjectKey, Resource};
 use super::{Address, Value};
 
@@ -55,7 +55,7 @@ pub fn split(bytes: &[u8], old_bytes: &[u8], old: &Layout) -> Option<Split> {
         changed: Vec::new(),
         removed: Vec::new(),
     };
-    let mut cursor = Cursor { bytes, at: 0 };
+    let mut cursor = Cursor::new(bytes);
     let (mut fields, mut seen) = (super::Map::new(), HashSet::default());
     cursor.object(|cursor, key| {
         seen.insert(key.clone()).then_some(())?;
@@ -191,61 +191,5 @@ impl Splitter<'_> {
         let vanished = old.iter().zip(visited).filter(|(_, visited)| !visited);
         self.removed.extend(vanished.map(|(piece, _)| piece.address.clone()));
         Some((resource, pieces.into()))
-    }
-}
-
-struct Cursor<'a> {
-    bytes: &'a [u8],
-    at: usize,
-}
-
-impl<'a> Cursor<'a> {
-    /// Moves to the next byte that is not white space.
-    fn peek(&mut self) -> Option<u8> {
-        self.at += self.bytes[self.at..].iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count();
-        self.bytes.get(self.at).copied()
-    }
-
-    fn eat(&mut self, byte: u8) -> Option<()> {
-        (self.peek()? == byte).then(|| self.at += 1)
-    }
-
-    fn skip(&mut self, known: &[u8]) -> bool {
-        let same = self.bytes[self.at..].starts_with(known);
-        self.at += if same { known.len() } else { 0 };
-        same
-    }
-
-    fn value<T: Deserialize<'a>>(&mut self) -> Option<T> {
-        let mut stream = serde_json::Deserializer::from_slice(&self.bytes[self.at..]).into_iter();
-        let value = stream.next()?.ok()?;
-        self.at += stream.byte_offset();
-        Some(value)
-    }
-
-    fn sequence(&mut self, open: u8, close: u8, mut member: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        self.eat(open)?;
-        if self.eat(close).is_some() {
-            return Some(());
-        }
-        loop {
-            self.peek()?;
-            member(self)?;
-            if self.eat(b',').is_none() {
-                return self.eat(close);
-            }
-        }
-    }
-
-    fn array(&mut self, member: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        self.sequence(b'[', b']', member)
-    }
-
-    fn object(&mut self, mut member: impl FnMut(&mut Self, String) -> Option<()>) -> Option<()> {
-        self.sequence(b'{', b'}', |cursor| {
-            let key = cursor.value()?;
-            cursor.eat(b':')?;
-            member(cursor, key)
-        })
     }
 }

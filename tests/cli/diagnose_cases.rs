@@ -7,7 +7,7 @@ use crate::support::*;
 
 /// `has` and `lacks` are text in the JSON.
 fn has_the_text(json: &Value, wanted: &Value) -> bool {
-    let text = json.to_string();
+    let text = format!("{json:#}");
     let parts = |name: &str| wanted[name].as_array().cloned().unwrap_or_default();
     let is_there = |part: &Value| text.contains(part.as_str().unwrap());
     parts("has").iter().all(is_there) && !parts("lacks").iter().any(is_there)

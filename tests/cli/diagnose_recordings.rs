@@ -40,7 +40,11 @@ fn in_both_precisions() -> impl Iterator<Item = Recording> {
 fn every_incident_is_found_and_nothing_else() {
     for recording in in_both_precisions() {
         let found = load(&recording, ".json .jsonl .log").json("diagnose --all");
-        assert_eq!(identities(found.list("findings")), identities(expected(&recording)), "{}", recording.name);
+        // A lone `state rm` is always possible, and the truth knows that it was meant.
+        let is_housekeeping = |finding: &&Value| finding["kind"] == "forgotten" && finding["severity"] == "low";
+        let (housekeeping, incidents): (Vec<_>, Vec<_>) = found.list("findings").iter().partition(is_housekeeping);
+        assert_eq!(housekeeping.len(), usize::from(recording.name == "state-surgery"), "{}", recording.name);
+        assert_eq!(identities(incidents), identities(expected(&recording)), "{}", recording.name);
         for truth in expected(&recording) {
             let finding =
                 found.list("findings").iter().find(|finding| identities([*finding]) == identities([truth])).unwrap();

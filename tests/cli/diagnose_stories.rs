@@ -131,7 +131,7 @@ fn a_lost_update_of_a_whole_resource() {
         "kind": "lost-update", "confidence": "confirmed", "status": "open", "address": "aws_sqs_queue.new", "attribute": null,
         "last_good_version_id": lost, "first_bad_version_id": overwrite,
     }));
-    assert!(finding.text("next").starts_with(&format!("tfhist export {}", &lost[..8])));
+    assert!(finding.text("summary").contains("queue-1") && finding.text("recover").starts_with("tfhist recover"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod changes;
 mod cramped_disks;
+mod deleted_versions;
 mod diagnose_calls;
 mod diagnose_cases;
 mod diagnose_recordings;
@@ -17,6 +18,7 @@ mod identities;
 mod integrity;
 mod interruptions;
 mod layering;
+mod lost_objects;
 mod manual;
 mod masking_findings;
 mod originals;
@@ -27,6 +29,8 @@ mod public_states;
 mod queries;
 mod real_tools;
 mod recordings;
+mod recover;
+mod recover_for_real;
 mod report;
 mod report_browser;
 mod report_folding;

@@ -170,8 +170,10 @@ fn a_version_that_format_1_stored_as_unreadable_is_downloaded_once_more() {
 
 /// Blanks sentences, which may be reworded, and what differs from run to run.
 fn steadied(json: &mut Value) {
-    const UNSTEADY: [&str; 11] = [
+    const UNSTEADY: [&str; 13] = [
         "summary",
+        "title",
+        "effect",
         "would_settle",
         "advice",
         "next",
@@ -216,6 +218,8 @@ fn the_json_of_each_command() {
         ("diagnose", "diagnose"),
         ("diagnose_actual", "diagnose aws_instance.app size --actual 1"),
         ("export", "export 3 --state prod -o copy.tfstate"),
+        ("recover", &format!("recover {finding}")),
+        ("recover_file", "recover --to 3 --state prod -o imports.tf"),
         ("verify", "verify"),
         ("sql", "sql 'SELECT state, versions FROM v1_states'"),
         ("backup", "backup copy.db"),

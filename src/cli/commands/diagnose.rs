@@ -6,7 +6,9 @@ use crate::cli::flags::{self, Limit, PeriodFlags};
 use crate::cli::screen::{BOLD, DIM};
 use crate::cli::{Context, Exit};
 use crate::correlate::Position;
-use crate::diagnose::{Actual, Coverage, Diagnosis, Finding, Severity, Verdict, compare_with_actual, diagnose, tally};
+use crate::diagnose::{
+    Actual, Coverage, Diagnosis, Finding, FindingStatus, Kind, Severity, Verdict, compare_with_actual, diagnose, tally,
+};
 use crate::error::hinted;
 use crate::history::{Catalogue, History};
 use crate::report::{Document, List, rows};
@@ -102,7 +104,7 @@ impl Diagnose {
                 describe_duration(age)
             ));
         }
-        let found = findings.len();
+        let (found, warning) = (findings.len(), hidden_loss(&findings));
         findings.retain(|finding| self.all || self.address.is_some() || finding.confidence > Confidence::Possible);
         coverage.hidden_findings = found - findings.len();
         let seen = context.pasteable(&coverage.sentences(context.zone).join(" "));
@@ -136,6 +138,9 @@ impl Diagnose {
             findings.iter().for_each(|finding| screen.finding(finding));
             screen.gap();
             screen.line(0, &[(BOLD, &verdict)]);
+            if let Some(warning) = warning.filter(|_| coverage.hidden_findings > 0) {
+                screen.paragraph(0, &context.pasteable(&warning));
+            }
             screen.line(0, &[(DIM, &seen)]);
             Ok(())
         })?;
@@ -187,4 +192,22 @@ impl Diagnose {
         };
         compare_with_actual(history, diagnosis, &object.address, attribute, typed, Position(newest)).map(Some)
     }
+}
+
+/// With no lock to prove it, a lost database is only a possible finding, and must not pass unnamed for that.
+fn hidden_loss(findings: &[Finding]) -> Option<String> {
+    let is_grave = |finding: &&Finding| {
+        let is_open = finding.status == FindingStatus::Open && !finding.acknowledged;
+        finding.kind == Kind::Forgotten
+            && finding.confidence == Confidence::Possible
+            && finding.severity == Severity::High
+            && is_open
+    };
+    let addresses: Vec<_> = findings.iter().filter(is_grave).flat_map(|finding| &finding.addresses).collect();
+    (!addresses.is_empty()).then(|| {
+        format!(
+            "{} may have left the state without being destroyed. Run `tfhist diagnose --all` before you apply.",
+            some_of(addresses, 3)
+        )
+    })
 }

@@ -10,6 +10,7 @@ pub mod export;
 pub mod ingest;
 pub mod log;
 pub mod manual;
+pub mod recover;
 pub mod report;
 pub mod search;
 pub mod show;

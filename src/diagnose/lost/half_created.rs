@@ -55,7 +55,8 @@ fn describe(case: &Case, chronicle: &Chronicle, attempt: &Fact, refusal: &Fact) 
     let (address, run) = (chronicle.address_for(attempt), &case.runs[attempt.slot.run]);
     let at = run.after().unwrap_or(Position::FIRST);
     // A creation that was refused access made nothing, so somebody else may have made it since.
-    let was_denied = run.log().and_then(|log| log.failure_of(address)).is_some_and(|error| error.is_refusal_of_access());
+    let was_denied =
+        run.log().and_then(|log| log.failure_of(address)).is_some_and(|error| error.is_refusal_of_access());
     let confidence = if was_denied { Confidence::Possible } else { Confidence::Likely };
     let mut finding = case.finding(Kind::Unpersisted, Severity::High, confidence, at);
     finding.about_resource(address);
@@ -63,9 +64,10 @@ fn describe(case: &Case, chronicle: &Chronicle, attempt: &Fact, refusal: &Fact) 
     finding.last_good = run.base.map(|base| case.version(base));
     finding.caused_by = run.actor().filter(|_| !was_denied).map(str::to_owned);
     (finding.caused_by_principal, finding.recorded_by) = (None, None);
-    finding.summary = "An apply did not finish creating this resource, and the next one was told that it already exists. \
+    finding.summary =
+        "An apply did not finish creating this resource, and the next one was told that it already exists. \
                        The first probably created it, and the state does not have it."
-        .into();
+            .into();
     finding.tell(case.at_fact("failed", attempt, "the creation did not finish"));
     finding.tell(case.at_fact("failed", refusal, "the next creation failed"));
     let mut loss = case.untracked(address, attempt.slot.run);

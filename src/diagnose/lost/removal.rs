@@ -75,11 +75,18 @@ pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, told: &BTreeSet<Positio
         } else if removal.verdict == Verdict::Unexplained {
             judge_by_what_followed(case, index, &mut removal);
         }
-        if removal.verdict != Verdict::Unexplained || !looks_like_destroy {
+        let is_innocent = looks_like_destroy || (is_state_rm && is_imported_at_once(case, &removal));
+        if removal.verdict != Verdict::Unexplained || !is_innocent {
             found.push(removal);
         }
     }
     found
+}
+
+/// `state rm` and an import are a way to move a resource. The next run's plan or log shows that it never meant to create it.
+fn is_imported_at_once(case: &Case, removal: &Removal) -> bool {
+    let next = removal.at.next();
+    case.return_of(&removal.loss, removal.at) == Some(next) && case.runs.writer_of(next).has_evidence()
 }
 
 fn facts_of<'a>(case: &Case<'a>, address: &Address, at: Position) -> &'a [Rc<Fact>] {
@@ -115,10 +122,10 @@ fn is_known_to_be_gone(case: &Case, run: RunIndex, address: &Address, at: Positi
 fn went_to_another_state(case: &Case, removal: &Removal) -> bool {
     let Some(id) = &removal.loss.id else { return false };
     let left = case.versions[removal.at].time;
-    let arrivals = case.history.store.arrivals_elsewhere(case.history.state.row, id).unwrap_or_default();
-    arrivals.iter().any(|arrival| {
-        arrival.is_id && arrival.address.kind() == removal.loss.address.kind() && (arrival.time - left).abs() <= HANDOVER
-    })
+    let arrivals = case.history.store.arrivals_elsewhere(case.history.state.row, id, None).unwrap_or_default();
+    arrivals
+        .iter()
+        .any(|arrival| arrival.address.kind() == removal.loss.address.kind() && (arrival.time - left).abs() <= HANDOVER)
 }
 
 /// Some providers take "forbidden" for "not found", so an expired token makes a refresh drop all that they have.
@@ -191,12 +198,15 @@ fn judge_by_what_followed<'a>(case: &Case<'a>, index: RunIndex, removal: &mut Re
         (removal.verdict, removal.creation) = (Verdict::StillExists, Some(refusal));
         return;
     }
-    let creates =
-        |fact: &&Rc<Fact>| fact.value == Told::Change(Verb::Create) || fact.step().is_some_and(|step| step.verb == Verb::Create);
+    let creates = |fact: &&Rc<Fact>| {
+        fact.value == Told::Change(Verb::Create) || fact.step().is_some_and(|step| step.verb == Verb::Create)
+    };
     removal.creation = later().find(creates);
     let is_state_rm = case.runs[index].is(Operation::StateRm);
     let is_created_anew = |next: &Position| {
-        is_state_rm && case.runs.writer_of(*next).is(Operation::Apply) && case.return_of(&removal.loss, at) != Some(*next)
+        is_state_rm
+            && case.runs.writer_of(*next).is(Operation::Apply)
+            && case.return_of(&removal.loss, at) != Some(*next)
     };
     let unlogged_creation = next_held.filter(is_created_anew).map(|next| case.runs.index_of(next));
     let Some(creator) = removal.creation.map(|fact| fact.slot.run).or(unlogged_creation) else { return };
@@ -205,5 +215,6 @@ fn judge_by_what_followed<'a>(case: &Case<'a>, index: RunIndex, removal: &mut Re
         (is_whole_run || run.has_evidence()) && !run.has_failed()
     };
     let is_at_once = !case.runs.all[index.0 + 1..creator.0.max(index.0 + 1)].iter().any(did_without_it);
-    removal.verdict = if is_state_rm && is_at_once { Verdict::StillConfigured } else { Verdict::PerhapsStillConfigured };
+    removal.verdict =
+        if is_state_rm && is_at_once { Verdict::StillConfigured } else { Verdict::PerhapsStillConfigured };
 }

@@ -64,14 +64,19 @@ fn describe(case: &Case, run: RunIndex, removals: &[Removal]) -> Finding {
     }
     finding.tell(case.at_write("removed", at, &count(removals.len(), "resource")));
     match removals[0].creation {
-        Some(step) if verdict == Verdict::StillExists => finding.tell(case.at_fact("failed", step, "creating it failed")),
+        Some(step) if verdict == Verdict::StillExists => {
+            finding.tell(case.at_fact("failed", step, "creating it failed"))
+        }
         Some(plan) => finding.tell(case.at_fact("planned", plan, &format!("a run set out to create {}", addresses[0]))),
         None => {}
     }
     tell_return(case, &mut finding, removals);
     if finding.status != FindingStatus::Resolved {
         let during = Window::between(case.runs[run].started, case.runs[run].ended);
-        finding.would_settle = addresses[0].kind().starts_with("aws").then(|| case.trail_command(&addresses[0], good, during));
+        finding.would_settle = match verdict {
+            Verdict::Unexplained if !is_many => Some(case.plan_command(&[], "check.tfplan")),
+            _ => addresses[0].kind().starts_with("aws").then(|| case.trail_command(&addresses[0], good, during)),
+        };
         finding.advice = Some(advice(verdict).into());
     }
     if verdict == Verdict::Unreadable {
@@ -89,17 +94,25 @@ fn summary(case: &Case, run: RunIndex, removals: &[Removal], names: &str) -> Str
     };
     let number = count(removals.len(), "resource");
     let is_state_rm = case.runs[run].is(Operation::StateRm);
-    let how = if is_state_rm { format!("`state rm` removed {names} from the state.") } else { format!("{names} left the state.") };
+    let how = if is_state_rm {
+        format!("`state rm` removed {names} from the state.")
+    } else {
+        format!("{names} left the state.")
+    };
     let doubt = format!("No log says whether {it_was} destroyed or only forgotten.");
     match removals[0].verdict {
-        Verdict::StillExists => format!("{how} Creating {it} again failed with \"already exists\", so {it_was} not destroyed."),
+        Verdict::StillExists => {
+            format!("{how} Creating {it} again failed with \"already exists\", so {it_was} not destroyed.")
+        }
         Verdict::Unreadable => format!(
             "Every resource of the {} provider left the state in a run that was refused access: {names}. The provider took \
              the refusal for a deletion. {it_exists}.",
             removals[0].loss.address.provider()
         ),
         Verdict::RemovedInBulk => {
-            format!("{number} left the state at once. `state rm` removed them, so they probably still exist, unmanaged.")
+            format!(
+                "{number} left the state at once. `state rm` removed them, so they probably still exist, unmanaged."
+            )
         }
         Verdict::StillConfigured => {
             format!("{how} The configuration still has {it}, so Terraform wants to create {it} again. {it_exists}.")
@@ -130,7 +143,9 @@ fn advice(verdict: Verdict) -> &'static str {
         Verdict::StillExists | Verdict::StillConfigured | Verdict::PerhapsStillConfigured => {
             "Do not apply a plan that creates what still exists. Put it back into the state first."
         }
-        Verdict::Displaced | Verdict::PerhapsDisplaced => "Delete the old object by hand, or import it at another address.",
+        Verdict::Displaced | Verdict::PerhapsDisplaced => {
+            "Delete the old object by hand, or import it at another address."
+        }
         Verdict::RemovedInBulk | Verdict::Unexplained => "If that was not meant, put back what still exists.",
     }
 }
@@ -142,7 +157,8 @@ fn tell_return(case: &Case, finding: &mut Finding, removals: &[Removal]) {
         let what = if removals.len() == 1 { "it is back, with the same id" } else { "all are back, with the same ids" };
         return case.resolve(finding, back, what);
     }
-    let successors: Option<Vec<Position>> = finding.losses.iter().map(|loss| case.next_change(&loss.address, at)).collect();
+    let successors: Option<Vec<Position>> =
+        finding.losses.iter().map(|loss| case.next_change(&loss.address, at)).collect();
     let is_displaced = matches!(removals[0].verdict, Verdict::Displaced | Verdict::PerhapsDisplaced);
     if let Some(last) = successors.and_then(|all| all.into_iter().max()).filter(|_| !is_displaced) {
         finding.tell(case.at_write("recreated", last, "the addresses are back, but as new objects"));

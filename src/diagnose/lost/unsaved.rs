@@ -29,7 +29,8 @@ fn describe(case: &Case, index: RunIndex, failure: &Failure) -> Finding {
     let (creations, others): (Vec<&Step>, Vec<&Step>) = steps.partition(|step| step.verb == Verb::Create);
     let created: Vec<Loss> = creations.iter().map(|step| case.untracked(&step.address, index)).collect();
     let is_replaced = |step: &Step| creations.iter().any(|creation| creation.address == step.address);
-    let changed: Vec<&Address> = others.into_iter().filter(|step| !is_replaced(step)).map(|step| &step.address).collect();
+    let changed: Vec<&Address> =
+        others.into_iter().filter(|step| !is_replaced(step)).map(|step| &step.address).collect();
 
     let severity = if created.is_empty() && changed.is_empty() { Severity::Low } else { Severity::High };
     let mut finding = case.finding(Kind::Unpersisted, severity, Confidence::Likely, at);
@@ -41,7 +42,8 @@ fn describe(case: &Case, index: RunIndex, failure: &Failure) -> Finding {
     finding.last_good = run.base.map(|base| case.version(base));
     finding.caused_by = run.actor().map(str::to_owned);
     (finding.caused_by_principal, finding.recorded_by) = (None, None);
-    finding.summary = "An apply could not save its state, and wrote errored.tfstate in its working directory instead.".into();
+    finding.summary =
+        "An apply could not save its state, and wrote errored.tfstate in its working directory instead.".into();
     if !created.is_empty() {
         finding.summary += &format!(" It had created {}.", with_ids(&created));
     }
@@ -50,7 +52,8 @@ fn describe(case: &Case, index: RunIndex, failure: &Failure) -> Finding {
     }
     case.tell_last_good(&mut finding, "the state before that run".into());
     let mut moment = case.in_run("failed", index, shorten(&failure.gist(), ERROR_CHARS).into_owned());
-    moment.source = run.log.as_ref().zip(failure.line).map(|(log, line)| format!("{}:{line}", log.file.name)).or(moment.source);
+    moment.source =
+        run.log.as_ref().zip(failure.line).map(|(log, line)| format!("{}:{line}", log.file.name)).or(moment.source);
     finding.tell(moment);
 
     let first_since = run.base.map_or(Position::FIRST, Position::next);

@@ -2,24 +2,18 @@
 //!
 //! It is innocent when something is switched on a schedule.
 
-use super::explained::Explained;
-use super::flips::{self, Flips};
+use super::flips::Flips;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, Kind, Severity};
 use crate::diagnose::identity::finding_id;
 use crate::time::Window;
 use crate::timeline::Confidence;
-use crate::tolerances::{FLIPS_FOR_LIKELY_FLAPPING, FLIPS_FOR_POSSIBLE_FLAPPING, VERSIONS_BETWEEN_FLIPS};
+use crate::tolerances::FLIPS_FOR_LIKELY_FLAPPING;
 
 /// Of a long series, the finding lists this many flips at each end.
 const SHOWN: usize = 3;
 
-pub fn detect(case: &Case, explained: &Explained) -> Vec<Finding> {
-    let series = flips::find(case, explained, FLIPS_FOR_POSSIBLE_FLAPPING, VERSIONS_BETWEEN_FLIPS);
-    series.iter().map(|flips| describe(case, flips)).collect()
-}
-
-fn describe(case: &Case, Flips { address, versions, edits }: &Flips) -> Finding {
+pub fn describe(case: &Case, Flips { address, versions, edits }: &Flips) -> Finding {
     let (main, first, last) = (edits[0], versions[0], versions[versions.len() - 1]);
     let before = first.previous().unwrap_or(first);
     let confidence =

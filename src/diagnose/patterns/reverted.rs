@@ -3,18 +3,18 @@
 use foldhash::HashSet;
 
 use super::explained::Explained;
-use super::flips;
+use super::flips::{self, Flips};
 use crate::correlate::Position;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::Finding;
 use crate::diagnose::telling::{Reversal, tell_reversal};
 use crate::diff::Edit;
 use crate::terraform::Address;
-use crate::tolerances::{FLIPS_FOR_LIKELY_FLAPPING, VERSIONS_BETWEEN_FLIPS, VERSIONS_UNTIL_REVERT};
+use crate::tolerances::{FLIPS_FOR_LIKELY_FLAPPING, VERSIONS_UNTIL_REVERT};
 
-pub fn detect(case: &Case, explained: &Explained) -> Vec<Finding> {
+pub fn detect(case: &Case, explained: &Explained, series: &[Flips]) -> Vec<Finding> {
     let mut flapping = HashSet::default();
-    for flips in flips::find(case, explained, FLIPS_FOR_LIKELY_FLAPPING, VERSIONS_BETWEEN_FLIPS) {
+    for flips in series.iter().filter(|flips| flips.versions.len() >= FLIPS_FOR_LIKELY_FLAPPING) {
         flapping.extend(flips.versions.iter().map(|at| (flips.address, &flips.edits[0].path, *at)));
     }
     let mut findings = Vec::new();

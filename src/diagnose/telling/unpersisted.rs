@@ -111,6 +111,17 @@ fn tell_creation(case: &Case, finding: &mut Finding, incident: &Incident, run: &
     if let Some(later) = main.chronicle.facts.iter().find(is_later_failure) {
         finding.tell(case.at_fact("failed", later, "a later run failed on it"));
     }
+    let error = found.step.as_ref().and_then(|step| step.step()?.error.as_deref());
+    if error.is_some_and(|error| error.contains("was present, but now absent")) {
+        // Terraform itself says that it did not save the object, whichever versions the run wrote.
+        finding.confidence = finding.confidence.max(Confidence::Likely);
+        finding.summary += " The provider could not read it back after creating it.";
+    }
+    if finding.status == FindingStatus::Unknown {
+        // No later apply can have touched an object that the state does not have.
+        finding.status = FindingStatus::Open;
+        finding.evidence.retain(|moment| moment.label != "perhaps");
+    }
     if refusal_as_existing(main.chronicle, found.origin()).is_some() {
         finding.confidence = Confidence::Confirmed;
         finding.summary += " The next creation was told that it already exists.";

@@ -36,7 +36,9 @@ fn swap_at(case: &Case, at: Position) -> Option<Swap> {
     let arrivals = changes().filter(|change| matches!(change.action, Action::Create | Action::Replace));
     let arrived: BTreeSet<&Address> = arrivals.map(|change| &change.address).filter(|new| new.is_managed()).collect();
     let is_most = left * 2 > case.versions[good].resources && arrived.len() * 2 > version.resources;
-    if !is_most || case.runs.writer_of(at).is(Operation::Apply) {
+    let is_apply =
+        case.runs.writer_of(at).is(Operation::Apply) || changes().any(|change| change.action == Action::Depose);
+    if !is_most || is_apply {
         return None;
     }
     if case.versions[..at.0].iter().any(|earlier| earlier.content == version.content) {
@@ -53,13 +55,16 @@ fn swap_at(case: &Case, at: Position) -> Option<Swap> {
     Some(Swap { at, good, confidence, source })
 }
 
-/// Two accounts can use one name as an id, so an ARN goes first.
+/// Two accounts can use one name as an id, so the ARN must agree too.
 fn source_of(case: &Case, at: Position, arrived: &BTreeSet<&Address>) -> Option<State> {
     let (store, mut objects_by_state) = (case.history.store, BTreeMap::<i64, usize>::new());
     for address in arrived {
         let Some(held) = (case.recorded.instance)(address, at) else { continue };
-        let Some(name) = held.attributes.text_of("arn").or(held.attributes.text_of("id")) else { continue };
-        let elsewhere = store.arrivals_elsewhere(case.history.state.row, name).unwrap_or_default().into_iter();
+        let (Some(id), arn) = (held.attributes.text_of("id"), held.attributes.text_of("arn")) else { continue };
+        let elsewhere = store
+            .arrivals_elsewhere(case.history.state.row, id, arn.filter(|arn| !arn.is_empty()))
+            .unwrap_or_default()
+            .into_iter();
         let earlier = elsewhere.filter(|other| other.time <= case.versions[at].time && other.address == **address);
         for state in earlier.map(|other| other.state).collect::<BTreeSet<_>>() {
             *objects_by_state.entry(state).or_default() += 1;
@@ -73,7 +78,8 @@ pub fn describe(case: &Case, swap: &Swap) -> Finding {
     let is_proven = swap.confidence > Confidence::Possible;
     let severity = if is_proven { Severity::High } else { Severity::Medium };
     let mut finding = case.finding(Kind::ContentSwap, severity, swap.confidence, swap.at);
-    finding.other_ids = [Kind::MassRemoval, Kind::Rollback, Kind::LostUpdate].map(|kind| case.id_at(kind, swap.at)).into();
+    finding.other_ids =
+        [Kind::MassRemoval, Kind::Rollback, Kind::LostUpdate].map(|kind| case.id_at(kind, swap.at)).into();
     let losses = case.losses_between(swap.good, swap.at);
     let story = match &swap.source {
         Some(other) => format!("The new ones are those of {}, so that state was written over this one.", other.name()),
@@ -91,8 +97,9 @@ pub fn describe(case: &Case, swap: &Swap) -> Finding {
         Some(back) => case.resolve(&mut finding, back, "its own objects are back"),
         None => {
             finding.remedy = Remedy::Restore(swap.good);
-            finding.advice = is_proven
-                .then(|| "Do not apply: Terraform would change or destroy the other state's objects. Restore the state.".into());
+            finding.advice = is_proven.then(|| {
+                "Do not apply: Terraform would change or destroy the other state's objects. Restore the state.".into()
+            });
         }
     }
     finding

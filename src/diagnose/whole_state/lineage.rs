@@ -31,7 +31,12 @@ pub fn detect(case: &Case) -> Vec<Finding> {
         } else {
             tell_losses(case, &mut finding, old.at, new.at);
         }
-        findings.push(finding);
+        // A push into a key that has no state gets a new lineage, so that is how a deletion is repaired.
+        let before = new.at.previous().map(|before| &case.versions[before]);
+        let had_no_state = before.is_some_and(|before| before.is_wiped() || before.is_purged());
+        if !had_no_state || finding.resolved.as_ref().is_none_or(|resolved| resolved.at != new.at) {
+            findings.push(finding);
+        }
     }
     findings
 }
@@ -62,7 +67,8 @@ fn tell_losses(case: &Case, finding: &mut Finding, old: Position, new: Position)
         if let Some(back) = case.note_losses(finding, case.losses_between(old, new), new) {
             if back == new {
                 finding.severity = Severity::Low;
-                finding.summary = "The state has a new lineage, and still tracks every object that it tracked before.".into();
+                finding.summary =
+                    "The state has a new lineage, and still tracks every object that it tracked before.".into();
             }
             return case.resolve(finding, back, "it tracks every object of the old state");
         }

@@ -32,7 +32,8 @@ pub fn detect(case: &Case) -> Detected {
     findings.extend(lineage::detect(case));
     let purges = purged::find(case);
     findings.extend(purges.iter().filter_map(|purge| purged::describe(case, purge)));
-    let mut told: BTreeSet<Position> = case.recorded.positions().filter(|at| follows_withdrawal(case.versions, at.0)).collect();
+    let mut told: BTreeSet<Position> =
+        case.recorded.positions().filter(|at| follows_withdrawal(case.versions, at.0)).collect();
 
     let (proven_swaps, possible_swaps): (Vec<_>, Vec<_>) =
         content_swap::find(case).into_iter().partition(|swap| swap.confidence > Confidence::Possible);

@@ -88,8 +88,9 @@ pub fn describe(case: &Case, purge: &Purge) -> Option<Finding> {
         }
         Effect::RolledBackTo(survivor) => {
             let current = case.short_id(survivor);
-            finding.summary =
-                format!("Somebody deleted the newest {number} from the source: {names}. That made {current} current again.");
+            finding.summary = format!(
+                "Somebody deleted the newest {number} from the source: {names}. That made {current} current again."
+            );
             finding.tell(Moment { label: "restored", ..case.at_purge(purge.newest(), survivor, purge.when) });
             tell_what_was_undone(case, &mut finding, purge, good, survivor);
         }
@@ -132,7 +133,8 @@ fn tell_what_was_undone(case: &Case, finding: &mut Finding, purge: &Purge, good:
         Some((back, _)) => case.resolve(finding, back, "the state has caught up"),
         None => {
             finding.remedy = Remedy::Refresh { overwritten: good };
-            finding.advice = Some("Until it is refreshed and what it lost is put back, the state is behind reality.".into());
+            finding.advice =
+                Some("Until it is refreshed and what it lost is put back, the state is behind reality.".into());
         }
     }
 }

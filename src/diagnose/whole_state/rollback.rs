@@ -39,7 +39,8 @@ pub fn describe(case: &Case, at: Position, restored: Option<Position>, confidenc
     case.tell_last_good(&mut finding, "the content that was overwritten".into());
     finding.tell(case.at_write("restored", at, "older content"));
 
-    let created = undone.iter().filter(|changed| changed.change.action == Action::Delete && drops_an_object(&changed.change));
+    let created =
+        undone.iter().filter(|changed| changed.change.action == Action::Delete && drops_an_object(&changed.change));
     let losses: Vec<Loss> = created.map(|changed| case.loss_of(&changed.change.address, good)).collect();
     if !losses.is_empty() {
         finding.summary += &format!(" It dropped {}.", with_ids(&losses));
@@ -58,7 +59,8 @@ pub fn describe(case: &Case, at: Position, restored: Option<Position>, confidenc
     finding.would_settle = Some(Command::new(&["terraform", "plan", "-refresh-only"]));
     if finding.status != FindingStatus::Resolved {
         finding.remedy = Remedy::Refresh { overwritten: good };
-        finding.advice = Some("Until it is refreshed and what it lost is put back, the state is behind reality.".into());
+        finding.advice =
+            Some("Until it is refreshed and what it lost is put back, the state is behind reality.".into());
     }
     finding.addresses = addresses;
     finding

@@ -27,7 +27,8 @@ pub fn find<'a>(case: &Case<'a>, told: &BTreeSet<Position>) -> Vec<Vec<Switch<'a
     let runs = case.runs.all.iter().filter(|run| !run.wrote.iter().any(|at| told.contains(at)));
     let mut all_series: Vec<Vec<Switch>> = Vec::new();
     for switch in runs.filter_map(|run| switch_of(case, run)) {
-        let undoes = |earlier: &Switch| are_alike(&switch.arrived, &earlier.left) && are_alike(&switch.left, &earlier.arrived);
+        let undoes =
+            |earlier: &Switch| are_alike(&switch.arrived, &earlier.left) && are_alike(&switch.left, &earlier.arrived);
         match all_series.last_mut().filter(|series| series.last().is_some_and(undoes)) {
             Some(series) => series.push(switch),
             None => all_series.push(vec![switch]),

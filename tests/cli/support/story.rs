@@ -125,6 +125,16 @@ impl Story {
         self.logged(true, steps, edit)
     }
 
+    /// A run whose human log refreshes the first resource, and goes on with `rest`.
+    pub fn human_log(&mut self, operation: &str, rest: &str, edit: impl FnOnce(&mut State)) -> String {
+        let address = self.addresses[0].clone();
+        let id = self.state.instance(&address)["attributes"]["id"].as_str().unwrap().to_owned();
+        let log = format!("{address}: Refreshing state... [id={id}]\n{rest}\n");
+        let name = self.bucket.now.format("%Y%m%dT%H%M%SZ.log").to_string();
+        self.files.push((name, log));
+        self.run(operation, edit)
+    }
+
     /// The apply of the plan before it.
     pub fn apply_plan(&mut self, steps: &[Step], edit: impl FnOnce(&mut State)) -> String {
         self.logged(false, steps, edit)

@@ -103,6 +103,11 @@ impl Minio {
         self.runtime.block_on(self.client.delete_object().bucket(bucket).key(key).send()).unwrap();
     }
 
+    /// Deletes one version for good.
+    pub fn purge(&self, bucket: &str, key: &str, id: &str) {
+        self.runtime.block_on(self.client.delete_object().bucket(bucket).key(key).version_id(id).send()).unwrap();
+    }
+
     /// A `backend` block that reaches this server and nothing else.
     pub fn backend(&self, bucket: &str, key: &str) -> String {
         let endpoint = &self.endpoint;

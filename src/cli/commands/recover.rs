@@ -1,0 +1,209 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{ArgGroup, Args};
+use serde_json::json;
+
+use crate::audit::Originals;
+use crate::cli::flags;
+use crate::cli::screen::{BOLD, CYAN, DIM, PLAIN, Screen};
+use crate::cli::{Context, Exit};
+use crate::correlate::Position;
+use crate::diagnose::{Command, Finding, FindingStatus, find_by_id};
+use crate::error::hinted;
+use crate::history::Catalogue;
+use crate::recover::{Goal, HEADING, Way, import_blocks, state_file, ways};
+use crate::report::{Document, List, rows};
+use crate::terraform::AddressPattern;
+use crate::text::{count, some_of};
+use crate::timeline::Confidence;
+
+const COLUMNS: [&str; 6] = ["state", "kind", "title", "effect", "configuration", "commands"];
+
+/// Show the ways back from a finding or to a version, and write the file that one needs
+#[derive(Args)]
+#[command(group = ArgGroup::new("goal").required(true), after_help = "Examples:
+  tfhist recover 3fa9c2d41b                         # the ways back, the safest first
+  tfhist recover 3fa9c2d41b -o imports.tf           # import blocks
+  tfhist recover 3fa9c2d41b -o recovered.tfstate    # for `terraform state push`
+  tfhist recover --to 78f3a3cd --address aws_db_instance.orders -o recovered.tfstate
+
+tfhist never writes to the bucket. A state file holds secrets, and is written with mode 0600.")]
+pub struct Recover {
+    /// A finding's id, or the start of it
+    #[arg(group = "goal")]
+    finding: Option<String>,
+    /// The version to go back to: a serial, a version id, a time or an age, perhaps with ~N
+    #[arg(long, value_name = "VERSION", group = "goal")]
+    to: Option<String>,
+    /// Bring back only this resource, instance or module; may repeat
+    #[arg(long, value_parser = flags::address)]
+    address: Vec<AddressPattern>,
+    /// Write import blocks to FILE.tf, or a state to FILE.tfstate
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Recover {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (store, seal_key) = (context.open_masked()?, context.seal_key()?);
+        let catalogue = Catalogue::new(&store);
+        let (history, finding) = match (&self.finding, &self.to) {
+            (Some(id), _) => {
+                let (state, finding) = find_by_id(&catalogue, &context.states, id)?;
+                (catalogue.history(&state)?, Some(finding))
+            }
+            (None, to) => {
+                (catalogue.one_with(&context.states, self.address.first(), to.as_deref().unwrap_or_default())?, None)
+            }
+        };
+        let originals = Originals::new(&history, seal_key.as_ref())?;
+        let mut goal = match (&finding, &self.to) {
+            (Some(finding), _) => Goal::of_finding(&history, originals, finding)?,
+            (None, to) => {
+                let version = context.readable_version(&history, to.as_deref().unwrap_or_default())?;
+                Goal::of_version(&history, originals, Position(version))?
+            }
+        };
+        let resolved = finding.as_ref().filter(|finding| finding.status == FindingStatus::Resolved);
+        if let Some(finding) = resolved.filter(|_| self.output.is_some()) {
+            let hint = "to go back to a version all the same, use `tfhist recover --to VERSION`";
+            return Err(hinted(format!("finding {} is resolved, so there is nothing to recover", finding.id), hint));
+        }
+        goal.narrow(&self.address)?;
+        if finding.as_ref().is_some_and(|finding| finding.confidence == Confidence::Possible) && resolved.is_none() {
+            context.warn("this finding is only possible, so first check that what it names still exists");
+        }
+        match &self.output {
+            None => explain(context, &goal),
+            Some(file) => match file.extension().and_then(|extension| extension.to_str()) {
+                Some("tf" | "tofu") => write_imports(context, &goal, file),
+                Some("tfstate") => write_state(context, &goal, file),
+                _ => Err(hinted(
+                    format!("the name {} does not say what to write", file.display()),
+                    "end it in .tf for import blocks, or in .tfstate for a state",
+                )),
+            },
+        }?;
+        Ok(Exit::Done)
+    }
+}
+
+fn explain(context: &Context, goal: &Goal) -> Result<()> {
+    let is_resolved = goal.finding.is_some_and(|finding| finding.status == FindingStatus::Resolved);
+    let mut found = if is_resolved { Default::default() } else { ways(goal)? };
+    for command in found.open.iter_mut().flat_map(|way| &mut way.commands) {
+        command.database_flags = context.database_flags();
+    }
+    let closed: Vec<String> = found.closed.iter().map(|reason| context.pasteable(reason)).collect();
+    let document = || {
+        let listed = found.open.iter().map(|way| rows::of_state(&goal.history.state, way));
+        Document::of(List::of("ways", &COLUMNS, listed)?)
+            .field("finding_id", goal.finding.map(|finding| &finding.id))?
+            .field("addresses", goal.losses.iter().map(|loss| &loss.address).collect::<Vec<_>>())?
+            .field("not_possible", &closed)
+    };
+    context.emit(document, |screen| {
+        if let Some(finding) = goal.finding {
+            screen.line(
+                0,
+                &[(BOLD, finding.kind.as_str()), (DIM, &format!("  id {}  in {}", finding.id, finding.state))],
+            );
+            screen.paragraph(0, &finding.summary);
+        }
+        for (index, way) in found.open.iter().enumerate() {
+            show_way(screen, index + 1, way);
+        }
+        for reason in &closed {
+            screen.gap();
+            screen.paragraph(0, reason);
+        }
+        screen.gap();
+        screen.paragraph(0, &context.pasteable(&last_words(goal.finding, found.open.len())));
+        Ok(())
+    })
+}
+
+fn show_way(screen: &mut Screen, number: usize, way: &Way) {
+    screen.gap();
+    screen.line(3, &[(BOLD, &format!("{number}. {}", way.title))]);
+    screen.paragraph(3, &way.effect);
+    if let Some(configuration) = &way.configuration {
+        screen.line(3, &[(PLAIN, "   "), (CYAN, "In the configuration:")]);
+        configuration.lines().for_each(|line| screen.command("     ", line));
+        screen.line(3, &[(PLAIN, "   "), (CYAN, "Then run:")]);
+    }
+    way.commands.iter().for_each(|command| screen.command("     ", &command.to_string()));
+}
+
+fn last_words(finding: Option<&Finding>, ways: usize) -> String {
+    let afterwards = "Run the commands in the working directory of this state. Afterwards, run `tfhist ingest` and `tfhist diagnose`.";
+    match (finding, ways) {
+        (Some(finding), _) if finding.status == FindingStatus::Resolved => {
+            "It is resolved, so there is nothing to recover.".into()
+        }
+        (Some(finding), 0) => finding.advice.clone().unwrap_or("tfhist knows no way back for this finding.".into()),
+        (None, 0) => "There is no way back to that version, or it is the current one.".into(),
+        (_, 1) => afterwards.into(),
+        _ => format!("The safest way is first. {afterwards}"),
+    }
+}
+
+fn write_imports(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
+    let blocks = import_blocks(goal)?;
+    refuse_to_replace(file, Some(HEADING))?;
+    blocks.warnings.iter().for_each(|warning| context.warn(warning));
+    context.write_file(file, blocks.text.as_bytes())?;
+    let fields = json!({"file": file.display().to_string(), "addresses": blocks.imported, "left_out": blocks.left_out});
+    let sentence = format!("Wrote {} to {}.", count(blocks.imported.len(), "import block"), file.display());
+    let next = (!blocks.imported.is_empty()).then(|| goal.terraform(&["plan"]));
+    confirm(context, goal, fields, &sentence, "With that file in the working directory, review: ", next)
+}
+
+fn write_state(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
+    if file.file_name().is_some_and(|name| name == "terraform.tfstate" || name == "errored.tfstate") {
+        refuse_to_replace(file, None)?;
+    }
+    let state = state_file(goal)?;
+    state.warnings.iter().for_each(|warning| context.warn(warning));
+    context.write_file(file, state.text.as_bytes())?;
+    let whole = goal.whole.filter(|_| goal.wants_whole);
+    let content = match whole {
+        Some(version) => format!("the whole of version {}", goal.history.short_id(version.0)),
+        None => format!("the current state with {} put back", some_of(&state.restored, 3)),
+    };
+    let (name, version_id) = (file.display().to_string(), whole.map(|version| &goal.history.versions[version.0].id));
+    let fields =
+        json!({"file": name, "addresses": state.restored, "serial": state.serial, "whole_version_id": version_id});
+    let sentence =
+        format!("Wrote {name}: {content}, as serial {}. It holds secrets, so delete it after the push.", state.serial);
+    confirm(context, goal, fields, &sentence, "Next: ", Some(goal.terraform(&["state", "push", &name])))
+}
+
+/// The user's own configuration or state may have no other copy. `start` is how a file that tfhist wrote begins.
+fn refuse_to_replace(file: &Path, start: Option<&str>) -> Result<()> {
+    match std::fs::read(file) {
+        Ok(old) if !old.is_empty() && !start.is_some_and(|start| old.starts_with(start.as_bytes())) => {
+            Err(hinted(format!("{} exists, and tfhist did not write it", file.display()), "give -o another name"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn confirm(
+    context: &Context,
+    goal: &Goal,
+    fields: serde_json::Value,
+    sentence: &str,
+    lead: &str,
+    next: Option<Command>,
+) -> Result<()> {
+    let document = || Document::default().fields(rows::of_state(&goal.history.state, fields))?.field("next", &next);
+    context.emit(document, |screen| {
+        if !context.quiet {
+            screen.paragraph(0, sentence);
+            next.iter().for_each(|command| screen.command(lead, &command.to_string()));
+        }
+        Ok(())
+    })
+}

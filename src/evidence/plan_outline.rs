@@ -1,0 +1,142 @@
+//! Cuts a plan's JSON into its resources, without parsing those that an earlier plan spelled the same way.
+//!
+//! Only the outer levels are walked here. A part whose bytes the memory has is passed over by comparing them, which is
+//! many times faster than finding its end. Any other is left as text for `plan.rs`.
+
+use std::rc::Rc;
+
+use serde::de::{Error as _, IgnoredAny};
+use serde_json::value::RawValue;
+
+use super::plan_memory::{Gist, PlanMemory, Section};
+use crate::terraform::{Cursor, Value};
+
+pub enum Part<'a> {
+    Known(Rc<Gist>),
+    New(&'a str),
+}
+
+#[derive(Default)]
+pub struct Outline<'a> {
+    pub has_format_version: bool,
+    /// Whether it has any of the keys that only a plan has.
+    pub has_content: bool,
+    pub timestamp: Option<String>,
+    pub errored: Option<bool>,
+    pub variables: Value,
+    pub output_changes: Value,
+    pub drift: Vec<&'a str>,
+    pub changes: Vec<Part<'a>>,
+    pub prior_outputs: Value,
+    /// Each with the address of its module.
+    pub prior_resources: Vec<(Option<String>, Part<'a>)>,
+    /// The root module's declarations, as JSON.
+    pub declared_variables: Value,
+    pub declared_resources: Option<&'a [u8]>,
+    pub module_calls: Option<&'a [u8]>,
+}
+
+/// Modules nest no deeper than JSON may.
+const MAX_MODULE_DEPTH: usize = 60;
+
+pub fn outline<'a>(bytes: &'a [u8], memory: &mut PlanMemory) -> serde_json::Result<Outline<'a>> {
+    let (mut walk, mut cursor) = (Walk { outline: Outline::default(), memory }, Cursor::new(bytes));
+    if cursor.object(|cursor, key| walk.top_level(cursor, &key)).is_some() && cursor.peek().is_none() {
+        return Ok(walk.outline);
+    }
+    // The plain parser says where the fault is.
+    serde_json::from_slice::<IgnoredAny>(bytes)?;
+    Err(serde_json::Error::custom("it does not have the structure of a plan"))
+}
+
+struct Walk<'a, 'm> {
+    outline: Outline<'a>,
+    memory: &'m mut PlanMemory,
+}
+
+impl<'a> Walk<'a, '_> {
+    fn top_level(&mut self, cursor: &mut Cursor<'a>, key: &str) -> Option<()> {
+        if cursor.skip_null() {
+            return Some(());
+        }
+        self.outline.has_format_version |= key == "format_version";
+        self.outline.has_content |= matches!(key, "planned_values" | "configuration" | "resource_changes");
+        match key {
+            "timestamp" => self.outline.timestamp = cursor.value()?,
+            "errored" => self.outline.errored = cursor.value()?,
+            "variables" => self.outline.variables = cursor.value()?,
+            "output_changes" => self.outline.output_changes = cursor.value()?,
+            "resource_drift" => {
+                self.outline.drift = cursor.value::<Vec<&RawValue>>()?.into_iter().map(RawValue::get).collect()
+            }
+            "resource_changes" => cursor.array(|cursor| {
+                let part = self.part(cursor, Section::Changes)?;
+                self.outline.changes.push(part);
+                Some(())
+            })?,
+            "planned_values" => self.values(cursor, Section::PlannedValues)?,
+            "prior_state" => cursor.member("values", |cursor| self.values(cursor, Section::PriorState))?,
+            "configuration" => cursor.member("root_module", |cursor| self.declarations(cursor))?,
+            _ => cursor.ignore()?,
+        }
+        Some(())
+    }
+
+    fn values(&mut self, cursor: &mut Cursor<'a>, section: Section) -> Option<()> {
+        cursor.object(|cursor, key| match key.as_str() {
+            _ if cursor.skip_null() => Some(()),
+            "outputs" if section == Section::PriorState => {
+                cursor.value().map(|outputs| self.outline.prior_outputs = outputs)
+            }
+            "root_module" => self.module(cursor, section, 0),
+            _ => cursor.ignore(),
+        })
+    }
+
+    fn module(&mut self, cursor: &mut Cursor<'a>, section: Section, depth: usize) -> Option<()> {
+        let (mut address, mut resources) = (None::<String>, Vec::new());
+        cursor.object(|cursor, key| match key.as_str() {
+            _ if cursor.skip_null() => Some(()),
+            "address" => cursor.value().map(|text| address = text),
+            "resources" if section == Section::PriorState => {
+                cursor.array(|cursor| self.part(cursor, section).map(|part| resources.push(part)))
+            }
+            "resources" => cursor.array(|cursor| self.pass_over(cursor, section).map(drop)),
+            "child_modules" if depth >= MAX_MODULE_DEPTH => None,
+            "child_modules" => cursor.array(|cursor| self.module(cursor, section, depth + 1)),
+            _ => cursor.ignore(),
+        })?;
+        self.outline.prior_resources.extend(resources.into_iter().map(|part| (address.clone(), part)));
+        Some(())
+    }
+
+    fn declarations(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
+        cursor.object(|cursor, key| {
+            match key.as_str() {
+                _ if cursor.skip_null() => {}
+                "variables" => self.outline.declared_variables = cursor.value()?,
+                "resources" => self.outline.declared_resources = Some(self.pass_over(cursor, Section::Configuration)?),
+                "module_calls" => self.outline.module_calls = Some(self.pass_over(cursor, Section::Configuration)?),
+                _ => cursor.ignore()?,
+            }
+            Some(())
+        })
+    }
+
+    fn part(&mut self, cursor: &mut Cursor<'a>, section: Section) -> Option<Part<'a>> {
+        let Some((length, gist)) = self.memory.recall(section, cursor.rest()) else {
+            return cursor.value::<&RawValue>().map(|text| Part::New(text.get()));
+        };
+        cursor.advance(length);
+        Some(Part::Known(gist))
+    }
+
+    /// For a part of which nothing is kept. Returns its bytes.
+    fn pass_over(&mut self, cursor: &mut Cursor<'a>, section: Section) -> Option<&'a [u8]> {
+        let start = cursor.rest();
+        if let Part::New(text) = self.part(cursor, section)? {
+            self.memory.keep(section, text, Rc::default());
+        }
+        Some(&start[..start.len() - cursor.rest().len()])
+    }
+}

@@ -1,0 +1,50 @@
+//! Checks that the source still gives the version that the database takes for current.
+
+use anyhow::Result;
+use sha2::Digest;
+
+use super::goal::Goal;
+use crate::error::{hinted, one_line};
+use crate::source::{self, ListedVersion, Network, Source, TimeBasis};
+use crate::store::{Origin, Version};
+
+/// Returns a warning if there is no way to know.
+pub fn check(goal: &Goal) -> Result<Option<String>> {
+    let history = goal.history;
+    let (name, current) = (history.state.name(), history.current().map(|at| &history.versions[at]));
+    let origin = current.or(history.versions.last()).map(|version| version.origin);
+    let origins = history.store.origins(history.state.row)?;
+    let Some(origin) = origins.iter().find(|other| Some(other.row) == origin).filter(|origin| origin.spec.url != "-")
+    else {
+        return Ok(Some(format!(
+            "{name} came from standard input, so nothing shows whether it has been written since"
+        )));
+    };
+    let cannot_check = |error| {
+        let cause = format!("cannot check whether {name} has been written since the last ingest: {}", one_line(&error));
+        hinted(cause, "restore access to the source; import blocks (-o FILE.tf) need none")
+    };
+    if !is_current(origin, current).map_err(cannot_check)? {
+        return Err(hinted(
+            format!("{name} has changed in its source since the last ingest, and a push would undo that"),
+            "run `tfhist ingest`, look at `tfhist log`, and try again",
+        ));
+    }
+    Ok(None)
+}
+
+fn is_current(origin: &Origin, current: Option<&Version>) -> Result<bool> {
+    let source = source::open(&origin.spec, Network::default(), None)?;
+    match (source.versions_of(&origin.key)?.last(), current) {
+        (Some(newest), Some(current)) => is_same(&*source, origin, newest, current),
+        (newest, current) => Ok(newest.is_none() && current.is_none()),
+    }
+}
+
+fn is_same(source: &dyn Source, origin: &Origin, newest: &ListedVersion, current: &Version) -> Result<bool> {
+    if newest.time_basis == TimeBasis::Bucket {
+        return Ok(newest.id == current.id && (newest.id != "null" || newest.etag == current.etag));
+    }
+    let digest = sha2::Sha256::digest(source.read(&origin.key, newest, None)?);
+    Ok(current.sha256 == Some(digest.into()))
+}

@@ -1,0 +1,196 @@
+//! What is to come back, and what the state holds now.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use crate::audit::Originals;
+use crate::correlate::Position;
+use crate::diagnose::{Finding, Kind, Loss, Remedy, drops_an_object};
+use crate::diff::Change;
+use crate::error::hinted;
+use crate::history::History;
+use crate::terraform::{Address, AddressPattern, Instance, Value, is_real_id};
+use crate::text::some_of;
+
+pub struct Goal<'a> {
+    pub history: &'a History<'a>,
+    pub originals: Originals<'a>,
+    pub finding: Option<&'a Finding>,
+    /// The objects to put back.
+    pub losses: Vec<Loss>,
+    /// The older version that can be restored whole.
+    pub whole: Option<Position>,
+    /// Whether a state file is that version, and not the current one with the losses put back.
+    pub wants_whole: bool,
+    /// The version that the source gives now, if that has content.
+    pub current: Option<Position>,
+    /// The arguments that ask `tfhist recover` for this goal.
+    arguments: Vec<String>,
+    program: OnceCell<&'static str>,
+}
+
+/// Where a lost object stands in the current state.
+pub enum Standing {
+    Absent,
+    /// It is tracked already, perhaps under another address.
+    Tracked,
+    /// Another object has its address.
+    Displaced(Option<String>),
+}
+
+impl<'a> Goal<'a> {
+    fn new(history: &'a History<'a>, originals: Originals<'a>, arguments: Vec<String>) -> Self {
+        let current = history.current().filter(|at| history.versions[*at].is_readable()).map(Position);
+        let (losses, program) = (Vec::new(), OnceCell::new());
+        Self { history, originals, finding: None, losses, whole: None, wants_whole: false, current, arguments, program }
+    }
+
+    pub fn of_finding(history: &'a History<'a>, originals: Originals<'a>, finding: &'a Finding) -> Result<Self> {
+        let mut goal = Self::new(history, originals, vec![finding.id.clone()]);
+        goal.finding = Some(finding);
+        goal.losses = finding.losses.clone();
+        match finding.remedy {
+            Remedy::Restore(version) => {
+                goal.whole = Some(version);
+                // Somebody may have begun to build on the new lineage.
+                goal.wants_whole =
+                    finding.kind != Kind::LineageChange || goal.current == finding.first_bad.as_ref().map(|bad| bad.at);
+                goal.losses = goal.lacked_of(version)?;
+            }
+            Remedy::Refresh { overwritten } => goal.whole = Some(overwritten),
+            Remedy::Nothing | Remedy::PushErroredState => {
+                goal.whole = goal.losses.iter().filter_map(|loss| loss.held_at).min()
+            }
+        }
+        let mut losses = Vec::new();
+        for loss in std::mem::take(&mut goal.losses) {
+            if !matches!(goal.standing_of(&loss)?, Standing::Tracked) {
+                losses.push(loss);
+            }
+        }
+        goal.wants_whole |= goal.whole.is_some() && (losses.is_empty() || goal.current.is_none());
+        goal.losses = losses;
+        Ok(goal)
+    }
+
+    pub fn of_version(history: &'a History<'a>, originals: Originals<'a>, version: Position) -> Result<Self> {
+        let mut goal = Self::new(history, originals, vec!["--to".into(), history.short_id(version.0)]);
+        (goal.whole, goal.wants_whole) = (Some(version), true);
+        goal.losses = goal.lacked_of(version)?;
+        Ok(goal)
+    }
+
+    /// Makes it about these instances alone.
+    pub fn narrow(&mut self, patterns: &[AddressPattern]) -> Result<()> {
+        let mut chosen = Vec::<Loss>::new();
+        for pattern in patterns {
+            let mut found = pattern.select(self.losses.clone(), |loss| &loss.address);
+            if found.is_empty() {
+                return Err(self.why_not_lost(pattern));
+            }
+            found.retain(|loss| chosen.iter().all(|other| other.address != loss.address));
+            chosen.append(&mut found);
+            self.arguments.extend(["--address".into(), pattern.as_str().to_owned()]);
+        }
+        if !patterns.is_empty() {
+            (self.losses, self.wants_whole) = (chosen, false);
+        }
+        Ok(())
+    }
+
+    fn why_not_lost(&self, pattern: &AddressPattern) -> anyhow::Error {
+        let choice = match &self.losses[..] {
+            [] => "the current state lacks none of its objects".into(),
+            losses => format!("choose among {}", some_of(losses.iter().map(|loss| &loss.address), 5)),
+        };
+        match (self.finding, self.whole) {
+            (None, Some(version)) => match self.history.present(Some(pattern), version.0) {
+                Ok(_) => hinted(
+                    format!("the current state tracks {} already, or it is no resource", pattern.as_str()),
+                    choice,
+                ),
+                Err(error) => error,
+            },
+            _ => hinted(format!("the finding has lost no object at {}", pattern.as_str()), choice),
+        }
+    }
+
+    /// What changes if the current state is replaced by the version.
+    pub fn changes_to(&self, version: Position) -> Result<Vec<Change>> {
+        let mut changes = self.history.compare(self.current.map(|current| current.0), version.0)?;
+        changes.retain(|change| change.address.is_managed() && !change.edit.noise);
+        Ok(changes)
+    }
+
+    /// The objects that the version holds and the current state does not.
+    fn lacked_of(&self, version: Position) -> Result<Vec<Loss>> {
+        let addresses: Vec<Address> = match self.current {
+            Some(current) => {
+                let changes = self.history.compare(Some(version.0), current.0)?.into_iter();
+                changes.filter(drops_an_object).map(|change| change.address).collect()
+            }
+            None => self.history.present(None, version.0)?.into_iter().map(|object| object.address).collect(),
+        };
+        let mut losses = Vec::new();
+        for address in addresses.into_iter().filter(|address| address.is_managed() && address.deposed().is_none()) {
+            let loss = self.loss_at(address, version)?;
+            if !matches!(self.standing_of(&loss)?, Standing::Tracked) {
+                losses.push(loss);
+            }
+        }
+        Ok(losses)
+    }
+
+    pub fn loss_at(&self, address: Address, version: Position) -> Result<Loss> {
+        let held = self.history.instance_at(&address, version.0)?;
+        let id = held.as_deref().and_then(id_of);
+        Ok(Loss { address, id, held_at: Some(version), planned: Value::Null })
+    }
+
+    pub fn instance_of(&self, loss: &Loss) -> Result<Option<Rc<Instance>>> {
+        loss.held_at.map_or(Ok(None), |at| self.history.instance_at(&loss.address, at.0))
+    }
+
+    pub fn standing_of(&self, loss: &Loss) -> Result<Standing> {
+        let (history, Some(current)) = (self.history, self.current) else { return Ok(Standing::Absent) };
+        let owners = loss.id.as_deref().map_or(Ok(Vec::new()), |id| history.store.owners(history.state.row, id))?;
+        for owner in owners.into_iter().filter(|owner| owner.is_managed() && owner.kind() == loss.address.kind()) {
+            if history.instance_at(&owner, current.0)?.is_some_and(|held| id_of(&held) == loss.id) {
+                return Ok(Standing::Tracked);
+            }
+        }
+        let Some(held) = history.instance_at(&loss.address, current.0)? else { return Ok(Standing::Absent) };
+        let is_it = |lost: Rc<Instance>| history.differ().equivalent(Some(&lost.attributes), Some(&held.attributes));
+        Ok(match self.instance_of(loss)?.is_some_and(is_it) {
+            true => Standing::Tracked,
+            false => Standing::Displaced(id_of(&held)),
+        })
+    }
+
+    /// The words of the `tfhist recover` that writes this goal to a file.
+    pub fn command_to_write(&self, file: &str) -> Vec<String> {
+        let arguments: Vec<&str> =
+            ["recover"].into_iter().chain(self.arguments.iter().map(String::as_str)).chain(["-o", file]).collect();
+        self.history.command_words(&arguments).into_iter().map(str::to_owned).collect()
+    }
+
+    /// `tofu` if the newest original that can be had is encrypted or names OpenTofu's registry, and else `terraform`.
+    pub fn program(&self) -> &'static str {
+        self.program.get_or_init(|| {
+            let versions = self.current.into_iter().chain(self.whole);
+            let bytes = versions.into_iter().find_map(|at| self.originals.bytes(at.0).ok()).unwrap_or_default();
+            let has = |sign: &str| memchr::memmem::find(&bytes, sign.as_bytes()).is_some();
+            if has("\"encryption_version\"") || has("provider[\\\"registry.opentofu.org/") {
+                "tofu"
+            } else {
+                "terraform"
+            }
+        })
+    }
+}
+
+fn id_of(instance: &Instance) -> Option<String> {
+    instance.attributes.text_of("id").filter(|id| is_real_id(id)).map(str::to_owned)
+}

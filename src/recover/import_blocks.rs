@@ -1,0 +1,167 @@
+//! Writes `import` blocks. What cannot be imported, or not without a guess, is a comment that says why.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::goal::{Goal, Standing};
+use super::import_id::{ImportId, import_id};
+use super::raw_state::RawState;
+use crate::correlate::Position;
+use crate::diagnose::Loss;
+use crate::error::hinted;
+use crate::terraform::{Address, Path, Value};
+use crate::text::{count, is_unprintable, printable};
+
+/// How such a file begins.
+pub const HEADING: &str = "# Imports that tfhist wrote";
+
+#[derive(Default)]
+pub struct ImportBlocks {
+    pub text: String,
+    pub imported: Vec<Address>,
+    /// Those that have only a comment.
+    pub left_out: Vec<Address>,
+    /// Why the first of those has no block.
+    pub first_reason: String,
+    pub warnings: Vec<String>,
+}
+
+pub fn import_blocks(goal: &Goal) -> Result<ImportBlocks> {
+    if goal.losses.is_empty() {
+        return Err(hinted("no object is missing from the current state", "run it without -o to see the ways back"));
+    }
+    let mut file = ImportBlocks::default();
+    let identities = identities(goal, &mut file.warnings)?;
+    file.text = format!(
+        "{HEADING} for {}. Each address must be in the configuration.\n\
+         # Review the plan before you apply it, and delete this file afterwards.\n",
+        printable(goal.history.state.name())
+    );
+    for loss in &goal.losses {
+        match key_of(goal, loss, identities.get(&loss.address))? {
+            Ok(key) => {
+                file.text += &format!("\nimport {{\n  to = {}\n{key}}}\n", loss.address);
+                file.imported.push(loss.address.clone());
+            }
+            Err(reason) => {
+                file.text +=
+                    &format!("\n# NOT IMPORTED: {}\n# {}\n", printable(loss.address.as_str()), printable(&reason));
+                if file.left_out.is_empty() {
+                    file.first_reason = reason;
+                }
+                file.left_out.push(loss.address.clone());
+            }
+        }
+    }
+    if !file.left_out.is_empty() {
+        let number = count(file.left_out.len(), "object");
+        file.warnings.push(format!("the file has no import block for {number}; its comments say why"));
+    }
+    Ok(file)
+}
+
+/// The lines of a block that say which object it is, or else why there can be no block.
+fn key_of(goal: &Goal, loss: &Loss, identity: Option<&Value>) -> Result<Result<String, String>> {
+    let kind = loss.address.kind();
+    let held = goal.instance_of(loss)?;
+    let attributes = held.map_or_else(|| planned_attributes(loss), |held| held.attributes.clone());
+    let id = import_id(kind, &attributes);
+    let its_id = loss.id.as_ref().map_or("Its id is not known.".into(), |id| format!("Its id is {}.", quoted(id)));
+    if let Standing::Displaced(_) = goal.standing_of(loss)? {
+        let by = if let ImportId::Known(id) = &id { format!("Its import id is {}.", quoted(id)) } else { its_id };
+        return Ok(Err(format!("Another object has this address now, so import it at a new one. {by}")));
+    }
+    if let Some(lines) = identity.and_then(identity_lines) {
+        return Ok(Ok(lines));
+    }
+    let instead = if loss.held_at.is_some() { " Put it back with -o FILE.tfstate instead." } else { "" };
+    Ok(match id {
+        ImportId::Known(id) => Ok(format!("  id = {}\n", quoted(&id))),
+        ImportId::Impossible => Err(format!("The type {kind} cannot be imported.{instead}")),
+        ImportId::Secret => {
+            Err(format!("It is imported by a value that is secret, and no secret goes into this file.{instead}"))
+        }
+        ImportId::Incomplete(form) => {
+            Err(format!("The type {kind} is imported by {form}, and not all of that is known. {its_id}"))
+        }
+        ImportId::NotInTable => Err(format!(
+            "tfhist does not know the import id of the type {kind}. See \"Import\" in the provider's documentation. {its_id}{instead}"
+        )),
+    })
+}
+
+fn planned_attributes(loss: &Loss) -> Value {
+    let planned = loss.planned.entries().map(|(name, value)| (name.clone(), value.clone()));
+    Value::Map(planned.chain(loss.id.iter().map(|id| ("id".to_owned(), id.as_str().into()))).collect())
+}
+
+/// The database does not keep them, so they come from the originals. One with a secret in it is left out.
+fn identities(goal: &Goal, warnings: &mut Vec<String>) -> Result<BTreeMap<Address, Value>> {
+    let mut by_version = BTreeMap::<Position, Vec<&Address>>::new();
+    for loss in &goal.losses {
+        if let Some(version) = loss.held_at {
+            by_version.entry(version).or_default().push(&loss.address);
+        }
+    }
+    let (redactor, mut found) = (goal.history.store.redactor(Some(goal.history.state.row))?, BTreeMap::new());
+    for (version, addresses) in by_version {
+        let text = match goal.originals.text(version.0) {
+            Ok(text) => text,
+            Err(error) => {
+                warnings.push(format!("the blocks use ids, and not identities: {error}"));
+                continue;
+            }
+        };
+        for (address, mut identity) in
+            identities_in(&text).into_iter().filter(|(address, _)| addresses.contains(&address))
+        {
+            redactor.mask(Some(&address), &Path::default(), &mut identity);
+            if !identity.holds_secret() {
+                found.insert(address, identity);
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Older formats have none.
+fn identities_in(text: &str) -> Vec<(Address, Value)> {
+    #[derive(Deserialize)]
+    struct Identified {
+        identity: Value,
+    }
+    let blocks = RawState::parse(text).and_then(|state| state.blocks()).unwrap_or_default();
+    let instances = blocks.into_iter().flat_map(|block| block.instances);
+    instances
+        .filter_map(|(address, text)| Some((address, serde_json::from_str::<Identified>(text).ok()?.identity)))
+        .collect()
+}
+
+/// `None` unless it is a map of scalars with plain names, as every provider's is.
+fn identity_lines(identity: &Value) -> Option<String> {
+    let fields: Vec<(&String, &Value)> = identity.entries().filter(|(_, value)| **value != Value::Null).collect();
+    let width = fields.iter().map(|(name, _)| name.len()).max()?;
+    let mut lines = String::from("  identity = {\n");
+    for (name, value) in fields {
+        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_').then_some(())?;
+        let literal = value.as_str().map(quoted).or(value.scalar_text().map(str::to_owned))?;
+        lines += &format!("    {name:<width$} = {literal}\n");
+    }
+    Some(lines + "  }\n")
+}
+
+/// As a string of HCL, in which nothing is interpolated.
+pub fn quoted(text: &str) -> String {
+    let mut literal = String::new();
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => literal.extend(['\\', c]),
+            '\n' => literal += "\\n",
+            c if is_unprintable(c) => literal += &format!("\\U{:08x}", u32::from(c)),
+            c => literal.push(c),
+        }
+    }
+    format!("\"{}\"", literal.replace("${", "$${").replace("%{", "%%{"))
+}

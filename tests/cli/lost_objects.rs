@@ -1,0 +1,190 @@
+//! Objects that leave a state, and states that are swapped or shared.
+
+use crate::support::story::{Step::*, Story};
+use crate::support::*;
+
+const DB: &str = "aws_db_instance.orders";
+const QUEUE: &str = "aws_sqs_queue.jobs";
+
+fn database(id: &str) -> Value {
+    json!({"id": id, "identifier": "orders"})
+}
+
+fn story(uses_locks: bool) -> Story {
+    Story::at(KEY, uses_locks, &[(QUEUE, json!({"id": "jobs", "delay": 0})), (DB, database("db-1"))])
+}
+
+const WANTS_TO_CREATE: &str = "Terraform used the selected providers to generate the following execution plan.
+  # aws_db_instance.orders will be created
+Plan: 1 to add, 0 to change, 0 to destroy.";
+
+#[test]
+fn state_rm_is_possible_alone_likely_once_a_plan_wants_it_and_confirmed_when_it_exists() {
+    let mut story = story(true);
+    story.run("state-rm", |state| _ = state.remove(DB));
+    let id = story.finds(json!({"kind": "forgotten", "severity": "low", "confidence": "possible"}))["id"].clone();
+    story.human_log("OperationTypePlan", WANTS_TO_CREATE, |_| ());
+    story.finds(json!({"id": id, "severity": "high", "confidence": "likely", "status": "open", "address": DB}));
+    let refusal =
+        format!("{DB}: Creating...\n\nError: DBInstanceAlreadyExists\n\n  with {DB},\n  on main.tf line 1:\n");
+    story.human_log("OperationTypeApply", &format!("{WANTS_TO_CREATE}\n{refusal}"), |_| ());
+    story.finds(json!({"id": id, "confidence": "confirmed"}));
+    let back = story.run("import", |state| _ = state.put("aws_db_instance.renamed", database("db-1")));
+    story.finds(json!({"id": id, "resolved_version_id": back, "advice": null, "recover": null}));
+}
+
+#[test]
+fn an_apply_that_creates_it_again_leaves_the_old_one_lost() {
+    let mut story = story(true);
+    story.run("state-rm", |state| _ = state.remove(DB));
+    story.unlogged(|state| _ = state.put(DB, database("db-2")));
+    assert!(story.finds(json!({"confidence": "likely", "status": "open"})).text("summary").contains("db-1"));
+}
+
+#[test]
+fn an_address_that_is_used_again_much_later_is_only_possible() {
+    let mut story = story(true);
+    story.run("state-rm", |state| _ = state.remove(DB));
+    story.unlogged(|state| _ = state.set(QUEUE, "delay", 5));
+    story.human_log("OperationTypePlan", WANTS_TO_CREATE, |_| ());
+    story.finds(json!({"kind": "forgotten", "confidence": "possible"}));
+}
+
+#[test]
+fn a_destroy_is_no_finding_with_its_log_or_alone_under_an_apply_lock() {
+    let mut logged = story(false);
+    logged.apply(&[Did("delete", DB)], |state| _ = state.remove(DB));
+    let mut locked = story(true);
+    locked.unlogged(|state| _ = state.remove(DB));
+    assert_eq!([logged.findings(), locked.findings()], [[] as [Value; 0], []]);
+}
+
+#[test]
+fn a_possible_loss_that_a_plan_wants_to_create_is_named_without_all() {
+    let mut story = story(false);
+    story.unlogged(|state| _ = state.remove(DB));
+    story.human_log("OperationTypePlan", WANTS_TO_CREATE, |_| ());
+    story.sandbox().run("diagnose").success().says(&format!("{DB} may have left the state without being destroyed"));
+}
+
+#[test]
+fn a_creation_over_a_tracked_object_loses_it_and_a_replacement_does_not() {
+    let creation = format!("{DB}: Creating...\n{DB}: Creation complete after 5s [id=db-2]\nApply complete!");
+    let mut stale = story(true);
+    stale.human_log("OperationTypeApply", &creation, |state| _ = state.put(DB, database("db-2")));
+    assert!(stale.finds(json!({"kind": "forgotten", "confidence": "likely"})).text("summary").contains("db-1"));
+
+    let mut replaced = story(true);
+    replaced.apply(&[Did("delete", DB), Did("create", DB)], |state| _ = state.put(DB, database("db-2")));
+    assert_eq!(replaced.findings(), [] as [Value; 0]);
+}
+
+#[test]
+fn a_run_that_could_not_save_is_one_finding_until_its_state_is_pushed() {
+    let log = format!(
+        "{QUEUE}: Modifying... [id=jobs]\n{QUEUE}: Modifications complete after 1s [id=jobs]
+         {DB}: Destroying... [id=db-1]\n{DB}: Destruction complete after 1s
+         {DB}: Creating...\n{DB}: Creation complete after 5s [id=db-2]\n\nError: Failed to persist state to backend\n"
+    );
+    let unsaved = || {
+        let mut story = story(true);
+        story.human_log("OperationTypeApply", &log, |_| ());
+        story
+    };
+    let mut story = unsaved();
+    let finding = story.finds(json!({"kind": "unpersisted", "severity": "high", "addresses": [DB, QUEUE]}));
+    assert!(finding.text("summary").contains("db-2") && finding.text("advice").contains("state push errored.tfstate"));
+    let pushed = story.run("state-push", |state| _ = state.put(DB, database("db-2")).set(QUEUE, "delay", 5));
+    story.finds(json!({"id": finding["id"], "resolved_version_id": pushed}));
+
+    let mut story = unsaved();
+    story.unlogged(|state| _ = state.set(QUEUE, "delay", 5));
+    assert!(story.finds(json!({"status": "open"})).text("advice").starts_with("Do not push"));
+}
+
+#[test]
+fn a_restore_that_also_drops_something_else_stays_a_finding() {
+    let mut story = story(true);
+    let good = story.current();
+    story.run("state-rm", |state| _ = state.remove(DB));
+    let old_bytes = story.bucket.body(&good).to_vec();
+    let mut with_more = story.bucket.clone();
+    story.bucket.put(KEY, &old_bytes);
+    story.finds(json!({"kind": "forgotten", "status": "resolved", "last_good_version_id": good}));
+
+    with_more.apply(KEY, "ana", story.state.put("aws_vpc.new", json!({"id": "vpc-9"})));
+    with_more.put(KEY, &old_bytes);
+    let findings = Sandbox::with(&with_more).json("diagnose");
+    assert!(findings.entry("findings", "kind", "rollback").text("summary").contains("vpc-9"));
+}
+
+#[test]
+fn last_good_is_never_a_version_that_another_finding_calls_bad() {
+    let mut story = story(true);
+    let good = story.current();
+    story.run("state-rm", |state| _ = state.remove(DB));
+    story.human_log("OperationTypePlan", WANTS_TO_CREATE, |_| ());
+    story.bucket.delete(KEY);
+    let findings = story.sandbox().json("diagnose");
+    assert_eq!(findings.column("findings", "last_good_version_id"), [good.as_str(); 2]);
+}
+
+fn servers(state: &mut State, name: &str, ids: &str) {
+    for number in 0..3 {
+        state.put(&format!("aws_instance.{name}{number}"), json!({"id": format!("i-{ids}{number}")}));
+    }
+}
+
+#[test]
+fn a_swap_names_the_other_state_and_an_apply_that_replaces_everything_is_none() {
+    let (mut bucket, mut prod, mut dev) = (Bucket::new(), State::new(), State::new());
+    servers(&mut prod, "web", "p");
+    servers(&mut dev, "web", "d");
+    let good = bucket.apply("prod.tfstate", "ana", &mut prod);
+    bucket.apply("dev.tfstate", "ana", &mut dev);
+    servers(&mut prod, "web", "d");
+    let mut applied = bucket.clone();
+    applied.apply("prod.tfstate", "ana", &mut prod);
+    assert_eq!(Sandbox::with(&applied).json("diagnose --all")["findings"], json!([]));
+
+    bucket.lock("prod.tfstate", "sam", "state-push");
+    bucket.write("prod.tfstate", &mut prod);
+    bucket.unlock("prod.tfstate");
+    let found = Sandbox::with(&bucket).json("diagnose --all");
+    assert_eq!(found.column("findings", "confidence"), ["confirmed"]);
+    assert!(found.entry("findings", "kind", "content-swap").text("summary").contains("those of dev.tfstate"));
+
+    let old_bytes = bucket.body(&good).to_vec();
+    bucket.put("prod.tfstate", old_bytes);
+    assert_eq!(Sandbox::with(&bucket).json("diagnose --all").column("findings", "status"), ["resolved"]);
+}
+
+#[test]
+fn two_configurations_in_one_key_are_possible_after_one_turn_each_and_then_likely() {
+    let mut bucket = Bucket::new();
+    let mut seen = Vec::new();
+    for (serial, name) in (0..).zip(["site", "shop", "site", "shop"]) {
+        let mut state = State::new();
+        state.serial = serial;
+        servers(&mut state, name, &serial.to_string());
+        bucket.apply(KEY, "ana", &mut state);
+        let findings = Sandbox::with(&bucket).json("diagnose --all");
+        let shared = findings.list("findings").iter().find(|finding| finding["kind"] == "shared-key");
+        seen.push(shared.map(|finding| (finding["confidence"].clone(), findings.list("findings").len())));
+    }
+    assert_eq!(seen, [None, None, Some((json!("possible"), 1)), Some((json!("likely"), 1))]);
+}
+
+#[test]
+fn a_schema_version_that_goes_down_shows_in_diff_and_one_that_goes_up_does_not() {
+    let (mut bucket, mut state) = (Bucket::new(), State::new());
+    state.put(DB, database("db-1"));
+    for number in [2, 1, 2] {
+        state.instance(DB)["schema_version"] = number.into();
+        bucket.write(KEY, &mut state);
+    }
+    let sandbox = Sandbox::with(&bucket);
+    assert_eq!(sandbox.json("diff 2")["schema_downgrades"], json!([{"address": DB, "before": 2, "after": 1}]));
+    sandbox.run("diff 2 --exit-code").exits(1).says("schema_version went down from 2 to 1");
+    assert_eq!(sandbox.json("diff 3")["schema_downgrades"], json!([]));
+}

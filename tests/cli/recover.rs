@@ -1,0 +1,141 @@
+//! `recover` on made-up histories. `recover_for_real.rs` has Terraform follow it.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::histories::WEB;
+use crate::support::story::{Step::*, Story};
+use crate::support::*;
+
+const SERVICE: &str = r#"module.app.aws_ecs_service.web["blue"]"#;
+const SIBLING: &str = r#"module.app.aws_ecs_service.web["green"]"#;
+const PASSWORD: &str = "random_password.db";
+
+/// A state that lost a service and a password by `state rm`, and then gained a network.
+fn story() -> Story {
+    let service =
+        |name: &str| json!({"id": format!("arn:aws:ecs:r:1:service/prod/{name}"), "cluster": "prod", "name": name});
+    let password = json!({"id": "none", "result": "Zq9x-planted"});
+    let mut story = Story::new(&[(SIBLING, service("green")), (SERVICE, service("blue")), (PASSWORD, password)]);
+    story.unlogged(|state| {
+        state.instance(SERVICE)["private"] = "eyJhIjoxfQ==".into();
+        state.instance(SERVICE)["dependencies"] = json!(["aws_vpc.main"]);
+    });
+    story.run("state-rm", |state| _ = state.remove(SERVICE).remove(PASSWORD));
+    story.unlogged(|state| _ = state.put("aws_vpc.new", json!({"id": "vpc-9"})));
+    story
+}
+
+fn id_of(story: &Story) -> String {
+    story.findings()[0].text("id").to_owned()
+}
+
+fn text(sandbox: &Sandbox, file: &str) -> String {
+    String::from_utf8(sandbox.read(file)).unwrap()
+}
+
+#[test]
+fn the_ways_come_safest_first_and_a_whole_restore_says_what_it_drops() {
+    let story = story();
+    let found = story.sandbox().json(&format!("recover {}", id_of(&story)));
+    assert_eq!(found.column("ways", "kind"), ["put-back", "import", "restore"]);
+    assert!(found.entry("ways", "kind", "restore").text("effect").contains("aws_vpc.new (id vpc-9)"));
+    story.sandbox().run("recover --to 2 -o all.tfstate").success().says("drops 1 object");
+    let whole: Value = serde_json::from_slice(&story.sandbox().read("all.tfstate")).unwrap();
+    assert_eq!((&whole["serial"], whole.list("resources").len()), (&json!(5), 2));
+}
+
+#[test]
+fn a_state_file_is_the_current_state_with_the_same_bytes_put_back() {
+    let mut story = story();
+    let (id, sandbox) = (id_of(&story), story.sandbox());
+    sandbox.ok(&format!("recover {id} -o back.tfstate"));
+    assert_eq!(std::fs::metadata(sandbox.path("back.tfstate")).unwrap().permissions().mode() & 0o777, 0o600);
+    let (written, old) = (text(sandbox, "back.tfstate"), sandbox.ok("export 2"));
+    let instance = &old[old.find(r#""index_key": "blue""#).unwrap()..old.find(r#""aws_vpc.main""#).unwrap()];
+    assert!(written.contains(instance) && written.contains("Zq9x-planted") && written.contains("vpc-9"), "{written}");
+
+    story.bucket.put(KEY, &written);
+    let diff = story.sandbox().json("diff");
+    assert!(diff.column("changes", "action").iter().all(|action| action == "create"), "{diff}");
+    story.finds(json!({"id": id, "status": "resolved"}));
+    story.sandbox().run(&format!("recover {id}")).success().says("nothing to recover");
+    story.sandbox().run(&format!("recover {id} -o again.tfstate")).exits(2).says("resolved");
+}
+
+#[test]
+fn only_the_chosen_addresses_are_put_back() {
+    let story = story();
+    story.sandbox().ok(&format!("recover --to 2 --address {PASSWORD} -o one.tfstate"));
+    assert!(!text(story.sandbox(), "one.tfstate").contains("blue"));
+    story.sandbox().run(&format!("recover --to 2 --address '{SIBLING}' -o x.tfstate")).exits(2).says("already");
+}
+
+#[test]
+fn it_refuses_a_source_that_has_moved_on_and_an_address_that_holds_another_object() {
+    let mut story = story();
+    let (id, sandbox) = (id_of(&story), Sandbox::new());
+    story.load_into(&sandbox, "story");
+    story.unlogged(|state| _ = state.put(PASSWORD, json!({"id": "none", "result": "Zq9x-another"})));
+    story.bucket.export(&sandbox.path("story/bucket"));
+    sandbox.run("recover --to 2 -o x.tfstate").exits(2).says("since the last ingest");
+    story.sandbox().run(&format!("recover {id} -o x.tfstate")).exits(2).says("now holds another object");
+    assert!(!sandbox.path("x.tfstate").exists() && !story.sandbox().path("x.tfstate").exists());
+}
+
+#[test]
+fn import_blocks_have_real_ids_or_say_why_not_and_hold_no_secret() {
+    let mut story = Story::new(&[
+        (SERVICE, json!({"id": "arn:aws:ecs:r:1:service/prod/blue", "cluster": "prod", "name": "blue"})),
+        ("aws_iam_role.app", json!({"id": "app"})),
+        ("aws_s3_bucket.odd", json!({"id": "a\"${b}\n"})),
+        (PASSWORD, json!({"id": "none", "result": "Zq9x-planted"})),
+        ("null_resource.once", json!({"id": "1"})),
+        ("example_thing.x", json!({"id": "x-1"})),
+    ]);
+    story.unlogged(|state| {
+        state.instance("aws_iam_role.app")["identity"] = json!({"account_id": "1", "name": "app", "region": null})
+    });
+    story.bucket.delete(KEY);
+    let sandbox = story.sandbox();
+    sandbox.run(&format!("recover {} -o imports.tf", id_of(&story))).success().says("no import block for 3 objects");
+    insta::assert_snapshot!(text(sandbox, "imports.tf"));
+
+    sandbox.write("main.tf", "# mine");
+    sandbox.run("recover --to 1 -o main.tf").exits(2).says("did not write it");
+    sandbox.run("recover --to 1 -o notes.txt").exits(2).says("end it in .tf");
+}
+
+#[test]
+fn what_only_a_purged_version_held_is_imported_or_comes_from_its_sealed_copy() {
+    for is_sealed in [false, true] {
+        let (mut bucket, mut state) = (Bucket::new(), State::new());
+        bucket.apply(KEY, "ana", state.put(WEB, json!({"id": "i-1"})));
+        let newest = bucket.apply(KEY, "ana", state.put("aws_vpc.new", json!({"id": "vpc-9"})));
+        let server = S3::serve(&bucket);
+        let mut sandbox = server.sandbox();
+        sandbox.set("TFHIST_SEAL_KEY", if is_sealed { SEAL_KEY } else { "" }).ok("ingest s3://states");
+        bucket.expire(&newest);
+        server.update(&bucket);
+        sandbox.ok("ingest");
+        let id = sandbox.json("diagnose")["findings"][0].text("id").to_owned();
+        let expected: &[&str] = if is_sealed { &["put-back", "import", "restore"] } else { &["import"] };
+        assert_eq!(sandbox.json(&format!("recover {id}")).column("ways", "kind"), expected);
+        sandbox.run(&format!("recover {id} -o x.tfstate")).exits(if is_sealed { 0 } else { 2 });
+        assert!(server.take_requests().iter().all(|request| request.method == "GET"));
+    }
+}
+
+#[test]
+fn a_wrong_value_gets_commands_and_the_line_for_the_configuration() {
+    let mut failed = Story::new(&[(WEB, json!({"id": "i-1", "size": 1}))]);
+    failed.plan(&[(WEB, json!({}), json!({"size": 2}))]);
+    failed.apply_plan(&[Failed(WEB)], |state| _ = state.set(WEB, "size", 2));
+    let mut drifted = Story::new(&[(WEB, json!({"id": "i-1", "size": 2}))]);
+    drifted.plan(&[(WEB, json!({"size": 1}), json!({"size": 2}))]);
+    for (story, kinds) in [(failed, ["refresh", "retry"]), (drifted, ["keep", "undo"])] {
+        let found = story.sandbox().json(&format!("recover {}", id_of(&story)));
+        assert_eq!(found.column("ways", "kind"), kinds);
+        assert_eq!(found.column("ways", "configuration"), ["size = 1", "size = 2"]);
+        assert_eq!(found["ways"][0]["commands"][0], format!("terraform apply -refresh-only -target={WEB}"));
+    }
+}

@@ -37,9 +37,10 @@ CREATE TABLE evidence_files (
     since        INTEGER,
     until        INTEGER,
     copy         INTEGER NOT NULL,
+    full_path    TEXT,                      -- of a local file, since two folders can each have an `apply.log`
     UNIQUE (sha256, copy)
 );
-INSERT INTO evidence_files SELECT *, 1 FROM old_evidence_files;
+INSERT INTO evidence_files SELECT *, 1, NULL FROM old_evidence_files;
 DROP TABLE old_evidence_files;
 CREATE INDEX trail_files ON evidence_files (events) WHERE events IS NOT NULL;
 
@@ -51,6 +52,8 @@ WHERE time_basis = 'bucket' AND status IN ('unreadable', 'empty') AND sha256 IS 
 CREATE TABLE evidence_clues (evidence INTEGER PRIMARY KEY, clues BLOB NOT NULL, lock_time INTEGER);
 -- The clues that have appeared in states since evidence was last matched to them.
 CREATE TABLE new_clues (clue INTEGER PRIMARY KEY);
+-- The logs of failed runs, which a diagnosis names if it cannot use them.
+ALTER TABLE evidence ADD COLUMN has_failed INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX evidence_to_place ON evidence (id) WHERE reason = '';
 
 -- Where to look first for a finding's id, and the states that have changed since their ids were noted.

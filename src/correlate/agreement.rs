@@ -5,7 +5,7 @@ use super::recorded::Recorded;
 use super::run::Run;
 use crate::diff::{Differ, Edit, is_drift_noise, member_changes};
 use crate::evidence::{Delta, Piece, PieceKind, Shown, StepResult, Verb};
-use crate::terraform::{Address, Fingerprint, Operation, Path, Step, Value};
+use crate::terraform::{Address, Fingerprint, Operation, Path, Step, Value, is_real_id};
 use crate::tolerances::SAMPLE_OF_CHANGES;
 
 #[derive(Clone, Copy, Default)]
@@ -53,8 +53,12 @@ pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
         let took_another =
             has_changed && plain.iter().any(|edit| !holds(edit, &edit.before) && !holds(edit, &edit.after));
         let has_landed = plain.is_empty() || plain.iter().any(|edit| holds(edit, &edit.after));
+        let held = (recorded.instance)(&step.address, after);
+        let has_another_id = step.id.as_str().is_some_and(is_real_id)
+            && !step.id.holds_placeholder()
+            && held.is_some_and(|held| held.real_id().is_some() && held.id() != Some(&step.id));
         match step.result {
-            StepResult::Done if is_missing || took_another => agreement.contradicted += 1,
+            StepResult::Done if is_missing || took_another || has_another_id => agreement.contradicted += 1,
             _ if has_changed && has_landed => agreement.borne_out += 1,
             StepResult::Done => agreement.traceless += 1,
             _ => {}

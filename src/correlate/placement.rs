@@ -134,6 +134,11 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, latest: Time, leew
     let is_inside_log = piece.ended.is_some() && distance <= if steps.borne_out > 0 { PROMPTLY } else { ROUNDING / 2 };
     // A log with no times of its own lasts, at most, until the next one starts.
     let is_before_next_log = piece.ended.is_none() && (time + ROUNDING..latest + ROUNDING).contains(&run.started);
+    // What a later write has in common with a run that could not save, it has from a retry or from errored.tfstate.
+    let is_during_log = piece.ended.is_some() && distance <= ROUNDING / 2;
+    if piece.failed_to_save() && run.lock.is_none() && !is_during_log {
+        return None;
+    }
     let is_timely = if run.lock.is_some() { is_near } else { is_inside_log || (is_before_next_log && steps.is_fair()) };
     if !is_timely && !steps.is_full() {
         return None;

@@ -45,6 +45,9 @@ impl<'a> Undated<'a> {
 
     /// The run that wrote what an apply's log did, if only one did.
     pub fn run_of_log(&self, runs: &[Run], log: &Piece) -> Option<usize> {
+        if log.failed_to_save() {
+            return None;
+        }
         let recorded = self.recorded;
         let mut fitting = self.possible_runs(log).into_iter().filter(|index| {
             let run = &runs[*index];

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use foldhash::HashMap;
 
+use super::tracking::Tracking;
 use crate::correlate::{Position, Recorded, Runs, Span, VersionChange};
 use crate::diff::Action;
 use crate::history::History;
@@ -64,6 +65,10 @@ impl<'a> Case<'a> {
             moves,
             fresh_starts,
         }
+    }
+
+    pub fn tracking(&self) -> Tracking<'a> {
+        Tracking { history: self.history, recorded: self.recorded }
     }
 
     /// Each resource and output with its changes.

@@ -9,11 +9,11 @@ use super::trail_coverage::{self, TrailGap};
 use crate::history::History;
 use crate::store::{Store, TrailInterval};
 use crate::terraform::Operation;
-use crate::text::count;
+use crate::text::{count, shell_word, some_of};
 use crate::time::{Period, Time};
 
-/// How many gaps in CloudTrail are put into words. The JSON has them all.
-const LISTED_GAPS: usize = 3;
+/// How many gaps or files are put into words. The JSON has them all.
+const LISTED: usize = 3;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Coverage {
@@ -40,6 +40,8 @@ pub struct Coverage {
     pub cloudtrail_gaps: Vec<TrailGap>,
     /// Plans and logs that fit no state, several, or no place in their state's history.
     pub unused_evidence: usize,
+    /// The names of those among them that show a failed apply.
+    pub unused_failed_logs: Vec<String>,
     pub ignored_findings: usize,
     /// `possible` findings that were counted and not listed.
     pub hidden_findings: usize,
@@ -54,6 +56,7 @@ impl Coverage {
             cloudtrail_to: trail.last,
             cloudtrail_intervals: trail_coverage::joined(store.trail_intervals()?),
             unused_evidence: store.count_unattached()?,
+            unused_failed_logs: store.unattached_failures()?,
             ..Self::default()
         })
     }
@@ -90,6 +93,8 @@ impl Coverage {
             self.truncated_states += 1;
         }
         self.unused_evidence += diagnosis.runs.unplaced.len();
+        let failed = diagnosis.runs.unplaced.iter().filter(|stored| stored.piece.is_failed_apply());
+        self.unused_failed_logs.extend(failed.map(|stored| stored.file.name.clone()));
         self.ignored_findings += diagnosis.ignored.iter().filter(|finding| finding.overlaps(period)).count();
         if let (Some(from), Some(to), true) = (times.iter().min(), times.iter().max(), self.cloudtrail_events > 0) {
             let arns = history.store.arns(history.state.row)?;
@@ -97,6 +102,17 @@ impl Coverage {
             self.cloudtrail_gaps.extend(gaps);
         }
         Ok(())
+    }
+
+    /// What must not be missed among the rest.
+    pub fn warning(&self) -> Option<String> {
+        let first = self.unused_failed_logs.first()?;
+        Some(format!(
+            "An apply failed in {}, and tfhist could not tell which run that was. It was not checked. Add it again with \
+             `tfhist evidence add {} --state STATE --at TIME`.",
+            some_of(&self.unused_failed_logs, LISTED),
+            shell_word(first)
+        ))
     }
 
     /// In words, a sentence each.
@@ -153,13 +169,13 @@ impl Coverage {
         let mut gaps: Vec<&TrailGap> = self.cloudtrail_gaps.iter().collect();
         gaps.sort_unstable();
         gaps.dedup();
-        for gap in gaps.iter().take(LISTED_GAPS) {
+        for gap in gaps.iter().take(LISTED) {
             let account = gap.account.as_ref().map_or(String::new(), |account| format!(" of account {account}"));
             let region = gap.region.as_ref().map_or(String::new(), |region| format!(" in {region}"));
             sentences.push(format!("It has no records{account}{region}{}.", span(Some(gap.from), Some(gap.to), zone)));
         }
-        if gaps.len() > LISTED_GAPS {
-            sentences.push(format!("--format json lists {}.", count(gaps.len() - LISTED_GAPS, "more gap")));
+        if gaps.len() > LISTED {
+            sentences.push(format!("--format json lists {}.", count(gaps.len() - LISTED, "more gap")));
         }
         if !gaps.is_empty() {
             sentences.push("Nothing says who changed things outside Terraform there.".into());

@@ -35,8 +35,9 @@ pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
 }
 
 fn find_all(case: &Case) -> Vec<Finding> {
-    let Detected { mut findings, told, purges } = whole_state::detect(case);
-    let mut removals = lost::removals(case, &told);
+    let detected = whole_state::detect(case);
+    let mut removals = lost::removals(case, &detected);
+    let Detected { mut findings, told, purges } = detected;
     let mut unsaved = lost::unsaved_states(case);
     for incident in folding::incidents(case) {
         let (found, finding) = (incident.main().first, telling::tell(case, &incident));

@@ -100,6 +100,15 @@ pub struct Loss {
     pub held_at: Option<Position>,
     /// For one that never did: the top-level strings that it was planned with.
     pub planned: Value,
+    /// For one that never did: the version that holds the object that was destroyed to make way for it.
+    pub replaced_at: Option<Position>,
+}
+
+impl Loss {
+    /// One of which only the address is known.
+    pub fn at(address: &Address) -> Self {
+        Self { address: address.clone(), id: None, held_at: None, planned: Value::Null, replaced_at: None }
+    }
 }
 
 /// What the state needs, apart from getting its losses back.

@@ -2,10 +2,10 @@
 
 use super::case::Case;
 use super::finding::{Finding, FindingStatus, Kind, ONGOING, Remedy, Severity};
-use super::losses::drops_an_object;
+use super::tracking::drops_an_object;
 use super::whole_state::{Effect, Purge};
 use crate::correlate::{Position, Span};
-use crate::diff::Change;
+use crate::diff::{Action, Change};
 
 /// The damage of these kinds is all in the state's content, so older content undoes it.
 const RESTORABLE: [Kind; 8] = [
@@ -70,19 +70,36 @@ fn resolve_by_purge(case: &Case, findings: &mut [Finding], purge: &Purge) {
     }
 }
 
-/// Whether it is an overwrite that resolves other findings, and undoes nothing but what they are about.
+/// Whether it is an overwrite that repairs other findings, wholly or in part, and undoes nothing else.
 fn is_repair(case: &Case, overwrite: &Finding, findings: &[Finding]) -> bool {
     let Some(at) = first_bad(overwrite).filter(|_| matches!(overwrite.kind, Kind::Rollback | Kind::LostUpdate)) else {
         return false;
     };
-    let is_repaired = |other: &&Finding| {
+    let was_open = |other: &&Finding| {
         let can_be_restored = RESTORABLE.contains(&other.kind) || other.kind == Kind::VersionPurged;
-        can_be_restored && resolved(other) == Some(at) && first_bad(other) != Some(at)
+        can_be_restored && first_bad(other) < Some(at) && resolved(other).is_none_or(|end| end >= at)
     };
-    let repaired: Vec<&Finding> = findings.iter().filter(is_repaired).collect();
+    let (repaired, still_open): (Vec<&Finding>, Vec<&Finding>) =
+        findings.iter().filter(was_open).partition(|other| resolved(other) == Some(at));
     let changes = case.changes_at(at).iter().map(|changed| &changed.change);
-    let mut undone = changes.filter(|change| change.address.is_managed());
-    !repaired.is_empty() && undone.all(|change| repaired.iter().any(|finding| is_part_of(case, finding, change, at)))
+    let undone: Vec<&Change> = changes.filter(|change| change.address.is_managed()).collect();
+    let is_repairing = |change: &&Change| {
+        repaired.iter().any(|finding| is_part_of(case, finding, change, at))
+            || still_open.iter().any(|finding| brings_back_a_loss(case, finding, change, at))
+    };
+    !(repaired.is_empty() && undone.is_empty()) && undone.iter().all(is_repairing)
+}
+
+/// Whether the change gives an address of the finding the object that it had in the last good version.
+fn brings_back_a_loss(case: &Case, finding: &Finding, change: &Change, at: Position) -> bool {
+    let Some(good) = finding.last_good.as_ref().map(|good| good.at).filter(|good| *good < at) else { return false };
+    let loss = case.tracking().loss_of(&change.address, good);
+    let fills_its_place = match change.action {
+        Action::Create => true,
+        Action::Replace => at.previous().is_some_and(|before| case.tracking().holds_predecessor(&loss, before)),
+        _ => false,
+    };
+    fills_its_place && finding.addresses.contains(&change.address) && case.tracking().is_tracked(&loss, at)
 }
 
 /// Whether the change at `at` takes back only what the finding's bad version did. A real object that it brought is lost by
@@ -107,6 +124,8 @@ fn correct_last_good(case: &Case, findings: &mut [Finding]) {
         RESTORABLE.contains(&finding.kind) && !is_guess
     };
     let bad: Vec<Position> = findings.iter().filter(is_damage).filter_map(first_bad).collect();
+    let swaps: Vec<Position> =
+        findings.iter().filter(|finding| finding.kind == Kind::ContentSwap).filter_map(first_bad).collect();
     for finding in findings.iter_mut().filter(|finding| is_whole(finding) || finding.kind == Kind::VersionPurged) {
         let Some(claimed) = finding.last_good.as_ref().map(|good| good.at).filter(|good| bad.contains(good)) else {
             continue;
@@ -114,7 +133,11 @@ fn correct_last_good(case: &Case, findings: &mut [Finding]) {
         let mut earlier = std::iter::successors(Some(claimed), |at| case.recorded.previous(*at));
         let holds_the_losses = |at: &Position| {
             let mut held = finding.losses.iter().filter(|loss| loss.held_at.is_some());
-            held.all(|loss| case.return_of(loss, *at) == Some(*at))
+            // A bad version can also have brought real objects, unless they were another state's.
+            let would_drop_some = matches!(finding.remedy, Remedy::Restore(_))
+                && !swaps.contains(&claimed)
+                && !case.tracking().losses_between(claimed, *at).is_empty();
+            held.all(|loss| case.tracking().is_tracked(loss, *at)) && !would_drop_some
         };
         let good = earlier.find(|at| !bad.contains(at)).filter(holds_the_losses);
         for moment in finding.evidence.iter_mut().filter(|moment| moment.label == "last good") {

@@ -286,6 +286,14 @@ impl Piece {
         self.mentions.values().any(|mention| mention.refreshed)
     }
 
+    pub fn is_failed_apply(&self) -> bool {
+        self.applied && self.outcome == Outcome::Failed
+    }
+
+    pub fn failed_to_save(&self) -> bool {
+        self.failures.iter().any(Failure::is_about_saving_state)
+    }
+
     pub fn failure_of(&self, address: &Address) -> Option<&Failure> {
         self.failures
             .iter()

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::evidence::{Piece, StepResult};
 use crate::store::{Attachment, Chore, Clue, Grounds, Placement, State, Store, StoredPiece};
-use crate::terraform::{Address, is_real_id};
+use crate::terraform::{Address, Value, is_real_id};
 use crate::text::{count, some_of};
 use crate::tolerances::{LOCK_DELAY, LOCKS_APART, SAMPLE_OF_IDS};
 
@@ -96,9 +96,13 @@ fn candidates<'a>(store: &Store, piece: &'a Piece, clues: &mut Vec<Clue<'a>>) ->
         clues.push(Clue::Lineage(lineage));
         return Ok((Some(store.states_with_lineage(lineage)?), "same lineage".into()));
     }
-    let managed = piece.mentions.iter().filter(|(address, _)| address.is_managed());
+    // What a run created is in no state if the run could not save it.
+    let is_unsaved = |id: &Value| piece.failed_to_save() && piece.steps.iter().any(|step| step.id == *id);
+    let telling = piece.mentions.iter().filter(|(address, mention)| {
+        address.is_managed() && !mention.id.holds_placeholder() && !is_unsaved(&mention.id)
+    });
     let pairs =
-        managed.filter_map(|(address, mention)| Some((address, mention.id.as_str().filter(|id| is_real_id(id))?)));
+        telling.filter_map(|(address, mention)| Some((address, mention.id.as_str().filter(|id| is_real_id(id))?)));
     let pairs: Vec<_> = pairs.take(SAMPLE_OF_IDS).collect();
     if !pairs.is_empty() {
         clues.extend(pairs.iter().flat_map(|(address, id)| [Clue::Address(address), Clue::Id(address, id)]));
@@ -116,6 +120,9 @@ fn candidates<'a>(store: &Store, piece: &'a Piece, clues: &mut Vec<Clue<'a>>) ->
     // A creation that fails leaves its address in no state, and such a log claims nothing that could mislead.
     if best == 0 && !piece.steps.is_empty() && piece.steps.iter().all(|step| step.result == StepResult::Errored) {
         return Ok((None, "all that it names failed to be created".into()));
+    }
+    if best == 0 && piece.failed_to_save() {
+        return Ok((None, "it could not save what it created".into()));
     }
     let fits = votes.into_iter().filter(|(_, votes)| *votes == best && best * 2 > named).map(|(state, _)| state);
     Ok((Some(fits.collect()), format!("it gives no ids, but {best} of its {named} addresses match")))

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use anyhow::{Context, Result};
 use sha2::Digest;
 
-use super::namesakes::{Known, look_up};
+use super::namesakes::{Known, full_path, look_up};
 use super::scrub::evidence_redactor;
 use crate::error::{hinted, one_line};
 use crate::evidence::{Content, Edition, Event, Piece, Reader, check_size};
@@ -83,6 +83,7 @@ impl<'a> Adder<'a> {
         check_size(open().with_context(cannot_read)?, offer.size).map_err(|error| refusal(name, &error))?;
         let offered = EvidenceFile {
             name: name.to_owned(),
+            full_path: full_path(name),
             sha256: open().and_then(digest).with_context(cannot_read)?,
             named_time: Time::in_file_name(name.rsplit(['/', '\\']).next().unwrap_or(name)),
             given_time: self.options.at,

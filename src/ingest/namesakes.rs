@@ -21,7 +21,7 @@ pub enum Known {
 pub fn look_up(store: &Store, offered: &EvidenceFile, is_stream: bool) -> Result<Known> {
     let namesakes = store.evidence_files_with(&offered.sha256)?;
     // CloudTrail records carry their own times and ids.
-    let is_same = |old: &&EvidenceFile| old.trail.is_some() || (!is_stream && is_same_path(&old.name, &offered.name));
+    let is_same = |old: &&EvidenceFile| old.trail.is_some() || (!is_stream && is_same_path(old, offered));
     if let Some(old) = namesakes.iter().find(is_same) {
         return Ok(Known::Same(old.clone()));
     }
@@ -37,8 +37,17 @@ pub fn look_up(store: &Store, offered: &EvidenceFile, is_stream: bool) -> Result
     Ok(Known::New(namesakes.iter().map(|old| old.copy).max().unwrap_or(0) + 1))
 }
 
-fn is_same_path(a: &str, b: &str) -> bool {
-    a == b || Path::new(a).canonicalize().is_ok_and(|a| Path::new(b).canonicalize().is_ok_and(|b| a == b))
+fn is_same_path(old: &EvidenceFile, offered: &EvidenceFile) -> bool {
+    match &old.full_path {
+        Some(_) => old.full_path == offered.full_path,
+        None => old.name == offered.name || full_path(&old.name).is_some_and(|path| Some(path) == offered.full_path),
+    }
+}
+
+/// `None` unless it names a local file.
+pub fn full_path(name: &str) -> Option<String> {
+    let path = Path::new(name).canonicalize().ok()?;
+    path.is_file().then(|| path.display().to_string())
 }
 
 /// Whether `--state` and `--at` contradict nothing that was given before.

@@ -7,11 +7,10 @@ use anyhow::Result;
 
 use crate::audit::Originals;
 use crate::correlate::Position;
-use crate::diagnose::{Finding, Kind, Loss, Remedy, drops_an_object};
-use crate::diff::Change;
+use crate::diagnose::{Finding, Kind, Loss, Remedy, Tracking};
 use crate::error::hinted;
 use crate::history::History;
-use crate::terraform::{Address, AddressPattern, Instance, Value, is_real_id};
+use crate::terraform::{AddressPattern, Instance};
 use crate::text::some_of;
 
 pub struct Goal<'a> {
@@ -36,6 +35,8 @@ pub enum Standing {
     Absent,
     /// It is tracked already, perhaps under another address.
     Tracked,
+    /// Its address holds the object, with this id, that was destroyed to make way for it.
+    BehindPredecessor(Option<String>),
     /// Another object has its address.
     Displaced(Option<String>),
 }
@@ -117,36 +118,18 @@ impl<'a> Goal<'a> {
         }
     }
 
-    /// What changes if the current state is replaced by the version.
-    pub fn changes_to(&self, version: Position) -> Result<Vec<Change>> {
-        let mut changes = self.history.compare(self.current.map(|current| current.0), version.0)?;
-        changes.retain(|change| change.address.is_managed() && !change.edit.noise);
-        Ok(changes)
+    pub fn tracking<T>(&self, work: impl FnOnce(Tracking) -> T) -> Result<T> {
+        self.history.with_recorded(|recorded| work(Tracking { history: self.history, recorded }))
     }
 
     /// The objects that the version holds and the current state does not.
     fn lacked_of(&self, version: Position) -> Result<Vec<Loss>> {
-        let addresses: Vec<Address> = match self.current {
-            Some(current) => {
-                let changes = self.history.compare(Some(version.0), current.0)?.into_iter();
-                changes.filter(drops_an_object).map(|change| change.address).collect()
-            }
-            None => self.history.present(None, version.0)?.into_iter().map(|object| object.address).collect(),
-        };
-        let mut losses = Vec::new();
-        for address in addresses.into_iter().filter(|address| address.is_managed() && address.deposed().is_none()) {
-            let loss = self.loss_at(address, version)?;
-            if !matches!(self.standing_of(&loss)?, Standing::Tracked) {
-                losses.push(loss);
-            }
+        if let Some(current) = self.current {
+            return self.tracking(|tracking| tracking.losses_between(version, current));
         }
-        Ok(losses)
-    }
-
-    pub fn loss_at(&self, address: Address, version: Position) -> Result<Loss> {
-        let held = self.history.instance_at(&address, version.0)?;
-        let id = held.as_deref().and_then(id_of);
-        Ok(Loss { address, id, held_at: Some(version), planned: Value::Null })
+        let mut objects = self.history.present(None, version.0)?;
+        objects.retain(|object| object.address.is_managed() && object.address.deposed().is_none());
+        self.tracking(|tracking| objects.iter().map(|object| tracking.loss_of(&object.address, version)).collect())
     }
 
     pub fn instance_of(&self, loss: &Loss) -> Result<Option<Rc<Instance>>> {
@@ -154,19 +137,31 @@ impl<'a> Goal<'a> {
     }
 
     pub fn standing_of(&self, loss: &Loss) -> Result<Standing> {
-        let (history, Some(current)) = (self.history, self.current) else { return Ok(Standing::Absent) };
-        let owners = loss.id.as_deref().map_or(Ok(Vec::new()), |id| history.store.owners(history.state.row, id))?;
-        for owner in owners.into_iter().filter(|owner| owner.is_managed() && owner.kind() == loss.address.kind()) {
-            if history.instance_at(&owner, current.0)?.is_some_and(|held| id_of(&held) == loss.id) {
-                return Ok(Standing::Tracked);
+        let Some(current) = self.current else { return Ok(Standing::Absent) };
+        let occupant = self.history.instance_at(&loss.address, current.0)?;
+        let id = occupant.as_ref().and_then(|occupant| occupant.real_id()).map(str::to_owned);
+        self.tracking(|tracking| {
+            if tracking.is_tracked(loss, current) {
+                Standing::Tracked
+            } else if occupant.is_none() {
+                Standing::Absent
+            } else if tracking.holds_predecessor(loss, current) {
+                Standing::BehindPredecessor(id)
+            } else {
+                Standing::Displaced(id)
+            }
+        })
+    }
+
+    /// The destroyed objects that the current state holds where the lost ones belong.
+    pub fn predecessors(&self) -> Result<Vec<Loss>> {
+        let mut predecessors = Vec::new();
+        for loss in &self.losses {
+            if let Standing::BehindPredecessor(id) = self.standing_of(loss)? {
+                predecessors.push(Loss { id, ..Loss::at(&loss.address) });
             }
         }
-        let Some(held) = history.instance_at(&loss.address, current.0)? else { return Ok(Standing::Absent) };
-        let is_it = |lost: Rc<Instance>| history.differ().equivalent(Some(&lost.attributes), Some(&held.attributes));
-        Ok(match self.instance_of(loss)?.is_some_and(is_it) {
-            true => Standing::Tracked,
-            false => Standing::Displaced(id_of(&held)),
-        })
+        Ok(predecessors)
     }
 
     /// The words of the `tfhist recover` that writes this goal to a file.
@@ -189,8 +184,4 @@ impl<'a> Goal<'a> {
             }
         })
     }
-}
-
-fn id_of(instance: &Instance) -> Option<String> {
-    instance.attributes.text_of("id").filter(|id| is_real_id(id)).map(str::to_owned)
 }

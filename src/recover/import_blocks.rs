@@ -23,8 +23,8 @@ pub struct ImportBlocks {
     pub imported: Vec<Address>,
     /// Those that have only a comment.
     pub left_out: Vec<Address>,
-    /// Why the first of those has no block.
-    pub first_reason: String,
+    /// Why each of those has no block.
+    pub reasons: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -42,15 +42,18 @@ pub fn import_blocks(goal: &Goal) -> Result<ImportBlocks> {
     for loss in &goal.losses {
         match key_of(goal, loss, identities.get(&loss.address))? {
             Ok(key) => {
+                if let Standing::BehindPredecessor(_) = goal.standing_of(loss)? {
+                    let removal = goal.terraform(&["state", "rm", loss.address.as_str()]).to_string();
+                    let advice = format!("The state has the object that this one replaced. First run: {removal}");
+                    file.text += &format!("\n# {}", printable(&advice));
+                }
                 file.text += &format!("\nimport {{\n  to = {}\n{key}}}\n", loss.address);
                 file.imported.push(loss.address.clone());
             }
             Err(reason) => {
                 file.text +=
                     &format!("\n# NOT IMPORTED: {}\n# {}\n", printable(loss.address.as_str()), printable(&reason));
-                if file.left_out.is_empty() {
-                    file.first_reason = reason;
-                }
+                file.reasons.push(reason);
                 file.left_out.push(loss.address.clone());
             }
         }

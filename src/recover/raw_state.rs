@@ -1,9 +1,12 @@
 //! A state file as text, in which instances are added and the header is set while every other byte stays.
 
+use std::mem::discriminant;
+
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::error::hinted;
 use crate::terraform::{Address, Value, version4};
 
 #[derive(Deserialize)]
@@ -27,6 +30,7 @@ struct Header<'a> {
     #[serde(rename = "type")]
     kind: String,
     name: String,
+    provider: Option<String>,
     #[serde(borrow)]
     instances: &'a RawValue,
 }
@@ -35,6 +39,7 @@ struct Header<'a> {
 #[derive(Clone)]
 pub struct Block<'a> {
     resource: Address,
+    provider: Option<String>,
     text: &'a str,
     instances_text: &'a str,
     pub instances: Vec<(Address, &'a str)>,
@@ -62,13 +67,16 @@ impl<'a> RawState<'a> {
         Ok(replaced(self.text, edits))
     }
 
-    /// Each addition is a block that holds only the instances to add. Terraform accepts blocks in any order.
+    /// Each addition is a block that holds only the instances to add, which take the place of any at their addresses.
+    /// Terraform accepts blocks in any order.
     pub fn with_instances(&self, additions: Vec<Block<'a>>) -> Result<String> {
         let resources = self.resources.context("it has no list of resources")?.get();
         let mut blocks: Vec<(Block, bool)> = self.blocks()?.into_iter().map(|block| (block, false)).collect();
         for addition in additions {
             match blocks.iter_mut().find(|(block, _)| block.resource == addition.resource) {
                 Some((block, is_edited)) => {
+                    block.check_fit(&addition)?;
+                    block.instances.retain(|(old, _)| addition.instances.iter().all(|(new, _)| new != old));
                     block.instances.extend(addition.instances);
                     *is_edited = true;
                 }
@@ -84,14 +92,29 @@ impl<'a> RawState<'a> {
 
 impl<'a> Block<'a> {
     fn parse(text: &'a str) -> Result<Self> {
-        let Header { module, mode, kind, name, instances: list } = serde_json::from_str(text)?;
+        let Header { module, mode, kind, name, provider, instances: list } = serde_json::from_str(text)?;
         let resource = version4::Resource { module, mode, kind, name, instances: None }.address()?;
         let mut instances = Vec::new();
         for instance in serde_json::from_str::<Vec<&RawValue>>(list.get())? {
             let key: version4::ObjectKey = serde_json::from_str(instance.get())?;
             instances.push((key.address(&resource)?, instance.get()));
         }
-        Ok(Self { resource, text, instances_text: list.get(), instances })
+        Ok(Self { resource, provider, text, instances_text: list.get(), instances })
+    }
+
+    /// The instances of one resource share a provider configuration, and a kind of key.
+    fn check_fit(&self, addition: &Self) -> Result<()> {
+        // Terraform and OpenTofu name the same provider in different registries.
+        let provider = |block: &Self| block.provider.as_ref().map(|name| name.rsplit('/').next().map(str::to_owned));
+        let kind_of_key = |block: &Self| block.instances.first().map(|(address, _)| address.key().map(discriminant));
+        let hint = "write import blocks with -o FILE.tf, and give each the address that it has in the configuration";
+        if provider(self) != provider(addition) {
+            return Err(hinted(format!("{} uses another provider configuration now", self.resource), hint));
+        }
+        if kind_of_key(self).is_some_and(|kind| Some(kind) != kind_of_key(addition)) {
+            return Err(hinted(format!("`count` or `for_each` of {} has changed", self.resource), hint));
+        }
+        Ok(())
     }
 
     fn rewritten(&self) -> String {

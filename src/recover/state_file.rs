@@ -8,7 +8,7 @@ use super::freshness;
 use super::goal::{Goal, Standing};
 use super::raw_state::RawState;
 use crate::correlate::Position;
-use crate::diagnose::{Loss, drops_an_object, with_ids};
+use crate::diagnose::{Loss, with_ids};
 use crate::error::hinted;
 use crate::terraform::Address;
 use crate::terraform::encryption::Envelope;
@@ -83,24 +83,34 @@ fn text_of(goal: &Goal, version: Position) -> Result<String> {
     })
 }
 
-/// The objects that only the current state tracks, and how many others it knows more of.
+/// The objects that the newest state has and the version lacks, and the others of which that state knows more.
 pub fn what_a_restore_drops(goal: &Goal, version: Position) -> Result<Option<String>> {
-    let Some(current) = goal.current else { return Ok(None) };
-    let changes = goal.changes_to(version)?;
-    let mut dropped = Vec::new();
-    for change in changes.iter().filter(|change| drops_an_object(change)) {
-        dropped.push(goal.loss_at(change.address.clone(), current)?);
+    let last_readable = goal.history.previous(goal.history.versions.len()).map(Position);
+    let Some(newest) = goal.current.or(last_readable) else { return Ok(None) };
+    let mut dropped = goal.tracking(|tracking| tracking.losses_between(newest, version))?;
+    for loss in &goal.losses {
+        // An object with no id, such as a password, shows only as other values.
+        let is_listed = dropped.iter().any(|other| other.address == loss.address);
+        if let (Standing::Displaced(id), false) = (goal.standing_of(loss)?, is_listed) {
+            dropped.push(Loss { id, ..Loss::at(&loss.address) });
+        }
     }
-    let mut reverted: Vec<&Address> = changes.iter().map(|change| &change.address).collect();
+    let changes = goal.history.compare(Some(newest.0), version.0)?;
+    let changes = changes.iter().filter(|change| change.address.is_managed() && !change.edit.noise);
+    let mut reverted: Vec<&Address> = changes.map(|change| &change.address).collect();
     reverted.dedup();
     reverted.retain(|address| dropped.iter().chain(&goal.losses).all(|loss| loss.address != **address));
+    let predecessors = goal.predecessors()?;
+    dropped.retain(|loss| predecessors.iter().all(|destroyed| destroyed.address != loss.address));
+    let (foreign, own): (Vec<Loss>, Vec<Loss>) =
+        goal.tracking(|tracking| dropped.into_iter().partition(|loss| tracking.other_state_with(loss).is_some()))?;
     let mut effects = Vec::new();
-    if !dropped.is_empty() {
-        effects.push(format!(
-            "drops {}, which only the current state tracks: {}",
-            count(dropped.len(), "object"),
-            with_ids(&dropped)
-        ));
+    if !own.is_empty() {
+        effects.push(format!("drops {} from the state: {}", count(own.len(), "object"), with_ids(&own)));
+    }
+    if let Some(first) = foreign.first() {
+        let other = goal.tracking(|tracking| tracking.other_state_with(first))?.unwrap_or_default();
+        effects.push(format!("drops {} that the state {other} has too", count(foreign.len(), "object")));
     }
     if !reverted.is_empty() {
         effects.push(format!("takes {} back to older values", some_of(reverted, 3)));
@@ -126,7 +136,7 @@ pub fn obstacle(goal: &Goal) -> Result<Option<anyhow::Error>> {
             let other = other.map_or(String::new(), |id| format!(" (id {id})"));
             return Ok(Some(hinted(
                 format!("{} now holds another object{other}, which would be lost in turn", loss.address),
-                "move that one with `terraform state mv` or destroy it, ingest, and try again; or choose others with --address",
+                "move that one with `terraform state mv`, ingest, and try again; or choose others with --address",
             )));
         }
     }
@@ -134,12 +144,12 @@ pub fn obstacle(goal: &Goal) -> Result<Option<anyhow::Error>> {
 }
 
 fn with_losses(goal: &Goal, current: Position) -> Result<String> {
-    obstacle(goal)?.map_or(Ok(()), Err)?;
     let mut by_version = BTreeMap::<Position, Vec<&Loss>>::new();
     for loss in &goal.losses {
         by_version.entry(loss.held_at.unwrap_or(current)).or_default().push(loss);
     }
     let texts: Vec<String> = by_version.keys().map(|version| text_of(goal, *version)).collect::<Result<_>>()?;
+    obstacle(goal)?.map_or(Ok(()), Err)?;
     let cannot_use = |version: Position| format!("cannot use version {}", goal.history.short_id(version.0));
     let mut additions = Vec::new();
     for ((version, losses), text) in by_version.iter().zip(&texts) {

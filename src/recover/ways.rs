@@ -8,10 +8,11 @@ use super::state_file::{obstacle, what_a_restore_drops};
 use super::value_ways;
 use super::way::Way;
 use crate::correlate::Position;
-use crate::diagnose::{Command, Remedy, with_ids};
+use crate::diagnose::{Command, Loss, Remedy, with_ids};
 use crate::error::one_line;
 use crate::text::{count, some_of};
 
+const LISTED: usize = 3;
 const STATE_FILE: &str = "recovered.tfstate";
 const IMPORT_FILE: &str = "tfhist-imports.tf";
 
@@ -81,11 +82,12 @@ fn put_back(goal: &Goal) -> Result<Result<Way, String>> {
     if let Some(reason) = hindrance.or_else(|| sources.iter().find_map(|version| unavailable(goal, *version))) {
         return Ok(Err(format!("Putting the instances back is not possible: {reason}.")));
     }
-    let effect = format!(
-        "This adds {} to the current state, exactly as in version {}. It changes nothing else, and nothing real.",
+    let mut effect = format!(
+        "This adds {} to the current state, exactly as in version {}. Nothing real changes.",
         with_ids(&goal.losses),
-        some_of(sources.iter().map(|version| goal.history.short_id(version.0)), 3)
+        some_of(sources.iter().map(|version| goal.history.short_id(version.0)), LISTED)
     );
+    effect += &about_predecessors(&goal.predecessors()?);
     // With `--to` alone, a state file is the whole version.
     let mut write = goal.command_to_write(STATE_FILE);
     if goal.wants_whole {
@@ -95,26 +97,38 @@ fn put_back(goal: &Goal) -> Result<Result<Way, String>> {
     Ok(Ok(Way::new("put-back", &title, effect, push_commands(goal, write))))
 }
 
+fn about_predecessors(predecessors: &[Loss]) -> String {
+    if predecessors.is_empty() {
+        return String::new();
+    }
+    format!(" It takes {} out of the state: a replacement destroyed that earlier.", with_ids(predecessors))
+}
+
 fn import(goal: &Goal) -> Result<Result<Way, String>> {
     let file = import_blocks(goal)?;
     let write = Command::new(&goal.command_to_write(IMPORT_FILE));
     if file.imported.is_empty() {
-        return Ok(Err(format!(
-            "No import block can be written for {}: {}",
-            some_of(&file.left_out, 3),
-            file.first_reason
-        )));
+        let each = file.left_out.iter().zip(&file.reasons).map(|(address, reason)| format!("{address}: {reason}"));
+        let mut reasons: Vec<String> = each.take(LISTED).collect();
+        if file.left_out.len() > LISTED {
+            reasons.push(format!("With -o {IMPORT_FILE}, the file's comments tell of the others."));
+        }
+        return Ok(Err(format!("No import block can be written. {}", reasons.join(" "))));
     }
     let mut effect = format!(
         "The apply reads {} from the provider, and fails if one no longer exists. Values that no API returns, such as \
          passwords, are not brought back. Apply only a plan that creates and destroys nothing.",
-        some_of(&file.imported, 3)
+        some_of(&file.imported, LISTED)
     );
     if !file.left_out.is_empty() {
-        effect += &format!(" It leaves out {}; the file's comments say why.", some_of(&file.left_out, 3));
+        effect += &format!(" It leaves out {}; the file's comments say why.", some_of(&file.left_out, LISTED));
     }
-    let commands =
-        vec![write, goal.terraform(&["plan", "-out=import.tfplan"]), goal.terraform(&["apply", "import.tfplan"])];
+    let mut predecessors = goal.predecessors()?;
+    predecessors.retain(|old| file.imported.contains(&old.address));
+    effect += &about_predecessors(&predecessors);
+    let mut commands = vec![write];
+    commands.extend(predecessors.iter().map(|old| goal.terraform(&["state", "rm", old.address.as_str()])));
+    commands.extend([goal.terraform(&["plan", "-out=import.tfplan"]), goal.terraform(&["apply", "import.tfplan"])]);
     Ok(Ok(Way::new("import", &format!("Import {}", count(file.imported.len(), "object")), effect, commands)))
 }
 
@@ -125,8 +139,8 @@ fn restore(goal: &Goal, version: Position) -> Result<Result<Way, String>> {
     }
     let resources = count(goal.history.versions[version.0].resources, "resource");
     let cost = match what_a_restore_drops(goal, version)? {
-        Some(cost) => format!("Be careful: {cost}."),
-        None => "Nothing that the state tracks now is lost.".into(),
+        Some(cost) => format!("Check this first: {cost}."),
+        None => "It drops no object, and no newer value.".into(),
     };
     let effect = format!("The state becomes what version {name} was, with {resources}. Nothing real changes. {cost}");
     let write = goal

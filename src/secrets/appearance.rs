@@ -21,7 +21,8 @@ const STAND_INS: &str = r"(?x)^(?:
     \$[({] | \$(?:env:)?[A-Za-z_]+\d?$ | \$[A-Z][A-Z0-9_]*$ | \{\{ | %[({] | %\w+%$ | <[\w\ -]+>$ | \( | ` | \*\*\*
   | (?:\.{0,2}|~)/[a-z0-9_./-]*$ | (?:ref\+\w+|vault|file|env|secretsmanager|ssm): | @Microsoft\.KeyVault
   | !(?:Ref|Sub|GetAtt|ImportValue|Join|If|vault|secret)$
-  | (?i:true|false|null|none|nil|yes|no|on|off|enabled|disabled|required|optional|always|never|auto)$
+  | (?i:true|false|null|none|nil|yes|no|on|off|enabled|disabled|required|optional|always|never|auto|read|write)$
+  | (?:files|compat)(?:\ +[a-z]+)*$
 )";
 
 pub fn compile(pattern: &str) -> Regex {

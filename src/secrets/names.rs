@@ -14,11 +14,12 @@ use super::appearance::{is_public_identifier, looks_generated};
 const SECRET_ENDINGS: &str = "password passwd passphrase secret token credential credentials apikey privatekey secretkey \
     secretkeybase accesskey accountkey masterkey sharedkey clientkey authkey signingkey signerkey licensekey licencekey \
     encryptionkey appkey applicationkey subscriptionkey hmackey jwtkey connectionstring kubeconfig authorization \
-    dockerconfigjson requirepass masterauth storepass keypass rootpw bindpw";
+    dockerconfigjson requirepass masterauth storepass keypass rootpw bindpw dbpass adminpass rootpass userpass \
+    apikeys vaultsecretid approlesecretid otlpheaders";
 /// Too short to trust unless they are a word of their own.
 const SECRET_WORDS: &str = "pass pwd pw psk";
 /// Secret only if the value looks it.
-const DOUBTFUL_WORDS: &str = "auth pat salt pepper seckey creds";
+const DOUBTFUL_WORDS: &str = "auth pat salt pepper seckey creds cookie hmac passwords tokens";
 /// Idempotency and paging tokens.
 const HARMLESS_ENDINGS: &str = "clienttoken requesttoken creationtoken idempotencytoken nexttoken changetoken locktoken proxypass fastcgipass uwsgipass";
 /// Say which secret it is or how it is encoded, and not that the value is something else.
@@ -119,8 +120,7 @@ impl Naming {
 }
 
 /// Every name that is not harmless has one of these in it.
-pub const SECRET_WORD: &str =
-    "(?i-u)pass|pw|psk|secret|token|key|cred|auth|salt|pepper|connection_?string|kubeconfig|dockerconfig|[_-]pat\\b";
+pub const SECRET_WORD: &str = "(?i-u)pass|pw|psk|secret|token|key|cred|auth|salt|pepper|connection_?string|kubeconfig|dockerconfig|cookie|hmac|otlp|[_-]pat\\b";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|listed| listed == word)

@@ -29,6 +29,8 @@ pub struct TrailSpan {
 pub struct EvidenceFile {
     pub row: i64,
     pub name: String,
+    /// Of a local file, where it was when it was added.
+    pub full_path: Option<String>,
     pub sha256: Sha256,
     /// Which of the files with these bytes it is, from 1.
     pub copy: u32,
@@ -74,6 +76,7 @@ fn file(row: &Row) -> rusqlite::Result<EvidenceFile> {
         name: row.get(1)?,
         sha256: row.get(2)?,
         copy: row.get(11)?,
+        full_path: row.get(12)?,
         named_time: row.get(3)?,
         given_time: row.get(4)?,
         given_state: row.get(5)?,
@@ -83,10 +86,10 @@ fn file(row: &Row) -> rusqlite::Result<EvidenceFile> {
 
 impl Store {
     fn file_columns(&self) -> String {
-        let copy = if self.format >= 2 { "f.copy" } else { "1" };
+        let added = if self.format >= 2 { "f.copy, f.full_path" } else { "1, NULL" };
         format!(
             "f.id, f.name, f.sha256, f.named_time, f.given_time, f.given_state, f.events, f.first_event, f.last_event,
-             f.since, f.until, {copy}"
+             f.since, f.until, {added}"
         )
     }
 
@@ -124,8 +127,8 @@ impl Store {
 
     /// Makes a row for a file's content to hang on. `save_evidence_file` completes it.
     pub fn start_evidence_file(&self, file: &EvidenceFile) -> Result<i64> {
-        let sql = "INSERT INTO evidence_files (name, sha256, copy) VALUES (?, ?, ?)";
-        self.insert(sql, params![file.name, file.sha256, file.copy])
+        let sql = "INSERT INTO evidence_files (name, sha256, copy, full_path) VALUES (?, ?, ?, ?)";
+        self.insert(sql, params![file.name, file.sha256, file.copy, file.full_path])
     }
 
     /// Saves a file's particulars, and journals it with its content as it now stands.
@@ -163,8 +166,8 @@ impl Store {
     }
 
     pub fn add_piece(&self, file: i64, piece: &Redacted<Piece>) -> Result<()> {
-        let sql = "INSERT INTO evidence (file, kind, started, data) VALUES (?, ?, ?, ?)";
-        self.run(sql, params![file, piece.kind, piece.started, pack(piece)?]).map(drop)
+        let sql = "INSERT INTO evidence (file, kind, started, has_failed, data) VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![file, piece.kind, piece.started, piece.is_failed_apply(), pack(piece)?]).map(drop)
     }
 
     pub fn replace_piece(&self, row: i64, piece: &Redacted<Piece>) -> Result<()> {
@@ -213,6 +216,16 @@ impl Store {
         Ok(self.scalar("SELECT count(*) FROM evidence WHERE state IS NULL", [])?.unwrap_or(0))
     }
 
+    /// The names of the logs of failed applies that are attached to no state.
+    pub fn unattached_failures(&self) -> Result<Vec<String>> {
+        if self.format < 2 {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT f.name FROM evidence e JOIN evidence_files f ON f.id = e.file
+                   WHERE e.state IS NULL AND e.has_failed ORDER BY f.name";
+        self.column(sql, [])
+    }
+
     pub fn evidence_times(&self, state: i64) -> Result<Vec<Time>> {
         let sql = "SELECT coalesce(e.started, f.given_time, f.named_time) AS time
                    FROM evidence e JOIN evidence_files f ON f.id = e.file WHERE e.state = ? AND time IS NOT NULL";
@@ -233,8 +246,8 @@ impl Store {
             self.file_columns()
         );
         self.each(&sql, [parameter], |row| {
-            let attachment = Attachment { placement: row.get(13)?, state: row.get(14)?, reason: row.get(15)? };
-            let (row, file) = (row.get(12)?, file(row)?);
+            let attachment = Attachment { placement: row.get(14)?, state: row.get(15)?, reason: row.get(16)? };
+            let (row, file) = (row.get(13)?, file(row)?);
             visit(StoredPiece { row, file, attachment, piece: self.piece_content(row)? });
             Ok(())
         })

@@ -71,13 +71,21 @@ impl Store {
 
     /// Each time that an object with this id, and this ARN if one is given, was created or replaced in another state.
     pub fn arrivals_elsewhere(&self, state: i64, id: &str, arn: Option<&str>) -> Result<Vec<Arrival>> {
-        let sql = "SELECT DISTINCT o.state, o.address, v.time FROM names n CROSS JOIN objects o ON o.id = n.object
+        let sql =
+            "SELECT DISTINCT o.state, o.address, v.time, r.body FROM names n CROSS JOIN objects o ON o.id = n.object
                    JOIN changes c ON c.object = o.id JOIN versions v ON v.id = c.version
+                   JOIN revisions r ON r.object = o.id AND r.version = v.id
                    WHERE n.name = ?1 AND n.is_id AND o.state != ?2 AND c.action IN ('create', 'replace')
-                   AND (?3 IS NULL OR ?3 IN (SELECT name FROM names WHERE object = o.id))";
-        self.all(sql, params![id, state, arn], |row| {
-            Ok(Arrival { state: row.get(0)?, address: row.get(1)?, time: row.get(2)? })
-        })
+                   AND r.body IS NOT NULL AND (?3 IS NULL OR ?3 IN (SELECT name FROM names WHERE object = o.id))";
+        let mut arrivals = Vec::new();
+        // The address has had the id at some time, and each of its other objects arrived too.
+        self.each(sql, params![id, state, arn], |row| {
+            if self.body(row.get(3)?)?.real_id() == Some(id) {
+                arrivals.push(Arrival { state: row.get(0)?, address: row.get(1)?, time: row.get(2)? });
+            }
+            Ok(())
+        })?;
+        Ok(arrivals)
     }
 
     pub fn states_with_pair(&self, address: &Address, id: &str) -> Result<Vec<i64>> {

@@ -25,6 +25,23 @@ impl Instance {
         self.attributes.get("id").filter(|id| !id.is_empty())
     }
 
+    /// Unless it is masked, or stands for no object.
+    pub fn real_id(&self) -> Option<&str> {
+        self.attributes.text_of("id").filter(|id| is_real_id(id))
+    }
+
+    pub fn arn(&self) -> Option<&str> {
+        self.attributes.text_of("arn").filter(|arn| !arn.is_empty())
+    }
+
+    /// Whether its id and ARN can mean no other object. An id that only repeats a name from the configuration can.
+    pub fn is_unmistakable(&self) -> bool {
+        let Some(id) = self.real_id() else { return false };
+        let name = id.rsplit(['/', ':']).next().unwrap_or(id);
+        let mut others = self.attributes.entries().filter(|(attribute, _)| *attribute != "id");
+        self.arn().is_some() || !others.any(|(_, value)| value.scalars().iter().any(|text| [id, name].contains(text)))
+    }
+
     /// Its id, ARN and name, each with whether it is the id.
     pub fn names(&self) -> impl Iterator<Item = (&str, bool)> {
         let name = |attribute| self.attributes.text_of(attribute).filter(|name| is_real_id(name) && name.len() <= 2048);

@@ -60,3 +60,17 @@ fn adding_the_same_path_again_corrects_its_time() {
     sandbox.ok("evidence add ./plan.log --at 2026-03-02T11:00:00Z");
     assert_eq!(listed(&sandbox, "time"), ["2026-03-02T11:00:00Z"]);
 }
+
+#[test]
+fn the_same_name_in_another_folder_is_another_file() {
+    let mut bucket = Bucket::new();
+    grow(&mut bucket, "dev.tfstate", 2);
+    grow(&mut bucket, "stage.tfstate", 2);
+    let sandbox = Sandbox::with(&bucket);
+    for state in ["dev", "stage"] {
+        sandbox.write(&format!("{state}/apply.log"), log());
+        let mut command = sandbox.command(&format!("evidence add apply.log --state {state} --db ../tfhist.db"));
+        assert!(command.current_dir(sandbox.path(state)).output().unwrap().status.success());
+    }
+    assert_eq!(listed(&sandbox, "state"), ["dev.tfstate", "stage.tfstate"]);
+}

@@ -188,3 +188,129 @@ fn a_schema_version_that_goes_down_shows_in_diff_and_one_that_goes_up_does_not()
     sandbox.run("diff 2 --exit-code").exits(1).says("schema_version went down from 2 to 1");
     assert_eq!(sandbox.json("diff 3")["schema_downgrades"], json!([]));
 }
+
+#[test]
+fn an_object_is_not_tracked_because_another_one_has_the_same_id() {
+    let table = |region: &str| json!({"id": "orders", "arn": format!("arn:aws:dynamodb:{region}:1:table/orders")});
+    let permission = |function: &str| json!({"id": "Allow", "statement_id": "Allow", "function_name": function});
+    for (kept, lost) in [(table("east"), table("west")), (permission("a"), permission("b"))] {
+        let mut story = Story::new(&[("aws_thing.kept", kept), ("aws_thing.lost", lost)]);
+        story.run("state-rm", |state| _ = state.remove("aws_thing.lost"));
+        story.finds(json!({"kind": "forgotten", "status": "open"}));
+        story.sandbox().ok("recover --to 1 --address aws_thing.lost -o back.tfstate");
+    }
+}
+
+#[test]
+fn a_rollback_over_a_replacement_loses_the_new_object_until_it_is_put_back() {
+    let mut story = story(true);
+    let old_bytes = story.state.bytes();
+    story.unlogged(|state| _ = state.put(DB, database("db-2")));
+    story.bucket.put(KEY, old_bytes);
+    let finding = story.finds(json!({"kind": "rollback", "status": "open"}));
+    assert!(finding.text("summary").contains("db-2"));
+    let ways = story.sandbox().json(&format!("recover {}", finding.text("id")));
+    assert!(ways.entry("ways", "kind", "import")["commands"].to_string().contains(&format!("state rm {DB}")));
+
+    story.sandbox().ok(&format!("recover {} -o back.tfstate", finding.text("id")));
+    let repaired = story.sandbox().read("back.tfstate");
+    assert!(!String::from_utf8_lossy(&repaired).contains("db-1"));
+    story.bucket.put(KEY, repaired);
+    story.finds(json!({"id": finding["id"], "status": "resolved"}));
+}
+
+#[test]
+fn to_put_back_some_of_what_was_lost_is_no_new_incident() {
+    let mut story = story(true);
+    let old_bytes = story.state.bytes();
+    story.unlogged(|state| _ = state.put("aws_vpc.b", json!({"id": "vpc-b"})));
+    story.unlogged(|state| _ = state.put("aws_vpc.c", json!({"id": "vpc-c"})));
+    story.bucket.put(KEY, old_bytes);
+    let id = story.finds(json!({"kind": "rollback"})).text("id").to_owned();
+    for (address, status) in [("aws_vpc.b", "open"), ("aws_vpc.c", "resolved")] {
+        story.sandbox().ok(&format!("recover {id} --address {address} -o back.tfstate"));
+        let repaired = story.sandbox().read("back.tfstate");
+        story.bucket.lock(KEY, "ana", "state-push");
+        story.bucket.put(KEY, repaired);
+        story.bucket.unlock(KEY);
+        story.finds(json!({"id": id, "status": status}));
+    }
+}
+
+#[test]
+fn a_deleted_state_is_not_restored_to_a_version_that_lacks_a_real_object() {
+    let mut story = story(false);
+    let mut stale = story.state.clone();
+    story.unlogged(|state| _ = state.put("aws_vpc.b", json!({"id": "vpc-b"})));
+    story.bucket.write(KEY, stale.put("aws_vpc.c", json!({"id": "vpc-c"})));
+    story.bucket.delete(KEY);
+    let findings = story.sandbox().json("diagnose");
+    let id = findings.entry("findings", "kind", "state-deleted").text("id");
+    story.sandbox().ok(&format!("recover {id} -o back.tfstate"));
+    assert!(String::from_utf8_lossy(&story.sandbox().read("back.tfstate")).contains("vpc-c"));
+    story.sandbox().run("recover --to 1 -o old.tfstate").success().says("vpc-c");
+}
+
+#[test]
+fn the_first_write_after_a_deleted_version_is_checked_too() {
+    let mut story = story(true);
+    let (good, survivor) = (story.current(), story.state.clone());
+    let deleted = story.unlogged(|state| _ = state.set(QUEUE, "delay", 5));
+    story.sandbox();
+    story.bucket.expire(&deleted);
+    story.sandbox();
+    story.state = survivor;
+    story.run("state-rm", |state| _ = state.remove(DB));
+    let findings = story.sandbox().json("diagnose --all");
+    assert_eq!(findings.entry("findings", "kind", "forgotten")["last_good_version_id"], good);
+}
+
+#[test]
+fn the_log_of_a_run_that_could_not_save_is_not_taken_for_the_retry() {
+    let log =
+        "aws_vpc.new: Creating...\naws_vpc.new: Creation complete after 1s [id=vpc-1]\n\nError: Failed to save state\n";
+    let mut story = story(false);
+    story.human_log("OperationTypeApply", log, |_| ());
+    story.unlogged(|state| _ = state.put("aws_vpc.new", json!({"id": "vpc-2"})));
+    assert!(story.finds(json!({"kind": "unpersisted", "status": "open"})).text("advice").starts_with("Do not push"));
+
+    let sandbox = Sandbox::with(&story.bucket);
+    sandbox.write("apply.log", log);
+    sandbox.ok("evidence add apply.log");
+    sandbox.run("diagnose").success().says("An apply failed in apply.log");
+}
+
+#[test]
+fn the_state_that_was_copied_is_not_accused_and_shared_names_prove_nothing() {
+    let (mut bucket, mut prod, mut dev) = (Bucket::new(), State::new(), State::new());
+    servers(&mut prod, "web", "p");
+    bucket.write("prod.tfstate", &mut prod);
+    for ids in ["d", "e"] {
+        servers(&mut dev, "web", ids);
+        bucket.write("dev.tfstate", &mut dev);
+    }
+    servers(&mut prod, "web", "e");
+    bucket.write("prod.tfstate", &mut prod);
+    assert_eq!(Sandbox::with(&bucket).json("diagnose").column("findings", "state"), ["prod.tfstate"]);
+
+    let (mut bucket, mut states) = (Bucket::new(), [("dev.tfstate", State::new()), ("prod.tfstate", State::new())]);
+    for name in ["migrate-1", "migrate-2"] {
+        for (key, state) in &mut states {
+            state.put("kubernetes_job.m", json!({"id": format!("app/{name}"), "metadata": [{"name": name}]}));
+            bucket.write(key, state);
+        }
+    }
+    assert_eq!(Sandbox::with(&bucket).json("diagnose --all")["findings"], json!([]));
+}
+
+#[test]
+fn blue_and_green_beside_something_that_stays_are_no_likely_shared_key() {
+    let mut bucket = Bucket::new();
+    for (serial, colour) in (0..).zip(["blue", "green", "blue", "green"]) {
+        let mut state = State::new();
+        state.serial = serial;
+        servers(state.put("aws_vpc.main", json!({"id": "vpc-1"})), colour, &serial.to_string());
+        bucket.apply(KEY, "ana", &mut state);
+    }
+    assert_eq!(Sandbox::with(&bucket).json("diagnose")["findings"], json!([]));
+}

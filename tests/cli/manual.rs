@@ -55,7 +55,8 @@ fn the_example_of_each_kind_is_what_a_recording_gives() {
     add(Recording::named("eks-failed-upgrade").ingested().json("diagnose aws_eks_cluster.main version --actual 1.26"));
     let page = read("docs/findings.md");
     let cells = page.lines().map(|line| line.trim_matches(['|', ' ']).split(" | ").collect::<Vec<_>>());
-    let examples: Vec<_> = cells.filter(|cells| cells.len() == 2 && cells[0].starts_with('`')).collect();
+    let examples: Vec<_> =
+        cells.filter(|cells| cells.len() == 2 && cells[0].starts_with('`') && cells[0].ends_with('`')).collect();
     assert_eq!(examples.len(), 13);
     for cells in examples {
         let (kind, example) = (cells[0].trim_matches('`'), cells[1].trim_end_matches('.'));

@@ -139,3 +139,20 @@ fn a_wrong_value_gets_commands_and_the_line_for_the_configuration() {
         assert_eq!(found["ways"][0]["commands"][0], format!("terraform apply -refresh-only -target={WEB}"));
     }
 }
+
+#[test]
+fn a_whole_restore_says_that_it_drops_a_newer_object_with_no_id() {
+    let mut story = Story::new(&[(WEB, json!({"id": "i-1"})), (PASSWORD, json!({"id": "none", "result": "Zq9x-old"}))]);
+    story.run("state-rm", |state| _ = state.remove(PASSWORD));
+    story.unlogged(|state| _ = state.put(PASSWORD, json!({"id": "none", "result": "Zq9x-new"})));
+    let found = story.sandbox().json(&format!("recover {}", id_of(&story)));
+    assert!(found.entry("ways", "kind", "restore").text("effect").contains("drops 1 object"), "{found}");
+}
+
+#[test]
+fn an_instance_is_not_put_into_a_resource_with_another_kind_of_key() {
+    let mut story = Story::new(&[("aws_s3_bucket.logs[0]", json!({"id": "a"}))]);
+    story.run("state-rm", |state| _ = state.remove("aws_s3_bucket.logs[0]"));
+    story.unlogged(|state| _ = state.put(r#"aws_s3_bucket.logs["x"]"#, json!({"id": "b"})));
+    story.sandbox().run("recover --to 1 --address aws_s3_bucket.logs -o back.tfstate").exits(2).says("`for_each`");
+}

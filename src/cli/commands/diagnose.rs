@@ -141,6 +141,9 @@ impl Diagnose {
             if let Some(warning) = warning.filter(|_| coverage.hidden_findings > 0) {
                 screen.paragraph(0, &context.pasteable(&warning));
             }
+            if let Some(warning) = coverage.warning() {
+                screen.paragraph(0, &context.pasteable(&warning));
+            }
             screen.line(0, &[(DIM, &seen)]);
             Ok(())
         })?;

@@ -175,8 +175,7 @@ fn write_state(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
     let (name, version_id) = (file.display().to_string(), whole.map(|version| &goal.history.versions[version.0].id));
     let fields =
         json!({"file": name, "addresses": state.restored, "serial": state.serial, "whole_version_id": version_id});
-    let sentence =
-        format!("Wrote {name}: {content}, as serial {}. It holds secrets, so delete it after the push.", state.serial);
+    let sentence = format!("Wrote {name}: {content}. It holds secrets, so delete it after the push.");
     confirm(context, goal, fields, &sentence, "Next: ", Some(goal.terraform(&["state", "push", &name])))
 }
 

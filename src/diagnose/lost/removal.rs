@@ -1,14 +1,15 @@
 //! Decides what became of each object that a run took out of the state. `docs/findings.md` has the table.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::half_created::is_refused_as_existing;
 use crate::correlate::{Position, Run, RunIndex, Span};
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::Loss;
-use crate::diagnose::losses::drops_an_object;
-use crate::diff::Action;
+use crate::diagnose::tracking::drops_an_object;
+use crate::diagnose::whole_state::Detected;
+use crate::diff::{Action, Change};
 use crate::evidence::{Failure, StepResult, Verb};
 use crate::terraform::{Address, Operation, Value};
 use crate::timeline::{Cause, Doubt, Fact, FactKind, Fate, Told, Unit};
@@ -43,23 +44,22 @@ pub struct Removal<'a> {
     pub creation: Option<&'a Rc<Fact>>,
 }
 
-/// Those of the run's that nothing accounts for. `told` are the versions that another finding is about.
-pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, told: &BTreeSet<Position>) -> Vec<Removal<'a>> {
+/// Those of the run's that nothing accounts for.
+pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, detected: &Detected) -> Vec<Removal<'a>> {
     let run = &case.runs[index];
     let (mut left, mut found) = (Vec::new(), Vec::new());
-    for changed in run.wrote.iter().filter(|at| !told.contains(at)).flat_map(|at| case.changes_at(*at)) {
-        let (address, at) = (&changed.change.address, changed.at);
-        let Some(good) = case.recorded.previous(at).filter(|_| drops_an_object(&changed.change)) else { continue };
-        let removal = |verdict| Removal { loss: case.loss_of(address, good), at, verdict, creation: None };
+    for Dropped { change, good, at } in run.wrote.iter().flat_map(|at| dropped_at(case, *at, detected)) {
+        let address = &change.address;
+        let removal = |verdict| Removal { loss: case.tracking().loss_of(address, good), at, verdict, creation: None };
         // A slow replacement is absent from the versions that are written in the middle of it.
         let rest_of_run = Span::after(at, run.after().unwrap_or(at));
-        if changed.change.action == Action::Replace {
+        if change.action == Action::Replace {
             found.extend(displacement(case, index, address, at).map(removal));
         } else if case.changes_in(address, rest_of_run).is_empty() {
             left.push(removal(Verdict::Unexplained));
         }
     }
-    found.retain(|removal| case.return_of(&removal.loss, removal.at) != Some(removal.at));
+    found.retain(|removal| case.tracking().return_of(&removal.loss, removal.at) != Some(removal.at));
     let number = left.len();
     left.retain(|removal| !was_destroyed(case, index, removal) && !went_to_another_state(case, removal));
     mark_unreadable(case, run, &mut left);
@@ -83,10 +83,27 @@ pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, told: &BTreeSet<Positio
     found
 }
 
+struct Dropped {
+    change: Change,
+    good: Position,
+    at: Position,
+}
+
+/// Nothing for a version that another finding is about. One that follows a deleted version starts from an older one.
+fn dropped_at(case: &Case, at: Position, detected: &Detected) -> Vec<Dropped> {
+    let dropped = |change: &Change, good| drops_an_object(change).then(|| Dropped { change: change.clone(), good, at });
+    if let Some(survivor) = detected.purges.iter().find_map(|purge| purge.base_of(case, at)) {
+        let changes = case.history.compare(Some(survivor.0), at.0).unwrap_or_default();
+        return changes.iter().filter_map(|change| dropped(change, survivor)).collect();
+    }
+    let Some(good) = case.recorded.previous(at).filter(|_| !detected.told.contains(&at)) else { return Vec::new() };
+    case.changes_at(at).iter().filter_map(|changed| dropped(&changed.change, good)).collect()
+}
+
 /// `state rm` and an import are a way to move a resource. The next run's plan or log shows that it never meant to create it.
 fn is_imported_at_once(case: &Case, removal: &Removal) -> bool {
     let next = removal.at.next();
-    case.return_of(&removal.loss, removal.at) == Some(next) && case.runs.writer_of(next).has_evidence()
+    case.tracking().return_of(&removal.loss, removal.at) == Some(next) && case.runs.writer_of(next).has_evidence()
 }
 
 fn facts_of<'a>(case: &Case<'a>, address: &Address, at: Position) -> &'a [Rc<Fact>] {
@@ -122,7 +139,9 @@ fn is_known_to_be_gone(case: &Case, run: RunIndex, address: &Address, at: Positi
 fn went_to_another_state(case: &Case, removal: &Removal) -> bool {
     let Some(id) = &removal.loss.id else { return false };
     let left = case.versions[removal.at].time;
-    let arrivals = case.history.store.arrivals_elsewhere(case.history.state.row, id, None).unwrap_or_default();
+    let held = removal.loss.held_at.and_then(|at| (case.recorded.instance)(&removal.loss.address, at));
+    let arn = held.as_ref().and_then(|held| held.arn());
+    let arrivals = case.history.store.arrivals_elsewhere(case.history.state.row, id, arn).unwrap_or_default();
     arrivals
         .iter()
         .any(|arrival| arrival.address.kind() == removal.loss.address.kind() && (arrival.time - left).abs() <= HANDOVER)
@@ -206,7 +225,7 @@ fn judge_by_what_followed<'a>(case: &Case<'a>, index: RunIndex, removal: &mut Re
     let is_created_anew = |next: &Position| {
         is_state_rm
             && case.runs.writer_of(*next).is(Operation::Apply)
-            && case.return_of(&removal.loss, at) != Some(*next)
+            && case.tracking().return_of(&removal.loss, at) != Some(*next)
     };
     let unlogged_creation = next_held.filter(is_created_anew).map(|next| case.runs.index_of(next));
     let Some(creator) = removal.creation.map(|fact| fact.slot.run).or(unlogged_creation) else { return };

@@ -1,13 +1,12 @@
 //! `forgotten` and `mass-removal`: objects left the state, and nothing shows that they were destroyed or handed over.
 
-use std::collections::BTreeSet;
-
 use super::removal::{Removal, Verdict, refusal_of_access, removals_of};
 use crate::correlate::{Position, RunIndex};
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Severity};
 use crate::diagnose::identity::finding_id;
 use crate::diagnose::losses::with_ids;
+use crate::diagnose::whole_state::Detected;
 use crate::terraform::{Address, Operation};
 use crate::text::{count, shorten, some_of};
 use crate::time::Window;
@@ -15,12 +14,14 @@ use crate::timeline::Confidence;
 use crate::tolerances::MANY_RESOURCES;
 
 const ERROR_CHARS: usize = 200;
+const ADVICE_FOR_DUPLICATES: &str =
+    "The state tracks new objects at these addresses now. If the old ones still exist, decide which to keep.";
 
-/// One finding for each run and verdict. `told` are the versions that another finding is about.
-pub fn detect(case: &Case, told: &BTreeSet<Position>) -> Vec<Finding> {
+/// One finding for each run and verdict.
+pub fn detect(case: &Case, detected: &Detected) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, _) in case.runs.iter() {
-        let mut removals = removals_of(case, index, told);
+        let mut removals = removals_of(case, index, detected);
         removals.sort_by_key(|removal| removal.verdict);
         for (number, alike) in removals.chunk_by(|a, b| a.verdict == b.verdict).enumerate() {
             let mut finding = describe(case, index, alike);
@@ -54,8 +55,9 @@ fn describe(case: &Case, run: RunIndex, removals: &[Removal]) -> Finding {
     finding.address = Address::common_parent(&addresses);
     let names = with_ids(removals.iter().map(|removal| &removal.loss));
     finding.summary = summary(case, run, removals, &names);
+    let good = removals[0].loss.held_at.unwrap_or(at);
+    finding.last_good = Some(case.version(good));
     case.tell_last_good(&mut finding, format!("holds {}", some_of(&addresses, 2)));
-    let good = case.recorded.previous(at).unwrap_or(at);
     if let Some(refusal) = refusal_of_access(&case.runs[run], addresses[0].provider())
         && verdict == Verdict::Unreadable
     {
@@ -77,7 +79,9 @@ fn describe(case: &Case, run: RunIndex, removals: &[Removal]) -> Finding {
             Verdict::Unexplained if !is_many => Some(case.plan_command(&[], "check.tfplan")),
             _ => addresses[0].kind().starts_with("aws").then(|| case.trail_command(&addresses[0], good, during)),
         };
-        finding.advice = Some(advice(verdict).into());
+        let has_successors = finding.evidence.iter().any(|moment| moment.label == "recreated");
+        let advice = if has_successors { ADVICE_FOR_DUPLICATES } else { advice(verdict) };
+        finding.advice = Some(advice.into());
     }
     if verdict == Verdict::Unreadable {
         finding.caused_by = None;
@@ -115,7 +119,7 @@ fn summary(case: &Case, run: RunIndex, removals: &[Removal], names: &str) -> Str
             )
         }
         Verdict::StillConfigured => {
-            format!("{how} The configuration still has {it}, so Terraform wants to create {it} again. {it_exists}.")
+            format!("{how} The configuration still has {it}, so Terraform set out to create {it} again. {it_exists}.")
         }
         Verdict::Displaced => format!(
             "An apply created a new object at the address of {names}, and did not destroy the old one. {it_exists}, unmanaged."

@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::correlate::Position;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
-use crate::diagnose::losses::{drops_an_object, with_ids};
+use crate::diagnose::losses::with_ids;
+use crate::diagnose::tracking::drops_an_object;
 use crate::diff::Action;
 use crate::store::State;
 use crate::terraform::{Address, Operation};
@@ -55,16 +56,13 @@ fn swap_at(case: &Case, at: Position) -> Option<Swap> {
     Some(Swap { at, good, confidence, source })
 }
 
-/// Two accounts can use one name as an id, so the ARN must agree too.
+/// Two accounts or clusters can use one name as an id, so such an id proves nothing without an ARN.
 fn source_of(case: &Case, at: Position, arrived: &BTreeSet<&Address>) -> Option<State> {
     let (store, mut objects_by_state) = (case.history.store, BTreeMap::<i64, usize>::new());
     for address in arrived {
-        let Some(held) = (case.recorded.instance)(address, at) else { continue };
-        let (Some(id), arn) = (held.attributes.text_of("id"), held.attributes.text_of("arn")) else { continue };
-        let elsewhere = store
-            .arrivals_elsewhere(case.history.state.row, id, arn.filter(|arn| !arn.is_empty()))
-            .unwrap_or_default()
-            .into_iter();
+        let held = (case.recorded.instance)(address, at).filter(|held| held.is_unmistakable());
+        let Some((id, arn)) = held.as_ref().and_then(|held| Some((held.real_id()?, held.arn()))) else { continue };
+        let elsewhere = store.arrivals_elsewhere(case.history.state.row, id, arn).unwrap_or_default().into_iter();
         let earlier = elsewhere.filter(|other| other.time <= case.versions[at].time && other.address == **address);
         for state in earlier.map(|other| other.state).collect::<BTreeSet<_>>() {
             *objects_by_state.entry(state).or_default() += 1;
@@ -80,7 +78,7 @@ pub fn describe(case: &Case, swap: &Swap) -> Finding {
     let mut finding = case.finding(Kind::ContentSwap, severity, swap.confidence, swap.at);
     finding.other_ids =
         [Kind::MassRemoval, Kind::Rollback, Kind::LostUpdate].map(|kind| case.id_at(kind, swap.at)).into();
-    let losses = case.losses_between(swap.good, swap.at);
+    let losses = case.tracking().losses_between(swap.good, swap.at);
     let story = match &swap.source {
         Some(other) => format!("The new ones are those of {}, so that state was written over this one.", other.name()),
         None if is_proven => "`state push` wrote it, so it is probably another state with an edited header.".into(),

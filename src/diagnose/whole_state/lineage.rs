@@ -28,6 +28,7 @@ pub fn detect(case: &Case) -> Vec<Finding> {
         if let Some(back) = lineages[index + 1..].iter().find(|later| later.name == old.name) {
             case.resolve(&mut finding, back.at, "the earlier lineage came back");
             returns.push(back.at);
+            tell_leftovers(case, &mut finding, back.at);
         } else {
             tell_losses(case, &mut finding, old.at, new.at);
         }
@@ -58,13 +59,24 @@ fn describe(case: &Case, old: Lineage, new: Lineage) -> Finding {
     finding
 }
 
+/// An apply on the empty state makes duplicates, and the return of the old lineage leaves those behind.
+fn tell_leftovers(case: &Case, finding: &mut Finding, back: Position) {
+    let Some(last) = case.recorded.previous(back).filter(|_| case.versions[back].is_readable()) else { return };
+    let mut leftovers = case.tracking().losses_between(last, back);
+    leftovers.retain(|loss| case.tracking().other_state_with(loss).is_none());
+    if !leftovers.is_empty() {
+        let names = with_ids(&leftovers);
+        finding.summary += &format!(" What only the unrelated state tracked may still exist, unmanaged: {names}.");
+    }
+}
+
 /// A migration, and an import after a deletion, give a new lineage to the same objects.
 fn tell_losses(case: &Case, finding: &mut Finding, old: Position, new: Position) {
     if finding.severity == Severity::Low {
         return;
     }
     if case.versions[old].is_readable() && case.versions[new].is_readable() {
-        if let Some(back) = case.note_losses(finding, case.losses_between(old, new), new) {
+        if let Some(back) = case.note_losses(finding, case.tracking().losses_between(old, new), new) {
             if back == new {
                 finding.severity = Severity::Low;
                 finding.summary =

@@ -8,7 +8,8 @@ use crate::diagnose::case::Case;
 use crate::diagnose::command::Command;
 use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
 use crate::diagnose::joining::join;
-use crate::diagnose::losses::{drops_an_object, with_ids};
+use crate::diagnose::losses::with_ids;
+use crate::diagnose::tracking::drops_an_object;
 use crate::diff::{Action, Change, Edit};
 use crate::terraform::Address;
 use crate::timeline::Confidence;
@@ -35,7 +36,7 @@ pub fn describe(case: &Case, at: Position, lost: Position) -> Finding {
 }
 
 fn without_parent(case: &Case, lost: Position, at: Position) -> Finding {
-    let losses = case.losses_between(lost, at);
+    let losses = case.tracking().losses_between(lost, at);
     let outcome = match &losses[..] {
         [] => "The version that both started from is not known, so neither is what was lost.".into(),
         _ => format!("That dropped {}, which probably still exists.", with_ids(&losses)),
@@ -71,7 +72,7 @@ fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -
         finding.about_resource(address);
         [was, is, outcome] = words_for_whole_resource(action).map(str::to_owned);
         if dropped.iter().any(|change| drops_an_object(change)) {
-            let loss = case.loss_of(address, lost);
+            let loss = case.tracking().loss_of(address, lost);
             outcome += &loss.id.as_ref().map_or(String::new(), |id| format!(" (the lost id is {id})"));
             end = case.note_losses(&mut finding, vec![loss], at);
         } else {

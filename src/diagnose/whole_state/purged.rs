@@ -35,6 +35,14 @@ impl Purge {
     pub fn newest(&self) -> Position {
         self.versions[self.versions.len() - 1]
     }
+
+    /// The version that became current again, if the one at `at` is the first edit of it since.
+    pub fn base_of(&self, case: &Case, at: Position) -> Option<Position> {
+        let Effect::RolledBackTo(survivor) = self.effect else { return None };
+        let (old, new) = (&case.versions[survivor], &case.versions[at]);
+        let is_edit = old.is_readable() && new.is_readable() && new.shares_lineage(old);
+        (at == self.newest().next() && is_edit).then_some(survivor)
+    }
 }
 
 pub fn find(case: &Case) -> Vec<Purge> {
@@ -88,8 +96,9 @@ pub fn describe(case: &Case, purge: &Purge) -> Option<Finding> {
         }
         Effect::RolledBackTo(survivor) => {
             let current = case.short_id(survivor);
+            let newest = if deleted.len() == 1 { "version" } else { &number };
             finding.summary = format!(
-                "Somebody deleted the newest {number} from the source: {names}. That made {current} current again."
+                "Somebody deleted the newest {newest} from the source: {names}. That made {current} current again."
             );
             finding.tell(Moment { label: "restored", ..case.at_purge(purge.newest(), survivor, purge.when) });
             tell_what_was_undone(case, &mut finding, purge, good, survivor);
@@ -97,7 +106,7 @@ pub fn describe(case: &Case, purge: &Purge) -> Option<Finding> {
         Effect::KeyGone => {
             let held = good.map_or(0, |good| case.versions[good].resources);
             finding.summary = format!(
-                "Somebody deleted the state from the source with all {number}, while it tracked {}.",
+                "Somebody deleted the state from the source with its whole history ({number}), while it tracked {}.",
                 count(held, "resource")
             );
             tell_end_of_absence(case, &mut finding, purge, good);
@@ -118,7 +127,7 @@ fn tell_what_was_undone(case: &Case, finding: &mut Finding, purge: &Purge, good:
     let managed = undone.into_iter().filter(|change| change.address.is_managed() && !change.edit.noise);
     let mut addresses: Vec<Address> = managed.map(|change| change.address).collect();
     addresses.dedup();
-    let losses = case.losses_between(good, survivor);
+    let losses = case.tracking().losses_between(good, survivor);
     if addresses.is_empty() {
         finding.severity = Severity::Low;
         finding.summary += " No resource differs.";

@@ -5,8 +5,8 @@
 use crate::correlate::{Position, VersionChange};
 use crate::diagnose::case::Case;
 use crate::diagnose::command::Command;
-use crate::diagnose::finding::{Finding, FindingStatus, Kind, Loss, Remedy, Severity};
-use crate::diagnose::losses::{drops_an_object, with_ids};
+use crate::diagnose::finding::{Finding, FindingStatus, Kind, Remedy, Severity};
+use crate::diagnose::losses::with_ids;
 use crate::diff::Action;
 use crate::terraform::Address;
 use crate::text::{count, some_of};
@@ -39,9 +39,7 @@ pub fn describe(case: &Case, at: Position, restored: Option<Position>, confidenc
     case.tell_last_good(&mut finding, "the content that was overwritten".into());
     finding.tell(case.at_write("restored", at, "older content"));
 
-    let created =
-        undone.iter().filter(|changed| changed.change.action == Action::Delete && drops_an_object(&changed.change));
-    let losses: Vec<Loss> = created.map(|changed| case.loss_of(&changed.change.address, good)).collect();
+    let losses = case.tracking().losses_between(good, at);
     if !losses.is_empty() {
         finding.summary += &format!(" It dropped {}.", with_ids(&losses));
     }

@@ -60,8 +60,15 @@ fn are_alike(a: &BTreeSet<&Address>, b: &BTreeSet<&Address>) -> bool {
 
 pub fn describe(case: &Case, series: &[Switch]) -> Finding {
     let (first, last) = (&series[0], &series[series.len() - 1]);
-    // One address that alternates with another is how blue and green deployments look.
-    let is_likely = series.len() >= SWITCHES_FOR_LIKELY && first.left.len() + first.arrived.len() > 2;
+    // Blue and green deployments alternate too, but they have one address each, or something that stays beside them.
+    let stays_throughout = |(address, _): (&Address, _)| {
+        let mut ends = series.iter().flat_map(|switch| [switch.run.base, switch.run.after()]).flatten();
+        let object = case.tracking().loss_of(address, first.run.base.unwrap_or_default());
+        address.is_managed() && object.id.is_some() && ends.all(|at| case.tracking().is_tracked(&object, at))
+    };
+    let is_likely = series.len() >= SWITCHES_FOR_LIKELY
+        && first.left.len() + first.arrived.len() > 2
+        && !case.all_changes().any(stays_throughout);
     let confidence = if is_likely { Confidence::Likely } else { Confidence::Possible };
     let mut finding = case.finding(Kind::SharedKey, Severity::High, confidence, first.run.wrote[0]);
     finding.addresses = first.left.union(&first.arrived).copied().cloned().collect();

@@ -11,7 +11,7 @@ use crate::secrets::names::Naming;
 /// A name, a sign, and a value that is in quotes, in ODBC's braces, or bare. An ARN's `secret:name` has no space.
 const ASSIGNMENT: &str = r#"(?x)
     ([A-Za-z][\w.-]*)
-    ( \\?["']?\]?(?:[\ \t]*(?:=>|:=|=)[\ \t]*|:[\ \t]+) | \\?": | ["'],[\ \t]* )
+    ( \\?["']?\]?(?:[\ \t]*(?:=>|:=|=)[\ \t]*|:[\ \t]+) | \\?": | :- | ["'],[\ \t]* )
     (?: \\"([^"\\\n]+) | "((?:[^"\\\n]|\\.)+) | '([^'\n]+) | \{([^{}\n"]+)\} | ([^\s"'\\\[{|>][^\s"'\\]*) )"#;
 
 /// A shorter value is a number or a switch.
@@ -28,7 +28,12 @@ pub fn find(text: &str, found: &mut Vec<Range<usize>>) {
         };
         // The value can hold another assignment, as in `--env=TOKEN=x`.
         from = value.start();
-        let naming = Naming::of(&text[name.range()]);
+        let naming = if text[..name.end()].ends_with("--secret") {
+            // It is as often followed by a secret's name.
+            Naming::Doubtful
+        } else {
+            Naming::of(&text[name.range()])
+        };
         if naming == Naming::Harmless {
             continue;
         }
@@ -41,6 +46,7 @@ pub fn find(text: &str, found: &mut Vec<Range<usize>>) {
         let is_assignment = match &text[sign.range()] {
             // Two strings in a row are a name and its value only as a call's arguments: `define('DB_PASSWORD', 'x')`.
             sign if sign.contains(',') => !is_bare && (before.ends_with("('") || before.ends_with("(\"")),
+            ":-" => before.ends_with("${"),
             ": " if is_bare => !is_prose(before, assigned, after),
             _ => !is_bare || !is_code(assigned),
         };

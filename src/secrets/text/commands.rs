@@ -40,7 +40,8 @@ const COMMANDS: &[(&str, Place)] = &[
     ("htpasswd", Place::LastWith("b")),
 ];
 /// After one of these, a name and then its value follow: `aws configure set NAME VALUE`.
-const SETTERS: [&str; 6] = ["set", "setx", "env", "setenv", "config", "fastcgi_param"];
+const SETTERS: [&str; 8] =
+    ["set", "setx", "env", "setenv", "config", "fastcgi_param", "proxy_set_header", "add_header"];
 /// What a script must have, beside a secret's name, for any of this to apply.
 pub const COMMAND_WORD: &str = "mysql|mariadb|login|mongo|user|cqlsh|sqlcmd|bcp |mosquitto|-cli|ldap|curl|SecureString";
 
@@ -173,6 +174,13 @@ fn in_command(script: &str, ranges: &[Range<usize>], piped: &[Range<usize>], fou
         && !is_stand_in(value)
     {
         found.push(ranges[1].clone());
+    }
+    if let [.., "echo" | "printf", value, ">" | ">>", file] = words[..]
+        && Naming::of(file.rsplit('/').next().unwrap_or(file)) == Naming::Secret
+        && !value.contains([' ', '='])
+        && !is_stand_in(value)
+    {
+        found.push(ranges[words.len() - 3].clone());
     }
     let here_string = words.iter().position(|word| *word == "<<<").and_then(|at| ranges.get(at + 1));
     let is_printed = piped.iter().any(|word| matches!(&script[word.clone()], "echo" | "printf"));

@@ -36,6 +36,11 @@ const SHAPES: &[&str] = &[
     r#"(?:jdbc:oracle:\w+:|sqlplus (?:-\w+ )*)\w+/([^\s@]+)@"#,
     r#"\b\w+/([^\s@/"]+)@(?://)?[\w.-]+:\d+[/:]\w"#,
     r#"\b\w+:([^\s@/:"]+)@[\w.-]+/\w+(?:/\w+)?\?warehouse="#,
+    // Commands and files of Vault, Consul, IPsec and SNMP.
+    r#"\bvault login (?:-\S+ )*["']?([\w.][\w.-]{7,})(?:["'\s]|$)"#,
+    r#" -encrypt[= ]["']?([A-Za-z0-9+/]{22,}=*)"#,
+    r#": PSK "([^"\n]+)""#,
+    r"\b(?:snmp-server community|r[ow]community) (\S+)",
     // SQL, and the files `.pgpass` and `.netrc`.
     r#"(?i:\bPASSWORD|\bIDENTIFIED (?:WITH \w+ )?BY)[ (]+N?\\?'((?:[^'\\\n]|'')+)\\?'"#,
     r#"\bIDENTIFIED BY \\?"?([^\s'"\\;]+)"#,

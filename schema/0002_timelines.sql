@@ -38,9 +38,11 @@ CREATE TABLE evidence_files (
     until        INTEGER,
     copy         INTEGER NOT NULL,
     full_path    TEXT,                      -- of a local file, since two folders can each have an `apply.log`
+    attribution  TEXT,                      -- JSON: the commit and people that flags or a CI system gave
+    lookup       TEXT,                      -- JSON: what CloudTrail was asked, if the events were fetched
     UNIQUE (sha256, copy)
 );
-INSERT INTO evidence_files SELECT *, 1, NULL FROM old_evidence_files;
+INSERT INTO evidence_files SELECT *, 1, NULL, NULL, NULL FROM old_evidence_files;
 DROP TABLE old_evidence_files;
 CREATE INDEX trail_files ON evidence_files (events) WHERE events IS NOT NULL;
 
@@ -54,6 +56,7 @@ CREATE TABLE evidence_clues (evidence INTEGER PRIMARY KEY, clues BLOB NOT NULL, 
 CREATE TABLE new_clues (clue INTEGER PRIMARY KEY);
 -- The logs of failed runs, which a diagnosis names if it cannot use them.
 ALTER TABLE evidence ADD COLUMN has_failed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE evidence ADD COLUMN states_provenance INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX evidence_to_place ON evidence (id) WHERE reason = '';
 
 -- Where to look first for a finding's id, and the states that have changed since their ids were noted.
@@ -79,4 +82,24 @@ CREATE TABLE schema_versions (
     object  INTEGER NOT NULL,
     number  INTEGER NOT NULL,
     PRIMARY KEY (version, object)
+) WITHOUT ROWID;
+
+-- Derived, as JSON: the commit, pipeline and people of the run that wrote a version.
+ALTER TABLE versions ADD COLUMN provenance TEXT;
+
+CREATE VIEW v1_provenance AS
+SELECT coalesce(s.alias, s.key) AS state, s.url AS state_id, v.position, v.version_id,
+       strftime('%Y-%m-%dT%H:%M:%fZ', v.time / 1000.0, 'unixepoch') AS time, CAST(v.serial AS NUMERIC) AS serial,
+       v.actor, v.actor_basis,
+       json_extract(v.provenance, '$.commit') AS commit_sha, json_extract(v.provenance, '$.pipeline') AS pipeline,
+       json_extract(v.provenance, '$.triggered_by') AS triggered_by, json_extract(v.provenance, '$.approved_by') AS approved_by
+FROM versions v JOIN states s ON s.id = v.state;
+
+-- Why the last look-up in CloudTrail left a gap. An account that is not known is empty.
+CREATE TABLE trail_obstacles (
+    account TEXT NOT NULL,
+    region  TEXT NOT NULL,
+    kind    TEXT NOT NULL,
+    detail  TEXT NOT NULL,
+    PRIMARY KEY (account, region)
 ) WITHOUT ROWID;

@@ -18,8 +18,10 @@ pub const LOCK_DELAY: i64 = 10 * SECOND;
 pub const NEAR_LOCK: i64 = 15 * SECOND;
 /// Two states were locked at different moments only if their locks began this far apart.
 pub const LOCKS_APART: i64 = 2 * SECOND;
-/// A file can be named when its job is queued, long before Terraform starts.
-pub const QUEUED: i64 = 6 * HOUR;
+/// A file can be named when its job is queued, this long before Terraform starts. A later write is another run's.
+pub const QUEUED: i64 = HOUR;
+/// How far a local time can be from UTC.
+pub const WIDEST_ZONE: i64 = 14 * HOUR;
 /// A run's last write comes just before it unlocks. One long before may be someone else's, made without the lock.
 pub const LAST_WRITE: i64 = 10 * MINUTE;
 /// Few runs take longer. It bounds a run whose lock was never released, or whose start is not known.
@@ -91,3 +93,7 @@ pub const VERSIONS_UNTIL_CATCH_UP: usize = 10;
 pub const TRAIL_SILENCE: i64 = DAY;
 /// CloudTrail that begins or ends this close to a history counts as covering that end of it.
 pub const TRAIL_MARGIN: i64 = HOUR;
+/// How far back LookupEvents reaches.
+pub const LOOKUP_REACH: i64 = 90 * DAY;
+/// An event or a job can take this long to show up, so the last minutes are asked for again.
+pub const LATE_ARRIVAL: i64 = 15 * MINUTE;

@@ -12,6 +12,7 @@ use super::{Context, Exit};
 
 const EXAMPLES: &str = "Examples:
   tfhist demo
+  cd infra/network && tfhist investigate
   tfhist ingest s3://my-bucket/prod/terraform.tfstate
   tfhist trace aws_eks_cluster.main version
   tfhist diagnose
@@ -89,6 +90,7 @@ impl Color {
 
 #[derive(Subcommand)]
 pub enum Command {
+    Investigate(Box<investigate::Investigate>),
     Ingest(Box<ingest::Ingest>),
     States(states::States),
     Log(log::Log),
@@ -119,6 +121,7 @@ impl Command {
             context.load_config()?;
         }
         match self {
+            Self::Investigate(command) => command.run(context),
             Self::Ingest(command) => command.run(context),
             Self::States(command) => command.run(context),
             Self::Log(command) => command.run(context),

@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::diagnose::IgnoreRule;
-use crate::error::hinted;
+use crate::error::{hinted, one_line};
+use crate::fetch::Repository;
 use crate::secrets::Rules;
 use crate::source::SourceSpec;
 use crate::text::decoded;
@@ -18,11 +19,51 @@ pub struct Config {
     pub db: Option<PathBuf>,
     #[serde(rename = "source")]
     pub sources: Vec<SourceSpec>,
+    pub evidence: Vec<EvidenceSource>,
     pub secrets: Option<Rules>,
     pub ignore: Vec<IgnoreRule>,
 }
 
+/// An `[[evidence]]` entry.
+#[derive(Deserialize)]
+#[serde(try_from = "SourceSpec")]
+pub enum EvidenceSource {
+    /// A file, a folder or an S3 prefix.
+    Files(SourceSpec),
+    CloudTrail(SourceSpec),
+    Ci(Repository),
+}
+
+impl TryFrom<SourceSpec> for EvidenceSource {
+    type Error = String;
+
+    fn try_from(spec: SourceSpec) -> Result<Self, String> {
+        match Repository::parse(&spec.url) {
+            Some(_) if spec.endpoint.is_some() => {
+                Err("a config file cannot say where a token goes; set GITHUB_API_URL or CI_API_V4_URL instead of endpoint".into())
+            }
+            Some(repository) => repository.map(Self::Ci).map_err(|error| one_line(&error)),
+            None if matches!(spec.url.as_str(), "cloudtrail:" | "cloudtrail") => Ok(Self::CloudTrail(spec)),
+            None if spec.url == "-" || spec.url.starts_with("cloudtrail:") || (spec.url.contains("://") && !spec.is_s3()) => {
+                Err("the url of [[evidence]] is a path, s3://BUCKET/PREFIX, cloudtrail:, github:OWNER/REPO or gitlab:PROJECT".into())
+            }
+            None => Ok(Self::Files(spec)),
+        }
+    }
+}
+
 impl Config {
+    /// The credentials of the `cloudtrail:` entries.
+    pub fn trail_accesses(&self) -> Vec<SourceSpec> {
+        let mut accesses = Vec::new();
+        for source in &self.evidence {
+            if let EvidenceSource::CloudTrail(access) = source {
+                accesses.push(access.clone());
+            }
+        }
+        accesses
+    }
+
     /// Paths in the file are relative to it, so that a scheduled job need not care where it starts.
     pub fn read(path: &Path) -> Result<Self> {
         let fault = |cause: String, hint: &str| hinted(format!("cannot read {}: {cause}", path.display()), hint);
@@ -35,7 +76,7 @@ impl Config {
                 .map_or(0, |span| text.as_bytes()[..span.start].iter().filter(|byte| **byte == b'\n').count());
             fault(
                 format!("line {}: {}", line + 1, error.message()),
-                "it takes db, [secrets], and [[source]] and [[ignore]] in double brackets; see docs/reference.md",
+                "it takes db, [secrets], and [[source]], [[evidence]] and [[ignore]] in double brackets; see docs/reference.md",
             )
         })?;
         if let Some(rule) = config.ignore.iter().find(|rule| rule.matches_everything() || rule.reason.trim().is_empty())
@@ -47,6 +88,13 @@ impl Config {
         config.db = config.db.map(|db| folder.join(db));
         for source in config.sources.iter_mut().filter(|source| !source.url.contains("://") && source.url != "-") {
             source.url = folder.join(&source.url).display().to_string();
+        }
+        for source in &mut config.evidence {
+            if let EvidenceSource::Files(spec) = source
+                && !spec.is_s3()
+            {
+                spec.url = folder.join(&spec.url).display().to_string();
+            }
         }
         Ok(config)
     }

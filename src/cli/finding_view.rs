@@ -34,6 +34,10 @@ impl Screen {
         {
             self.paragraph(2, &format!("It happened between {} and {}.", self.time(earliest), self.time(latest)));
         }
+        if let Some(words) = finding.provenance.in_words() {
+            self.paragraph(2, &format!("The run: {words}."));
+        }
+        finding.provenance.pipeline.iter().for_each(|url| self.command("  Its pipeline: ", url));
         self.gap();
         finding.evidence.iter().for_each(|moment| self.moment(moment));
         self.gap();

@@ -8,6 +8,7 @@ mod change_view;
 mod commands;
 mod config;
 mod context;
+mod fetching;
 mod finding_view;
 mod flags;
 mod screen;

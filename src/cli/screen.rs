@@ -89,6 +89,9 @@ impl Screen {
             history.doubt(at).unwrap_or_else(|| format!("{operation}by {}", history.author(at).unwrap_or_default()));
         let details = format!("{serial}  {}  ", self.time(version.time));
         self.line(4, &[(DIM, label), (YELLOW, &history.short_id(at)), (PLAIN, &details), (PLAIN, &who)]);
+        if let Some(words) = history.provenance(at).in_words() {
+            self.line(4, &[(DIM, &format!("  {words}"))]);
+        }
     }
 
     /// Only the `flexible` columns are wrapped.

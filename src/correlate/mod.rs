@@ -3,6 +3,7 @@
 //! [`writers`] says who wrote each version. [`Runs`] goes further, and finds the run that each plan or log belongs to.
 
 mod agreement;
+mod attribution;
 mod clock;
 mod placement;
 mod position;
@@ -14,6 +15,7 @@ mod stray_writes;
 mod undated;
 mod writers;
 
+pub use attribution::attribute;
 pub use position::{Position, RunIndex, Span};
 pub use recorded::{Recorded, VersionChange};
 pub use run::Run;

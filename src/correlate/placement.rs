@@ -12,11 +12,11 @@ use super::recorded::Recorded;
 use super::run::{Run, in_order};
 use super::stray_writes;
 use super::undated::Undated;
-use crate::evidence::{PieceKind, Shown};
+use crate::evidence::{PieceKind, Shown, Step};
 use crate::store::StoredPiece;
 use crate::terraform::Operation;
 use crate::time::Time;
-use crate::tolerances::{CLOCK_SKEW, NEAR_LOCK, PROMPTLY, QUEUED, ROUNDING, penalty};
+use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, NEAR_LOCK, PROMPTLY, QUEUED, ROUNDING, WIDEST_ZONE, penalty};
 
 /// Sorts the cheapest first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +28,7 @@ struct Bid {
 
 /// Returns the pieces that fit nowhere. `runs` ends up in order.
 pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) -> Vec<Rc<StoredPiece>> {
-    let pieces = distinct(pieces);
+    let pieces = distinct(joined(pieces));
     if pieces.is_empty() {
         return pieces;
     }
@@ -60,7 +60,9 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
     let undated = Undated::new(recorded, runs, &waiting);
     let mut unplaced = Vec::new();
     for stored in waiting {
-        if let Some(run) = own_run(recorded, &undated, &stored, offset) {
+        if has_wrong_time(recorded, runs, &starts, &stored) {
+            unplaced.push(stored);
+        } else if let Some(run) = own_run(recorded, &undated, &stored, offset) {
             runs.push(run);
         } else if stored.time().is_none()
             && let Some(index) = undated.run_of_log(runs, &stored.piece)
@@ -76,11 +78,34 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
     unplaced
 }
 
+/// Makes one piece of the fragments that one run left in a mixed log. A resource's second turn is another run's.
+fn joined(pieces: Vec<StoredPiece>) -> Vec<StoredPiece> {
+    let (mut fragments, mut whole): (Vec<_>, Vec<_>) =
+        pieces.into_iter().partition(|stored| stored.piece.fragment_of.is_some());
+    fragments.sort_by_key(|stored| (stored.file.row, stored.piece.line));
+    for fragment in fragments {
+        let is_same_run = |run: &&mut StoredPiece| {
+            let is_repeated =
+                |step: &Step| run.piece.steps.iter().any(|own| own.address == step.address && own.verb == step.verb);
+            (run.file.row, run.piece.fragment_of) == (fragment.file.row, fragment.piece.fragment_of)
+                && !fragment.piece.steps.iter().any(is_repeated)
+        };
+        match whole.last_mut().filter(is_same_run) {
+            Some(run) => run.piece.absorb(fragment.piece),
+            None => whole.push(fragment),
+        }
+    }
+    whole
+}
+
 /// Oldest first. One run's log can be added twice, saved in two ways; the one with more values is kept,
 /// and a plan's JSON before its binary file.
 fn distinct(mut pieces: Vec<StoredPiece>) -> Vec<Rc<StoredPiece>> {
     let valueless = |stored: &StoredPiece| stored.piece.planned.iter().all(|delta| delta.shown == Shown::Nothing);
-    pieces.sort_by_key(|stored| (stored.time(), stored.piece.kind, valueless(stored), stored.piece.base.is_some()));
+    pieces.sort_by_key(|stored| {
+        let worth = (valueless(stored), stored.piece.base.is_some(), stored.provenance().is_empty());
+        (stored.time(), stored.piece.kind, worth)
+    });
     pieces.dedup_by(|a, b| are_of_one_run(a, b));
     pieces.into_iter().map(Rc::new).collect()
 }
@@ -105,9 +130,10 @@ fn latest_start(stored: &StoredPiece, time: Time, later: &[Rc<StoredPiece>]) -> 
     if stored.piece.started.is_some() {
         return time + CLOCK_SKEW;
     }
-    let soon = later.iter().take_while(|next| next.time() <= Some(time + QUEUED));
+    let limit = time + QUEUED + stored.piece.duration_of_steps.min(LONGEST_RUN);
+    let soon = later.iter().take_while(|next| next.time() <= Some(limit));
     let next_log = soon.filter(|next| next.piece.applied).find_map(|next| next.time());
-    next_log.unwrap_or(time + QUEUED).clamp(time + NEAR_LOCK, time + QUEUED)
+    next_log.unwrap_or(limit).clamp(time + NEAR_LOCK, limit)
 }
 
 fn slot<'a>(run: &'a mut Run, stored: &StoredPiece) -> &'a mut Option<Rc<StoredPiece>> {
@@ -139,7 +165,11 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, latest: Time, leew
     if piece.failed_to_save() && run.lock.is_none() && !is_during_log {
         return None;
     }
-    let is_timely = if run.lock.is_some() { is_near } else { is_inside_log || (is_before_next_log && steps.is_fair()) };
+    // A write that follows at once is the run's own, even if it lacks what the run did.
+    let follows_at_once =
+        steps.traceless > 0 && steps.contradicted == 0 && distance <= NEAR_LOCK + piece.duration_of_steps;
+    let is_its_write = is_inside_log || (is_before_next_log && (steps.is_fair() || follows_at_once));
+    let is_timely = if run.lock.is_some() { is_near } else { is_its_write };
     if !is_timely && !steps.is_full() {
         return None;
     }
@@ -169,6 +199,22 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, latest: Time, leew
         }
     }
     Some(cost)
+}
+
+/// A file's name can be in local time. If no lock is near, and an apply that is hours away did just what the log shows,
+/// then the log proves nothing about its own time. To put it there would report changes that the state never took.
+fn has_wrong_time(recorded: Recorded, runs: &[Run], starts: &Starts, stored: &StoredPiece) -> bool {
+    let Some(time) = stored.time().filter(|_| stored.piece.applied && stored.file.given_time.is_none()) else {
+        return false;
+    };
+    let mut around = starts.around(time - WIDEST_ZONE, time + WIDEST_ZONE).map(|index| &runs[index]);
+    around.any(|run| {
+        let is_unlogged_apply = run.lock.is_some() && run.log.is_none() && run.is(Operation::Apply);
+        is_unlogged_apply
+            && (run.started - time).abs() > QUEUED
+            && of_steps(recorded, &stored.piece, run).is_full()
+            && run.base.is_some_and(|base| starts_from(recorded, &stored.piece, base) == Some(true))
+    })
 }
 
 /// A run that is known from this piece alone, and wrote nothing.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::position::{Position, RunIndex};
 use super::recorded::Recorded;
-use crate::evidence::{Outcome, Piece};
+use crate::evidence::{Outcome, Piece, Provenance};
 use crate::store::{Lock, StoredPiece};
 use crate::terraform::{Address, Operation};
 use crate::time::Time;
@@ -27,11 +27,13 @@ pub struct Run {
     pub skew: i64,
     /// Placed by its content alone, so that its time is only that of its base.
     pub is_undated: bool,
+    pub provenance: Provenance,
 }
 
 impl Run {
+    /// Who held its lock, or else who started its job.
     pub fn actor(&self) -> Option<&str> {
-        self.lock.as_ref()?.who()
+        self.lock.as_ref().and_then(Lock::who).or(self.provenance.triggered_by.as_deref())
     }
 
     pub fn operation(&self) -> Option<&Operation> {
@@ -61,7 +63,7 @@ impl Run {
 
     /// The log of an apply that went on to its end, and so names every resource that it touched.
     pub fn whole_log(&self) -> Option<&Piece> {
-        self.log().filter(|log| log.applied && log.outcome != Outcome::CutShort)
+        self.log().filter(|log| log.applied && log.outcome != Outcome::CutShort && log.fragment_of.is_none())
     }
 
     pub fn has_failed(&self) -> bool {
@@ -94,7 +96,7 @@ impl Run {
     }
 
     /// Its plan and then its log.
-    pub fn pieces(&self) -> impl Iterator<Item = &Rc<StoredPiece>> {
+    pub fn pieces(&self) -> impl DoubleEndedIterator<Item = &Rc<StoredPiece>> {
         [&self.plan, &self.log].into_iter().flatten()
     }
 

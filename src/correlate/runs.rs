@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::attribution::provenance_of;
 use super::placement;
 use super::position::{Position, RunIndex};
 use super::recorded::Recorded;
@@ -35,6 +36,7 @@ impl Runs {
         let unplaced = placement::place(recorded, &mut all, pieces);
         for index in 0..all.len() {
             all[index].applies = saved_plan_of(&all[index], &all[..index]);
+            all[index].provenance = provenance_of(recorded, &all[index]);
         }
         let mut of_version = vec![RunIndex::default(); recorded.versions.len()];
         for (index, run) in all.iter().enumerate() {

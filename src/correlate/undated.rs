@@ -10,7 +10,7 @@ use super::position::Position;
 use super::recorded::Recorded;
 use super::run::Run;
 use super::sightings::Sightings;
-use crate::evidence::Piece;
+use crate::evidence::{Piece, Verb};
 use crate::store::StoredPiece;
 
 pub struct Undated<'a> {
@@ -49,12 +49,14 @@ impl<'a> Undated<'a> {
             return None;
         }
         let recorded = self.recorded;
+        // The oldest version differs from nothing in every resource, which bears out no update.
+        let needs_a_base = log.refreshed_anything() || log.steps.iter().any(|step| step.verb != Verb::Create);
         let mut fitting = self.possible_runs(log).into_iter().filter(|index| {
             let run = &runs[*index];
             run.log.is_none()
                 && is_compatible(log, run)
                 && of_steps(recorded, log, run).is_full()
-                && run.base.is_none_or(|base| starts_from(recorded, log, base) != Some(false))
+                && run.base.map_or(!needs_a_base, |base| starts_from(recorded, log, base) != Some(false))
         });
         let first = fitting.next()?;
         fitting.next().is_none().then_some(first)

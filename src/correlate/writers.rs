@@ -23,15 +23,14 @@ pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event]) -> Vec<Wr
     }
     doubt_irregular(versions, &mut writers);
 
-    let puts: HashMap<&str, &Event> = events
-        .iter()
-        .filter(|event| event.error.is_none())
-        .filter_map(|event| Some((event.version_id.as_deref()?, event)))
-        .collect();
+    let puts: HashMap<&str, &Event> =
+        events.iter().filter_map(|event| Some((event.written_version()?, event))).collect();
     for (version, writer) in versions.iter().zip(&mut writers).filter(|(version, _)| version.id != "null") {
-        if let Some(event) = puts.get(version.id.as_str()) {
-            (writer.actor, writer.principal) = (Some(event.actor.clone()), Some(event.principal.clone()));
-            (writer.basis, writer.candidates) = (ActorBasis::CloudTrail, Vec::new());
+        let Some(event) = puts.get(version.id.as_str()) else { continue };
+        writer.principal = Some(event.principal.clone());
+        if let Some(name) = event.callers_name() {
+            (writer.actor, writer.basis, writer.candidates) =
+                (Some(name.to_owned()), ActorBasis::CloudTrail, Vec::new());
         }
     }
     writers

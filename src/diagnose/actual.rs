@@ -141,8 +141,7 @@ impl Question<'_> {
         case.about_edits(&mut finding, self.address, &[&edit], current.since);
         finding.state_value = current.value.clone();
         finding.real_value = real;
-        finding.caused_by = None;
-        finding.caused_by_principal = None;
+        finding.blame_nobody();
         finding.began = Window { earliest: Some(case.versions[first_bad].time), latest: None };
         finding.would_settle = Some(case.trail_command(self.address, current.since, finding.began));
         finding

@@ -6,11 +6,14 @@ use serde::Serialize;
 
 use super::diagnosis::Diagnosis;
 use super::trail_coverage::{self, TrailGap};
+use crate::correlate::Run;
 use crate::history::History;
-use crate::store::{Store, TrailInterval};
+use crate::spans::TimeSpan;
+use crate::store::{Obstacle, ObstacleKind, Store, TrailInterval};
 use crate::terraform::Operation;
 use crate::text::{count, shell_word, some_of};
 use crate::time::{Period, Time};
+use crate::tolerances::LATE_ARRIVAL;
 
 /// How many gaps or files are put into words. The JSON has them all.
 const LISTED: usize = 3;
@@ -42,9 +45,13 @@ pub struct Coverage {
     pub unused_evidence: usize,
     /// The names of those among them that show a failed apply.
     pub unused_failed_logs: Vec<String>,
+    /// The lines of these states' logs that looked like Terraform's, and could not be read.
+    pub unread_log_lines: usize,
     pub ignored_findings: usize,
     /// `possible` findings that were counted and not listed.
     pub hidden_findings: usize,
+    #[serde(skip)]
+    obstacles: Vec<Obstacle>,
 }
 
 impl Coverage {
@@ -55,6 +62,7 @@ impl Coverage {
             cloudtrail_from: trail.first,
             cloudtrail_to: trail.last,
             cloudtrail_intervals: trail_coverage::joined(store.trail_intervals()?),
+            obstacles: store.trail_obstacles()?,
             unused_evidence: store.count_unattached()?,
             unused_failed_logs: store.unattached_failures()?,
             ..Self::default()
@@ -96,10 +104,38 @@ impl Coverage {
         let failed = diagnosis.runs.unplaced.iter().filter(|stored| stored.piece.is_failed_apply());
         self.unused_failed_logs.extend(failed.map(|stored| stored.file.name.clone()));
         self.ignored_findings += diagnosis.ignored.iter().filter(|finding| finding.overlaps(period)).count();
-        if let (Some(from), Some(to), true) = (times.iter().min(), times.iter().max(), self.cloudtrail_events > 0) {
-            let arns = history.store.arns(history.state.row)?;
-            let gaps = trail_coverage::gaps(&self.cloudtrail_intervals, arns.iter().map(String::as_str), *from, *to);
-            self.cloudtrail_gaps.extend(gaps);
+        let pieces = diagnosis.runs.all.iter().flat_map(Run::pieces).chain(&diagnosis.runs.unplaced);
+        self.unread_log_lines += pieces.map(|stored| stored.piece.unread.lines).sum::<usize>();
+        self.add_trail_gaps(history, &times, period)
+    }
+
+    /// Files are held against the times of the versions. A look-up is meant to reach the last ingest, since a change by hand
+    /// after the last version is what is most often asked about.
+    fn add_trail_gaps(&mut self, history: &History, times: &[Time], period: Period) -> Result<()> {
+        let was_looked_up =
+            !self.obstacles.is_empty() || self.cloudtrail_intervals.iter().any(|interval| interval.looked_up);
+        let (mut from, mut last) = (times.iter().min().copied(), times.iter().max().copied());
+        if was_looked_up {
+            from = history.versions.first().map(|first| first.time).max(period.since);
+            // An ingest by itself, soon after a look-up, should not make a gap of a few minutes.
+            let asked_until = self.cloudtrail_intervals.iter().map(|interval| interval.to - 1).max();
+            let ingested = history.state.last_ingest;
+            let is_just_after =
+                ingested.zip(asked_until).is_some_and(|(ingested, asked)| ingested - asked <= LATE_ARRIVAL);
+            last = last.max(if is_just_after { ingested.min(asked_until) } else { ingested });
+            last = last.map(|last| period.until.map_or(last, |until| last.min(until - 1)));
+        } else if self.cloudtrail_events == 0 {
+            return Ok(());
+        }
+        let Some((from, last)) = from.zip(last) else { return Ok(()) };
+        for place in history.places()? {
+            let needed = TimeSpan { from, to: last + 1 };
+            self.cloudtrail_gaps.extend(trail_coverage::gaps(
+                &self.cloudtrail_intervals,
+                &self.obstacles,
+                &place,
+                needed,
+            ));
         }
         Ok(())
     }
@@ -148,6 +184,10 @@ impl Coverage {
             let pieces = count(self.unused_evidence, "piece");
             sentences.push(format!("{pieces} of evidence could not be used; see `tfhist evidence list`."));
         }
+        if self.unread_log_lines > 0 {
+            let lines = count(self.unread_log_lines, "line");
+            sentences.push(format!("{lines} of the logs could not be read; `tfhist evidence list` says where."));
+        }
         if self.ignored_findings > 0 {
             sentences.push(format!("Ignore rules silenced {}.", count(self.ignored_findings, "finding")));
         }
@@ -158,27 +198,34 @@ impl Coverage {
     }
 
     fn cloudtrail_sentences(&self, zone: Tz) -> Vec<String> {
-        if self.cloudtrail_events == 0 && self.plans == 0 {
+        let has_none =
+            self.cloudtrail_intervals.is_empty() && self.cloudtrail_events == 0 && self.cloudtrail_gaps.is_empty();
+        if has_none && self.plans == 0 {
             return vec!["With no plans and no CloudTrail, changes made outside Terraform can pass unseen.".into()];
         }
-        if self.cloudtrail_events == 0 {
+        if has_none {
             return vec!["With no CloudTrail, nothing says who changed things outside Terraform.".into()];
         }
-        let period = span(self.cloudtrail_from, self.cloudtrail_to, zone);
-        let mut sentences = vec![format!("CloudTrail has {}{period}.", count(self.cloudtrail_events, "write"))];
+        let mut sentences = Vec::new();
+        if self.cloudtrail_events > 0 || self.cloudtrail_gaps.is_empty() {
+            let period = span(self.cloudtrail_from, self.cloudtrail_to, zone);
+            sentences.push(format!("CloudTrail has {}{period}.", count(self.cloudtrail_events, "write")));
+        }
         let mut gaps: Vec<&TrailGap> = self.cloudtrail_gaps.iter().collect();
-        gaps.sort_unstable();
+        gaps.sort_by_key(|gap| (gap.reason == ObstacleKind::TooOld, &gap.remedy, *gap));
         gaps.dedup();
-        for gap in gaps.iter().take(LISTED) {
-            let account = gap.account.as_ref().map_or(String::new(), |account| format!(" of account {account}"));
-            let region = gap.region.as_ref().map_or(String::new(), |region| format!(" in {region}"));
-            sentences.push(format!("It has no records{account}{region}{}.", span(Some(gap.from), Some(gap.to), zone)));
+        for alike in gaps[..gaps.len().min(LISTED)].chunk_by(|a, b| a.remedy == b.remedy) {
+            sentences.extend(alike.iter().map(|gap| gap.in_words(zone)));
+            sentences.push(alike[0].remedy.clone());
         }
         if gaps.len() > LISTED {
             sentences.push(format!("--format json lists {}.", count(gaps.len() - LISTED, "more gap")));
         }
         if !gaps.is_empty() {
-            sentences.push("Nothing says who changed things outside Terraform there.".into());
+            sentences.push(
+                "Where CloudTrail is missing, a change outside Terraform can pass unseen, or have no known author."
+                    .into(),
+            );
         }
         if self.plans == 0 {
             sentences.push("With no plans, drift that CloudTrail does not spell out can pass unseen.".into());

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::command::Command;
-use crate::correlate::Position;
+use crate::correlate::{Position, Run};
+use crate::evidence::Provenance;
 use crate::store::Acknowledgement;
 use crate::terraform::{Address, Path, Value};
 use crate::text::{named_enum, pasteable};
@@ -158,6 +159,9 @@ pub struct Finding {
     /// The ARN of the caller, where CloudTrail gives it.
     pub caused_by_principal: Option<String>,
     pub recorded_by: Option<String>,
+    /// Of the run that caused it, if one did.
+    #[serde(flatten)]
+    pub provenance: Provenance,
     pub acknowledged: bool,
     pub acknowledgement: Option<Acknowledgement>,
     pub summary: String,
@@ -181,6 +185,14 @@ pub struct Finding {
 impl Finding {
     pub(super) fn tell(&mut self, moment: Moment) {
         self.evidence.push(moment);
+    }
+
+    pub(super) fn blame_nobody(&mut self) {
+        (self.caused_by, self.caused_by_principal, self.provenance) = (None, None, Provenance::default());
+    }
+
+    pub(super) fn blame_run(&mut self, run: &Run) {
+        (self.caused_by, self.provenance) = (run.actor().map(str::to_owned), run.provenance.clone());
     }
 
     pub(super) fn put_moments_in_order(&mut self) {

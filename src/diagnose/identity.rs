@@ -82,6 +82,7 @@ impl Case<'_> {
             caused_by: self.author(at),
             caused_by_principal: self.author(at).and(version.writer.principal.clone()),
             recorded_by: version.writer.actor.clone(),
+            provenance: self.history.provenance(at.0),
             acknowledged: false,
             acknowledgement: None,
             summary: String::new(),

@@ -39,3 +39,4 @@ pub use losses::with_ids;
 pub use review::IgnoreRule;
 pub use standing::{Standing, tally};
 pub use tracking::Tracking;
+pub use trail_coverage::remedy as remedy_for_gap;

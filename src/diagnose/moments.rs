@@ -19,6 +19,7 @@ impl Case<'_> {
         let who = match writer.basis {
             ActorBasis::CloudTrail => format!("written by {actor}"),
             ActorBasis::Lock => format!("lock held by {actor}"),
+            ActorBasis::Ci | ActorBasis::Given => format!("run started by {actor}"),
             ActorBasis::Ambiguous => {
                 format!("writer unknown, though {} held a lock then", writer.candidates.join(" and "))
             }

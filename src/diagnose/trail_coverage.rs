@@ -1,13 +1,13 @@
-//! For which accounts, regions and intervals there is CloudTrail, and for which a state needs it.
+//! For which accounts, regions and intervals there is CloudTrail, for which a state needs it, and why that is missing.
 
-use std::collections::BTreeSet;
-
+use chrono_tz::Tz;
 use serde::Serialize;
 
-use crate::calls::Scope;
-use crate::store::TrailInterval;
+use crate::history::Place;
+use crate::spans::{TimeSpan, merged};
+use crate::store::{Obstacle, ObstacleKind, TrailInterval};
 use crate::time::Time;
-use crate::tolerances::{TRAIL_MARGIN, TRAIL_SILENCE};
+use crate::tolerances::{LOOKUP_REACH, TRAIL_MARGIN, TRAIL_SILENCE};
 
 /// An interval for which an account and region that a state uses has no CloudTrail.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -17,61 +17,101 @@ pub struct TrailGap {
     pub region: Option<String>,
     pub from: Time,
     pub to: Time,
+    pub reason: ObstacleKind,
+    /// The cause and what to do about it, in whole sentences.
+    pub remedy: String,
 }
 
-/// Joins the intervals of one account and region that follow on from each other.
+impl TrailGap {
+    pub fn in_words(&self, zone: Tz) -> String {
+        let account = self.account.as_ref().map_or(String::new(), |account| format!(" of account {account}"));
+        let region = self.region.as_ref().map_or(String::new(), |region| format!(" in {region}"));
+        let (from, to) = (self.from.display(zone), self.to.display(zone));
+        let time = if from == to { format!("at {from}") } else { format!("from {from} to {to}") };
+        format!("The CloudTrail{account}{region} is missing {time}.")
+    }
+}
+
+/// The cause of a gap and what to do about it.
+pub fn remedy(kind: ObstacleKind, detail: &str) -> String {
+    let again = "`tfhist evidence fetch cloudtrail`";
+    match kind {
+        ObstacleKind::TooOld => {
+            "CloudTrail's event history has only 90 days. For older events, add a trail's files with \
+             `tfhist evidence add s3://BUCKET/AWSLogs/ACCOUNT/CloudTrail/REGION/`."
+                .into()
+        }
+        ObstacleKind::Denied => format!("Access was denied. Allow cloudtrail:LookupEvents, and run {again}."),
+        ObstacleKind::Budget => {
+            format!("The look-up stopped at its budget of {detail}. Run {again} to go on from there.")
+        }
+        ObstacleKind::OtherAccount => format!(
+            "The credentials are for account {detail}. Run {again} with the --profile or --role-arn of the resources' account."
+        ),
+        ObstacleKind::UnknownAccount => format!(
+            "The look-up found nothing, and STS did not say which account the credentials are for ({detail}). Allow access to \
+             STS, and run {again}."
+        ),
+        ObstacleKind::Failed => format!("The look-up failed: {detail}. Run {again} to try again."),
+        ObstacleKind::NotFetched => format!("Run {again} to fetch it."),
+    }
+}
+
+/// Joins the intervals of one account and region that follow on from each other. Between files there can be silence.
 pub fn joined(mut intervals: Vec<TrailInterval>) -> Vec<TrailInterval> {
-    intervals.sort_unstable();
+    intervals.sort_by(|a, b| {
+        (&a.account, &a.region, a.looked_up, a.from).cmp(&(&b.account, &b.region, b.looked_up, b.from))
+    });
     let mut joined = Vec::<TrailInterval>::new();
     for next in intervals {
-        match joined.last_mut() {
-            Some(last)
-                if last.account == next.account
-                    && last.region == next.region
-                    && next.from - last.to <= TRAIL_SILENCE =>
-            {
+        let silence = if next.looked_up { 0 } else { TRAIL_SILENCE };
+        let follows = |last: &&mut TrailInterval| {
+            (&last.account, &last.region, last.looked_up) == (&next.account, &next.region, next.looked_up)
+                && next.from - last.to <= silence
+        };
+        match joined.last_mut().filter(follows) {
+            Some(last) => {
                 last.to = last.to.max(next.to);
                 last.events += next.events;
             }
-            _ => joined.push(next),
+            None => joined.push(next),
         }
     }
     joined
 }
 
-/// The parts of a history from `from` to `to` that `intervals` do not cover, in each place that the ARNs name.
-pub fn gaps<'a>(
-    intervals: &[TrailInterval],
-    arns: impl Iterator<Item = &'a str>,
-    from: Time,
-    to: Time,
-) -> Vec<TrailGap> {
-    let mut places = BTreeSet::new();
-    for scope in arns.filter_map(Scope::of_arn).filter(|scope| !scope.account.is_empty()) {
-        places.insert((Some(scope.account.clone()), scope.logging_region().map(str::to_owned)));
-    }
-    if places.is_empty() {
-        places.insert((None, None));
-    }
+/// The parts of `needed` that `intervals` do not cover in a place. A file that ends close to a gap's end closes that gap.
+pub fn gaps(intervals: &[TrailInterval], obstacles: &[Obstacle], place: &Place, needed: TimeSpan) -> Vec<TrailGap> {
+    let is_there = |account: &str, region: &str| {
+        place.account.as_ref().is_none_or(|own| own == account) && place.region.as_ref().is_none_or(|own| own == region)
+    };
+    let own: Vec<&TrailInterval> =
+        intervals.iter().filter(|interval| is_there(&interval.account, &interval.region)).collect();
+    let span_of =
+        |interval: &&TrailInterval| TimeSpan { from: interval.from, to: interval.to + i64::from(!interval.looked_up) };
+    let borders_a_file = |gap: &TimeSpan| {
+        let widened = TimeSpan { from: gap.to - TRAIL_MARGIN, to: gap.from + TRAIL_MARGIN };
+        let mut files = own.iter().filter(|interval| !interval.looked_up);
+        gap.to - gap.from <= TRAIL_MARGIN && files.any(|file| span_of(file).overlaps(widened))
+    };
+    let mut missing = needed.without(&merged(own.iter().map(span_of).collect()));
+    missing.retain(|gap| !borders_a_file(gap));
+
+    let obstacle = obstacles
+        .iter()
+        .find(|obstacle| obstacle.kind != ObstacleKind::TooOld && is_there(&obstacle.account, &obstacle.region));
+    let (kind, detail) = obstacle.map_or((ObstacleKind::NotFetched, ""), |obstacle| (obstacle.kind, &obstacle.detail));
+    let oldest = Time::now().whole_seconds() - LOOKUP_REACH;
     let mut gaps = Vec::new();
-    for (account, region) in places {
-        let is_there = |interval: &&TrailInterval| {
-            account.as_ref().is_none_or(|own| *own == interval.account)
-                && region.as_ref().is_none_or(|own| *own == interval.region)
-        };
-        let mut covering: Vec<&TrailInterval> = intervals.iter().filter(is_there).collect();
-        covering.retain(|interval| interval.to + TRAIL_MARGIN >= from && interval.from - TRAIL_MARGIN <= to);
-        covering.sort_by_key(|interval| interval.from);
-        let gap = |from, to| TrailGap { account: account.clone(), region: region.clone(), from, to };
-        let mut covered_until = from;
-        for interval in &covering {
-            if interval.from - covered_until > TRAIL_MARGIN {
-                gaps.push(gap(covered_until, interval.from));
-            }
-            covered_until = covered_until.max(interval.to);
-        }
-        if covering.is_empty() || to - covered_until > TRAIL_MARGIN {
-            gaps.push(gap(covered_until, to));
+    for gap in missing {
+        let parts = [
+            (TimeSpan { to: gap.to.min(oldest), ..gap }, ObstacleKind::TooOld),
+            (TimeSpan { from: gap.from.max(oldest), ..gap }, kind),
+        ];
+        for (TimeSpan { from, to }, reason) in parts.into_iter().filter(|(part, _)| !part.is_empty()) {
+            let (account, region) = (place.account.clone(), place.region.clone());
+            let to = if to == needed.to { to - 1 } else { to };
+            gaps.push(TrailGap { account, region, from, to, reason, remedy: remedy(reason, detail) });
         }
     }
     gaps
@@ -82,37 +122,29 @@ mod tests {
     use super::*;
     use crate::time::DAY;
 
-    fn interval(account: &str, region: &str, from: i64, to: i64) -> TrailInterval {
-        TrailInterval {
-            account: account.into(),
-            region: region.into(),
-            from: Time(from * DAY),
-            to: Time(to * DAY),
-            events: 1,
-        }
+    fn file(account: &str, region: &str, from: i64, to: i64) -> TrailInterval {
+        let (from, to) = (Time(from * DAY), Time(to * DAY));
+        TrailInterval { account: account.into(), region: region.into(), from, to, events: 1, looked_up: false }
     }
 
-    fn days_without(intervals: Vec<TrailInterval>, arn: &str) -> Vec<(i64, i64)> {
-        let gaps = gaps(&joined(intervals), [arn].into_iter(), Time(0), Time(10 * DAY));
+    fn days_without(intervals: Vec<TrailInterval>) -> Vec<(i64, i64)> {
+        let place = Place { account: Some("111".into()), region: Some("eu-west-1".into()) };
+        let gaps = gaps(&joined(intervals), &[], &place, TimeSpan { from: Time(0), to: Time(10 * DAY + 1) });
         gaps.iter().map(|gap| (gap.from.0 / DAY, gap.to.0 / DAY)).collect()
     }
 
     #[test]
     fn another_account_or_region_covers_nothing() {
-        let queue = "arn:aws:sqs:eu-west-1:111:jobs";
-        assert_eq!(days_without(vec![interval("111", "eu-west-1", 0, 10)], queue), []);
-        assert_eq!(days_without(vec![interval("222", "eu-west-1", 0, 10)], queue), [(0, 10)]);
-        assert_eq!(days_without(vec![interval("111", "us-east-1", 0, 10)], queue), [(0, 10)]);
-        assert_eq!(days_without(vec![interval("111", "us-east-1", 0, 10)], "arn:aws:iam::111:role/app"), []);
+        assert_eq!(days_without(vec![file("111", "eu-west-1", 0, 10)]), []);
+        assert_eq!(days_without(vec![file("222", "eu-west-1", 0, 10)]), [(0, 10)]);
+        assert_eq!(days_without(vec![file("111", "us-east-1", 0, 10)]), [(0, 10)]);
     }
 
     #[test]
-    fn files_that_follow_on_are_joined_and_a_long_silence_is_a_gap() {
-        let files = vec![
-            interval("111", "eu-west-1", 1, 2),
-            interval("111", "eu-west-1", 3, 4),
-            interval("111", "eu-west-1", 8, 10),
-        ];
-        assert_eq!(days_without(files, "arn:aws:sqs:eu-west-1:111:jobs"), [(0, 1), (4, 8)]);
+    fn a_day_of_silence_is_no_gap_between_files_and_is_one_between_look_ups() {
+        let files = [(1, 2), (3, 4), (8, 11)].map(|(from, to)| file("111", "eu-west-1", from, to));
+        assert_eq!(days_without(files.to_vec()), [(0, 1), (4, 8)]);
+        let lookups = files.map(|file| TrailInterval { looked_up: true, ..file });
+        assert_eq!(days_without(lookups.to_vec()), [(0, 1), (2, 3), (4, 8)]);
     }
 }

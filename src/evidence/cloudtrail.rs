@@ -1,7 +1,7 @@
-//! CloudTrail records: trail files, `aws cloudtrail lookup-events` output, and records one to a line.
+//! CloudTrail records: in trail files, `lookup-events` output, EventBridge events and CloudWatch Logs output, or one to a line.
 
 use std::fmt;
-use std::io::Read;
+use std::io::BufRead;
 
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -17,6 +17,21 @@ use crate::time::Time;
 /// How read-only calls begin, for records that do not say.
 const READ_VERBS: [&str; 9] =
     ["Get", "List", "Describe", "Head", "Lookup", "BatchGet", "AssumeRole", "Decrypt", "Generate"];
+/// Where records are kept by a trail's file, `lookup-events`, EventBridge, CloudWatch Logs and Logs Insights.
+const WRAPPER_FIELDS: [&str; 10] = [
+    "Records",
+    "Events",
+    "CloudTrailEvent",
+    "detail",
+    "events",
+    "logEvents",
+    "message",
+    "@message",
+    "results",
+    "value",
+];
+/// The calls that make a version of an S3 object. Others, such as tagging, return the id of one that they did not write.
+const WRITING_CALLS: [&str; 5] = ["PutObject", "PostObject", "CopyObject", "CompleteMultipartUpload", "DeleteObject"];
 const RECORD_FIELDS: [&str; 14] = [
     "eventID",
     "eventTime",
@@ -70,7 +85,7 @@ pub struct Event {
     pub error: Option<String>,
     #[serde(with = "stored")]
     pub parameters: Value,
-    /// The S3 version that the call created.
+    /// The S3 version that its response names.
     pub version_id: Option<String>,
 }
 
@@ -106,7 +121,7 @@ impl Event {
             let code = holder.text_of("errorCode")?;
             Some(holder.text_of("errorMessage").map_or(code.to_owned(), |message| format!("{code}: {message}")))
         });
-        Some(Self {
+        let mut event = Self {
             edition: Edition::OF_EVENTS,
             id: record.text_of("eventID")?.to_owned(),
             time: Time::parse(text("eventTime"))?,
@@ -124,7 +139,25 @@ impl Event {
             error,
             parameters,
             version_id: response.text_of("x-amz-version-id").map(str::to_owned),
-        })
+        };
+        event.actor = event.callers_name().unwrap_or(&event.actor).to_owned();
+        Some(event)
+    }
+
+    /// The S3 version that it wrote. To delete a version by its id is not to write it.
+    pub fn written_version(&self) -> Option<&str> {
+        let writes = WRITING_CALLS.contains(&self.name.as_str()) && self.parameters.get("versionId").is_none();
+        self.version_id.as_deref().filter(|_| writes && self.error.is_none())
+    }
+
+    /// `None` for a caller in another account of whom there is only a principal's id.
+    pub fn callers_name(&self) -> Option<&str> {
+        let is_id = |text: &str| {
+            let is_of_iam = ["AROA", "AIDA"].iter().any(|start| text.starts_with(start)) && text.len() >= 16;
+            is_of_iam || text == "unknown" || text.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        let name = self.actor.split_once(':').filter(|(id, _)| is_id(id)).map_or(&*self.actor, |(_, session)| session);
+        (!is_id(name)).then_some(name)
     }
 
     /// Oldest first, and once each: files of CloudTrail often overlap.
@@ -196,12 +229,23 @@ impl Redact for Event {
 pub type Sink<'a> = &'a mut dyn FnMut(Option<Event>) -> bool;
 
 /// Streams the records in `input`, so that a trail of any size takes the memory of one.
-pub fn read(input: impl Read, sink: Sink) -> serde_json::Result<()> {
-    let mut deserializer = serde_json::Deserializer::from_reader(input);
-    while deserializer.end().is_err() {
-        Records(sink).deserialize(&mut deserializer)?;
+pub fn read(mut input: impl BufRead, sink: Sink) -> serde_json::Result<()> {
+    while skip_to_json(&mut input).map_err(serde_json::Error::io)? {
+        Records(sink).deserialize(&mut serde_json::Deserializer::from_reader(&mut input))?;
     }
     Ok(())
+}
+
+/// `aws logs tail` puts a time and a stream's name before each record. Returns whether there is more.
+fn skip_to_json(input: &mut impl BufRead) -> std::io::Result<bool> {
+    loop {
+        let buffer = input.fill_buf()?;
+        let (start, length) = (memchr::memchr2(b'{', b'[', buffer), buffer.len());
+        input.consume(start.unwrap_or(length));
+        if start.is_some() || length == 0 {
+            return Ok(start.is_some());
+        }
+    }
 }
 
 /// A record, or any of the wrappers that hold records.
@@ -229,12 +273,16 @@ impl<'de> Visitor<'de> for Records<'_> {
         f.write_str("CloudTrail records")
     }
 
-    /// `lookup-events` holds each record as a string of JSON.
-    fn visit_str<E: serde::de::Error>(self, record: &str) -> Result<(), E> {
-        match serde_json::from_str(record) {
-            Ok(Value::Map(record)) => self.deliver(record),
-            _ => Err(E::custom("not a record")),
+    /// `lookup-events` and CloudWatch Logs hold each record as a string of JSON. A log group can have other messages too.
+    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<(), E> {
+        if !text.trim_start().starts_with('{') || !text.contains("eventTime") {
+            return Ok(());
         }
+        self.deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(E::custom)
+    }
+
+    fn visit_unit<E: serde::de::Error>(self) -> Result<(), E> {
+        Ok(())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
@@ -246,7 +294,7 @@ impl<'de> Visitor<'de> for Records<'_> {
         let mut record = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             match key.as_str() {
-                "Records" | "Events" | "CloudTrailEvent" => access.next_value_seed(Records(self.0))?,
+                field if WRAPPER_FIELDS.contains(&field) => access.next_value_seed(Records(self.0))?,
                 field if RECORD_FIELDS.contains(&field) => drop(record.insert(key, access.next_value()?)),
                 _ => drop(access.next_value::<IgnoredAny>()?),
             }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::edition::Edition;
 use super::error_text;
+use super::provenance::Provenance;
 use crate::secrets::{Knowledge, Redact, Redactor};
 use crate::terraform::value_json::stored;
 use crate::terraform::{Address, Path, Value};
@@ -186,6 +187,24 @@ pub struct Mention {
     pub unchanged: bool,
 }
 
+/// The lines of a log that look like Terraform's, and could not be read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Unread {
+    pub lines: usize,
+    pub first: Option<usize>,
+}
+
+impl Unread {
+    pub fn note(&mut self, first: Option<usize>, lines: usize) {
+        self.add(Self { lines, first: first.filter(|_| lines > 0) });
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.lines += other.lines;
+        self.first = self.first.into_iter().chain(other.first).min();
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Piece {
     #[serde(default = "Edition::first")]
@@ -208,6 +227,17 @@ pub struct Piece {
     pub planned: Vec<Delta>,
     pub steps: Vec<Step>,
     pub failures: Vec<Failure>,
+    /// All that a human log says its steps took, added up.
+    #[serde(default)]
+    pub duration_of_steps: i64,
+    #[serde(default)]
+    pub unread: Unread,
+    /// If it has only steps out of several commands' mixed output: the line at which that begins.
+    #[serde(default)]
+    pub fragment_of: Option<usize>,
+    /// What the log states of its job.
+    #[serde(default, skip_serializing_if = "Provenance::is_empty")]
+    pub provenance: Provenance,
     /// What it shows to be secret, for the state that it turns out to belong to.
     pub secrets: Knowledge,
 }
@@ -229,8 +259,36 @@ impl Piece {
             planned: Vec::new(),
             steps: Vec::new(),
             failures: Vec::new(),
+            duration_of_steps: 0,
+            unread: Unread::default(),
+            fragment_of: None,
+            provenance: Provenance::default(),
             secrets: Knowledge::default(),
         }
+    }
+
+    /// In a human log a failed step prints no ending, only an error that names it.
+    pub(super) fn conclude(&mut self) {
+        for index in 0..self.steps.len() {
+            if self.steps[index].result == StepResult::Unfinished
+                && self.failure_of(&self.steps[index].address).is_some()
+            {
+                self.steps[index].result = StepResult::Errored;
+            }
+        }
+        if !self.failures.is_empty() || self.steps.iter().any(|step| step.result == StepResult::Errored) {
+            self.outcome = Outcome::Failed;
+        }
+    }
+
+    /// Takes in another fragment of the same run.
+    pub fn absorb(&mut self, mut fragment: Self) {
+        self.ended = self.ended.max(fragment.ended);
+        self.mentions.append(&mut fragment.mentions);
+        self.steps.append(&mut fragment.steps);
+        self.failures.append(&mut fragment.failures);
+        self.unread.add(fragment.unread);
+        self.conclude();
     }
 
     pub(super) fn mention(&mut self, address: &Address, id: Option<&str>) -> &mut Mention {
@@ -314,6 +372,7 @@ impl Redact for Piece {
         for step in &mut self.steps {
             redactor.mask(Some(&step.address), &id, &mut step.id);
         }
+        self.provenance.fields_mut().for_each(|field| redactor.mask_text(field));
         for failure in &mut self.failures {
             // Shortened only now: half a secret would not be recognised.
             redactor.mask_text(&mut failure.message);

@@ -57,7 +57,7 @@ impl Reader {
         let mut input = BufReader::with_capacity(64 << 10, Limited { input, allowance: &allowance });
         let pieces = match form {
             Form::Other(what) => return Ok(Content::Other(what)),
-            Form::Trail => return read_trail(input, &allowance, sink).map(Content::Trail),
+            Form::Trail => return read_trail(input, &allowance, sink),
             Form::Zip => {
                 let mut bytes = Vec::new();
                 input.read_to_end(&mut bytes)?;
@@ -112,15 +112,19 @@ impl Reader {
 
 fn read_events(input: impl Read) -> Result<Vec<Piece>> {
     let mut log = LogReader::default();
+    let mut messages = 0;
     for value in serde_json::Deserializer::from_reader(input).into_iter::<Value>() {
-        let value = value.map_err(fault)?;
-        value.items().iter().chain([&value]).for_each(|event| log.event(event));
+        log.document(&value.map_err(fault)?, &mut messages);
     }
     Ok(log.finish())
 }
 
-/// Returns how many records there were. The allowance is renewed for each.
-fn read_trail(input: impl BufRead, allowance: &Cell<u64>, mut sink: impl FnMut(Event) -> Result<()>) -> Result<usize> {
+/// The allowance is renewed for each record.
+fn read_trail(
+    input: impl BufRead,
+    allowance: &Cell<u64>,
+    mut sink: impl FnMut(Event) -> Result<()>,
+) -> Result<Content> {
     let (mut records, mut stopped) = (0, Ok(()));
     let outcome = cloudtrail::read(input, &mut |event| {
         records += 1;
@@ -130,7 +134,7 @@ fn read_trail(input: impl BufRead, allowance: &Cell<u64>, mut sink: impl FnMut(E
     });
     stopped?;
     outcome.map_err(fault)?;
-    Ok(records)
+    Ok(if records == 0 { Content::Other("a file with no CloudTrail record in it") } else { Content::Trail(records) })
 }
 
 fn fault(error: serde_json::Error) -> anyhow::Error {

@@ -5,6 +5,7 @@ use std::io::{self, Cursor, Read};
 use flate2::read::MultiGzDecoder;
 use memchr::memmem;
 
+use super::log::MESSAGE_FIELDS;
 use crate::terraform::{Value, looks_like_state};
 use crate::text::decoded;
 
@@ -15,7 +16,7 @@ pub enum Form {
     Zip,
     /// A log, whether its lines are text or JSON.
     Lines,
-    /// A `-json` log that was reformatted, so that an event is no longer a line.
+    /// JSON whose members are a log's events or messages, and not one to a line.
     Events,
     Trail,
     Plan,
@@ -68,8 +69,13 @@ impl Head {
         let is_json = matches!(opening, (Some(b'{'), Some(b'"')) | (Some(b'['), Some(b'{' | b'"')));
         let text = head.trim_ascii_start();
         let first_line = &text[..memchr::memchr(b'\n', text).unwrap_or(text.len())];
-        let is_event_per_line = first_line.starts_with(b"{") && memmem::find(first_line, b"\"@message\"").is_some();
-        let is_lines = !is_json || is_event_per_line;
+        let is_event_per_line = memmem::find_iter(first_line, b"\"@message\":").count() == 1;
+        // CloudWatch Logs holds each record as a string.
+        let has_record = has("eventTime") || has("CloudTrailEvent") || has("eventTime\\");
+        let is_message = |record: Value| MESSAGE_FIELDS.iter().any(|field| record.text_of(field).is_some());
+        let is_message_per_line = !has_record && is_json && serde_json::from_slice(first_line).is_ok_and(is_message);
+        let is_tailed_trail = !is_json && memmem::find(first_line, b" {\"eventVersion\"").is_some();
+        let is_lines = (!is_json && !is_tailed_trail) || is_event_per_line || is_message_per_line;
         let is_terraforms = has("format_version") || has("terraform_version");
 
         // A provisioner's output can leave a stray NUL in a log.
@@ -79,10 +85,10 @@ impl Head {
             Form::Other("text whose lines end in CR alone; convert it with `tr '\\r' '\\n'`")
         } else if is_lines {
             Form::Lines
-        } else if has("@message") {
-            Form::Events
-        } else if !is_terraforms && (has("eventTime") || has("CloudTrailEvent") || self.is_empty_trail()) {
+        } else if !is_terraforms && !has("@module") && (has_record || self.is_empty_trail()) {
             Form::Trail
+        } else if has("@message") || (!is_terraforms && has("timestamp") && MESSAGE_FIELDS.into_iter().any(has)) {
+            Form::Events
         } else if has("encrypted_data") {
             Form::Other("encrypted by OpenTofu; add the output of `tofu show -json` instead")
         } else if ["format_version", "planned_values", "resource_changes", "configuration"].into_iter().any(has) {

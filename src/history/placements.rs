@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{Catalogue, History};
 use crate::correlate::Run;
-use crate::evidence::Outcome;
-use crate::store::EvidenceFile;
+use crate::evidence::{Outcome, Provenance};
+use crate::store::{EvidenceFile, Lock};
 use crate::text::{count, some_of};
 use crate::time::Time;
 
@@ -31,6 +31,11 @@ pub struct Placed {
     pub version_ids: Vec<String>,
     /// How many CloudTrail events were kept.
     pub events: Option<usize>,
+    /// How many lines looked like Terraform's and could not be read, and the first of them.
+    pub unread_lines: usize,
+    pub first_unread_line: Option<usize>,
+    #[serde(flatten)]
+    pub provenance: Provenance,
 }
 
 impl Catalogue<'_> {
@@ -38,6 +43,7 @@ impl Catalogue<'_> {
     pub fn placements(&self, files: &[EvidenceFile]) -> Result<Vec<Placed>> {
         // For each state, its pieces' rows and their places in `all`.
         let (mut all, mut attached) = (Vec::new(), HashMap::<i64, Vec<(i64, usize)>>::default());
+        let mut fragments = HashSet::default();
         for file in files {
             let plain = Placed {
                 id: file.id(),
@@ -47,10 +53,11 @@ impl Catalogue<'_> {
             };
             if let Some(trail) = file.trail {
                 let reason = format!("{}, for every state", count(trail.events, "write"));
+                let covered = file.lookup.as_ref().map_or(&[][..], |lookup| &lookup.covered);
                 all.push(Placed {
                     kind: "cloudtrail",
-                    time: trail.first,
-                    ended: trail.last,
+                    time: covered.first().map(|span| span.from).or(trail.first),
+                    ended: covered.last().map(|span| span.to).or(trail.last),
                     status: "attached",
                     reason,
                     events: Some(trail.events),
@@ -62,7 +69,8 @@ impl Catalogue<'_> {
                 if let Some(state) = stored.attachment.state {
                     attached.entry(state).or_default().push((stored.row, all.len()));
                 }
-                let (piece, time) = (&stored.piece, stored.time());
+                fragments.extend(stored.piece.fragment_of.map(|_| stored.row));
+                let (piece, time, provenance) = (&stored.piece, stored.time(), stored.provenance());
                 let (status, reason) = (stored.attachment.placement.as_str(), stored.attachment.reason);
                 all.push(Placed {
                     kind: piece.kind.as_str(),
@@ -70,6 +78,9 @@ impl Catalogue<'_> {
                     time,
                     ended: piece.ended,
                     outcome: Some(piece.outcome),
+                    unread_lines: piece.unread.lines,
+                    first_unread_line: piece.unread.first,
+                    provenance,
                     status,
                     reason,
                     ..plain.clone()
@@ -88,10 +99,13 @@ impl Catalogue<'_> {
                 (placed.state, placed.state_id) = (Some(state.name().to_owned()), Some(state.url.clone()));
                 let place = match run_of.get(&row) {
                     Some(run) => describe(&history, run),
+                    None if !unplaced.contains(&row) && fragments.contains(&row) => {
+                        "part of a run in mixed output".into()
+                    }
                     None if !unplaced.contains(&row) => "another file holds the same run".into(),
                     None => {
                         placed.status = "unplaced";
-                        "it fits no one run, so add it again with --at TIME".into()
+                        "no single run fits it, so add it again with --at TIME".into()
                     }
                 };
                 placed.reason = format!("{}; {place}", placed.reason);
@@ -109,7 +123,7 @@ impl Catalogue<'_> {
 }
 
 fn describe(history: &History, run: &Run) -> String {
-    let how = match (&run.lock, run.actor()) {
+    let how = match (&run.lock, run.lock.as_ref().and_then(Lock::who)) {
         (Some(_), Some(actor)) => format!("in the run locked by {actor}"),
         (Some(_), None) => "in a locked run".into(),
         (None, _) => "in a run with no known lock".into(),

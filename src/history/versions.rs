@@ -7,6 +7,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use crate::diff::{Change, Differ};
+use crate::evidence::Provenance;
 use crate::secrets::Redactor;
 use crate::store::{Held, Object, State, Store, Version, current_version, previous_readable};
 use crate::terraform::{Address, AddressPattern, Instance, Path};
@@ -39,6 +40,11 @@ pub struct History<'a> {
 impl<'a> History<'a> {
     pub(super) fn new(store: &'a Store, state: State, selector: Option<String>) -> Result<Self> {
         let versions = store.versions(state.row)?;
+        Ok(Self { selector, ..Self::of_versions(store, state, versions)? })
+    }
+
+    /// For versions that are not saved as they are here.
+    pub fn of_versions(store: &'a Store, state: State, versions: Vec<Version>) -> Result<Self> {
         Ok(Self {
             positions: versions.iter().enumerate().map(|(at, version)| (version.row, at)).collect(),
             redactor: state.scrub_upto.map(|_| store.redactor(Some(state.row))).transpose()?,
@@ -47,7 +53,7 @@ impl<'a> History<'a> {
             store,
             state,
             versions,
-            selector,
+            selector: None,
         })
     }
 
@@ -82,7 +88,17 @@ impl<'a> History<'a> {
 
     /// Who made this version's changes. The oldest version that is left holds other people's work too.
     pub fn author(&self, at: usize) -> Option<&str> {
-        self.versions[at].author().filter(|_| self.previous(at).is_some() || (at == 0 && !self.starts_late()))
+        self.versions[at].author().filter(|_| self.has_only_its_own_changes(at))
+    }
+
+    /// Where this version's changes came from.
+    pub fn provenance(&self, at: usize) -> Provenance {
+        let is_known = self.has_only_its_own_changes(at) && !self.versions[at].after_gap;
+        if is_known { self.versions[at].writer.provenance.clone() } else { Provenance::default() }
+    }
+
+    fn has_only_its_own_changes(&self, at: usize) -> bool {
+        self.previous(at).is_some() || (at == 0 && !self.starts_late())
     }
 
     /// Why a version has no author, in words.

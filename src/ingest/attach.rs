@@ -6,7 +6,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use crate::evidence::{Piece, StepResult};
-use crate::store::{Attachment, Chore, Clue, Grounds, Placement, State, Store, StoredPiece};
+use crate::store::{Attachment, Chore, Clue, Grounds, OF_UNKNOWN_STATE, Placement, State, Store, StoredPiece};
 use crate::terraform::{Address, Value, is_real_id};
 use crate::text::{count, some_of};
 use crate::tolerances::{LOCK_DELAY, LOCKS_APART, SAMPLE_OF_IDS};
@@ -18,6 +18,11 @@ pub fn place_evidence(store: &Store) -> Result<()> {
     each_placement(store, &rows, |stored, attachment, grounds| {
         if let Some(state) = attachment.state.filter(|_| attachment.state != stored.attachment.state) {
             store.add_knowledge(state, &stored.piece.secrets)?;
+        }
+        if attachment.state != stored.attachment.state {
+            for state in [attachment.state, stored.attachment.state].into_iter().flatten() {
+                store.set_unsettled(state, true)?;
+            }
         }
         if attachment != stored.attachment {
             store.attach(stored.row, &attachment)?;
@@ -80,7 +85,7 @@ fn place<'a>(
     }
     Ok(match candidates.as_deref() {
         Some([state]) => attached(*state, reason),
-        Some([]) => unattached(Placement::Pending, "no state holds its resources yet".into()),
+        Some([]) => unattached(Placement::Pending, OF_UNKNOWN_STATE.into()),
         None => unattached(Placement::Pending, format!("{reason}, and its time singles out no state's lock")),
         Some(several) => {
             let mut names: Vec<&str> = several.iter().filter_map(|row| Some(states.get(row)?.name())).collect();

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 
 use super::evidence_file::{Adder, EvidenceOptions, Given, Offer, Tally};
+use super::packed::Packed;
 use crate::error::hinted;
 use crate::evidence::MAX_FILE_BYTES;
 use crate::source::{S3, Source, SourceSpec, files_below, prefetch};
@@ -56,28 +57,24 @@ impl Adder<'_> {
 
     fn local_file(&mut self, path: &Path, given: Given) -> Result<()> {
         let size = path.metadata().map_or(0, |file| file.len());
-        self.file(Offer { name: &path.display().to_string(), size, given }, || File::open(path))
+        self.file(Offer::new(&path.display().to_string(), size, given), || File::open(path))
     }
 
-    /// A pipe can be read once, and a temporary file would hold its secrets in the clear. So it is kept compressed.
     fn stream(&mut self, input: &str) -> Result<()> {
         let name = if input == "-" { "standard input" } else { input };
         let missing =
             |error| hinted(format!("cannot read {input}: {error}"), "give a file, a folder, s3://BUCKET/PREFIX or -");
         let pipe: Box<dyn Read> =
             if input == "-" { Box::new(io::stdin()) } else { Box::new(File::open(input).map_err(missing)?) };
-        let mut packer = zstd::Encoder::new(Vec::new(), 1)?;
-        let size = io::copy(&mut pipe.take(MAX_FILE_BYTES + 1), &mut packer)?;
-        if size > MAX_FILE_BYTES {
+        let Some(packed) = Packed::read(pipe)? else {
             let hint = "save CloudTrail records to a file and add that; a plan or log may be no larger";
             return Err(hinted(format!("{name} is over the limit of 1 GiB for a pipe"), hint));
-        }
-        let packed = packer.finish()?;
-        self.file(Offer { name, size, given: Given::AsStream }, || zstd::Decoder::with_buffer(&packed[..]))
+        };
+        self.file(Offer::new(name, packed.size, Given::AsStream), || packed.open())
     }
 
     fn bucket(&mut self, url: &str) -> Result<()> {
-        let EvidenceOptions { at, state, period, reread, network, access } = self.options;
+        let EvidenceOptions { at, state, provenance, period, reread, network, access } = self.options;
         let source = S3::open(&SourceSpec { url: url.to_owned(), ..access.clone() }, *network)?;
         let (listing, mut objects) = (source.list()?, Vec::new());
         if listing.keys.is_empty() {
@@ -85,7 +82,10 @@ impl Adder<'_> {
         }
         for listed in &listing.keys {
             let Some(entry) = listed.entries.last().filter(|entry| !entry.is_delete_marker) else { continue };
-            let mark = serde_json::to_string(&(&entry.etag, at, state))?;
+            let mut mark = serde_json::to_string(&(&entry.etag, at, state))?;
+            if !provenance.is_empty() {
+                mark += &serde_json::to_string(provenance)?;
+            }
             if !reread && self.store.was_seen(&listed.url, &mark)? {
                 self.tally.known += 1;
             } else if !period.overlaps(None, Some(entry.time)) {
@@ -103,7 +103,7 @@ impl Adder<'_> {
         prefetch(&sizes, network.concurrency, download, |queue| {
             objects.iter().try_for_each(|(listed, entry, mark)| {
                 let given = if listed.url == url { Given::ByName } else { Given::AmongOthers };
-                let offer = Offer { name: &listed.url, size: entry.size, given };
+                let offer = Offer::new(&listed.url, entry.size, given);
                 let bytes = queue.next().map_err(|error| anyhow!("cannot read {}: {error}", listed.url));
                 let outcome = bytes.and_then(|bytes| self.file(offer, || Ok(&bytes[..])));
                 let outcome =

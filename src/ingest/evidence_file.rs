@@ -8,17 +8,20 @@ use sha2::Digest;
 use super::namesakes::{Known, full_path, look_up};
 use super::scrub::evidence_redactor;
 use crate::error::{hinted, one_line};
-use crate::evidence::{Content, Edition, Event, Piece, Reader, check_size};
+use crate::evidence::{Content, Edition, Event, Piece, Provenance, Reader, check_size};
 use crate::secrets::Redactor;
 use crate::source::{Network, SourceSpec};
-use crate::store::{Chore, EVENTS_PER_PACK, EvidenceFile, Occasion, Sha256, Store, TrailSpan};
+use crate::store::{Attribution, Chore, EVENTS_PER_PACK, EvidenceFile, Occasion, Sha256, Store, TrailSpan};
 use crate::text::shell_word;
 use crate::time::{Period, Time};
 
+#[derive(Clone, Default)]
 pub struct EvidenceOptions {
     pub at: Option<Time>,
     /// The URL of the state that it all belongs to.
     pub state: Option<String>,
+    /// `--commit`, `--actor` and the like.
+    pub provenance: Provenance,
     /// Which CloudTrail events to keep.
     pub period: Period,
     /// Whether the files that are stored already are read again.
@@ -52,10 +55,24 @@ pub enum Given {
     AmongOthers,
 }
 
+/// What a CI system says of the job that printed a log.
+#[derive(Clone, Default)]
+pub struct JobFacts {
+    pub started: Option<Time>,
+    pub provenance: Provenance,
+}
+
 pub struct Offer<'a> {
     pub name: &'a str,
     pub size: u64,
     pub given: Given,
+    pub job: JobFacts,
+}
+
+impl<'a> Offer<'a> {
+    pub fn new(name: &'a str, size: u64, given: Given) -> Self {
+        Self { name, size, given, job: JobFacts::default() }
+    }
 }
 
 pub struct Adder<'a> {
@@ -85,17 +102,18 @@ impl<'a> Adder<'a> {
             name: name.to_owned(),
             full_path: full_path(name),
             sha256: open().and_then(digest).with_context(cannot_read)?,
-            named_time: Time::in_file_name(name.rsplit(['/', '\\']).next().unwrap_or(name)),
+            named_time: offer.job.started.or(Time::in_file_name(name.rsplit(['/', '\\']).next().unwrap_or(name))),
+            attribution: Attribution { given: self.options.provenance.clone(), from_ci: offer.job.provenance },
             given_time: self.options.at,
             given_state: self.options.state.clone(),
             ..EvidenceFile::default()
         };
         let (file, old) = match look_up(store, &offered, offer.given == Given::AsStream)? {
             Known::New(copy) => (EvidenceFile { copy, ..offered }, None),
-            Known::Same(old) => (self.corrected(&old), Some(old)),
+            Known::Same(old) => (self.corrected(&old, &offered), Some(old)),
             Known::Copy(old) => {
                 self.warn_of_copy(name, &old)?;
-                (self.corrected(&old), Some(old))
+                (self.corrected(&old, &offered), Some(old))
             }
         };
         let period = file.trail.map_or(self.options.period, |trail| widened(trail.period, self.options.period));
@@ -129,8 +147,17 @@ impl<'a> Adder<'a> {
         Ok(())
     }
 
-    /// The stored file, with what `--at` and `--state` say of it now.
-    fn corrected(&mut self, old: &EvidenceFile) -> EvidenceFile {
+    /// Replaces what a CI system says of a stored file.
+    pub fn attribute(&self, row: i64, from_ci: Provenance) -> Result<()> {
+        let Some(mut file) = self.store.evidence_file(row)?.filter(|file| file.attribution.from_ci != from_ci) else {
+            return Ok(());
+        };
+        file.attribution.from_ci = from_ci;
+        self.store.transaction(|| self.store.save_evidence_file(&file, Occasion::Ordinary))
+    }
+
+    /// The stored file, with what the flags or its CI system say of it now.
+    fn corrected(&mut self, old: &EvidenceFile, offered: &EvidenceFile) -> EvidenceFile {
         if let (Some(was), Some(now)) = (&old.given_state, &self.options.state)
             && was != now
         {
@@ -140,7 +167,11 @@ impl<'a> Adder<'a> {
             ));
         }
         let given_state = self.options.state.clone().or(old.given_state.clone());
-        EvidenceFile { given_time: self.options.at.or(old.given_time), given_state, ..old.clone() }
+        let attribution = Attribution {
+            given: offered.attribution.given.or(&old.attribution.given),
+            from_ci: offered.attribution.from_ci.or(&old.attribution.from_ci),
+        };
+        EvidenceFile { attribution, given_time: self.options.at.or(old.given_time), given_state, ..old.clone() }
     }
 
     /// With no time to go by, a copy cannot be told from another run that printed the same.
@@ -170,9 +201,7 @@ impl<'a> Adder<'a> {
         let keep = |event: Event| {
             self.was_cut |= !period.contains(event.time);
             if period.contains(event.time) {
-                span.events += 1;
-                (span.first, span.last) =
-                    (span.first.into_iter().chain([event.time]).min(), span.last.max(Some(event.time)));
+                span.add(event.time);
                 names_versions |= event.version_id.is_some();
                 pack.push(self.redactor.evidence(event));
             }

@@ -54,12 +54,24 @@ pub fn full_path(name: &str) -> Option<String> {
 fn only_adds_to(offered: &EvidenceFile, old: &EvidenceFile) -> bool {
     let times = offered.given_time.zip(old.given_time);
     let states = offered.given_state.as_ref().zip(old.given_state.as_ref());
-    times.is_none_or(|(new, old)| new == old) && states.is_none_or(|(new, old)| new == old)
+    times.is_none_or(|(new, old)| new == old)
+        && states.is_none_or(|(new, old)| new == old)
+        && !is_of_another_job(offered, old)
+}
+
+fn is_of_another_job(offered: &EvidenceFile, old: &EvidenceFile) -> bool {
+    let [new, old] = [offered, old].map(|file| file.attribution.given.or(&file.attribution.from_ci));
+    [(new.commit, old.commit), (new.pipeline, old.pipeline)]
+        .into_iter()
+        .any(|(new, old)| new.zip(old).is_some_and(|(new, old)| new != old))
 }
 
 fn is_another_run(store: &Store, offered: &EvidenceFile, old: &EvidenceFile) -> Result<bool> {
     let pieces = store.pieces_of_file(old.row)?;
     let is_dated_inside = pieces.iter().all(|stored| stored.piece.started.is_some());
+    if !is_dated_inside && is_of_another_job(offered, old) {
+        return Ok(true);
+    }
     if let Some(time) = offered.given_time.or(offered.named_time).filter(|_| !is_dated_inside)
         && ![old.given_time, old.named_time].contains(&Some(time))
     {

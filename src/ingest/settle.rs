@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::attach::place_evidence;
 use super::rebuild::rebuild_outdated;
 use super::scrub::{scrub_evidence, scrub_state};
-use crate::correlate::writers;
+use crate::correlate::{attribute, writers};
+use crate::history::History;
 use crate::store::{Chore, Store, Version, follows_gap};
 use crate::text::count;
 
@@ -54,12 +55,13 @@ pub fn settle(store: &Store) -> Result<Settled> {
     Ok(settled)
 }
 
-/// Matches writers to versions, and evidence to states.
+/// Matches evidence to states, and writers to versions.
 fn match_up(store: &Store) -> Result<()> {
+    place_evidence(store)?;
     for state in store.states()?.iter().filter(|state| state.unsettled) {
         settle_writers(store, state.row, &mut store.versions(state.row)?)?;
     }
-    place_evidence(store)
+    Ok(())
 }
 
 pub(super) fn settle_writers(store: &Store, state: i64, versions: &mut [Version]) -> Result<()> {
@@ -74,12 +76,24 @@ pub fn refresh_writers(store: &Store, state: i64, versions: &mut [Version]) -> R
         let ids: Vec<_> = versions.iter().map(|version| store.key.of_bytes(version.id.as_bytes())).collect();
         events = store.events_naming(&ids)?;
     }
-    let mut changed = Vec::new();
+    let mut old = Vec::new();
     for (at, writer) in writers(versions, &store.locks(state)?, &events).into_iter().enumerate() {
-        let old_writer = std::mem::replace(&mut versions[at].writer, writer);
-        let after_gap = follows_gap(versions, at);
-        let was_after_gap = std::mem::replace(&mut versions[at].after_gap, after_gap);
-        changed.extend((old_writer != versions[at].writer || was_after_gap != after_gap).then_some(at));
+        old.push((std::mem::replace(&mut versions[at].writer, writer), versions[at].after_gap));
+        versions[at].after_gap = follows_gap(versions, at);
     }
-    Ok(changed)
+    if store.has_provenance(state)? {
+        add_provenance(store, state, versions)?;
+    }
+    let has_changed = |at: &usize| old[*at].0 != versions[*at].writer || old[*at].1 != versions[*at].after_gap;
+    Ok((0..versions.len()).filter(has_changed).collect())
+}
+
+fn add_provenance(store: &Store, state: i64, versions: &mut [Version]) -> Result<()> {
+    let history = History::of_versions(store, store.state(state)?, versions.to_vec())?;
+    let runs = history.runs_in_outline()?;
+    history.with_recorded(|recorded| {
+        for at in recorded.positions() {
+            attribute(&mut versions[at.0].writer, recorded, runs.writer_of(at), at);
+        }
+    })
 }

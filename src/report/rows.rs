@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 
 use crate::correlate::Run;
 use crate::diff::{Action, Change, Detail, details};
+use crate::evidence::Provenance;
 use crate::history::History;
 use crate::store::State;
 use crate::terraform::{Address, Path, Value};
@@ -88,7 +89,7 @@ pub fn version(history: &History, at: usize) -> Json {
         "added": counts.added, "changed": counts.changed, "removed": counts.removed, "noise": counts.noise,
         "after_gap": version.after_gap, "in_source": version.departure.is_none(),
     });
-    of_state(&history.state, fields)
+    of_state(&history.state, with_provenance(fields, &writer.provenance))
 }
 
 pub fn run(history: &History, run: &Run) -> Json {
@@ -98,7 +99,14 @@ pub fn run(history: &History, run: &Run) -> Json {
         "outcome": run.log.as_ref().or(run.plan.as_ref()).map(|stored| stored.piece.outcome),
         "version_ids": version_ids, "sources": run.sources().collect::<Vec<_>>(),
     });
-    of_state(&history.state, fields)
+    of_state(&history.state, with_provenance(fields, &run.provenance))
+}
+
+pub fn with_provenance(mut fields: Json, provenance: &Provenance) -> Json {
+    if let (Json::Object(fields), Json::Object(added)) = (&mut fields, json!(provenance)) {
+        fields.extend(added);
+    }
+    fields
 }
 
 #[derive(Serialize)]

@@ -1,8 +1,9 @@
 //! Where versions come from: S3, a bucket export, a folder, a file or standard input.
 //!
 //! Every kind is a [`Source`], which lists keys with their versions in storage order and reads one version's bytes.
-//! Only `s3*.rs` knows the AWS SDK or async, and nothing here writes to a source.
+//! Only `aws.rs` and `s3*.rs` know the AWS SDK or async, and nothing here writes to a source.
 
+mod aws;
 mod export;
 mod folder;
 mod listing;
@@ -15,6 +16,7 @@ mod s3_page;
 mod snapshot;
 mod spec;
 
+pub use aws::{aws_config, cause_of, is_aws_endpoint, variable};
 pub use listing::{Listed, ListedVersion, Listing, ReadError, Scope, Source, TimeBasis};
 pub use open::{Network, files_below, open};
 pub use prefetch::{Prefetched, prefetch};

@@ -13,8 +13,9 @@ use md5::{Digest, Md5};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
+use super::aws::variable;
 use super::listing::BucketListing;
-use super::s3_client::{Fault, connect, endpoint_in_environment, fault, variable};
+use super::s3_client::{Fault, connect, endpoint_in_environment, fault};
 use super::s3_download::{Etags, download};
 use super::s3_page::{MarkerOrder, entries};
 use super::{Listed, ListedVersion, Listing, Network, ReadError, Scope, Source, SourceSpec};

@@ -1,56 +1,22 @@
 //! Builds the S3 client, and says in plain words why a request failed.
 
-use std::env;
-
-use aws_config::environment::EnvironmentVariableRegionProvider;
-use aws_config::meta::region::RegionProviderChain;
-use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
-use aws_config::provider_config::ProviderConfig;
-use aws_config::sts::AssumeRoleProvider;
-use aws_config::{BehaviorVersion, Region};
 use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::config::retry::RetryConfig;
 use aws_sdk_s3::config::{Credentials, ResponseChecksumValidation, StalledStreamProtectionConfig};
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::{Client, config};
 
+use super::aws::{aws_config, cause_of, variable};
 use super::{ReadError, SourceSpec};
-
-pub fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
-}
 
 pub fn endpoint_in_environment() -> Option<String> {
     ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_S3_ENDPOINT"].into_iter().find_map(variable)
 }
 
 pub async fn connect(spec: &SourceSpec, credentials: Option<Credentials>) -> Client {
-    // The SDK's own chain ends by asking the instance metadata service. Any region will do: S3 names the right one.
-    let profile =
-        spec.profile.iter().fold(ProfileFileRegionProvider::builder(), |builder, name| builder.profile_name(name));
-    let region = RegionProviderChain::first_try(spec.region.clone().map(Region::new))
-        .or_else(EnvironmentVariableRegionProvider::new())
-        .or_else(profile.build())
-        .or_else("us-east-1")
-        .region()
-        .await;
-    let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14()).region(region.clone());
-    if let Some(name) = &spec.profile {
-        // As with the AWS CLI, a profile asked for by name outranks keys in the environment.
-        // One that assumes a role needs a region to call STS in.
-        let settings = ProviderConfig::default().with_region(region);
-        let provider = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(name).build();
-        loader = loader.profile_name(name).credentials_provider(provider);
-    }
-    if let Some(credentials) = credentials {
-        loader = loader.credentials_provider(credentials);
-    }
+    // Any region will do: S3 names the right one.
+    let shared = aws_config(spec, credentials).await;
     let endpoint = spec.endpoint.clone().or_else(endpoint_in_environment).or(spec.default_endpoint.clone());
-    // An S3-compatible server answers STS requests too; an AWS endpoint for S3 does not.
-    if let Some(endpoint) = spec.endpoint.as_ref().filter(|endpoint| !endpoint.contains(".amazonaws.com")) {
-        loader = loader.endpoint_url(endpoint);
-    }
-    let shared = loader.load().await;
     // Retries and stalls are handled around the whole download, because the SDK's stop at the headers.
     let mut builder = config::Builder::from(&shared)
         .retry_config(RetryConfig::disabled())
@@ -60,12 +26,6 @@ pub async fn connect(spec: &SourceSpec, credentials: Option<Credentials>) -> Cli
             .endpoint_url(endpoint)
             .force_path_style(true)
             .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
-    }
-    if let Some(role) = &spec.role_arn {
-        let provider = AssumeRoleProvider::builder(role).session_name("tfhist").configure(&shared);
-        builder = builder.credentials_provider(
-            spec.external_id.iter().fold(provider, |provider, id| provider.external_id(id)).build().await,
-        );
     }
     Client::from_conf(builder.build())
 }
@@ -86,13 +46,7 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     permission: &str,
 ) -> Fault {
     let Some(response) = error.raw_response() else {
-        let causes: Vec<String> = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
-            .map(ToString::to_string)
-            .collect();
-        let cause = causes.last().map_or("", String::as_str);
-        let is_credentials = causes.iter().any(|cause| {
-            ["credential", "identity", "auth scheme"].iter().any(|word| cause.to_lowercase().contains(word))
-        });
+        let (cause, is_credentials) = cause_of(error);
         return Fault::Other(match is_credentials {
             true => ReadError::Fatal(format!(
                 "no usable AWS credentials ({cause}); set AWS_PROFILE or --profile, or run `aws sso login`"

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{OptionalExtension, Params, Row, ToSql};
 
-use super::{ActorBasis, Leaving, Placement, Status, Store};
+use super::{ActorBasis, Leaving, ObstacleKind, Placement, Status, Store};
 use crate::diff::Action;
 use crate::evidence::PieceKind;
 use crate::source::TimeBasis;
@@ -26,7 +26,7 @@ macro_rules! named_columns {
         }
     )+};
 }
-named_columns!(Action, ActorBasis, Leaving, PieceKind, Placement, Status, TimeBasis);
+named_columns!(Action, ActorBasis, Leaving, ObstacleKind, PieceKind, Placement, Status, TimeBasis);
 
 impl ToSql for Time {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {

@@ -25,8 +25,8 @@ impl Derived {
     /// Raise a part's edition whenever the code would derive it differently from the same record.
     fn edition(self) -> u32 {
         match self {
-            Self::Changes | Self::Matches | Self::Clues | Self::EventSpans => 1,
-            Self::EventNames => 2,
+            Self::Changes | Self::Clues | Self::EventSpans => 1,
+            Self::Matches | Self::EventNames => 2,
         }
     }
 

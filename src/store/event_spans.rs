@@ -4,13 +4,15 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use foldhash::HashSet;
 use rusqlite::params;
 use serde::Serialize;
 
-use super::Store;
 use super::cache::PackSpan;
 use super::derivations::Derived;
+use super::{Lookup, Store};
 use crate::evidence::{Agent, Event};
+use crate::spans::TimeSpan;
 use crate::time::{Time, Window};
 
 /// A time for which there is CloudTrail of one account and region.
@@ -21,6 +23,8 @@ pub struct TrailInterval {
     pub from: Time,
     pub to: Time,
     pub events: usize,
+    /// Whether CloudTrail was asked for just this time. A file's span is only that of its events.
+    pub looked_up: bool,
 }
 
 fn spans_of<'a>(pack: i64, events: impl Iterator<Item = &'a Event>) -> Vec<PackSpan> {
@@ -102,6 +106,16 @@ impl Store {
     pub fn trail_intervals(&self) -> Result<Vec<TrailInterval>> {
         let sql =
             "SELECT p.id, f.id, f.first_event, f.last_event FROM event_packs p JOIN evidence_files f ON f.id = p.file";
+        let (mut looked_up, mut fetched_files) = (Vec::new(), BTreeSet::new());
+        for file in self.lookup_files()? {
+            let Some(Lookup { account, region, covered, .. }) = file.lookup else { continue };
+            fetched_files.insert(file.row);
+            let mut events = file.trail.map_or(0, |trail| trail.events);
+            for TimeSpan { from, to } in covered {
+                let (account, region, events) = (account.clone(), region.clone(), std::mem::take(&mut events));
+                looked_up.push(TrailInterval { account, region, from, to, events, looked_up: true });
+            }
+        }
         let mut file_of_pack = BTreeMap::<i64, (i64, Time, Time)>::new();
         self.each(sql, [], |row| {
             file_of_pack.insert(row.get(0)?, (row.get(1)?, row.get(2)?, row.get(3)?));
@@ -110,17 +124,34 @@ impl Store {
         let spans = self.spans()?;
         let mut intervals = BTreeMap::<(i64, &str, &str), TrailInterval>::new();
         for span in spans.iter() {
-            let Some(&(file, from, to)) = file_of_pack.get(&span.pack) else { continue };
+            let Some(&(file, from, to)) =
+                file_of_pack.get(&span.pack).filter(|(file, ..)| !fetched_files.contains(file))
+            else {
+                continue;
+            };
             let interval = intervals.entry((file, &span.account, &span.region)).or_insert_with(|| TrailInterval {
                 account: span.account.clone(),
                 region: span.region.clone(),
                 from,
                 to,
                 events: 0,
+                looked_up: false,
             });
             interval.events += span.events;
         }
-        Ok(intervals.into_values().collect())
+        Ok(intervals.into_values().chain(looked_up).collect())
+    }
+
+    /// The ids of the events that were fetched for a time, and of some around it. Those in files do not count, since a file
+    /// can be removed.
+    pub fn event_ids_during(&self, span: TimeSpan) -> Result<HashSet<String>> {
+        let sql = "SELECT DISTINCT s.pack FROM event_spans s JOIN event_packs p ON p.id = s.pack
+                   JOIN evidence_files f ON f.id = p.file WHERE f.lookup IS NOT NULL AND s.last_event >= ? AND s.first_event < ?";
+        let mut ids = HashSet::default();
+        for pack in self.column::<i64>(sql, [span.from, span.to])? {
+            ids.extend(self.all_events_in(pack)?.into_iter().map(|event| event.id));
+        }
+        Ok(ids)
     }
 
     /// The calls that Terraform made within any of `windows`, oldest first. One that was added in two files comes once.

@@ -2,13 +2,15 @@
 
 use anyhow::{Context, Result};
 use rusqlite::{Params, Row, params};
+use serde::{Deserialize, Serialize};
 
+use super::columns::from_json;
 use super::content::unpack;
 use super::damage::Damage;
 use super::journal::{Occasion, Subject};
-use super::{Sha256, Store};
+use super::{Lookup, Sha256, Store};
 use crate::delta;
-use crate::evidence::Piece;
+use crate::evidence::{Piece, Provenance};
 use crate::secrets::Redacted;
 use crate::text::named_enum;
 use crate::time::{Period, Time};
@@ -25,6 +27,22 @@ pub struct TrailSpan {
     pub period: Period,
 }
 
+impl TrailSpan {
+    pub fn add(&mut self, event: Time) {
+        self.events += 1;
+        self.first = Some(self.first.map_or(event, |first| first.min(event)));
+        self.last = self.last.max(Some(event));
+    }
+}
+
+/// What is known of a file's runs from outside it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attribution {
+    /// By flags.
+    pub given: Provenance,
+    pub from_ci: Provenance,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EvidenceFile {
     pub row: i64,
@@ -38,6 +56,8 @@ pub struct EvidenceFile {
     pub given_time: Option<Time>,
     pub given_state: Option<String>,
     pub trail: Option<TrailSpan>,
+    pub attribution: Attribution,
+    pub lookup: Option<Lookup>,
 }
 
 impl EvidenceFile {
@@ -46,6 +66,9 @@ impl EvidenceFile {
         if self.copy > 1 { format!("{digest}-{}", self.copy) } else { digest }
     }
 }
+
+/// The reason for a piece that is of some state which the database does not have.
+pub const OF_UNKNOWN_STATE: &str = "no state holds its resources yet";
 
 /// Which state a piece belongs to, and why.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +90,12 @@ impl StoredPiece {
     pub fn time(&self) -> Option<Time> {
         self.piece.started.or(self.file.given_time).or(self.file.named_time)
     }
+
+    /// The user's word comes first, then the CI system's, and then the log's own.
+    pub fn provenance(&self) -> Provenance {
+        let Attribution { given, from_ci } = &self.file.attribution;
+        given.or(from_ci).or(&self.piece.provenance)
+    }
 }
 
 fn file(row: &Row) -> rusqlite::Result<EvidenceFile> {
@@ -77,6 +106,8 @@ fn file(row: &Row) -> rusqlite::Result<EvidenceFile> {
         sha256: row.get(2)?,
         copy: row.get(11)?,
         full_path: row.get(12)?,
+        attribution: from_json(row, 13)?.unwrap_or_default(),
+        lookup: from_json(row, 14)?,
         named_time: row.get(3)?,
         given_time: row.get(4)?,
         given_state: row.get(5)?,
@@ -86,7 +117,8 @@ fn file(row: &Row) -> rusqlite::Result<EvidenceFile> {
 
 impl Store {
     fn file_columns(&self) -> String {
-        let added = if self.format >= 2 { "f.copy, f.full_path" } else { "1, NULL" };
+        let added =
+            if self.format >= 2 { "f.copy, f.full_path, f.attribution, f.lookup" } else { "1, NULL, NULL, NULL" };
         format!(
             "f.id, f.name, f.sha256, f.named_time, f.given_time, f.given_state, f.events, f.first_event, f.last_event,
              f.since, f.until, {added}"
@@ -103,6 +135,10 @@ impl Store {
         self.files_where("1", [])
     }
 
+    pub fn evidence_file(&self, row: i64) -> Result<Option<EvidenceFile>> {
+        Ok(self.files_where("id = ?", [row])?.pop())
+    }
+
     pub fn evidence_files_with(&self, sha256: &Sha256) -> Result<Vec<EvidenceFile>> {
         self.files_where("sha256 = ?", [sha256])
     }
@@ -114,6 +150,11 @@ impl Store {
 
     pub fn trail_files(&self) -> Result<Vec<EvidenceFile>> {
         self.files_where("events IS NOT NULL", [])
+    }
+
+    /// Those whose events were fetched from CloudTrail.
+    pub fn lookup_files(&self) -> Result<Vec<EvidenceFile>> {
+        if self.format < 2 { Ok(Vec::new()) } else { self.files_where("events IS NOT NULL AND lookup IS NOT NULL", []) }
     }
 
     /// All CloudTrail files together.
@@ -135,7 +176,8 @@ impl Store {
     pub fn save_evidence_file(&self, file: &EvidenceFile, occasion: Occasion) -> Result<()> {
         let sql =
             "UPDATE evidence_files SET named_time = ?, given_time = ?, given_state = ?, events = ?, first_event = ?,
-                          last_event = ?, since = ?, until = ? WHERE id = ?";
+                          last_event = ?, since = ?, until = ?, attribution = ?, lookup = ? WHERE id = ?";
+        let attribution = Some(&file.attribution).filter(|known| **known != Attribution::default());
         let (events, TrailSpan { first, last, period, .. }) =
             (file.trail.map(|trail| trail.events), file.trail.unwrap_or_default());
         self.run(
@@ -149,14 +191,31 @@ impl Store {
                 last,
                 period.since,
                 period.until,
+                attribution.map(serde_json::to_string).transpose()?,
+                file.lookup.as_ref().map(serde_json::to_string).transpose()?,
                 file.row
             ],
         )?;
+        self.unsettle_states_of(file.row)?;
         self.run("UPDATE evidence SET reason = '' WHERE file = ?", [file.row])?;
         self.journal(Subject::Evidence, file.row, Some(self.evidence_fact(file)?), occasion.note())
     }
 
+    /// A plan or log can name the writer of a version.
+    fn unsettle_states_of(&self, file: i64) -> Result<()> {
+        self.run("UPDATE states SET unsettled = 1 WHERE id IN (SELECT state FROM evidence WHERE file = ?)", [file])
+            .map(drop)
+    }
+
+    /// Whether any of the state's plans and logs says where it came from.
+    pub fn has_provenance(&self, state: i64) -> Result<bool> {
+        let sql = "SELECT 1 FROM evidence e JOIN evidence_files f ON f.id = e.file
+                   WHERE e.state = ? AND (e.states_provenance OR f.attribution IS NOT NULL)";
+        Ok(self.format >= 2 && self.scalar::<i64>(sql, [state])?.is_some())
+    }
+
     pub fn remove_evidence_file(&self, file: &EvidenceFile) -> Result<()> {
+        self.unsettle_states_of(file.row)?;
         self.remove_events(file.row)?;
         self.run("DELETE FROM evidence_clues WHERE evidence IN (SELECT id FROM evidence WHERE file = ?)", [file.row])?;
         self.run("DELETE FROM evidence WHERE file = ?", [file.row])?;
@@ -166,8 +225,10 @@ impl Store {
     }
 
     pub fn add_piece(&self, file: i64, piece: &Redacted<Piece>) -> Result<()> {
-        let sql = "INSERT INTO evidence (file, kind, started, has_failed, data) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![file, piece.kind, piece.started, piece.is_failed_apply(), pack(piece)?]).map(drop)
+        let sql =
+            "INSERT INTO evidence (file, kind, started, has_failed, states_provenance, data) VALUES (?, ?, ?, ?, ?, ?)";
+        let (has_failed, states_provenance) = (piece.is_failed_apply(), !piece.provenance.is_empty());
+        self.run(sql, params![file, piece.kind, piece.started, has_failed, states_provenance, pack(piece)?]).map(drop)
     }
 
     pub fn replace_piece(&self, row: i64, piece: &Redacted<Piece>) -> Result<()> {
@@ -216,14 +277,14 @@ impl Store {
         Ok(self.scalar("SELECT count(*) FROM evidence WHERE state IS NULL", [])?.unwrap_or(0))
     }
 
-    /// The names of the logs of failed applies that are attached to no state.
+    /// The names of the logs of failed applies that are attached to no state, and may belong to one that is here.
     pub fn unattached_failures(&self) -> Result<Vec<String>> {
         if self.format < 2 {
             return Ok(Vec::new());
         }
         let sql = "SELECT f.name FROM evidence e JOIN evidence_files f ON f.id = e.file
-                   WHERE e.state IS NULL AND e.has_failed ORDER BY f.name";
-        self.column(sql, [])
+                   WHERE e.state IS NULL AND e.has_failed AND e.reason != ? ORDER BY f.name";
+        self.column(sql, [OF_UNKNOWN_STATE])
     }
 
     pub fn evidence_times(&self, state: i64) -> Result<Vec<Time>> {
@@ -246,8 +307,8 @@ impl Store {
             self.file_columns()
         );
         self.each(&sql, [parameter], |row| {
-            let attachment = Attachment { placement: row.get(14)?, state: row.get(15)?, reason: row.get(16)? };
-            let (row, file) = (row.get(13)?, file(row)?);
+            let attachment = Attachment { placement: row.get(16)?, state: row.get(17)?, reason: row.get(18)? };
+            let (row, file) = (row.get(15)?, file(row)?);
             visit(StoredPiece { row, file, attachment, piece: self.piece_content(row)? });
             Ok(())
         })

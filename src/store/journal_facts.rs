@@ -6,7 +6,9 @@ use anyhow::Result;
 use sha2::Digest;
 
 use super::journal::{Subject, digest};
-use super::{Acknowledgement, Departure, EvidenceFile, Lock, Sha256, State, Status, Store, TrailSpan, Version};
+use super::{
+    Acknowledgement, Attribution, Departure, EvidenceFile, Lock, Sha256, State, Status, Store, TrailSpan, Version,
+};
 
 impl State {
     pub(super) fn fact(&self) -> Sha256 {
@@ -72,6 +74,10 @@ impl Store {
         let TrailSpan { events, first, last, period } = file.trail.unwrap_or_default();
         let times = [file.named_time, file.given_time, first, last, period.since, period.until];
         let particulars = (times.map(|time| time.map(|time| time.0)), &file.given_state, events, pieces);
-        Ok(digest((&file.name, hex::encode(file.sha256), particulars, hex::encode(content.finalize()))))
+        let fact = digest((&file.name, hex::encode(file.sha256), particulars, hex::encode(content.finalize())));
+        if file.attribution == Attribution::default() && file.lookup.is_none() {
+            return Ok(fact);
+        }
+        Ok(digest((hex::encode(fact), &file.attribution, &file.lookup)))
     }
 }

@@ -22,6 +22,7 @@ mod journal;
 mod journal_check;
 mod journal_facts;
 mod locks;
+mod lookups;
 mod migrate;
 mod names;
 mod open;
@@ -41,8 +42,9 @@ pub use damage::is_damage;
 pub use derivations::Derived;
 pub use event_spans::TrailInterval;
 pub use events::EVENTS_PER_PACK;
-pub use evidence::{Attachment, EvidenceFile, Placement, StoredPiece, TrailSpan};
+pub use evidence::{Attachment, Attribution, EvidenceFile, OF_UNKNOWN_STATE, Placement, StoredPiece, TrailSpan};
 pub use journal::Occasion;
+pub use lookups::{Lookup, Obstacle, ObstacleKind};
 pub use open::{Access, Store};
 pub use record::{
     ActorBasis, Counts, Departure, Leaving, Lock, Origin, Sha256, State, Status, Version, Writer, current_version,

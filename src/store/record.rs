@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::evidence::Provenance;
 use crate::source::TimeBasis;
 use crate::terraform::{Fingerprint, Header, LockInfo, Operation};
 use crate::text::named_enum;
@@ -46,7 +47,16 @@ named_enum!(Status {
     Pending = "pending",
 });
 
-named_enum!(ActorBasis { CloudTrail = "cloudtrail", Lock = "lock", Ambiguous = "ambiguous", None = "none" });
+named_enum!(ActorBasis {
+    CloudTrail = "cloudtrail",
+    Lock = "lock",
+    /// Whoever started the job, by the CI system's API or its log.
+    Ci = "ci",
+    /// `evidence add --actor`.
+    Given = "given",
+    Ambiguous = "ambiguous",
+    None = "none",
+});
 
 /// Who wrote a version, and how that is known.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +69,7 @@ pub struct Writer {
     pub operation: Option<Operation>,
     /// The row of the lock that it was written under.
     pub lock: Option<i64>,
+    pub provenance: Provenance,
 }
 
 impl Default for Writer {
@@ -70,6 +81,7 @@ impl Default for Writer {
             principal: None,
             operation: None,
             lock: None,
+            provenance: Provenance::default(),
         }
     }
 }

@@ -123,6 +123,10 @@ impl Store {
         Ok(self.scalar::<i64>("SELECT 1 FROM seen WHERE url = ? AND mark = ?", [url, mark])?.is_some())
     }
 
+    pub fn mark_of(&self, url: &str) -> Result<Option<String>> {
+        self.scalar("SELECT mark FROM seen WHERE url = ?", [url])
+    }
+
     pub fn mark_seen(&self, url: &str, mark: &str) -> Result<()> {
         self.run("INSERT OR REPLACE INTO seen VALUES (?, ?)", [url, mark]).map(drop)
     }

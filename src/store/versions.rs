@@ -35,6 +35,7 @@ fn version(row: &Row) -> rusqlite::Result<Version> {
             principal: row.get(24)?,
             operation: row.get(25)?,
             lock: row.get(26)?,
+            provenance: from_json(row, 27)?.unwrap_or_default(),
         },
         departure: None,
     })
@@ -43,11 +44,14 @@ fn version(row: &Row) -> rusqlite::Result<Version> {
 impl Store {
     /// Oldest first.
     pub fn versions(&self, state: i64) -> Result<Vec<Version>> {
-        let sql = "SELECT id, origin, version_id, time, time_basis, etag, size, status, detail, retry, sha256, content,
+        let provenance = if self.format >= 2 { "provenance" } else { "NULL" };
+        let sql = format!(
+            "SELECT id, origin, version_id, time, time_basis, etag, size, status, detail, retry, sha256, content,
                           serial, lineage, terraform_version, resources, added, changed, removed, noise, after_gap,
-                          actor, actor_basis, actor_candidates, principal, operation, lock
-                   FROM versions WHERE state = ? ORDER BY position";
-        let (mut versions, departures) = (self.all(sql, [state], version)?, self.departures(state)?);
+                          actor, actor_basis, actor_candidates, principal, operation, lock, {provenance}
+                   FROM versions WHERE state = ? ORDER BY position"
+        );
+        let (mut versions, departures) = (self.all(&sql, [state], version)?, self.departures(state)?);
         for version in &mut versions {
             version.departure = departures.get(&version.row).copied();
         }
@@ -141,11 +145,15 @@ impl Store {
 
     pub fn set_writer(&self, version: &Version) -> Result<()> {
         let sql = "UPDATE versions SET after_gap = ?, actor = ?, actor_basis = ?, actor_candidates = ?, principal = ?,
-                          operation = ?, lock = ? WHERE id = ?";
-        let Writer { actor, basis, candidates, principal, operation, lock } = &version.writer;
+                          operation = ?, lock = ?, provenance = ? WHERE id = ?";
+        let Writer { actor, basis, candidates, principal, operation, lock, provenance } = &version.writer;
+        let provenance = (!provenance.is_empty()).then(|| serde_json::to_string(provenance)).transpose()?;
         let candidates = (!candidates.is_empty()).then(|| serde_json::to_string(candidates)).transpose()?;
-        self.run(sql, params![version.after_gap, actor, basis, candidates, principal, operation, lock, version.row])
-            .map(drop)
+        self.run(
+            sql,
+            params![version.after_gap, actor, basis, candidates, principal, operation, lock, provenance, version.row],
+        )
+        .map(drop)
     }
 
     pub fn states_with_version(&self, id_prefix: &str) -> Result<Vec<i64>> {

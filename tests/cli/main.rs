@@ -1,6 +1,7 @@
 //! Tests of the `tfhist` binary, one module to a topic. Those that need other programs are ignored; `.ci/run` runs them.
 
 mod changes;
+mod ci_logs;
 mod cramped_disks;
 mod deleted_versions;
 mod diagnose_calls;
@@ -18,6 +19,7 @@ mod identities;
 mod integrity;
 mod interruptions;
 mod layering;
+mod live_cloudtrail;
 mod lost_objects;
 mod manual;
 mod masking_findings;

@@ -50,7 +50,7 @@ impl Blame {
                 "serial": version.header.serial, "time": version.time, "actor": history.author(*at),
                 "origin": if history.is_edge(*at) { "at_or_before" } else { "changed" }, "sensitive_paths": value.secret_paths(attribute),
             });
-            rows::of_state(&history.state, fields)
+            rows::of_state(&history.state, rows::with_provenance(fields, &history.provenance(*at)))
         };
         let all = instances.iter().flat_map(|(address, blamed)| blamed.iter().map(move |found| row(address, found)));
         context.emit(

@@ -72,7 +72,6 @@ fn load(store: &Store, recording: &Path) -> Result<()> {
         (Network::default(), Period::default(), |name| recording.join(name).display().to_string());
     let ingest = Ingest { store, network, period, taken: None, seal_key: None, reread: false, progress: &|_, _| () };
     ingest.source(&SourceSpec { url: part("bucket"), ..SourceSpec::default() }, &mut Summary::default())?;
-    let options =
-        EvidenceOptions { at: None, state: None, period, network, reread: false, access: SourceSpec::default() };
+    let options = EvidenceOptions::default();
     add_evidence(store, &[part("evidence")], &options)?.failures.pop().map_or(Ok(()), Err)
 }

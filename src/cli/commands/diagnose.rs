@@ -29,17 +29,24 @@ const BRIEF_COLUMNS: [&str; 9] =
   tfhist diagnose aws_eks_cluster.main version --actual 1.25
   tfhist diagnose --fail-on medium --quiet    # for a scheduled job
 
-Plans, logs and CloudTrail records turn possible findings into proven ones: see `tfhist evidence add`.")]
+Plans, logs and CloudTrail records turn possible findings into proven ones: see `tfhist investigate` and
+`tfhist evidence add`.")]
 pub struct Diagnose {
     /// Only findings about this resource or module, possible ones included
     #[arg(value_parser = flags::address)]
-    address: Option<AddressPattern>,
+    pub address: Option<AddressPattern>,
     /// Only findings about this attribute
     #[arg(value_parser = flags::attribute)]
-    attribute: Option<Path>,
+    pub attribute: Option<Path>,
     /// The attribute's real value, as text or JSON: names the last version that agreed with it
     #[arg(long, value_name = "VALUE", requires = "attribute", allow_hyphen_values = true)]
-    actual: Option<String>,
+    pub actual: Option<String>,
+    #[command(flatten)]
+    pub flags: DiagnoseFlags,
+}
+
+#[derive(Args, Default)]
+pub struct DiagnoseFlags {
     /// List possible findings too
     #[arg(long)]
     all: bool,
@@ -47,7 +54,7 @@ pub struct Diagnose {
     #[arg(long, value_name = "SEVERITY", value_parser = severities())]
     fail_on: Option<Severity>,
     #[command(flatten)]
-    period: PeriodFlags,
+    pub period: PeriodFlags,
     #[command(flatten)]
     limit: Limit,
 }
@@ -61,7 +68,7 @@ fn severities() -> impl clap::builder::TypedValueParser<Value = Severity> {
 
 impl Diagnose {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
+        let (store, period) = (context.open(Access::Read)?, self.flags.period.resolve(context)?);
         let catalogue = Catalogue::new(&store);
         let states = catalogue.holding(&context.states, self.address.as_ref())?;
         if states.is_empty() || self.actual.is_some() {
@@ -90,12 +97,14 @@ impl Diagnose {
         if coverage.versions == 0 && period == Period::default() {
             return Err(hinted("there is no version to look at", "run `tfhist ingest` without --since and --until"));
         }
-        if self.fail_on.is_some() && coverage.versions > 0 && coverage.unreadable_versions == coverage.versions {
+        if self.flags.fail_on.is_some() && coverage.versions > 0 && coverage.unreadable_versions == coverage.versions {
             return Err(hinted("no version could be read, so nothing was checked", "`tfhist log` says why"));
         }
         let failing = findings
             .iter()
-            .filter(|finding| finding.needs_attention() && self.fail_on.is_some_and(|least| finding.severity >= least))
+            .filter(|finding| {
+                finding.needs_attention() && self.flags.fail_on.is_some_and(|least| finding.severity >= least)
+            })
             .count();
         let oldest = states.iter().filter_map(|state| Some((Time::now() - state.last_ingest?, state.name()))).max();
         if let Some((age, name)) = oldest.filter(|(age, _)| *age > DAY) {
@@ -105,7 +114,8 @@ impl Diagnose {
             ));
         }
         let (found, warning) = (findings.len(), hidden_loss(&findings));
-        findings.retain(|finding| self.all || self.address.is_some() || finding.confidence > Confidence::Possible);
+        findings
+            .retain(|finding| self.flags.all || self.address.is_some() || finding.confidence > Confidence::Possible);
         coverage.hidden_findings = found - findings.len();
         let seen = context.pasteable(&coverage.sentences(context.zone).join(" "));
         let verdict = match (findings.is_empty(), coverage.hidden_findings) {
@@ -114,7 +124,7 @@ impl Diagnose {
             (true, hidden) => format!("Nothing is proven, but --all lists {}.", count(hidden, "possible finding")),
         };
         findings.sort_by_key(|finding| finding.began.latest.or(finding.began.earliest));
-        self.limit.apply(context, &mut findings, "findings");
+        self.flags.limit.apply(context, &mut findings, "findings");
         findings.sort_by_key(Finding::urgency);
         for finding in &mut findings {
             finding.add_database_flags(&context.database_flags());
@@ -128,7 +138,7 @@ impl Diagnose {
         };
         context.emit(document, |screen| {
             // A scheduled job that is quiet and green has nothing to send.
-            if context.quiet && self.fail_on.is_some() && failing == 0 {
+            if context.quiet && self.flags.fail_on.is_some() && failing == 0 {
                 return Ok(());
             }
             actual

@@ -1,12 +1,15 @@
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 
+use super::fetch::Fetch;
 use crate::cli::flags::{Limit, PeriodFlags, S3Flags};
 use crate::cli::screen::{BOLD, DIM, PLAIN, Screen, YELLOW};
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
+use crate::evidence::Provenance;
 use crate::history::{Catalogue, Placed};
 use crate::ingest::{EvidenceOptions, Tally, add_evidence, remove_evidence};
 use crate::report::{Document, List};
@@ -16,10 +19,11 @@ use crate::text::{count, wildcard_match};
 const COLUMNS: [&str; 11] =
     ["state", "state_id", "id", "source", "line", "kind", "time", "status", "reason", "version_ids", "events"];
 
-/// Add, list or remove plans, logs and CloudTrail records
+/// Add, fetch, list or remove plans, logs and CloudTrail records
 #[derive(Args)]
 #[command(after_help = "Examples:
   tfhist evidence add ci-logs/
+  tfhist evidence fetch cloudtrail
   tfhist evidence list
   tfhist evidence remove ci-logs/apply.log")]
 pub struct Evidence {
@@ -30,6 +34,7 @@ pub struct Evidence {
 #[derive(Subcommand)]
 enum Action {
     Add(Box<Add>),
+    Fetch(Box<Fetch>),
     List(Listing),
     Remove(Remove),
 }
@@ -38,6 +43,7 @@ impl Evidence {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self.action {
             Action::Add(add) => add.run(context),
+            Action::Fetch(fetch) => fetch.run(context),
             Action::List(list) => list.run(context),
             Action::Remove(remove) => remove.run(context),
         }
@@ -50,6 +56,7 @@ impl Evidence {
   tfhist evidence add ci-logs/ plan.json
   terraform show -json tfplan | tfhist evidence add -
   tfhist evidence add apply.log --state prod --at '2026-03-02 10:46'
+  tfhist evidence add apply.log --commit \"$GITHUB_SHA\" --actor \"$GITHUB_ACTOR\"
   tfhist evidence add s3://trail-bucket/AWSLogs/123456789012/CloudTrail/us-east-1/2026/03/ --since 2026-03-02
 
 --since and --until choose CloudTrail events. Adding a file again with --state or --at settles where it belongs.")]
@@ -60,6 +67,18 @@ struct Add {
     /// When the run began, for a plan or log that does not say
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
+    /// The commit that the run was made from
+    #[arg(long, value_name = "SHA", value_parser = commit)]
+    commit: Option<String>,
+    /// Who started the run
+    #[arg(long, value_name = "WHO", value_parser = NonEmptyStringValueParser::new())]
+    actor: Option<String>,
+    /// Who approved the run
+    #[arg(long, value_name = "WHO", value_parser = NonEmptyStringValueParser::new())]
+    approved_by: Option<String>,
+    /// The web address of the run's pipeline
+    #[arg(long, value_parser = web_address)]
+    url: Option<String>,
     /// Read the files that are stored already again, with today's readers and masking rules
     #[arg(long)]
     reread: bool,
@@ -67,6 +86,15 @@ struct Add {
     period: PeriodFlags,
     #[command(flatten)]
     s3: S3Flags,
+}
+
+fn commit(text: &str) -> Result<String, &'static str> {
+    let is_commit = (4..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_commit { Ok(text.to_lowercase()) } else { Err("give a commit's hash, as `git rev-parse HEAD` prints it") }
+}
+
+fn web_address(text: &str) -> Result<String, &'static str> {
+    Provenance::public_url(text).ok_or("give an address that starts with https:// or http://")
 }
 
 impl Add {
@@ -84,6 +112,12 @@ impl Add {
             &EvidenceOptions {
                 at,
                 state,
+                provenance: Provenance {
+                    commit: self.commit,
+                    pipeline: self.url,
+                    triggered_by: self.actor,
+                    approved_by: self.approved_by,
+                },
                 period,
                 reread: self.reread,
                 network: self.s3.network(),
@@ -178,6 +212,19 @@ impl Listing {
                         .as_ref()
                         .map_or(format!("{}: ", piece.status), |state| format!("{} in {state}: ", piece.status));
                     screen.line(4, &[(PLAIN, &format!("  {}, {time}, {place}", piece.kind)), (DIM, &piece.reason)]);
+                    piece
+                        .provenance
+                        .in_words()
+                        .iter()
+                        .for_each(|words| screen.line(4, &[(PLAIN, &format!("  {words}"))]));
+                    if piece.unread_lines > 0 {
+                        let first =
+                            piece.first_unread_line.map_or(String::new(), |line| format!(", from line {line} on"));
+                        screen.line(
+                            4,
+                            &[(YELLOW, &format!("  {} could not be read{first}", count(piece.unread_lines, "line")))],
+                        );
+                    }
                 }
                 screen.gap();
                 summarise(screen, context, &placed);
@@ -215,6 +262,14 @@ fn summarise(screen: &mut Screen, context: &Context, placed: &[Placed]) {
     if !pieces.is_empty() {
         screen.paragraph(0, &format!("Plans and logs: {}.", parts.join(", ")));
     }
+    let unread: usize = pieces.iter().map(|piece| piece.unread_lines).sum();
+    if unread > 0 {
+        let text = format!(
+            "{} looked like Terraform's, and could not be read; `tfhist evidence list` says where.",
+            count(unread, "line")
+        );
+        screen.paragraph(0, &context.pasteable(&text));
+    }
     if counts[0].1 < pieces.len() {
         screen.paragraph(
             0,
@@ -232,7 +287,7 @@ fn summarise(screen: &mut Screen, context: &Context, placed: &[Placed]) {
   tfhist evidence remove 'ci-logs/staging/*'")]
 struct Remove {
     /// An id or a source as `evidence list` shows it, or a folder of sources; may use *
-    #[arg(required = true, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(required = true, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     names: Vec<String>,
 }
 

@@ -5,15 +5,18 @@ use clap::Args;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde_json::json;
 
+use crate::cli::fetching::{Budget, Fetched, Fetcher};
 use crate::cli::flags::{PeriodFlags, S3Flags};
 use crate::cli::screen::Screen;
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
+use crate::fetch::TrailRequest;
 use crate::ingest::{self, Ingested, Summary, settle};
 use crate::report::{Document, List, rows};
 use crate::source::SourceSpec;
 use crate::store::{Access, Store};
 use crate::text::count;
+use crate::time::{Period, Time};
 
 /// With more states than this, the summary lists only those with something new.
 const LISTED: usize = 20;
@@ -25,7 +28,7 @@ const LISTED: usize = 20;
   tfhist ingest s3://my-bucket --exclude 'sandbox/*' --profile audit
   tfhist ingest ./infra                               # a Terraform working directory
   terraform state pull | tfhist ingest - --as prod    # a snapshot of any backend
-  tfhist ingest                                       # the config's sources, or those ingested before
+  tfhist ingest                                       # the config's sources and evidence, or the sources read before
 
 TFHIST_PASSPHRASE opens OpenTofu-encrypted states. With TFHIST_SEAL_KEY set, originals are kept, encrypted.")]
 pub struct Ingest {
@@ -44,20 +47,102 @@ pub struct Ingest {
     #[command(flatten)]
     period: PeriodFlags,
     #[command(flatten)]
+    budget: Budget,
+    #[command(flatten)]
     s3: S3Flags,
 }
 
 impl Ingest {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (started, is_new) = (Instant::now(), !context.database.exists());
-        let (period, taken, seal_key) =
-            (self.period.resolve(context)?, context.time("--at", &self.at)?, context.seal_key()?);
+        let (period, taken) = (self.period.resolve(context)?, context.time("--at", &self.at)?);
         if !context.states.is_empty() {
             return Err(hinted(
                 "ingest takes sources, not --state",
                 "give the state's URL, or use --include; --as names a state",
             ));
-        } else if is_new && self.sources.is_empty() && context.config.sources.is_empty() {
+        }
+        let pull =
+            Pull { sources: &self.sources, name: self.name.clone(), period, taken, reread: self.reread, s3: &self.s3 };
+        let pulled = pull.run(context)?;
+        if pulled.summary.states.is_empty() && pulled.failures > 0 && pulled.sources == 1 {
+            return Ok(Exit::Failed);
+        }
+        let evidence = if self.sources.is_empty() {
+            self.configured_evidence(context, &pulled.store, period)?
+        } else {
+            Vec::new()
+        };
+        let is_complete = pulled.exit() == Exit::Done && evidence.iter().all(|fetched| fetched.complete);
+        context.emit(
+            || document(&pulled, is_complete)?.field("evidence", &evidence),
+            |screen| {
+                if !context.quiet {
+                    show(screen, &pulled.summary, started);
+                    evidence.iter().for_each(|fetched| screen.paragraph(0, &fetched.summary));
+                    if is_new {
+                        screen.command("Next: ", &context.pasteable("tfhist diagnose"));
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(if is_complete || pulled.exit() == Exit::Failed { pulled.exit() } else { Exit::Incomplete })
+    }
+
+    fn configured_evidence(&self, context: &Context, store: &Store, period: Period) -> Result<Vec<Fetched>> {
+        if context.config.evidence.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (budget, network) = (self.budget.budget, self.s3.network());
+        let fetcher = Fetcher { context, store, states: store.states()?, period, budget, network, reread: self.reread };
+        let (mut all, accesses) = (fetcher.configured_logs()?, context.config.trail_accesses());
+        if !accesses.is_empty() {
+            let (fetched, obstacles) = fetcher.events(&TrailRequest { accesses, region: None, subject: None })?;
+            fetcher.tell_obstacles(&obstacles);
+            all.push(fetched);
+        }
+        Ok(all)
+    }
+}
+
+/// The reading of sources, which `investigate` begins with too.
+pub struct Pull<'a> {
+    /// With none, those of the config, or else those that were read before.
+    pub sources: &'a [String],
+    pub name: Option<String>,
+    pub period: Period,
+    pub taken: Option<Time>,
+    pub reread: bool,
+    pub s3: &'a S3Flags,
+}
+
+pub struct Pulled {
+    pub store: Store,
+    pub summary: Summary,
+    sources: usize,
+    /// Sources whose error has been reported.
+    pub failures: usize,
+}
+
+impl Pulled {
+    pub fn exit(&self) -> Exit {
+        match self.failures {
+            1.. if self.summary.states.is_empty() => Exit::Failed,
+            0 if !self.summary.is_incomplete => Exit::Done,
+            _ => Exit::Incomplete,
+        }
+    }
+}
+
+impl<'a> Pull<'a> {
+    pub fn new(s3: &'a S3Flags) -> Self {
+        Self { sources: &[], name: None, period: Period::default(), taken: None, reread: false, s3 }
+    }
+
+    pub fn run(&self, context: &Context) -> Result<Pulled> {
+        let (is_new, seal_key) = (!context.database.exists(), context.seal_key()?);
+        if is_new && self.sources.is_empty() && context.config.sources.is_empty() {
             return Err(no_source());
         }
         let store = context.open(Access::Create)?;
@@ -80,8 +165,8 @@ impl Ingest {
         let ingest = ingest::Ingest {
             store: &store,
             network: self.s3.network(),
-            period,
-            taken,
+            period: self.period,
+            taken: self.taken,
             reread: self.reread,
             seal_key: seal_key.as_ref(),
             progress: &progress,
@@ -104,27 +189,10 @@ impl Ingest {
         bar.finish_and_clear();
         // Nobody can have an older copy of a database that this run made.
         if is_new {
-            // There is no older copy of it to warn of.
             settle(&store)?;
         }
         context.settle(&store)?;
-        if summary.states.is_empty() && failures > 0 && specs.len() == 1 {
-            return Ok(Exit::Failed);
-        }
-        context.emit(
-            || document(&summary, failures),
-            |screen| {
-                if !context.quiet {
-                    show(screen, &summary, started, is_new.then(|| context.pasteable("tfhist diagnose")));
-                }
-                Ok(())
-            },
-        )?;
-        Ok(match failures {
-            1.. if summary.states.is_empty() => Exit::Failed,
-            0 if !summary.is_incomplete => Exit::Done,
-            _ => Exit::Incomplete,
-        })
+        Ok(Pulled { store, summary, sources: specs.len(), failures })
     }
 
     fn specs(&self, context: &Context, store: &Store) -> Result<Vec<SourceSpec>> {
@@ -153,7 +221,7 @@ fn no_source() -> anyhow::Error {
     )
 }
 
-fn document(summary: &Summary, failures: usize) -> Result<Document> {
+fn document(Pulled { summary, failures, .. }: &Pulled, is_complete: bool) -> Result<Document> {
     let row = |Ingested { state, source, versions, new_versions, downloaded, read_again }: &Ingested| {
         rows::of_state(
             state,
@@ -161,11 +229,11 @@ fn document(summary: &Summary, failures: usize) -> Result<Document> {
         )
     };
     let columns = ["state", "state_id", "source", "versions", "new_versions", "downloaded"];
-    let fields = json!({"complete": failures == 0 && !summary.is_incomplete, "failed_sources": failures, "skipped": summary.skipped, "bytes": summary.bytes});
+    let fields = json!({"complete": is_complete, "failed_sources": failures, "skipped": summary.skipped, "bytes": summary.bytes});
     Document::of(List::of("states", &columns, summary.states.iter().map(row))?).fields(fields)
 }
 
-fn show(screen: &mut Screen, summary: &Summary, started: Instant, next: Option<String>) {
+fn show(screen: &mut Screen, summary: &Summary, started: Instant) {
     let listed = summary.states.iter().filter(|ingested| summary.states.len() <= LISTED || ingested.new_versions > 0);
     let rows: Vec<_> = listed
         .map(|found| vec![found.state.name().to_owned(), found.versions.to_string(), found.new_versions.to_string()])
@@ -187,5 +255,4 @@ fn show(screen: &mut Screen, summary: &Summary, started: Instant, next: Option<S
     if read_again > 0 {
         screen.paragraph(0, &format!("Read {} again.", count(read_again, "stored version")));
     }
-    next.iter().for_each(|command| screen.command("Next: ", command));
 }

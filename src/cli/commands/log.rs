@@ -139,12 +139,13 @@ impl Log {
                     run.started,
                     index,
                     None,
-                    is_actor(run.actor()) && (self.address.is_none() || tried.contains(&index)),
+                    (is_actor(run.actor()) || is_actor(run.provenance.triggered_by.as_deref()))
+                        && (self.address.is_none() || tried.contains(&index)),
                 );
             }
             if let Some(version) = history.versions.get(at) {
-                let is_by_actor =
-                    is_actor(version.writer.actor.as_deref()) || is_actor(version.writer.principal.as_deref());
+                let names = [&version.writer.actor, &version.writer.principal, &version.writer.provenance.triggered_by];
+                let is_by_actor = names.into_iter().any(|name| is_actor(name.as_deref()));
                 add(
                     version.time,
                     runs.index_of(Position(at)),
@@ -223,11 +224,17 @@ fn show_run(screen: &mut Screen, history: &History, run: &Run, group: &[Item]) {
             ],
         );
     }
-    if run.log().is_some_and(|log| log.applied && log.outcome == Outcome::CutShort) {
+    if run.log().is_some_and(|log| log.fragment_of.is_some()) {
+        let note = "its log is mixed with other commands' output, so it may not show every step";
+        screen.line(12, &[(PLAIN, &" ".repeat(10)), (DIM, note)]);
+    } else if run.log().is_some_and(|log| log.applied && log.outcome == Outcome::CutShort) {
         screen.line(
             12,
             &[(PLAIN, &" ".repeat(10)), (RED, "its log stops before the end: it was killed, or the log is cut")],
         );
     }
+    let provenance = group[0].at.map_or(&run.provenance, |at| &history.versions[at].writer.provenance);
+    provenance.in_words().iter().for_each(|words| screen.line(12, &[(PLAIN, &" ".repeat(10)), (PLAIN, words)]));
+    provenance.pipeline.iter().for_each(|url| screen.command(&" ".repeat(10), url));
     run.sources().for_each(|source| screen.line(12, &[(PLAIN, &" ".repeat(10)), (DIM, source)]));
 }

@@ -62,7 +62,11 @@ fn describe(case: &Case, chronicle: &Chronicle, attempt: &Fact, refusal: &Fact) 
     finding.about_resource(address);
     finding.began = attempt.window;
     finding.last_good = run.base.map(|base| case.version(base));
-    finding.caused_by = run.actor().filter(|_| !was_denied).map(str::to_owned);
+    if was_denied {
+        finding.blame_nobody()
+    } else {
+        finding.blame_run(run)
+    }
     (finding.caused_by_principal, finding.recorded_by) = (None, None);
     finding.summary =
         "An apply did not finish creating this resource, and the next one was told that it already exists. \

@@ -84,8 +84,7 @@ fn describe(case: &Case, run: RunIndex, removals: &[Removal]) -> Finding {
         finding.advice = Some(advice.into());
     }
     if verdict == Verdict::Unreadable {
-        finding.caused_by = None;
-        finding.caused_by_principal = None;
+        finding.blame_nobody();
     }
     finding.addresses = addresses;
     finding

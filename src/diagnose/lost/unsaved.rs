@@ -40,7 +40,7 @@ fn describe(case: &Case, index: RunIndex, failure: &Failure) -> Finding {
     finding.address = Address::common_parent(&finding.addresses);
     finding.began = Window::between(run.started, run.ended);
     finding.last_good = run.base.map(|base| case.version(base));
-    finding.caused_by = run.actor().map(str::to_owned);
+    finding.blame_run(run);
     (finding.caused_by_principal, finding.recorded_by) = (None, None);
     finding.summary =
         "An apply could not save its state, and wrote errored.tfstate in its working directory instead.".into();

@@ -69,8 +69,7 @@ fn undone_drift(case: &Case, chronicle: &Chronicle, drift: &Fact, update: &Fact)
     finding.began =
         Window { earliest: last_touched.and_then(|fact| fact.window.earliest), latest: drift.window.latest };
     finding.last_good = Some(case.version(base));
-    finding.caused_by = None;
-    finding.caused_by_principal = None;
+    finding.blame_nobody();
     finding.recorded_by = None;
     finding.summary = "An apply had to update this resource to make it what the state said already, so it probably undid a change from outside Terraform. Its log gives no values.".into();
     for call in chronicle.calls_in(finding.began, update.slot.run).rev().take(LISTED) {
@@ -90,7 +89,7 @@ fn repeated_update(case: &Case, chronicle: &Chronicle, updates: &[&Fact]) -> Opt
     finding.about_resource(address);
     finding.began = first.window;
     finding.last_good = None;
-    finding.caused_by = run.actor().map(str::to_owned);
+    finding.blame_run(run);
     finding.recorded_by = None;
     finding.summary = format!(
         "{} updated this resource, and the state did not change. Their logs do not say what they set.",

@@ -20,7 +20,8 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
     let at = found.recorded_in.or(run.after()).unwrap_or(Position::FIRST);
     let base = found.recorded_in.and_then(Position::previous).unwrap_or(at);
     let mut finding = outline(case, incident, Kind::FailedApply, Severity::High, at, base);
-    finding.caused_by = run.actor().or(found.event().map(|event| event.actor.as_str())).map(str::to_owned);
+    finding.blame_run(run);
+    finding.caused_by = finding.caused_by.take().or(found.event().map(|event| event.actor.clone()));
     let Contrast { state, real, .. } = contrast(case, incident);
     if found.recorded_in.is_none() {
         // The state had the value before, and reality had left it.

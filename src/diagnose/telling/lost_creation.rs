@@ -27,6 +27,7 @@ pub fn tell(case: &Case, lost: &LostCreation) -> Finding {
     finding.recorded_by = None;
     let is_tied_to_run = lost.confidence > Confidence::Possible;
     finding.caused_by = Some(run.actor().filter(|_| is_tied_to_run).unwrap_or(&first.actor).to_owned());
+    finding.provenance = if is_tied_to_run { run.provenance.clone() } else { Default::default() };
     finding.caused_by_principal = Some(first.principal.clone());
     finding.summary = format!(
         "Terraform created a resource of the type {} while an apply of this state was under way, and the state that the apply left does not have it.",

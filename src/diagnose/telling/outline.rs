@@ -46,7 +46,7 @@ pub fn outline(
     if found.call.is_none() {
         finding.began = incident.strands.iter().fold(found.began, |began, strand| began.around(strand.first.began));
     }
-    finding.caused_by = None;
+    finding.blame_nobody();
     finding.caused_by_principal = found.event().map(|event| event.principal.clone());
     finding
 }

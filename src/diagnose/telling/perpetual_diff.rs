@@ -46,7 +46,7 @@ fn tell(case: &Case, chronicle: &Chronicle, streaks: &[&Streak]) -> Finding {
     finding.state_value = case.recorded.value(address, &edits[0].path, at);
     finding.began = first.window;
     finding.last_good = None;
-    finding.caused_by = run.actor().map(str::to_owned);
+    finding.blame_run(run);
     finding.caused_by_principal = None;
     finding.recorded_by = None;
     let (from, to) = case.contrast(&edits[0], address);

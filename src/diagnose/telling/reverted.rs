@@ -50,8 +50,7 @@ pub fn tell_reversal(case: &Case, reversal: &Reversal) -> Finding {
     let mut finding = case.finding(Kind::Reverted, Severity::Medium, Confidence::Possible, at);
     case.about_edits(&mut finding, address, &reversal.edits, before);
     finding.state_value = main.after.clone();
-    finding.caused_by = None;
-    finding.caused_by_principal = None;
+    finding.blame_nobody();
     case.tell_last_good(&mut finding, old.clone());
     finding.tell(case.at_write("changed", at, &new));
     if let Some(back) = back {

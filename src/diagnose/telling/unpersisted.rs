@@ -25,7 +25,8 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
     let mut finding = outline(case, incident, Kind::Unpersisted, severity, at, at);
     finding.began = found.origin().window;
     finding.last_good = run.base.map(|base| case.version(base));
-    finding.caused_by = run.actor().or(found.event().map(|event| event.actor.as_str())).map(str::to_owned);
+    finding.blame_run(run);
+    finding.caused_by = finding.caused_by.take().or(found.event().map(|event| event.actor.clone()));
     finding.recorded_by = run.actor().filter(|_| !is_creation).map(str::to_owned);
     tell_end(case, &mut finding, incident);
     finding.would_settle = Some(match finding.status {

@@ -54,6 +54,7 @@ fn describe(case: &Case, old: Lineage, new: Lineage) -> Finding {
         format!("An unrelated state, with {}, took the place of one with {}.", content(new.at), content(old.at));
     finding.caused_by = finding.recorded_by.clone();
     finding.caused_by_principal = case.versions[new.at].writer.principal.clone();
+    finding.provenance = case.versions[new.at].writer.provenance.clone();
     case.tell_last_good(&mut finding, format!("lineage {}", old.name));
     finding.tell(case.at_write("replaced", new.at, &format!("lineage {}", new.name)));
     finding

@@ -77,7 +77,8 @@ pub fn describe(case: &Case, purge: &Purge) -> Option<Finding> {
     let newest = *deleted.last()?;
     let mut finding = case.finding(Kind::VersionPurged, Severity::High, Confidence::Confirmed, newest);
     // The bucket does not say who deleted a version, and its writer is not to blame.
-    (finding.caused_by, finding.caused_by_principal, finding.recorded_by) = (None, None, None);
+    finding.blame_nobody();
+    finding.recorded_by = None;
     (finding.first_bad, finding.last_good, finding.began) = (None, None, purge.when);
     for at in deleted.iter().rev().take(LISTED) {
         finding.tell(case.at_write("purged", *at, "gone from the source, and kept in this database"));

@@ -80,7 +80,7 @@ pub fn describe(case: &Case, series: &[Switch]) -> Finding {
         some_of(&first.arrived, LISTED)
     );
     // Whoever ran the first apply need not be the one who chose the key.
-    (finding.caused_by, finding.caused_by_principal) = (None, None);
+    finding.blame_nobody();
     case.tell_last_good(&mut finding, format!("holds {}", some_of(&first.left, 2)));
     for switch in series.iter().take(LISTED - 1).chain(series.get(LISTED - 1..).and_then(<[Switch]>::last)) {
         let at = switch.run.after().unwrap_or_default();

@@ -8,7 +8,7 @@ use crate::secrets::Knowledge;
 
 fn record(name: &str) -> Json {
     json!({
-        "eventID": name, "eventTime": "2026-03-02T14:00:00Z", "eventName": name, "eventSource": "rds.amazonaws.com",
+        "eventVersion": "1.10", "eventID": name, "eventTime": "2026-03-02T14:00:00Z", "eventName": name, "eventSource": "rds.amazonaws.com",
         "userIdentity": {"arn": "arn:aws:sts::1:assumed-role/Admin/sam"}, "userAgent": "aws-cli/2",
         "requestParameters": {"dBInstanceIdentifier": "orders", "masterUserPassword": "planted-one"},
     })
@@ -26,6 +26,10 @@ fn every_wrapper_gives_the_writes_and_counts_the_rest() {
         json!({"Records": records}).to_string(),
         format!("{:#}", json!({"Events": looked_up})),
         format!("{}\n{}\n", records[0], records[1]),
+        json!(records.each_ref().map(|record| json!({"source": "aws.rds", "detail": record}))).to_string(),
+        json!({"events": records.each_ref().map(|record| json!({"timestamp": 1, "message": record.to_string()}))}).to_string(),
+        json!({"results": records.each_ref().map(|record| json!([{"field": "@message", "value": record.to_string()}]))}).to_string(),
+        records.iter().map(|record| format!("2026-03-02T14:00:00 1_CloudTrail_us-east-1 {record}\n")).collect(),
     ] {
         let (content, events) = content(&text).unwrap();
         assert!(matches!(content, Content::Trail(2)), "{text}");
@@ -56,4 +60,25 @@ fn a_response_gives_a_version_id_or_an_error() {
 fn a_redacted_event_names_its_resource_and_no_secret() {
     let event = redactor(Knowledge::default()).evidence(event(&record("ModifyDBInstance")));
     assert_eq!(event.names().iter().map(ToString::to_string).collect::<Vec<_>>(), ["\"orders\"", "(sensitive)"]);
+}
+
+#[test]
+fn a_file_with_no_record_is_no_evidence() {
+    for text in [r#"{"Records": []}"#, r#"{"other": {"eventTime": "2026-03-02T14:00:00Z"}}"#] {
+        assert!(
+            matches!(content(text), Ok((Content::Other(what), _)) if what.contains("no CloudTrail record")),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_principals_id_is_no_name() {
+    let mut record = record("PutObject");
+    for (id, name) in
+        [("AROAEXAMPLEEXAMPLE:pipeline", Some("pipeline")), ("AIDAEXAMPLEEXAMPLE", None), ("444455556666", None)]
+    {
+        record["userIdentity"] = json!({"principalId": id});
+        assert_eq!(event(&record).callers_name(), name);
+    }
 }

@@ -1,7 +1,6 @@
 //! Runs, steps and errors in human logs, as CI systems and wrappers pass them on.
 
 use proptest::prelude::*;
-use regex::Regex;
 
 use super::listings::EVERY_NOTATION;
 use super::{outline, pieces, stored};
@@ -9,7 +8,7 @@ use crate::evidence::{Outcome, Piece, StepResult};
 use crate::terraform::testing::{address, check, fuzz, json, mutated_text};
 use crate::time::Time;
 
-const PLAN: &str = r#"db.main: Refreshing state... [id=orders]
+pub const PLAN: &str = r#"db.main: Refreshing state... [id=orders]
 
 Terraform used the selected providers to generate the following execution
 plan. Resource actions are indicated with the following symbols:
@@ -26,8 +25,9 @@ Terraform will perform the following actions:
 
 Plan: 0 to add, 1 to change, 0 to destroy.
 "#;
-const STARTED: &str = "db.main: Modifying... [id=orders]\ndb.main: Still modifying... [id=ord..., 00m10s elapsed]\n";
-const ENDED: &str = "db.main: Modifications complete after 12s [id=orders]
+pub const STARTED: &str =
+    "db.main: Modifying... [id=orders]\ndb.main: Still modifying... [id=ord..., 00m10s elapsed]\n";
+pub const ENDED: &str = "db.main: Modifications complete after 12s [id=orders]
 
 Apply complete! Resources: 0 added, 1 changed, 0 destroyed.
 
@@ -35,7 +35,7 @@ Outputs:
 
 endpoint = \"orders.example\"
 ";
-const ERROR: &str = r#"╷
+pub const ERROR: &str = r#"╷
 │ Error: updating database: no capacity
 │ 
 │   with db.main,
@@ -46,47 +46,16 @@ const ERROR: &str = r#"╷
 ╵
 "#;
 const PLANNED: &str = "plan succeeded; to update db.main";
-const APPLIED: &str = "apply succeeded; to update db.main; update db.main done";
-const FAILED: &str =
+pub const APPLIED: &str = "apply succeeded; to update db.main; update db.main done";
+pub const FAILED: &str =
     "apply failed; to update db.main; update db.main errored; error at db.main: updating database: no capacity";
 
-fn prefixed(prefix: &str, log: &str) -> String {
+pub fn prefixed(prefix: &str, log: &str) -> String {
     log.lines().map(|line| format!("{prefix}{line}\n")).collect()
 }
 
-fn without_boxes(log: &str) -> String {
+pub fn without_boxes(log: &str) -> String {
     log.replace("│ ", "").replace(['╷', '╵'], "")
-}
-
-#[test]
-fn a_failed_apply_reads_the_same_from_every_ci_system() {
-    let log = [PLAN, STARTED, ERROR].concat();
-    let coloured = log.replace("->", "\x1b[33m->\x1b[0m").replace('│', "\x1b[31m│\x1b[0m");
-    let atlantis = Regex::new("(?m)^( +)~ ").unwrap().replace_all(&log, "!$1 ");
-    for (name, log) in [
-        ("plain", log.clone()),
-        ("no colour", without_boxes(&log)),
-        ("colour", prefixed("\x1b[0m\x1b[1m", &coloured)),
-        ("PowerShell", log.replace('╷', "Γò╖").replace('│', "Γöé").replace('╵', "Γò╡")),
-        ("CRLF", log.replace('\n', "\r\n")),
-        (
-            "GitHub Actions",
-            prefixed("2026-03-02T14:00:00.1234567Z ", &format!("{log}Error: Terraform exited with code 1.")),
-        ),
-        ("gh run view", prefixed("deploy\tApply\t2026-03-02T14:00:00.1234567Z ", &coloured.replace('\x1b', "^["))),
-        ("GitLab", prefixed("2026-03-02T14:00:00.123456Z 01O ", &format!("section_start:1:script\r\x1b[0K{coloured}"))),
-        (
-            "Atlantis",
-            format!("Ran Apply for dir: `db` workspace: `default`\n```diff\n{}```\n", without_boxes(&atlantis)),
-        ),
-        ("Terragrunt", prefixed("14:00:00.123 STDOUT [prod/db] terraform: ", &log)),
-        ("levels", prefixed("[INFO] ", &[PLAN, STARTED].concat()) + &prefixed("[ERROR] ", ERROR)),
-    ] {
-        assert_eq!(outline(&log), [FAILED], "{name}");
-        let run = &pieces(&log)[0];
-        assert_eq!(run.planned[0].after, json(r#"{"id":"orders","version":"15"}"#), "{name}");
-        assert!(run.refreshed(&address("db.main")), "{name}");
-    }
 }
 
 #[test]
@@ -111,12 +80,65 @@ fn one_log_can_hold_several_runs() {
 }
 
 #[test]
-fn interleaved_terragrunt_units_are_separate_runs() {
-    let first = prefixed("14:00:00.123 STDOUT [dev] tofu: ", &[PLAN, STARTED, ENDED].concat());
-    let second = prefixed("14:00:00.123 STDOUT [prod] tofu: ", &[PLAN, STARTED, ERROR].concat());
-    let mut lines: Vec<_> = first.lines().enumerate().chain(second.lines().enumerate()).collect();
-    lines.sort_by_key(|(number, _)| *number);
-    assert_eq!(outline(lines.iter().map(|(_, line)| format!("{line}\n")).collect::<String>()), [APPLIED, FAILED]);
+fn a_warning_that_quotes_an_error_is_no_failure() {
+    let warning = "╷\n│ Warning: Check failed\n│ \n│   on main.tf line 9:\n│ \n│ Error: the site is down\n╵\n";
+    let ended = ENDED.replace("Apply complete", &format!("{warning}\nApply complete"));
+    for log in [[PLAN, STARTED, &ended].concat(), [PLAN, warning, STARTED, ENDED].concat()] {
+        assert_eq!(outline(&log), [APPLIED]);
+        assert_eq!(outline(without_boxes(&log)), [APPLIED]);
+    }
+}
+
+#[test]
+fn masked_brackets_are_told_by_their_columns() {
+    let original = pieces(EVERY_NOTATION).remove(0).planned.remove(0);
+    for brackets in [&['{', '}'][..], &['{', '}', '[', ']']] {
+        let mask = |line: &str| {
+            if line.contains("# ") || line.ends_with("- }") { line.to_owned() } else { line.replace(brackets, "***") }
+        };
+        let masked: Vec<String> = EVERY_NOTATION.lines().map(mask).collect();
+        let read = pieces(masked.join("\n")).remove(0).planned.remove(0);
+        for attribute in ["tags", "zones", "policy", "env", "arrow"] {
+            assert_eq!(read.after.get(attribute), original.after.get(attribute), "{attribute} {brackets:?}");
+        }
+    }
+}
+
+#[test]
+fn an_excerpt_from_markdown_is_read() {
+    let listing = "~ resource \"db_x\" \"main\" {\n~ version = \"14\" -> \"15\"\n}\n";
+    for heading in [
+        "db_x.main will be updated in-place",
+        "## db_x.main will be updated in-place",
+        "**db_x.main** will be updated in-place",
+    ] {
+        assert_eq!(pieces(format!("{heading}\n\n{listing}"))[0].planned[0].after, json(r#"{"version":"15"}"#));
+    }
+    assert!(outline("db_x.main will be destroyed next week, so take a copy\n- db_x.main\n").is_empty());
+}
+
+#[test]
+fn what_cannot_be_read_is_counted() {
+    let masked_address = [PLAN, "module.***.db.main: Modifying... [id=x]\n", STARTED, ENDED].concat();
+    let run = &pieces(masked_address)[0];
+    assert_eq!((run.unread.lines, run.unread.first, run.outcome), (1, Some(17), Outcome::CutShort));
+    assert_eq!(pieces(PLAN.replace("    }\n", ""))[0].unread.first, Some(9));
+    assert_eq!(pieces([PLAN, STARTED, ERROR].concat())[0].unread.lines, 0);
+}
+
+#[test]
+fn what_a_log_states_of_its_job_counts_unless_it_is_contradicted() {
+    let stated = |lines: &str| pieces([lines, PLAN].concat()).remove(0).provenance;
+    let github = "HEAD is now at 1111111 tools\nGITHUB_SHA=cecf8a214c GITHUB_ACTOR=dependabot[bot] GITHUB_RUN_ID=9\n\
+        GITHUB_SERVER_URL=https://git.example\n  GITHUB_REPOSITORY: acme/infra\n";
+    assert_eq!(stated(github).in_words().unwrap(), "commit cecf8a21, started by dependabot[bot]");
+    assert_eq!(stated(github).pipeline.unwrap(), "https://git.example/acme/infra/actions/runs/9");
+    let jenkins = "Started by user Dana Ruiz\nChecking out Revision 0a1b2c3d4e (main)\nApproved by Lee\n";
+    assert_eq!(stated(jenkins).in_words().unwrap(), "commit 0a1b2c3d, started by Dana Ruiz, approved by Lee");
+    assert!(stated("GITHUB_ACTOR=dana\nGITHUB_ACTOR=lee\nGITHUB_SHA=***\nBUILD_URL=javascript:x\n").is_empty());
+    let in_a_value = PLAN
+        .replace("        # (9", "        script = <<-EOT\n            GITHUB_ACTOR=lee\n        EOT\n        # (9");
+    assert!(pieces(in_a_value)[0].provenance.is_empty());
 }
 
 #[test]

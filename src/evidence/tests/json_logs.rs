@@ -65,3 +65,21 @@ fn events_may_be_gathered_in_an_array() {
     let events: Json = applied().lines().map(|line| line.parse::<Json>().unwrap()).collect();
     assert_eq!(outline(format!("{events:#}")), [APPLIED]);
 }
+
+#[test]
+fn commands_that_ran_at_once_give_a_fragment_for_each_step() {
+    let step = |kind: &str, id: Option<&str>| {
+        event(kind, json!({"hook": {"resource": {"addr": "db.main"}, "action": "update", "id_value": id}}))
+    };
+    let error =
+        event("diagnostic", json!({"diagnostic": {"severity": "error", "summary": "full", "address": "db.main"}}));
+    let (dev, prod) = (step("apply_start", Some("dev")), step("apply_start", Some("prod")));
+    let ending = [step("apply_errored", None), error, step("apply_complete", Some("prod")), summary("apply")].concat();
+    for start in [[version(), version(), dev.clone(), prod.clone()], [version(), dev, version(), prod]] {
+        let log = start.concat() + &ending;
+        let expected =
+            ["apply failed; update db.main errored; error at db.main: full", "apply cut-short; update db.main done"];
+        assert_eq!(outline(&log), expected);
+        assert_eq!(pieces(&log)[0].mentions.values().next().unwrap().id.as_str(), Some("dev"));
+    }
+}

@@ -2,7 +2,9 @@ mod cloudtrail;
 mod human_logs;
 mod json_logs;
 mod listings;
+mod old_logs;
 mod plans;
+mod prefixes;
 mod recognition;
 
 use super::{Content, Event, Piece, Reader};

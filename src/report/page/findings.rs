@@ -52,6 +52,10 @@ impl<'a> Card<'a> {
             ("Caused by", finding.caused_by.clone()),
             ("Caller's ARN", finding.caused_by_principal.clone()),
             ("Recorded by", finding.recorded_by.clone()),
+            ("Commit", finding.provenance.commit.clone()),
+            ("Started by", finding.provenance.triggered_by.clone()),
+            ("Approved by", finding.provenance.approved_by.clone()),
+            ("Pipeline", finding.provenance.pipeline.clone()),
         ];
         let step = |moment: &'a Moment| CardLine {
             label: moment.label,

@@ -49,6 +49,9 @@ struct LedgerVersion<'a> {
     actor: Option<&'a str>,
     /// Why there is no actor.
     doubt: Option<String>,
+    /// Its commit and people, in words.
+    provenance: Option<String>,
+    pipeline: Option<String>,
     /// The findings that it first recorded or resolved, and which of the two.
     turns: Vec<(Label<'a>, &'static str)>,
     instances: Folded<Instance>,
@@ -180,6 +183,8 @@ impl<'a> Candidate<'a> {
             operation: version.writer.operation.as_ref().map(Operation::as_str),
             actor: history.author(at),
             doubt,
+            provenance: history.provenance(at).in_words(),
+            pipeline: history.provenance(at).pipeline,
             turns: turns.collect(),
             instances: Folded { folded: groups.len() - shown.len(), shown },
             command: report.pasteable(&history.command(&["diff", &id])),

@@ -5,8 +5,12 @@
 
 pub mod answers;
 pub mod bucket;
+pub mod ci;
 pub mod cloud;
+pub mod cloudtrail;
+pub mod gitea;
 pub mod histories;
+pub mod http;
 pub mod json;
 pub mod leaks;
 pub mod recording;

@@ -1,6 +1,6 @@
 //! A made-up incident: a state's history together with the plans, logs and CloudTrail records that it leaves.
 
-use chrono::TimeDelta;
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use serde_json::{Value, json};
 
 use super::bucket::timestamp;
@@ -40,8 +40,18 @@ impl Story {
     }
 
     pub fn at(key: &str, uses_locks: bool, resources: &[(&str, Value)]) -> Self {
+        Self::in_bucket(Bucket::new(), key, uses_locks, resources)
+    }
+
+    pub fn since(start: DateTime<Utc>, uses_locks: bool, resources: &[(&str, Value)]) -> Self {
+        let mut bucket = Bucket::new();
+        bucket.now = start.trunc_subsecs(0);
+        Self::in_bucket(bucket, KEY, uses_locks, resources)
+    }
+
+    fn in_bucket(bucket: Bucket, key: &str, uses_locks: bool, resources: &[(&str, Value)]) -> Self {
         let addresses = resources.iter().map(|(address, _)| address.to_string()).collect();
-        let (bucket, state) = (Bucket::new(), State::new());
+        let state = State::new();
         let mut story = Self {
             bucket,
             state,

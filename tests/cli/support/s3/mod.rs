@@ -1,18 +1,15 @@
 //! An S3 server on the loopback interface, for the real SDK to talk to. It logs requests and injects faults.
 
 mod api;
-mod http;
 
 use std::collections::BTreeMap;
-use std::io::BufReader;
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::thread;
 
 pub use api::error;
-pub use http::{Request, Response};
 
+pub use super::http::{Request, Response};
+
+use super::http::Server;
 use super::{Bucket, Sandbox};
 
 /// Sees a request and the right answer to it, and returns the answer to send. It may block.
@@ -26,31 +23,21 @@ pub struct Contents {
 }
 
 pub struct S3 {
-    address: SocketAddr,
+    server: Server,
     contents: Arc<Mutex<Contents>>,
-    is_stopped: Arc<AtomicBool>,
 }
 
 impl S3 {
     /// Serves `bucket` as `s3://states`.
     pub fn serve(bucket: &Bucket) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let buckets = BTreeMap::from([("states".to_owned(), bucket.clone())]);
         let contents = Arc::new(Mutex::new(Contents { buckets, page_size: 1000, requests: Vec::new(), fault: None }));
-        let server =
-            Self { address: listener.local_addr().unwrap(), contents: contents.clone(), is_stopped: Arc::default() };
-        let is_stopped = server.is_stopped.clone();
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| !is_stopped.load(Ordering::SeqCst)) {
-                let contents = contents.clone();
-                thread::spawn(move || converse(&stream, &contents));
-            }
-        });
-        server
+        let shared = contents.clone();
+        Self { server: Server::start(move |request| answer(&shared, request)), contents }
     }
 
     pub fn endpoint(&self) -> String {
-        format!("http://{}", self.address)
+        self.server.url()
     }
 
     /// A new sandbox whose `AWS_ENDPOINT_URL` is this server.
@@ -94,27 +81,14 @@ impl S3 {
     }
 }
 
-impl Drop for S3 {
-    fn drop(&mut self) {
-        self.is_stopped.store(true, Ordering::SeqCst);
-        // Wakes the listener, which then sees the flag.
-        drop(TcpStream::connect(self.address));
-    }
-}
-
-fn converse(stream: &TcpStream, contents: &Mutex<Contents>) -> Option<()> {
-    stream.set_nodelay(true).ok()?;
-    let mut reader = BufReader::new(stream);
-    loop {
-        let request = Request::read(&mut reader)?;
-        let (answer, fault) = {
-            let mut contents = contents.lock().unwrap();
-            contents.requests.push(request.clone());
-            (api::answer(&contents, &request), contents.fault.clone())
-        };
-        match fault {
-            Some(fault) => fault(&request, answer).send(stream)?,
-            None => answer.send(stream)?,
-        }
+fn answer(contents: &Mutex<Contents>, request: &Request) -> Response {
+    let (answer, fault) = {
+        let mut contents = contents.lock().unwrap();
+        contents.requests.push(request.clone());
+        (api::answer(&contents, request), contents.fault.clone())
+    };
+    match fault {
+        Some(fault) => fault(request, answer),
+        None => answer,
     }
 }

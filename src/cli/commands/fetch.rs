@@ -1,0 +1,158 @@
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use crate::cli::fetching::{Budget, Fetched, Fetcher};
+use crate::cli::flags::PeriodFlags;
+use crate::cli::{Context, Exit};
+use crate::error::hinted;
+use crate::fetch::{Repository, TrailRequest};
+use crate::history::Catalogue;
+use crate::report::Document;
+use crate::source::{Network, SourceSpec};
+use crate::store::{Access, ObstacleKind, Store};
+
+/// Pull the evidence that the database lacks from CloudTrail, GitHub Actions or GitLab
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist evidence fetch cloudtrail --since 7d --profile prod
+  tfhist evidence fetch github acme/infra
+  tfhist evidence fetch gitlab acme/platform/infra --since 2026-03-02")]
+pub struct Fetch {
+    #[command(subcommand)]
+    service: Service,
+}
+
+#[derive(Subcommand)]
+enum Service {
+    Cloudtrail(Trail),
+    /// Fetch the logs of GitHub Actions jobs, with the token in GH_TOKEN or GITHUB_TOKEN
+    #[command(after_help = "Examples:
+  tfhist evidence fetch github acme/infra               # the jobs around runs that have no log, and recent ones
+  tfhist evidence fetch github acme/infra --since 7d    # every job of that time
+
+GITHUB_API_URL names another server, such as GitHub Enterprise or Gitea.")]
+    Github {
+        #[arg(value_name = "OWNER/REPO", help = "The repository")]
+        repository: String,
+        #[command(flatten)]
+        flags: CiFlags,
+    },
+    /// Fetch the logs of GitLab jobs, with the token in GITLAB_TOKEN
+    #[command(after_help = "Examples:
+  tfhist evidence fetch gitlab acme/infra               # the jobs around runs that have no log, and recent ones
+  tfhist evidence fetch gitlab acme/infra --since 7d    # every job of that time
+
+CI_API_V4_URL names another server than gitlab.com.")]
+    Gitlab {
+        /// The project's path or number
+        project: String,
+        #[command(flatten)]
+        flags: CiFlags,
+    },
+}
+
+#[derive(Args)]
+struct CiFlags {
+    /// Fetch the logs that are stored already again, and read them with today's readers and masking rules
+    #[arg(long)]
+    reread: bool,
+    #[command(flatten)]
+    period: PeriodFlags,
+    #[command(flatten)]
+    budget: Budget,
+}
+
+/// Fetch write events from CloudTrail's event history, for the accounts and regions that the states use
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist evidence fetch cloudtrail
+  tfhist evidence fetch cloudtrail --since 3d --role-arn arn:aws:iam::111122223333:role/audit
+
+It needs cloudtrail:LookupEvents, and reaches back 90 days. AWS_ENDPOINT_URL_CLOUDTRAIL names another server.")]
+struct Trail {
+    /// The AWS profile
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// A role to assume
+    #[arg(long, value_name = "ARN")]
+    role_arn: Option<String>,
+    /// The role's external id
+    #[arg(long, value_name = "ID")]
+    external_id: Option<String>,
+    /// Ask this region, instead of those that the states name
+    #[arg(long)]
+    region: Option<String>,
+    /// Another server than AWS's
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    #[command(flatten)]
+    period: PeriodFlags,
+    #[command(flatten)]
+    budget: Budget,
+}
+
+impl Fetch {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let fetched = match self.service {
+            Service::Cloudtrail(trail) => trail.run(context)?,
+            Service::Github { repository, flags } => flags.run(context, &format!("github:{repository}"))?,
+            Service::Gitlab { project, flags } => flags.run(context, &format!("gitlab:{project}"))?,
+        };
+        context.emit(
+            || Document::default().fields(&fetched),
+            |screen| {
+                if !context.quiet {
+                    screen.paragraph(0, &fetched.summary);
+                    if fetched.added > 0 {
+                        screen.command("Next: ", &context.pasteable("tfhist diagnose"));
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(match fetched {
+            Fetched { complete: true, .. } => Exit::Done,
+            Fetched { has_failed: true, .. } => Exit::Failed,
+            _ => Exit::Incomplete,
+        })
+    }
+}
+
+fn fetcher<'a>(context: &'a Context, store: &'a Store, period: &PeriodFlags, budget: &Budget) -> Result<Fetcher<'a>> {
+    let states = if store.has_no_state()? { Vec::new() } else { Catalogue::new(store).select(&context.states)? };
+    let period = period.resolve(context)?;
+    Ok(Fetcher { context, store, states, period, budget: budget.budget, network: Network::default(), reread: false })
+}
+
+impl CiFlags {
+    fn run(self, context: &Context, url: &str) -> Result<Fetched> {
+        let repository =
+            Repository::parse(url).unwrap_or_else(|| Err(hinted("that is no repository", "see --help")))?;
+        let store = context.open(Access::Create)?;
+        Fetcher { reread: self.reread, ..fetcher(context, &store, &self.period, &self.budget)? }.logs(&repository)
+    }
+}
+
+impl Trail {
+    fn run(self, context: &Context) -> Result<Fetched> {
+        let Self { profile, role_arn, external_id, region, endpoint, period, budget } = self;
+        let store = context.open(Access::Create)?;
+        let fetcher = fetcher(context, &store, &period, &budget)?;
+        if fetcher.states.is_empty() && (region.is_none() || fetcher.period.since.is_none()) {
+            return Err(hinted(
+                "no state says which accounts, regions and times to ask for",
+                "run `tfhist ingest` first, or give --region and --since",
+            ));
+        }
+        let access = SourceSpec { profile, role_arn, external_id, endpoint, ..SourceSpec::default() };
+        let request = match access == SourceSpec::default() {
+            true => fetcher.trail_request(context.config.trail_accesses(), None)?,
+            false => TrailRequest { accesses: vec![access], region: None, subject: None },
+        };
+        let (mut fetched, obstacles) = fetcher.events(&TrailRequest { region, ..request })?;
+        fetcher.tell_obstacles(&obstacles);
+        // Whoever asks for this by hand expects it to reach the resources' account.
+        fetched.complete &= obstacles.iter().all(|obstacle| obstacle.kind == ObstacleKind::TooOld);
+        Ok(fetched)
+    }
+}

@@ -1,0 +1,38 @@
+//! Gives a run the commit and the people that its plan or log came with, if that is surely the run's own.
+
+use super::agreement::of_steps;
+use super::position::Position;
+use super::recorded::Recorded;
+use super::run::Run;
+use crate::evidence::Provenance;
+use crate::store::{ActorBasis, Writer};
+
+pub fn provenance_of(recorded: Recorded, run: &Run) -> Provenance {
+    let known = run.pieces().rev().fold(Provenance::default(), |known, stored| known.or(&stored.provenance()));
+    if known.is_empty() || is_sure(recorded, run) { known } else { Provenance::default() }
+}
+
+/// With no lock, a log can be near a write by chance, and a name must not rest on that. The write must show what the log did,
+/// or fall between times that the log itself states.
+fn is_sure(recorded: Recorded, run: &Run) -> bool {
+    let Some(log) = run.log().filter(|_| run.lock.is_none() && !run.wrote.is_empty()) else { return true };
+    let steps = of_steps(recorded, log, run);
+    steps.contradicted == 0 && (steps.borne_out > 0 || log.ended.is_some())
+}
+
+/// Adds what the run knows to the writer of one of its versions. A lock or CloudTrail that names a writer comes first.
+pub fn attribute(writer: &mut Writer, recorded: Recorded, run: &Run, at: Position) {
+    let version = &recorded.versions[at];
+    // A deletion and a copy are made by hand, whatever runs at that time.
+    let is_copy = || recorded.versions[..at.0].iter().any(|earlier| earlier.sha256 == version.sha256);
+    if run.provenance.is_empty() || writer.basis == ActorBasis::Ambiguous || version.is_wiped() || is_copy() {
+        return;
+    }
+    writer.provenance = run.provenance.clone();
+    if writer.actor.is_none() && run.provenance.triggered_by.is_some() {
+        let is_given =
+            run.pieces().any(|stored| stored.file.attribution.given.triggered_by == run.provenance.triggered_by);
+        writer.actor = run.provenance.triggered_by.clone();
+        writer.basis = if is_given { ActorBasis::Given } else { ActorBasis::Ci };
+    }
+}

@@ -1,0 +1,151 @@
+//! Infers what CI systems and wrappers put in front of Terraform's lines, and takes it off.
+//!
+//! There is no list of known prefixes. Some of Terraform's lines can be recognised anywhere, so what stands before them is
+//! a prefix. Its *shape* is the same text with any numbers in place of its own. A shape is believed if a sure anchor, or
+//! two kinds of line, show it. Every other line then loses the longest shape that it begins with. The words in a prefix,
+//! apart from levels and dates, name its *stream*, which keeps the output of parallel commands apart.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::anchors::{self, Anchor};
+use crate::time::Time;
+
+/// The oldest shape is forgotten to make room for one more.
+const MAX_SHAPES: usize = 256;
+/// How many kinds of line must show a shape that looks like the start of an indented or signed line.
+const KINDS_FOR_ODD_SHAPE: usize = 3;
+/// Words that change from line to line of one command's output.
+const CHANGING_WORDS: &str = "stdout stderr out err info error warn warning debug trace notice fatal verbose \
+    mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec am pm utc gmt";
+const HEX_ID: &str = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,}";
+
+pub struct Line<'a> {
+    pub time: Option<Time>,
+    pub stream: &'a str,
+    pub text: &'a str,
+}
+
+#[derive(Default)]
+pub struct Prefixes {
+    shapes: Vec<Regex>,
+    /// Of the last line that had text: its prefix, and the stream that this names.
+    last_prefix: String,
+    last_stream: String,
+}
+
+struct Candidate<'a> {
+    example: &'a str,
+    anchors: BTreeSet<Anchor<'a>>,
+}
+
+impl Prefixes {
+    pub fn learn(&mut self, lines: &[&str]) {
+        let mut candidates = BTreeMap::<String, Candidate>::new();
+        for (prefix, anchor) in lines.iter().filter_map(|line| anchors::find(line)) {
+            // Indentation is no prefix, and what precedes a carriage return was overwritten.
+            let prefix = if prefix.trim().is_empty() { "" } else { prefix };
+            if self.length_in(prefix) != Some(prefix.len()) && !prefix.contains('\r') {
+                let new = Candidate { example: prefix, anchors: BTreeSet::new() };
+                candidates.entry(shape_of(prefix)).or_insert(new).anchors.insert(anchor);
+            }
+        }
+        let mut candidates: Vec<(String, Candidate)> = candidates.into_iter().take(MAX_SHAPES).collect();
+        candidates.sort_by_key(|(_, candidate)| candidate.example.len());
+        for (pattern, candidate) in candidates {
+            let Ok(shape) = Regex::new(&pattern) else { continue };
+            if self.is_believable(&candidate, &shape, lines) {
+                if self.shapes.len() == MAX_SHAPES {
+                    self.shapes.remove(0);
+                }
+                self.shapes.push(shape);
+            }
+        }
+    }
+
+    fn is_believable(&self, Candidate { example, anchors }: &Candidate, shape: &Regex, lines: &[&str]) -> bool {
+        // A provisioner can run Terraform itself, and a listing or an error can quote anything.
+        if example.contains("-exec): ") {
+            return false;
+        }
+        if let Some(rest) = self.length_in(example).map(|known| &example[known..]) {
+            if rest.trim().is_empty() || rest.trim_start().starts_with('│') {
+                return false;
+            }
+            if ["  ", "+ ", "- ", "~ ", "! "].iter().any(|start| rest.starts_with(start)) {
+                return anchors.len() >= KINDS_FOR_ODD_SHAPE;
+            }
+        }
+        let is_blank_behind_it = |line: &&str| shape.find(line).is_some_and(|found| found.end() == line.len());
+        example.is_empty()
+            || anchors.contains(&Anchor::Sure)
+            || anchors.len() > 1
+            || (time_in(example).is_some() && stream_of(example).is_empty())
+            || lines.iter().any(is_blank_behind_it)
+    }
+
+    /// The length of the longest known shape that the line begins with.
+    fn length_in(&self, line: &str) -> Option<usize> {
+        self.shapes.iter().filter_map(|shape| shape.find(line)).map(|found| found.end()).max()
+    }
+
+    pub fn split<'a>(&'a mut self, line: &'a str) -> Line<'a> {
+        let (prefix, mut text) = line.split_at(self.length_in(line).unwrap_or(0));
+        // CDKTF names the stack on the first line of each write, and indents the others by as much.
+        let missing = self.last_prefix.chars().count().saturating_sub(prefix.chars().count());
+        let is_padded = missing > 0 && text.bytes().take(missing).all(|byte| byte == b' ');
+        if is_padded && self.last_prefix != prefix && stream_of(prefix).is_empty() && !self.last_stream.is_empty() {
+            text = text.get(missing..).unwrap_or_default();
+        } else if self.last_prefix != prefix {
+            self.last_stream = stream_of(prefix);
+            prefix.clone_into(&mut self.last_prefix);
+        }
+        Line { time: time_in(prefix), stream: &self.last_stream, text: text.rsplit('\r').next().unwrap_or_default() }
+    }
+}
+
+/// As a regular expression. Columns are padded, and a blank line can lose the spaces at the end of its prefix.
+fn shape_of(prefix: &str) -> String {
+    static PART: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r"(?s)(?<id>{HEX_ID})|(?<number>[0-9]+(?:\.[0-9]+)?)|(?<gap> +)|."))
+            .expect("a valid pattern")
+    });
+    let (mut pattern, body) = (String::from("^"), prefix.trim_end_matches(' '));
+    for part in PART.captures_iter(body) {
+        pattern += &if part.name("id").is_some() {
+            format!("(?:{HEX_ID})")
+        } else if part.name("number").is_some() {
+            r" *[0-9]+(?:\.[0-9]+)?".to_owned()
+        } else if part.name("gap").is_some() {
+            " *".to_owned()
+        } else {
+            regex::escape(&part[0])
+        };
+    }
+    match prefix.len() - body.len() {
+        0 => pattern,
+        spaces => format!("{pattern}(?: {{1,{spaces}}}|$)"),
+    }
+}
+
+fn stream_of(prefix: &str) -> String {
+    static NOT_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let words = CHANGING_WORDS.replace(' ', "|");
+        // Such as a date, a duration, or GitLab's `01O` and `01E`.
+        let figures = "[0-9][0-9./_-]*(?:(?:UTC|[a-z]{1,2})[0-9./_-]+)*[a-z]{0,2}";
+        Regex::new(&format!("(?i)^(?:{words}|{figures}|{HEX_ID}|[._/-]*)$")).expect("a valid pattern")
+    });
+    let words = prefix.split(|c: char| !c.is_ascii_alphanumeric() && !"./_-".contains(c));
+    words.filter(|word| !word.is_empty() && !NOT_A_NAME.is_match(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// The first date with a time of day. Terragrunt puts the zone's name between the two.
+pub fn time_in(text: &str) -> Option<Time> {
+    static STAMP: LazyLock<Regex> = LazyLock::new(|| {
+        let stamp = r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}(?:T| |UTC)[0-9:]{8}(?:\.[0-9]+)?(?:Z|[+-][0-9:]{4,5})?";
+        Regex::new(stamp).expect("a valid pattern")
+    });
+    Time::parse(&STAMP.find(text)?.as_str().replace("UTC", "T"))
+}

@@ -1,0 +1,324 @@
+//! Rebuilds a resource's values before and after from the `~ name = a -> b` lines of a human plan.
+//!
+//! A listing is a tree of entries. An entry has a sign, perhaps a name, and one value, or two with an arrow between
+//! them. A value is a literal, a heredoc, or a bracket that holds more entries, so it has a left and a right side of its
+//! own. Unchanged lines are read too: `name = "DB_PASSWORD"` is what shows the value beside it to be a secret.
+
+use crate::evidence::Delta;
+use crate::terraform::{List, Map, Path, Value, take_quoted};
+
+const UNKNOWN: &str = "(known after apply)";
+const SENSITIVE_BLOCK: &str = "# At least one attribute in this block";
+const COMMENTS: [&str; 3] =
+    [" # forces replacement", " # whitespace changes", " # whitespace changes force replacement"];
+/// A heredoc's text starts this far to the right of its attribute's name.
+const HEREDOC_INDENT: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sign {
+    Same,
+    Added,
+    Removed,
+    Changed,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Syntax,
+    HeredocText,
+    /// A heredoc's line whose indentation was lost, so that its sign cannot be told from its text.
+    GarbledHeredocText,
+}
+
+pub struct ListedLine {
+    pub sign: Sign,
+    pub text: String,
+    role: Role,
+}
+
+impl ListedLine {
+    pub fn new(raw: &str) -> Self {
+        let (sign, mut text) = split_sign(raw);
+        text = text.trim_end();
+        for comment in COMMENTS {
+            text = text.trim_end_matches(comment);
+        }
+        Self { sign, text: text.trim_end_matches(',').to_owned(), role: Role::Syntax }
+    }
+
+    pub fn in_heredoc(raw: &str, attribute_column: usize) -> Self {
+        let (margin, text) = raw.split_at_checked(attribute_column + HEREDOC_INDENT).unwrap_or((raw, ""));
+        let (sign, role) = match margin.trim() {
+            "" => (Sign::Same, Role::HeredocText),
+            "+" => (Sign::Added, Role::HeredocText),
+            "-" => (Sign::Removed, Role::HeredocText),
+            _ => (Sign::Same, Role::GarbledHeredocText),
+        };
+        Self { sign, text: text.to_owned(), role }
+    }
+
+    /// Where the text starts, after any sign.
+    pub fn column_of(raw: &str) -> usize {
+        raw.len() - split_sign(raw).1.len()
+    }
+
+    pub fn closes_bracket(&self) -> bool {
+        self.text.starts_with([')', '}', ']'])
+    }
+
+    pub fn opens_bracket(&self) -> bool {
+        !self.text.starts_with('#') && self.text.ends_with(['(', '{', '['])
+    }
+
+    pub fn opens_heredoc(&self) -> bool {
+        is_heredoc_start(self.text.rsplit(' ').next().unwrap_or_default())
+    }
+}
+
+/// Atlantis writes `!` for `~`.
+fn split_sign(raw: &str) -> (Sign, &str) {
+    let line = raw.trim_start();
+    match line.split_once(' ') {
+        Some(("+", rest)) => (Sign::Added, rest.trim_start()),
+        Some(("-", rest)) => (Sign::Removed, rest.trim_start()),
+        Some(("~" | "!" | "-/+" | "+/-" | "." | "<=", rest)) => (Sign::Changed, rest.trim_start()),
+        _ => (Sign::Same, line),
+    }
+}
+
+fn is_heredoc_start(word: &str) -> bool {
+    matches!(word, "<<-EOT" | "<<EOT" | "<<~EOT")
+}
+
+/// One side of an entry.
+#[derive(Clone)]
+enum Side {
+    Absent,
+    Known(Value),
+    KnownAfterApply,
+    Hidden,
+}
+
+#[derive(Clone)]
+struct Sides {
+    before: Side,
+    after: Side,
+}
+
+impl Sides {
+    fn both(side: Side) -> Self {
+        Self { before: side.clone(), after: side }
+    }
+
+    fn known(before: Value, after: Value) -> Self {
+        Self { before: Side::Known(before), after: Side::Known(after) }
+    }
+}
+
+/// `lines` are those after the one that opens the resource, up to and including the one that closes it.
+pub fn read_into(delta: &mut Delta, lines: &[ListedLine]) {
+    let mut parser = Parser { lines: lines.iter(), delta };
+    let (before, after, _) = parser.entries(&Path::default(), Sign::Changed);
+    delta.before = Value::Map(before);
+    delta.after = Value::Map(after);
+    // A block that is removed and added again names its attributes twice.
+    delta.hidden.sort_unstable();
+    delta.hidden.dedup();
+    let unknown = &delta.unknown;
+    delta.hidden.retain(|path| !unknown.iter().any(|unknown| unknown.covers(path)));
+}
+
+/// Each method that reads a value also returns what is left of the line on which the value ends.
+struct Parser<'a> {
+    lines: std::slice::Iter<'a, ListedLine>,
+    delta: &'a mut Delta,
+}
+
+impl<'a> Parser<'a> {
+    /// The entries of a map or a block, up to its closing brace.
+    fn entries(&mut self, path: &Path, sign: Sign) -> (Map, Map, &'a str) {
+        let (mut before, mut after) = (Map::new(), Map::new());
+        while let Some(line) = self.lines.next() {
+            if line.closes_bracket() {
+                return (before, after, &line.text[1..]);
+            }
+            if line.text.starts_with(SENSITIVE_BLOCK) && sign != Sign::Same {
+                self.delta.hidden.push(path.clone());
+            }
+            if line.text.starts_with('#') {
+                continue;
+            }
+            if let Some((name, text)) = split_name(&line.text) {
+                let sides = self.entry(&path.key(&name), line.sign, text);
+                for (map, side) in [(&mut before, sides.before), (&mut after, sides.after)] {
+                    match side {
+                        Side::Known(value) => drop(map.insert(name.clone(), value)),
+                        // A top-level attribute is never absent, only null.
+                        Side::Absent if path.is_empty() => drop(map.insert(name.clone(), Value::Null)),
+                        _ => {}
+                    }
+                }
+            } else if let Some((name, rest)) = line.text.split_once(' ') {
+                self.block(&path.key(name), line.sign, rest, [&mut before, &mut after]);
+            }
+        }
+        (before, after, "")
+    }
+
+    /// A block has no `=`, and its siblings repeat its name.
+    fn block(&mut self, path: &Path, sign: Sign, text: &'a str, [before, after]: [&mut Map; 2]) {
+        if text.ends_with(UNKNOWN) {
+            self.delta.unknown.push(path.clone());
+            return;
+        }
+        let Some(opening) = text.rfind('{') else { return };
+        let name = path.keys().next_back().unwrap_or_default();
+        let siblings = after.get(name).map_or(0, |blocks| blocks.items().len());
+        let sides = self.entry(&path.index(siblings), sign, &text[opening..]);
+        for (map, side) in [(before, sides.before), (after, sides.after)] {
+            let blocks = map.entry(name.to_owned()).or_insert(Value::List(List::new()));
+            if let (Value::List(blocks), Side::Known(block @ Value::Map(_))) = (blocks, side) {
+                blocks.to_mut().push(block);
+            }
+        }
+    }
+
+    /// The members of a list, up to its closing bracket.
+    fn members(&mut self, path: &Path) -> (Sides, &'a str) {
+        let (mut before, mut after, mut elided, mut rest) = (Vec::new(), Vec::new(), 0_usize, "");
+        while let Some(line) = self.lines.next() {
+            if line.closes_bracket() {
+                rest = &line.text[1..];
+                break;
+            }
+            if line.text.starts_with('#') {
+                elided = elided.saturating_add(count_of_hidden_elements(&line.text));
+                continue;
+            }
+            let sides = self.entry(&path.index(after.len()), line.sign, &line.text);
+            if line.sign == Sign::Same && matches!(sides.before, Side::Hidden) {
+                elided = elided.saturating_add(1);
+            }
+            for (list, side) in [(&mut before, sides.before), (&mut after, sides.after)] {
+                if let Side::Known(member) = side {
+                    list.push(member);
+                }
+            }
+        }
+        self.delta.elided.push((path.clone(), elided));
+        (Sides::known(Value::List(before.into()), Value::List(after.into())), rest)
+    }
+
+    fn entry(&mut self, path: &Path, sign: Sign, text: &'a str) -> Sides {
+        let (mut sides, rest) = self.value(path, sign, text);
+        if let Some(second) = rest.trim_start().strip_prefix("-> ") {
+            sides.after = self.value(path, sign, second).0.after;
+        }
+        match sign {
+            Sign::Added => sides.before = Side::Absent,
+            Sign::Removed if !matches!(sides.after, Side::KnownAfterApply) => sides.after = Side::Absent,
+            _ => {}
+        }
+        let is_hidden = matches!(sides.before, Side::Hidden) || matches!(sides.after, Side::Hidden);
+        let is_unknown = matches!(sides.after, Side::KnownAfterApply);
+        if is_unknown {
+            self.delta.unknown.push(path.clone());
+        } else if is_hidden && sign != Sign::Same {
+            self.delta.hidden.push(path.clone());
+        }
+        // With one side alone, a change would read as a removal or an addition.
+        if is_hidden || is_unknown { Sides::both(Side::Hidden) } else { sides }
+    }
+
+    fn value(&mut self, path: &Path, sign: Sign, text: &'a str) -> (Sides, &'a str) {
+        match text {
+            "{" => {
+                let (before, after, rest) = self.entries(path, sign);
+                (Sides::known(Value::Map(before), Value::Map(after)), rest)
+            }
+            "[" => self.members(path),
+            "jsonencode(" => self.document(path),
+            _ if is_heredoc_start(text) => self.heredoc(),
+            _ => {
+                let (literal, rest) = split_literal(text);
+                if let Some(empty) = literal.strip_prefix("jsonencode(").and_then(|inner| inner.strip_suffix(')')) {
+                    return (Sides::both(Side::Known(empty.into())), rest);
+                }
+                (Sides::both(read_literal(literal)), rest)
+            }
+        }
+    }
+
+    /// The one entry inside `jsonencode( ... )`. It stays a structure, because parts of it may be left out.
+    fn document(&mut self, path: &Path) -> (Sides, &'a str) {
+        self.delta.encoded.push(path.clone());
+        let mut sides = Sides::both(Side::Hidden);
+        while let Some(line) = self.lines.next() {
+            if line.closes_bracket() {
+                return (sides, &line.text[1..]);
+            }
+            if !line.text.starts_with('#') {
+                sides = self.entry(path, line.sign, &line.text);
+            }
+        }
+        (sides, "")
+    }
+
+    fn heredoc(&mut self) -> (Sides, &'a str) {
+        let (mut before, mut after, mut is_garbled, mut rest) = (String::new(), String::new(), false, "");
+        for line in self.lines.by_ref() {
+            if line.role == Role::Syntax {
+                rest = line.text.strip_prefix("EOT").unwrap_or_default();
+                break;
+            }
+            is_garbled |= line.role == Role::GarbledHeredocText;
+            if line.sign != Sign::Added {
+                before.extend([&line.text, "\n"]);
+            }
+            if line.sign != Sign::Removed {
+                after.extend([&line.text, "\n"]);
+            }
+        }
+        if is_garbled {
+            return (Sides::both(Side::Hidden), rest);
+        }
+        (Sides::known(Value::String(before), Value::String(after)), rest)
+    }
+}
+
+/// Reads `# (3 unchanged elements hidden)`.
+fn count_of_hidden_elements(comment: &str) -> usize {
+    let count = comment.strip_prefix("# (").and_then(|rest| rest.split_once(" unchanged element"));
+    count.and_then(|(digits, _)| digits.parse().ok()).unwrap_or(0)
+}
+
+/// Splits `name = value`.
+fn split_name(text: &str) -> Option<(String, &str)> {
+    let mut rest = text;
+    let name = match take_quoted(&mut rest) {
+        Some(quoted) => quoted,
+        None => {
+            let (bare, after) = text.split_once(' ')?;
+            rest = after;
+            bare.to_owned()
+        }
+    };
+    Some((name, rest.trim_start().strip_prefix("= ")?.trim_start()))
+}
+
+/// Splits before the arrow in `a -> b`, where `a` may be a string with an arrow of its own.
+fn split_literal(text: &str) -> (&str, &str) {
+    let mut after_string = text;
+    take_quoted(&mut after_string);
+    let start = text.len() - after_string.len();
+    text.split_at(after_string.find(" -> ").map_or(text.len(), |arrow| start + arrow))
+}
+
+/// Strings are quoted as Go does it, which differs from JSON only in rare escapes; those values stay unread.
+fn read_literal(text: &str) -> Side {
+    match serde_json::from_str::<Value>(text) {
+        Ok(value) if !value.is_container() || value.is_empty() => Side::Known(value),
+        _ if text == UNKNOWN => Side::KnownAfterApply,
+        _ => Side::Hidden,
+    }
+}

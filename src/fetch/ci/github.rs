@@ -1,0 +1,177 @@
+//! GitHub Actions, and Gitea, which serves most of the same paths.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::http::Api;
+use super::repository::Repository;
+use super::system::{CiSystem, Job, LONGEST_WAIT, SCHEDULE, commit_at, listed, number_of, text_at, time_of};
+use crate::evidence::Provenance;
+use crate::spans::{TimeSpan, merged};
+use crate::store::Store;
+use crate::terraform::Value;
+use crate::time::{SECOND, Time};
+
+/// A list with a filter ends here, however many runs fit.
+const MAX_FILTERED: u64 = 1000;
+/// Gitea calls the size of a page `limit`.
+const PAGE_SIZE: &str = "per_page=100&limit=100";
+
+pub struct GitHub<'a> {
+    api: &'a Api,
+    root: String,
+    /// Notes for which times each run's jobs were visited, so that a fetch which stopped at its budget gets further next time.
+    memory: Option<&'a Store>,
+}
+
+impl<'a> GitHub<'a> {
+    pub fn new(api: &'a Api, repository: &Repository, memory: Option<&'a Store>) -> Self {
+        Self { api, root: format!("repos/{}", repository.path), memory }
+    }
+
+    /// Visits the pages of a list until it ends, or `visit` returns false. It is given the new entries, and their total.
+    fn each_page(&self, path: &str, field: &str, mut visit: impl FnMut(&[&Value], u64) -> Result<bool>) -> Result<()> {
+        let mut seen = BTreeSet::new();
+        for number in 1.. {
+            let page = self.api.json(&format!("{}/{path}&{PAGE_SIZE}&page={number}", self.root))?;
+            let total = self.api.required(number_of(&page, "total_count"))?;
+            let entries: Vec<&Value> =
+                page.items_of(field).iter().filter(|entry| seen.insert(number_of(entry, "id"))).collect();
+            if entries.is_empty() || !visit(&entries, total)? || seen.len() as u64 >= total {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn jobs_of(&self, run: &Value, wanted: &[TimeSpan], visit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()> {
+        let (Some(id), span) = (number_of(run, "id"), span_of(run)) else { return Ok(()) };
+        let note = format!("{}/{}/actions/runs/{id} until {}", self.api.base(), self.root, span.to);
+        let needed = merged(wanted.iter().map(|other| other.within(span)).collect());
+        let mark = self.memory.filter(|_| !needed.is_empty()).map(|store| store.mark_of(&note)).transpose()?.flatten();
+        let visited: Vec<TimeSpan> = mark.and_then(|mark| serde_json::from_str(&mark).ok()).unwrap_or_default();
+        if needed.iter().all(|span| span.without(&visited).is_empty()) {
+            return Ok(());
+        }
+        self.each_page(&format!("actions/runs/{id}/jobs?filter=all"), "jobs", |jobs, _| {
+            for job in jobs.iter().filter_map(|job| job_of(job, run, id)).filter(|job| job.is_during(wanted)) {
+                visit(job)?;
+            }
+            Ok(true)
+        })?;
+        match self.memory.filter(|_| run.text_of("status") == Some("completed")) {
+            Some(store) => store.mark_seen(&note, &serde_json::to_string(&merged([visited, needed].concat()))?),
+            None => Ok(()),
+        }
+    }
+
+    /// Those who approved a deployment of the run or, if it needed none, the pull request that was merged as its commit.
+    fn approvers(&self, job: &Job) -> Result<Option<String>> {
+        let reviews = self.api.optional_json(&format!("{}/actions/runs/{}/approvals", self.root, job.run))?;
+        let approved = reviews.items().iter().filter(|review| review.text_of("state") == Some("approved"));
+        let names = listed(approved.filter_map(|review| text_at(review, &["user", "login"])).collect());
+        let (None, Some(commit)) = (&names, &job.provenance.commit) else { return Ok(names) };
+        let pulls = self.api.optional_json(&format!("{}/commits/{commit}/pulls", self.root))?;
+        let is_merged_as_it =
+            |pull: &&Value| pull.text_of("merge_commit_sha") == Some(commit) && time_of(pull, "merged_at").is_some();
+        let Some(number) = pulls.items().iter().find(is_merged_as_it).and_then(|pull| number_of(pull, "number")) else {
+            return Ok(None);
+        };
+        let mut verdicts = BTreeMap::new();
+        for review in
+            self.api.optional_json(&format!("{}/pulls/{number}/reviews?{PAGE_SIZE}", self.root))?.items().iter()
+        {
+            // A comment leaves a reviewer's verdict as it was, and one given afterwards approved nothing.
+            let counts = review.text_of("state") != Some("COMMENTED")
+                && time_of(review, "submitted_at").is_some_and(|time| time <= job.started);
+            if let Some(name) = text_at(review, &["user", "login"]).filter(|_| counts) {
+                verdicts.insert(name, review.text_of("state") == Some("APPROVED"));
+            }
+        }
+        Ok(listed(verdicts.into_iter().filter(|(_, has_approved)| *has_approved).map(|(name, _)| name).collect()))
+    }
+}
+
+impl CiSystem for GitHub<'_> {
+    fn each_job(&self, wanted: &[TimeSpan], visit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()> {
+        let mut ranges =
+            merged(wanted.iter().map(|span| TimeSpan { from: span.from - LONGEST_WAIT, ..*span }).collect());
+        let earliest = ranges.first().map(|range| range.from);
+        while let Some(range) = ranges.pop() {
+            let created = format!("{}..{}", range.from.whole_seconds(), (range.to - 1).whole_seconds());
+            let mut is_filtered = true;
+            self.each_page(&format!("actions/runs?created={created}"), "workflow_runs", |runs, total| {
+                // Gitea ignores the filter, so its one list has every run.
+                is_filtered &= runs.iter().all(|run| {
+                    time_of(run, "created_at").is_some_and(|time| range.overlaps(TimeSpan::holding(time, time)))
+                });
+                if is_filtered && total > MAX_FILTERED && range.to - range.from > 2 * SECOND {
+                    let middle = (range.from + (range.to - range.from) / 2).whole_seconds();
+                    ranges.extend([TimeSpan { to: middle, ..range }, TimeSpan { from: middle, ..range }]);
+                    return Ok(false);
+                }
+                for run in runs {
+                    self.jobs_of(run, wanted, visit)?;
+                }
+                Ok(is_filtered || runs.iter().any(|run| start_of(run).is_none_or(|start| Some(start) >= earliest)))
+            })?;
+            if !is_filtered {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn log_path(&self, job: &Job) -> String {
+        format!("{}/actions/jobs/{}/logs", self.root, job.id)
+    }
+
+    fn full_provenance(&self, job: &Job) -> Result<Provenance> {
+        let mut provenance = job.provenance.clone();
+        if let Some(attempt) = job.attempt.filter(|_| provenance.triggered_by.is_none()) {
+            let run = self.api.optional_json(&format!("{}/actions/runs/{}/attempts/{attempt}", self.root, job.run))?;
+            provenance.triggered_by = starter_of(&run);
+        }
+        provenance.approved_by = self.approvers(job)?;
+        Ok(provenance)
+    }
+}
+
+fn start_of(run: &Value) -> Option<Time> {
+    time_of(run, "created_at").or(time_of(run, "started_at"))
+}
+
+fn span_of(run: &Value) -> TimeSpan {
+    let end = time_of(run, "updated_at")
+        .or(time_of(run, "completed_at"))
+        .filter(|_| run.text_of("status") == Some("completed"));
+    TimeSpan::holding(start_of(run).unwrap_or(Time(0)), end.unwrap_or_else(Time::now))
+}
+
+fn starter_of(run: &Value) -> Option<String> {
+    let is_first_attempt = number_of(run, "run_attempt").is_none_or(|attempt| attempt <= 1);
+    if run.text_of("event") == Some(SCHEDULE) && is_first_attempt {
+        return Some(SCHEDULE.into());
+    }
+    ["triggering_actor", "trigger_actor", "actor"].into_iter().find_map(|field| text_at(run, &[field, "login"]))
+}
+
+/// `None` for a job that never ran.
+fn job_of(job: &Value, run: &Value, run_id: u64) -> Option<Job> {
+    let has_ended = job.text_of("status") == Some("completed");
+    if job.text_of("conclusion") == Some("skipped") || (!has_ended && job.text_of("status") != Some("in_progress")) {
+        return None;
+    }
+    let (started, attempt) = (time_of(job, "started_at")?, number_of(job, "run_attempt"));
+    // A run tells of its last attempt, which somebody else may have started.
+    let is_last_attempt = attempt.zip(number_of(run, "run_attempt")).is_none_or(|(own, last)| own >= last);
+    let provenance = Provenance {
+        commit: commit_at(run, &["head_sha"]),
+        pipeline: run.text_of("html_url").and_then(Provenance::public_url),
+        triggered_by: starter_of(run).filter(|_| is_last_attempt),
+        approved_by: None,
+    };
+    let ended = has_ended.then(|| time_of(job, "completed_at").unwrap_or(started));
+    Some(Job { id: number_of(job, "id")?, started, ended, provenance, run: run_id, attempt })
+}

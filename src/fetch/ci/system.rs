@@ -1,0 +1,69 @@
+//! What is asked of any CI system.
+
+use anyhow::Result;
+
+use crate::evidence::Provenance;
+use crate::spans::TimeSpan;
+use crate::terraform::Value;
+use crate::time::{DAY, Time};
+
+/// A job is looked for among the runs that were created up to this long before it. It can wait for an approval.
+pub const LONGEST_WAIT: i64 = 3 * DAY;
+/// A scheduled run is listed under whoever last edited its schedule, who did not start it.
+pub const SCHEDULE: &str = "schedule";
+
+pub struct Job {
+    pub id: u64,
+    pub started: Time,
+    /// `None` while it runs.
+    pub ended: Option<Time>,
+    /// As far as the list of jobs gives it.
+    pub provenance: Provenance,
+    /// The workflow run that it is part of, and which attempt at that.
+    pub run: u64,
+    pub attempt: Option<u64>,
+}
+
+impl Job {
+    pub fn is_during(&self, wanted: &[TimeSpan]) -> bool {
+        let span = TimeSpan::holding(self.started, self.ended.unwrap_or_else(Time::now));
+        wanted.iter().any(|other| other.overlaps(span))
+    }
+}
+
+pub trait CiSystem {
+    /// Visits each job that ran at one of the wanted times, which are in order. The newest come first.
+    fn each_job(&self, wanted: &[TimeSpan], visit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()>;
+
+    fn log_path(&self, job: &Job) -> String;
+
+    /// With the parts that take further requests.
+    fn full_provenance(&self, job: &Job) -> Result<Provenance>;
+}
+
+pub fn number_of(record: &Value, field: &str) -> Option<u64> {
+    record.get(field)?.scalar_text()?.parse().ok()
+}
+
+/// Gitea gives the start of 1970, or of the year 1, for a time that is not set.
+pub fn time_of(record: &Value, field: &str) -> Option<Time> {
+    Time::parse(record.text_of(field)?).filter(|time| time.0 > DAY)
+}
+
+/// The text at the end of a path of fields.
+pub fn text_at(record: &Value, fields: &[&str]) -> Option<String> {
+    let value = fields.iter().try_fold(record, |value, field| value.get(field))?;
+    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// It goes into a request's path, so it must be nothing else.
+pub fn commit_at(record: &Value, fields: &[&str]) -> Option<String> {
+    text_at(record, fields).filter(|commit| commit.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+/// Each of the names once, if there are any.
+pub fn listed(mut names: Vec<String>) -> Option<String> {
+    names.sort_unstable();
+    names.dedup();
+    (!names.is_empty()).then(|| names.join(", "))
+}

@@ -1,0 +1,232 @@
+//! LookupEvents and GetCallerIdentity, the only two requests that are made.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{Region, SdkConfig};
+use aws_sdk_cloudtrail::config::ProvideCredentials;
+use aws_sdk_cloudtrail::config::retry::RetryConfig;
+use aws_sdk_cloudtrail::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_cloudtrail::operation::lookup_events::{LookupEventsError, LookupEventsOutput};
+use aws_sdk_cloudtrail::primitives::DateTime;
+use aws_sdk_cloudtrail::types::{LookupAttribute, LookupAttributeKey};
+use tokio::runtime::Runtime;
+
+use crate::evidence::{Event, read_records};
+use crate::source::{Network, SourceSpec, aws_config, cause_of, is_aws_endpoint, variable};
+use crate::spans::TimeSpan;
+use crate::store::ObstacleKind;
+use crate::text::count;
+use crate::time::{SECOND, Time};
+
+/// An account may make two requests a second in a region, and shares those among all its tools.
+const BETWEEN_REQUESTS: Duration = Duration::from_millis(520);
+const EVENTS_PER_PAGE: i32 = 50;
+/// The wait doubles from a second, so the last attempt comes about a minute after the first.
+const ATTEMPTS_WHEN_THROTTLED: u32 = 7;
+const ATTEMPTS_AFTER_A_FAULT: u32 = 3;
+
+/// Why no more can be fetched.
+#[derive(Clone)]
+pub struct Stop {
+    pub kind: ObstacleKind,
+    pub detail: String,
+}
+
+impl Stop {
+    fn failed(detail: impl Into<String>) -> Self {
+        Self { kind: ObstacleKind::Failed, detail: detail.into() }
+    }
+}
+
+/// Keeps all requests within the rate and the budget.
+pub struct Pace {
+    pub spent: u32,
+    budget: u32,
+    last: Option<Instant>,
+}
+
+impl Pace {
+    pub fn new(budget: u32) -> Self {
+        Self { spent: 0, budget, last: None }
+    }
+
+    fn wait_for_turn(&mut self) -> Result<(), Stop> {
+        if self.spent >= self.budget {
+            return Err(Stop { kind: ObstacleKind::Budget, detail: count(self.budget as usize, "request") });
+        }
+        sleep(self.last.map_or(Duration::ZERO, |last| BETWEEN_REQUESTS.saturating_sub(last.elapsed())));
+        self.spent += 1;
+        self.last = Some(Instant::now());
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Filter<'a> {
+    Writes,
+    Resource(&'a str),
+}
+
+#[derive(Default)]
+pub struct Answer {
+    pub events: Vec<Event>,
+    /// The time of the last record, write or not.
+    pub oldest: Option<Time>,
+    pub is_whole: bool,
+    pub stop: Option<Stop>,
+}
+
+pub struct Client {
+    config: SdkConfig,
+    endpoint: Option<String>,
+    runtime: Runtime,
+}
+
+impl Client {
+    pub fn new(access: &SourceSpec, network: Network) -> std::io::Result<Self> {
+        let endpoint = access.endpoint.clone().or_else(|| variable("AWS_ENDPOINT_URL_CLOUDTRAIL"));
+        // A server that stands in for CloudTrail is asked who the caller is too, unless another one is named for that.
+        let has_own_sts = ["AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"].into_iter().any(|name| variable(name).is_some());
+        let for_sts = endpoint.clone().filter(|endpoint| !has_own_sts && !is_aws_endpoint(endpoint));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let config = runtime.block_on(aws_config(&SourceSpec { endpoint: for_sts, ..access.clone() }, None));
+        // A page of a busy account can take several seconds.
+        let timeouts =
+            TimeoutConfig::builder().connect_timeout(network.timeout).operation_timeout(3 * network.timeout).build();
+        let config = config.into_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
+        Ok(Self { config, endpoint, runtime })
+    }
+
+    pub fn default_region(&self) -> String {
+        self.config.region().map(ToString::to_string).unwrap_or_default()
+    }
+
+    pub fn access_key_id(&self) -> Result<String, Stop> {
+        let found =
+            self.config.credentials_provider().map(|provider| self.runtime.block_on(provider.provide_credentials()));
+        let cause = match found {
+            Some(Ok(credentials)) => return Ok(credentials.access_key_id().to_owned()),
+            Some(Err(error)) => cause_of(&error).0,
+            None => "none are set".into(),
+        };
+        Err(Stop::failed(format!(
+            "there are no usable AWS credentials ({cause}); set AWS_PROFILE, or run `aws sso login`"
+        )))
+    }
+
+    /// The account of the credentials, or why STS did not say.
+    pub fn account(&self, region: &str) -> Result<String, String> {
+        let config = aws_sdk_sts::config::Builder::from(&self.config).region(Region::new(region.to_owned())).build();
+        match self.runtime.block_on(aws_sdk_sts::Client::from_conf(config).get_caller_identity().send()) {
+            Ok(identity) => identity.account.ok_or_else(|| "its answer has no account".into()),
+            Err(error) => Err(error.code().map_or_else(|| cause_of(&error).0, str::to_owned)),
+        }
+    }
+
+    /// It reads past `pages` until it has left the newest second, since a later look-up can only go on from a whole one.
+    pub fn look_up(&self, region: &str, span: TimeSpan, filter: Filter, pages: u32, pace: &mut Pace) -> Answer {
+        let mut config = aws_sdk_cloudtrail::config::Builder::from(&self.config).region(Region::new(region.to_owned()));
+        if let Some(endpoint) = &self.endpoint {
+            config = config.endpoint_url(endpoint);
+        }
+        let client = aws_sdk_cloudtrail::Client::from_conf(config.build());
+        let (mut answer, mut token) = (Answer::default(), None);
+        for page in 1.. {
+            let read = self.page(&client, span, filter, token.clone(), pace).and_then(|output| {
+                answer.add(&output)?;
+                Ok(output.next_token.filter(|next| !next.is_empty()))
+            });
+            match read {
+                Ok(None) => answer.is_whole = true,
+                Ok(next) if next == token => answer.stop = Some(Stop::failed("the server sent the same page twice")),
+                Ok(next) => token = next,
+                Err(stop) => answer.stop = Some(stop),
+            }
+            let can_go_on_later =
+                filter != Filter::Writes || answer.oldest.is_some_and(|oldest| oldest + SECOND < span.to);
+            if answer.is_whole || answer.stop.is_some() || (page >= pages && can_go_on_later) {
+                break;
+            }
+        }
+        answer
+    }
+
+    fn page(
+        &self,
+        client: &aws_sdk_cloudtrail::Client,
+        span: TimeSpan,
+        filter: Filter,
+        token: Option<String>,
+        pace: &mut Pace,
+    ) -> Result<LookupEventsOutput, Stop> {
+        let (key, value) = match filter {
+            Filter::Writes => (LookupAttributeKey::ReadOnly, "false"),
+            Filter::Resource(name) => (LookupAttributeKey::ResourceName, name),
+        };
+        let attribute = LookupAttribute::builder().attribute_key(key).attribute_value(value).build();
+        let request = client
+            .lookup_events()
+            .lookup_attributes(attribute.map_err(|error| Stop::failed(error.to_string()))?)
+            .start_time(DateTime::from_millis(span.from.0))
+            .end_time(DateTime::from_millis((span.to - SECOND).0))
+            .max_results(EVENTS_PER_PAGE)
+            .set_next_token(token);
+        let mut attempt = 0;
+        loop {
+            pace.wait_for_turn()?;
+            attempt += 1;
+            let (stop, attempts) = match self.runtime.block_on(request.clone().send()) {
+                Ok(output) => return Ok(output),
+                Err(error) => judge(&error),
+            };
+            if attempt >= attempts {
+                return Err(stop);
+            }
+            if attempts == ATTEMPTS_WHEN_THROTTLED {
+                sleep(Duration::from_secs(1 << (attempt - 1)));
+            }
+        }
+    }
+}
+
+impl Answer {
+    fn add(&mut self, output: &LookupEventsOutput) -> Result<(), Stop> {
+        for found in output.events() {
+            let mut keep = |event: Option<Event>| {
+                self.events.extend(event);
+                true
+            };
+            let record = found.cloud_trail_event().unwrap_or_default();
+            read_records(record.as_bytes(), &mut keep)
+                .map_err(|_| Stop::failed("a record in the answer is damaged"))?;
+            let time = found.event_time().and_then(|time| time.to_millis().ok()).map(Time);
+            self.oldest = time.or(self.events.last().map(|event| event.time)).map(Time::whole_seconds);
+        }
+        Ok(())
+    }
+}
+
+/// What the error means, and how many attempts it is worth.
+fn judge(error: &SdkError<LookupEventsError>) -> (Stop, u32) {
+    let Some(response) = error.raw_response() else {
+        return (Stop::failed(format!("CloudTrail cannot be reached ({})", cause_of(error).0)), ATTEMPTS_AFTER_A_FAULT);
+    };
+    let (status, code) = (response.status().as_u16(), error.code().unwrap_or_default());
+    let answered = format!("the server answered {status} {code}").trim_end().to_owned();
+    match (status, code) {
+        (429, _) | (_, "ThrottlingException" | "Throttling" | "RequestLimitExceeded" | "TooManyRequestsException") => {
+            (Stop::failed("other tools are using all of this account's two requests a second"), ATTEMPTS_WHEN_THROTTLED)
+        }
+        (_, "ExpiredToken" | "ExpiredTokenException") => (Stop::failed("the AWS credentials have expired"), 1),
+        (_, "UnrecognizedClientException" | "InvalidClientTokenId" | "InvalidSignatureException") => {
+            (Stop::failed(format!("the credentials were rejected ({code}), or this region is not enabled")), 1)
+        }
+        (401 | 403, _) | (_, "AccessDeniedException" | "AccessDenied") => {
+            (Stop { kind: ObstacleKind::Denied, detail: String::new() }, 1)
+        }
+        (200 | 500.., _) => (Stop::failed(answered), ATTEMPTS_AFTER_A_FAULT),
+        _ => (Stop::failed(answered), 1),
+    }
+}

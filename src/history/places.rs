@@ -1,0 +1,54 @@
+//! The accounts and regions whose CloudTrail has the calls about a state's resources.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::versions::History;
+use crate::calls::Scope;
+use crate::store::Object;
+
+/// A part is `None` where nothing in the state names it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub account: Option<String>,
+    pub region: Option<String>,
+}
+
+impl History<'_> {
+    /// None for a state with nothing in AWS. An ARN with no account, as a bucket has, is taken to be in each of the state's.
+    pub fn places(&self) -> Result<BTreeSet<Place>> {
+        let mut objects = self.objects(None)?;
+        objects.retain(|object| object.address.is_managed() && object.address.kind().starts_with("aws"));
+        let arns = self.store.arns(self.state.row)?;
+        let mut scopes: Vec<Scope> = arns.iter().filter_map(|arn| Scope::of_arn(arn)).collect();
+        let last = self.previous(self.versions.len());
+        let tells_its_region = |object: &&Object| object.address.kind() == "aws_s3_bucket" || arns.is_empty();
+        for (object, at) in objects.iter().filter(tells_its_region).filter_map(|object| Some((object, last?))) {
+            scopes.extend(self.instance(object, at)?.map(|held| Scope::of(&held.attributes)));
+        }
+        let is_account = |account: &&String| account.bytes().all(|byte| byte.is_ascii_digit()) && !account.is_empty();
+        let mut accounts: BTreeSet<Option<&String>> =
+            scopes.iter().map(|scope| &scope.account).filter(is_account).map(Some).collect();
+        if accounts.is_empty() {
+            accounts.insert(None);
+        }
+        let mut places = BTreeSet::new();
+        for scope in &scopes {
+            let Some(region) = scope.logging_region().filter(|region| is_region(region)) else { continue };
+            let own = accounts.iter().filter(|account| scope.account.is_empty() || **account == Some(&scope.account));
+            places.extend(own.map(|account| Place { account: account.cloned(), region: Some(region.to_owned()) }));
+        }
+        if places.is_empty() && !objects.is_empty() {
+            places.extend(accounts.into_iter().map(|account| Place { account: account.cloned(), region: None }));
+        }
+        Ok(places)
+    }
+}
+
+/// A region's name becomes part of a host's, so text from a state must have that form and no other.
+fn is_region(text: &str) -> bool {
+    let parts: Vec<&str> = text.split('-').collect();
+    let is_word = |part: &&str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase());
+    matches!(&parts[..], [words @ .., number] if words.len() >= 2 && words.iter().all(is_word) && number.parse::<u8>().is_ok())
+}

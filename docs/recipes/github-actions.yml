@@ -1,5 +1,5 @@
 # Needs tfhist.toml in the repository, and three repository variables: TFHIST_GIT (where to install tfhist from),
-# TFHIST_ROLE (a role that reads the states, and reads, writes and lists TFHIST_BUCKET) and TFHIST_BUCKET.
+# TFHIST_ROLE (a role that reads the states and CloudTrail, and reads, writes and lists TFHIST_BUCKET) and TFHIST_BUCKET.
 name: tfhist
 on:
   schedule:
@@ -12,6 +12,8 @@ on:
         description: Why
 concurrency: tfhist
 permissions:
+  actions: read
+  pull-requests: read
   contents: read
   id-token: write
 env:
@@ -38,7 +40,10 @@ jobs:
         id: restore
         # Unlike cp, sync succeeds when there is none yet, and still fails on any other error.
         run: aws s3 sync "s3://$BUCKET" . --exclude '*' --include tfhist.db
-      - run: tfhist ingest
+      - name: Ingest the states and the evidence that tfhist.toml lists
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: tfhist ingest
       - name: Acknowledge
         if: ${{ !cancelled() && steps.restore.outcome == 'success' && inputs.finding }}
         env:

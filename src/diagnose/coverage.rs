@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::diagnosis::Diagnosis;
 use super::trail_coverage::{self, TrailGap};
 use crate::correlate::Run;
-use crate::history::History;
+use crate::history::{History, Place};
 use crate::spans::TimeSpan;
 use crate::store::{Obstacle, ObstacleKind, Store, TrailInterval};
 use crate::terraform::Operation;
@@ -128,7 +128,11 @@ impl Coverage {
             return Ok(());
         }
         let Some((from, last)) = from.zip(last) else { return Ok(()) };
-        for place in history.places()? {
+        let mut places = history.places()?;
+        if places.is_empty() && !was_looked_up {
+            places.insert(Place::default());
+        }
+        for place in places {
             let needed = TimeSpan { from, to: last + 1 };
             self.cloudtrail_gaps.extend(trail_coverage::gaps(
                 &self.cloudtrail_intervals,

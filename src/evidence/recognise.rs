@@ -69,7 +69,8 @@ impl Head {
         let is_json = matches!(opening, (Some(b'{'), Some(b'"')) | (Some(b'['), Some(b'{' | b'"')));
         let text = head.trim_ascii_start();
         let first_line = &text[..memchr::memchr(b'\n', text).unwrap_or(text.len())];
-        let is_event_per_line = memmem::find_iter(first_line, b"\"@message\":").count() == 1;
+        let events_in_first_line = memmem::find_iter(first_line, b"\"@message\":").count();
+        let is_event_per_line = events_in_first_line == 1 || (events_in_first_line > 1 && first_line.starts_with(b"{"));
         // CloudWatch Logs holds each record as a string.
         let has_record = has("eventTime") || has("CloudTrailEvent") || has("eventTime\\");
         let is_message = |record: Value| MESSAGE_FIELDS.iter().any(|field| record.text_of(field).is_some());

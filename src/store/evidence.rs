@@ -8,14 +8,11 @@ use super::columns::from_json;
 use super::content::unpack;
 use super::damage::Damage;
 use super::journal::{Occasion, Subject};
-use super::{Lookup, Sha256, Store};
+use super::{Lookup, Placement, Sha256, Store};
 use crate::delta;
 use crate::evidence::{Piece, Provenance};
 use crate::secrets::Redacted;
-use crate::text::named_enum;
 use crate::time::{Period, Time};
-
-named_enum!(Placement { Attached = "attached", Pending = "pending", Ambiguous = "ambiguous" });
 
 /// What was kept of a CloudTrail file.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

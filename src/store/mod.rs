@@ -42,12 +42,12 @@ pub use damage::is_damage;
 pub use derivations::Derived;
 pub use event_spans::TrailInterval;
 pub use events::EVENTS_PER_PACK;
-pub use evidence::{Attachment, Attribution, EvidenceFile, OF_UNKNOWN_STATE, Placement, StoredPiece, TrailSpan};
+pub use evidence::{Attachment, Attribution, EvidenceFile, OF_UNKNOWN_STATE, StoredPiece, TrailSpan};
 pub use journal::Occasion;
 pub use lookups::{Lookup, Obstacle, ObstacleKind};
 pub use open::{Access, Store};
 pub use record::{
-    ActorBasis, Counts, Departure, Leaving, Lock, Origin, Sha256, State, Status, Version, Writer, current_version,
-    follows_gap, follows_withdrawal, previous_readable,
+    ActorBasis, Counts, Departure, Leaving, Lock, Origin, Placement, Sha256, State, Status, Version, Writer,
+    current_version, follows_gap, follows_withdrawal, previous_readable,
 };
 pub use secrets::Chore;

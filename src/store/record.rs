@@ -95,6 +95,8 @@ pub struct Counts {
     pub noise: usize,
 }
 
+named_enum!(Placement { Attached = "attached", Pending = "pending", Ambiguous = "ambiguous" });
+
 named_enum!(Leaving {
     /// As a lifecycle rule removes it, or a write to a bucket without versioning.
     Expired = "expired",

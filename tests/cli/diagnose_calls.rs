@@ -74,7 +74,7 @@ fn a_trail_of_another_account_covers_nothing() {
     assert_eq!(diagnosis.list("findings"), [] as [Value; 0]);
     assert_eq!(diagnosis["coverage"].column("cloudtrail_intervals", "account"), ["210987654321"]);
     assert_eq!(diagnosis["coverage"].column("cloudtrail_gaps", "account"), ["123456789012"]);
-    story.sandbox().run("diagnose").says("no records of account 123456789012 in us-east-1");
+    story.sandbox().run("diagnose").says("of account 123456789012 in us-east-1 is missing");
 }
 
 /// Each finding as `confidence status attribute caller`, in the order of those words.

@@ -45,7 +45,7 @@ fn a_history_with_no_versions_does_not_pass() {
 fn a_trail_from_another_time_is_no_coverage() {
     let sandbox = licensed();
     sandbox.ok(&format!("evidence add '{}'", fixture("incidents/healthy/evidence/cloudtrail.json").display()));
-    sandbox.run("diagnose").says("It has no records at 2026-03-02").says("Nothing says who changed things");
+    sandbox.run("diagnose").says("The CloudTrail is missing at 2026-03-02").says("Where CloudTrail is missing");
 }
 
 #[test]

@@ -86,8 +86,18 @@ fn every_command_has_examples_in_its_help() {
     let help = sandbox.ok("--help");
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let names = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
-    let names: Vec<&str> =
-        names.filter(|name| *name != "help").chain(["evidence add", "evidence list", "evidence remove"]).collect();
+    let names: Vec<&str> = names
+        .filter(|name| *name != "help")
+        .chain([
+            "evidence add",
+            "evidence fetch",
+            "evidence fetch cloudtrail",
+            "evidence fetch github",
+            "evidence fetch gitlab",
+            "evidence list",
+            "evidence remove",
+        ])
+        .collect();
     assert!(names.len() > 20, "{help}");
     names.iter().for_each(|name| {
         _ = sandbox.run(&format!("{name} --help")).success().says(&format!("tfhist {name}")).says("Examples:")

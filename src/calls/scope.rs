@@ -10,6 +10,11 @@ use crate::terraform::Value;
 /// Services whose resources are in no region.
 const GLOBAL_SERVICES: [&str; 3] = ["iam", "route53", "cloudfront"];
 
+/// Whether a type of resource, such as `aws_iam_role_policy`, is in no region.
+pub fn is_global_type(kind: &str) -> bool {
+    kind.split('_').nth(1).is_some_and(|service| GLOBAL_SERVICES.contains(&service))
+}
+
 /// Where a resource lives. A part that is not known, or that a global resource does not have, is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Scope {

@@ -50,9 +50,9 @@ pub struct Fetcher<'a> {
 
 impl Fetcher<'_> {
     /// Logs come first, since they raise the questions that CloudTrail is asked about first.
-    pub fn configured_logs(&self) -> Result<Vec<Fetched>> {
+    pub fn logs_of<'s>(&self, sources: impl IntoIterator<Item = &'s EvidenceSource>) -> Result<Vec<Fetched>> {
         let mut all = Vec::new();
-        for source in &self.context.config.evidence {
+        for source in sources {
             match source {
                 EvidenceSource::Files(spec) => all.push(self.files(spec)?),
                 EvidenceSource::Ci(repository) => all.push(self.logs(repository)?),
@@ -118,7 +118,8 @@ impl Fetcher<'_> {
                 summary += &format!(" Jobs {what}: {number}.");
             }
         }
-        Ok(Fetched { source, requests: result.requests, added, complete: result.halt.is_none(), summary, has_failed })
+        let complete = result.halt.is_none() && result.tally.failures.is_empty();
+        Ok(Fetched { source, requests: result.requests, added, complete, summary, has_failed })
     }
 
     /// Also returns what left a gap.

@@ -120,8 +120,9 @@ fn edits_of(differ: Differ, delta: &Delta) -> Vec<Edit> {
         is_encoded || (delta.shown == Shown::Changes && is_text)
     };
     let is_unknown = |edit: &Edit| delta.unknown.iter().any(|unknown| unknown.overlaps(&edit.path));
+    let is_masked = |edit: &Edit| [&edit.before, &edit.after].into_iter().flatten().any(Value::holds_placeholder);
     let mut edits = differ.values(&delta.before, &delta.after);
-    edits.retain(|edit| !is_drift_noise(edit) && !is_unknown(edit) && !is_partial(edit));
+    edits.retain(|edit| !is_drift_noise(edit) && !is_unknown(edit) && !is_partial(edit) && !is_masked(edit));
     edits
 }
 

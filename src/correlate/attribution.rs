@@ -1,23 +1,39 @@
 //! Gives a run the commit and the people that its plan or log came with, if that is surely the run's own.
 
+use std::collections::BTreeSet;
+
 use super::agreement::of_steps;
 use super::position::Position;
 use super::recorded::Recorded;
 use super::run::Run;
-use crate::evidence::Provenance;
+use crate::evidence::{Piece, Provenance};
 use crate::store::{ActorBasis, Writer};
+use crate::terraform::Address;
 
 pub fn provenance_of(recorded: Recorded, run: &Run) -> Provenance {
     let known = run.pieces().rev().fold(Provenance::default(), |known, stored| known.or(&stored.provenance()));
     if known.is_empty() || is_sure(recorded, run) { known } else { Provenance::default() }
 }
 
-/// With no lock, a log can be near a write by chance, and a name must not rest on that. The write must show what the log did,
-/// or fall between times that the log itself states.
+/// With no lock, a log can be near a write by chance, and a name must not rest on that. The write must show what the log did.
+/// If it does not, it must fall between times that the log itself states, and change no resource that the log leaves out.
 fn is_sure(recorded: Recorded, run: &Run) -> bool {
     let Some(log) = run.log().filter(|_| run.lock.is_none() && !run.wrote.is_empty()) else { return true };
     let steps = of_steps(recorded, log, run);
-    steps.contradicted == 0 && (steps.borne_out > 0 || log.ended.is_some())
+    if steps.contradicted > 0 {
+        return false;
+    }
+    steps.borne_out > 0 || (log.ended.is_some() && explains_all_changes(recorded, log, run))
+}
+
+fn explains_all_changes(recorded: Recorded, log: &Piece, run: &Run) -> bool {
+    let Some(after) = run.after() else { return true };
+    let counts = run.wrote.iter().map(|at| recorded.versions[*at].counts);
+    let changed = counts.map(|counts| counts.added + counts.changed + counts.removed).max().unwrap_or(0);
+    let stepped = log.steps.iter().map(|step| &step.address);
+    let mut named: BTreeSet<&Address> = stepped.chain(log.drift.iter().map(|drift| &drift.address)).collect();
+    named.retain(|address| recorded.differs(address, run.base, after));
+    named.len() >= changed
 }
 
 /// Adds what the run knows to the writer of one of its versions. A lock or CloudTrail that names a writer comes first.

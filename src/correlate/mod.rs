@@ -5,6 +5,7 @@
 mod agreement;
 mod attribution;
 mod clock;
+mod copies;
 mod placement;
 mod position;
 mod recorded;
@@ -14,6 +15,7 @@ mod sightings;
 mod stray_writes;
 mod undated;
 mod writers;
+mod zones;
 
 pub use attribution::attribute;
 pub use position::{Position, RunIndex, Span};

@@ -10,9 +10,9 @@ use super::clock::{self, Starts, client_start};
 use super::position::Position;
 use super::recorded::Recorded;
 use super::run::{Run, in_order};
-use super::stray_writes;
 use super::undated::Undated;
-use crate::evidence::{PieceKind, Shown, Step};
+use super::{copies, stray_writes, zones};
+use crate::evidence::PieceKind;
 use crate::store::StoredPiece;
 use crate::terraform::Operation;
 use crate::time::Time;
@@ -28,11 +28,12 @@ struct Bid {
 
 /// Returns the pieces that fit nowhere. `runs` ends up in order.
 pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) -> Vec<Rc<StoredPiece>> {
-    let pieces = distinct(joined(pieces));
     if pieces.is_empty() {
-        return pieces;
+        return Vec::new();
     }
-    let starts = Starts::new(runs);
+    let (mut pieces, starts) = (copies::joined(pieces), Starts::new(runs));
+    zones::correct(recorded, runs, &starts, &mut pieces);
+    let pieces = copies::distinct(pieces);
     let known_offset = clock::offset(recorded, runs, &starts, &pieces);
     let offset = known_offset.unwrap_or(0);
     let leeway = if known_offset.is_some() { NEAR_LOCK } else { CLOCK_SKEW };
@@ -76,50 +77,6 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
     stray_writes::adopt(recorded, runs);
     in_order(runs);
     unplaced
-}
-
-/// Makes one piece of the fragments that one run left in a mixed log. A resource's second turn is another run's.
-fn joined(pieces: Vec<StoredPiece>) -> Vec<StoredPiece> {
-    let (mut fragments, mut whole): (Vec<_>, Vec<_>) =
-        pieces.into_iter().partition(|stored| stored.piece.fragment_of.is_some());
-    fragments.sort_by_key(|stored| (stored.file.row, stored.piece.line));
-    for fragment in fragments {
-        let is_same_run = |run: &&mut StoredPiece| {
-            let is_repeated =
-                |step: &Step| run.piece.steps.iter().any(|own| own.address == step.address && own.verb == step.verb);
-            (run.file.row, run.piece.fragment_of) == (fragment.file.row, fragment.piece.fragment_of)
-                && !fragment.piece.steps.iter().any(is_repeated)
-        };
-        match whole.last_mut().filter(is_same_run) {
-            Some(run) => run.piece.absorb(fragment.piece),
-            None => whole.push(fragment),
-        }
-    }
-    whole
-}
-
-/// Oldest first. One run's log can be added twice, saved in two ways; the one with more values is kept,
-/// and a plan's JSON before its binary file.
-fn distinct(mut pieces: Vec<StoredPiece>) -> Vec<Rc<StoredPiece>> {
-    let valueless = |stored: &StoredPiece| stored.piece.planned.iter().all(|delta| delta.shown == Shown::Nothing);
-    pieces.sort_by_key(|stored| {
-        let worth = (valueless(stored), stored.piece.base.is_some(), stored.provenance().is_empty());
-        (stored.time(), stored.piece.kind, worth)
-    });
-    pieces.dedup_by(|a, b| are_of_one_run(a, b));
-    pieces.into_iter().map(Rc::new).collect()
-}
-
-fn are_of_one_run(a: &StoredPiece, b: &StoredPiece) -> bool {
-    let steps = |stored: &StoredPiece| {
-        stored.piece.steps.iter().map(|step| (step.address.clone(), step.result)).collect::<Vec<_>>()
-    };
-    let is_same_start = a.time().is_some() && a.time() == b.time() && a.file.row != b.file.row;
-    is_same_start
-        && a.piece.kind == b.piece.kind
-        && a.piece.applied == b.piece.applied
-        && steps(a) == steps(b)
-        && a.piece.drift.len() == b.piece.drift.len()
 }
 
 /// The latest moment at which the run of a piece dated `time` can have started.

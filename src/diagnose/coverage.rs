@@ -1,5 +1,7 @@
 //! What a diagnosis looked at, and what it could not see.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use chrono_tz::Tz;
 use serde::Serialize;
@@ -47,6 +49,10 @@ pub struct Coverage {
     pub unused_failed_logs: Vec<String>,
     /// The lines of these states' logs that looked like Terraform's, and could not be read.
     pub unread_log_lines: usize,
+    /// The logs in which a change began, and neither ended nor has an error that names it.
+    pub unfinished_logs: Vec<String>,
+    /// The accounts whose CloudTrail was taken for that of a state which names no account.
+    pub assumed_accounts: BTreeSet<String>,
     pub ignored_findings: usize,
     /// `possible` findings that were counted and not listed.
     pub hidden_findings: usize,
@@ -92,6 +98,8 @@ impl Coverage {
                 if run.log.is_none() {
                     self.runs_without_log += 1;
                 }
+                let unfinished = run.log.iter().filter(|stored| stored.piece.has_unfinished_step());
+                self.unfinished_logs.extend(unfinished.map(|stored| stored.file.name.clone()));
             } else if run.has_evidence() {
                 self.plans += 1;
             }
@@ -133,6 +141,10 @@ impl Coverage {
             places.insert(Place::default());
         }
         for place in places {
+            if place.account.is_none() {
+                let looked_up = self.cloudtrail_intervals.iter().filter(|interval| interval.looked_up);
+                self.assumed_accounts.extend(looked_up.map(|interval| interval.account.clone()));
+            }
             let needed = TimeSpan { from, to: last + 1 };
             self.cloudtrail_gaps.extend(trail_coverage::gaps(
                 &self.cloudtrail_intervals,
@@ -180,6 +192,12 @@ impl Coverage {
         } else if self.runs > 0 {
             sentences.push("Every run has a log.".into());
         }
+        if !self.unfinished_logs.is_empty() {
+            sentences.push(format!(
+                "In {}, a change began, and the log does not say how it ended. The run was stopped, or the log lacks its errors.",
+                some_of(&self.unfinished_logs, LISTED)
+            ));
+        }
         if self.plans > 0 {
             sentences.push(format!("Read {}.", count(self.plans, "plan")));
         }
@@ -214,6 +232,15 @@ impl Coverage {
         if self.cloudtrail_events > 0 || self.cloudtrail_gaps.is_empty() {
             let period = span(self.cloudtrail_from, self.cloudtrail_to, zone);
             sentences.push(format!("CloudTrail has {}{period}.", count(self.cloudtrail_events, "write")));
+        }
+        if self.cloudtrail_events == 0 && self.cloudtrail_gaps.is_empty() && self.runs > 0 {
+            sentences.push("It has none of Terraform's own calls either, so check the account and the region.".into());
+        }
+        if !self.assumed_accounts.is_empty() {
+            sentences.push(format!(
+                "A state does not name its AWS account. tfhist assumed that it is {}, whose CloudTrail it has.",
+                some_of(&self.assumed_accounts, LISTED)
+            ));
         }
         let mut gaps: Vec<&TrailGap> = self.cloudtrail_gaps.iter().collect();
         gaps.sort_by_key(|gap| (gap.reason == ObstacleKind::TooOld, &gap.remedy, *gap));

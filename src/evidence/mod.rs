@@ -26,6 +26,6 @@ pub use cloudtrail::{Agent, Event};
 pub use edition::Edition;
 pub use error_text::{id_of_existing, says_it_exists};
 pub use limits::MAX_FILE_BYTES;
-pub use piece::{Delta, Failure, Mention, Outcome, Piece, PieceKind, Shown, Step, StepResult, Unread, Verb};
+pub use piece::{Delta, Failure, Mention, Outcome, Piece, PieceKind, Shown, Step, StepResult, Unread, Verb, Zone};
 pub use provenance::Provenance;
 pub use reader::{Content, Reader, check_size};

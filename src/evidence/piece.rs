@@ -205,6 +205,17 @@ impl Unread {
     }
 }
 
+/// The time zone of a log's own times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Zone {
+    #[default]
+    Stated,
+    /// They were read as UTC.
+    Unknown,
+    /// The log names none, and its times were moved back by this much to make them UTC. It is never stored so.
+    Inferred(i64),
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Piece {
     #[serde(default = "Edition::first")]
@@ -213,6 +224,8 @@ pub struct Piece {
     /// By the client's clock.
     pub started: Option<Time>,
     pub ended: Option<Time>,
+    #[serde(default)]
+    pub zone: Zone,
     pub line: Option<usize>,
     /// Whether the run got as far as applying.
     pub applied: bool,
@@ -249,6 +262,7 @@ impl Piece {
             kind,
             started: None,
             ended: None,
+            zone: Zone::Stated,
             line: None,
             applied: false,
             outcome: Outcome::CutShort,
@@ -342,6 +356,18 @@ impl Piece {
 
     pub fn refreshed_anything(&self) -> bool {
         self.mentions.values().any(|mention| mention.refreshed)
+    }
+
+    /// Replaces each of its times.
+    pub fn change_times(&mut self, change: impl Fn(Time) -> Option<Time>) {
+        let of_steps = self.steps.iter_mut().map(|step| &mut step.time);
+        for time in [&mut self.started, &mut self.ended].into_iter().chain(of_steps) {
+            *time = time.and_then(&change);
+        }
+    }
+
+    pub fn has_unfinished_step(&self) -> bool {
+        self.steps.iter().any(|step| step.result == StepResult::Unfinished)
     }
 
     pub fn is_failed_apply(&self) -> bool {

@@ -72,11 +72,13 @@ impl Head {
         let events_in_first_line = memmem::find_iter(first_line, b"\"@message\":").count();
         let is_event_per_line = events_in_first_line == 1 || (events_in_first_line > 1 && first_line.starts_with(b"{"));
         // CloudWatch Logs holds each record as a string.
-        let has_record = has("eventTime") || has("CloudTrailEvent") || has("eventTime\\");
+        let has_quoted_record = has("eventTime\\") && has("eventVersion\\") && has("eventSource\\");
+        let has_record = has("eventTime") || has("CloudTrailEvent") || has_quoted_record;
         let is_message = |record: Value| MESSAGE_FIELDS.iter().any(|field| record.text_of(field).is_some());
         let is_message_per_line = !has_record && is_json && serde_json::from_slice(first_line).is_ok_and(is_message);
         let is_tailed_trail = !is_json && memmem::find(first_line, b" {\"eventVersion\"").is_some();
         let is_lines = (!is_json && !is_tailed_trail) || is_event_per_line || is_message_per_line;
+        let has_dated_message = (has("timestamp") || has("time")) && MESSAGE_FIELDS.into_iter().any(has);
         let is_terraforms = has("format_version") || has("terraform_version");
 
         // A provisioner's output can leave a stray NUL in a log.
@@ -88,7 +90,7 @@ impl Head {
             Form::Lines
         } else if !is_terraforms && !has("@module") && (has_record || self.is_empty_trail()) {
             Form::Trail
-        } else if has("@message") || (!is_terraforms && has("timestamp") && MESSAGE_FIELDS.into_iter().any(has)) {
+        } else if has("@message") || (!is_terraforms && has_dated_message) {
             Form::Events
         } else if has("encrypted_data") {
             Form::Other("encrypted by OpenTofu; add the output of `tofu show -json` instead")

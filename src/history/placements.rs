@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::{Catalogue, History};
 use crate::correlate::Run;
-use crate::evidence::{Outcome, Provenance};
+use crate::evidence::{Outcome, Provenance, Zone};
 use crate::store::{EvidenceFile, Lock};
 use crate::text::{count, some_of};
-use crate::time::Time;
+use crate::time::{HOUR, MINUTE, Time};
 
 #[derive(Clone, Default, Serialize)]
 pub struct Placed {
@@ -109,6 +109,16 @@ impl Catalogue<'_> {
                     }
                 };
                 placed.reason = format!("{}; {place}", placed.reason);
+                let own = run_of.get(&row).and_then(|run| run.pieces().find(|stored| stored.row == row));
+                if let Some(stored) = own
+                    && let Zone::Inferred(offset) = stored.piece.zone
+                {
+                    let sign = if offset < 0 { '-' } else { '+' };
+                    let (hours, minutes) = (offset.abs() / HOUR, offset.abs() % HOUR / MINUTE);
+                    placed.reason +=
+                        &format!("; its times name no zone, and were read as UTC{sign}{hours:02}:{minutes:02}");
+                    (placed.time, placed.ended) = (stored.piece.started, stored.piece.ended);
+                }
                 placed.version_ids = run_of
                     .get(&row)
                     .iter()

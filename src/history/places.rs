@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::versions::History;
-use crate::calls::Scope;
-use crate::store::Object;
+use crate::calls::{Scope, is_global_type};
 
 /// A part is `None` where nothing in the state names it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,9 +22,17 @@ impl History<'_> {
         let arns = self.store.arns(self.state.row)?;
         let mut scopes: Vec<Scope> = arns.iter().filter_map(|arn| Scope::of_arn(arn)).collect();
         let last = self.previous(self.versions.len());
-        let tells_its_region = |object: &&Object| object.address.kind() == "aws_s3_bucket" || arns.is_empty();
-        for (object, at) in objects.iter().filter(tells_its_region).filter_map(|object| Some((object, last?))) {
-            scopes.extend(self.instance(object, at)?.map(|held| Scope::of(&held.attributes)));
+        let with_arn = self.store.objects_with_arn(self.state.row)?;
+        let mut has_unplaced_object = false;
+        for object in &objects {
+            // A bucket's ARN has no region.
+            if with_arn.contains(&object.row) && object.address.kind() != "aws_s3_bucket" {
+                continue;
+            }
+            let Some(held) = last.map(|at| self.instance(object, at)).transpose()?.flatten() else { continue };
+            let scope = Scope::of(&held.attributes);
+            has_unplaced_object |= scope.logging_region().is_none() && !is_global_type(object.address.kind());
+            scopes.push(scope);
         }
         let is_account = |account: &&String| account.bytes().all(|byte| byte.is_ascii_digit()) && !account.is_empty();
         let mut accounts: BTreeSet<Option<&String>> =
@@ -39,7 +46,8 @@ impl History<'_> {
             let own = accounts.iter().filter(|account| scope.account.is_empty() || **account == Some(&scope.account));
             places.extend(own.map(|account| Place { account: account.cloned(), region: Some(region.to_owned()) }));
         }
-        if places.is_empty() && !objects.is_empty() {
+        let names_a_region = scopes.iter().any(|scope| is_region(&scope.region));
+        if (places.is_empty() && !objects.is_empty()) || (has_unplaced_object && !names_a_region) {
             places.extend(accounts.into_iter().map(|account| Place { account: account.cloned(), region: None }));
         }
         Ok(places)

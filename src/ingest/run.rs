@@ -32,7 +32,7 @@ impl Ingest<'_> {
         let vanished = scope.map_or(Ok(Vec::new()), |scope| self.vanished_origins(source.spec(), scope))?;
         if keys.is_empty() && vanished.is_empty() {
             let hint = "check the key or prefix and any filters; plans and logs go to `tfhist evidence add`";
-            return Err(hinted(format!("found no state in {}", spec.url), hint));
+            return Err(hinted(format!("found no state in {}", source.spec().url), hint));
         }
         keys.iter().try_for_each(|listed| check_snapshot(source, listed))?;
         summary.warnings.extend(unversioned(&keys));

@@ -1,6 +1,7 @@
 //! The ids, ARNs and names by which evidence refers to an object.
 
 use anyhow::Result;
+use foldhash::HashSet;
 use rusqlite::params;
 
 use super::{Clue, Object, Store};
@@ -61,6 +62,13 @@ impl Store {
         let sql = "SELECT n.name FROM objects o JOIN names n ON n.object = o.id
                    WHERE o.state = ? AND n.name GLOB 'arn:*' AND o.address NOT GLOB 'data.*' AND o.address NOT GLOB '*.data.*'";
         self.column(sql, [state])
+    }
+
+    /// The rows of a state's objects that have had an ARN.
+    pub fn objects_with_arn(&self, state: i64) -> Result<HashSet<i64>> {
+        let sql =
+            "SELECT o.id FROM objects o JOIN names n ON n.object = o.id WHERE o.state = ? AND n.name GLOB 'arn:*'";
+        Ok(self.column(sql, [state])?.into_iter().collect())
     }
 
     /// The addresses that have had this id in the state.

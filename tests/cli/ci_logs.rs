@@ -5,23 +5,11 @@ use chrono::{TimeDelta, Utc};
 use crate::support::ci::{Ci, Job, TOKEN, commit_of};
 use crate::support::gitea::{Gitea, USER};
 use crate::support::http::Response;
+use crate::support::queue_logs::{QUEUE, failure, success};
 use crate::support::sandbox::Output;
 use crate::support::story::Story;
 use crate::support::tools::{Minio, installed};
 use crate::support::*;
-
-const QUEUE: &str = "aws_sqs_queue.jobs";
-
-fn log(from: i64, to: i64, ending: &str) -> String {
-    format!(
-        "{QUEUE}: Refreshing state... [id=jobs]\n  # {QUEUE} will be updated in-place\n  ~ resource \"aws_sqs_queue\" \"jobs\" {{\n      \
-         ~ delay = {from} -> {to}\n    }}\nPlan: 0 to add, 1 to change, 0 to destroy.\n{QUEUE}: Modifying... [id=jobs]\n{ending}\n"
-    )
-}
-
-fn success(from: i64, to: i64) -> String {
-    log(from, to, &format!("{QUEUE}: Modifications complete after 1s [id=jobs]\nApply complete! Resources: 0 added"))
-}
 
 /// Ten days ago, with no locks: dana's apply worked, and sam's failed. Before them is a job whose log has expired, and
 /// after them one with no Terraform in it.
@@ -29,8 +17,7 @@ fn history() -> (Sandbox, Vec<Job>) {
     let mut story =
         Story::since(Utc::now() - TimeDelta::days(10), false, &[(QUEUE, json!({"id": "jobs", "delay": 0}))]);
     let mut jobs = vec![Job { log: None, ..Job::new(story.bucket.now - TimeDelta::minutes(1), "ana", "") }];
-    let error = format!("\nError: LimitExceeded\n\n  with {QUEUE},\n  on main.tf line 1:");
-    for (actor, log, delay) in [("dana", success(0, 5), 5), ("sam", log(5, 9, &error), 9)] {
+    for (actor, log, delay) in [("dana", success(0, 5), 5), ("sam", failure(5, 9), 9)] {
         jobs.push(Job::new(story.bucket.now, actor, &log));
         story.unlogged(|state| _ = state.set(QUEUE, "delay", delay));
     }
@@ -133,6 +120,45 @@ fn a_list_of_over_a_thousand_runs_is_split_and_a_long_one_is_paged() {
 }
 
 #[test]
+fn gitlabs_newer_jobs_are_skipped_over_in_few_requests() {
+    let (sandbox, ci) = connected(|mut jobs| {
+        let start = jobs[3].started + TimeDelta::hours(1);
+        jobs.extend((0..6000).map(|minute| Job::new(start + TimeDelta::minutes(minute), "bot", "")));
+        jobs
+    });
+    assert_eq!(sandbox.json("evidence fetch gitlab acme/infra")["added"], 2);
+    assert!(ci.take_paths().iter().filter(|path| path.ends_with("infra/jobs")).count() < 20);
+}
+
+#[test]
+fn one_log_that_cannot_be_read_does_not_stop_the_others_and_is_asked_for_again() {
+    let (sandbox, ci) = connected(|jobs| jobs);
+    ci.service().jobs[2].is_broken = true;
+    sandbox
+        .run("evidence fetch github acme/infra")
+        .exits(3)
+        .says("left out github:acme/infra/jobs/3")
+        .says("Added 1 log");
+    ci.service().jobs[2].is_broken = false;
+    sandbox.run("evidence fetch github acme/infra").success().says("Added 1 log");
+}
+
+#[test]
+fn a_job_is_not_put_down_to_who_ran_other_jobs_again_or_to_a_schedule_that_did_not_start_it() {
+    let (sandbox, _ci) = connected(|mut jobs| {
+        jobs[1].rerun_by = Some("max".into());
+        jobs
+    });
+    sandbox.ok("evidence fetch github acme/infra");
+    assert_eq!(sandbox.json("log").column("versions", "actor"), [json!("sam"), json!("dana"), Value::Null]);
+
+    let (sandbox, _ci) =
+        connected(|jobs| jobs.into_iter().map(|job| Job { event: "schedule".into(), ..job }).collect());
+    sandbox.ok("evidence fetch gitlab acme/infra");
+    assert_eq!(sandbox.json("log").column("versions", "actor"), [json!("sam"), json!("schedule"), Value::Null]);
+}
+
+#[test]
 fn a_short_rate_limit_and_a_fault_are_waited_out_and_a_long_limit_or_the_budget_stops_it() {
     let (sandbox, ci) = connected(|jobs| jobs);
     let reset = (Utc::now() + TimeDelta::minutes(40)).timestamp().to_string();
@@ -175,34 +201,6 @@ fn investigate_asks_the_repository_of_the_git_remote_if_there_is_a_token() {
         sandbox.set("GITHUB_TOKEN", TOKEN).json("investigate --no-cloudtrail").column("findings", "caused_by"),
         ["schedule"]
     );
-}
-
-#[test]
-fn flags_outrank_what_a_log_states_and_a_lock_still_names_its_holder() {
-    for (uses_locks, actor, basis) in [(false, "lee", "given"), (true, story::CI, "lock")] {
-        let mut story = Story::at(KEY, uses_locks, &[(QUEUE, json!({"id": "jobs", "delay": 0}))]);
-        story.unlogged(|state| _ = state.set(QUEUE, "delay", 5));
-        let sandbox = Sandbox::with(&story.bucket);
-        sandbox.write("apply.log", format!("GITHUB_ACTOR=dana GITHUB_SHA=cecf8a214c\n{}", success(0, 5)));
-        sandbox.ok("evidence add apply.log");
-        assert_eq!(sandbox.json("log --actor dana").column("versions", "triggered_by"), ["dana"]);
-        sandbox.ok("evidence add apply.log --actor lee --url https://user:secret@ci.example/7");
-        let version = &sandbox.json("log")["versions"][0];
-        let fields = ["actor", "actor_basis", "triggered_by", "commit", "pipeline"].map(|name| version.text(name));
-        assert_eq!(fields, [actor, basis, "lee", "cecf8a214c", "https://ci.example/7"]);
-        sandbox.ok("verify");
-    }
-}
-
-#[test]
-fn a_log_that_is_only_near_a_write_does_not_name_its_writer() {
-    let mut story = Story::at(KEY, false, &[(QUEUE, json!({"id": "jobs", "delay": 0}))]);
-    let name = story.bucket.now.format("%Y%m%dT%H%M%SZ.log").to_string();
-    story.unlogged(|state| _ = state.put("aws_vpc.other", json!({"id": "vpc-1"})));
-    let sandbox = Sandbox::with(&story.bucket);
-    sandbox.write(&name, success(0, 5));
-    sandbox.ok(&format!("evidence add {name} --actor dana"));
-    assert_eq!(sandbox.json("log").column("versions", "actor"), [const { Value::Null }; 2]);
 }
 
 #[test]

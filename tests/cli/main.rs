@@ -20,6 +20,7 @@ mod integrity;
 mod interruptions;
 mod layering;
 mod live_cloudtrail;
+mod log_placement;
 mod lost_objects;
 mod manual;
 mod masking_findings;

@@ -96,7 +96,7 @@ impl Ingest {
         }
         let (budget, network) = (self.budget.budget, self.s3.network());
         let fetcher = Fetcher { context, store, states: store.states()?, period, budget, network, reread: self.reread };
-        let (mut all, accesses) = (fetcher.configured_logs()?, context.config.trail_accesses());
+        let (mut all, accesses) = (fetcher.logs_of(&context.config.evidence)?, context.config.trail_accesses());
         if !accesses.is_empty() {
             let (fetched, obstacles) = fetcher.events(&TrailRequest { accesses, region: None, subject: None })?;
             fetcher.tell_obstacles(&obstacles);

@@ -9,11 +9,12 @@ use crate::cli::config::EvidenceSource;
 use crate::cli::fetching::{Budget, Fetcher};
 use crate::cli::flags::{self, S3Flags};
 use crate::cli::{Context, Exit};
+use crate::diagnose::remedy_for_gap;
 use crate::error::hinted;
 use crate::fetch::Repository;
 use crate::history::Catalogue;
 use crate::source::{SourceSpec, is_aws_endpoint, variable};
-use crate::store::{State, Store};
+use crate::store::{ObstacleKind, State, Store};
 use crate::terraform::AddressPattern;
 use crate::text::count;
 
@@ -41,7 +42,7 @@ pub struct Investigate {
     /// Do not ask CloudTrail
     #[arg(long)]
     no_cloudtrail: bool,
-    /// Do not ask the CI system of the git remote
+    /// Do not ask any CI system
     #[arg(long)]
     no_ci: bool,
     #[command(flatten)]
@@ -115,7 +116,10 @@ impl Investigate {
 
     fn fetch_logs(&self, fetcher: &Fetcher, sources: &[String]) -> Result<()> {
         let context = fetcher.context;
-        fetcher.configured_logs()?.iter().for_each(|fetched| context.note(&fetched.summary));
+        let is_wanted = |source: &&EvidenceSource| !(self.no_ci && matches!(source, EvidenceSource::Ci(_)));
+        for fetched in fetcher.logs_of(context.config.evidence.iter().filter(is_wanted))? {
+            context.note(&fetched.summary);
+        }
         if self.no_ci || context.config.evidence.iter().any(|source| matches!(source, EvidenceSource::Ci(_))) {
             return Ok(());
         }
@@ -128,7 +132,7 @@ impl Investigate {
         Ok(())
     }
 
-    /// The diagnosis tells of the gaps that are left.
+    /// The diagnosis tells where the gaps are.
     fn fetch_events(&self, fetcher: &Fetcher, subject: Option<&AddressPattern>) -> Result<()> {
         let SourceSpec { profile, role_arn, external_id, .. } = self.s3.spec();
         let mut accesses = fetcher.context.config.trail_accesses();
@@ -144,8 +148,12 @@ impl Investigate {
         if profile.is_some() || role_arn.is_some() {
             accesses.insert(0, SourceSpec { profile, role_arn, external_id, ..SourceSpec::default() });
         }
-        let (fetched, _) = fetcher.events(&fetcher.trail_request(accesses, subject)?)?;
+        let (fetched, obstacles) = fetcher.events(&fetcher.trail_request(accesses, subject)?)?;
         fetcher.context.note(&fetched.summary);
+        if let Some(obstacle) = obstacles.iter().find(|obstacle| obstacle.kind != ObstacleKind::TooOld) {
+            let remedy = remedy_for_gap(obstacle.kind, &obstacle.detail);
+            fetcher.context.warn(format!("some of CloudTrail is missing, so the answer may be incomplete. {remedy}"));
+        }
         Ok(())
     }
 }

@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Colours and cursor movements, also as `gh` spells them out; Buildkite's hidden timestamps; GitLab's section markers;
-/// and a byte order mark, which each step of a GitHub job can begin with.
-const ESCAPES: &str =
-    r"(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]|\x1b_[^\x07]*\x07|section_(?:start|end):[0-9]+:[^\r]*\r|\x{feff}";
+/// Jenkins's hidden notes; colours and cursor movements, also as `gh` spells them out; Buildkite's hidden timestamps;
+/// GitLab's section markers; and a byte order mark, which each step of a GitHub job can begin with.
+const ESCAPES: &str = r"\x1b\[8mha:[^\x1b]*|(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]|\x1b_[^\x07]*\x07|section_(?:start|end):[0-9]+:[^\r]*\r|\x{feff}";
 
 const GUTTER: [&str; 3] = ["╷", "│", "╵"];
 /// Those three, after their UTF-8 was read as code page 437, 850, 852, 866, 1252, 1251, Latin-1 or Mac Roman.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::prefix::time_in;
+use super::stamp::{Stamp, time_in};
 use crate::terraform::Value;
 use crate::time::Time;
 
@@ -12,7 +12,7 @@ const TIME_FIELDS: [&str; 3] = ["time", "timestamp", "@timestamp"];
 const UNIT_FIELDS: [&str; 4] = ["working-dir", "workingDir", "prefix", "logStreamName"];
 
 pub struct Message<'a> {
-    pub time: Option<Time>,
+    pub time: Option<Stamp>,
     /// Which of several commands printed it.
     pub unit: String,
     /// Whole lines, of which the last may lack its line feed.
@@ -50,8 +50,7 @@ impl Envelopes {
     pub fn open(&mut self, record: &Value) -> Option<Message<'static>> {
         let text = MESSAGE_FIELDS.iter().find_map(|field| record.text_of(field))?;
         let unit = UNIT_FIELDS.iter().find_map(|field| record.text_of(field)).unwrap_or_default().to_owned();
-        let stamp = TIME_FIELDS.iter().find_map(|field| record.get(field)?.scalar_text());
-        let time = stamp.and_then(|stamp| time_in(stamp).or_else(|| milliseconds_since_1970(stamp)));
+        let time = time_of(record);
         let stream = (unit.clone(), record.text_of("level").unwrap_or_default().to_owned());
         let is_part = record.get("tf-path").is_some() && (text.contains('\n') || self.open_lines.contains_key(&stream));
         let text = if is_part {
@@ -78,6 +77,8 @@ impl Envelopes {
     }
 }
 
-fn milliseconds_since_1970(digits: &str) -> Option<Time> {
-    digits.parse().ok().filter(|_| digits.len() == 13).map(Time)
+pub fn time_of(record: &Value) -> Option<Stamp> {
+    let stamp = TIME_FIELDS.iter().find_map(|field| record.get(field)?.scalar_text())?;
+    let milliseconds_since_1970 = stamp.parse().ok().filter(|_| stamp.len() == 13);
+    time_in(stamp).or(milliseconds_since_1970.map(Time).map(Stamp::exact))
 }

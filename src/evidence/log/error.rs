@@ -1,7 +1,8 @@
 //! Reads the lines that follow `Error: SUMMARY` in a human log. Source snippets are not kept.
 
 use super::hooks::take_address;
-use super::runs::{LogRuns, Place};
+use super::nameless_errors::Place;
+use super::runs::LogRuns;
 use crate::evidence::Failure;
 use crate::terraform::Address;
 

@@ -1,8 +1,9 @@
 //! The events of `-json` output. They name resources and ids, and never an attribute's value.
 
 use super::mixture::Mixture;
-use super::runs::{LogRuns, Place};
-use crate::evidence::{Delta, Failure, Outcome, StepResult, Verb};
+use super::nameless_errors::Place;
+use super::runs::LogRuns;
+use crate::evidence::{Delta, Failure, Outcome, StepResult, Verb, Zone};
 use crate::terraform::{Address, Value};
 use crate::time::Time;
 
@@ -12,7 +13,9 @@ pub fn read(runs: &mut LogRuns, mixture: &mut Mixture, event: &Value) {
         runs.end_run();
         mixture.start_run(&runs.finished);
     }
-    runs.time = event.text_of("@timestamp").and_then(Time::parse).or(runs.time);
+    if let Some(time) = event.text_of("@timestamp").and_then(Time::parse) {
+        (runs.time, runs.zone) = (Some(time), Zone::Stated);
+    }
     let line = runs.line;
     let payload = event.get("hook").or(event.get("change")).unwrap_or(&Value::Null);
     let address = payload.get("resource").and_then(|resource| resource.text_of("addr")).and_then(Address::parse);

@@ -13,23 +13,25 @@ mod human;
 mod json;
 mod listing;
 mod mixture;
+mod nameless_errors;
 mod old_listing;
 mod prefix;
 mod runs;
+mod stamp;
 mod statements;
 mod stray_errors;
 mod values;
 
 use std::collections::BTreeMap;
 
-use super::piece::Piece;
+use super::piece::{Piece, Zone};
 use crate::terraform::Value;
-use crate::time::Time;
 use envelope::{Envelopes, Message};
 use human::HumanReader;
 use mixture::Mixture;
 use prefix::Prefixes;
 use runs::LogRuns;
+use stamp::Stamp;
 use statements::Statements;
 
 pub use envelope::MESSAGE_FIELDS;
@@ -41,7 +43,7 @@ const LOOKAHEAD_BYTES: usize = 4 << 20;
 struct WaitingLine {
     number: usize,
     /// What its envelope says.
-    time: Option<Time>,
+    time: Option<Stamp>,
     unit: String,
     text: String,
 }
@@ -78,7 +80,14 @@ impl LogReader {
             *number += 1;
             self.add(*number, message);
         } else {
-            for member in document.items().iter().chain(document.items_of("events").iter()) {
+            let (items, events) = (document.items(), document.items_of("events"));
+            let mut members: Vec<&Value> = items.iter().chain(events.iter()).collect();
+            // Cloud Logging lists the newest first.
+            let time = |member: Option<&&Value>| Some(envelope::time_of(member?)?.time);
+            if time(members.first()).zip(time(members.last())).is_some_and(|(first, last)| first > last) {
+                members.reverse();
+            }
+            for member in members {
                 self.document(member, number);
             }
         }
@@ -108,7 +117,10 @@ impl LogReader {
     fn read(&mut self, waiting: &WaitingLine) {
         let line = self.prefixes.split(&waiting.text);
         let Stream { runs, human, mixture } = self.streams.entry([&waiting.unit, line.stream].concat()).or_default();
-        (runs.line, runs.time) = (Some(waiting.number), line.time.or(waiting.time));
+        let stamps = [line.time, waiting.time].into_iter().flatten();
+        let stamp = stamps.clone().find(|stamp| stamp.names_zone).or(stamps.clone().next());
+        (runs.line, runs.time) = (Some(waiting.number), stamp.map(|stamp| stamp.time));
+        runs.zone = if stamp.is_none_or(|stamp| stamp.names_zone) { Zone::Stated } else { Zone::Unknown };
         if let Some(start) = anchors::start_of_event(line.text) {
             human.yield_to_json(runs);
             match serde_json::Deserializer::from_str(&line.text[start..]).into_iter().next() {

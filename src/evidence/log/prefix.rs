@@ -11,19 +11,21 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::anchors::{self, Anchor};
-use crate::time::Time;
+use super::stamp::{Stamp, time_in};
 
 /// The oldest shape is forgotten to make room for one more.
 const MAX_SHAPES: usize = 256;
 /// How many kinds of line must show a shape that looks like the start of an indented or signed line.
 const KINDS_FOR_ODD_SHAPE: usize = 3;
+/// How often a number must take its turn in a prefix to be a name.
+const TURNS_OF_A_NAME: usize = 3;
 /// Words that change from line to line of one command's output.
 const CHANGING_WORDS: &str = "stdout stderr out err info error warn warning debug trace notice fatal verbose \
     mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec am pm utc gmt";
 const HEX_ID: &str = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,}";
 
 pub struct Line<'a> {
-    pub time: Option<Time>,
+    pub time: Option<Stamp>,
     pub stream: &'a str,
     pub text: &'a str,
 }
@@ -34,6 +36,8 @@ pub struct Prefixes {
     /// Of the last line that had text: its prefix, and the stream that this names.
     last_prefix: String,
     last_stream: String,
+    /// The numbers that are names, such as an account's in `[123456789012]`.
+    numbered_names: BTreeSet<String>,
 }
 
 struct Candidate<'a> {
@@ -62,6 +66,22 @@ impl Prefixes {
                 }
                 self.shapes.push(shape);
             }
+        }
+        self.learn_numbered_names(lines);
+    }
+
+    /// A counter or a clock does not come back to an earlier value. A name does, when commands print by turns.
+    fn learn_numbered_names(&mut self, lines: &[&str]) {
+        let (mut last, mut turns) = (None, BTreeMap::<&str, usize>::new());
+        for line in lines {
+            let number = numbers_in_brackets(&line[..self.length_in(line).unwrap_or(0)]).last();
+            if let Some(number) = number.filter(|_| number != last) {
+                *turns.entry(number).or_default() += 1;
+                last = Some(number);
+            }
+        }
+        if turns.len() <= MAX_SHAPES && turns.values().any(|turns| *turns >= TURNS_OF_A_NAME) {
+            self.numbered_names.extend(turns.into_keys().map(str::to_owned));
         }
     }
 
@@ -100,6 +120,7 @@ impl Prefixes {
             text = text.get(missing..).unwrap_or_default();
         } else if self.last_prefix != prefix {
             self.last_stream = stream_of(prefix);
+            self.last_stream.extend(numbers_in_brackets(prefix).filter(|number| self.numbered_names.contains(*number)));
             prefix.clone_into(&mut self.last_prefix);
         }
         Line { time: time_in(prefix), stream: &self.last_stream, text: text.rsplit('\r').next().unwrap_or_default() }
@@ -130,22 +151,18 @@ fn shape_of(prefix: &str) -> String {
     }
 }
 
+fn numbers_in_brackets(prefix: &str) -> impl Iterator<Item = &str> {
+    let bracketed = prefix.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
+    bracketed.filter(|text| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
 fn stream_of(prefix: &str) -> String {
     static NOT_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
         let words = CHANGING_WORDS.replace(' ', "|");
         // Such as a date, a duration, or GitLab's `01O` and `01E`.
-        let figures = "[0-9][0-9./_-]*(?:(?:UTC|[a-z]{1,2})[0-9./_-]+)*[a-z]{0,2}";
+        let figures = "[0-9]+(?:(?:[./_-]+|UTC|[a-z]{1,2})[0-9]+)*(?:[./_-]*|[a-zµ]{1,2})";
         Regex::new(&format!("(?i)^(?:{words}|{figures}|{HEX_ID}|[._/-]*)$")).expect("a valid pattern")
     });
-    let words = prefix.split(|c: char| !c.is_ascii_alphanumeric() && !"./_-".contains(c));
+    let words = prefix.split(|c: char| !c.is_alphanumeric() && !"./_-".contains(c));
     words.filter(|word| !word.is_empty() && !NOT_A_NAME.is_match(word)).collect::<Vec<_>>().join(" ")
-}
-
-/// The first date with a time of day. Terragrunt puts the zone's name between the two.
-pub fn time_in(text: &str) -> Option<Time> {
-    static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-        let stamp = r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}(?:T| |UTC)[0-9:]{8}(?:\.[0-9]+)?(?:Z|[+-][0-9:]{4,5})?";
-        Regex::new(stamp).expect("a valid pattern")
-    });
-    Time::parse(&STAMP.find(text)?.as_str().replace("UTC", "T"))
 }

@@ -1,20 +1,9 @@
 //! The runs in one stream of a log, as the line readers build them up.
 
-use crate::evidence::{Failure, Outcome, Piece, PieceKind, Step, StepResult, Unread, Verb};
+use super::nameless_errors::{Place, name_failures};
+use crate::evidence::{Failure, Outcome, Piece, PieceKind, Step, StepResult, Unread, Verb, Zone};
 use crate::terraform::{Address, Mode, Value};
 use crate::time::Time;
-
-/// Where in the configuration an error says that it arose.
-#[derive(Clone, PartialEq)]
-pub enum Place {
-    Nowhere,
-    Somewhere,
-    /// In a resource's block. From 0.12 to 0.14, that is all that an error says of its instance.
-    Block {
-        kind: String,
-        name: String,
-    },
-}
 
 /// The runs of one stream of output. The two line readers add to the current one.
 pub struct LogRuns {
@@ -30,6 +19,7 @@ pub struct LogRuns {
     pub unread: Unread,
     pub line: Option<usize>,
     pub time: Option<Time>,
+    pub zone: Zone,
 }
 
 impl Default for LogRuns {
@@ -43,6 +33,7 @@ impl Default for LogRuns {
             unread: Unread::default(),
             line: None,
             time: None,
+            zone: Zone::Stated,
         }
     }
 }
@@ -52,7 +43,9 @@ impl LogRuns {
     pub fn run(&mut self) -> &mut Piece {
         self.recognised = true;
         self.current.line = self.current.line.or(self.line);
-        self.current.started = self.current.started.or(self.time);
+        if self.current.started.is_none() {
+            (self.current.started, self.current.zone) = (self.time, self.zone);
+        }
         self.current.ended = self.time.or(self.current.ended);
         &mut self.current
     }
@@ -81,8 +74,7 @@ impl LogRuns {
     pub fn end_run(&mut self) {
         let mut run = std::mem::replace(&mut self.current, Piece::new(PieceKind::Log));
         let nameless = std::mem::take(&mut self.nameless);
-        name_failures_in_blocks(&mut run, &nameless);
-        name_failed_deletion(&mut run, &nameless);
+        name_failures(&mut run, &nameless);
         run.conclude();
         if std::mem::take(&mut self.is_damaged) && run.outcome == Outcome::Succeeded {
             run.outcome = Outcome::CutShort;
@@ -154,54 +146,4 @@ impl LogRuns {
             step.id = id.filter(|_| verb == Verb::Create).map(Value::from).unwrap_or_default();
         }
     }
-}
-
-/// Failing to destroy a deposed object prints no ending, even under `-json`, and an error with no address or place
-/// in the configuration. The two are joined only where nothing else could be meant.
-fn name_failed_deletion(run: &mut Piece, nameless: &[(usize, Place)]) {
-    let placeless: Vec<_> = nameless.iter().filter(|(_, place)| *place == Place::Nowhere).collect();
-    if let ([step], [(failure, _)]) = (&unexplained_steps(run)[..], &placeless[..])
-        && step.verb == Verb::Delete
-    {
-        run.failures[*failure].address = Some(step.address.clone());
-    }
-}
-
-fn unexplained_steps(run: &Piece) -> Vec<Step> {
-    let is_unexplained =
-        |step: &&Step| step.result == StepResult::Unfinished && run.failure_of(&step.address).is_none();
-    run.steps.iter().filter(is_unexplained).cloned().collect()
-}
-
-/// An error in a block belongs to a step of that block which never ended. Of several, it is the one whose id it has. If there
-/// are as many errors as such steps, all have failed, and one that cannot tell which error is its own gets them all.
-fn name_failures_in_blocks(run: &mut Piece, nameless: &[(usize, Place)]) {
-    let steps = unexplained_steps(run);
-    let is_in = |step: &Step, place: &Place| matches!(place, Place::Block { kind, name } if kind == step.address.kind() && name == step.address.name());
-    let (mut named, mut used) = (Vec::new(), Vec::new());
-    for step in &steps {
-        let mut own: Vec<&(usize, Place)> = nameless.iter().filter(|(_, place)| is_in(step, place)).collect();
-        let Some((_, place)) = own.first() else { continue };
-        let have_all_failed = own.len() >= steps.iter().filter(|other| is_in(other, place)).count();
-        let id = run.mentions.get(&step.address).and_then(|mention| mention.id.as_str());
-        let has_its_id = |(index, _): &&(usize, Place)| id.is_some_and(|id| run.failures[*index].message.contains(id));
-        if own.iter().any(has_its_id) {
-            own.retain(has_its_id);
-        } else if !have_all_failed {
-            continue;
-        }
-        own.dedup();
-        let messages: Vec<&str> = own.iter().map(|(index, _)| run.failures[*index].message.as_str()).collect();
-        let line = run.failures[own[0].0].line;
-        named.push(Failure { address: Some(step.address.clone()), message: messages.join("\n"), line });
-        used.extend(own.iter().map(|(index, _)| *index));
-    }
-    // The others keep their indexes, by which `nameless` knows them.
-    used.sort_unstable();
-    used.dedup();
-    let mut named = named.into_iter();
-    for (index, failure) in used.into_iter().zip(named.by_ref()) {
-        run.failures[index] = failure;
-    }
-    run.failures.extend(named);
 }

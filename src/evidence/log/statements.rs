@@ -12,7 +12,9 @@ use crate::evidence::Provenance;
 
 /// For each field, the variables and phrases that give it, the surest first.
 const COMMITS: &str = "GITHUB_SHA|CI_COMMIT_SHA|BUILDKITE_COMMIT|CIRCLE_SHA1|BITBUCKET_COMMIT|BUILD_SOURCEVERSION|\
-    CODEBUILD_RESOLVED_SOURCE_VERSION|GIT_COMMIT|Checking out Revision|Checking out|HEAD is now at";
+    CODEBUILD_RESOLVED_SOURCE_VERSION|GIT_COMMIT|Checking out Revision|Checking out";
+/// A reused workspace prints this for the commit of its last job, too.
+const HEAD: &str = "HEAD is now at";
 const PIPELINES: &str = "CI_PIPELINE_URL|BUILDKITE_BUILD_URL|CIRCLE_BUILD_URL|CODEBUILD_BUILD_URL|BUILD_URL";
 const STARTERS: &str = "GITHUB_TRIGGERING_ACTOR|GITHUB_ACTOR|GITLAB_USER_LOGIN|BUILDKITE_BUILD_CREATOR_EMAIL|\
     CIRCLE_USERNAME|BUILD_REQUESTEDFOREMAIL|Started by user";
@@ -26,6 +28,10 @@ const MAX_VALUE_BYTES: usize = 300;
 #[derive(Default)]
 pub struct Statements {
     values: BTreeMap<String, BTreeSet<String>>,
+    /// Whether git moved on after it had said where HEAD is.
+    is_head_stale: bool,
+    /// The person that such a job names only owns its schedule, or started another job.
+    is_started_by_machine: bool,
 }
 
 impl Statements {
@@ -41,6 +47,18 @@ impl Statements {
             ];
             Regex::new(&forms.join("|")).expect("a valid pattern")
         });
+        static CHECKOUT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new("Switched to (?:a new |and reset )?branch|Reset branch '|Already on '|^Fast-forward$")
+                .expect("a valid pattern")
+        });
+        static MACHINE: LazyLock<Regex> = LazyLock::new(|| {
+            let variables = "GITHUB_EVENT_NAME|CI_PIPELINE_SOURCE|BUILDKITE_SOURCE|BUILD_REASON";
+            let pattern =
+                format!(r#"(?:{variables})(?:=|: )["']?[Ss]chedule|^Started by (?:timer|an SCM change|upstream)"#);
+            Regex::new(&pattern).expect("a valid pattern")
+        });
+        self.is_head_stale |= self.values.contains_key(HEAD) && CHECKOUT.is_match(line);
+        self.is_started_by_machine |= MACHINE.is_match(line);
         for statement in STATEMENT.captures_iter(line) {
             let (_, [name, value]) = statement.extract();
             // It can be masked, or be a script's own text.
@@ -64,10 +82,14 @@ impl Statements {
         let parts: Option<Vec<String>> = PARTS_OF_GITHUB_URL.split('|').map(|name| self.only(name)).collect();
         let on_github = parts.map(|parts| format!("{}/{}/actions/runs/{}", parts[0], parts[1], parts[2]));
         let is_commit = |text: &String| text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let states_a_commit = COMMITS.split('|').any(|name| self.values.contains_key(name));
+        let commit = if states_a_commit { self.only(COMMITS) } else { self.only(HEAD).filter(|_| !self.is_head_stale) };
         Provenance {
-            commit: self.only(COMMITS).filter(is_commit),
+            commit: commit.filter(is_commit),
             pipeline: self.only(PIPELINES).or(on_github).and_then(|url| Provenance::public_url(&url)),
-            triggered_by: self.only(STARTERS).filter(|name| !name.starts_with("unknown")),
+            triggered_by: self
+                .only(STARTERS)
+                .filter(|name| !name.starts_with("unknown") && !self.is_started_by_machine),
             approved_by: self.only(APPROVERS),
         }
     }

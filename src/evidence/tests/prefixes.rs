@@ -32,6 +32,9 @@ fn a_failed_apply_reads_the_same_from_every_ci_system() {
     let atlantis = Regex::new("(?m)^( +)~ ").unwrap().replace_all(&log, "!$1 ");
     let garbled = |[top, side, bottom]: [&str; 3]| log.replace('╷', top).replace('│', side).replace('╵', bottom);
     let events: Vec<_> = log.lines().map(|line| json!({"timestamp": 1772460000000_u64, "message": line})).collect();
+    let entry = |(index, line)| json!({"timestamp": format!("2026-03-02T14:00:00.{index:03}Z"), "textPayload": line});
+    let mut newest_first: Vec<_> = log.lines().enumerate().map(entry).collect();
+    newest_first.reverse();
     let characters: Vec<char> = log.chars().collect();
     let writes = characters.chunks(70).map(|write| json!({"tf-path": "tofu", "msg": String::from_iter(write)}));
     let stamp = "2026-03-02T14:00:00.1234567Z ";
@@ -60,6 +63,9 @@ fn a_failed_apply_reads_the_same_from_every_ci_system() {
         ("Terragrunt's JSON", writes.map(|record| format!("{record}\n")).collect()),
         ("Docker", wrapped(&log, |line| json!({"log": format!("{line}\n"), "stream": "stdout"}))),
         ("CloudWatch", format!("{:#}", json!({"events": events}))),
+        ("Cloud Logging, the newest first", format!("{:#}", json!(newest_first))),
+        ("CircleCI", json!([{"message": log, "time": "2026-03-02T14:00:00Z", "type": "out"}]).to_string()),
+        ("Jenkins", prefixed("\x1b[8mha:////4MbC+x/AAAA==\x1b[0m", &log)),
         ("levels", prefixed("[INFO] ", &output) + &prefixed("[ERROR] ", ERROR)),
         ("other words for errors", prefixed("job says: ", &output) + &prefixed("job shouts: ", &without_boxes(ERROR))),
         ("a closing summary", prefixed("STDOUT [db] tofu: ", &log) + "* Failed to execute\n" + &prefixed("  ", ERROR)),
@@ -76,6 +82,8 @@ fn a_prefix_or_an_envelope_dates_its_line() {
     for log in [
         prefixed("[2026-03-02 14:00:00] job | ", PLAN),
         prefixed("time=2026-03-02UTC14:00:00Z msg=", PLAN),
+        prefixed("2026-03-02 15:00:00 +0100 | ", PLAN),
+        prefixed("2026-03-02T15:00:00,000+01:00 ", PLAN),
         wrapped(PLAN, |line| json!({"timestamp": 1772460000000_u64, "message": line})),
     ] {
         assert_eq!(pieces(log)[0].started, Time::parse("2026-03-02 14:00"));
@@ -84,9 +92,14 @@ fn a_prefix_or_an_envelope_dates_its_line() {
 
 #[test]
 fn parallel_commands_are_separate_runs() {
-    for (first, second) in
-        [("STDOUT [dev] tofu: ", "STDOUT [prod] tofu: "), ("eu-west-1 | ", "eu-west-2 | "), ("01-net> ", "02-net> ")]
-    {
+    for (first, second) in [
+        ("STDOUT [dev] tofu: ", "STDOUT [prod] tofu: "),
+        ("eu-west-1 | ", "eu-west-2 | "),
+        ("01-net> ", "02-net> "),
+        ("[01-db] ", "[02-db] "),
+        ("[111111111111] ", "[222222222222] "),
+        ("[東京] ", "[大阪] "),
+    ] {
         let first = prefixed(first, &[PLAN, STARTED, ENDED].concat());
         let second = prefixed(second, &[PLAN, STARTED, ERROR].concat());
         let mut lines: Vec<_> = first.lines().enumerate().chain(second.lines().enumerate()).collect();
@@ -99,6 +112,23 @@ fn parallel_commands_are_separate_runs() {
 fn a_script_that_repeats_a_summary_is_no_run() {
     let log = [PLAN, STARTED, ENDED, "::notice::Plan: 0 to add, 1 to change, 0 to destroy.\n"].concat();
     assert_eq!(outline(log), [APPLIED]);
+}
+
+#[test]
+fn a_stale_commit_and_the_owner_of_a_schedule_are_not_taken_for_the_jobs() {
+    let stated = |lines: &str| pieces([lines, PLAN].concat())[0].provenance.clone();
+    assert_eq!(stated("HEAD is now at cecf8a2 Fix\n").commit.as_deref(), Some("cecf8a2"));
+    assert_eq!(stated("HEAD is now at cecf8a2 Fix\nSwitched to a new branch 'main'\n").commit, None);
+    assert_eq!(stated("GITHUB_ACTOR=dana\nGITHUB_EVENT_NAME=push\n").triggered_by.as_deref(), Some("dana"));
+    assert_eq!(stated("GITHUB_ACTOR=dana\nGITHUB_EVENT_NAME=schedule\n").triggered_by, None);
+    assert_eq!(stated("Started by upstream project \"a\"\nStarted by user Dana\n").triggered_by, None);
+}
+
+#[test]
+fn an_error_with_no_place_is_the_only_open_steps_if_an_api_gave_it() {
+    let failed_at = |error: &str| pieces([PLAN, STARTED, "\n", error].concat())[0].failures[0].address.clone();
+    assert_eq!(failed_at("Error: error updating (orders): LimitExceeded\n"), Some(address("db.main")));
+    assert_eq!(failed_at("Error: The runner has received a shutdown signal.\n"), None);
 }
 
 fn recorded_logs() -> Vec<String> {

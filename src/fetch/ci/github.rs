@@ -6,12 +6,15 @@ use anyhow::Result;
 
 use super::http::Api;
 use super::repository::Repository;
-use super::system::{CiSystem, Job, LONGEST_WAIT, SCHEDULE, commit_at, listed, number_of, text_at, time_of};
+use super::system::{
+    CiSystem, Job, LONGEST_WAIT, SCHEDULE, Visit, Visitor, commit_at, listed, number_of, text_at, time_of,
+};
 use crate::evidence::Provenance;
 use crate::spans::{TimeSpan, merged};
 use crate::store::Store;
 use crate::terraform::Value;
 use crate::time::{SECOND, Time};
+use crate::tolerances::PROMPTLY;
 
 /// A list with a filter ends here, however many runs fit.
 const MAX_FILTERED: u64 = 1000;
@@ -45,7 +48,7 @@ impl<'a> GitHub<'a> {
         Ok(())
     }
 
-    fn jobs_of(&self, run: &Value, wanted: &[TimeSpan], visit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()> {
+    fn jobs_of(&self, run: &Value, wanted: &[TimeSpan], visit: Visitor) -> Result<()> {
         let (Some(id), span) = (number_of(run, "id"), span_of(run)) else { return Ok(()) };
         let note = format!("{}/{}/actions/runs/{id} until {}", self.api.base(), self.root, span.to);
         let needed = merged(wanted.iter().map(|other| other.within(span)).collect());
@@ -54,23 +57,28 @@ impl<'a> GitHub<'a> {
         if needed.iter().all(|span| span.without(&visited).is_empty()) {
             return Ok(());
         }
-        self.each_page(&format!("actions/runs/{id}/jobs?filter=all"), "jobs", |jobs, _| {
-            for job in jobs.iter().filter_map(|job| job_of(job, run, id)).filter(|job| job.is_during(wanted)) {
-                visit(job)?;
-            }
+        let mut jobs = Vec::new();
+        self.each_page(&format!("actions/runs/{id}/jobs?filter=all"), "jobs", |page, _| {
+            jobs.extend(page.iter().filter_map(|job| job_of(job, run, id)));
             Ok(true)
         })?;
-        match self.memory.filter(|_| run.text_of("status") == Some("completed")) {
+        let starts: Vec<(Option<u64>, Time)> = jobs.iter().map(|job| (job.attempt, job.started)).collect();
+        let mut is_done = run.text_of("status") == Some("completed");
+        for mut job in jobs.into_iter().filter(|job| job.is_during(wanted)) {
+            let as_late = starts.iter().filter(|(attempt, started)| *attempt == job.attempt && *started >= job.started);
+            job.is_last_to_start = as_late.count() == 1;
+            is_done &= visit(job)? == Visit::Done;
+        }
+        match self.memory.filter(|_| is_done) {
             Some(store) => store.mark_seen(&note, &serde_json::to_string(&merged([visited, needed].concat()))?),
             None => Ok(()),
         }
     }
 
-    /// Those who approved a deployment of the run or, if it needed none, the pull request that was merged as its commit.
+    /// Those who approved the job's deployment or, if that is not known, the pull request that was merged as its commit.
     fn approvers(&self, job: &Job) -> Result<Option<String>> {
         let reviews = self.api.optional_json(&format!("{}/actions/runs/{}/approvals", self.root, job.run))?;
-        let approved = reviews.items().iter().filter(|review| review.text_of("state") == Some("approved"));
-        let names = listed(approved.filter_map(|review| text_at(review, &["user", "login"])).collect());
+        let names = approver_of_deployment(&reviews, job);
         let (None, Some(commit)) = (&names, &job.provenance.commit) else { return Ok(names) };
         let pulls = self.api.optional_json(&format!("{}/commits/{commit}/pulls", self.root))?;
         let is_merged_as_it =
@@ -94,7 +102,7 @@ impl<'a> GitHub<'a> {
 }
 
 impl CiSystem for GitHub<'_> {
-    fn each_job(&self, wanted: &[TimeSpan], visit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()> {
+    fn each_job(&self, wanted: &[TimeSpan], visit: Visitor) -> Result<()> {
         let mut ranges =
             merged(wanted.iter().map(|span| TimeSpan { from: span.from - LONGEST_WAIT, ..*span }).collect());
         let earliest = ranges.first().map(|range| range.from);
@@ -138,6 +146,30 @@ impl CiSystem for GitHub<'_> {
     }
 }
 
+/// GitHub lists the approvals of a whole run, with their environments, and with neither job nor attempt. A job deploys to the
+/// environment that its name has. If it names none, the run's only approval is that of the job that started last.
+fn approver_of_deployment(reviews: &Value, job: &Job) -> Option<String> {
+    let reviews = reviews.items();
+    let approvals: Vec<&Value> = reviews.iter().filter(|review| review.text_of("state") == Some("approved")).collect();
+    let job_name = job.name.to_lowercase();
+    let is_in_job_name = |environment: &Value| {
+        let name = environment.text_of("name").unwrap_or_default().to_lowercase();
+        let is_whole_word = |(start, _): (usize, &str)| {
+            let neighbours = [job_name[..start].chars().next_back(), job_name[start + name.len()..].chars().next()];
+            !neighbours.into_iter().flatten().any(char::is_alphanumeric)
+        };
+        !name.is_empty() && job_name.match_indices(&name).any(is_whole_word)
+    };
+    let mut own = approvals.clone();
+    own.retain(|approval| approval.items_of("environments").iter().any(is_in_job_name));
+    if own.is_empty() && approvals.len() == 1 && job.is_last_to_start {
+        own = approvals;
+    }
+    let names: BTreeSet<String> = own.iter().filter_map(|approval| text_at(approval, &["user", "login"])).collect();
+    // Several people approved several attempts.
+    names.first().filter(|_| names.len() == 1).cloned()
+}
+
 fn start_of(run: &Value) -> Option<Time> {
     time_of(run, "created_at").or(time_of(run, "started_at"))
 }
@@ -157,7 +189,7 @@ fn starter_of(run: &Value) -> Option<String> {
     ["triggering_actor", "trigger_actor", "actor"].into_iter().find_map(|field| text_at(run, &[field, "login"]))
 }
 
-/// `None` for a job that never ran.
+/// `None` for a job that did not run in this attempt.
 fn job_of(job: &Value, run: &Value, run_id: u64) -> Option<Job> {
     let has_ended = job.text_of("status") == Some("completed");
     if job.text_of("conclusion") == Some("skipped") || (!has_ended && job.text_of("status") != Some("in_progress")) {
@@ -166,6 +198,11 @@ fn job_of(job: &Value, run: &Value, run_id: u64) -> Option<Job> {
     let (started, attempt) = (time_of(job, "started_at")?, number_of(job, "run_attempt"));
     // A run tells of its last attempt, which somebody else may have started.
     let is_last_attempt = attempt.zip(number_of(run, "run_attempt")).is_none_or(|(own, last)| own >= last);
+    // A new attempt lists the jobs that it did not repeat once more, with their old times.
+    let attempt_began = if is_last_attempt { time_of(run, "run_started_at") } else { time_of(job, "created_at") };
+    if attempt > Some(1) && attempt_began.is_some_and(|began| started < began - PROMPTLY) {
+        return None;
+    }
     let provenance = Provenance {
         commit: commit_at(run, &["head_sha"]),
         pipeline: run.text_of("html_url").and_then(Provenance::public_url),
@@ -173,5 +210,6 @@ fn job_of(job: &Value, run: &Value, run_id: u64) -> Option<Job> {
         approved_by: None,
     };
     let ended = has_ended.then(|| time_of(job, "completed_at").unwrap_or(started));
-    Some(Job { id: number_of(job, "id")?, started, ended, provenance, run: run_id, attempt })
+    let (id, name) = (number_of(job, "id")?, text_at(job, &["name"]).unwrap_or_default());
+    Some(Job { id, started, ended, provenance, run: run_id, attempt, name, ..Job::default() })
 }

@@ -21,13 +21,15 @@ use crate::time::{DAY, Time};
 use crate::tolerances::{CLOCK_SKEW, LATE_ARRIVAL};
 use http::Api;
 use repository::Kind;
-use system::{CiSystem, Job};
+use system::{CiSystem, Job, Visit};
 
 pub use http::Halt;
 pub use repository::Repository;
 
 /// How far back the first fetch takes every job.
 const RECENT: i64 = DAY;
+/// After so many jobs in a row could not be fetched, the fault is the server's or the token's.
+const FAILURES_IN_A_ROW: usize = 3;
 
 #[derive(Default)]
 pub struct CiResult {
@@ -61,6 +63,7 @@ pub fn fetch_logs(fetch: &Fetch, repository: &Repository, options: &EvidenceOpti
         api: &api,
         adder: Adder::new(store, options)?,
         expired: 0,
+        failures_in_a_row: 0,
         open_since: Time::now() - LATE_ARRIVAL,
     };
     let outcome = if wanted.is_empty() { Ok(()) } else { system.each_job(&wanted, &mut |job| collector.take(job)) };
@@ -68,10 +71,16 @@ pub fn fetch_logs(fetch: &Fetch, repository: &Repository, options: &EvidenceOpti
         Err(error) if Store::is_failure(&error) => return Err(error),
         outcome => outcome.err(),
     };
-    if halt.is_none() && collector.adder.tally.failures.is_empty() {
-        covered.extend(
-            wanted.iter().map(|span| TimeSpan { to: span.to.min(collector.open_since.whole_seconds()), ..*span }),
-        );
+    // Without a period, the next fetch begins where the newest covered time ends, so a part must not count as covered.
+    let complete_since = match halt {
+        None => Some(Time(0)),
+        Some(_) => system
+            .complete_since()
+            .filter(|since| fetch.period.since.is_some() || wanted.last().is_some_and(|newest| *since <= newest.from)),
+    };
+    if let Some(from) = complete_since.filter(|_| collector.adder.tally.failures.is_empty()) {
+        let complete = TimeSpan { from, to: collector.open_since.whole_seconds() };
+        covered.extend(wanted.iter().map(|span| span.within(complete)));
         store.mark_seen(&memory, &serde_json::to_string(&merged(covered))?)?;
     }
     Ok(CiResult { requests: api.requests(), tally: collector.adder.tally, expired: collector.expired, halt })
@@ -104,31 +113,49 @@ struct Collector<'a> {
     api: &'a Api,
     adder: Adder<'a>,
     expired: usize,
+    failures_in_a_row: usize,
     /// From this time on, there may be jobs that have not ended or are not listed yet.
     open_since: Time,
 }
 
 impl Collector<'_> {
-    fn take(&mut self, job: Job) -> Result<()> {
+    fn take(&mut self, job: Job) -> Result<Visit> {
         let (store, name) = (self.fetch.store, format!("{}/jobs/{}", self.repository, job.id));
         if job.ended.is_none() {
             self.open_since = self.open_since.min(job.started);
-            return Ok(());
+            return Ok(Visit::Unfinished);
         }
         if !self.adder.options.reread && store.was_seen(&name, self.api.base())? {
             self.adder.tally.known += 1;
-            return Ok(());
+            return Ok(Visit::Done);
         }
         let (requests, kept) = (self.api.requests(), count(self.adder.tally.added, "log"));
         (self.fetch.progress)(&format!(
             "{}: {requests} of at most {} requests, {kept}",
             self.repository, self.fetch.budget
         ));
-        match self.api.download(&self.system.log_path(&job))? {
-            None => self.expired += 1,
-            Some(log) => self.add(&name, &job, &log)?,
+        match self.download(&name, &job) {
+            Ok(()) => self.failures_in_a_row = 0,
+            Err(error) => {
+                self.failures_in_a_row += 1;
+                if error.downcast_ref() != Some(&Halt::Refused) || self.failures_in_a_row == FAILURES_IN_A_ROW {
+                    return Err(error);
+                }
+                self.adder.tally.failures.push(error.context(format!("left out {name}")));
+                return Ok(Visit::Unfinished);
+            }
         }
-        store.mark_seen(&name, self.api.base())
+        store.mark_seen(&name, self.api.base())?;
+        Ok(Visit::Done)
+    }
+
+    /// GitLab answers with an empty log for one that was erased.
+    fn download(&mut self, name: &str, job: &Job) -> Result<()> {
+        match self.api.download(&self.system.log_path(job))? {
+            Some(log) if log.size > 0 => self.add(name, job, &log)?,
+            _ => self.expired += 1,
+        }
+        Ok(())
     }
 
     /// Who approved a job costs requests, so that is asked only once its log has turned out to be Terraform's.

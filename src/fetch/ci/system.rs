@@ -12,6 +12,7 @@ pub const LONGEST_WAIT: i64 = 3 * DAY;
 /// A scheduled run is listed under whoever last edited its schedule, who did not start it.
 pub const SCHEDULE: &str = "schedule";
 
+#[derive(Default)]
 pub struct Job {
     pub id: u64,
     pub started: Time,
@@ -22,7 +23,22 @@ pub struct Job {
     /// The workflow run that it is part of, and which attempt at that.
     pub run: u64,
     pub attempt: Option<u64>,
+    pub name: String,
+    /// Whether no other job of that attempt started after it.
+    pub is_last_to_start: bool,
+    /// In a scheduled pipeline of GitLab's: the user that it ran as, who may only own the schedule.
+    pub scheduled_as: Option<String>,
 }
+
+/// What came of visiting a job.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Visit {
+    Done,
+    /// The next fetch must come back to it.
+    Unfinished,
+}
+
+pub type Visitor<'a> = &'a mut dyn FnMut(Job) -> Result<Visit>;
 
 impl Job {
     pub fn is_during(&self, wanted: &[TimeSpan]) -> bool {
@@ -33,7 +49,12 @@ impl Job {
 
 pub trait CiSystem {
     /// Visits each job that ran at one of the wanted times, which are in order. The newest come first.
-    fn each_job(&self, wanted: &[TimeSpan], visit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()>;
+    fn each_job(&self, wanted: &[TimeSpan], visit: Visitor) -> Result<()>;
+
+    /// After `each_job` was stopped: the time from which on it has visited every job, if it knows that.
+    fn complete_since(&self) -> Option<Time> {
+        None
+    }
 
     fn log_path(&self, job: &Job) -> String;
 

@@ -45,8 +45,14 @@ struct Lookups<'a> {
     keeper: Keeper<'a>,
     pace: Pace,
     obstacles: BTreeMap<Site, Stop>,
-    /// What was asked for, and found empty, before the credentials' account was known.
-    of_unknown_account: Vec<(Site, TimeSpan)>,
+    of_unknown_account: Vec<EmptyAnswer>,
+}
+
+/// What was asked for, and found empty, before the caller's account was known.
+struct EmptyAnswer {
+    caller: usize,
+    site: Site,
+    span: TimeSpan,
 }
 
 pub fn fetch_events(fetch: &Fetch, request: &TrailRequest) -> Result<TrailResult> {
@@ -112,7 +118,7 @@ impl Lookups<'_> {
             None => self.callers.of(site)?.ok().and_then(|caller| self.callers.account_of(caller)),
         };
         let mut covered = account.map(|account| self.keeper.covered(account, &site.region)).unwrap_or_default();
-        covered.extend(self.of_unknown_account.iter().filter(|(other, _)| other == site).map(|(_, span)| *span));
+        covered.extend(self.of_unknown_account.iter().filter(|empty| empty.site == *site).map(|empty| empty.span));
         Ok(wanted.without(&covered))
     }
 
@@ -153,11 +159,13 @@ impl Lookups<'_> {
         match self.callers.account_of(caller).map(str::to_owned) {
             Some(account) => {
                 self.keeper.keep(&account, &site.region, answer.events, covered)?;
-                for (other, span) in std::mem::take(&mut self.of_unknown_account) {
-                    self.keeper.keep(&account, &other.region, Vec::new(), Some(span))?;
+                for empty in self.of_unknown_account.extract_if(.., |empty| empty.caller == caller) {
+                    self.keeper.keep(&account, &empty.site.region, Vec::new(), Some(empty.span))?;
                 }
             }
-            None => self.of_unknown_account.extend(covered.map(|covered| (site.clone(), covered))),
+            None => {
+                self.of_unknown_account.extend(covered.map(|span| EmptyAnswer { caller, site: site.clone(), span }))
+            }
         }
         if let Some(stop) = answer.stop {
             self.obstacles.insert(site.clone(), stop);
@@ -167,7 +175,7 @@ impl Lookups<'_> {
 
     /// Records why a place has a gap, if it has one.
     fn conclude(&mut self, site: &Site, is_too_old: bool) -> Result<Option<Obstacle>> {
-        let is_unknown = self.of_unknown_account.iter().any(|(other, _)| other == site);
+        let is_unknown = self.of_unknown_account.iter().any(|empty| empty.site == *site);
         let unknown =
             is_unknown.then(|| Stop { kind: ObstacleKind::UnknownAccount, detail: self.callers.doubt().to_owned() });
         let too_old = is_too_old.then(|| Stop { kind: ObstacleKind::TooOld, detail: String::new() });

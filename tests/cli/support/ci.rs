@@ -20,11 +20,23 @@ pub struct Job {
     pub log: Option<String>,
     pub actor: String,
     pub event: String,
+    /// The server fails when it is asked for the log.
+    pub is_broken: bool,
+    /// Who ran the workflow again, an hour later, without this job.
+    pub rerun_by: Option<String>,
 }
 
 impl Job {
     pub fn new(started: DateTime<Utc>, actor: &str, log: &str) -> Self {
-        Self { started, is_running: false, log: Some(log.into()), actor: actor.into(), event: "push".into() }
+        Self {
+            started,
+            is_running: false,
+            log: Some(log.into()),
+            actor: actor.into(),
+            event: "push".into(),
+            is_broken: false,
+            rerun_by: None,
+        }
     }
 
     fn ended(&self) -> Option<String> {
@@ -126,11 +138,17 @@ fn github(jobs: &[Job], request: &Request, path: &[&str], storage: &str) -> Resp
                 (from.parse::<DateTime<Utc>>().unwrap()..=to.parse().unwrap()).contains(&job.started)
             });
             let run = |(id, job): (usize, &Job)| {
-                json!({
+                let mut run = json!({
                     "id": id, "status": job.status(), "event": job.event, "created_at": timestamp(job.started), "updated_at": job.ended(),
                     "head_sha": commit_of(id), "html_url": format!("https://git.example/acme/infra/actions/runs/{id}"), "run_attempt": 1,
                     "actor": {"login": "somebody-else"}, "triggering_actor": {"login": job.actor},
-                })
+                });
+                if let Some(name) = &job.rerun_by {
+                    let later = json!(timestamp(job.started + TimeDelta::hours(1)));
+                    (run["run_attempt"], run["triggering_actor"]) = (json!(2), json!({"login": name}));
+                    (run["run_started_at"], run["updated_at"]) = (later.clone(), later);
+                }
+                run
             };
             let runs: Vec<Value> = fitting.map(run).collect();
             ok(json!({"total_count": runs.len(), "workflow_runs": page(request, &runs[..runs.len().min(1000)])}))
@@ -138,8 +156,15 @@ fn github(jobs: &[Job], request: &Request, path: &[&str], storage: &str) -> Resp
         ["actions", "runs", id, "jobs"] => {
             let (number, job) = (id.parse::<u64>().unwrap(), job(id));
             let listed = json!({"id": number, "status": job.status(), "started_at": timestamp(job.started), "completed_at": job.ended(), "run_attempt": 1});
-            ok(json!({"total_count": 1, "jobs": page(request, &[listed])}))
+            let mut all = vec![listed];
+            if job.rerun_by.is_some() {
+                all.insert(0, all[0].clone());
+                (all[0]["id"], all[0]["run_attempt"]) = (json!(number + 1000), json!(2));
+            }
+            ok(json!({"total_count": all.len(), "jobs": page(request, &all)}))
         }
+        ["actions", "runs", id, "attempts", "1"] => ok(json!({"triggering_actor": {"login": job(id).actor}})),
+        ["actions", "jobs", id, "logs"] if job(id).is_broken => Response::new(500, "{}"),
         ["actions", "jobs", id, "logs"] if job(id).log.is_none() => Response::new(410, "{}"),
         ["actions", "jobs", id, "logs"] => {
             Response::new(302, "").with_header("location", &format!("{storage}/{id}?sig=planted-signature"))
@@ -173,6 +198,7 @@ fn gitlab(jobs: &[Job], request: &Request, path: &[&str]) -> Response {
             };
             ok(json!(page(request, &newest_first(jobs).map(listed).collect::<Vec<_>>())))
         }
+        ["pipelines", _] => ok(json!({"user": {"username": "dana"}})),
         ["jobs", id, "trace"] => jobs[id.parse::<usize>().unwrap() - 1]
             .log
             .clone()

@@ -13,6 +13,7 @@ pub mod histories;
 pub mod http;
 pub mod json;
 pub mod leaks;
+pub mod queue_logs;
 pub mod recording;
 pub mod reference;
 pub mod s3;

@@ -103,3 +103,5 @@ CREATE TABLE trail_obstacles (
     detail  TEXT NOT NULL,
     PRIMARY KEY (account, region)
 ) WITHOUT ROWID;
+
+CREATE INDEX remote_states ON objects (state) WHERE address GLOB '*data.terraform_remote_state.*';  -- who reads this state?

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::sync::LazyLock;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, TimeZone, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -30,7 +30,45 @@ impl Time {
 
     /// A time as a person typed it, or an age such as `90m`.
     pub fn parse_argument(text: &str, zone: Tz) -> Option<Self> {
-        parse_age(text).map(|age| Self::now() - age).or_else(|| Self::parse_in(text, zone))
+        Self::parse_relative(text, zone, Self::now()).or_else(|| Self::parse_in(text, zone))
+    }
+
+    /// The same for the end of a span. At 14:10, the span from 14:00 to 14:30 does not end yesterday.
+    pub fn parse_end(text: &str, zone: Tz, start: Option<Self>) -> Option<Self> {
+        let time = Self::parse_argument(text, zone)?;
+        if start.is_some_and(|start| time <= start) && parse_clock(text.trim()).is_some() {
+            return Self::parse_argument(&format!("today {text}"), zone);
+        }
+        Some(time)
+    }
+
+    /// `now`, `90m`, `2 hours ago`, `today`, `yesterday 14:05`, or `14:05` for the last time that the clock showed it.
+    fn parse_relative(text: &str, zone: Tz, now: Self) -> Option<Self> {
+        if let Some(age) = parse_age(text) {
+            return Some(now - age);
+        }
+        let today = now.utc().with_timezone(&zone).date_naive();
+        let on = |day: NaiveDate, clock: NaiveTime| {
+            // Where summer time begins, one hour is missing from the day.
+            let local = day.and_time(clock);
+            let found = [local, local + TimeDelta::hours(1)].map(|local| zone.from_local_datetime(&local).earliest());
+            Some(Self(found.into_iter().flatten().next()?.timestamp_millis()))
+        };
+        let text = text.to_lowercase();
+        match text.split_whitespace().collect::<Vec<_>>()[..] {
+            ["now"] => Some(now),
+            ["today"] => on(today, NaiveTime::MIN),
+            ["yesterday"] => on(today.pred_opt()?, NaiveTime::MIN),
+            ["today", clock] => on(today, parse_clock(clock)?),
+            ["yesterday", clock] => on(today.pred_opt()?, parse_clock(clock)?),
+            [age, "ago"] => Some(now - parse_age(age)?),
+            [number, unit, "ago"] => Some(now - parse_age_in_words(number, unit)?),
+            [clock] => {
+                let clock = parse_clock(clock)?;
+                on(today, clock).filter(|time| *time <= now).or_else(|| on(today.pred_opt()?, clock))
+            }
+            _ => None,
+        }
     }
 
     fn parse_in(text: &str, zone: Tz) -> Option<Self> {
@@ -189,6 +227,23 @@ pub fn parse_age(text: &str) -> Option<i64> {
     digits.parse::<u32>().ok().filter(|_| digits.len() < 7).map(|number| i64::from(number) * unit)
 }
 
+fn parse_age_in_words(number: &str, unit: &str) -> Option<i64> {
+    let number: u32 = if matches!(number, "a" | "an") { 1 } else { number.parse().ok()? };
+    let unit = match unit.strip_suffix('s').unwrap_or(unit) {
+        "second" | "sec" => SECOND,
+        "minute" | "min" => MINUTE,
+        "hour" | "h" => HOUR,
+        "day" | "d" => DAY,
+        "week" => 7 * DAY,
+        _ => return None,
+    };
+    Some(i64::from(number) * unit)
+}
+
+fn parse_clock(text: &str) -> Option<NaiveTime> {
+    NaiveTime::parse_from_str(text, "%T").or_else(|_| NaiveTime::parse_from_str(text, "%R")).ok()
+}
+
 /// A length of time in its two largest units.
 pub fn describe_duration(milliseconds: i64) -> String {
     let units = [(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")];
@@ -227,6 +282,29 @@ mod tests {
         assert_eq!(Time::parse(&expected.display(Tz::Asia__Kolkata)), Some(expected));
         assert_eq!(Time::parse_argument("2026-03-02 15:00", Tz::Europe__Paris), Some(expected));
         assert_eq!(Time::parse("02/03/2026"), None);
+    }
+
+    #[test]
+    fn reads_times_as_people_say_them() {
+        let now = Time::parse("2026-03-02T14:10:00Z").unwrap();
+        let read = |text, zone| Time::parse_relative(text, zone, now).map(|time| time.to_string());
+        for (text, expected) in [
+            ("14:05", "2026-03-02T14:05:00Z"),
+            ("9:05:30", "2026-03-02T09:05:30Z"),
+            ("23:50", "2026-03-01T23:50:00Z"),
+            ("Today", "2026-03-02T00:00:00Z"),
+            ("yesterday 14:05", "2026-03-01T14:05:00Z"),
+            ("1 hour ago", "2026-03-02T13:10:00Z"),
+            ("an hour ago", "2026-03-02T13:10:00Z"),
+            ("90m ago", "2026-03-02T12:40:00Z"),
+            ("2 days ago", "2026-02-28T14:10:00Z"),
+        ] {
+            assert_eq!(read(text, Tz::UTC).unwrap(), expected, "{text}");
+        }
+        assert_eq!(read("today", Tz::Pacific__Auckland).unwrap(), "2026-03-02T11:00:00Z");
+        for text in ["25:00", "14", "1 month ago", "tomorrow"] {
+            assert_eq!(read(text, Tz::UTC), None, "{text}");
+        }
     }
 
     #[test]

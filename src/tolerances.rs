@@ -68,6 +68,8 @@ pub const ROUTINE_CHANGES: usize = 5;
 pub const MANY_RESOURCES: usize = 5;
 /// An object that moves between states arrives in one at most this long before or after it leaves the other.
 pub const HANDOVER: i64 = 7 * DAY;
+/// Whoever imports an object in order to move it takes it out of the old state within this time.
+pub const TIME_TO_FINISH_A_MOVE: i64 = HOUR;
 /// The console saves one edit of a set as a removal and an addition, this close together.
 pub const ONE_EDIT: i64 = 10 * SECOND;
 /// An old value that is read this soon after a run with no log was probably never changed: nobody undoes a change so fast.

@@ -9,11 +9,13 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::commands::*;
 use super::{Context, Exit};
+use crate::terraform::AddressPattern;
 
 const EXAMPLES: &str = "Examples:
   tfhist demo
   cd infra/network && tfhist investigate
   tfhist ingest s3://my-bucket/prod/terraform.tfstate
+  tfhist log --since 1h
   tfhist trace aws_eks_cluster.main version
   tfhist diagnose
 
@@ -116,10 +118,26 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, context: &mut Context) -> Result<Exit> {
+    /// The arguments that take an address. `investigate` has no database to look an id up in yet.
+    fn addresses(&mut self) -> Vec<&mut AddressPattern> {
+        match self {
+            Self::Log(command) => command.address.iter_mut().collect(),
+            Self::Show(command) => command.address.iter_mut().collect(),
+            Self::Diff(command) => command.address.iter_mut().collect(),
+            Self::Trace(command) => vec![&mut command.address],
+            Self::Blame(command) => vec![&mut command.address],
+            Self::Diagnose(command) => command.address.iter_mut().collect(),
+            Self::Recover(command) => command.address.iter_mut().collect(),
+            Self::Report(command) => command.addresses.iter_mut().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn run(mut self, context: &mut Context) -> Result<Exit> {
         if !matches!(self, Self::Demo(_) | Self::Completions(_) | Self::Man(_)) {
             context.load_config()?;
         }
+        context.resolve_ids(self.addresses())?;
         match self {
             Self::Investigate(command) => command.run(context),
             Self::Ingest(command) => command.run(context),

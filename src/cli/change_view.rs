@@ -4,14 +4,13 @@ use anstyle::Style;
 use anyhow::Result;
 
 use super::screen::{BOLD, DIM, GREEN, PLAIN, RED, Screen, YELLOW};
-use crate::audit::Revealer;
 use crate::diff::{Change, Differ};
 use crate::history::History;
 use crate::report::{edit_lines, heading, short};
 use crate::terraform::{Path, Value};
 use crate::text::count;
 
-fn style_of(sign: &str) -> Style {
+pub fn style_of(sign: &str) -> Style {
     match sign {
         "+" => GREEN,
         "-" | "-/+" => RED,
@@ -58,13 +57,16 @@ impl Screen {
 
     pub fn hidden_noise(&mut self, hidden: usize) {
         if hidden > 0 {
-            self.line(0, &[(DIM, &format!("Not shown: {} of noise; add --noise.", count(hidden, "change")))]);
+            let changes = count(hidden, "change");
+            self.line(
+                0,
+                &[(DIM, &format!("Not shown: {changes} with no effect, such as null to empty; add --noise."))],
+            );
         }
     }
 }
 
-/// One instance's changes, ready to print: with secrets put back if asked, and a creation or deletion spelled out
-/// at or below `attribute` if there is one.
+/// One instance's changes, ready to print: a creation or deletion is spelled out at or below `attribute`, if there is one.
 pub fn unfolded(
     history: &History,
     group: &[Change],
@@ -72,7 +74,6 @@ pub fn unfolded(
     to: usize,
     attribute: Option<&Path>,
     with_noise: bool,
-    revealer: Option<&mut Revealer>,
 ) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for change in group.iter().cloned() {
@@ -82,9 +83,5 @@ pub fn unfolded(
         }
     }
     changes.retain(|change| with_noise || !change.edit.noise);
-    if let Some(revealer) = revealer {
-        let source = group.iter().find_map(|change| change.moved_from.as_ref());
-        changes.iter_mut().try_for_each(|change| revealer.reveal_change(change, source, from, to))?;
-    }
     Ok(changes)
 }

@@ -111,9 +111,15 @@ impl Context {
     }
 
     pub fn time(&self, flag: &str, text: &Option<String>) -> Result<Option<Time>> {
-        let forms = "give a date (2026-03-02), a time (\"2026-03-02 14:00\" or RFC 3339) or an age (90m, 12h, 3d)";
+        self.time_after(flag, text, None)
+    }
+
+    /// For the end of a span that begins at `start`.
+    pub fn time_after(&self, flag: &str, text: &Option<String>, start: Option<Time>) -> Result<Option<Time>> {
+        let forms = "give a time such as 14:05, \"yesterday 14:05\", today, 2026-03-02 or \"2026-03-02 14:00\", or an \
+                     age such as 90m, 3d or \"1 hour ago\"";
         let parse = |text: &String| {
-            Time::parse_argument(text, self.zone).ok_or_else(|| hinted(format!("{flag} {text} is not a time"), forms))
+            Time::parse_end(text, self.zone, start).ok_or_else(|| hinted(format!("{flag} {text} is not a time"), forms))
         };
         text.as_ref().map(parse).transpose()
     }

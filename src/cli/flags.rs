@@ -24,7 +24,7 @@ pub fn attribute(text: &str) -> Result<Path, &'static str> {
 
 #[derive(Args, Default)]
 pub struct PeriodFlags {
-    /// From this time or age on, such as 2026-03-02, "2026-03-02 14:00" or 3d
+    /// From this time or age on, such as 14:05, today, "2026-03-02 14:00", 3d or "1 hour ago"
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
     /// Up to, but not including, this time or age
@@ -34,7 +34,8 @@ pub struct PeriodFlags {
 
 impl PeriodFlags {
     pub fn resolve(&self, context: &Context) -> Result<Period> {
-        let (since, until) = (context.time("--since", &self.since)?, context.time("--until", &self.until)?);
+        let since = context.time("--since", &self.since)?;
+        let until = context.time_after("--until", &self.until, since)?;
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
             return Err(hinted("--since is not before --until", "swap them; an age such as 3d counts back from now"));
         }
@@ -50,12 +51,17 @@ pub struct Limit {
 }
 
 impl Limit {
+    /// How many of `all` to show, with a warning if that is not all. `which` says how they are chosen.
+    pub fn number(&self, context: &Context, all: usize, which: &str, plural: &str) -> usize {
+        let Some(limit) = self.limit.filter(|limit| *limit < all) else { return all };
+        context.warn(format!("showing the {which} {limit} of {all} {plural}; raise --limit for more"));
+        limit
+    }
+
     /// Keeps the end of a list that is oldest first, and says so.
     pub fn apply<T>(&self, context: &Context, items: &mut Vec<T>, plural: &str) {
-        if let Some(limit) = self.limit.filter(|limit| *limit < items.len()) {
-            context.warn(format!("showing the newest {limit} of {} {plural}; raise --limit for more", items.len()));
-            items.drain(..items.len() - limit);
-        }
+        let kept = self.number(context, items.len(), "newest", plural);
+        items.drain(..items.len() - kept);
     }
 }
 

@@ -6,12 +6,18 @@
 mod args;
 mod change_view;
 mod commands;
+mod comparison;
 mod config;
 mod context;
 mod fetching;
 mod finding_view;
 mod flags;
+mod link_view;
+mod log_view;
 mod screen;
+mod subject;
+mod trace_view;
+mod wrapping;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -61,7 +67,7 @@ fn next_step(error: &anyhow::Error, database: &std::path::Path) -> Option<String
     let database = database.display();
     match hint_of(error) {
         Some(hint) => Some(hint.to_owned()),
-        None if is_damage(error) => Some(format!("{database} is damaged; `tfhist verify` says where, and what mends it")),
+        None if is_damage(error) => Some(format!("{database} is damaged; `tfhist verify` says where, and how to repair it")),
         None => Store::is_failure(error).then(|| format!("check the free space and permissions of {database}; what was committed is intact, so run the command again")),
     }
 }

@@ -4,10 +4,9 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 use chrono_tz::Tz;
-use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
-use textwrap::core::{Word, display_width};
-use textwrap::{Options, WordSeparator, WordSplitter};
+use textwrap::core::display_width;
 
+use super::wrapping::wrap;
 use crate::history::History;
 use crate::text::printable;
 use crate::time::Time;
@@ -23,7 +22,7 @@ pub const CYAN: Style = AnsiColor::Cyan.on_default();
 /// When output is not a terminal, and COLUMNS is not set.
 const DEFAULT_WIDTH: usize = 120;
 
-const LONG_WORD: usize = 40;
+const COLUMN_GAP: usize = 2;
 
 pub struct Screen {
     text: String,
@@ -60,15 +59,11 @@ impl Screen {
 
     /// One line that is wrapped to the width, its later lines indented by `hang`.
     pub fn line(&mut self, hang: usize, parts: &[(Style, &str)]) {
-        let (text, hang) = (styled(parts), " ".repeat(hang.min(self.width / 2)));
+        let text = styled(parts);
         if display_width(&text) <= self.width {
             return self.push(&text);
         }
-        let options = Options::new(self.width)
-            .subsequent_indent(&hang)
-            .word_separator(WordSeparator::Custom(words))
-            .word_splitter(WordSplitter::NoHyphenation);
-        textwrap::wrap(&text, options).iter().for_each(|line| self.push(line));
+        wrap(&text, self.width, hang.min(self.width / 2)).iter().for_each(|line| self.push(line));
     }
 
     pub fn paragraph(&mut self, indent: usize, text: &str) {
@@ -84,9 +79,9 @@ impl Screen {
     pub fn version(&mut self, label: &str, history: &History, at: usize) {
         let version = &history.versions[at];
         let serial = version.header.serial.map_or(String::new(), |serial| format!("  serial {serial}"));
-        let operation = version.writer.operation.as_ref().map_or(String::new(), |operation| format!("{operation} "));
+        let operation = version.writer.operation.as_ref().map_or("written".into(), ToString::to_string);
         let who =
-            history.doubt(at).unwrap_or_else(|| format!("{operation}by {}", history.author(at).unwrap_or_default()));
+            history.doubt(at).unwrap_or_else(|| format!("{operation} by {}", history.author(at).unwrap_or_default()));
         let details = format!("{serial}  {}  ", self.time(version.time));
         self.line(4, &[(DIM, label), (YELLOW, &history.short_id(at)), (PLAIN, &details), (PLAIN, &who)]);
         if let Some(words) = history.provenance(at).in_words() {
@@ -94,33 +89,43 @@ impl Screen {
         }
     }
 
-    /// Only the `flexible` columns are wrapped.
-    pub fn table(&mut self, headers: &[&str], flexible: &[usize], rows: impl IntoIterator<Item = Vec<String>>) {
-        let mut table = Table::new();
-        table
-            .load_preset(presets::NOTHING)
-            .set_content_arrangement(ContentArrangement::Dynamic)
-            .set_width(self.width as u16);
-        table.set_header(headers.iter().map(|header| styled(&[(BOLD, header)])));
-        table.add_rows(
-            rows.into_iter().map(|row| row.iter().map(|cell| printable(cell).into_owned()).collect::<Vec<_>>()),
-        );
-        for (index, column) in table.column_iter_mut().enumerate() {
-            column.set_padding((0, if index + 1 < headers.len() { 2 } else { 0 }));
-            if !flexible.contains(&index) {
-                column.set_constraint(ColumnConstraint::ContentWidth);
+    /// Rows that begin with a name. Where they are too wide, each name gets a line of its own, so that no cell is cut.
+    pub fn table(&mut self, headers: &[&str], rows: Vec<Vec<String>>) {
+        let widths = column_widths(headers, &rows);
+        if self.fits(&widths) || !self.fits(&[&[0], &widths[1..]].concat()) {
+            return self.table_or_records(headers, rows);
+        }
+        self.line(0, &[(BOLD, headers[0])]);
+        self.row(BOLD, COLUMN_GAP, &headers[1..], &widths[1..]);
+        for row in &rows {
+            self.line(0, &[(PLAIN, &row[0])]);
+            if row[1..].iter().any(|cell| !cell.is_empty()) {
+                self.row(PLAIN, COLUMN_GAP, &row[1..], &widths[1..]);
             }
         }
-        table.lines().for_each(|line| self.push(&line));
+    }
+
+    fn fits(&self, widths: &[usize]) -> bool {
+        widths.iter().map(|width| width + COLUMN_GAP).sum::<usize>() <= self.width + COLUMN_GAP
+    }
+
+    fn row(&mut self, style: Style, indent: usize, cells: &[impl AsRef<str>], widths: &[usize]) {
+        let mut line = " ".repeat(indent);
+        for (cell, width) in cells.iter().zip(widths) {
+            let cell = styled(&[(style, cell.as_ref())]);
+            let padding = width + COLUMN_GAP - display_width(&cell);
+            line += &cell;
+            line += &" ".repeat(padding);
+        }
+        self.push(&line);
     }
 
     /// A table if its cells fit side by side, and else each row as a list of names and values.
     pub fn table_or_records(&mut self, headers: &[&str], rows: Vec<Vec<String>>) {
-        let widest = |column: usize| {
-            rows.iter().map(|row| display_width(&printable(&row[column]))).chain([headers[column].len()]).max()
-        };
-        if (0..headers.len()).filter_map(widest).map(|width| width + 2).sum::<usize>() <= self.width + 2 {
-            return self.table(headers, &[], rows);
+        let widths = column_widths(headers, &rows);
+        if self.fits(&widths) {
+            self.row(BOLD, 0, headers, &widths);
+            return rows.iter().for_each(|row| self.row(PLAIN, 0, row, &widths));
         }
         let name_width = headers.iter().map(|header| display_width(header)).max().unwrap_or(0).min(self.width / 2) + 2;
         for row in &rows {
@@ -137,12 +142,14 @@ impl Screen {
     }
 }
 
-/// Words end at spaces, and long ones after a slash or comma too, so that a file's name stays whole.
-fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
-    Box::new(line.split_inclusive(' ').flat_map(|word| {
-        let is_long = word.len() > LONG_WORD;
-        word.split_inclusive(move |c| is_long && matches!(c, '/' | ',')).map(Word::from)
-    }))
+fn column_widths(headers: &[&str], rows: &[Vec<String>]) -> Vec<usize> {
+    let mut widths: Vec<usize> = headers.iter().map(|header| display_width(&printable(header))).collect();
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = (*width).max(display_width(&printable(cell)));
+        }
+    }
+    widths
 }
 
 fn styled(parts: &[(Style, &str)]) -> String {

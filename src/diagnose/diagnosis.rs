@@ -7,7 +7,7 @@ use super::command::Command;
 use super::finding::{Finding, FindingStatus, Remedy};
 use super::review::{self, IgnoreRule};
 use super::whole_state::{self, Detected};
-use super::{folding, identity, lost, patterns, repairs, telling};
+use super::{folding, identity, lost, managed_twice, patterns, repairs, telling};
 use crate::correlate::{RunIndex, Runs};
 use crate::history::History;
 use crate::timeline::{Cause, Confidence};
@@ -22,7 +22,7 @@ pub struct Diagnosis {
 
 pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
     let runs = history.runs()?;
-    let mut findings = with_case(history, &runs, find_all)?;
+    let mut findings = with_case(history, &runs, find_all)??;
     findings.sort_by_key(|finding| finding.began.latest);
     identity::make_ids_unique(&mut findings);
     review::apply_acknowledgements(&mut findings, history.store.acknowledgements(history.state.row)?);
@@ -34,7 +34,7 @@ pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
     Ok(Diagnosis { ignored, findings, runs })
 }
 
-fn find_all(case: &Case) -> Vec<Finding> {
+fn find_all(case: &Case) -> Result<Vec<Finding>> {
     let detected = whole_state::detect(case);
     let mut removals = lost::removals(case, &detected);
     let Detected { mut findings, told, purges } = detected;
@@ -57,8 +57,9 @@ fn find_all(case: &Case) -> Vec<Finding> {
     findings.extend(case.timelines.lost_creations.iter().map(|lost| telling::tell_lost_creation(case, lost)));
     findings.extend(patterns::detect(case, &told));
     repairs::settle(case, &mut findings, &purges);
+    findings.extend(managed_twice::detect(case)?);
     findings.iter_mut().for_each(tidy);
-    findings
+    Ok(findings)
 }
 
 fn tidy(finding: &mut Finding) {

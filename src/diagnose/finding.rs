@@ -21,6 +21,7 @@ named_enum!(Kind {
     VersionPurged = "version-purged",
     ContentSwap = "content-swap",
     SharedKey = "shared-key",
+    ManagedTwice = "managed-twice",
     PartialApply = "partial-apply",
     FailedApply = "failed-apply",
     PerpetualDiff = "perpetual-diff",
@@ -135,6 +136,12 @@ pub struct Finding {
     pub state: String,
     pub state_id: String,
     pub kind: Kind,
+    /// Of `managed-twice`: the state that had the object first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_state_id: Option<String>,
+    /// What that state calls the objects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_addresses: Vec<Address>,
     pub severity: Severity,
     pub confidence: Confidence,
     pub status: FindingStatus,

@@ -64,6 +64,8 @@ impl Case<'_> {
             state: state.name().to_owned(),
             state_id: state.url.clone(),
             kind,
+            other_state_id: None,
+            other_addresses: Vec::new(),
             severity,
             confidence,
             status: FindingStatus::Open,

@@ -1,24 +1,55 @@
 //! For each attribute of an instance, the version that last changed it.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 
-use super::{History, TracedChange};
+use super::catalogue::Catalogue;
+use super::journey::Handover;
+use super::versions::{History, TracedChange};
 use crate::diff::{Action, Edit};
 use crate::store::Object;
 use crate::terraform::{Path, Value};
 
-pub struct Blamed {
+pub struct Blamed<'a> {
     pub attribute: Path,
     pub value: Value,
+    /// The state whose version at `at` set it. That is another state if the resource came from there.
+    pub history: Rc<History<'a>>,
     pub at: usize,
 }
 
-impl History<'_> {
-    pub fn blame(&self, object: &Object, at: usize) -> Result<Vec<Blamed>> {
+impl<'a> Catalogue<'a> {
+    pub fn blame(&self, history: &Rc<History<'a>>, object: &Object, at: usize) -> Result<Vec<Blamed<'a>>> {
+        let mut blamed = history.blame(object, at)?;
+        // The latest first, so that an attribute is passed back through each state in turn.
+        for handover in self.handovers_of(history, object)?.iter().rev() {
+            let Handover { from, to } = handover;
+            let arrived_with_it =
+                |found: &&mut Blamed| (found.history.state.row, found.at) == (to.history.state.row, to.possession.from);
+            let before = from.history.blame(&from.possession.last, handover.taken_from())?;
+            for found in blamed.iter_mut().filter(arrived_with_it) {
+                let is_same = |earlier: &&Blamed| {
+                    earlier.attribute == found.attribute
+                        && history.differ().equivalent(Some(&earlier.value), Some(&found.value))
+                };
+                if let Some(earlier) = before.iter().find(is_same) {
+                    found.history = earlier.history.clone();
+                    found.at = earlier.at;
+                }
+            }
+        }
+        Ok(blamed)
+    }
+}
+
+impl<'a> History<'a> {
+    fn blame(self: &Rc<Self>, object: &Object, at: usize) -> Result<Vec<Blamed<'a>>> {
         let instance = self.instance(object, at)?.unwrap_or_default();
         let leaves = instance.attributes.leaves().into_iter().filter(|(path, _)| !path.is_empty());
-        let mut blamed: Vec<Blamed> =
-            leaves.map(|(attribute, value)| Blamed { attribute, value: value.clone(), at }).collect();
+        let mut blamed: Vec<Blamed> = leaves
+            .map(|(attribute, value)| Blamed { attribute, value: value.clone(), history: self.clone(), at })
+            .collect();
         // Each attribute that is still unexplained, and where it was in the version reached so far.
         let mut open: Vec<(usize, Path)> = blamed.iter().map(|found| found.attribute.clone()).enumerate().collect();
         let mut next = Some((object.clone(), at));

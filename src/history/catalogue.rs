@@ -1,6 +1,7 @@
 //! The states in a database, and the names that select them.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
@@ -18,6 +19,7 @@ pub struct Catalogue<'a> {
     pub store: &'a Store,
     /// Not read for a question about a state that is named in full.
     all: OnceCell<AllStates>,
+    shared: RefCell<HashMap<i64, Rc<History<'a>>>>,
 }
 
 struct AllStates {
@@ -28,7 +30,7 @@ struct AllStates {
 
 impl<'a> Catalogue<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, all: OnceCell::new() }
+        Self { store, all: OnceCell::new(), shared: RefCell::default() }
     }
 
     fn all(&self) -> Result<&[State]> {
@@ -122,12 +124,18 @@ impl<'a> Catalogue<'a> {
     /// The one state that a command is about: the one named, the only one there is, or the only one with the address.
     pub fn one(&self, names: &[String], pattern: Option<&AddressPattern>) -> Result<History<'a>> {
         let states = self.holding(names, pattern)?;
+        match &states[..] {
+            [state] => self.history(state),
+            _ => Err(self.not_one(&states, pattern)),
+        }
+    }
+
+    pub(super) fn not_one(&self, states: &[State], pattern: Option<&AddressPattern>) -> anyhow::Error {
         let several = count(states.len(), "state");
-        match (&states[..], pattern) {
-            ([state], _) => self.history(state),
-            ([], _) => Err(hinted("the database holds no state", "run `tfhist ingest SOURCE` first")),
-            (_, Some(pattern)) => Err(self.which(format!("{several} have held {}", pattern.as_str()), &states)),
-            (_, None) => Err(self.which(format!("this command reads one state, and there are {several}"), &states)),
+        match pattern {
+            _ if states.is_empty() => hinted("the database holds no state", "run `tfhist ingest SOURCE` first"),
+            Some(pattern) => self.which(format!("{several} have held {}", pattern.as_str()), states),
+            None => self.which(format!("this command reads one state, and there are {several}"), states),
         }
     }
 
@@ -144,6 +152,16 @@ impl<'a> Catalogue<'a> {
     pub fn history(&self, state: &State) -> Result<History<'a>> {
         let selector = self.store.has_several_states()?.then(|| self.selector(state).to_owned());
         History::new(self.store, state.clone(), selector)
+    }
+
+    /// The history of the state with this row, read once for all the links that lead to it.
+    pub fn shared_history(&self, row: i64) -> Result<Rc<History<'a>>> {
+        if let Some(history) = self.shared.borrow().get(&row) {
+            return Ok(history.clone());
+        }
+        let history = Rc::new(self.history(&self.store.state(row)?)?);
+        self.shared.borrow_mut().insert(row, history.clone());
+        Ok(history)
     }
 
     /// A name that selects this state and no other. Its URL always does.

@@ -35,7 +35,17 @@ impl Needle {
         self.in_value.find(text.as_bytes()).map(|found| found.start())
     }
 
-    fn is_in(&self, value: &Value) -> bool {
+    /// Whether the value is the text and nothing more, so that port 22 is told from `ami-0422f`.
+    pub fn is_all_of(&self, value: &Value) -> bool {
+        let Some(text) = value.scalar_text() else { return false };
+        self.in_value.find(text.as_bytes()).is_some_and(|found| found.len() == text.len())
+    }
+
+    pub(super) fn may_be_in_json(&self, json: &[u8]) -> bool {
+        self.in_json.is_match(json)
+    }
+
+    pub(super) fn is_in(&self, value: &Value) -> bool {
         match value {
             Value::Document(_, document) => self.is_in(document),
             Value::List(members) => members.iter().any(|member| self.is_in(member)),
@@ -69,7 +79,7 @@ impl History<'_> {
         for object in self.objects(None)? {
             let mut candidates = Vec::new();
             self.store.each_body(object.row, |held, text| {
-                candidates.extend(needle.in_json.is_match(text).then_some(held));
+                candidates.extend(needle.may_be_in_json(text).then_some(held));
                 Ok(())
             })?;
             let mut hits = HashMap::default();
@@ -112,7 +122,7 @@ impl History<'_> {
 }
 
 /// A list's members are matched one by one, so that a span lasts while other members come and go.
-fn hits_in(attributes: &Value, needle: &Needle) -> Vec<(Path, Value)> {
+pub(super) fn hits_in(attributes: &Value, needle: &Needle) -> Vec<(Path, Value)> {
     let mut hits = Vec::new();
     for (path, leaf) in attributes.leaves() {
         let members = leaf.elements().into_iter().filter(|member| needle.is_in(member));

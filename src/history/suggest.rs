@@ -12,7 +12,7 @@ use crate::text::{closest, shell_word, some_of};
 
 pub fn address_hint(pattern: &AddressPattern, known: &[Address]) -> String {
     if pattern.as_str().bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
-        return "that is no address: a version goes after --at, and a finding's id after `report --finding`".into();
+        return "this is not an address or a resource's id. A version goes after --at, and a finding's id after `tfhist diagnose`".into();
     }
     let blocks: BTreeSet<String> = known.iter().map(Address::block).collect();
     let instances = known.iter().map(Address::as_str).filter(|_| pattern.as_str().contains('['));
@@ -23,7 +23,9 @@ pub fn address_hint(pattern: &AddressPattern, known: &[Address]) -> String {
             format!("an attribute is an argument of its own: {} {}", shell_word(owner.as_str()), shell_word(attribute))
         }
         (None, Some(meant)) => format!("did you mean {}?", shell_word(meant)),
-        (None, None) => "`tfhist show` lists the addresses, and `tfhist search TEXT` finds a resource by its id".into(),
+        (None, None) => {
+            "`tfhist show` lists the addresses, and `tfhist search TEXT` finds a resource by a part of its id".into()
+        }
     }
 }
 

@@ -12,9 +12,16 @@ use crate::store::Object;
 use crate::terraform::{Instance, Map, Path, Value};
 
 /// The versions whose changes at one address belong to what is being followed.
+#[derive(Clone)]
 pub struct Stay {
     pub object: Object,
     pub span: Range<usize>,
+}
+
+impl Stay {
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        self.object.row == other.object.row && self.span.start <= other.span.start && other.span.end <= self.span.end
+    }
 }
 
 impl History<'_> {
@@ -25,9 +32,26 @@ impl History<'_> {
         attribute: &Path,
         with_noise: bool,
     ) -> Result<(Vec<TracedChange>, Vec<Stay>)> {
-        let whole = |object: &Object| Stay { object: object.clone(), span: 0..self.versions.len() };
-        let (mut waiting, mut stays): (Vec<Stay>, _) = (objects.iter().map(whole).collect(), Vec::new());
-        let asked: HashSet<i64> = objects.iter().map(|object| object.row).collect();
+        self.trace_from(self.whole_stays(objects), attribute, with_noise)
+    }
+
+    pub(super) fn whole_stays(&self, objects: &[Object]) -> Vec<Stay> {
+        objects.iter().map(|object| Stay { object: object.clone(), span: 0..self.versions.len() }).collect()
+    }
+
+    /// These stays, and those that moves lead to.
+    pub(super) fn stays_from(&self, starts: Vec<Stay>) -> Result<Vec<Stay>> {
+        Ok(self.trace_from(starts, &Path::default().key("id"), false)?.1)
+    }
+
+    pub fn trace_from(
+        &self,
+        mut waiting: Vec<Stay>,
+        attribute: &Path,
+        with_noise: bool,
+    ) -> Result<(Vec<TracedChange>, Vec<Stay>)> {
+        let mut stays = Vec::new();
+        let asked: HashSet<i64> = waiting.iter().map(|stay| stay.object.row).collect();
         let (mut followed, mut entries) = (HashSet::default(), Vec::new());
         while let Some(stay) = waiting.pop() {
             let mut changes = self.changes(&stay.object, attribute, with_noise || attribute.has_index())?;
@@ -65,7 +89,7 @@ impl History<'_> {
     }
 
     /// From the version in which the object arrived to the one in which it left.
-    fn stay_around(&self, object: Object, at: usize) -> Result<Stay> {
+    pub(super) fn stay_around(&self, object: Object, at: usize) -> Result<Stay> {
         let tenure = self.tenure(&object)?;
         let (earlier, later) = tenure.split_at(tenure.partition_point(|(from, _)| *from <= at));
         let arrived = earlier.iter().rev().take_while(|(_, held)| held.is_some()).last().map_or(at, |(from, _)| *from);

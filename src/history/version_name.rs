@@ -11,8 +11,8 @@ use crate::text::{count, some_of};
 use crate::time::Time;
 
 pub(super) const MIN_ID: usize = 8;
-const FORMS: &str = "a version is a serial, `latest`, 8 or more characters of its id, a time or an age such as 3d, \
-                     and may end in ~N";
+const FORMS: &str = "a version is a serial, `latest`, 8 or more characters of its id, a time such as 14:05 or an age \
+                     such as 3d. `latest~2` is two versions before the latest";
 
 impl History<'_> {
     pub fn resolve(&self, name: &str, zone: Tz) -> Result<usize> {
@@ -82,6 +82,7 @@ impl History<'_> {
             with_id(name, MIN_ID)
         };
         let describe = |at: &usize| format!("{} ({})", self.short_id(*at), self.versions[*at].time.display(zone));
+        let part = if name.parse::<u64>().is_ok() { "serial" } else { "id" };
         match found[..] {
             [at] => Ok(at),
             [] if Address::parse(name)
@@ -94,13 +95,21 @@ impl History<'_> {
             }
             [] => Err(self.no_version(format!("{} has no version {name}", self.state.name()))),
             _ => Err(hinted(
-                format!("{name} names {} of {}", count(found.len(), "version"), self.state.name()),
+                format!("{} of {} have the {part} {name}", count(found.len(), "version"), self.state.name()),
                 format!("give one of {}", some_of(found.iter().map(describe), 10)),
             )),
         }
     }
 
     fn current_at(&self, time: Time, zone: Tz) -> Result<usize> {
+        self.version_at(time).ok_or_else(|| {
+            let start = self.versions.first().map_or("nowhere".into(), |first| first.time.display(zone));
+            self.no_version(format!("no version is known at {}: the history starts at {start}", time.display(zone)))
+        })
+    }
+
+    /// The version that was current then.
+    pub fn version_at(&self, time: Time) -> Option<usize> {
         // Times are printed to the second, and one that is pasted back must name the version it was printed for.
         let limit = if time == time.whole_seconds() { time + 999 } else { time };
         let was_gone = |version: &Version| {
@@ -108,10 +117,7 @@ impl History<'_> {
         };
         let by_then = |version: &Version| version.time <= limit;
         let in_source = self.versions.iter().rposition(|version| by_then(version) && !was_gone(version));
-        in_source.or(self.versions.iter().rposition(by_then)).ok_or_else(|| {
-            let start = self.versions.first().map_or("nowhere".into(), |first| first.time.display(zone));
-            self.no_version(format!("no version is known at {}: the history starts at {start}", time.display(zone)))
-        })
+        in_source.or(self.versions.iter().rposition(by_then))
     }
 
     fn no_version(&self, cause: String) -> anyhow::Error {

@@ -1,16 +1,17 @@
 //! One state's versions, and what each object held in them.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
 use foldhash::HashMap;
 
-use crate::diff::{Change, Differ};
+use crate::diff::{Action, Change, Differ};
 use crate::evidence::Provenance;
 use crate::secrets::Redactor;
 use crate::store::{Held, Object, State, Store, Version, current_version, previous_readable};
-use crate::terraform::{Address, AddressPattern, Instance, Path};
+use crate::terraform::{Address, AddressPattern, Instance, Mode, Path};
 use crate::text::shell_word;
 
 /// A change, and the position of the version that made it.
@@ -61,6 +62,11 @@ impl<'a> History<'a> {
         Differ::new(&self.store.key)
     }
 
+    /// Its name, or its URL where another state has that name.
+    pub fn unique_name(&self) -> &str {
+        self.selector.as_deref().unwrap_or(self.state.name())
+    }
+
     /// A tfhist command about this state that can be pasted into a shell.
     pub fn command(&self, words: &[&str]) -> String {
         self.command_words(words).into_iter().map(shell_word).collect::<Vec<_>>().join(" ")
@@ -107,9 +113,9 @@ impl<'a> History<'a> {
         match (&version.writer.actor, &version.writer.candidates[..]) {
             _ if self.author(at).is_some() => None,
             _ if version.after_gap => Some("after a gap, so the author is unknown".into()),
-            (Some(writer), _) => Some(format!("the oldest known; written by {writer}")),
+            (Some(writer), _) => Some(format!("the oldest known version, written by {writer}")),
             (None, []) => Some("writer unknown".into()),
-            (None, candidates) => Some(format!("perhaps by {}", candidates.join(" or "))),
+            (None, candidates) => Some(format!("writer unknown; it may be {}", candidates.join(" or "))),
         }
     }
 
@@ -206,6 +212,17 @@ impl<'a> History<'a> {
         changes.iter_mut().for_each(|change| self.mask(change));
         changes.sort_by(|a, b| a.address.cmp(&b.address));
         Ok(changes)
+    }
+
+    /// The resources and outputs that one version changed, and how.
+    pub fn actions_at(&self, at: usize) -> Result<BTreeMap<Address, Vec<Action>>> {
+        let mut actions = BTreeMap::<Address, Vec<Action>>::new();
+        for (address, action) in self.store.actions_at(self.versions[at].row)? {
+            if address.mode() != Mode::Data {
+                actions.entry(address).or_default().push(action);
+            }
+        }
+        Ok(actions)
     }
 
     pub(super) fn mask(&self, change: &mut Change) {

@@ -15,7 +15,7 @@ const FIRST_COLUMNS: [&str; 10] =
 
 pub fn json(report: &Report, command: &str, warnings: &[String]) -> Result<Vec<u8>> {
     let noise = report.versions().map(|(part, at)| Ok(report.changes(part, at)?.1)).sum::<Result<usize>>()?;
-    let versions = report.versions().map(|(part, at)| rows::version(&part.history, at));
+    let versions = report.versions().map(|(part, at)| rows::version(&part.history, at)).collect::<Result<Vec<_>>>()?;
     let runs = report.parts.iter().flat_map(|part| part.runs.iter().map(|run| rows::run(&part.history, run)));
     let Verdict { headline, detail, .. } = Verdict::of(report);
     let mut out = Vec::new();
@@ -49,7 +49,7 @@ pub fn csv(report: &Report) -> Result<Vec<u8>> {
             write(&joined(json!({"type": "finding", "time": began}), finding)?)?;
         }
         for (part, at) in report.versions() {
-            write(&joined(json!({"type": "version"}), rows::version(&part.history, at))?)?;
+            write(&joined(json!({"type": "version"}), rows::version(&part.history, at)?)?)?;
         }
         each_change(report, |row| write(&joined(json!({"type": "change"}), row)?))
     })

@@ -16,6 +16,6 @@ mod tabular;
 mod verdict;
 
 pub use model::{Report, Request};
-pub use notation::{Line, edit_lines, heading, short};
+pub use notation::{Line, edit_lines, heading, short, sign_of};
 pub use render::ReportFormat;
 pub use tabular::{Document, List};

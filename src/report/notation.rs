@@ -37,8 +37,13 @@ pub fn heading(changes: &[Change]) -> (&'static str, String) {
     ];
     let notes =
         moved.into_iter().chain(words.iter().filter(|(action, _)| has(*action)).map(|(_, word)| word.to_string()));
+    let actions: Vec<Action> = changes.iter().map(|change| change.action).collect();
+    (sign_of(&actions), notes.collect::<Vec<_>>().join(", "))
+}
+
+pub fn sign_of(actions: &[Action]) -> &'static str {
     let signs = [(Action::Create, "+"), (Action::Depose, "+"), (Action::Delete, "-"), (Action::Replace, "-/+")];
-    (signs.iter().find(|(action, _)| has(*action)).map_or("~", |(_, sign)| sign), notes.collect::<Vec<_>>().join(", "))
+    signs.iter().find(|(action, _)| actions.contains(action)).map_or("~", |(_, sign)| sign)
 }
 
 /// `limit` is for each value.

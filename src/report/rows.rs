@@ -1,12 +1,13 @@
 //! The rows that several commands and the report share. Their fields are part of the public interface.
 
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use crate::correlate::Run;
 use crate::diff::{Action, Change, Detail, details};
 use crate::evidence::Provenance;
-use crate::history::History;
+use crate::history::{Handover, History, Reader, Upstream};
 use crate::store::State;
 use crate::terraform::{Address, Path, Value};
 use crate::time::Time;
@@ -77,7 +78,7 @@ pub fn of_state(state: &State, fields: impl Serialize) -> Json {
     row
 }
 
-pub fn version(history: &History, at: usize) -> Json {
+pub fn version(history: &History, at: usize) -> Result<Json> {
     let version = &history.versions[at];
     let (header, writer, counts) = (&version.header, &version.writer, version.counts);
     let fields = json!({
@@ -88,8 +89,34 @@ pub fn version(history: &History, at: usize) -> Json {
         "principal": writer.principal, "operation": writer.operation, "resources": version.resources,
         "added": counts.added, "changed": counts.changed, "removed": counts.removed, "noise": counts.noise,
         "after_gap": version.after_gap, "in_source": version.departure.is_none(),
+        "addresses": history.actions_at(at)?.keys().collect::<Vec<_>>(),
     });
-    of_state(&history.state, with_provenance(fields, &writer.provenance))
+    Ok(of_state(&history.state, with_provenance(fields, &writer.provenance)))
+}
+
+/// Of the outputs as the version at `at` has them.
+pub fn readers(history: &History, at: usize, readers: &[Reader]) -> Vec<Json> {
+    let row = |reader| {
+        let mut row = of_state(&history.state, reader);
+        row["version_id"] = history.versions[at].id.as_str().into();
+        row
+    };
+    readers.iter().map(row).collect()
+}
+
+pub fn handover(handover: &Handover) -> Json {
+    let end = |history: &History, address: &Address, at: usize| {
+        let version = &history.versions[at];
+        let fields =
+            json!({"address": address, "version_id": version.id, "time": version.time, "actor": history.author(at)});
+        of_state(&history.state, fields)
+    };
+    let Handover { from, to } = handover;
+    json!({
+        "id": to.possession.id,
+        "left": end(&from.history, &from.possession.last.address, handover.left_in()),
+        "arrived": end(&to.history, &to.possession.first.address, to.possession.from),
+    })
 }
 
 pub fn run(history: &History, run: &Run) -> Json {
@@ -132,6 +159,8 @@ pub struct ChangeRow<'a> {
     /// The members, lines or parts of a document that differ.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     details: Vec<Detail>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub came_from: &'a [Upstream],
 }
 
 /// A change that the version at `at` made.
@@ -159,5 +188,6 @@ pub fn change<'a>(history: &'a History, at: usize, change: &'a Change) -> Change
         noise: edit.noise,
         sensitive_paths,
         details: details(history.differ(), edit),
+        came_from: &[],
     }
 }

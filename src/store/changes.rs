@@ -9,9 +9,9 @@ use super::content::{buffer_for, unpack};
 use super::damage::Damage;
 use super::{Object, Store};
 use crate::delta;
-use crate::diff::{Change, Edit};
+use crate::diff::{Action, Change, Edit};
 use crate::terraform::value_json::stored;
-use crate::terraform::{Path, Value};
+use crate::terraform::{Address, Path, Value};
 
 /// Larger values are kept compressed, out of the views' reach.
 const MAX_PLAIN_BYTES: usize = 16 << 10;
@@ -85,6 +85,14 @@ impl Store {
             Ok(())
         })?;
         Ok(changes)
+    }
+
+    /// What one version did to each address, without the values and without noise.
+    pub fn actions_at(&self, version: i64) -> Result<Vec<(Address, Action)>> {
+        let sql = "SELECT DISTINCT o.address, c.action FROM revisions r CROSS JOIN objects o ON o.id = r.object
+                   CROSS JOIN changes c ON c.object = r.object AND c.version = r.version
+                   WHERE r.version = ? AND NOT c.noise";
+        self.all(sql, [version], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     /// (target object, version) for each time that an object moved away.

@@ -5,6 +5,7 @@
 //! transaction. `schema/README.md` describes the format.
 
 mod acknowledgements;
+mod across_states;
 mod cache;
 mod changes;
 mod clues;

@@ -36,10 +36,21 @@ impl Instance {
 
     /// Whether its id and ARN can mean no other object. An id that only repeats a name from the configuration can.
     pub fn is_unmistakable(&self) -> bool {
+        self.real_id().is_some() && (self.arn().is_some() || self.has_generated_id())
+    }
+
+    /// Whether its id repeats no other attribute, so that the cloud must have chosen it, and gives it to nothing else.
+    pub fn has_generated_id(&self) -> bool {
         let Some(id) = self.real_id() else { return false };
         let name = id.rsplit(['/', ':']).next().unwrap_or(id);
         let mut others = self.attributes.entries().filter(|(attribute, _)| *attribute != "id");
-        self.arn().is_some() || !others.any(|(_, value)| value.scalars().iter().any(|text| [id, name].contains(text)))
+        !others.any(|(_, value)| value.scalars().iter().any(|text| [id, name].contains(text)))
+    }
+
+    /// A name that no other object has anywhere: an ARN, or the full id of a resource in Azure or Google Cloud.
+    pub fn full_identity(&self) -> Option<&str> {
+        let is_full = |id: &&str| ["arn:", "/subscriptions/", "projects/"].iter().any(|start| id.starts_with(start));
+        self.arn().filter(is_full).or(self.real_id().filter(is_full))
     }
 
     /// Its id, ARN and name, each with whether it is the id.

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::cli::flags::{self, Sensitive};
 use crate::cli::screen::{BOLD, DIM, Screen};
 use crate::cli::{Context, Exit};
-use crate::history::{Blamed, Catalogue, History};
+use crate::history::{Blamed, Catalogue, History, Links, Upstream};
 use crate::report::{Document, List, rows};
 use crate::store::Access;
 use crate::terraform::{Address, AddressPattern};
@@ -20,43 +20,43 @@ const COLUMNS: [&str; 10] =
   tfhist blame aws_eks_cluster.main
   tfhist blame aws_security_group.web --at 30d")]
 pub struct Blame {
-    /// A resource, an instance, a module or output.NAME; may use *
+    /// A resource, an instance, a module or output.NAME, which may use *; or a resource's id or ARN
     #[arg(value_parser = flags::address)]
-    address: AddressPattern,
-    /// A serial, a version id, a time, an age or `latest`, perhaps with ~N
+    pub address: AddressPattern,
+    /// A serial, a version id, a time, an age or `latest`; `latest~2` is two before the latest
     #[arg(long, value_name = "VERSION", default_value = "latest")]
     at: String,
     #[command(flatten)]
     sensitive: Sensitive,
 }
 
+/// An attribute, and the outputs of other states that it came from.
+type Line<'a> = (Blamed<'a>, Vec<Upstream>);
+
 impl Blame {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key) = (context.open(Access::Read)?, self.sensitive.seal_key(context)?);
-        let history = Catalogue::new(&store).one_with(&context.states, Some(&self.address), &self.at)?;
+        let catalogue = Catalogue::new(&store);
+        let history = catalogue.holder(&context.states, &self.address, &self.at, context.zone)?;
         let at = context.readable_version(&history, &self.at)?;
-        let (mut revealer, mut instances) = (self.sensitive.revealer(&history, &seal_key)?, Vec::new());
+        let (links, mut revealer) = (Links::new(&catalogue), self.sensitive.revealer(&history, &seal_key)?);
+        let mut instances = Vec::new();
         for object in history.present(Some(&self.address), at)? {
-            let mut blamed = history.blame(&object, at)?;
-            if let Some(revealer) = &mut revealer {
-                blamed.iter_mut().try_for_each(|found| revealer.reveal(&mut found.value, &object.address, at))?;
+            let mut lines = Vec::new();
+            for mut found in catalogue.blame(&history, &object, at)? {
+                let came_from = links.came_from_as_blamed(&object.address, &found)?;
+                if let Some(revealer) = &mut revealer {
+                    revealer.reveal(&mut found.value, &object.address, at)?;
+                }
+                lines.push((found, came_from));
             }
-            instances.push((object.address, blamed));
+            instances.push((object.address, lines));
         }
-        let row = |address: &Address, Blamed { attribute, value, at }: &Blamed| {
-            let version = &history.versions[*at];
-            let fields = json!({
-                "address": address.instance_text(), "deposed": address.deposed(), "attribute": attribute, "value": value, "version_id": version.id,
-                "serial": version.header.serial, "time": version.time, "actor": history.author(*at),
-                "origin": if history.is_edge(*at) { "at_or_before" } else { "changed" }, "sensitive_paths": value.secret_paths(attribute),
-            });
-            rows::of_state(&history.state, rows::with_provenance(fields, &history.provenance(*at)))
-        };
-        let all = instances.iter().flat_map(|(address, blamed)| blamed.iter().map(move |found| row(address, found)));
+        let all = instances.iter().flat_map(|(address, lines)| lines.iter().map(|line| row(&history, address, line)));
         context.emit(
             || Ok(Document::of(List::of("attributes", &COLUMNS, all)?)),
             |screen| {
-                instances.iter().for_each(|(address, blamed)| show(screen, &history, address, blamed));
+                instances.iter().for_each(|(address, lines)| show(screen, &history, address, lines));
                 Ok(())
             },
         )?;
@@ -64,29 +64,42 @@ impl Blame {
     }
 }
 
+fn row(asked: &History, address: &Address, (blamed, came_from): &Line) -> serde_json::Value {
+    let Blamed { attribute, value, history, at } = blamed;
+    let version = &history.versions[*at];
+    let fields = json!({
+        "address": address.instance_text(), "deposed": address.deposed(), "attribute": attribute, "value": value, "version_id": version.id,
+        "serial": version.header.serial, "time": version.time, "actor": history.author(*at),
+        "origin": if history.is_edge(*at) { "at_or_before" } else { "changed" }, "sensitive_paths": value.secret_paths(attribute),
+        "version_state": history.state.name(), "version_state_id": history.state.url, "came_from": came_from,
+    });
+    rows::of_state(&asked.state, rows::with_provenance(fields, &history.provenance(*at)))
+}
+
 /// Grouped by version, newest first: what changed last is what an investigator wants first.
-fn show(screen: &mut Screen, history: &History, address: &Address, blamed: &[Blamed]) {
+fn show(screen: &mut Screen, asked: &History, address: &Address, lines: &[Line]) {
     screen.gap();
     screen.line(2, &[(BOLD, address.as_str())]);
-    let oldest = blamed.iter().map(|found| found.at).min();
-    let mut shown: Vec<&Blamed> =
-        blamed.iter().filter(|found| !found.value.is_empty() || Some(found.at) != oldest).collect();
-    shown.sort_by_key(|found| std::cmp::Reverse(found.at));
-    for group in shown.chunk_by(|a, b| a.at == b.at) {
+    let age = |(found, _): &Line| {
+        let is_here = found.history.state.row == asked.state.row;
+        (is_here, (!is_here).then(|| found.history.versions[found.at].time), found.history.state.row, found.at)
+    };
+    let oldest = lines.iter().map(age).min();
+    let mut shown: Vec<&Line> =
+        lines.iter().filter(|line| !line.0.value.is_empty() || Some(age(line)) != oldest).collect();
+    shown.sort_by_key(|line| std::cmp::Reverse(age(line)));
+    for group in shown.chunk_by(|a, b| age(a) == age(b)) {
+        let Blamed { history, at, .. } = &group[0].0;
         screen.gap();
-        screen.version(if history.is_edge(group[0].at) { "at or before " } else { "" }, history, group[0].at);
-        screen.attributes(group.iter().map(|found| (&found.attribute, &found.value)));
+        if history.state.row != asked.state.row {
+            screen.aside(0, &format!("In {}, before the resource moved:", history.unique_name()));
+        }
+        screen.version(if history.is_edge(*at) { "at or before " } else { "" }, history, *at);
+        screen.attributes(group.iter().map(|(found, _)| (&found.attribute, &found.value)));
+        screen.came_from(4, group.iter().map(|(found, chain)| (&found.attribute, &chain[..])));
     }
-    if shown.len() < blamed.len() {
-        screen.line(
-            0,
-            &[(
-                DIM,
-                &format!(
-                    "Not shown: {} from the start; JSON has them.",
-                    count(blamed.len() - shown.len(), "empty attribute")
-                ),
-            )],
-        );
+    if shown.len() < lines.len() {
+        let hidden = count(lines.len() - shown.len(), "attribute");
+        screen.line(0, &[(DIM, &format!("Not shown: {hidden} that never had a value; JSON has them."))]);
     }
 }

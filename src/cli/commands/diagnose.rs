@@ -7,12 +7,13 @@ use crate::cli::screen::{BOLD, DIM};
 use crate::cli::{Context, Exit};
 use crate::correlate::Position;
 use crate::diagnose::{
-    Actual, Coverage, Diagnosis, Finding, FindingStatus, Kind, Severity, Verdict, compare_with_actual, diagnose, tally,
+    Actual, Coverage, Diagnosis, Finding, FindingStatus, Kind, Severity, Verdict, compare_with_actual, diagnose,
+    find_by_id, later_managers, tally,
 };
 use crate::error::hinted;
 use crate::history::{Catalogue, History};
 use crate::report::{Document, List, rows};
-use crate::store::Access;
+use crate::store::{Access, State};
 use crate::terraform::{AddressPattern, Path};
 use crate::text::{count, some_of};
 use crate::time::{DAY, Period, Time, describe_duration};
@@ -27,12 +28,13 @@ const BRIEF_COLUMNS: [&str; 9] =
 #[command(after_help = "Examples:
   tfhist diagnose
   tfhist diagnose aws_eks_cluster.main version --actual 1.25
+  tfhist diagnose e78abdaeda                  # one finding, by its id
   tfhist diagnose --fail-on medium --quiet    # for a scheduled job
 
 Plans, logs and CloudTrail records turn possible findings into proven ones: see `tfhist investigate` and
 `tfhist evidence add`.")]
 pub struct Diagnose {
-    /// Only findings about this resource or module, possible ones included
+    /// Only findings about this resource or module, possible ones included; or a resource's id or ARN, or a finding's id
     #[arg(value_parser = flags::address)]
     pub address: Option<AddressPattern>,
     /// Only findings about this attribute
@@ -67,10 +69,14 @@ fn severities() -> impl clap::builder::TypedValueParser<Value = Severity> {
 }
 
 impl Diagnose {
-    pub fn run(self, context: &Context) -> Result<Exit> {
+    pub fn run(mut self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.flags.period.resolve(context)?);
         let catalogue = Catalogue::new(&store);
-        let states = catalogue.holding(&context.states, self.address.as_ref())?;
+        let chosen = self.chosen_finding(context, &catalogue)?;
+        let states = match &chosen {
+            Some((state, _)) => vec![state.clone()],
+            None => catalogue.holding(&context.states, self.address.as_ref())?,
+        };
         if states.is_empty() || self.actual.is_some() {
             catalogue.one(&context.states, self.address.as_ref())?;
         }
@@ -93,6 +99,13 @@ impl Diagnose {
                 actual = self.compare(context, &history, pattern, &mut diagnosis, period)?;
             }
             findings.append(&mut diagnosis.findings);
+            if chosen.is_none() && (!context.states.is_empty() || self.address.is_some()) {
+                findings.extend(self.told_in_other_states(context, &catalogue, &history, &states, period)?);
+            }
+        }
+        if let Some((_, finding)) = chosen {
+            findings = vec![finding];
+            self.flags.all = true;
         }
         if coverage.versions == 0 && period == Period::default() {
             return Err(hinted("there is no version to look at", "run `tfhist ingest` without --since and --until"));
@@ -113,7 +126,7 @@ impl Diagnose {
                 describe_duration(age)
             ));
         }
-        let (found, warning) = (findings.len(), hidden_loss(&findings));
+        let (found, warnings) = (findings.len(), hidden_dangers(&findings));
         findings
             .retain(|finding| self.flags.all || self.address.is_some() || finding.confidence > Confidence::Possible);
         coverage.hidden_findings = found - findings.len();
@@ -148,8 +161,8 @@ impl Diagnose {
             findings.iter().for_each(|finding| screen.finding(finding));
             screen.gap();
             screen.line(0, &[(BOLD, &verdict)]);
-            if let Some(warning) = warning.filter(|_| coverage.hidden_findings > 0) {
-                screen.paragraph(0, &context.pasteable(&warning));
+            for warning in warnings.iter().filter(|_| coverage.hidden_findings > 0) {
+                screen.paragraph(0, &context.pasteable(warning));
             }
             if let Some(warning) = coverage.warning() {
                 screen.paragraph(0, &context.pasteable(&warning));
@@ -161,6 +174,41 @@ impl Diagnose {
             context.note(&seen);
         }
         Ok(Exit::wrong_if(failing > 0))
+    }
+
+    /// The finding whose id stands in the place of the address, if one does. No address is made of hex digits.
+    fn chosen_finding(&mut self, context: &Context, catalogue: &Catalogue) -> Result<Option<(State, Finding)>> {
+        let is_id = |pattern: &mut AddressPattern| pattern.as_str().bytes().all(|byte| byte.is_ascii_hexdigit());
+        let Some(id) = self.address.take_if(is_id) else { return Ok(None) };
+        if self.attribute.is_some() {
+            return Err(hinted(format!("{} is not an address", id.as_str()), "give a finding's id alone"));
+        }
+        find_by_id(catalogue, &context.states, id.as_str()).map(Some)
+    }
+
+    /// An object that two states manage is one finding, which a question about either state must show.
+    fn told_in_other_states(
+        &self,
+        context: &Context,
+        catalogue: &Catalogue,
+        history: &History,
+        selected: &[State],
+        period: Period,
+    ) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for row in later_managers(history)? {
+            if selected.iter().all(|state| state.row != row) {
+                findings.extend(diagnose(&*catalogue.shared_history(row)?, &context.config.ignore)?.findings);
+            }
+        }
+        findings.retain(|finding| {
+            let is_about =
+                |pattern: &AddressPattern| finding.other_addresses.iter().any(|other| pattern.matches(other));
+            finding.other_state_id.as_ref() == Some(&history.state.url)
+                && finding.overlaps(period)
+                && self.address.as_ref().is_none_or(is_about)
+        });
+        Ok(findings)
     }
 
     /// Keeps the findings about the address, under any name that it has had.
@@ -208,19 +256,22 @@ impl Diagnose {
 }
 
 /// With no lock to prove it, a lost database is only a possible finding, and must not pass unnamed for that.
-fn hidden_loss(findings: &[Finding]) -> Option<String> {
-    let is_grave = |finding: &&Finding| {
-        let is_open = finding.status == FindingStatus::Open && !finding.acknowledged;
-        finding.kind == Kind::Forgotten
-            && finding.confidence == Confidence::Possible
-            && finding.severity == Severity::High
-            && is_open
-    };
-    let addresses: Vec<_> = findings.iter().filter(is_grave).flat_map(|finding| &finding.addresses).collect();
-    (!addresses.is_empty()).then(|| {
-        format!(
-            "{} may have left the state without being destroyed. Run `tfhist diagnose --all` before you apply.",
-            some_of(addresses, 3)
-        )
-    })
+fn hidden_dangers(findings: &[Finding]) -> Vec<String> {
+    let dangers = [
+        (Kind::Forgotten, "may have left the state without being destroyed"),
+        (Kind::ManagedTwice, "may be managed by two states at once"),
+    ];
+    let mut warnings = Vec::new();
+    for (kind, danger) in dangers {
+        let is_grave = |finding: &&Finding| {
+            let is_open = finding.status == FindingStatus::Open && !finding.acknowledged;
+            let is_hidden = finding.confidence == Confidence::Possible;
+            finding.kind == kind && is_hidden && finding.severity == Severity::High && is_open
+        };
+        let addresses: Vec<_> = findings.iter().filter(is_grave).flat_map(|finding| &finding.addresses).collect();
+        if !addresses.is_empty() {
+            warnings.push(format!("{} {danger}. Run `tfhist diagnose --all` before you apply.", some_of(addresses, 3)));
+        }
+    }
+    warnings
 }

@@ -1,35 +1,36 @@
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use clap::Args;
+use serde_json::{Value as Json, json};
 
-use crate::cli::change_view::unfolded;
+use crate::cli::comparison::{Comparison, Wanted};
 use crate::cli::flags::{self, Sensitive};
-use crate::cli::screen::{RED, Screen};
-use crate::cli::{Context, Exit, args::Format};
-use crate::diff::Change;
-use crate::history::{Catalogue, SchemaDowngrade};
-use crate::report::{Document, List, heading, rows};
-use crate::store::Access;
-use crate::terraform::{Address, AddressPattern, Mode, Path};
-use crate::text::some_of;
+use crate::cli::screen::{BOLD, DIM, RED, Screen};
+use crate::cli::{Context, Exit};
+use crate::history::{Catalogue, History, Links, Moment, Span};
+use crate::report::{Document, List, rows};
+use crate::secrets::seal::SealKey;
+use crate::store::{Access, State};
+use crate::terraform::AddressPattern;
+use crate::text::{count, some_of};
+use crate::time::Time;
 
-/// Show what changed between two versions, attribute by attribute
+/// Show what changed between two versions, or in every state between two times
 #[derive(Args)]
 #[command(after_help = "Examples:
   tfhist diff                  # what the latest version changed
   tfhist diff 78f3a3cd         # what that version changed
-  tfhist diff 7d latest --address module.network
+  tfhist diff 1h latest        # what changed in every state in the last hour
+  tfhist diff 14:00 14:10 --address module.network
 
-A version is a serial, 8 or more characters of its id, a time, an age or `latest`, perhaps with ~N.")]
+A version is a serial, 8 or more characters of its id, a time, an age or `latest`. `latest~2` is two before the latest.")]
 pub struct Diff {
     /// [FROM] TO; TO defaults to latest, and FROM to the version before it
     #[arg(value_name = "VERSION", num_args = 0..=2)]
     versions: Vec<String>,
     /// Only this resource or module, with the attributes of what was created or deleted
     #[arg(long, value_parser = flags::address)]
-    address: Option<AddressPattern>,
-    /// Include differences that are only spelling, such as null against empty
+    pub address: Option<AddressPattern>,
+    /// Include changes with no effect, such as null to empty
     #[arg(long)]
     noise: bool,
     /// Exit 1 if there is a difference
@@ -39,106 +40,205 @@ pub struct Diff {
     sensitive: Sensitive,
 }
 
+/// One state's part of a difference that covers several.
+struct Part<'h, 'a> {
+    history: &'h History<'a>,
+    span: &'h Span,
+    comparison: Option<Comparison<'h, 'a>>,
+}
+
+impl Part<'_, '_> {
+    fn differs(&self) -> bool {
+        self.span.is_deletion || self.comparison.as_ref().is_some_and(|comparison| !comparison.is_empty())
+    }
+}
+
 impl Diff {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key) = (context.open(Access::Read)?, self.sensitive.seal_key(context)?);
-        let name = self.versions.last().map_or("latest", String::as_str);
-        let history = Catalogue::new(&store).one_with(
-            &context.states,
-            self.address.as_ref(),
-            self.versions.first().map_or(name, String::as_str),
-        )?;
-        let to = context.readable_version(&history, name)?;
-        let from = if let [from, _] = &self.versions[..] {
-            Some(context.readable_version(&history, from)?)
-        } else {
-            history.previous(to)
+        let catalogue = Catalogue::new(&store);
+        let moments = self.moments(context);
+        let states = match moments {
+            Some(_) => catalogue.holding(&context.states, self.address.as_ref())?,
+            None => Vec::new(),
         };
-        let mut changes = history.compare(from, to)?;
-        let mut downgrades = from.map_or(Ok(Vec::new()), |from| history.schema_downgrades(from, to))?;
-        if let Some(pattern) = &self.address {
-            let mut wanted: foldhash::HashSet<Address> =
-                history.objects(Some(pattern))?.into_iter().map(|object| object.address).collect();
-            let moved = changes
-                .iter()
-                .filter(|change| change.moved_from.as_ref().is_some_and(|source| wanted.contains(source)));
-            wanted.extend(moved.map(|change| change.address.clone()).collect::<Vec<_>>());
-            changes.retain(|change| wanted.contains(&change.address));
-            downgrades.retain(|downgrade| wanted.contains(&downgrade.address));
-        }
-        let all = changes.len();
-        changes.retain(|change| self.noise || !change.edit.noise);
-        let between = &history.versions[from.map_or(0, |from| from.min(to) + 1)..=from.unwrap_or(0).max(to)];
-        let (after_gap, is_one_step) = (between.iter().any(|version| version.after_gap), from == history.previous(to));
-        let revealer = std::cell::RefCell::new(self.sensitive.revealer(&history, &seal_key)?);
-        let is_folded = context.format == Format::Table && self.address.is_none();
-        let prepare = |group: &[Change]| match is_folded && group[0].address.mode() != Mode::Output {
-            true => unfolded(&history, group, from, to, None, self.noise, revealer.borrow_mut().as_mut()),
-            false => {
-                unfolded(&history, group, from, to, Some(&Path::default()), self.noise, revealer.borrow_mut().as_mut())
+        let differs = match moments {
+            Some((from, to)) if states.len() > 1 => {
+                self.of_states(context, &catalogue, &states, from, to, &seal_key)?
             }
+            _ => self.of_one_state(context, &catalogue, &seal_key)?,
         };
-        let groups = || changes.chunk_by(|a, b| a.address == b.address);
+        Ok(Exit::wrong_if(self.exit_code && differs))
+    }
+
+    fn wanted(&self) -> Wanted<'_> {
+        Wanted { address: self.address.as_ref(), with_noise: self.noise }
+    }
+
+    /// Both arguments, if each means the same in every state.
+    fn moments(&self, context: &Context) -> Option<(Moment, Moment)> {
+        let [from, to] = &self.versions[..] else { return None };
+        let moment = |name: &str, start: Option<Time>| match name {
+            "latest" => Some(Moment::Latest),
+            _ => Time::parse_end(name, context.zone, start).map(Moment::At),
+        };
+        Some((moment(from, None)?, moment(to, Time::parse_argument(from, context.zone))?))
+    }
+
+    fn of_one_state(&self, context: &Context, catalogue: &Catalogue, seal_key: &Option<SealKey>) -> Result<bool> {
+        let name = self.versions.last().map_or("latest", String::as_str);
+        let first = self.versions.first().map_or(name, String::as_str);
+        let history = catalogue.one_with(&context.states, self.address.as_ref(), first)?;
+        let to = match self.moments(context) {
+            Some((_, Moment::At(time))) if name.contains(':') => {
+                context.readable_version(&history, &time.to_string())?
+            }
+            _ => context.readable_version(&history, name)?,
+        };
+        let from = match &self.versions[..] {
+            [from, _] => Some(context.readable_version(&history, from)?),
+            _ => history.previous(to),
+        };
+        let (comparison, links) = (Comparison::new(&history, from, to, self.wanted())?, Links::new(catalogue));
         let document = || {
             let mut list = List::new("changes", &rows::CHANGE_COLUMNS);
-            for group in groups() {
-                for change in prepare(group)? {
-                    let mut row = rows::change(&history, to, &change);
-                    (row.actor, row.after_gap) = (row.actor.filter(|_| is_one_step), after_gap);
-                    list.push(row)?;
-                }
-            }
+            comparison.add_rows(&mut list, &links, self.sensitive.revealer(&history, seal_key)?.as_mut())?;
             let id = |at: usize| &history.versions[at].id;
             Document::of(list)
                 .field("from_version_id", from.map(id))?
                 .field("to_version_id", id(to))?
-                .field("hidden_noise", all - changes.len())?
-                .field("schema_downgrades", &downgrades)
+                .field("hidden_noise", comparison.hidden_noise)?
+                .field("schema_downgrades", &comparison.downgrades)?
+                .field("readers", rows::readers(&history, to, &comparison.readers(&links)?))
         };
         context.emit(document, |screen| {
-            from.into_iter().for_each(|from| screen.version("from ", &history, from));
-            screen.version("to   ", &history, to);
-            if after_gap {
-                screen
-                    .line(0, &[(RED, "The history has a gap between them, so other changes may have come and gone.")]);
-            }
+            show_ends(screen, &comparison);
             screen.gap();
-            for group in groups() {
-                screen.instance_changes(history.differ(), &prepare(group)?, 0, true);
-            }
-            let signs: Vec<&str> = groups()
-                .filter(|group| group[0].address.mode() == Mode::Managed)
-                .map(|group| heading(group).0)
-                .collect();
-            let [added, removed] = ["+", "-"].map(|sign| signs.iter().filter(|other| **other == sign).count());
-            let summary =
-                format!("Resources: {added} added, {} changed, {removed} removed.", signs.len() - added - removed);
+            comparison.show(screen, 0, &links, self.sensitive.revealer(&history, seal_key)?.as_mut())?;
             screen.gap();
-            show_downgrades(screen, &downgrades);
-            match (changes.is_empty(), downgrades.is_empty()) {
+            match (comparison.changes.is_empty(), comparison.downgrades.is_empty()) {
                 (true, true) => screen.paragraph(0, "No changes."),
                 (true, false) => screen.paragraph(0, "No attribute changed."),
-                (false, _) => screen.paragraph(0, &summary),
+                (false, _) => screen.paragraph(0, &summary([&comparison])),
             }
-            screen.hidden_noise(all - changes.len());
+            screen.hidden_noise(comparison.hidden_noise);
             Ok(())
         })?;
-        Ok(Exit::wrong_if(self.exit_code && !(changes.is_empty() && downgrades.is_empty())))
+        Ok(!comparison.is_empty())
+    }
+
+    fn of_states(
+        &self,
+        context: &Context,
+        catalogue: &Catalogue,
+        states: &[State],
+        from: Moment,
+        to: Moment,
+        seal_key: &Option<SealKey>,
+    ) -> Result<bool> {
+        let mut written = Vec::new();
+        for state in states {
+            let history = catalogue.history(state)?;
+            if let Some(span) = history.span_between(from, to) {
+                written.push((history, span));
+            }
+        }
+        written.sort_by_key(|(history, span)| span.to.map(|to| history.versions[to].time));
+        let mut parts = Vec::new();
+        for (history, span) in &written {
+            let comparison = span.to.map(|to| Comparison::new(history, span.from, to, self.wanted())).transpose()?;
+            parts.push(Part { history, span, comparison });
+        }
+        warn_of_old_ingests(context, states, from, to);
+        let links = Links::new(catalogue);
+        let comparisons = || parts.iter().filter_map(|part| part.comparison.as_ref());
+        let hidden_noise = comparisons().map(|comparison| comparison.hidden_noise).sum();
+        let document = || {
+            let mut list = List::new("changes", &rows::CHANGE_COLUMNS);
+            let (mut readers, mut downgrades) = (Vec::new(), Vec::new());
+            for comparison in comparisons() {
+                let history = comparison.history;
+                comparison.add_rows(&mut list, &links, self.sensitive.revealer(history, seal_key)?.as_mut())?;
+                readers.extend(rows::readers(history, comparison.to, &comparison.readers(&links)?));
+                downgrades.extend(comparison.downgrades.iter().map(|found| rows::of_state(&history.state, found)));
+            }
+            Document::of(list)
+                .fields(json!({"from_version_id": null, "to_version_id": null, "hidden_noise": hidden_noise}))?
+                .field("schema_downgrades", downgrades)?
+                .field("readers", readers)?
+                .field("states", parts.iter().map(state_row).collect::<Vec<_>>())
+        };
+        context.emit(document, |screen| {
+            let (news, quiet): (Vec<_>, Vec<_>) =
+                parts.iter().partition(|part| part.differs() || !part.span.notes.is_empty());
+            for part in news {
+                screen.gap();
+                screen.line(2, &[(BOLD, catalogue.selector(&part.history.state))]);
+                part.span.notes.iter().for_each(|note| screen.line(0, &[(RED, note)]));
+                if let Some(comparison) = &part.comparison {
+                    show_ends(screen, comparison);
+                    comparison.show(screen, 2, &links, self.sensitive.revealer(part.history, seal_key)?.as_mut())?;
+                }
+            }
+            screen.gap();
+            match parts.iter().filter(|part| part.differs()).count() {
+                0 => screen.paragraph(0, &format!("No changes in {}.", count(states.len(), "state"))),
+                changed => screen
+                    .paragraph(0, &format!("{changed} of {} states changed. {}", states.len(), summary(comparisons()))),
+            }
+            if !quiet.is_empty() {
+                let names = some_of(quiet.iter().map(|part| part.history.state.name()), 5);
+                screen.paragraph(0, &format!("New versions were written to {names}, but they end as they began."));
+            }
+            if !quiet.is_empty() || comparisons().any(|comparison| !comparison.is_one_step()) {
+                let hint = "`tfhist log -p` shows each version with its writer, and changes that were undone.";
+                screen.line(0, &[(DIM, &context.pasteable(hint))]);
+            }
+            screen.hidden_noise(hidden_noise);
+            Ok(())
+        })?;
+        Ok(parts.iter().any(Part::differs))
     }
 }
 
-/// One line for each type.
-fn show_downgrades(screen: &mut Screen, downgrades: &[SchemaDowngrade]) {
-    let mut by_type = BTreeMap::<(&str, u32, u32), Vec<&Address>>::new();
-    for SchemaDowngrade { address, before, after } in downgrades {
-        by_type.entry((address.kind(), *before, *after)).or_default().push(address);
+/// A state that was not ingested since the span began can have changed unseen.
+fn warn_of_old_ingests(context: &Context, states: &[State], from: Moment, to: Moment) {
+    let start = [from, to].into_iter().filter_map(Moment::time).min();
+    let old: Vec<&str> = states.iter().filter(|state| state.last_ingest < start).map(State::name).collect();
+    if !old.is_empty() {
+        context.warn(format!(
+            "the last ingest of {} is older than that; `tfhist ingest` fetches what is newer",
+            some_of(old, 3)
+        ));
     }
-    for ((_, before, after), addresses) in by_type {
-        let text = format!(
-            "schema_version went down from {before} to {after} in {}. An older provider wrote this version, or somebody \
-             edited or restored it.",
-            some_of(addresses, 3)
-        );
-        screen.line(0, &[(RED, &text)]);
+}
+
+fn state_row(Part { history, span, .. }: &Part) -> Json {
+    let id = |at: Option<usize>| at.map(|at| &history.versions[at].id);
+    let fields = json!({"from_version_id": id(span.from), "to_version_id": id(span.to), "deleted": span.is_deletion, "notes": span.notes});
+    rows::of_state(&history.state, fields)
+}
+
+fn show_ends(screen: &mut Screen, comparison: &Comparison) {
+    if let Some(from) = comparison.from {
+        screen.version("from ", comparison.history, from);
     }
+    screen.version("to   ", comparison.history, comparison.to);
+    if comparison.spans_gap() {
+        screen.line(0, &[(RED, "The history has a gap between them, so there may be changes that it does not show.")]);
+    }
+}
+
+fn summary<'x, 'a: 'x>(comparisons: impl IntoIterator<Item = &'x Comparison<'x, 'a>>) -> String {
+    let (mut added, mut changed, mut removed) = (0, 0, 0);
+    for comparison in comparisons {
+        let counts = comparison.counts();
+        added += counts[0];
+        changed += counts[1];
+        removed += counts[2];
+    }
+    if added + changed + removed == 0 {
+        return "No managed resource changed.".into();
+    }
+    format!("Resources: {added} added, {changed} changed, {removed} removed.")
 }

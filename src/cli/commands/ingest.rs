@@ -239,7 +239,7 @@ fn show(screen: &mut Screen, summary: &Summary, started: Instant) {
         .map(|found| vec![found.state.name().to_owned(), found.versions.to_string(), found.new_versions.to_string()])
         .collect();
     if !rows.is_empty() {
-        screen.table(&["STATE", "VERSIONS", "NEW"], &[0], rows);
+        screen.table(&["STATE", "VERSIONS", "NEW"], rows);
     }
     let (new, states) =
         (summary.states.iter().map(|found| found.new_versions).sum(), count(summary.states.len(), "state"));

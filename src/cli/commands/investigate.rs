@@ -53,7 +53,7 @@ pub struct Investigate {
 
 impl Investigate {
     pub fn run(mut self, context: &mut Context) -> Result<Exit> {
-        let (source, diagnosis) = self.arguments(context)?;
+        let (source, mut diagnosis) = self.arguments(context)?;
         let period = diagnosis.flags.period.resolve(context)?;
         let sources = source.map_or_else(|| default_sources(context), |source| Ok(vec![source]))?;
         let pulled = Pull { sources: &sources, ..Pull::new(&self.s3) }.run(context)?;
@@ -73,6 +73,7 @@ impl Investigate {
         if context.states.is_empty() && pulled.summary.states.len() < store.states()?.len() {
             context.states = pulled.summary.states.iter().map(|found| found.state.url.clone()).collect();
         }
+        context.resolve_ids(&mut diagnosis.address)?;
         let states = Catalogue::new(store).holding(&context.states, diagnosis.address.as_ref())?;
         let fetcher = Fetcher {
             context,
@@ -160,11 +161,11 @@ impl Investigate {
 
 fn is_source(word: &str, context: &Context) -> bool {
     let is_configured = context.config.sources.iter().any(|source| source.name.as_deref() == Some(word));
-    // An address has a slash only inside a key.
+    // An address has a slash only inside a key, but an ARN can stand for one.
     let before_key = word.split('[').next().unwrap_or(word);
     is_configured
         || word == "-"
-        || before_key.contains(['/', ':'])
+        || (before_key.contains(['/', ':']) && !word.starts_with("arn:"))
         || word.ends_with(".tfstate")
         || Path::new(word).exists()
 }

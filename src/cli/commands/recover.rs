@@ -33,12 +33,12 @@ pub struct Recover {
     /// A finding's id, or the start of it
     #[arg(group = "goal")]
     finding: Option<String>,
-    /// The version to go back to: a serial, a version id, a time or an age, perhaps with ~N
+    /// The version to go back to: a serial, a version id, a time or an age; `latest~2` is two before the latest
     #[arg(long, value_name = "VERSION", group = "goal")]
     to: Option<String>,
     /// Bring back only this resource, instance or module; may repeat
     #[arg(long, value_parser = flags::address)]
-    address: Vec<AddressPattern>,
+    pub address: Vec<AddressPattern>,
     /// Write import blocks to FILE.tf, or a state to FILE.tfstate
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,

@@ -29,7 +29,7 @@ pub struct Report {
     output: PathBuf,
     /// Only this resource or module, its possible findings included; may repeat and use *
     #[arg(long = "address", value_name = "ADDRESS", value_parser = flags::address)]
-    addresses: Vec<AddressPattern>,
+    pub addresses: Vec<AddressPattern>,
     /// Only this finding, with the versions, runs and changes around it
     #[arg(long, value_name = "ID", conflicts_with = "addresses")]
     finding: Option<String>,

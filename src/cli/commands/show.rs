@@ -22,10 +22,10 @@ const DETAILED: usize = 10;
   tfhist show aws_eks_cluster.main --at '2026-03-02 14:00'
   tfhist show module.network --at latest~3 --format json")]
 pub struct Show {
-    /// A resource, an instance, a module or output.NAME; may use *
+    /// A resource, an instance, a module or output.NAME, which may use *; or a resource's id or ARN
     #[arg(value_parser = flags::address)]
-    address: Option<AddressPattern>,
-    /// A serial, a version id, a time, an age or `latest`, perhaps with ~N
+    pub address: Option<AddressPattern>,
+    /// A serial, a version id, a time, an age or `latest`; `latest~2` is two before the latest
     #[arg(long, value_name = "VERSION", default_value = "latest")]
     at: String,
     #[command(flatten)]
@@ -47,7 +47,11 @@ struct Row<'a> {
 impl Show {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key) = (context.open(Access::Read)?, self.sensitive.seal_key(context)?);
-        let history = Catalogue::new(&store).one_with(&context.states, self.address.as_ref(), &self.at)?;
+        let catalogue = Catalogue::new(&store);
+        let history = match &self.address {
+            Some(pattern) => catalogue.holder(&context.states, pattern, &self.at, context.zone)?,
+            None => catalogue.one_with(&context.states, None, &self.at)?.into(),
+        };
         let at = context.readable_version(&history, &self.at)?;
         let objects = history.present(self.address.as_ref(), at)?;
         let revealer = std::cell::RefCell::new(self.sensitive.revealer(&history, &seal_key)?);
@@ -78,11 +82,7 @@ impl Show {
                         .map_or(String::new(), |value| short(value, limit));
                     Ok(vec![format!("{}{}", object.address, if instance.tainted { " (tainted)" } else { "" }), value])
                 };
-                screen.table(
-                    &["ADDRESS", "ID OR VALUE"],
-                    &[0, 1],
-                    objects.iter().map(row).collect::<Result<Vec<_>>>()?,
-                );
+                screen.table(&["ADDRESS", "ID OR VALUE"], objects.iter().map(row).collect::<Result<Vec<_>>>()?);
                 let resources = objects.iter().filter(|object| object.address.is_managed()).count();
                 screen.line(
                     0,
@@ -118,7 +118,7 @@ pub fn document(
             sensitive_paths: instance.attributes.secret_paths(&Path::default()),
         })?;
     }
-    Document::of(resources).list(outputs).field("version", crate::report::rows::version(history, at))
+    Document::of(resources).list(outputs).field("version", crate::report::rows::version(history, at)?)
 }
 
 fn show_attributes(screen: &mut Screen, address: &Address, instance: &Instance) {

@@ -51,11 +51,8 @@ impl States {
         let document =
             || Ok(Document::of(List::of("states", &COLUMNS, listed.iter().map(row).collect::<Result<Vec<_>>>()?)?));
         context.emit(document, |screen| {
-            let is_narrow = screen.width < 110;
-            let time = |version: Option<&Version>| {
-                let time = version.map_or(String::new(), |version| version.time.display(context.zone));
-                if is_narrow { time.chars().take("2026-03-02".len()).collect() } else { time }
-            };
+            let time =
+                |version: Option<&Version>| version.map_or(String::new(), |version| version.time.display(context.zone));
             let row = |(state, versions): &(&State, Vec<Version>)| {
                 let status = status(versions).filter(|status| *status != Status::Ok);
                 let status = status.map_or(String::new(), |status| format!(" ({status})"));
@@ -74,8 +71,7 @@ impl States {
             match (listed.is_empty(), self.stale) {
                 (false, _) => screen.table(
                     &["STATE", "VERSIONS", "FIRST", "LAST", "GAPS", "INGESTED"],
-                    &[0],
-                    listed.iter().map(row),
+                    listed.iter().map(row).collect(),
                 ),
                 (true, Some(_)) if !all.is_empty() => {
                     screen.paragraph(0, &format!("No state is stale; checked {}.", count(all.len(), "state")))

@@ -4,16 +4,16 @@ use clap::Args;
 use crate::cli::args::Format;
 use crate::cli::change_view::unfolded;
 use crate::cli::flags::{self, Limit, PeriodFlags, Sensitive};
-use crate::cli::screen::{CYAN, DIM, PLAIN, RED, Screen};
+use crate::cli::trace_view::{Entry, Happening, Headings, Moved, Step, summary};
 use crate::cli::{Context, Exit};
 use crate::correlate::Position;
 use crate::diff::{Action, Change};
-use crate::history::{Catalogue, EventKind, History, TraceEvent};
-use crate::report::{Document, List, rows, short};
+use crate::history::{Catalogue, Handover, History, Journey, Leg, Links, TracedChange};
+use crate::report::{Document, List, rows};
+use crate::secrets::seal::SealKey;
 use crate::store::Access;
-use crate::terraform::{AddressPattern, Path};
-use crate::text::{count, shorten, some_of};
-use crate::time::Period;
+use crate::terraform::{Address, AddressPattern, Path};
+use crate::time::{Period, Time};
 
 const EVENT_COLUMNS: [&str; 10] =
     ["state", "time", "type", "actor", "address", "attribute", "before", "after", "note", "source"];
@@ -23,15 +23,18 @@ const EVENT_COLUMNS: [&str; 10] =
 #[command(after_help = "Examples:
   tfhist trace aws_eks_cluster.main version
   tfhist trace 'aws_subnet.private[0]' 'tags[\"kubernetes.io/role\"]'
-  tfhist trace module.network --since 30d")]
+  tfhist trace module.network --since 30d
+  tfhist trace sg-0a1b2c3d ingress
+
+It follows a resource to another address, and to another state.")]
 pub struct Trace {
-    /// A resource, an instance, a module or output.NAME; may use *
+    /// A resource, an instance, a module or output.NAME, which may use *; or a resource's id or ARN
     #[arg(value_parser = flags::address)]
-    address: AddressPattern,
+    pub address: AddressPattern,
     /// A path such as vpc_config[0].subnet_ids; it covers everything below it
     #[arg(value_parser = flags::attribute)]
     attribute: Option<Path>,
-    /// Include differences that are only spelling, such as null against empty
+    /// Include changes with no effect, such as null to empty
     #[arg(long)]
     noise: bool,
     #[command(flatten)]
@@ -42,127 +45,177 @@ pub struct Trace {
     sensitive: Sensitive,
 }
 
+/// What every leg of a trace is read with.
+struct Question<'q, 'a> {
+    journey: &'q Journey<'a>,
+    links: &'q Links<'q, 'a>,
+    attribute: &'q Path,
+    period: Period,
+    /// Whether a creation or deletion lists its attributes.
+    is_spelled_out: bool,
+    seal_key: &'q Option<SealKey>,
+}
+
 impl Trace {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key, period) =
             (context.open(Access::Read)?, self.sensitive.seal_key(context)?, self.period.resolve(context)?);
-        let history = Catalogue::new(&store).one(&context.states, Some(&self.address))?;
-        let (objects, attribute) = (history.objects(Some(&self.address))?, self.attribute.clone().unwrap_or_default());
-        let (mut entries, stays) = history.trace(&objects, &attribute, true)?;
-        history.check_attribute(&stays, &attribute)?;
-        entries.retain(|entry| period.contains(history.versions[entry.at].time));
-        let hidden = entries.iter().filter(|entry| entry.change.edit.noise && !self.noise).count();
-
-        let mut revealer = self.sensitive.revealer(&history, &seal_key)?;
-        let spelled =
-            (context.format != Format::Table || !attribute.is_empty() || objects.len() == 1).then_some(&attribute);
-        let mut steps: Vec<(usize, Vec<Change>)> = Vec::new();
-        for group in entries.chunk_by(|a, b| (a.at, &a.change.address) == (b.at, &b.change.address)) {
-            let (at, changes) = (group[0].at, group.iter().map(|entry| entry.change.clone()).collect::<Vec<_>>());
-            steps.push((
-                at,
-                unfolded(&history, &changes, history.previous(at), at, spelled, self.noise, revealer.as_mut())?,
-            ));
-        }
-        steps.retain(|(_, changes)| !changes.is_empty());
-        let mut events = history.events(&stays, &attribute)?;
-        events.retain(|event| period.contains(event.time));
-        let (all, summary) = (steps.len(), summary(&history, period, &steps, &events));
-        self.limit.apply(context, &mut steps, "changes");
-        if steps.len() < all {
-            // The evidence that led up to a change which `--limit` left out goes with it.
-            let first_shown = steps.first().map(|(at, _)| Position(*at));
-            events.retain(|event| first_shown.is_some_and(|first| event.base >= first.previous()));
-        }
-
-        let document = || {
-            let changes =
-                steps.iter().flat_map(|(at, changes)| changes.iter().map(|change| rows::change(&history, *at, change)));
-            let events =
-                List::of("events", &EVENT_COLUMNS, events.iter().map(|event| rows::of_state(&history.state, event)))?;
-            Document::of(List::of("changes", &rows::CHANGE_COLUMNS, changes)?)
-                .list(events)
-                .field("hidden_noise", hidden)
+        let catalogue = Catalogue::new(&store);
+        let journey = catalogue.journey(&context.states, &self.address)?;
+        let attribute = self.attribute.clone().unwrap_or_default();
+        journey.check_attribute(&attribute)?;
+        let is_one_object = journey.legs[0].history.objects(Some(&self.address))?.len() == 1;
+        let question = Question {
+            journey: &journey,
+            links: &Links::new(&catalogue),
+            attribute: &attribute,
+            period,
+            is_spelled_out: context.format != Format::Table || !attribute.is_empty() || is_one_object,
+            seal_key: &seal_key,
         };
-        context.emit(document, |screen| {
-            show(screen, &history, &steps, &events, stays.len() > 1);
-            screen.gap();
-            screen.paragraph(0, &summary);
-            screen.hidden_noise(hidden);
-            Ok(())
-        })?;
+        let (mut entries, mut hidden, mut versions) = (Vec::new(), 0, 0);
+        for leg in &journey.legs {
+            hidden += self.read_leg(&question, leg, &mut entries)?;
+            versions += leg.history.versions.iter().filter(|version| period.contains(version.time)).count();
+        }
+        entries.sort_by_key(|entry| entry.order);
+        let summary = summary(&entries, versions);
+        self.keep_newest(context, &mut entries);
+        for entry in &mut entries {
+            question.find_sources(entry)?;
+        }
+        self.reveal(&question, &mut entries)?;
+
+        context.emit(
+            || document(&entries, &journey.handovers)?.field("hidden_noise", hidden),
+            |screen| {
+                let addresses = journey.legs.iter().any(|leg| leg.stays.len() > 1);
+                screen.trace(&entries, Headings { states: journey.legs.len() > 1, addresses });
+                screen.gap();
+                screen.paragraph(0, &summary);
+                screen.hidden_noise(hidden);
+                Ok(())
+            },
+        )?;
         Ok(Exit::Done)
     }
-}
 
-fn show(
-    screen: &mut Screen,
-    history: &History,
-    steps: &[(usize, Vec<Change>)],
-    events: &[TraceEvent],
-    with_address: bool,
-) {
-    let mut events = events.iter().peekable();
-    for group in steps.chunk_by(|a, b| a.0 == b.0) {
-        let at = group[0].0;
-        while let Some(event) = events.next_if(|event| event.base.is_none_or(|base| base.0 < at)) {
-            show_event(screen, event, with_address);
+    /// Adds one state's changes and events in its own order. Returns how many changes are hidden as noise.
+    fn read_leg<'a>(&self, question: &Question, leg: &Leg<'a>, entries: &mut Vec<Entry<'a>>) -> Result<usize> {
+        let (history, period) = (&leg.history, question.period);
+        let (mut traced, stays) = history.trace_from(leg.stays.clone(), question.attribute, true)?;
+        traced.retain(|entry| period.contains(history.versions[entry.at].time));
+        let mut events = history.events(&stays, question.attribute)?;
+        events.retain(|event| period.contains(event.time));
+        let mut events = events.into_iter().peekable();
+        let mut order = Time(i64::MIN);
+        let mut add = |time: Time, happening| {
+            order = order.max(time);
+            entries.push(Entry { history: history.clone(), order, happening });
+        };
+        for group in traced.chunk_by(|a, b| (a.at, &a.change.address) == (b.at, &b.change.address)) {
+            let Some(step) = self.step(question, history, group)? else { continue };
+            while let Some(event) = events.next_if(|event| event.base.is_none_or(|base| base.0 < step.at)) {
+                add(event.time, Happening::Event(event));
+            }
+            add(history.versions[step.at].time, Happening::Step(step));
         }
-        screen.version("", history, at);
-        group.iter().for_each(|(_, changes)| screen.instance_changes(history.differ(), changes, 2, with_address));
+        events.for_each(|event| add(event.time, Happening::Event(event)));
+        Ok(traced.iter().filter(|entry| entry.change.edit.noise && !self.noise).count())
     }
-    events.for_each(|event| show_event(screen, event, with_address));
+
+    fn step(&self, question: &Question, history: &History, group: &[TracedChange]) -> Result<Option<Step>> {
+        let at = group[0].at;
+        let stored: Vec<Change> = group.iter().map(|entry| entry.change.clone()).collect();
+        let spelled = question.is_spelled_out.then_some(question.attribute);
+        let changes = unfolded(history, &stored, history.previous(at), at, spelled, self.noise)?;
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        let handover = question.handover_at(history, at, &changes[0].address)?;
+        let moved_from = stored.into_iter().find_map(|change| change.moved_from);
+        Ok(Some(Step { at, changes, moved_from, came_from: Vec::new(), handover }))
+    }
+
+    /// The evidence that led up to a change which `--limit` leaves out goes with it.
+    fn keep_newest(&self, context: &Context, entries: &mut Vec<Entry>) {
+        let mut steps: Vec<usize> = (0..entries.len()).filter(|index| entries[*index].step().is_some()).collect();
+        let all = steps.len();
+        self.limit.apply(context, &mut steps, "changes");
+        if steps.len() == all {
+            return;
+        }
+        let Some(first) = steps.first().copied() else { return entries.clear() };
+        let state = entries[first].history.state.row;
+        let base = entries[first].step().and_then(|step| Position(step.at).previous());
+        let mut older: Vec<Entry> = entries.drain(..first).collect();
+        older.retain(|entry| entry.history.state.row == state && entry.event().is_some_and(|event| event.base >= base));
+        entries.splice(..0, older);
+    }
+
+    fn reveal(&self, question: &Question, entries: &mut [Entry]) -> Result<()> {
+        for Leg { history, .. } in &question.journey.legs {
+            let Some(mut revealer) = self.sensitive.revealer(history, question.seal_key)? else { continue };
+            for entry in entries.iter_mut().filter(|entry| entry.history.state.row == history.state.row) {
+                let Happening::Step(step) = &mut entry.happening else { continue };
+                for change in &mut step.changes {
+                    revealer.reveal_change(change, step.moved_from.as_ref(), history.previous(step.at), step.at)?;
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
-fn show_event(screen: &mut Screen, event: &TraceEvent, with_address: bool) {
-    let value = |value: &Option<_>| value.as_ref().map(|value| short(value, screen.value_limit()));
-    let values = match (value(&event.before), value(&event.after)) {
-        _ if event.unknown => "(known after apply)".into(),
-        (None, Some(after)) => after,
-        (before, after) => format!("{} -> {}", before.unwrap_or("unset".into()), after.unwrap_or("unset".into())),
-    };
-    let is_call = event.kind == EventKind::CloudTrail;
-    let who = event.actor.as_ref().filter(|_| is_call).map(|actor| format!("{actor}:"));
-    let note =
-        (event.attribute.is_none() || is_call).then(|| shorten(&event.note, 3 * screen.value_limit()).into_owned());
-    let parts = [
-        with_address.then(|| event.address.to_string()),
-        who,
-        note,
-        event
-            .attribute
-            .as_ref()
-            .map(|path| if is_call { format!("({path}: {values})") } else { format!("{path}: {values}") }),
-    ];
-    let (text, style) = (
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" "),
-        if event.kind == EventKind::Errored { RED } else { CYAN },
-    );
-    let (label, time) = (format!("    {:<11}", event.kind), screen.time(event.time) + "  ");
-    screen.line(15, &[(style, &label), (DIM, &time), (PLAIN, &text), (DIM, &format!("  [{}]", event.source))]);
+impl Question<'_, '_> {
+    fn find_sources(&self, entry: &mut Entry) -> Result<()> {
+        let Happening::Step(step) = &mut entry.happening else { return Ok(()) };
+        for change in &step.changes {
+            step.came_from.push(self.links.came_from(&entry.history, step.at, &change.address, &change.edit)?);
+        }
+        Ok(())
+    }
+
+    /// If the address came from another state in the version at `at`, or left for one.
+    fn handover_at(&self, history: &History, at: usize, address: &Address) -> Result<Option<Moved>> {
+        let here = (history.state.row, at, address);
+        for handover in &self.journey.handovers {
+            let Handover { from, to } = handover;
+            let (old, new) = (&from.possession.last.address, &to.possession.first.address);
+            if here == (from.history.state.row, handover.left_in(), old) {
+                let there = if old == new { String::new() } else { format!(" as {new}") };
+                let sentence = format!("left this state. It is in {}{there}.", to.history.unique_name());
+                return Ok(Some(Moved { sentence, differences: Vec::new() }));
+            }
+            if here == (to.history.state.row, to.possession.from, new) {
+                let there = if old == new { String::new() } else { format!(", where it was {old}") };
+                let sentence = format!("moved here from {}{there}.", from.history.unique_name());
+                let edits = handover.differences()?.into_iter().filter_map(|edit| edit.narrowed(self.attribute));
+                let change = |edit| Change { address: address.clone(), action: Action::Update, moved_from: None, edit };
+                return Ok(Some(Moved {
+                    sentence,
+                    differences: edits.filter(|edit| !edit.noise).map(change).collect(),
+                }));
+            }
+        }
+        Ok(None)
+    }
 }
 
-fn summary(history: &History, period: Period, steps: &[(usize, Vec<Change>)], events: &[TraceEvent]) -> String {
-    let is_edit = |change: &Change| matches!(change.action, Action::Update | Action::Replace) && !change.edit.noise;
-    let mut changed: Vec<usize> =
-        steps.iter().filter(|(_, changes)| changes.iter().any(is_edit)).map(|(at, _)| *at).collect();
-    let mut unknown: Vec<_> = events.iter().filter(|event| event.unknown).map(|event| &event.source).collect();
-    changed.dedup();
-    unknown.dedup();
-    let times = |number| if number == 1 { "once".into() } else { count(number, "time") };
-    let planned = if unknown.is_empty() {
-        String::new()
-    } else {
-        format!("Planned as \"known after apply\" {}. ", times(unknown.len()))
-    };
-    let span = count(history.versions.iter().filter(|version| period.contains(version.time)).count(), "version");
-    match changed.len() {
-        0 if steps.is_empty() => format!("{planned}No change in that period."),
-        0 => format!("{planned}No value changed in {span}."),
-        number => format!(
-            "{planned}Changed {} in {span}: in {}.",
-            times(number),
-            some_of(changed.iter().map(|at| history.short_id(*at)), 5)
-        ),
+fn document(entries: &[Entry], handovers: &[Handover]) -> Result<Document> {
+    let mut changes = List::new("changes", &rows::CHANGE_COLUMNS);
+    let mut events = List::new("events", &EVENT_COLUMNS);
+    for Entry { history, happening, .. } in entries {
+        match happening {
+            Happening::Event(event) => events.push(rows::of_state(&history.state, event))?,
+            Happening::Step(step) => {
+                for (change, came_from) in step.changes.iter().zip(&step.came_from) {
+                    let mut row = rows::change(history, step.at, change);
+                    row.came_from = came_from;
+                    changes.push(row)?;
+                }
+            }
+        }
     }
+    Document::of(changes).list(events).field("handovers", handovers.iter().map(rows::handover).collect::<Vec<_>>())
 }

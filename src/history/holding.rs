@@ -1,0 +1,75 @@
+//! Finds a state's real object in the other states.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::catalogue::Catalogue;
+use super::possession::Possession;
+use super::versions::History;
+use crate::terraform::Instance;
+use crate::time::Time;
+
+/// An object that is deleted and made again under its old name keeps its ARN, but not these.
+const SET_AT_CREATION: [&str; 8] = [
+    "unique_id",
+    "resource_id",
+    "create_date",
+    "created_date",
+    "creation_date",
+    "creation_time",
+    "created_time",
+    "created_at",
+];
+
+/// A state, and a span in which it held an object.
+#[derive(Clone)]
+pub struct Holding<'a> {
+    pub history: Rc<History<'a>>,
+    pub possession: Possession,
+}
+
+impl Holding<'_> {
+    pub fn arrived(&self) -> Time {
+        self.history.arrival_time(&self.possession)
+    }
+
+    pub fn left(&self) -> Option<Time> {
+        self.history.departure_time(&self.possession)
+    }
+}
+
+impl<'a> Catalogue<'a> {
+    /// Each span in which another state held the same object as `own`, the earliest first.
+    pub fn holdings_elsewhere(&self, history: &History, own: &Possession) -> Result<Vec<Holding<'a>>> {
+        let kind = own.first.address.kind();
+        let mut holdings = Vec::new();
+        for row in self.store.other_states_with_id(history.state.row, &own.id)? {
+            let other = self.shared_history(row)?;
+            for possession in other.possessions(kind, &own.id)? {
+                if is_same_object(history, own, &other, &possession)? {
+                    holdings.push(Holding { history: other.clone(), possession });
+                }
+            }
+        }
+        holdings.sort_by_key(Holding::arrived);
+        Ok(holdings)
+    }
+}
+
+/// The type and the id are the same. An id that is only a name proves nothing, unless all else is the same too.
+fn is_same_object(history: &History, own: &Possession, other: &History, theirs: &Possession) -> Result<bool> {
+    let (own_first, their_first) = (history.as_it_arrived(own)?, other.as_it_arrived(theirs)?);
+    let differs = |attribute: &str| {
+        let [a, b] = [&own_first, &their_first].map(|held| held.attributes.text_of(attribute).unwrap_or_default());
+        !a.is_empty() && !b.is_empty() && a != b
+    };
+    if differs("arn") || SET_AT_CREATION.into_iter().any(differs) {
+        return Ok(false);
+    }
+    if own_first.is_unmistakable() && their_first.is_unmistakable() {
+        return Ok(true);
+    }
+    let are_alike = |a: &Instance, b: &Instance| history.differ().equivalent(Some(&a.attributes), Some(&b.attributes));
+    Ok(are_alike(&*history.as_last_seen(own)?, &their_first) || are_alike(&*other.as_last_seen(theirs)?, &own_first))
+}

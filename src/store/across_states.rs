@@ -1,0 +1,88 @@
+//! Look-ups that lead from one state to another: shared ids, and `terraform_remote_state`.
+
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::{Object, Store};
+
+/// An id that more managed objects have had is a common name, such as `default`. Following it would cost every state.
+const MOST_NAMESAKES: usize = 64;
+/// Of the object `p`.
+const IS_MANAGED: &str = "p.address NOT GLOB 'data.*' AND p.address NOT GLOB '*.data.*'";
+/// Spelled as the index `remote_states` spells it.
+const IS_REMOTE_STATE: &str = "address GLOB '*data.terraform_remote_state.*'";
+
+fn state_and_object(row: &Row) -> rusqlite::Result<(i64, Object)> {
+    Ok((row.get(0)?, Object { row: row.get(1)?, address: row.get(2)? }))
+}
+
+impl Store {
+    /// Each object that has had this id, with its state.
+    pub fn objects_with_id(&self, id: &str) -> Result<Vec<(i64, Object)>> {
+        let sql = "SELECT o.state, o.id, o.address FROM names n CROSS JOIN objects o ON o.id = n.object
+                   WHERE n.name = ? AND n.is_id";
+        self.all(sql, [id], state_and_object)
+    }
+
+    /// The same for an id or an ARN. ARNs have no index, since only a person asks for one.
+    pub fn objects_called(&self, name: &str) -> Result<Vec<(i64, Object)>> {
+        if !name.starts_with("arn:") {
+            return self.objects_with_id(name);
+        }
+        let sql = "SELECT DISTINCT o.state, o.id, o.address FROM names n CROSS JOIN objects o ON o.id = n.object
+                   WHERE n.name = ?";
+        self.all(sql, [name], state_and_object)
+    }
+
+    pub fn ids_of(&self, object: i64) -> Result<Vec<String>> {
+        self.column("SELECT name FROM names WHERE object = ? AND is_id", [object])
+    }
+
+    /// The other states in which a managed object has had this id; none if the id is a common name.
+    pub fn other_states_with_id(&self, state: i64, id: &str) -> Result<Vec<i64>> {
+        let sql = format!(
+            "SELECT p.state FROM names n CROSS JOIN objects p ON p.id = n.object
+             WHERE n.name = ? AND n.is_id AND {IS_MANAGED} LIMIT ?"
+        );
+        let mut states: Vec<i64> = self.column(&sql, params![id, MOST_NAMESAKES + 1])?;
+        if states.len() > MOST_NAMESAKES {
+            return Ok(Vec::new());
+        }
+        states.retain(|other| *other != state);
+        states.sort_unstable();
+        states.dedup();
+        Ok(states)
+    }
+
+    /// The state's objects and ids that another state has had too, with the same ARN or as a full id.
+    pub fn shared_identities(&self, state: i64) -> Result<Vec<(Object, String)>> {
+        let sql = format!(
+            "SELECT o.id, o.address, n.name FROM objects o CROSS JOIN names n ON n.object = o.id
+             WHERE o.state = ?1 AND n.is_id AND EXISTS (
+                 SELECT 1 FROM (SELECT p.id, p.state FROM names m CROSS JOIN objects p ON p.id = m.object
+                                WHERE m.name = n.name AND m.is_id AND {IS_MANAGED} LIMIT ?2) other
+                 WHERE other.state != ?1 AND (n.name GLOB '/subscriptions/*' OR n.name GLOB 'projects/*' OR EXISTS (
+                     SELECT 1 FROM names a CROSS JOIN names b ON b.object = other.id AND b.name = a.name
+                     WHERE a.object = o.id AND a.name GLOB 'arn:*')))"
+        );
+        self.all(&sql, params![state, MOST_NAMESAKES], |row| {
+            Ok((Object { row: row.get(0)?, address: row.get(1)? }, row.get(2)?))
+        })
+    }
+
+    /// Every `terraform_remote_state` that the state has had.
+    pub fn remote_states_in(&self, state: i64) -> Result<Vec<Object>> {
+        let sql =
+            format!("SELECT state, id, address FROM objects WHERE state = ? AND {IS_REMOTE_STATE} ORDER BY address");
+        Ok(self.all(&sql, [state], state_and_object)?.into_iter().map(|(_, object)| object).collect())
+    }
+
+    /// (state, object, body) for each one that a state has in its newest version.
+    pub fn current_remote_states(&self) -> Result<Vec<(i64, Object, i64)>> {
+        let sql = format!("SELECT state, id, address, head FROM objects WHERE {IS_REMOTE_STATE} AND head IS NOT NULL");
+        self.all(&sql, [], |row| {
+            let (state, object) = state_and_object(row)?;
+            Ok((state, object, row.get(3)?))
+        })
+    }
+}

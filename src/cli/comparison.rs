@@ -11,6 +11,7 @@ use crate::audit::Revealer;
 use crate::diff::Change;
 use crate::history::{History, Links, Reader, SchemaDowngrade, Upstream};
 use crate::report::{List, heading, rows};
+use crate::store::Version;
 use crate::terraform::{Address, AddressPattern, Mode, Path};
 use crate::text::some_of;
 
@@ -58,10 +59,19 @@ impl<'h, 'a> Comparison<'h, 'a> {
         self.from == self.history.previous(self.to)
     }
 
-    pub fn spans_gap(&self) -> bool {
+    /// Those whose changes it has.
+    fn versions(&self) -> &'h [Version] {
         let first = self.from.map_or(0, |from| from.min(self.to) + 1);
-        let last = self.from.unwrap_or(0).max(self.to);
-        self.history.versions[first..=last].iter().any(|version| version.after_gap)
+        &self.history.versions[first..=self.from.unwrap_or(0).max(self.to)]
+    }
+
+    pub fn spans_gap(&self) -> bool {
+        self.versions().iter().any(|version| version.after_gap)
+    }
+
+    /// One for each version.
+    pub fn writers(&self) -> Vec<Option<&'h str>> {
+        self.versions().iter().map(|version| version.writer.actor.as_deref()).collect()
     }
 
     fn groups(&self) -> impl Iterator<Item = &[Change]> {

@@ -57,7 +57,7 @@ impl Screen {
             .iter()
             .filter(|_| finding.status != FindingStatus::Resolved || finding.would_settle.is_some())
             .for_each(|advice| self.paragraph(2, advice));
-        finding.would_settle.iter().for_each(|command| self.command("  To settle it: ", &command.to_string()));
+        finding.would_settle.iter().for_each(|command| self.command("  To check this: ", &command.to_string()));
         finding.recover.iter().for_each(|command| self.command("  To recover: ", &command.to_string()));
         finding.next.iter().for_each(|command| self.command("  Next: ", &command.to_string()));
     }

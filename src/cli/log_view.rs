@@ -204,8 +204,12 @@ fn show_outcome(screen: &mut Screen, run: &Run) {
 }
 
 fn by(operation: Option<&Operation>, actor: Option<&str>) -> String {
-    let words = [operation.map(Operation::as_str), actor.map(|_| "by"), actor];
-    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    match (operation, actor) {
+        (Some(operation), Some(actor)) => format!("{operation} by {actor}"),
+        (Some(operation), None) => format!("{operation} by an unknown actor"),
+        (None, Some(actor)) => format!("by {actor}"),
+        (None, None) => String::new(),
+    }
 }
 
 fn note(screen: &mut Screen, style: anstyle::Style, text: &str) {

@@ -3,6 +3,7 @@
 use textwrap::core::{Word, break_words, display_width};
 use textwrap::wrap_algorithms::wrap_first_fit;
 
+const WIDEST_SIGN: usize = "-/+".len();
 const DATE: &str = "2026-03-02";
 
 /// Later lines are indented by `hang`, or by less where a long name needs the room.
@@ -27,13 +28,14 @@ pub fn wrap(text: &str, width: usize, hang: usize) -> Vec<String> {
     lines
 }
 
-/// Each with the spaces after it. A date and its time are one word.
+/// Each with the spaces after it. A date and its time are one word, and so are a leading sign and its name.
 fn words_of(text: &str) -> Vec<&str> {
     let (mut words, mut start) = (Vec::new(), 0);
     for (space, _) in text.match_indices(' ') {
         let (before, after) = (&text[..space], &text[space + 1..]);
         let is_inside_time = ends_with_date(before) && after.starts_with(|c: char| c.is_ascii_digit());
-        if !after.starts_with(' ') && !is_inside_time {
+        let is_after_sign = (1..=WIDEST_SIGN).contains(&display_width(before.trim_start()));
+        if !after.starts_with(' ') && !is_inside_time && !is_after_sign {
             words.push(&text[start..=space]);
             start = space + 1;
         }

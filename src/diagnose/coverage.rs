@@ -188,7 +188,7 @@ impl Coverage {
         }
         if unlogged > 0 {
             let (runs, has) = (count(self.runs, "run"), has_or_have(unlogged));
-            sentences.push(format!("{unlogged} of {runs} {has} no log, so a failure there can pass unseen."));
+            sentences.push(format!("{unlogged} of {runs} {has} no log, so a failure in those runs can be missed."));
         } else if self.runs > 0 {
             sentences.push("Every run has a log.".into());
         }
@@ -223,7 +223,7 @@ impl Coverage {
         let has_none =
             self.cloudtrail_intervals.is_empty() && self.cloudtrail_events == 0 && self.cloudtrail_gaps.is_empty();
         if has_none && self.plans == 0 {
-            return vec!["With no plans and no CloudTrail, changes made outside Terraform can pass unseen.".into()];
+            return vec!["With no plans and no CloudTrail, changes made outside Terraform can be missed.".into()];
         }
         if has_none {
             return vec!["With no CloudTrail, nothing says who changed things outside Terraform.".into()];
@@ -254,12 +254,12 @@ impl Coverage {
         }
         if !gaps.is_empty() {
             sentences.push(
-                "Where CloudTrail is missing, a change outside Terraform can pass unseen, or have no known author."
+                "Where CloudTrail is missing, a change outside Terraform can be missed, or have no known author."
                     .into(),
             );
         }
         if self.plans == 0 {
-            sentences.push("With no plans, drift that CloudTrail does not spell out can pass unseen.".into());
+            sentences.push("With no plans, drift that CloudTrail does not show can be missed.".into());
         }
         sentences
     }

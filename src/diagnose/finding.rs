@@ -56,7 +56,7 @@ impl From<VersionRef> for String {
 /// One line of a finding's timeline.
 #[derive(Clone, Debug, Serialize)]
 pub struct Moment {
-    #[serde(rename = "type", serialize_with = "hyphenated")]
+    #[serde(rename = "type", serialize_with = "released_name")]
     pub label: &'static str,
     pub time: Time,
     #[serde(rename = "version_id")]
@@ -85,8 +85,14 @@ impl Order {
     }
 }
 
-fn hyphenated<S: serde::Serializer>(label: &str, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&label.replace(' ', "-"))
+/// JSON keeps the names that scripts know.
+fn released_name<S: serde::Serializer>(label: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    match label {
+        "recorded" => serializer.serialize_str("absorbed"),
+        "used" => serializer.serialize_str("trusted"),
+        "possibly" => serializer.serialize_str("perhaps"),
+        _ => serializer.serialize_str(&label.replace(' ', "-")),
+    }
 }
 
 /// How long something lasted that has not ended.

@@ -21,7 +21,7 @@ impl Case<'_> {
             ActorBasis::Lock => format!("lock held by {actor}"),
             ActorBasis::Ci | ActorBasis::Given => format!("run started by {actor}"),
             ActorBasis::Ambiguous => {
-                format!("writer unknown, though {} held a lock then", writer.candidates.join(" and "))
+                format!("writer unknown; {} held a lock at that time", writer.candidates.join(" and "))
             }
             ActorBasis::None => "writer unknown".into(),
         };

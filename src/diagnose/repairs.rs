@@ -144,7 +144,7 @@ fn correct_last_good(case: &Case, findings: &mut [Finding]) {
             moment.label = "before";
         }
         finding.last_good = good.map(|good| case.version(good));
-        case.tell_last_good(finding, "the last version that no finding is about".into());
+        case.tell_last_good(finding, "the last version with no finding".into());
         if let Remedy::Restore(version) = finding.remedy {
             finding.remedy = Remedy::Restore(good.unwrap_or(version));
         }

@@ -1,12 +1,18 @@
 //! Values in few words.
 
+use foldhash::HashSet;
+
 use super::case::Case;
 use crate::diff::{Detail, Edit, details};
 use crate::terraform::{Address, Path, Value};
-use crate::text::{shorten, some_of};
+use crate::text::{count, shorten, some_of};
 
 const VALUE_CHARS: usize = 160;
 const MEMBERS: usize = 4;
+/// Of two values that are longer, only the difference is shown.
+pub const LONG_VALUE_CHARS: usize = 60;
+/// How much of what two long strings share is kept on each side of their difference.
+const CONTEXT_CHARS: usize = 10;
 
 impl Case<'_> {
     /// With the address that owns each id in it.
@@ -35,7 +41,7 @@ impl Case<'_> {
         }
     }
 
-    /// An edit's old and new value. Of two documents or texts, only the parts that differ.
+    /// An edit's old and new value. Of two documents or long values, only the parts that differ.
     pub fn contrast(&self, edit: &Edit, about: &Address) -> (String, String) {
         let is_text = edit.before.as_ref().is_some_and(|value| !value.is_container());
         let (mut old, mut new) = (Vec::new(), Vec::new());
@@ -55,9 +61,54 @@ impl Case<'_> {
             }
         }
         if old.is_empty() && new.is_empty() {
-            return (self.show(&edit.before, about), self.show(&edit.after, about));
+            return self.contrast_of_values(edit, about);
         }
         (excerpt(&old), excerpt(&new))
+    }
+
+    fn contrast_of_values(&self, edit: &Edit, about: &Address) -> (String, String) {
+        let whole = (self.show(&edit.before, about), self.show(&edit.after, about));
+        let is_long = |text: &str| text.chars().count() > LONG_VALUE_CHARS;
+        if !is_long(&whole.0) && !is_long(&whole.1) {
+            return whole;
+        }
+        match (&edit.before, &edit.after) {
+            (Some(Value::List(old)), Some(Value::List(new))) => {
+                let (old, new): (Vec<&Value>, Vec<&Value>) = (old.iter().collect(), new.iter().collect());
+                self.differing_members(&old, &new, about)
+                    .zip(self.differing_members(&new, &old, about))
+                    .filter(|(old, new)| old != new)
+                    .unwrap_or(whole)
+            }
+            (Some(old @ Value::Map(_)), Some(new @ Value::Map(_))) => {
+                self.differing_fields(old, new, about).unwrap_or(whole)
+            }
+            (Some(Value::String(old)), Some(Value::String(new))) if !self.names_a_resource(&edit.after) => {
+                (differing_stretch(old, new), differing_stretch(new, old))
+            }
+            _ => whole,
+        }
+    }
+
+    /// `None` if the lists share no member, so that there is nothing to leave out.
+    fn differing_members(&self, own: &[&Value], other: &[&Value], about: &Address) -> Option<String> {
+        let other: HashSet<&Value> = other.iter().copied().collect();
+        let (shared, differing): (Vec<&Value>, Vec<&Value>) = own.iter().partition(|member| other.contains(*member));
+        let mut parts = vec![count(shared.len(), "unchanged member")];
+        if !differing.is_empty() {
+            parts.insert(0, some_of(differing.iter().map(|member| self.show_one(member, about)), MEMBERS));
+        }
+        (!shared.is_empty()).then(|| format!("[{}]", parts.join(", and ")))
+    }
+
+    fn differing_fields(&self, old: &Value, new: &Value, about: &Address) -> Option<(String, String)> {
+        let (mut old_parts, mut new_parts) = (Vec::new(), Vec::new());
+        for edit in self.recorded.differ.values(old, new).iter().filter(|edit| !edit.noise && !edit.path.is_empty()) {
+            let (before, after) = self.contrast(edit, about);
+            old_parts.push(format!("{}: {before}", edit.path));
+            new_parts.push(format!("{}: {after}", edit.path));
+        }
+        (!old_parts.is_empty()).then(|| (excerpt(&old_parts), excerpt(&new_parts)))
     }
 
     pub fn names_a_resource(&self, value: &Option<Value>) -> bool {
@@ -66,5 +117,16 @@ impl Case<'_> {
 }
 
 fn excerpt(parts: &[String]) -> String {
-    if parts.is_empty() { "{…}".into() } else { format!("{{… {} …}}", some_of(parts, 2)) }
+    if parts.is_empty() { "{…}".into() } else { format!("{{… {} …}}", some_of(parts, 3)) }
+}
+
+/// `own`, without most of the start and the end that it shares with `other`.
+fn differing_stretch(own: &str, other: &str) -> String {
+    let (own, other): (Vec<char>, Vec<char>) = (own.chars().collect(), other.chars().collect());
+    let start = own.iter().zip(&other).take_while(|(a, b)| a == b).count();
+    let end = own[start..].iter().rev().zip(other[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let (cut_before, cut_after) = (start.saturating_sub(CONTEXT_CHARS), end.saturating_sub(CONTEXT_CHARS));
+    let kept: String = own[cut_before..own.len() - cut_after].iter().collect();
+    let mark = |cut: usize| if cut > 0 { "…" } else { "" };
+    Value::from(format!("{}{}{}", mark(cut_before), shorten(&kept, VALUE_CHARS), mark(cut_after)).as_str()).to_string()
 }

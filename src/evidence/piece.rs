@@ -132,9 +132,9 @@ impl Failure {
             let request = "https response error StatusCode: [0-9]+, RequestID: [^,]*, (HostID: [^,]*, )?";
             Regex::new(&format!("operation error [^,]+, {request}(api error )?")).expect("a valid pattern")
         });
-        let message = EXCHANGE.replace_all(self.message.trim_end(), "");
         // The first line is the summary, and the others are its detail as Terraform wrapped it.
-        message.replacen('\n', ": ", 1).replace('\n', " ")
+        let message = self.message.trim_end().replacen('\n', ": ", 1).replace('\n', " ");
+        EXCHANGE.replace_all(&message, "").into_owned()
     }
 
     pub fn is_refusal_of_access(&self) -> bool {
@@ -151,7 +151,7 @@ impl Failure {
             || self.message.contains("Provider returned invalid result object after apply")
     }
 
-    /// Whether Terraform stopped waiting or lost the connection, so that the change may have been made all the same.
+    /// Whether Terraform stopped waiting or lost the connection, so that the change may still have been made.
     pub fn leaves_outcome_open(&self) -> bool {
         const SIGNS: [&str; 9] = [
             "timeout while waiting",

@@ -86,7 +86,7 @@ fn place<'a>(
     Ok(match candidates.as_deref() {
         Some([state]) => attached(*state, reason),
         Some([]) => unattached(Placement::Pending, OF_UNKNOWN_STATE.into()),
-        None => unattached(Placement::Pending, format!("{reason}, and its time singles out no state's lock")),
+        None => unattached(Placement::Pending, format!("{reason}, and its time does not point to one state's lock")),
         Some(several) => {
             let mut names: Vec<&str> = several.iter().filter_map(|row| Some(states.get(row)?.name())).collect();
             names.sort_unstable();
@@ -149,7 +149,7 @@ fn by_ids(store: &Store, pairs: &[(&Address, &str)]) -> Result<(Option<Vec<i64>>
         }
         fits.extend((conflicts * 4 <= best).then_some(state));
     }
-    Ok((Some(fits), format!("{best} of {} match", count(pairs.len(), "id"))))
+    Ok((Some(fits), format!("the state has {best} of its {}", count(pairs.len(), "id"))))
 }
 
 /// The one state that was locked at the time or, of several, whose lock began then.

@@ -179,7 +179,7 @@ impl<'a> Adder<'a> {
         let is_undated = self.store.pieces_of_file(old.row)?.iter().any(|stored| stored.time().is_none());
         if is_undated && name != old.name {
             self.tally.warnings.push(format!(
-                "{name} has the same bytes as {} and no time, so it is taken for a copy; \
+                "{name} has the same bytes as {} and no time, so it is treated as a copy; \
                  if it is another run, use `tfhist evidence add {} --at TIME` or --state",
                 old.name,
                 shell_word(name)

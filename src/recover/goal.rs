@@ -109,7 +109,7 @@ impl<'a> Goal<'a> {
         match (self.finding, self.whole) {
             (None, Some(version)) => match self.history.present(Some(pattern), version.0) {
                 Ok(_) => hinted(
-                    format!("the current state tracks {} already, or it is no resource", pattern.as_str()),
+                    format!("the current state tracks {} already, or it is not a resource", pattern.as_str()),
                     choice,
                 ),
                 Err(error) => error,

@@ -41,7 +41,7 @@ fn targeted(goal: &Goal, finding: &Finding, arguments: &[&str]) -> Command {
 
 fn refresh(goal: &Goal, finding: &Finding) -> Way {
     let mut effect =
-        format!("The state takes the real values of {}. Nothing real changes.", some_of(&finding.addresses, 3));
+        format!("The state records the real values of {}. Nothing real changes.", some_of(&finding.addresses, 3));
     let mut configuration = None;
     if finding.kind == Kind::FailedApply {
         configuration = setting(finding, finding.real_value.as_ref());
@@ -57,12 +57,12 @@ fn retry(goal: &Goal, finding: &Finding) -> Way {
     let configuration = setting(finding, finding.state_value.as_ref());
     Way {
         configuration,
-        ..Way::new("retry", "Make the update after all", effect.into(), vec![targeted(goal, finding, &["apply"])])
+        ..Way::new("retry", "Try the update again", effect.into(), vec![targeted(goal, finding, &["apply"])])
     }
 }
 
 fn keep(goal: &Goal, finding: &Finding) -> Way {
-    let effect = "Put the real value into the configuration, and let the state take it. Nothing real changes. The plan \
+    let effect = "Put the real value into the configuration, and let the state record it. Nothing real changes. The plan \
                   should then show no change.";
     let commands = vec![targeted(goal, finding, &["apply", "-refresh-only"]), targeted(goal, finding, &["plan"])];
     Way {

@@ -111,7 +111,7 @@ fn import(goal: &Goal) -> Result<Result<Way, String>> {
         let each = file.left_out.iter().zip(&file.reasons).map(|(address, reason)| format!("{address}: {reason}"));
         let mut reasons: Vec<String> = each.take(LISTED).collect();
         if file.left_out.len() > LISTED {
-            reasons.push(format!("With -o {IMPORT_FILE}, the file's comments tell of the others."));
+            reasons.push(format!("With -o {IMPORT_FILE}, the file's comments explain the others."));
         }
         return Ok(Err(format!("No import block can be written. {}", reasons.join(" "))));
     }

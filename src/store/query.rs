@@ -15,7 +15,7 @@ use crate::terraform::Value;
 const SECRET_TABLES: [&str; 7] =
     ["settings", "secret_values", "secret_marks", "originals", "event_packs", "event_names", "event_spans"];
 const SECRET_COLUMNS: [&str; 4] = ["data", "digest", "exact", "content"];
-const HINT: &str = "`tfhist sql` runs one SELECT over the views v1_states, v1_versions, v1_changes, v1_resources, v1_locks, v1_evidence and v1_acknowledgements";
+const HINT: &str = "`tfhist sql` runs one SELECT over the views v1_states, v1_versions, v1_provenance, v1_changes, v1_resources, v1_locks, v1_evidence and v1_acknowledgements";
 
 fn authorise(context: AuthContext) -> Authorization {
     let is_public =

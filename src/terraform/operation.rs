@@ -45,9 +45,13 @@ impl Operation {
     }
 }
 
+/// As a person would name the command.
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
+        match self.as_str() {
+            "other" => f.write_str("import or a similar command"),
+            name => f.write_str(&name.replacen("state-", "state ", 1)),
+        }
     }
 }
 

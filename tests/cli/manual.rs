@@ -44,6 +44,12 @@ fn the_investigation_runs() {
 }
 
 #[test]
+fn the_questions_about_all_states_run() {
+    let output = run_examples(&Sandbox::new(), "docs/estate.md");
+    assert!(output.contains("2 of 2 states changed"), "{output}");
+}
+
+#[test]
 fn the_example_of_each_kind_is_what_a_recording_gives() {
     let mut summaries = Vec::new();
     let mut add = |diagnosis: Value| summaries.extend(diagnosis.list("findings").to_vec());

@@ -43,7 +43,7 @@ impl Ack {
         };
         let by = self.by.or_else(user).unwrap_or_else(|| {
             context.warn("your user name is not known, so the record names nobody; run it again with --by WHO");
-            "nobody known".into()
+            "an unknown user".into()
         });
         if self.undo {
             if !store.transaction(|| store.withdraw_acknowledgement(&state, &finding.id, &by))? {

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value as Json, json};
@@ -224,6 +226,12 @@ fn show_ends(screen: &mut Screen, comparison: &Comparison) {
         screen.version("from ", comparison.history, from);
     }
     screen.version("to   ", comparison.history, comparison.to);
+    let writers = comparison.writers();
+    if writers.len() > 1 {
+        let names =
+            some_of(writers.iter().map(|writer| writer.unwrap_or("an unknown writer")).collect::<BTreeSet<_>>(), 6);
+        screen.paragraph(0, &format!("This adds up the changes of {}, by {names}.", count(writers.len(), "version")));
+    }
     if comparison.spans_gap() {
         screen.line(0, &[(RED, "The history has a gap between them, so there may be changes that it does not show.")]);
     }

@@ -139,8 +139,10 @@ impl Add {
                 if context.quiet || added + known + read_again + skipped == 0 {
                     return Ok(());
                 }
-                let mut text =
-                    format!("Added {}; {known} known already, {skipped} skipped as no evidence.", count(added, "file"));
+                let mut text = format!(
+                    "Added {}; {known} known already, {skipped} skipped because they are not evidence.",
+                    count(added, "file")
+                );
                 if read_again > 0 {
                     text += &format!(" Read {} again.", count(read_again, "stored file"));
                 }

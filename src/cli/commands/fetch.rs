@@ -127,7 +127,7 @@ fn fetcher<'a>(context: &'a Context, store: &'a Store, period: &PeriodFlags, bud
 impl CiFlags {
     fn run(self, context: &Context, url: &str) -> Result<Fetched> {
         let repository =
-            Repository::parse(url).unwrap_or_else(|| Err(hinted("that is no repository", "see --help")))?;
+            Repository::parse(url).unwrap_or_else(|| Err(hinted("that is not a repository", "see --help")))?;
         let store = context.open(Access::Create)?;
         Fetcher { reread: self.reread, ..fetcher(context, &store, &self.period, &self.budget)? }.logs(&repository)
     }

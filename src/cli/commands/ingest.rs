@@ -244,7 +244,7 @@ fn show(screen: &mut Screen, summary: &Summary, started: Instant) {
     let (new, states) =
         (summary.states.iter().map(|found| found.new_versions).sum(), count(summary.states.len(), "state"));
     let skipped = if summary.skipped > 0 {
-        format!(" Skipped {} holding no state.", count(summary.skipped, "file"))
+        format!(" Skipped {} with no state inside.", count(summary.skipped, "file"))
     } else {
         String::new()
     };

@@ -67,7 +67,7 @@ impl Recover {
         };
         let resolved = finding.as_ref().filter(|finding| finding.status == FindingStatus::Resolved);
         if let Some(finding) = resolved.filter(|_| self.output.is_some()) {
-            let hint = "to go back to a version all the same, use `tfhist recover --to VERSION`";
+            let hint = "if you still want to go back to a version, use `tfhist recover --to VERSION`";
             return Err(hinted(format!("finding {} is resolved, so there is nothing to recover", finding.id), hint));
         }
         goal.narrow(&self.address)?;

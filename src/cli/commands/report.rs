@@ -36,7 +36,7 @@ pub struct Report {
     /// List possible findings too
     #[arg(long)]
     all: bool,
-    /// Include differences that are only spelling, such as null against empty
+    /// Include changes with no effect, such as null to empty
     #[arg(long)]
     noise: bool,
     #[command(flatten)]

@@ -69,7 +69,7 @@ fn describe(case: &Case, chronicle: &Chronicle, attempt: &Fact, refusal: &Fact) 
     }
     (finding.caused_by_principal, finding.recorded_by) = (None, None);
     finding.summary =
-        "An apply did not finish creating this resource, and the next one was told that it already exists. \
+        "An apply did not finish creating this resource, and the next one failed with \"already exists\". \
                        The first probably created it, and the state does not have it."
             .into();
     finding.tell(case.at_fact("failed", attempt, "the creation did not finish"));

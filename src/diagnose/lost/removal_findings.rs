@@ -69,7 +69,7 @@ fn describe(case: &Case, run: RunIndex, removals: &[Removal]) -> Finding {
         Some(step) if verdict == Verdict::StillExists => {
             finding.tell(case.at_fact("failed", step, "creating it failed"))
         }
-        Some(plan) => finding.tell(case.at_fact("planned", plan, &format!("a run set out to create {}", addresses[0]))),
+        Some(plan) => finding.tell(case.at_fact("planned", plan, &format!("a run planned to create {}", addresses[0]))),
         None => {}
     }
     tell_return(case, &mut finding, removals);
@@ -108,8 +108,8 @@ fn summary(case: &Case, run: RunIndex, removals: &[Removal], names: &str) -> Str
             format!("{how} Creating {it} again failed with \"already exists\", so {it_was} not destroyed.")
         }
         Verdict::Unreadable => format!(
-            "Every resource of the {} provider left the state in a run that was refused access: {names}. The provider took \
-             the refusal for a deletion. {it_exists}.",
+            "Every resource of the {} provider left the state in a run that was refused access: {names}. The provider \
+             treated the refusal as if they had been deleted. {it_exists}.",
             removals[0].loss.address.provider()
         ),
         Verdict::RemovedInBulk => {
@@ -118,7 +118,7 @@ fn summary(case: &Case, run: RunIndex, removals: &[Removal], names: &str) -> Str
             )
         }
         Verdict::StillConfigured => {
-            format!("{how} The configuration still has {it}, so Terraform set out to create {it} again. {it_exists}.")
+            format!("{how} The configuration still has {it}, so Terraform planned to create {it} again. {it_exists}.")
         }
         Verdict::Displaced => format!(
             "An apply created a new object at the address of {names}, and did not destroy the old one. {it_exists}, unmanaged."
@@ -128,9 +128,9 @@ fn summary(case: &Case, run: RunIndex, removals: &[Removal], names: &str) -> Str
              exists, unless the plan that was applied had found it deleted."
         ),
         Verdict::PerhapsStillConfigured if is_state_rm => {
-            format!("{how} Some runs later, Terraform set out to create {it} again. {it_exists}.")
+            format!("{how} Some runs later, Terraform planned to create {it} again. {it_exists}.")
         }
-        Verdict::PerhapsStillConfigured => format!("{how} A later run set out to create {it} again. {doubt}"),
+        Verdict::PerhapsStillConfigured => format!("{how} A later run planned to create {it} again. {doubt}"),
         Verdict::Unexplained if is_state_rm => format!("{how} {it_exists}, unmanaged. That is often on purpose."),
         Verdict::Unexplained if case.versions[removals[0].at].resources == 0 => {
             format!("All {number} left the state, as they do in a `terraform destroy`. {doubt}")
@@ -149,7 +149,9 @@ fn advice(verdict: Verdict) -> &'static str {
         Verdict::Displaced | Verdict::PerhapsDisplaced => {
             "Delete the old object by hand, or import it at another address."
         }
-        Verdict::RemovedInBulk | Verdict::Unexplained => "If that was not meant, put back what still exists.",
+        Verdict::RemovedInBulk | Verdict::Unexplained => {
+            "If that was a mistake, put the resources that still exist back into the state."
+        }
     }
 }
 

@@ -24,7 +24,7 @@ pub fn describe(case: &Case, Flips { address, versions, edits }: &Flips) -> Find
     finding.id = finding_id(&[&finding.id, Kind::Flapping.as_str()]);
     finding.other_ids.clear();
     let (old, new) = (case.show(&main.before, address), case.show(&main.after, address));
-    finding.summary = format!("The value flipped {} times between {old} and {new}.", versions.len());
+    finding.summary = format!("The value went back and forth {} times between {old} and {new}.", versions.len());
     finding.state_value = if versions.len().is_multiple_of(2) { main.before.clone() } else { main.after.clone() };
     case.tell_last_good(&mut finding, old.clone());
     // It has stopped once the quiet after the last flip is longer than any between two.

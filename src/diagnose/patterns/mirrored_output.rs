@@ -83,7 +83,7 @@ fn describe(case: &Case, output: &VersionChange, address: &Address, edit: &Edit)
     finding.state_value = edit.before.clone();
     finding.real_value = edit.after.clone();
     finding.summary = format!(
-        "{name} went from {old} to {new}, while this attribute, which it seems to mirror, stayed. An apply may have set it without the state taking it."
+        "{name} went from {old} to {new}, while this attribute, which it seems to mirror, stayed. An apply may have changed it without saving that in the state."
     );
     case.tell_last_good(&mut finding, old.clone());
     finding.tell(case.at_write("diverged", at, &format!("still {old}, and {name} is {new}")));

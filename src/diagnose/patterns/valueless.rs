@@ -71,9 +71,9 @@ fn undone_drift(case: &Case, chronicle: &Chronicle, drift: &Fact, update: &Fact)
     finding.last_good = Some(case.version(base));
     finding.blame_nobody();
     finding.recorded_by = None;
-    finding.summary = "An apply had to update this resource to make it what the state said already, so it probably undid a change from outside Terraform. Its log gives no values.".into();
+    finding.summary = "An apply updated this resource to the values that the state already had. So it probably undid a change made outside Terraform. Its log gives no values.".into();
     for call in chronicle.calls_in(finding.began, update.slot.run).rev().take(LISTED) {
-        finding.tell(case.at_fact("perhaps", call, ""));
+        finding.tell(case.at_fact("possibly", call, ""));
     }
     finding.tell(case.at_fact("observed", drift, "a refresh read something other than the state held"));
     case.resolve_by_run(&mut finding, update.slot.run, case.at_fact("resolved", update, "an apply updated it"));

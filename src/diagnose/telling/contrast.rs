@@ -1,7 +1,9 @@
 //! The state's value and the real one, in words.
 
 use crate::diagnose::case::Case;
+use crate::diagnose::finding::Finding;
 use crate::diagnose::folding::Incident;
+use crate::diagnose::values::LONG_VALUE_CHARS;
 use crate::diff::Edit;
 use crate::terraform::Value;
 use crate::text::some_of;
@@ -43,7 +45,10 @@ pub fn contrast(case: &Case, incident: &Incident) -> Contrast {
     let list =
         |members: &[&Value]| some_of(members.iter().map(|member| case.show(&Some((*member).clone()), address)), LISTED);
     let (state, real) = match (&in_state[..], &in_reality[..]) {
-        ([held], [real]) => differing_fields(case, incident, held, real),
+        ([held], [real]) => {
+            let edit = Edit { before: Some((*held).clone()), after: Some((*real).clone()), ..Edit::default() };
+            case.contrast(&edit, address)
+        }
         _ => (list(&in_state), list(&in_reality)),
     };
     if in_state.is_empty() {
@@ -64,18 +69,14 @@ pub fn contrast(case: &Case, incident: &Incident) -> Contrast {
     }
 }
 
-/// Two long blocks can look alike once they are shortened, so of those only what differs is shown.
-fn differing_fields(case: &Case, incident: &Incident, held: &Value, real: &Value) -> (String, String) {
-    let address = incident.main().address();
-    let [whole_held, whole_real] = [held, real].map(|block| case.show(&Some(block.clone()), address));
-    if !whole_held.ends_with('…') && !whole_real.ends_with('…') {
-        return (whole_held, whole_real);
+impl Contrast {
+    /// The summary shows the values, so the timeline only refers to those that are long.
+    pub fn shorten_timeline(&self, finding: &mut Finding, [state_name, real_name]: [&str; 2]) {
+        for (value, name) in [(&self.state, state_name), (&self.real, real_name)] {
+            let member = value.strip_prefix("the set with ").unwrap_or(value);
+            if value.chars().count() > LONG_VALUE_CHARS && finding.summary.contains(member) {
+                finding.evidence.iter_mut().for_each(|moment| moment.note = moment.note.replace(value, name));
+            }
+        }
     }
-    let (mut old, mut new) = (Vec::new(), Vec::new());
-    for edit in case.recorded.differ.values(held, real).iter().filter(|edit| !edit.noise) {
-        let (before, after) = case.contrast(edit, address);
-        old.push(format!("{}: {before}", edit.path));
-        new.push(format!("{}: {after}", edit.path));
-    }
-    (format!("{{… {} …}}", some_of(old, LISTED)), format!("{{… {} …}}", some_of(new, LISTED)))
 }

@@ -23,7 +23,9 @@ pub fn doubt(strand: Strand) -> String {
             "The next refresh found no drift, so the API may have ignored the change."
         }
         (None, _) => return String::new(),
-        (Some(Doubt::Guessed), _) => "tfhist does not know this call, and went by the names of its parameters.",
+        (Some(Doubt::Guessed), _) => {
+            "tfhist does not know this call, and guessed its effect from the names of its parameters."
+        }
         (Some(Doubt::Supposed), _) => "No log shows this step, so it may also be a change from outside Terraform.",
         (Some(Doubt::NoValue), Cause::Outside) => {
             "The evidence does not give the value, so it may be the same as before."
@@ -38,7 +40,7 @@ pub fn doubt(strand: Strand) -> String {
             "The state's value may not have been real before: it was restored or left by an unfinished run, or the resource was deleted since."
         }
         (Some(Doubt::OutcomeUnknown), _) => {
-            "Terraform stopped waiting for the answer, so the update may have been made all the same."
+            "Terraform stopped waiting for the answer, so the update may still have been made."
         }
         (Some(Doubt::MayBeDrift), _) => {
             "The same run found drift in this resource, so it may only have recorded what it read."
@@ -55,7 +57,7 @@ pub fn doubt(strand: Strand) -> String {
         (Some(Doubt::Rewritten), _) => "The API is known to rewrite this value, so probably nobody set it.",
         (Some(Doubt::MayBeEcho), _) => {
             let relative = found.echoes.as_ref().map(ToString::to_string).unwrap_or_default();
-            return format!(" It may only follow from the change to {relative}.");
+            return format!(" It may only be a result of the change to {relative}.");
         }
     };
     format!(" {sentence}")

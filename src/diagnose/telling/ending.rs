@@ -15,7 +15,7 @@ pub fn tell_end(case: &Case, finding: &mut Finding, incident: &Incident) {
         tell_end_of(case, finding, main, end);
     } else if let Some(doubt) = &main.last.perhaps_ended_by {
         finding.status = FindingStatus::Unknown;
-        finding.tell(case.at_fact("perhaps", doubt, why_it_may_have_ended(doubt)));
+        finding.tell(case.at_fact("possibly", doubt, why_it_may_have_ended(doubt)));
     }
     let is_partly_undone = incident.own().any(|strand| {
         strand.last.unit.set().is_some()
@@ -100,7 +100,7 @@ fn what_the_apply_did(found: &Divergence, end: &Fact) -> &'static str {
             "an apply created the resource again"
         }
         Cause::FailedApply | Cause::Reverted => "a retry succeeded",
-        _ if is_back || found.unit.set().is_some() => "an apply put the value back",
+        _ if is_back || found.unit.set().is_some() => "an apply restored the earlier value",
         _ => "an apply set another value",
     }
 }
@@ -117,10 +117,10 @@ fn what_was_read(case: &Case, strand: Strand, end: &Fact) -> String {
 
 fn why_it_may_have_ended(fact: &Fact) -> &'static str {
     match fact.kind {
-        FactKind::Unseen => "an apply with no log may have put it right",
+        FactKind::Unseen => "an apply with no log may have corrected it",
         FactKind::Read => "a refresh found no drift, but it may not read this attribute",
         FactKind::Adopted => "an apply changed this set and kept the change, so the configuration may accept it",
-        _ => "this update may have put it right",
+        _ => "this update may have corrected it",
     }
 }
 
@@ -132,6 +132,10 @@ pub fn tell_readings(case: &Case, finding: &mut Finding, found: &Divergence, wha
         finding.tell(case.at_fact("observed", first, what));
     }
     if let [_, .., last] = readings[..] {
-        finding.tell(case.at_fact("observed", last, &format!("the same; {} runs saw it in all", readings.len())));
+        finding.tell(case.at_fact(
+            "observed",
+            last,
+            &format!("a refresh read the same again; {} runs read it in total", readings.len()),
+        ));
     }
 }

@@ -44,12 +44,12 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
     let certainty =
         if main.confidence == Confidence::Confirmed || found.real_value.is_none() { "" } else { "probably " };
     finding.summary =
-        format!("An update failed, yet the state said {state} {lasted} while the real value was {certainty}{real}.");
+        format!("An update failed, but the state said {state} {lasted} while the real value was {certainty}{real}.");
     if trusting > 0 {
-        finding.summary += &format!(" {} trusted it.", count(trusting, "apply"));
+        finding.summary += &format!(" {} ran with that wrong value.", count(trusting, "apply"));
     }
     if !finding.side_effects.is_empty() {
-        finding.summary += &format!(" The same write changed {}, which may be false too.", side_effects(&finding));
+        finding.summary += &format!(" The same write changed {}, which may be wrong too.", side_effects(&finding));
     }
     finding.summary += &other_resources(&finding, address, "The same happened in that run to");
     finding.summary += &doubt(main);
@@ -101,7 +101,7 @@ fn tell_trusting_applies(case: &Case, finding: &mut Finding, main: Strand) -> us
         let has_step = || case.runs.has_step_for(index, |other| other == address);
         if run.whole_log().is_some() && !may_have_read_it && !has_step() {
             let who = run.actor().map_or(String::new(), |actor| format!(" by {actor}"));
-            finding.tell(case.in_run("trusted", index, format!("an apply{who} went ahead on this value")));
+            finding.tell(case.in_run("used", index, format!("an apply{who} ran while the state had the wrong value")));
             trusting += 1;
         }
     }

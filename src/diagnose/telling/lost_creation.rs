@@ -30,7 +30,7 @@ pub fn tell(case: &Case, lost: &LostCreation) -> Finding {
     finding.provenance = if is_tied_to_run { run.provenance.clone() } else { Default::default() };
     finding.caused_by_principal = Some(first.principal.clone());
     finding.summary = format!(
-        "Terraform created a resource of the type {} while an apply of this state was under way, and the state that the apply left does not have it.",
+        "Terraform created a resource of the type {} while an apply of this state was under way, but the apply did not save it in the state.",
         lost.kind
     );
     if lost.unfinished.len() > 1 {

@@ -21,10 +21,18 @@ pub use perpetual_diff::tell_all as tell_streaks;
 pub use reverted::{Reversal, tell_reversal};
 
 pub fn tell(case: &Case, incident: &Incident) -> Finding {
-    match incident.main().first.cause {
+    let cause = incident.main().first.cause;
+    let mut finding = match cause {
         Cause::Outside => out_of_band::tell(case, incident),
         Cause::FailedApply => failed_apply::tell(case, incident),
         Cause::Unpersisted => unpersisted::tell(case, incident),
         Cause::Reverted => reverted::tell(case, incident),
-    }
+    };
+    let names = match cause {
+        Cause::Outside | Cause::Unpersisted => ["the old value", "the new value"],
+        Cause::FailedApply => ["the wrong value", "the real value"],
+        Cause::Reverted => ["the later value", "the earlier value"],
+    };
+    contrast::contrast(case, incident).shorten_timeline(&mut finding, names);
+    finding
 }

@@ -39,7 +39,7 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
     }
     if found.call.is_none() {
         for call in main.chronicle.calls_in_window(found).rev().take(CANDIDATES) {
-            finding.tell(case.at_fact("perhaps", call, ""));
+            finding.tell(case.at_fact("possibly", call, ""));
         }
     }
     tell_end(case, &mut finding, incident);
@@ -106,7 +106,7 @@ fn tell_change(case: &Case, finding: &mut Finding, incident: &Incident) {
     }
     tell_readings(case, finding, main.last, &format!("a refresh read {real}"));
     if let Some(at) = found.recorded_in {
-        finding.tell(case.at_write("absorbed", at, "the state took the new value"));
+        finding.tell(case.at_write("recorded", at, "the state recorded the new value"));
     }
 }
 
@@ -128,7 +128,7 @@ fn tell_deletion(case: &Case, finding: &mut Finding, main: Strand) {
     }
     tell_readings(case, finding, found, "a refresh did not find it");
     if let Some(at) = found.recorded_in {
-        finding.tell(case.at_write("absorbed", at, "the state dropped it"));
+        finding.tell(case.at_write("recorded", at, "the state dropped it"));
     }
 }
 
@@ -156,10 +156,12 @@ fn silence_of_plans(strand: Strand) -> &'static str {
 
 fn aftermath(found: &Divergence, recorded_by: Option<&str>) -> String {
     match (found.recorded_in, recorded_by) {
-        (Some(_), Some(actor)) => format!(" A later run by {actor} only recorded it."),
-        (Some(_), None) => " A later run only recorded it.".into(),
+        (Some(_), Some(actor)) => {
+            format!(" A later run by {actor} saved it in the state, but did not make the change.")
+        }
+        (Some(_), None) => " A later run saved it in the state, but did not make the change.".into(),
         (None, _) if found.readings.is_empty() => " Only CloudTrail shows it: no plan or version has.".into(),
-        (None, _) => " No version of the state has this value.".into(),
+        (None, _) => " The state never recorded this value.".into(),
     }
 }
 
@@ -179,6 +181,6 @@ fn advice(strand: Strand) -> &'static str {
     } else if strand.routine_calls.is_some() {
         "If this caller is meant to own the value, add the attribute to ignore_changes and write an [[ignore]] rule."
     } else {
-        "Put the value you want in the configuration and apply; or keep this one, and acknowledge the finding."
+        "Put the value that you want in the configuration, and apply. Or keep this value, and mark the finding as reviewed with `tfhist ack`."
     }
 }

@@ -79,12 +79,11 @@ fn tell(case: &Case, chronicle: &Chronicle, streaks: &[&Streak]) -> Finding {
     let verb = match streak.wanted {
         None => "planned",
         Some(_) if streak.applied() == number => "applied",
-        Some(_) => "set out to apply",
+        Some(_) => "tried to apply",
     };
-    let outcome =
-        if streak.wanted.is_some() { "no version of the state has it" } else { "the state never holds a value" };
+    let outcome = if streak.wanted.is_some() { "the state never recorded it" } else { "the state never holds a value" };
     let again = if number == 1 { " It was planned again." } else { "" };
-    finding.summary = format!("{} {verb} the same change, {change}, and {outcome}.{again}", count(number, "run"));
+    finding.summary = format!("{} {verb} the same change ({change}), and {outcome}.{again}", count(number, "run"));
     finding.would_settle = Some(case.plan_command(&[], "next.tfplan"));
     finding
 }
@@ -93,8 +92,8 @@ fn attempt_in_words(attempt: &Fact, change: &str) -> String {
     match (attempt.kind, &attempt.value) {
         (_, Told::Unstated) => "updated the resource; the state did not change".into(),
         (FactKind::Tried(Fate::Worked), Told::KnownAfterApply) => "an update that turned out to change nothing".into(),
-        (FactKind::Tried(Fate::Worked), _) => format!("applied {change}; the state did not change"),
-        _ => format!("planned {change}; the apply after it has no log"),
+        (FactKind::Tried(Fate::Worked), _) => format!("changed it from {change}, and the state did not record that"),
+        _ => format!("planned the change ({change}); the apply after it has no log"),
     }
 }
 

@@ -79,7 +79,7 @@ pub fn tell_reversal(case: &Case, reversal: &Reversal) -> Finding {
     finding.would_settle =
         Some(case.trail_command(address, at, Window { earliest: Some(case.versions[before].time), latest: until }));
     finding.advice = Some(format!(
-        "The log of the run that wrote {} would tell: add it with `tfhist evidence add`.",
+        "The log of the run that wrote {} would show which it was. Add it with `tfhist evidence add`.",
         case.short_id(at)
     ));
     finding

@@ -35,7 +35,7 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
     });
     if finding.status != FindingStatus::Resolved {
         finding.advice =
-            Some("Run `terraform apply -refresh-only`, so that the state and its outputs catch up.".into());
+            Some("Run `terraform apply -refresh-only`, so that the state and its outputs get the real value.".into());
     }
     if is_creation {
         tell_creation(case, &mut finding, incident, run);
@@ -92,7 +92,7 @@ fn tell_update(case: &Case, finding: &mut Finding, incident: &Incident, run: &Ru
         )
     };
     if !finding.side_effects.is_empty() {
-        finding.summary += &format!(" The same goes for {}.", side_effects(finding));
+        finding.summary += &format!(" The same happened to {}.", side_effects(finding));
     }
 }
 
@@ -102,7 +102,7 @@ fn tell_creation(case: &Case, finding: &mut Finding, incident: &Incident, run: &
     let loss = case.untracked(address, found.origin().slot.run);
     let id = loss.id.as_deref();
     let named = id.map_or(String::new(), |id| format!(" as {id}"));
-    finding.summary = format!("An apply created this resource{named}, and the state that it left does not have it.");
+    finding.summary = format!("An apply created this resource{named}, but did not save it in the state.");
     tell_attempt(case, finding, found, "the creation");
     let is_later_failure = |fact: &&Rc<Fact>| {
         let is_in_span =
@@ -121,11 +121,11 @@ fn tell_creation(case: &Case, finding: &mut Finding, incident: &Incident, run: &
     if finding.status == FindingStatus::Unknown {
         // No later apply can have touched an object that the state does not have.
         finding.status = FindingStatus::Open;
-        finding.evidence.retain(|moment| moment.label != "perhaps");
+        finding.evidence.retain(|moment| moment.label != "possibly");
     }
     if refusal_as_existing(main.chronicle, found.origin()).is_some() {
         finding.confidence = Confidence::Confirmed;
-        finding.summary += " The next creation was told that it already exists.";
+        finding.summary += " The next attempt to create it failed with \"already exists\".";
     }
     let held =
         finding.resolved.as_ref().and_then(|version| main.chronicle.resource.instance(case.recorded, version.at));

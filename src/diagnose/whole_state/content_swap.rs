@@ -85,7 +85,7 @@ pub fn describe(case: &Case, swap: &Swap) -> Finding {
         None => "Another state may have been written over this one, or an apply with no log replaced them.".into(),
     };
     finding.summary = format!(
-        "Most objects became others in one write, although the lineage stayed the same. {story} The state lost {}.",
+        "One write gave most resources other ids, although the lineage stayed the same. {story} The state lost {}.",
         with_ids(&losses)
     );
     finding.addresses = losses.iter().map(|loss| loss.address.clone()).collect();

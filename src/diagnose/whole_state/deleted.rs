@@ -33,7 +33,7 @@ fn describe(case: &Case, at: Position) -> Finding {
         case.resolve(&mut finding, back, "a state was written again");
     }
     finding.summary =
-        format!("The state was {verb} while it tracked {resources}, and there was none {}.", finding.lasted());
+        format!("The state was {verb} while it tracked {resources}, and the key had no state {}.", finding.lasted());
     if let Some(good) = good.filter(|_| held != Some(0) && finding.status != FindingStatus::Resolved) {
         finding.remedy = Remedy::Restore(good);
         finding.advice = Some("Do not apply: Terraform would create everything again. Restore the state first.".into());

@@ -50,8 +50,11 @@ fn describe(case: &Case, old: Lineage, new: Lineage) -> Finding {
     let was_empty = case.versions[old.at].is_readable() && case.versions[old.at].resources == 0;
     let severity = if was_empty { Severity::Low } else { Severity::High };
     let mut finding = case.finding(Kind::LineageChange, severity, Confidence::Confirmed, new.at);
-    finding.summary =
-        format!("An unrelated state, with {}, took the place of one with {}.", content(new.at), content(old.at));
+    finding.summary = format!(
+        "The state was replaced by an unrelated one, which has another lineage. The new state has {}, and the old one had {}.",
+        content(new.at),
+        content(old.at)
+    );
     finding.caused_by = finding.recorded_by.clone();
     finding.caused_by_principal = case.versions[new.at].writer.principal.clone();
     finding.provenance = case.versions[new.at].writer.provenance.clone();
@@ -85,10 +88,11 @@ fn tell_losses(case: &Case, finding: &mut Finding, old: Position, new: Position)
             }
             return case.resolve(finding, back, "it tracks every object of the old state");
         }
-        finding.summary += &format!(" It does not track {}.", with_ids(&finding.losses));
+        finding.summary += &format!(" The new state does not track {}.", with_ids(&finding.losses));
     }
     if case.versions[old].is_readable() {
         finding.remedy = Remedy::Restore(old);
     }
-    finding.advice = Some("Whatever only the old state tracked may still exist, unmanaged.".into());
+    finding.advice =
+        Some("Resources that only the old state tracked may still exist, and Terraform no longer manages them.".into());
 }

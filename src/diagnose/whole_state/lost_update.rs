@@ -32,7 +32,7 @@ pub fn describe(case: &Case, at: Position, lost: Position) -> Finding {
         return unexplained(case, lost, at, Severity::Low, Confidence::Possible, outcome);
     }
     let of_each = dropped.chunk_by(|a, b| a.address == b.address).map(|dropped| of_resource(case, dropped, lost, at));
-    join(of_each.collect(), "It also dropped what that version knew of")
+    join(of_each.collect(), "It also dropped that version's changes to")
 }
 
 fn without_parent(case: &Case, lost: Position, at: Position) -> Finding {

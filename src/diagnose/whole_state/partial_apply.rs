@@ -107,7 +107,7 @@ fn describe(case: &Case, mark: &VersionChange, address: &Address, last: Position
         ),
         None => (
             "tainted".into(),
-            "The object was created, but not completed, and is tainted",
+            "The object was created, but its set-up failed, so Terraform marked it as tainted",
             "The next apply replaces it; `terraform untaint` keeps it.",
         ),
     };
@@ -119,14 +119,14 @@ fn describe(case: &Case, mark: &VersionChange, address: &Address, last: Position
     finding.tell(case.at_write("left", last, &left));
     let mut advice = Vec::new();
     match end {
-        Some(end) => case.resolve(&mut finding, end, "cleared"),
+        Some(end) => case.resolve(&mut finding, end, "it is no longer tainted or deposed"),
         None => advice.push(remedy),
     }
     if confidence < Confidence::Confirmed {
         advice.push("That run's log would give the error: add it with `tfhist evidence add`.");
     }
     finding.advice = (!advice.is_empty()).then(|| advice.join(" "));
-    finding.summary = format!("An apply stopped half-way. {meaning}; it stayed that way {}.", finding.lasted());
+    finding.summary = format!("An apply did not finish. {meaning}. It stayed so {}.", finding.lasted());
     finding.would_settle = Some(if address.kind().starts_with("aws") {
         case.trail_command(address, last, Window::between(run.started, run.ended))
     } else {

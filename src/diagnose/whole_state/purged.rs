@@ -133,18 +133,18 @@ fn tell_what_was_undone(case: &Case, finding: &mut Finding, purge: &Purge, good:
         finding.severity = Severity::Low;
         finding.summary += " No resource differs.";
     } else if losses.is_empty() {
-        finding.summary += &format!(" It undid what the state knew of {}.", some_of(&addresses, LISTED));
+        finding.summary += &format!(" The state lost the newer values of {}.", some_of(&addresses, LISTED));
     } else {
         finding.summary += &format!(" The state no longer tracks {}.", with_ids(&losses));
     }
     finding.addresses = addresses;
     let back = case.note_losses(finding, losses, purge.newest().next());
     match back.zip(next_write) {
-        Some((back, _)) => case.resolve(finding, back, "the state has caught up"),
+        Some((back, _)) => case.resolve(finding, back, "the state is up to date again"),
         None => {
             finding.remedy = Remedy::Refresh { overwritten: good };
             finding.advice =
-                Some("Until it is refreshed and what it lost is put back, the state is behind reality.".into());
+                Some("The state is out of date. Refresh it, and put back the resources that it lost.".into());
         }
     }
 }

@@ -25,11 +25,11 @@ pub fn describe(case: &Case, at: Position, restored: Option<Position>, confidenc
     let effect = match addresses.len() {
         0 => "No resource differs.".into(),
         number => {
-            format!("That undid what the state knew of {}: {}.", count(number, "resource"), some_of(&addresses, 3))
+            format!("The state lost the newer values of {}: {}.", count(number, "resource"), some_of(&addresses, 3))
         }
     };
     finding.summary = format!(
-        "{what} was written over newer content, taking the serial from {} to {}. {effect}",
+        "{what} was written over newer content, and the serial went from {} to {}. {effect}",
         serial(good),
         serial(at)
     );
@@ -57,8 +57,7 @@ pub fn describe(case: &Case, at: Position, restored: Option<Position>, confidenc
     finding.would_settle = Some(Command::new(&["terraform", "plan", "-refresh-only"]));
     if finding.status != FindingStatus::Resolved {
         finding.remedy = Remedy::Refresh { overwritten: good };
-        finding.advice =
-            Some("Until it is refreshed and what it lost is put back, the state is behind reality.".into());
+        finding.advice = Some("The state is out of date. Refresh it, and put back the resources that it lost.".into());
     }
     finding.addresses = addresses;
     finding

@@ -5,13 +5,18 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::rows::{self, CHANGE_COLUMNS, ChangeRow, FINDING_COLUMNS, RUN_COLUMNS, VERSION_COLUMNS};
+use super::completeness::Completeness;
+use super::rows::{self, CHANGE_COLUMNS, FINDING_COLUMNS, RUN_COLUMNS, VERSION_COLUMNS};
 use super::verdict::Verdict;
-use super::{Document, List, Report};
+use super::{Document, List, Report, added_rows};
 
 /// What a spreadsheet shows without scrolling.
 const FIRST_COLUMNS: [&str; 10] =
     ["type", "state", "time", "summary", "actor", "address", "attribute", "action", "before", "after"];
+/// These come last, so that a script which counts the columns before them keeps working.
+const LAST_COLUMNS: [&str; 7] =
+    ["commit", "pipeline", "triggered_by", "approved_by", "possible_actor", "event_name", "event_id"];
+const NO_COLUMNS: [&str; 0] = [];
 
 pub fn json(report: &Report, command: &str, warnings: &[String]) -> Result<Vec<u8>> {
     let noise = report.versions().map(|(part, at)| Ok(report.changes(part, at)?.1)).sum::<Result<usize>>()?;
@@ -22,6 +27,8 @@ pub fn json(report: &Report, command: &str, warnings: &[String]) -> Result<Vec<u
     Document::of(List::of("findings", &FINDING_COLUMNS, &report.findings)?)
         .list(List::of("versions", &VERSION_COLUMNS, versions)?)
         .list(List::of("runs", &RUN_COLUMNS, runs)?)
+        .list(List::of("unrecorded_changes", &NO_COLUMNS, added_rows::unrecorded(report))?)
+        .list(List::of("blind_spots", &NO_COLUMNS, added_rows::blind_spots(report))?)
         .list(List::new("changes", &CHANGE_COLUMNS))
         .field("generated_at", report.made)?
         .field("command", command)?
@@ -29,15 +36,16 @@ pub fn json(report: &Report, command: &str, warnings: &[String]) -> Result<Vec<u
         .field("period", report.period)?
         .field("verdict", format!("{headline}. {detail}"))?
         .field("coverage", &report.coverage)?
+        .field("completeness", Completeness::of(report))?
         .field("hidden_noise", noise)?
-        .stream_json(&mut out, warnings, |write| each_change(report, |row| write(&to_raw_value(&row)?)))?;
+        .stream_json(&mut out, warnings, |write| each_change(report, |row| write(&row)))?;
     Ok(out)
 }
 
 /// One table, whose `type` says what a row is. The first row has the verdict and the coverage in words.
 pub fn csv(report: &Report) -> Result<Vec<u8>> {
     let mut columns = FIRST_COLUMNS.to_vec();
-    for column in CHANGE_COLUMNS.into_iter().chain(FINDING_COLUMNS).chain(VERSION_COLUMNS) {
+    for column in CHANGE_COLUMNS.into_iter().chain(FINDING_COLUMNS).chain(VERSION_COLUMNS).chain(LAST_COLUMNS) {
         if !columns.contains(&column) {
             columns.push(column);
         }
@@ -51,7 +59,12 @@ pub fn csv(report: &Report) -> Result<Vec<u8>> {
         for (part, at) in report.versions() {
             write(&joined(json!({"type": "version"}), rows::version(&part.history, at))?)?;
         }
-        each_change(report, |row| write(&joined(json!({"type": "change"}), row)?))
+        each_change(report, |row| write(&joined(json!({"type": "change"}), row)?))?;
+        for row in added_rows::for_csv(report) {
+            write(&to_raw_value(&row)?)?;
+        }
+        let Completeness { headline, limits, .. } = Completeness::of(report);
+        write(&to_raw_value(&json!({"type": "completeness", "summary": format!("{headline} {}", limits.join(" "))}))?)
     })
 }
 
@@ -61,11 +74,14 @@ fn joined(first: impl Serialize, second: impl Serialize) -> Result<Box<RawValue>
     Ok(RawValue::from_string(format!("{},{}", &first[..first.len() - 1], &second[1..]))?)
 }
 
-fn each_change(report: &Report, mut visit: impl FnMut(ChangeRow) -> Result<()>) -> Result<()> {
+/// The rows of `diff`, each with its commit and people.
+fn each_change(report: &Report, mut visit: impl FnMut(Box<RawValue>) -> Result<()>) -> Result<()> {
     for (part, at) in report.versions() {
+        let provenance = part.history.provenance(at);
         for change in report.changes(part, at)?.0 {
-            let spelled = report.spelled_out(part, at, change)?;
-            spelled.iter().try_for_each(|change| visit(rows::change(&part.history, at, change)))?;
+            for spelled in report.spelled_out(part, at, change)? {
+                visit(joined(rows::change(&part.history, at, &spelled), &provenance)?)?;
+            }
         }
     }
     Ok(())

@@ -1,17 +1,18 @@
 //! What an audit report covers. Every format is made from this, so they cannot disagree.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use chrono_tz::Tz;
-use foldhash::HashSet;
 
-use crate::correlate::{Position, Run, RunIndex, Runs};
-use crate::diagnose::{Coverage, Diagnosis, Finding, FindingStatus, IgnoreRule, diagnose, find_by_id};
+use super::blind_spots::{self, BlindSpot};
+use super::part::Part;
+use super::resources::Resources;
+use super::scoped_coverage::ScopedCoverage;
+use super::unrecorded::{self, Unrecorded};
+use crate::diagnose::{Coverage, Finding, FindingStatus, IgnoreRule, diagnose, find_by_id};
 use crate::diff::Change;
 use crate::history::{Catalogue, History};
 use crate::store::State;
-use crate::terraform::{Address, AddressPattern, Path};
+use crate::terraform::{AddressPattern, Path};
 use crate::text::{pasteable, shell_word};
 use crate::time::{Period, SECOND, Time};
 use crate::timeline::Confidence;
@@ -30,6 +31,15 @@ pub struct Request<'a> {
     pub database_flags: String,
 }
 
+impl Request<'_> {
+    fn is_for_everything(&self) -> bool {
+        self.states.is_empty()
+            && self.addresses.is_empty()
+            && self.finding.is_none()
+            && self.period == Period::default()
+    }
+}
+
 pub struct Report<'a> {
     pub(super) request: Request<'a>,
     /// The request's, with its open ends drawn in around the finding if there is one.
@@ -39,30 +49,33 @@ pub struct Report<'a> {
     pub(super) findings: Vec<Finding>,
     /// Those that a post-mortem leaves out, though they are in its state and period.
     pub(super) other_findings: usize,
+    /// Each with the index of its part.
+    unrecorded: Vec<(usize, Unrecorded)>,
+    pub(super) unlisted_possible_changes: usize,
+    /// Each with the index of its part.
+    blind_spots: Vec<(usize, BlindSpot)>,
     pub(super) coverage: Coverage,
+    /// While a report on less than the whole database is being gathered.
+    scoped_coverage: Option<ScopedCoverage>,
     pub(super) journal_head: Option<String>,
     pub(super) made: Time,
 }
 
-/// One state's share of a report.
-pub(super) struct Part<'a> {
-    pub history: History<'a>,
-    /// Positions, oldest first.
-    pub versions: Vec<usize>,
-    pub runs: Vec<Run>,
-    /// With addresses, their changes in each version. Without, changes are read as they are needed.
-    traced: Option<BTreeMap<usize, Vec<Change>>>,
-}
-
 impl<'a> Report<'a> {
     pub fn gather(catalogue: &Catalogue<'a>, request: Request<'a>) -> Result<Self> {
+        let scoped_coverage =
+            if request.is_for_everything() { None } else { Some(ScopedCoverage::new(catalogue.store)?) };
         let mut report = Self {
             period: request.period,
             request,
             parts: Vec::new(),
             findings: Vec::new(),
             other_findings: 0,
+            unrecorded: Vec::new(),
+            unlisted_possible_changes: 0,
+            blind_spots: Vec::new(),
             coverage: Coverage::new(catalogue.store)?,
+            scoped_coverage,
             journal_head: catalogue.store.journal_head()?.map(hex::encode),
             made: Time::now().whole_seconds(),
         };
@@ -70,6 +83,10 @@ impl<'a> Report<'a> {
             Some(id) => report.add_finding(catalogue, id)?,
             None => report.add_states(catalogue)?,
         }
+        if let Some(scoped) = report.scoped_coverage.take() {
+            scoped.apply_to(&mut report.coverage, report.period);
+        }
+        report.leave_out_what_is_only_possible();
         report.findings.sort_by_key(|finding| (finding.urgency(), finding.began.latest.or(finding.began.earliest)));
         for finding in &mut report.findings {
             finding.add_database_flags(&report.request.database_flags);
@@ -78,7 +95,7 @@ impl<'a> Report<'a> {
     }
 
     fn add_states(&mut self, catalogue: &Catalogue<'a>) -> Result<()> {
-        let Request { states, addresses, with_possible, .. } = self.request;
+        let Request { states, addresses, .. } = self.request;
         let holders = addresses.iter().map(|pattern| Ok((pattern, catalogue.holding(states, Some(pattern))?)));
         let holders: Vec<(&AddressPattern, Vec<State>)> = holders.collect::<Result<_>>()?;
         for state in catalogue.select(states)? {
@@ -89,10 +106,6 @@ impl<'a> Report<'a> {
                 self.findings.extend(findings);
             }
         }
-        let found = self.findings.len();
-        self.findings
-            .retain(|finding| with_possible || !addresses.is_empty() || finding.confidence > Confidence::Possible);
-        self.coverage.hidden_findings = found - self.findings.len();
         Ok(())
     }
 
@@ -106,18 +119,43 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
-    /// Returns the state's findings in the period.
+    /// Returns the part's findings.
     fn add_part(&mut self, history: History<'a>, patterns: &[&AddressPattern]) -> Result<Vec<Finding>> {
-        let (period, diagnosis) = (self.period, diagnose(&history, self.request.ignore)?);
-        self.coverage.add(&history, &diagnosis, period)?;
-        let Diagnosis { mut findings, runs, .. } = diagnosis;
-        findings.retain(|finding| finding.overlaps(period));
-        let versions = (0..history.versions.len()).filter(|at| period.contains(history.versions[*at].time)).collect();
-        let mut part = Part { history, versions, runs: Vec::new(), traced: None };
-        part.runs = if patterns.is_empty() { runs.all } else { part.narrow(patterns, &runs, &mut findings)? };
-        part.runs.retain(|run| period.overlaps(Some(run.started), Some(run.ended)));
+        let diagnosis = diagnose(&history, self.request.ignore)?;
+        let timelines = unrecorded::timelines(&history, &diagnosis)?;
+        let resources = if patterns.is_empty() { None } else { Some(Resources::follow(&history, patterns)?) };
+        let part = Part::new(history, &diagnosis.runs, self.period, resources);
+        let spots = blind_spots::find(&part);
+
+        self.coverage.add(&part.history, &diagnosis, self.period)?;
+        if let Some(scoped) = &mut self.scoped_coverage {
+            scoped.add(&part, &diagnosis, timelines.as_ref(), &spots)?;
+        }
+        let index = self.parts.len();
+        if let Some(timelines) = &timelines {
+            let changes = unrecorded::find(&part, &diagnosis, timelines);
+            self.unrecorded.extend(changes.into_iter().map(|change| (index, change)));
+        }
+        self.blind_spots.extend(spots.into_iter().map(|spot| (index, spot)));
+        let findings = diagnosis.findings.into_iter().filter(|finding| part.has_finding(finding)).collect();
         self.parts.push(part);
         Ok(findings)
+    }
+
+    /// Unless it was asked for, or is what the report is about.
+    fn leave_out_what_is_only_possible(&mut self) {
+        if self.request.with_possible || !self.request.addresses.is_empty() {
+            return;
+        }
+        let subject = self.subject().map(|finding| finding.id.clone());
+        let is_kept = |confidence: Confidence, id: Option<&String>| {
+            confidence > Confidence::Possible || (subject.is_some() && id == subject.as_ref())
+        };
+        let (findings, changes) = (self.findings.len(), self.unrecorded.len());
+        self.findings.retain(|finding| is_kept(finding.confidence, Some(&finding.id)));
+        self.unrecorded.retain(|(_, change)| is_kept(change.confidence, change.finding_id.as_ref()));
+        self.coverage.hidden_findings = findings - self.findings.len();
+        self.unlisted_possible_changes = changes - self.unrecorded.len();
     }
 
     /// The command that makes this report again. Its times are absolute, so that it means the same tomorrow.
@@ -145,9 +183,27 @@ impl<'a> Report<'a> {
         self.request.finding.and(self.findings.first())
     }
 
+    /// A post-mortem tells its story from the start.
+    pub(super) fn reads_oldest_first(&self) -> bool {
+        self.subject().is_some()
+    }
+
+    pub(super) fn first_findings(&self, limit: usize) -> &[Finding] {
+        &self.findings[..self.findings.len().min(limit)]
+    }
+
     /// State by state, oldest first.
     pub(super) fn versions(&self) -> impl Iterator<Item = (&Part<'a>, usize)> {
         self.parts.iter().flat_map(|part| part.versions.iter().map(move |at| (part, *at)))
+    }
+
+    /// State by state, oldest first.
+    pub(super) fn unrecorded(&self) -> impl Iterator<Item = (&Part<'a>, &Unrecorded)> {
+        self.unrecorded.iter().map(|(part, change)| (&self.parts[*part], change))
+    }
+
+    pub(super) fn blind_spots(&self) -> impl Iterator<Item = (&Part<'a>, &BlindSpot)> {
+        self.blind_spots.iter().map(|(part, spot)| (&self.parts[*part], spot))
     }
 
     pub(super) fn findings_of(&self, part: &Part) -> impl Iterator<Item = &Finding> {
@@ -160,10 +216,7 @@ impl<'a> Report<'a> {
 
     /// One version's changes in address order, and how many more were noise.
     pub(super) fn changes(&self, part: &Part, at: usize) -> Result<(Vec<Change>, usize)> {
-        let mut changes = match &part.traced {
-            Some(traced) => traced.get(&at).cloned().unwrap_or_default(),
-            None => part.history.changes_at(at)?,
-        };
+        let mut changes = part.changes_at(at)?;
         let all = changes.len();
         changes.retain(|change| self.shows(change));
         let noise = all - changes.len();
@@ -179,35 +232,6 @@ impl<'a> Report<'a> {
 
     fn shows(&self, change: &Change) -> bool {
         self.request.with_noise || !change.edit.noise
-    }
-}
-
-impl Part<'_> {
-    /// Keeps what concerns the addresses, under any name that they have had. Returns the runs that do.
-    fn narrow(&mut self, patterns: &[&AddressPattern], runs: &Runs, findings: &mut Vec<Finding>) -> Result<Vec<Run>> {
-        let (mut objects, mut seen) = (Vec::new(), HashSet::default());
-        for pattern in patterns {
-            objects.extend(self.history.objects(Some(pattern))?.into_iter().filter(|object| seen.insert(object.row)));
-        }
-        let (entries, stays) = self.history.trace(&objects, &Path::default(), true)?;
-        let traced = self.traced.insert(BTreeMap::new());
-        entries.into_iter().for_each(|entry| traced.entry(entry.at).or_default().push(entry.change));
-        self.versions.retain(|at| traced.contains_key(at));
-
-        let names: HashSet<&str> = stays.iter().map(|stay| stay.object.address.as_str()).collect();
-        findings.retain(|finding| {
-            patterns.iter().any(|pattern| finding.is_about(pattern))
-                || finding.addresses.iter().any(|address| names.contains(address.as_str()))
-        });
-        let writers: HashSet<RunIndex> = self.versions.iter().map(|at| runs.index_of(Position(*at))).collect();
-        let is_wanted = |address: &Address| names.contains(address.as_str());
-        let mut concerned = Vec::new();
-        for (index, run) in runs.iter() {
-            if writers.contains(&index) || runs.has_step_for(index, is_wanted) {
-                concerned.push(run.clone());
-            }
-        }
-        Ok(concerned)
     }
 }
 

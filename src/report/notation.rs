@@ -43,7 +43,7 @@ pub fn heading(changes: &[Change]) -> (&'static str, String) {
 
 /// `limit` is for each value.
 pub fn edit_lines(differ: Differ, edit: &Edit, limit: usize) -> Vec<Line> {
-    let (name, noise) = (&edit.path, if edit.noise { "  (noise)" } else { "" });
+    let (name, noise) = (&edit.path, if edit.noise { "  (no effect)" } else { "" });
     let line = |sign, text: String| Line { sign, depth: 0, text: text + noise };
     let parts = details(differ, edit);
     let (mut lines, mut inner) = match (&edit.before, &edit.after) {

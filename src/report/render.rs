@@ -1,22 +1,41 @@
 //! Writes a report in one of its formats. The templates escape every value unless told otherwise.
 
-use std::sync::LazyLock;
-
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
-use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use super::page::{Limits, Page};
-use super::{Report, data, escape};
-use crate::text::{count, named_enum, printable};
+use super::{Report, data, escape, prose};
+use crate::text::{count, named_enum};
 use crate::time::Time;
 
-const HTML: &str = include_str!("templates/report.html");
+struct Template {
+    /// The files that it is joined from.
+    pieces: &'static [&'static str],
+    escape: fn(&str) -> String,
+    /// Escapes one of tfhist's own sentences.
+    prose: fn(&str) -> String,
+}
+
+const HTML: Template = Template {
+    pieces: &[
+        include_str!("templates/html/macros.html"),
+        include_str!("templates/html/summary.html"),
+        include_str!("templates/html/timeline.html"),
+        include_str!("templates/html/findings.html"),
+        include_str!("templates/html/actors.html"),
+        include_str!("templates/html/ledger.html"),
+        include_str!("templates/html/completeness.html"),
+        include_str!("templates/html/appendix.html"),
+    ],
+    escape: escape::html,
+    prose: prose::html,
+};
+const MARKDOWN: Template =
+    Template { pieces: &[include_str!("templates/report.md")], escape: escape::markdown, prose: prose::markdown };
 const STYLE: &str = include_str!("templates/report.css");
 const SCRIPT: &str = include_str!("templates/report.js");
-const MARKDOWN: &str = include_str!("templates/report.md");
 
 named_enum!(
     /// Spelled as a file's extension.
@@ -30,15 +49,16 @@ impl Report<'_> {
         match format {
             ReportFormat::Json => data::json(self, &command, warnings),
             ReportFormat::Csv => data::csv(self),
-            ReportFormat::Markdown => self.fill(MARKDOWN, escape::markdown, page(&Limits::MARKDOWN)?),
+            ReportFormat::Markdown => self.fill(&MARKDOWN, page(&Limits::MARKDOWN)?),
             ReportFormat::Html => {
                 let values = context! { style => inline(STYLE), script => inline(SCRIPT), ..page(&Limits::HTML)? };
-                self.fill(HTML, escape::html, values)
+                self.fill(&HTML, values)
             }
         }
     }
 
-    fn fill(&self, template: &str, escape: fn(&str) -> String, values: Value) -> Result<Vec<u8>> {
+    fn fill(&self, template: &Template, values: Value) -> Result<Vec<u8>> {
+        let Template { pieces, escape, prose } = *template;
         let (mut environment, zone) = (Environment::new(), self.request.zone);
         environment.set_trim_blocks(true);
         environment.set_lstrip_blocks(true);
@@ -52,9 +72,9 @@ impl Report<'_> {
         });
         environment.add_filter("time", move |text: &str| Time::parse(text).map(|time| time.display(zone)));
         environment.add_filter("of", |number: usize, noun: &str| count(number, noun));
-        environment.add_filter("mark_times", |text: &str| Value::from_safe_string(mark_times(text)));
-        environment.add_filter("code_span", |text: &str| Value::from_safe_string(code_span(text)));
-        Ok(environment.render_str(template, values)?.into_bytes())
+        environment.add_filter("prose", move |text: &str| Value::from_safe_string(prose(text)));
+        environment.add_filter("code_span", |text: &str| Value::from_safe_string(prose::code_span(text)));
+        Ok(environment.render_str(&pieces.concat(), values)?.into_bytes())
     }
 }
 
@@ -64,29 +84,4 @@ fn inline(text: &str) -> Value {
     let text = text.replace('\r', "");
     let hash = Value::from_safe_string(BASE64_STANDARD.encode(Sha256::digest(&text)));
     context! { hash, text => Value::from_safe_string(text) }
-}
-
-/// As HTML in which no time is broken across lines.
-fn mark_times(text: &str) -> String {
-    static TIME: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("[0-9]{4}-[0-9-]{5} [0-9:]{8}(Z|[-+][0-9:]{5})").expect("a valid pattern"));
-    TIME.replace_all(&escape::html(text), "<time>$0</time>").into_owned()
-}
-
-/// Markdown has no escapes inside code, so the fence must be longer than any run of backticks in it.
-fn code_span(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{fence}{pad}{}{pad}{fence}", printable(text))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn backticks_cannot_end_a_code_span() {
-        assert_eq!(code_span("tfhist log"), "`tfhist log`");
-        assert_eq!(code_span("a``b\n`"), "``` a``b\\n` ```");
-    }
 }

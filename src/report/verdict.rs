@@ -38,7 +38,8 @@ impl Verdict {
         } else if pressing > 0 || tally.len() > 1 {
             detail.push(diagnose::tally(&report.findings));
         } else {
-            detail.push("What the evidence does not cover may still differ from reality: see the coverage.".into());
+            detail
+                .push("Where there is no evidence, the state may still differ from reality. See the coverage.".into());
         }
         let left_out = [
             (report.coverage.hidden_findings, "possible finding"),
@@ -51,7 +52,7 @@ impl Verdict {
             detail.push(format!("Not listed: {}.", left_out.join(", ")));
         }
         if report.request.period.until.is_some() && standing.is_some() {
-            detail.push("A status is as of the last ingest, not the end of the period.".into());
+            detail.push("Each status is the one at the last ingest, not at the end of the period.".into());
         }
         Self { standing, headline, detail: detail.join(" ") }
     }

@@ -22,7 +22,7 @@ use crate::terraform::AddressPattern;
   tfhist report -o post-mortem.md --finding f2b0f53877
   tfhist report -o - --format markdown --since 1d >> \"$GITHUB_STEP_SUMMARY\"
 
-HTML and Markdown fold a big report, and say what they folded. JSON and CSV have everything.")]
+HTML and Markdown shorten a big report, and say what they left out. JSON and CSV have everything.")]
 pub struct Report {
     /// The file, ending in .html, .htm, .md, .csv or .json; or - to print in --format, with HTML for table
     #[arg(long, short, value_name = "FILE")]
@@ -36,7 +36,7 @@ pub struct Report {
     /// List possible findings too
     #[arg(long)]
     all: bool,
-    /// Include differences that are only spelling, such as null against empty
+    /// Include changes with no effect, such as null to empty
     #[arg(long)]
     noise: bool,
     #[command(flatten)]

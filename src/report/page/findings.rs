@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::anchors::Anchors;
 use super::label::Label;
-use super::ledger::Ledger;
 use super::limits::MAX_NOTE;
 use crate::diagnose::{Command, Finding, Moment, Severity, Standing};
 use crate::report::short;
@@ -45,7 +45,7 @@ struct CardLine<'a> {
 }
 
 impl<'a> Card<'a> {
-    pub fn new(finding: &'a Finding, ledger: &Ledger) -> Self {
+    pub fn new(finding: &'a Finding, anchors: &Anchors) -> Self {
         let facts = [
             ("State said", finding.state_value.as_ref().map(|value| short(value, MAX_VALUE))),
             ("Real value", finding.real_value.as_ref().map(|value| short(value, MAX_VALUE))),
@@ -62,7 +62,7 @@ impl<'a> Card<'a> {
             time: moment.time,
             version: moment.version.as_ref().map(|version| version.short.as_str()),
             serial: moment.version.as_ref().and_then(|version| version.serial),
-            anchor: moment.version.as_ref().and_then(|version| ledger.anchor(&finding.state_id, version.at.0)),
+            anchor: moment.version.as_ref().and_then(|version| anchors.version(&finding.state_id, version.at.0)),
             note: shorten(&moment.note, MAX_NOTE).into_owned(),
             source: moment.source.as_deref(),
         };

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::diagnose::{Finding, Standing};
 use crate::report::verdict::title;
+use crate::time::Time;
 
 #[derive(Serialize)]
 pub struct Label<'a> {
@@ -12,6 +13,8 @@ pub struct Label<'a> {
     /// The address and attribute; empty when it is about the whole state.
     subject: String,
     standing: Standing,
+    /// Tells apart findings of one kind about one thing.
+    began: Option<Time>,
 }
 
 impl<'a> Label<'a> {
@@ -22,6 +25,7 @@ impl<'a> Label<'a> {
             title: title(finding),
             subject: subject.collect::<Vec<_>>().join(" "),
             standing: Standing::of(finding),
+            began: finding.began.latest.or(finding.began.earliest),
         }
     }
 }

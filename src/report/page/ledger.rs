@@ -1,75 +1,49 @@
-//! The versions that a page lists, with their changes and digests.
-//!
-//! When not all fit, those that a finding cites are kept first, and then the newest.
+//! The list of changes: versions, and changes that no version shows, in one order of time.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use foldhash::HashMap;
 use serde::Serialize;
 
-use super::label::Label;
-use super::limits::{Folded, Limits};
-use crate::diagnose::Finding;
-use crate::diff::{Action, Change};
-use crate::report::model::Part;
-use crate::report::{Line, Report, edit_lines, heading};
+use super::anchors::Anchors;
+use super::candidates::{self, Candidate};
+use super::entry::Entry;
+use super::instances::Instances;
+use super::limits::{Folded, Limits, Priority};
+use crate::diff::Action;
+use crate::report::Report;
 use crate::store::Status;
-use crate::terraform::{Mode, Operation};
 use crate::time::Time;
-
-const MAX_VALUE: usize = 160;
 
 #[derive(Serialize)]
 pub struct Ledger<'a> {
-    /// Newest first; a post-mortem tells its story from the start.
-    entries: Folded<LedgerVersion<'a>>,
+    entries: Vec<Entry<'a>>,
+    left_out: LeftOut,
     digests: Folded<Digest<'a>>,
-    /// What the filters offer.
-    actors: BTreeSet<&'a str>,
+    /// What the filter offers.
     actions: BTreeSet<Action>,
-    /// Changes in these entries that were only spelling.
+}
+
+/// What the page does not hold, and its filters therefore cannot find.
+#[derive(Default, Serialize)]
+struct LeftOut {
+    versions: usize,
+    unrecorded: usize,
+    /// Among those two.
+    entries_with_deletions: usize,
+    /// These and the next three are of the entries that are listed.
+    resources: usize,
+    deleted_resources: usize,
+    lines: usize,
     noise: usize,
-    /// By state and position, the number in an entry's anchor.
-    #[serde(skip)]
-    numbers: HashMap<(&'a str, usize), usize>,
-}
-
-#[derive(Serialize)]
-struct LedgerVersion<'a> {
-    anchor: String,
-    state: &'a str,
-    id: String,
-    serial: Option<u64>,
-    time: Time,
-    status: Status,
-    detail: Option<&'a str>,
-    operation: Option<&'a str>,
-    actor: Option<&'a str>,
-    /// Why there is no actor.
-    doubt: Option<String>,
-    /// Its commit and people, in words.
-    provenance: Option<String>,
-    pipeline: Option<String>,
-    /// The findings that it first recorded or resolved, and which of the two.
-    turns: Vec<(Label<'a>, &'static str)>,
-    instances: Folded<Instance>,
-    /// Shows what was folded.
-    command: String,
-}
-
-#[derive(Serialize)]
-struct Instance {
-    sign: &'static str,
-    address: String,
-    notes: String,
-    actions: BTreeSet<Action>,
-    lines: Folded<Line>,
 }
 
 #[derive(Serialize)]
 struct Digest<'a> {
+    number: usize,
+    /// Of its entry.
+    anchor: Option<String>,
     state: &'a str,
     id: &'a str,
     serial: Option<u64>,
@@ -78,147 +52,119 @@ struct Digest<'a> {
     sha256: Option<String>,
 }
 
-struct Candidate<'a> {
-    part: &'a Part<'a>,
-    at: usize,
-    /// Its place among all versions: by time, but within a state in the bucket's order.
+/// Orders entries by time. A version comes after a change at the same time, which it may have recorded.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    time: Time,
+    is_version: bool,
     number: usize,
-    cited_by: Vec<&'a Finding>,
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(report: &'a Report, limits: &Limits) -> Result<Self> {
-        let is_post_mortem = report.subject().is_some();
-        let mut candidates = candidates(report, limits);
-        let total = candidates.len();
-        let reading_order = |number: usize| if is_post_mortem { number } else { total - number };
-        candidates.sort_by_key(|candidate| (candidate.cited_by.is_empty(), reading_order(candidate.number)));
+    /// Adds the anchors of what it lists.
+    pub fn new(report: &'a Report, limits: &Limits, anchors: &mut Anchors<'a>) -> Result<Self> {
+        let candidates = candidates::by_priority(report, limits);
+        let mut left_out = LeftOut::default();
+        let mut placed = versions(report, &candidates, limits, anchors, &mut left_out)?;
+        placed.extend(unrecorded(report, limits, anchors, &mut left_out));
+        placed.sort_by_key(|(place, _)| *place);
+        if !report.reads_oldest_first() {
+            placed.reverse();
+        }
+        let entries: Vec<Entry> = placed.into_iter().map(|(_, entry)| entry).collect();
 
-        let (mut entries, mut numbers, mut lines, mut noise) = (Vec::new(), HashMap::default(), 0, 0);
-        for candidate in candidates.iter().take(limits.entries) {
-            if lines >= limits.ledger_lines {
-                break;
+        let mut actions = BTreeSet::new();
+        for entry in &entries {
+            left_out.resources += entry.instances.folded;
+            left_out.deleted_resources += entry.instances.folded_deletions;
+            for instance in &entry.instances.shown {
+                left_out.lines += instance.lines.folded;
+                actions.extend(&instance.actions);
             }
-            let (changes, hidden) = report.changes(candidate.part, candidate.at)?;
-            let entry = candidate.entry(report, &changes, limits)?;
-            lines += entry.instances.shown.iter().map(|instance| 1 + instance.lines.shown.len()).sum::<usize>();
-            noise += hidden;
-            numbers.insert((candidate.part.history.state.url.as_str(), candidate.at), candidate.number);
-            entries.push((candidate.number, entry));
         }
-        entries.sort_by_key(|(number, _)| reading_order(*number));
-        let shown: Vec<LedgerVersion> = entries.into_iter().map(|(_, entry)| entry).collect();
-
-        let digests = candidates.len().min(limits.digests);
-        candidates[..digests].sort_by_key(|candidate| (candidate.part.history.state.name(), Reverse(candidate.number)));
-        let instances = shown.iter().flat_map(|entry| &entry.instances.shown);
-        Ok(Self {
-            actors: shown.iter().filter_map(|entry| entry.actor).collect(),
-            actions: instances.flat_map(|instance| instance.actions.iter().copied()).collect(),
-            entries: Folded { folded: candidates.len() - shown.len(), shown },
-            digests: Folded::new(candidates.iter().map(Candidate::digest), digests),
-            noise,
-            numbers,
-        })
-    }
-
-    /// Of a version's entry, if it has one.
-    pub fn anchor(&self, state_id: &str, at: usize) -> Option<String> {
-        self.numbers.get(&(state_id, at)).copied().map(anchor)
+        // People look for these even where there are none, and an empty list then answers them.
+        actions.extend([Action::Create, Action::Update, Action::Delete]);
+        Ok(Self { entries, left_out, digests: digests(&candidates, limits.digests, anchors), actions })
     }
 }
 
-fn anchor(number: usize) -> String {
-    format!("version-{number}")
+fn versions<'a>(
+    report: &'a Report,
+    candidates: &[Candidate<'a>],
+    limits: &Limits,
+    anchors: &mut Anchors<'a>,
+    left_out: &mut LeftOut,
+) -> Result<Vec<(Place, Entry<'a>)>> {
+    let mut entries = Vec::new();
+    let mut lines = 0;
+    for candidate in candidates {
+        let (part, at) = (candidate.part, candidate.at);
+        if entries.len() >= limits.entries || lines >= limits.ledger_lines {
+            left_out.versions += 1;
+            left_out.entries_with_deletions += usize::from(part.has_deletion(at));
+            continue;
+        }
+        let (changes, noise) = report.changes(part, at)?;
+        let instances = Instances::of_version(report, candidate, &changes, limits)?;
+        lines += instances.count_lines();
+        left_out.noise += noise;
+        anchors.add_version(&part.history.state.url, at, candidate.number);
+        let place = Place { time: candidate.order, is_version: true, number: candidate.number };
+        entries.push((place, Entry::of_version(report, candidate, instances, noise, anchors)));
+    }
+    Ok(entries)
 }
 
-fn candidates<'a>(report: &'a Report, limits: &Limits) -> Vec<Candidate<'a>> {
-    let mut citations = HashMap::<(&str, usize), Vec<&Finding>>::default();
-    for finding in report.findings.iter().take(limits.findings) {
-        let cited = finding.evidence.iter().filter_map(|moment| Some(moment.version.as_ref()?.at.0));
-        for at in cited.collect::<BTreeSet<_>>() {
-            citations.entry((&finding.state_id, at)).or_default().push(finding);
-        }
+fn unrecorded<'a>(
+    report: &'a Report,
+    limits: &Limits,
+    anchors: &mut Anchors<'a>,
+    left_out: &mut LeftOut,
+) -> Vec<(Place, Entry<'a>)> {
+    let mut changes: Vec<_> = report.unrecorded().enumerate().collect();
+    changes.sort_by_key(|(_, (_, change))| change.time());
+    if !report.reads_oldest_first() {
+        changes.reverse();
     }
-    let mut all = Vec::new();
-    for part in &report.parts {
-        let mut order = Time(i64::MIN);
-        for &at in &part.versions {
-            order = order.max(part.history.versions[at].time);
-            all.push((order, part, at));
-        }
+    let mut ranked = Vec::new();
+    for (place, (index, (part, change))) in changes.into_iter().enumerate() {
+        ranked.push((Priority::of(place, limits.unrecorded, false, change.has_deletion()), index, part, change));
     }
-    all.sort_by_key(|(order, ..)| *order);
-    let candidate = |(number, (_, part, at)): (usize, (Time, &'a Part, usize))| {
-        let cited_by = citations.remove(&(part.history.state.url.as_str(), at)).unwrap_or_default();
-        Candidate { part, at, number, cited_by }
-    };
-    all.into_iter().enumerate().map(candidate).collect()
+    ranked.sort_by_key(|(priority, ..)| *priority);
+
+    let listed = report.first_findings(limits.findings);
+    let mut entries = Vec::new();
+    for (_, index, part, change) in ranked {
+        if entries.len() >= limits.unrecorded {
+            left_out.unrecorded += 1;
+            left_out.entries_with_deletions += usize::from(change.has_deletion());
+            continue;
+        }
+        anchors.add_change(&part.history.state.url, index);
+        let instances = Instances::of_change(part.history.differ(), change, limits);
+        let place = Place { time: change.time(), is_version: false, number: index };
+        entries.push((place, Entry::of_change(part, change, index, instances, listed, anchors)));
+    }
+    entries
 }
 
-impl<'a> Candidate<'a> {
-    fn entry(&self, report: &Report, changes: &[Change], limits: &Limits) -> Result<LedgerVersion<'a>> {
-        let (history, at) = (&self.part.history, self.at);
-        let (version, id) = (&history.versions[at], history.short_id(at));
-        let mut groups: Vec<&[Change]> = changes.chunk_by(|a, b| a.address == b.address).collect();
-        // What a finding is about comes first, so that it is never the part that is folded.
-        groups.sort_by_key(|group| {
-            self.cited_by.iter().all(|finding| finding.address.as_deref() != Some(group[0].address.as_str()))
-        });
-        let shown = groups.iter().take(limits.instances).map(|group| self.instance(report, group, limits));
-        let shown = shown.collect::<Result<Vec<_>>>()?;
-        let turns = self.cited_by.iter().flat_map(|finding| {
-            let turns = [(&finding.first_bad, "recorded"), (&finding.resolved, "resolved")];
-            let here = turns.into_iter().filter(|(version, _)| version.as_ref().is_some_and(|turn| turn.at.0 == at));
-            here.map(|(_, turn)| (Label::new(finding), turn))
-        });
-        let doubt = history.doubt(at);
-        Ok(LedgerVersion {
-            anchor: anchor(self.number),
-            state: history.state.name(),
-            serial: version.header.serial,
-            time: version.time,
-            status: version.status,
-            detail: version.detail.as_deref(),
-            operation: version.writer.operation.as_ref().map(Operation::as_str),
-            actor: history.author(at),
-            doubt,
-            provenance: history.provenance(at).in_words(),
-            pipeline: history.provenance(at).pipeline,
-            turns: turns.collect(),
-            instances: Folded { folded: groups.len() - shown.len(), shown },
-            command: report.pasteable(&history.command(&["diff", &id])),
-            id,
-        })
-    }
-
-    fn instance(&self, report: &Report, changes: &[Change], limits: &Limits) -> Result<Instance> {
-        let ((sign, notes), address) = (heading(changes), &changes[0].address);
-        // As in `diff`, a creation shows its attributes only if it is an output or was asked for by address.
-        let is_spelled_out = address.mode() == Mode::Output || !report.request.addresses.is_empty();
-        let mut lines = Vec::new();
-        for change in changes.iter().cloned() {
-            let parts = if is_spelled_out { report.spelled_out(self.part, self.at, change)? } else { vec![change] };
-            lines.extend(parts.iter().flat_map(|part| edit_lines(self.part.history.differ(), &part.edit, MAX_VALUE)));
-        }
-        Ok(Instance {
-            sign,
-            address: address.to_string(),
-            notes,
-            actions: changes.iter().map(|change| change.action).collect(),
-            lines: Folded::new(lines.into_iter(), limits.lines),
-        })
-    }
-
-    fn digest(&self) -> Digest<'a> {
-        let version = &self.part.history.versions[self.at];
+/// State by state, newest first.
+fn digests<'a>(candidates: &[Candidate<'a>], limit: usize, anchors: &Anchors) -> Folded<Digest<'a>> {
+    let digest = |candidate: &Candidate<'a>| {
+        let history = &candidate.part.history;
+        let version = &history.versions[candidate.at];
         Digest {
-            state: self.part.history.state.name(),
+            number: candidate.number,
+            anchor: anchors.version(&history.state.url, candidate.at),
+            state: history.state.name(),
             id: &version.id,
             serial: version.header.serial,
             time: version.time,
             status: version.status,
             sha256: version.sha256.map(hex::encode),
         }
-    }
+    };
+    let mut digests = Folded::new(candidates.iter().map(digest), limit);
+    digests.shown.sort_by_key(|digest| (digest.state, Reverse(digest.number)));
+    digests
 }

@@ -9,12 +9,14 @@ pub const MAX_NOTE: usize = 600;
 pub struct Limits {
     pub(super) findings: usize,
     pub(super) timelines: usize,
-    /// States, actors and runs, each.
+    /// States, actors, runs and blind spots of one kind, each.
     pub(super) rows: usize,
-    /// Versions in the appendix.
+    /// Versions in the appendix. No fewer than `entries`, since each entry links to its digest.
     pub(super) digests: usize,
     /// Versions in the ledger.
     pub(super) entries: usize,
+    /// Changes in the ledger that no version shows.
+    pub(super) unrecorded: usize,
     /// For each version.
     pub(super) instances: usize,
     /// For each instance.
@@ -30,6 +32,7 @@ impl Limits {
         rows: 250,
         digests: 300,
         entries: 200,
+        unrecorded: 100,
         instances: 50,
         lines: 30,
         ledger_lines: 4000,
@@ -41,10 +44,37 @@ impl Limits {
         rows: 20,
         digests: 30,
         entries: 30,
+        unrecorded: 15,
         instances: 15,
         lines: 12,
         ledger_lines: 250,
     };
+}
+
+/// Where an item stands when a list must be cut. The last are left out first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// Another part of the page links to it.
+    Cited,
+    /// It is in the first half of what fits, so a reader expects to see it.
+    Leading,
+    Deletion,
+    Other,
+}
+
+impl Priority {
+    /// `place` counts from 0, in the order of reading.
+    pub fn of(place: usize, limit: usize, is_cited: bool, has_deletion: bool) -> Self {
+        if is_cited {
+            Self::Cited
+        } else if place < limit / 2 {
+            Self::Leading
+        } else if has_deletion {
+            Self::Deletion
+        } else {
+            Self::Other
+        }
+    }
 }
 
 /// The start of a list, and how many items follow it.

@@ -1,13 +1,21 @@
 //! A report as people read it: what the HTML and Markdown templates show, cut to a size that opens at once.
 //!
-//! Nothing is cut silently: each list is [`Folded`], and knows how much it left out. No text here is escaped yet.
+//! Nothing is cut silently: each list knows how much it left out. No text here is escaped yet.
 
 mod actors;
+mod anchors;
+mod author;
 mod axis;
+mod candidates;
+mod entry;
 mod findings;
+mod instances;
 mod label;
 mod ledger;
 mod limits;
+mod marks;
+mod runs;
+mod spots;
 mod timeline;
 
 use std::cmp::Reverse;
@@ -16,17 +24,18 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Report;
-use super::model::Part;
+use super::completeness::Completeness;
+use super::part::Part;
 use super::verdict::Verdict;
-use crate::correlate::Run;
-use crate::terraform::Operation;
-use crate::text::shorten;
 use crate::time::{Period, Time};
-use actors::Actor;
+use actors::Actors;
+use anchors::Anchors;
 use findings::Card;
 use ledger::Ledger;
+use limits::Folded;
 pub use limits::Limits;
-use limits::{Folded, MAX_NOTE};
+use runs::RunTables;
+use spots::SpotList;
 use timeline::Chart;
 
 #[derive(Serialize)]
@@ -39,29 +48,18 @@ pub struct Page<'a> {
     warnings: &'a [String],
     timelines: Folded<Chart<'a>>,
     findings: Folded<Card<'a>>,
-    /// All of them in a post-mortem, and otherwise those that failed.
-    runs: Folded<RunRow<'a>>,
-    actors: Folded<Actor<'a>>,
+    runs: RunTables<'a>,
+    actors: Actors<'a>,
     ledger: Ledger<'a>,
+    completeness: Completeness,
+    blind_spots: Vec<SpotList<'a>>,
     states: Folded<StateRow<'a>>,
     journal_head: Option<&'a str>,
     verify: Option<String>,
     command: &'a str,
-    unfolded_command: String,
+    json_command: String,
     made: Time,
     tool_version: &'static str,
-}
-
-#[derive(Serialize)]
-struct RunRow<'a> {
-    state: &'a str,
-    started: Time,
-    operation: Option<&'a str>,
-    actor: Option<&'a str>,
-    has_failed: bool,
-    failure: Option<String>,
-    wrote: Vec<String>,
-    sources: Vec<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -75,18 +73,13 @@ struct StateRow<'a> {
 
 impl<'a> Page<'a> {
     pub fn new(report: &'a Report, limits: &Limits, command: &'a str, warnings: &'a [String]) -> Result<Self> {
-        let ledger = Ledger::new(report, limits)?;
-        let listed = &report.findings[..report.findings.len().min(limits.findings)];
-        let mut parts: Vec<&Part> = report.parts.iter().collect();
-        parts.sort_by_cached_key(|part| {
-            let rank = report.findings.iter().position(|finding| finding.state_id == part.history.state.url);
-            (rank.is_none(), rank, Reverse(part.versions.last().map(|at| part.history.versions[*at].time)))
-        });
-        let is_active = |part: &&Part| {
-            !part.versions.is_empty() || !part.runs.is_empty() || report.findings_of(part).next().is_some()
-        };
-        let active: Vec<&Part> = parts.iter().copied().filter(is_active).collect();
-        let timelines = active.iter().map(|part| Chart::new(report, part, listed, &ledger));
+        // These two come first, because the rest links to what they list.
+        let mut anchors = Anchors::default();
+        let ledger = Ledger::new(report, limits, &mut anchors)?;
+        let runs = RunTables::new(report, limits.rows, &mut anchors);
+
+        let parts = by_urgency(report);
+        let active: Vec<&Part> = parts.iter().copied().filter(|part| is_active(report, part)).collect();
         let verify = |head| report.pasteable(&format!("tfhist verify --head {head}"));
         Ok(Self {
             is_post_mortem: report.subject().is_some(),
@@ -95,43 +88,36 @@ impl<'a> Page<'a> {
             verdict: Verdict::of(report),
             coverage: report.coverage_in_words(),
             warnings,
-            timelines: Folded::new(timelines, limits.timelines),
-            findings: Folded::new(report.findings.iter().map(|finding| Card::new(finding, &ledger)), limits.findings),
-            runs: runs(report, limits.rows),
-            actors: Folded::new(actors::all(report)?.into_iter(), limits.rows),
-            states: Folded::new(parts.iter().map(|part| state_row(report, part)), limits.rows),
+            timelines: timeline::charts(report, &active, limits, &anchors),
+            findings: Folded::new(report.findings.iter().map(|finding| Card::new(finding, &anchors)), limits.findings),
+            runs,
+            actors: Actors::new(report, limits.rows)?,
             ledger,
+            completeness: Completeness::of(report),
+            blind_spots: spots::by_kind(report, limits.rows, &anchors),
+            states: Folded::new(parts.iter().map(|part| state_row(report, part)), limits.rows),
             journal_head: report.journal_head.as_deref(),
             verify: report.journal_head.as_ref().map(verify),
             command,
-            unfolded_command: report.command("json"),
+            json_command: report.command("json"),
             made: report.made,
             tool_version: env!("CARGO_PKG_VERSION"),
         })
     }
 }
 
-fn runs<'a>(report: &'a Report, limit: usize) -> Folded<RunRow<'a>> {
-    let is_post_mortem = report.subject().is_some();
-    let all = report.parts.iter().flat_map(|part| part.runs.iter().map(move |run| (part, run)));
-    let mut runs: Vec<(&Part, &Run)> = all.filter(|(_, run)| is_post_mortem || run.has_failed()).collect();
-    if !is_post_mortem {
-        runs.sort_by_key(|(_, run)| Reverse(run.started));
-    }
-    let rows = runs.into_iter().map(|(part, run)| {
-        let failure = run.pieces().find_map(|stored| stored.piece.failures.first());
-        RunRow {
-            state: part.history.state.name(),
-            started: run.started,
-            operation: run.operation().map(Operation::as_str),
-            actor: run.actor(),
-            has_failed: run.has_failed(),
-            failure: failure.map(|failure| shorten(&failure.gist(), MAX_NOTE).into_owned()),
-            wrote: run.wrote.iter().map(|at| part.history.short_id(at.0)).collect(),
-            sources: run.sources().collect(),
-        }
+/// States with findings first, and then the most recently written.
+fn by_urgency<'a>(report: &'a Report) -> Vec<&'a Part<'a>> {
+    let mut parts: Vec<&Part> = report.parts.iter().collect();
+    parts.sort_by_cached_key(|part| {
+        let rank = report.findings.iter().position(|finding| finding.state_id == part.history.state.url);
+        (rank.is_none(), rank, Reverse(part.versions.last().map(|at| part.history.versions[*at].time)))
     });
-    Folded::new(rows, limit)
+    parts
+}
+
+fn is_active(report: &Report, part: &Part) -> bool {
+    !part.versions.is_empty() || !part.runs.is_empty() || report.findings_of(part).next().is_some()
 }
 
 fn state_row<'a>(report: &Report, part: &'a Part) -> StateRow<'a> {

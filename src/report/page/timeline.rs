@@ -1,33 +1,42 @@
-//! One state's drawn timeline: divergences as spans, runs and versions as marks, and gaps.
-
-use std::collections::BTreeMap;
+//! The drawn timelines: findings as bars, gaps as bands, and lanes of runs, versions and other changes.
+//!
+//! All states share one time axis, so that the order across them can be read. A state that takes up little of it also
+//! gets a close-up, on an axis of its own.
 
 use serde::Serialize;
 
+use super::anchors::Anchors;
 use super::axis::{Axis, Tick};
 use super::label::Label;
-use super::ledger::Ledger;
-use super::limits::Folded;
+use super::limits::{Folded, Limits};
+use super::marks::{Lane, Shape, Thing};
 use crate::correlate::Run;
 use crate::diagnose::{Finding, FindingStatus};
 use crate::report::Report;
-use crate::report::model::Part;
+use crate::report::blind_spots::BlindSpotKind;
+use crate::report::part::Part;
 use crate::terraform::Operation;
 use crate::time::Time;
 
-const MAX_SPANS: usize = 12;
-/// Marks of one kind are drawn as one when they fall in the same step, of this many percent.
-const GRAIN: f64 = 0.8;
+const MAX_BARS: usize = 12;
+/// A close-up is drawn if it is more than this many times larger.
+const MIN_ZOOM: i64 = 3;
 
 #[derive(Serialize)]
 pub struct Chart<'a> {
     state: &'a str,
+    drawing: Drawing<'a>,
+    close_up: Option<Drawing<'a>>,
+    undrawn_findings: usize,
+}
+
+#[derive(Serialize)]
+struct Drawing<'a> {
     axis: Axis,
     ticks: Vec<Tick>,
-    spans: Folded<Bar<'a>>,
-    runs: Vec<Mark>,
-    versions: Vec<Mark>,
-    gaps: Vec<Mark>,
+    bars: Vec<Bar<'a>>,
+    gaps: Vec<[f64; 2]>,
+    lanes: Vec<Lane>,
 }
 
 #[derive(Serialize)]
@@ -39,92 +48,123 @@ struct Bar<'a> {
     perhaps: [f64; 2],
 }
 
-/// Those that matter more are drawn later, and so on top.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Shape {
-    Gap,
-    Plan,
-    Run,
-    Failed,
-    Version,
-    Unreadable,
+/// What is drawn of one state, before it is put on an axis.
+struct Content<'a> {
+    part: &'a Part<'a>,
+    findings: Vec<&'a Finding>,
+    gaps: Vec<[Time; 2]>,
+    runs: Vec<Thing>,
+    versions: Vec<Thing>,
+    changes: Vec<Thing>,
 }
 
-#[derive(Serialize)]
-struct Mark {
-    shape: Shape,
-    from: f64,
-    to: f64,
-    time: Time,
-    title: String,
-    anchor: Option<String>,
-    /// How many more it stands for.
-    merged: usize,
-}
+/// Those for the first of `parts`, in the order in which their states begin.
+pub fn charts<'a>(report: &'a Report, parts: &[&'a Part], limits: &Limits, anchors: &Anchors) -> Folded<Chart<'a>> {
+    let listed = report.first_findings(limits.findings);
+    let mut contents = Vec::new();
+    for part in parts.iter().take(limits.timelines) {
+        let content = Content::new(report, part, listed, anchors);
+        contents.push((content.own_axis(report), content));
+    }
+    contents.sort_by_key(|(own, _)| own.from);
+    let from = contents.iter().map(|(own, _)| own.from).min().unwrap_or_default();
+    let to = contents.iter().map(|(own, _)| own.to).max().unwrap_or_default();
 
-impl<'a> Chart<'a> {
-    /// `listed` are the findings that the page shows, and that a span can therefore link to.
-    pub fn new(report: &Report, part: &'a Part, listed: &'a [Finding], ledger: &Ledger) -> Self {
-        let (history, state) = (&part.history, &part.history.state);
-        let findings: Vec<&Finding> = listed.iter().filter(|finding| finding.state_id == state.url).collect();
-        let mut drawn = findings[..findings.len().min(MAX_SPANS)].to_vec();
-        drawn.sort_by_key(|finding| finding.began.latest.or(finding.began.earliest));
-        let axis = axis(report, part, &drawn);
-        let mark = |shape, from: Time, to: Time, title: String| Mark {
-            shape,
-            from: axis.place(from),
-            to: axis.place(to),
-            time: from,
-            title,
-            anchor: None,
-            merged: 0,
-        };
-        let runs = part.runs.iter().map(|run| mark(shape_of(run), run.started, run.ended, describe(run)));
-        let versions = part.versions.iter().map(|&at| {
-            let (version, id) = (&history.versions[at], history.short_id(at));
-            let (shape, title) = match version.header.serial {
-                _ if !version.is_readable() => (Shape::Unreadable, format!("{id}, {}", version.status)),
-                Some(serial) => (Shape::Version, format!("{id}, serial {serial}")),
-                None => (Shape::Version, id),
-            };
-            Mark { anchor: ledger.anchor(&state.url, at), ..mark(shape, version.time, version.time, title) }
+    let mut shown = Vec::new();
+    for (own, content) in &contents {
+        let length = own.to - own.from;
+        let is_small = length > 0 && length * MIN_ZOOM < to - from;
+        shown.push(Chart {
+            state: content.part.history.state.name(),
+            drawing: content.draw(report, Axis { from, to }),
+            close_up: is_small.then(|| content.draw(report, *own)),
+            undrawn_findings: report.findings_of(content.part).count() - content.findings.len(),
         });
-        let gaps =
-            history.versions.iter().enumerate().filter(|(_, version)| version.after_gap).filter_map(|(at, version)| {
-                let from = history.versions[history.previous(at)?].time;
-                let title = || format!("a gap in the history, up to {}", history.short_id(at));
-                (from <= axis.to && version.time >= axis.from).then(|| mark(Shape::Gap, from, version.time, title()))
-            });
-        Self {
-            state: state.name(),
+    }
+    Folded { folded: parts.len() - shown.len(), shown }
+}
+
+impl<'a> Content<'a> {
+    /// `listed` are the findings that the page shows, and that a bar can therefore link to.
+    fn new(report: &Report, part: &'a Part, listed: &'a [Finding], anchors: &Anchors) -> Self {
+        let state_id = &part.history.state.url;
+        let mut findings: Vec<&Finding> = listed.iter().filter(|finding| finding.state_id == *state_id).collect();
+        findings.truncate(MAX_BARS);
+        findings.sort_by_key(|finding| finding.began.latest.or(finding.began.earliest));
+
+        let mut gaps = Vec::new();
+        for (owner, spot) in report.blind_spots() {
+            if spot.kind == BlindSpotKind::Gap && owner.history.state.url == *state_id {
+                gaps.push([spot.from.unwrap_or(spot.to), spot.to]);
+            }
+        }
+        let mut changes = Vec::new();
+        for (index, (owner, change)) in report.unrecorded().enumerate() {
+            if owner.history.state.url == *state_id {
+                let (time, text) = (change.time(), format!("{}{}", change.title(), by(change.proven_actor())));
+                let anchor = anchors.change(state_id, index);
+                changes.push(Thing { shape: Shape::Change, from: time, to: time, text, anchor });
+            }
+        }
+        let mut runs: Vec<Thing> =
+            part.runs.iter().enumerate().map(|(index, run)| run_thing(run, anchors.run(state_id, index))).collect();
+        let mut versions: Vec<Thing> = part.versions.iter().map(|at| version_thing(part, *at, anchors)).collect();
+        runs.sort_by_key(|thing| thing.from);
+        versions.sort_by_key(|thing| thing.from);
+        Self { part, findings, gaps, runs, versions, changes }
+    }
+
+    /// From the first to the last thing that happened in the period.
+    fn own_axis(&self, report: &Report) -> Axis {
+        let mut times = Vec::new();
+        for thing in self.runs.iter().chain(&self.versions).chain(&self.changes) {
+            times.extend([thing.from, thing.to]);
+        }
+        for finding in &self.findings {
+            times.extend([finding.began.earliest, finding.began.latest, finding.ended.latest].into_iter().flatten());
+        }
+        let (since, until) = (report.period.since, report.period.until);
+        let within = |time: Time| time.max(since.unwrap_or(time)).min(until.unwrap_or(Time(i64::MAX)));
+        let last_version = self.part.history.versions.last().map(|version| version.time);
+        let otherwise = since.or(until).or(last_version).unwrap_or_default();
+        Axis {
+            from: times.iter().copied().min().map_or(otherwise, within),
+            to: times.iter().copied().max().map_or(otherwise, within),
+        }
+    }
+
+    fn draw(&self, report: &Report, axis: Axis) -> Drawing<'a> {
+        let mut lanes = vec![Lane::new("Runs", "run", &self.runs, axis)];
+        lanes.push(Lane::new("Versions", "version", &self.versions, axis));
+        if !self.changes.is_empty() {
+            lanes.push(Lane::new("Changes that no version shows", "change", &self.changes, axis));
+        }
+        Drawing {
             axis,
             ticks: axis.ticks(report.request.zone),
-            spans: Folded {
-                folded: report.findings_of(part).count() - drawn.len(),
-                shown: drawn.iter().map(|finding| span(axis, finding)).collect(),
-            },
-            runs: merged(runs),
-            versions: merged(versions),
-            gaps: merged(gaps),
+            bars: self.findings.iter().map(|finding| bar(axis, finding)).collect(),
+            gaps: bands(&self.gaps, axis),
+            lanes,
         }
     }
 }
 
-/// From the first to the last thing that happened in the period.
-fn axis(report: &Report, part: &Part, findings: &[&Finding]) -> Axis {
-    let versions = part.versions.iter().map(|at| part.history.versions[*at].time);
-    let runs = part.runs.iter().flat_map(|run| [run.started, run.ended]);
-    let edges =
-        findings.iter().flat_map(|finding| [finding.began.earliest, finding.began.latest, finding.ended.latest]);
-    let (since, until) = (report.period.since, report.period.until);
-    let within = |time: Time| time.max(since.unwrap_or(time)).min(until.unwrap_or(Time(i64::MAX)));
-    let times = versions.chain(runs).chain(edges.flatten()).map(within);
-    let otherwise = since.or(until).or(part.history.versions.last().map(|version| version.time)).unwrap_or_default();
-    Axis { from: times.clone().min().unwrap_or(otherwise), to: times.max().unwrap_or(otherwise) }
+/// Gaps that touch are drawn as one band, so that thousands of them do not make the page heavy.
+fn bands(gaps: &[[Time; 2]], axis: Axis) -> Vec<[f64; 2]> {
+    const MIN_WIDTH: f64 = 0.5;
+    let mut bands = Vec::<[f64; 2]>::new();
+    for gap in gaps {
+        let [from, to] = gap.map(|time| axis.place(time));
+        let to = to.max(from + MIN_WIDTH);
+        match bands.last_mut() {
+            Some(last) if (last[0]..=last[1]).contains(&from) => last[1] = last[1].max(to),
+            _ => bands.push([from, to]),
+        }
+    }
+    bands
 }
 
-fn span(axis: Axis, finding: &Finding) -> Bar<'_> {
+fn bar(axis: Axis, finding: &Finding) -> Bar<'_> {
     let place = |time: Option<Time>| time.map(|time| axis.place(time));
     let (began, ended) = (finding.began, finding.ended);
     let start = place(began.latest.or(began.earliest)).unwrap_or(0.0);
@@ -142,31 +182,28 @@ fn span(axis: Axis, finding: &Finding) -> Bar<'_> {
     }
 }
 
-fn shape_of(run: &Run) -> Shape {
-    match run.operation() {
+fn run_thing(run: &Run, anchor: Option<String>) -> Thing {
+    let shape = match run.operation() {
         _ if run.has_failed() => Shape::Failed,
         Some(Operation::Plan) | None if run.wrote.is_empty() => Shape::Plan,
         _ => Shape::Run,
-    }
+    };
+    let operation = run.operation().map_or("run", Operation::as_str);
+    let outcome = if run.has_failed() { ", failed" } else { "" };
+    Thing { shape, from: run.started, to: run.ended, text: format!("{operation}{}{outcome}", by(run.actor())), anchor }
 }
 
-fn describe(run: &Run) -> String {
-    let by = run.actor().map_or(String::new(), |actor| format!(" by {actor}"));
-    format!(
-        "{}{by}{}",
-        run.operation().map_or("a run", Operation::as_str),
-        if run.has_failed() { ", failed" } else { "" }
-    )
+fn version_thing(part: &Part, at: usize, anchors: &Anchors) -> Thing {
+    let history = &part.history;
+    let (version, id) = (&history.versions[at], history.short_id(at));
+    let (shape, text) = match version.header.serial {
+        _ if !version.is_readable() => (Shape::Unreadable, format!("{id}, {}", version.status)),
+        Some(serial) => (Shape::Version, format!("{id}, serial {serial}")),
+        None => (Shape::Version, id),
+    };
+    Thing { shape, from: version.time, to: version.time, text, anchor: anchors.version(&history.state.url, at) }
 }
 
-fn merged(marks: impl Iterator<Item = Mark>) -> Vec<Mark> {
-    let mut slots = BTreeMap::<(Shape, usize), Mark>::new();
-    for mark in marks {
-        let slot = (mark.shape, (mark.from / GRAIN) as usize);
-        match slots.get_mut(&slot) {
-            Some(first) => (first.merged, first.to) = (first.merged + 1, first.to.max(mark.to)),
-            None => _ = slots.insert(slot, mark),
-        }
-    }
-    slots.into_values().collect()
+fn by(actor: Option<&str>) -> String {
+    actor.map_or(String::new(), |actor| format!(" by {actor}"))
 }

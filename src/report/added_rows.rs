@@ -1,0 +1,82 @@
+//! The rows that only a report has: changes that no version shows, and blind spots. Their fields are public.
+
+use serde_json::{Value as Json, json};
+
+use super::blind_spots::BlindSpot;
+use super::model::Report;
+use super::part::Part;
+use super::rows;
+use super::unrecorded::{Effect, Unrecorded};
+use crate::terraform::Address;
+
+/// One for each attribute of each change.
+pub fn unrecorded(report: &Report) -> Vec<Json> {
+    let mut all = Vec::new();
+    for (part, change) in report.unrecorded() {
+        all.extend(change.effects.iter().map(|effect| unrecorded_row(part, change, effect)));
+    }
+    all
+}
+
+pub fn blind_spots(report: &Report) -> Vec<Json> {
+    report.blind_spots().map(|(part, spot)| blind_spot_row(part, spot)).collect()
+}
+
+/// Both kinds, with their fields in the columns that the CSV has for other rows.
+pub fn for_csv(report: &Report) -> Vec<Json> {
+    let mut all = Vec::new();
+    for mut row in unrecorded(report) {
+        row["type"] = "unrecorded-change".into();
+        row["id"] = row["finding_id"].take();
+        all.push(row);
+    }
+    for mut row in blind_spots(report) {
+        row["type"] = "blind-spot".into();
+        row["time"] = row["to"].take();
+        row["version_id"] = json!(row["version_ids"].as_array().and_then(|ids| ids.last()));
+        all.push(row);
+    }
+    all
+}
+
+fn unrecorded_row(part: &Part, change: &Unrecorded, effect: &Effect) -> Json {
+    let mut fields = json!({
+        "kind": change.kind,
+        "summary": format!("{}.", change.title()),
+        "time": change.time(),
+        "began": change.when,
+        "confidence": change.confidence,
+        "actor": change.proven_actor(),
+        "possible_actor": change.possible_actor(),
+        "principal": change.proven_actor().and(change.principal.as_ref()),
+        "address": effect.address.as_ref().map(Address::as_str),
+        "attribute": effect.attribute,
+        "action": effect.action,
+        "event_id": change.call.as_ref().map(|event| &event.id),
+        "event_name": change.call.as_ref().map(|event| &event.name),
+        "finding_id": change.finding_id,
+        "recorded_in_version_id": change.recorded_in.map(|at| &part.history.versions[at].id),
+    });
+    // Null is a value, so one that is not known has no field.
+    for (name, value) in [("before", &effect.before), ("after", &effect.after)] {
+        if let Some(value) = value {
+            fields[name] = json!(value);
+        }
+    }
+    rows::of_state(&part.history.state, rows::with_provenance(fields, &change.provenance))
+}
+
+fn blind_spot_row(part: &Part, spot: &BlindSpot) -> Json {
+    let run = spot.run.map(|index| &part.runs[index]);
+    let version_ids: Vec<&String> = spot.versions.iter().map(|at| &part.history.versions[*at].id).collect();
+    let fields = json!({
+        "kind": spot.kind,
+        "from": spot.from,
+        "to": spot.to,
+        "version_ids": version_ids,
+        "actor": run.and_then(|run| run.actor()),
+        "operation": run.and_then(|run| run.operation()),
+        "summary": spot.summary,
+    });
+    rows::of_state(&part.history.state, fields)
+}

@@ -1,0 +1,154 @@
+//! One entry of the ledger: a version, or a change that no version shows.
+
+use serde::Serialize;
+
+use super::anchors::{Anchors, VersionLink};
+use super::author::Author;
+use super::candidates::Candidate;
+use super::instances::Instances;
+use super::label::Label;
+use crate::diagnose::Finding;
+use crate::evidence::Provenance;
+use crate::report::Report;
+use crate::report::part::Part;
+use crate::report::unrecorded::Unrecorded;
+use crate::store::Status;
+use crate::terraform::Operation;
+use crate::time::{Time, Window};
+use crate::timeline::Confidence;
+
+/// It has either `version` or `change`.
+#[derive(Serialize)]
+pub struct Entry<'a> {
+    anchor: Option<String>,
+    state: &'a str,
+    author: Author<'a>,
+    principal: Option<&'a str>,
+    provenance: &'a Provenance,
+    provenance_in_words: Option<String>,
+    /// Each with "recorded" or "resolved", or else with nothing.
+    findings: Vec<(Label<'a>, &'static str)>,
+    pub instances: Instances,
+    version: Option<VersionFacts<'a>>,
+    change: Option<ChangeFacts<'a>>,
+}
+
+#[derive(Serialize)]
+struct VersionFacts<'a> {
+    /// In the id of its digest.
+    number: usize,
+    id: &'a str,
+    short_id: String,
+    sha256: Option<String>,
+    serial: Option<u64>,
+    time: Time,
+    status: Status,
+    detail: Option<&'a str>,
+    operation: Option<&'a str>,
+    /// Those who may have written it, if the writer is not known.
+    candidates: &'a [String],
+    after_gap: bool,
+    is_purged: bool,
+    /// Changes with no effect, which are not shown.
+    noise: usize,
+    /// Shows what was left out.
+    command: String,
+}
+
+#[derive(Serialize)]
+struct ChangeFacts<'a> {
+    title: &'static str,
+    when: Window,
+    is_only_possible: bool,
+    event_name: Option<&'a str>,
+    event_id: Option<&'a str>,
+    recorded_in: Option<VersionLink>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn of_version(
+        report: &Report,
+        candidate: &Candidate<'a>,
+        instances: Instances,
+        noise: usize,
+        anchors: &Anchors,
+    ) -> Self {
+        let (history, at) = (&candidate.part.history, candidate.at);
+        let version = &history.versions[at];
+        let short_id = history.short_id(at);
+        let facts = VersionFacts {
+            number: candidate.number,
+            id: &version.id,
+            sha256: version.sha256.map(hex::encode),
+            serial: version.header.serial,
+            time: version.time,
+            status: version.status,
+            detail: version.detail.as_deref(),
+            operation: version.writer.operation.as_ref().map(Operation::as_str),
+            candidates: &version.writer.candidates,
+            after_gap: version.after_gap,
+            is_purged: version.is_deleted_by_hand(),
+            noise,
+            command: report.pasteable(&history.command(&["diff", &short_id])),
+            short_id,
+        };
+        Self {
+            anchor: anchors.version(&history.state.url, at),
+            state: history.state.name(),
+            author: Author::of_version(history, at),
+            principal: version.writer.principal.as_deref(),
+            provenance: &version.writer.provenance,
+            provenance_in_words: version.writer.provenance.in_words(),
+            findings: turning_points(candidate),
+            instances,
+            version: Some(facts),
+            change: None,
+        }
+    }
+
+    /// `index` is its place among the report's unrecorded changes, and `listed` are the findings that the page shows.
+    pub fn of_change(
+        part: &'a Part,
+        change: &'a Unrecorded,
+        index: usize,
+        instances: Instances,
+        listed: &'a [Finding],
+        anchors: &Anchors,
+    ) -> Self {
+        let state = &part.history.state;
+        let finding = listed.iter().find(|finding| change.finding_id.as_ref() == Some(&finding.id));
+        let facts = ChangeFacts {
+            title: change.title(),
+            when: change.when,
+            is_only_possible: change.confidence == Confidence::Possible,
+            event_name: change.call.as_ref().map(|event| event.name.as_str()),
+            event_id: change.call.as_ref().map(|event| event.id.as_str()),
+            recorded_in: change.recorded_in.map(|at| anchors.link_to_version(&part.history, at)),
+        };
+        Self {
+            anchor: anchors.change(&state.url, index),
+            state: state.name(),
+            author: Author::of_change(change),
+            principal: change.principal.as_deref(),
+            provenance: &change.provenance,
+            provenance_in_words: change.provenance.in_words(),
+            findings: finding.map(|finding| (Label::new(finding), "")).into_iter().collect(),
+            instances,
+            version: None,
+            change: Some(facts),
+        }
+    }
+}
+
+/// The findings that the version first recorded or resolved.
+fn turning_points<'a>(candidate: &Candidate<'a>) -> Vec<(Label<'a>, &'static str)> {
+    let mut points = Vec::new();
+    for finding in &candidate.cited_by {
+        for (version, word) in [(&finding.first_bad, "recorded"), (&finding.resolved, "resolved")] {
+            if version.as_ref().is_some_and(|version| version.at.0 == candidate.at) {
+                points.push((Label::new(finding), word));
+            }
+        }
+    }
+    points
+}

@@ -56,6 +56,9 @@ pub struct Coverage {
     pub ignored_findings: usize,
     /// `possible` findings that were counted and not listed.
     pub hidden_findings: usize,
+    /// Whether `cloudtrail_events` counts only the calls that name a resource in a report.
+    #[serde(skip)]
+    pub counts_only_own_calls: bool,
     #[serde(skip)]
     obstacles: Vec<Obstacle>,
 }
@@ -231,9 +234,14 @@ impl Coverage {
         let mut sentences = Vec::new();
         if self.cloudtrail_events > 0 || self.cloudtrail_gaps.is_empty() {
             let period = span(self.cloudtrail_from, self.cloudtrail_to, zone);
-            sentences.push(format!("CloudTrail has {}{period}.", count(self.cloudtrail_events, "write")));
+            let whose = if self.counts_only_own_calls { " to these resources" } else { "" };
+            sentences.push(format!("CloudTrail has {}{whose}{period}.", count(self.cloudtrail_events, "write")));
         }
-        if self.cloudtrail_events == 0 && self.cloudtrail_gaps.is_empty() && self.runs > 0 {
+        if self.cloudtrail_events == 0
+            && self.cloudtrail_gaps.is_empty()
+            && self.runs > 0
+            && !self.counts_only_own_calls
+        {
             sentences.push("It has none of Terraform's own calls either, so check the account and the region.".into());
         }
         if !self.assumed_accounts.is_empty() {

@@ -132,6 +132,8 @@ impl ScopedCoverage {
             period.overlaps(Some(interval.from), Some(interval.to))
                 && self.places.iter().any(|place| is_in_place(interval, place))
         });
+        // With no calls at all, the coverage must still warn of a wrong account or region.
+        coverage.counts_only_own_calls = coverage.cloudtrail_events > 0;
         coverage.cloudtrail_events = self.calls.events;
         coverage.cloudtrail_from = self.calls.first;
         coverage.cloudtrail_to = self.calls.last;

@@ -36,6 +36,7 @@ mod recover;
 mod recover_for_real;
 mod report;
 mod report_browser;
+mod report_completeness;
 mod report_folding;
 mod report_text;
 mod reread;

@@ -55,7 +55,11 @@ fn json_and_csv_have_the_rows_of_the_commands() {
     assert!(json.list("versions").iter().eq(log.list("versions").iter().rev()));
     assert!(log.list("runs").iter().all(|run| json.list("runs").contains(run)));
     let diff = |version: &Value| sandbox.json(&format!("diff {}", version.text("version_id"))).list("changes").to_vec();
-    assert_eq!(json.list("changes"), json.list("versions").iter().flat_map(diff).collect::<Vec<_>>());
+    let diffs: Vec<Value> = json.list("versions").iter().flat_map(diff).collect();
+    assert_eq!(json.list("changes").len(), diffs.len());
+    for (change, diff) in json.list("changes").iter().zip(&diffs) {
+        assert!(diff.as_object().unwrap().iter().all(|(name, value)| change.get(name) == Some(value)), "{change}");
+    }
     assert!(sandbox.json("report -o - --noise").list("changes").len() > json.list("changes").len());
     sandbox.ok(&format!("verify --head {}", json.text("journal_head")));
 
@@ -192,12 +196,12 @@ fn a_change_after_a_gap_has_no_actor() {
     let sandbox = Sandbox::with(&bucket);
     assert_eq!(sandbox.json("report -o -").entry("changes", "action", "update")["actor"], Value::Null);
     let markdown = report(&sandbox, "md", "");
-    assert!(markdown.contains("after a gap, so the author is unknown"), "{markdown}");
+    assert!(markdown.contains("follows a gap, so it may also hold other people's changes"), "{markdown}");
     assert!(
-        markdown.contains("| runner@ci | 1 | 1 | 0 |") && markdown.contains("| Unknown | 1 | 0 | 1 |"),
+        markdown.contains("| runner@ci | 2 | 1 | 0 |") && markdown.contains("| Unknown, after a gap | – | 0 | 1 |"),
         "{markdown}"
     );
-    assert!(report(&sandbox, "html", "").contains("a gap in the history"));
+    assert!(report(&sandbox, "html", "").contains("follows <a href=\"#gap\">a gap</a>"));
 }
 
 #[test]

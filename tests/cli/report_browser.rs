@@ -1,191 +1,217 @@
-//! The HTML report in headless Chromium, driven over its debugging pipe.
-
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Stdio};
-use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+//! The HTML report in Chromium and Firefox, at the widths of a desktop and of a phone.
 
 use crate::report::report;
+use crate::report_folding::wide_deletion;
 use crate::report_text::hostile;
+use crate::support::browser::{Browser, Chromium, DESKTOP, Driver, Firefox, PHONE};
 use crate::support::*;
 
-const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                     --disable-component-update --disable-sync --remote-debugging-pipe";
-const PATIENCE: Duration = Duration::from_secs(60);
-const SHOWN_ENTRIES: &str = "[...document.querySelectorAll('.entry')].filter(entry => entry.checkVisibility()).length";
+const LEE: &str = "by lee@lee-laptop";
 
-struct Browser {
-    process: Child,
-    messages: Receiver<Value>,
-    session: Option<Value>,
-    calls: u64,
-    events: Vec<Value>,
-    url: String,
-}
-
-impl Browser {
-    /// With a blank tab, which `load` turns to the sandbox's report.
-    fn start(sandbox: &Sandbox) -> Self {
-        report(sandbox, "html", "");
-        // Chromium reads descriptor 3 and writes 4, which only a shell can set up without unsafe code.
-        let script = format!(
-            r#"[ "$(id -u)" = 0 ] && as_root=--no-sandbox
-               exec chromium {FLAGS} $as_root --user-data-dir="$PWD/profile" 3<&0 4>&1 </dev/null >/dev/null"#
-        );
-        let mut command = sandbox.program("/bin/sh");
-        command.args(["-c", &script]).env("PATH", std::env::var_os("PATH").unwrap());
-        let mut process = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let (replies, (sender, messages)) = (BufReader::new(process.stdout.take().unwrap()), channel());
-        std::thread::spawn(move || {
-            replies
-                .split(0)
-                .map_while(Result::ok)
-                .try_for_each(|text| sender.send(serde_json::from_slice(&text).ok()?).ok())
-        });
-        let url = format!("file://{}", sandbox.path("report.html").display());
-        let mut browser = Self { process, messages, session: None, calls: 0, events: Vec::new(), url };
-        let tab = browser.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attached = browser.call("Target.attachToTarget", json!({"targetId": tab["targetId"], "flatten": true}));
-        browser.session = Some(attached["sessionId"].clone());
-        for domain in ["Page", "Runtime", "Log", "Network"] {
-            browser.call(&format!("{domain}.enable"), json!({}));
-        }
-        browser
+/// Several states, with a gap, unknown writers, a deletion, failed runs and a change in the console.
+fn estate() -> Sandbox {
+    let sandbox = Recording::named("state-surgery").with_evidence();
+    for name in ["asg-console-change", "eks-failed-upgrade"] {
+        let folder = fixture("incidents").join(name);
+        sandbox.ok(&format!("ingest '{}'", folder.join("bucket").display()));
+        sandbox.ok(&format!("evidence add '{}'", folder.join("evidence").display()));
     }
-
-    fn send(&mut self, method: &str, params: Value) {
-        self.calls += 1;
-        let mut request = json!({"id": self.calls, "method": method, "params": params});
-        if let Some(session) = &self.session {
-            request["sessionId"] = session.clone();
-        }
-        // If Chromium is gone, `wait_for` says so.
-        let _ = self.process.stdin.as_ref().unwrap().write_all(format!("{request}\0").as_bytes());
-    }
-
-    fn wait_for(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
-        loop {
-            let message = self.messages.recv_timeout(PATIENCE);
-            let message = message.expect("`chromium` is missing or does not answer; .ci/run installs it");
-            assert!(message["error"].is_null(), "{message}");
-            if is_wanted(&message) {
-                return message;
-            }
-            self.events.push(message);
-        }
-    }
-
-    fn call(&mut self, method: &str, params: Value) -> Value {
-        self.send(method, params);
-        let id = self.calls;
-        self.wait_for(|message| message["id"] == id)["result"].take()
-    }
-
-    fn load(&mut self, width: u32) {
-        let screen = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
-        self.call("Emulation.setDeviceMetricsOverride", screen);
-        self.send("Page.navigate", json!({"url": self.url}));
-        self.wait_for(|message| message["method"] == "Page.loadEventFired");
-    }
-
-    #[track_caller]
-    fn evaluate(&mut self, expression: &str) -> Value {
-        let mut answer = self.call("Runtime.evaluate", json!({"expression": expression, "returnByValue": true}));
-        assert!(answer["exceptionDetails"].is_null(), "{answer}");
-        answer["result"]["value"].take()
-    }
-
-    /// Returns how many versions the ledger then shows.
-    fn filter(&mut self, field: &str, value: &str) -> Value {
-        self.evaluate(&format!(
-            "{{ const field = document.querySelector('[name={field}]'); field.value = {};
-                field.dispatchEvent(new Event('input', {{bubbles: true}})); }} {SHOWN_ENTRIES}",
-            json!(value)
-        ))
-    }
-
-    /// With the mouse, so that whatever covers the element gets the click. Returns the text of where it led.
-    fn follow(&mut self, selector: &str) -> String {
-        let middle = self.evaluate(&format!(
-            "{{ const element = document.querySelector('{selector}'); element.scrollIntoView({{block: 'center'}});
-                const box = element.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }}"
-        ));
-        for kind in ["mousePressed", "mouseReleased"] {
-            let click = json!({"type": kind, "x": middle[0], "y": middle[1], "button": "left", "clickCount": 1});
-            self.call("Input.dispatchMouseEvent", click);
-        }
-        let is_in_view = "{ const box = document.querySelector(':target').getBoundingClientRect();
-                            box.height > 0 && box.top >= 0 && box.top < innerHeight }";
-        assert_eq!(self.evaluate(is_in_view), true, "{selector}");
-        self.evaluate("document.querySelector(':target').innerText").as_str().unwrap().to_owned()
-    }
-
-    /// A breach of the Content-Security-Policy is a log entry too.
-    fn assert_quiet(&self) {
-        let of = |method: &'static str| self.events.iter().filter(move |event| event["method"] == method);
-        for method in
-            ["Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown", "Page.javascriptDialogOpening"]
-        {
-            assert_eq!(of(method).next(), None);
-        }
-        let requests: Vec<_> =
-            of("Network.requestWillBeSent").map(|event| event["params"]["request"].text("url")).collect();
-        assert_eq!(requests, [&self.url]);
-    }
-}
-
-impl Drop for Browser {
-    fn drop(&mut self) {
-        self.session = None;
-        self.send("Browser.close", json!({}));
-        while self.messages.recv_timeout(PATIENCE).is_ok() {}
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
+    report(&sandbox, "html", "");
+    sandbox
 }
 
 #[test]
-#[ignore = "needs Chromium"]
-fn the_ledger_filters_and_the_timeline_links() {
-    let sandbox = Recording::named("eks-failed-upgrade").with_evidence();
-    let mut browser = Browser::start(&sandbox);
-    browser.load(1200);
-    assert_eq!(browser.evaluate(SHOWN_ENTRIES), 10);
-    assert_eq!(browser.filter("text", "LOG_GROUP retention"), 2);
-    assert_eq!(browser.filter("text", ""), 10);
-    assert_eq!(browser.filter("kind", "create"), 1);
-    assert_eq!(browser.filter("actor", "by priya@priya-laptop"), 0);
-    assert_eq!(browser.filter("kind", "update"), 1);
-    assert!(browser.follow(".timeline .sure").contains("the state said \"1.26\""));
-    assert!(
-        browser.follow(".timeline .version").contains("serial 1\n"),
-        "a link clears the filter that hid its target"
-    );
-    browser.assert_quiet();
+#[ignore = "needs Chromium and unshare"]
+fn the_filters_and_links_work_in_chromium() {
+    let sandbox = estate();
+    use_filters_and_links(Browser::new(Chromium::start(&sandbox), &sandbox), &sandbox);
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs Firefox and unshare"]
+fn the_filters_and_links_work_in_firefox() {
+    let sandbox = estate();
+    use_filters_and_links(Browser::new(Firefox::start(&sandbox), &sandbox), &sandbox);
+}
+
+fn use_filters_and_links<D: Driver>(mut browser: Browser<D>, sandbox: &Sandbox) {
+    let json = sandbox.json("report -o -");
+    for width in [DESKTOP, PHONE] {
+        let checks: [&dyn Fn(&mut Browser<D>); 7] = [
+            &filters_come_back_with_the_page,
+            &filters_come_back_after_a_link,
+            &a_new_filter_stays_in_the_list,
+            &|browser| filters_say_what_they_show(browser, &json),
+            &|browser| unknown_writers_are_counted(browser, &json),
+            &the_bar_covers_no_focused_link,
+            &each_mark_opens_its_own_target,
+        ];
+        for check in checks {
+            browser.open(width);
+            check(&mut browser);
+        }
+        browser.expect("document.documentElement.scrollWidth <= innerWidth");
+    }
+}
+
+/// Returns the list's text.
+fn choose_lees_deletions(browser: &mut Browser<impl Driver>) -> String {
+    browser.filter("actor", LEE);
+    assert_eq!(browser.filter("kind", "delete"), 2);
+    browser.text(".entry")
+}
+
+#[track_caller]
+fn assert_lees_deletions(browser: &mut Browser<impl Driver>, list: &str) {
+    browser.expect(&format!("one('[name=actor]').value == '{LEE}' && one('[name=kind]').value == 'delete'"));
+    assert_eq!(browser.text(".entry"), list);
+}
+
+fn filters_come_back_with_the_page(browser: &mut Browser<impl Driver>) {
+    let list = choose_lees_deletions(browser);
+    browser.leave();
+    browser.back();
+    assert_lees_deletions(browser, &list);
+    browser.reload();
+    assert_lees_deletions(browser, &list);
+}
+
+fn filters_come_back_after_a_link(browser: &mut Browser<impl Driver>) {
+    let list = choose_lees_deletions(browser);
+    let id = browser.text(".entry header code")[..8].to_owned();
+    assert!(browser.follow(".entry .links a", 0).contains(&id), "an entry links to its digest");
+    browser.back();
+    assert_lees_deletions(browser, &list);
+    browser.expect_uncovered("shown('.entry .links a')[0]");
+
+    // This link leads to an entry that the filters hide.
+    assert!(browser.follow("#failed-runs a", 0).contains("runner@ci-01"));
+    assert_eq!(browser.value("one('[name=kind]').value"), "");
+    browser.back();
+    assert_lees_deletions(browser, &list);
+    browser.expect_uncovered("shown('#failed-runs a')[0]");
+}
+
+fn a_new_filter_stays_in_the_list(browser: &mut Browser<impl Driver>) {
+    browser.scroll_to(".entry", 30);
+    browser.expect("box('#filters').top == 0");
+    choose_lees_deletions(browser);
+    browser.expect("Math.abs(box('#filters').top) < 2");
+    browser.expect_uncovered("shown('.entry')[0]");
+
+    browser.click("[name=clear]", 0);
+    browser.expect("!one('.entry[hidden]') && one('[name=actor]').value == ''");
+    browser.scroll_to(".entry", 30);
+    assert_eq!(browser.filter("text", "no such thing"), 0);
+    browser.expect_uncovered("one('#no-match')");
+
+    browser.click(".to-top a", 0);
+    browser.expect_uncovered("one('h1')");
+}
+
+fn filters_say_what_they_show(browser: &mut Browser<impl Driver>, json: &Value) {
+    let versions = json.list("versions");
+    assert_eq!(browser.filter("text", versions[3].text("version_id")), 1);
+    assert_eq!(browser.text("output"), format!("Showing 1 of {} versions and 0 of 1 other change.", versions.len()));
+    assert_eq!(browser.count("#no-match"), 0);
+    assert_eq!(browser.filter("text", "platform/eks LOG_GROUP retention"), 2);
+    browser.filter("text", "");
+
+    browser.filter("kind", "delete");
+    assert!(browser.text(".entry").contains("The whole state (deleted while it tracked 18 resources)"));
+    browser.filter("kind", "");
+
+    assert_eq!(browser.filter("actor", "by dana.okafor"), 1, "only CloudTrail knows her");
+    assert!(browser.text(".entry").contains("vpc_zone_identifier"));
+}
+
+fn unknown_writers_are_counted(browser: &mut Browser<impl Driver>, json: &Value) {
+    let unknown = json["coverage"]["versions_without_actor"].as_u64().unwrap();
+    let doubts = format!("{unknown} versions with an unknown writer and 1 version after a gap");
+    assert_eq!(browser.value("one('tr[data-doubt=no-writer] .number').textContent"), unknown.to_string());
+    assert_eq!(browser.filter("actor", "unknown"), unknown + 1);
+    assert!(browser.text("#doubts").contains(&doubts));
+
+    let own = browser.filter("actor", LEE);
+    assert!(browser.text("#doubts").contains(&doubts));
+    browser.scroll_to("[name=doubtful]", 0);
+    browser.click("[name=doubtful]", 0);
+    browser.expect(&format!("shown('.entry').length == {}", own + unknown + 1));
+}
+
+fn the_bar_covers_no_focused_link(browser: &mut Browser<impl Driver>) {
+    // The link before the focused one is put in the window, but under the bar.
+    let links = "shown('.entry a')";
+    browser.value(&format!("{links}[21].focus(), scrollBy(0, {links}[20].getBoundingClientRect().top - 20)"));
+    browser.driver.press_shift_tab();
+    browser.expect(&format!("document.activeElement == {links}[20]"));
+    browser.expect_uncovered("document.activeElement");
+}
+
+fn each_mark_opens_its_own_target(browser: &mut Browser<impl Driver>) {
+    let marks = ".timeline > .lane .mark rect";
+    let is_on_top = "(mark) => {
+        mark.scrollIntoView({block: 'center'});
+        const {left, right, top} = mark.getBoundingClientRect();
+        return [left + 2, right - 2].every((x) => mark.closest('a').contains(document.elementFromPoint(x, top + 13)));
+    }";
+    assert!(browser.count(marks) > 20);
+    browser.expect(&format!("shown('{marks}').every({is_on_top})"));
+
+    assert!(browser.follow(".mark.version[href^='#group'] rect", 0).contains(" versions from "));
+    let last = browser.count(":target a") as usize - 1;
+    let member = browser.text(":target li:last-child");
+    let serial = member.rsplit(", ").next().unwrap();
+    assert!(browser.follow(":target a", last).contains(&format!("{serial}\n")), "{member}");
+
+    let axes = "shown('.timeline > .axis').map((axis) => axis.innerHTML)";
+    browser.expect(&format!("{axes}.length > 2 && new Set({axes}).size == 1"));
+    browser.expect("shown('.lane small').every((label) => label.scrollWidth <= label.clientWidth)");
+}
+
+#[test]
+#[ignore = "needs Chromium and unshare"]
+fn a_search_says_what_it_did_not_look_at() {
+    let sandbox = wide_deletion();
+    report(&sandbox, "html", "");
+    let mut browser = Browser::new(Chromium::start(&sandbox), &sandbox);
+    browser.open(DESKTOP);
+    assert_eq!(browser.count("#unsearched"), 0);
+    assert_eq!(browser.filter("kind", "delete"), 1);
+    assert_eq!(browser.text(".instance"), "- aws_vpc.main");
+    browser.filter("kind", "");
+    assert_eq!(browser.filter("text", "web[59]"), 0);
+    assert!(browser.text("#unsearched").contains("Not searched: 22 more resources, none of them deleted"));
+    assert!(browser.follow("#unsearched a", 0).contains("tfhist diff "));
+    browser.driver.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs Chromium and unshare"]
 fn it_reads_on_a_phone_with_scripts_off() {
     let sandbox = Recording::named("state-surgery").with_evidence();
-    let mut browser = Browser::start(&sandbox);
-    browser.call("Emulation.setScriptExecutionDisabled", json!({"value": true}));
-    browser.load(360);
-    assert_eq!(browser.evaluate(SHOWN_ENTRIES), sandbox.json("log").list("versions").len());
-    assert_eq!(browser.evaluate("document.querySelector('#filters').checkVisibility()"), false);
-    assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
-    assert!(browser.follow(".timeline .sure").contains("Partial apply"));
-    browser.assert_quiet();
+    report(&sandbox, "html", "");
+    let mut browser = Browser::new(Chromium::start(&sandbox).without_scripts(), &sandbox);
+    browser.open(PHONE);
+    assert_eq!(browser.count(".entry") as usize, sandbox.json("log").list("versions").len());
+    assert_eq!(browser.count("#filters"), 0);
+    browser.expect("document.documentElement.scrollWidth <= innerWidth");
+    assert!(browser.follow("a.lane", 0).contains("Partial apply"));
+    assert!(browser.follow(".mark.run[href^='#group'] rect", 0).contains(" runs from "));
+    assert!(browser.follow(":target a", 0).contains("It wrote "));
+    assert!(!browser.text("main").contains('`'));
+    browser.driver.assert_quiet();
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs Chromium and unshare"]
 fn hostile_values_are_shown_as_text() {
     let sandbox = hostile();
-    let mut browser = Browser::start(&sandbox);
-    browser.load(1200);
-    assert_eq!(browser.evaluate("document.body.innerText.includes('<script>alert(1)</script>')"), true);
-    let actor = browser.evaluate("document.querySelector('[name=actor]').options[1].value");
+    report(&sandbox, "html", "");
+    let mut browser = Browser::new(Chromium::start(&sandbox), &sandbox);
+    browser.open(DESKTOP);
+    assert!(browser.text("main").contains("<script>alert(1)</script>"));
+    let actor = browser.value("one('[name=actor]').options[1].value");
     assert_eq!(browser.filter("actor", actor.as_str().unwrap()), 2);
-    browser.assert_quiet();
+    browser.driver.assert_quiet();
 }

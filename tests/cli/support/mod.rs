@@ -4,6 +4,7 @@
 //! loopback [`S3`] server. A [`Recording`] is a bucket that real Terraform wrote.
 
 pub mod answers;
+pub mod browser;
 pub mod bucket;
 pub mod ci;
 pub mod cloud;

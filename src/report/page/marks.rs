@@ -92,7 +92,7 @@ mod tests {
         let thing =
             |(time, shape)| Thing { shape, from: Time(time), to: Time(time), text: String::new(), anchor: None };
         let things = [(0, Shape::Run), (29, Shape::Failed), (33, Shape::Plan), (1000, Shape::Run)].map(thing);
-        let lane = Lane::new("Runs", "run", &things, Axis { from: Time(0), to: Time(1000) });
+        let lane = Lane::new("Runs", "run", &things, Axis::new(Time(0), Time(1000)));
         let sizes = |marks: &[Mark]| marks.iter().map(|mark| mark.size).collect::<Vec<_>>();
         assert_eq!(sizes(&lane.wide), [2, 1, 1]);
         assert_eq!(sizes(&lane.narrow), [3, 1]);

@@ -34,6 +34,7 @@ pub struct Chart<'a> {
 struct Drawing<'a> {
     axis: Axis,
     ticks: Vec<Tick>,
+    pause: Option<[f64; 2]>,
     bars: Vec<Bar<'a>>,
     gaps: Vec<[f64; 2]>,
     lanes: Vec<Lane>,
@@ -67,16 +68,15 @@ pub fn charts<'a>(report: &'a Report, parts: &[&'a Part], limits: &Limits, ancho
         contents.push((content.own_axis(report), content));
     }
     contents.sort_by_key(|(own, _)| own.from);
-    let from = contents.iter().map(|(own, _)| own.from).min().unwrap_or_default();
-    let to = contents.iter().map(|(own, _)| own.to).max().unwrap_or_default();
+    let own_axes: Vec<Axis> = contents.iter().map(|(own, _)| *own).collect();
+    let shared = Axis::around(&own_axes);
 
     let mut shown = Vec::new();
     for (own, content) in &contents {
-        let length = own.to - own.from;
-        let is_small = length > 0 && length * MIN_ZOOM < to - from;
+        let is_small = own.length() > 0 && own.length() * MIN_ZOOM < shared.length();
         shown.push(Chart {
             state: content.part.history.state.name(),
-            drawing: content.draw(report, Axis { from, to }),
+            drawing: content.draw(report, shared),
             close_up: is_small.then(|| content.draw(report, *own)),
             undrawn_findings: report.findings_of(content.part).count() - content.findings.len(),
         });
@@ -127,10 +127,9 @@ impl<'a> Content<'a> {
         let within = |time: Time| time.max(since.unwrap_or(time)).min(until.unwrap_or(Time(i64::MAX)));
         let last_version = self.part.history.versions.last().map(|version| version.time);
         let otherwise = since.or(until).or(last_version).unwrap_or_default();
-        Axis {
-            from: times.iter().copied().min().map_or(otherwise, within),
-            to: times.iter().copied().max().map_or(otherwise, within),
-        }
+        let from = times.iter().copied().min().map_or(otherwise, within);
+        let to = times.iter().copied().max().map_or(otherwise, within);
+        Axis::new(from, to)
     }
 
     fn draw(&self, report: &Report, axis: Axis) -> Drawing<'a> {
@@ -142,6 +141,7 @@ impl<'a> Content<'a> {
         Drawing {
             axis,
             ticks: axis.ticks(report.request.zone),
+            pause: axis.pause.map(|ends| ends.map(|time| axis.place(time))),
             bars: self.findings.iter().map(|finding| bar(axis, finding)).collect(),
             gaps: bands(&self.gaps, axis),
             lanes,

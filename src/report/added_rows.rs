@@ -1,42 +1,41 @@
 //! The rows that only a report has: changes that no version shows, and blind spots. Their fields are public.
 
+use anyhow::Result;
+use serde_json::value::to_raw_value;
 use serde_json::{Value as Json, json};
 
 use super::blind_spots::BlindSpot;
 use super::model::Report;
 use super::part::Part;
 use super::rows;
+use super::tabular::Sink;
 use super::unrecorded::{Effect, Unrecorded};
 use crate::terraform::Address;
 
 /// One for each attribute of each change.
-pub fn unrecorded(report: &Report) -> Vec<Json> {
-    let mut all = Vec::new();
-    for (part, change) in report.unrecorded() {
-        all.extend(change.effects.iter().map(|effect| unrecorded_row(part, change, effect)));
-    }
-    all
+pub fn unrecorded(report: &Report) -> impl Iterator<Item = Json> {
+    let changes = report.unrecorded();
+    changes.flat_map(|(part, change)| change.effects.iter().map(move |effect| unrecorded_row(part, change, effect)))
 }
 
-pub fn blind_spots(report: &Report) -> Vec<Json> {
-    report.blind_spots().map(|(part, spot)| blind_spot_row(part, spot)).collect()
+pub fn blind_spots(report: &Report) -> impl Iterator<Item = Json> {
+    report.blind_spots().map(|(part, spot)| blind_spot_row(part, spot))
 }
 
 /// Both kinds, with their fields in the columns that the CSV has for other rows.
-pub fn for_csv(report: &Report) -> Vec<Json> {
-    let mut all = Vec::new();
+pub fn write_csv(report: &Report, write: Sink) -> Result<()> {
     for mut row in unrecorded(report) {
         row["type"] = "unrecorded-change".into();
         row["id"] = row["finding_id"].take();
-        all.push(row);
+        write(&to_raw_value(&row)?)?;
     }
     for mut row in blind_spots(report) {
         row["type"] = "blind-spot".into();
         row["time"] = row["to"].take();
         row["version_id"] = json!(row["version_ids"].as_array().and_then(|ids| ids.last()));
-        all.push(row);
+        write(&to_raw_value(&row)?)?;
     }
-    all
+    Ok(())
 }
 
 fn unrecorded_row(part: &Part, change: &Unrecorded, effect: &Effect) -> Json {

@@ -60,9 +60,7 @@ pub fn csv(report: &Report) -> Result<Vec<u8>> {
             write(&joined(json!({"type": "version"}), rows::version(&part.history, at))?)?;
         }
         each_change(report, |row| write(&joined(json!({"type": "change"}), row)?))?;
-        for row in added_rows::for_csv(report) {
-            write(&to_raw_value(&row)?)?;
-        }
+        added_rows::write_csv(report, write)?;
         let Completeness { headline, limits, .. } = Completeness::of(report);
         write(&to_raw_value(&json!({"type": "completeness", "summary": format!("{headline} {}", limits.join(" "))}))?)
     })

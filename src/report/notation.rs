@@ -48,7 +48,7 @@ pub fn sign_of(actions: &[Action]) -> &'static str {
 
 /// `limit` is for each value.
 pub fn edit_lines(differ: Differ, edit: &Edit, limit: usize) -> Vec<Line> {
-    let (name, noise) = (&edit.path, if edit.noise { "  (noise)" } else { "" });
+    let (name, noise) = (&edit.path, if edit.noise { "  (no effect)" } else { "" });
     let line = |sign, text: String| Line { sign, depth: 0, text: text + noise };
     let parts = details(differ, edit);
     let (mut lines, mut inner) = match (&edit.before, &edit.after) {

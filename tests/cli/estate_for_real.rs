@@ -87,6 +87,6 @@ fn each_question_about_three_linked_states_takes_one_command() {
 
     // Who did it, and is the list complete?
     assert_eq!(sandbox.json("log --actor unknown").column("versions", "version_id"), [&*dns, &*first[2]]);
-    assert_eq!(sandbox.json("report -o -")["coverage"]["unknown_writers"], 2);
+    assert_eq!(sandbox.json("report -o -")["coverage"]["versions_without_actor"], 2);
     sandbox.ok("diagnose --fail-on low");
 }

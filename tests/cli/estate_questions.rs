@@ -28,8 +28,8 @@ fn two_states() -> (Bucket, Sandbox) {
 fn a_diff_of_two_times_covers_every_state() {
     let (mut bucket, sandbox) = two_states();
     let diff = sandbox.json("diff '2026-03-02 09:15' latest");
-    assert_eq!(diff.column("changes", "state"), ["a.tfstate", "b.tfstate"]);
-    assert_eq!(diff.column("changes", "after"), [2, 2222]);
+    assert_eq!(diff.column("changes", "state"), ["b.tfstate", "a.tfstate"]);
+    assert_eq!(diff.column("changes", "after"), [2222, 2]);
     assert_eq!(sandbox.json("diff '2026-03-02 09:05' '2026-03-02 09:15'").column("states", "state"), ["b.tfstate"]);
     sandbox.run("diff 1h latest --exit-code").success().says("No changes in 2 states.");
     sandbox
@@ -71,8 +71,8 @@ fn an_unknown_writer_is_never_dropped_from_an_answer_about_people() {
 #[test]
 fn an_apply_that_undid_drift_says_that_it_changed_reality() {
     let mut story = Story::new(&[(WEB, json!({"id": "i-1", "size": 1}))]);
-    story.apply(&[Step::Drifted(WEB), Step::Did(WEB, "update")], |_| ());
-    story.apply(&[Step::Did(WEB, "update")], |state| _ = state.set(WEB, "size", 2));
+    story.apply(&[Step::Drifted(WEB), Step::Did("update", WEB)], |_| ());
+    story.apply(&[Step::Did("update", WEB)], |state| _ = state.set(WEB, "size", 2));
     let sandbox = story.sandbox();
     assert_eq!(sandbox.json("log").column("unrecorded", "addresses"), [json!([WEB])]);
     sandbox.run("log").says("This apply changed aws_instance.web in reality, and no version shows that change.");

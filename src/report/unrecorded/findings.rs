@@ -20,7 +20,7 @@ pub fn tells_a_change(finding: &Finding) -> bool {
 pub fn find(timelines: &Timelines, runs: &Runs, findings: &[&Finding]) -> Vec<Unrecorded> {
     let mut changes = Vec::new();
     for finding in findings.iter().filter(|finding| tells_a_change(finding)) {
-        let recording = finding.evidence.iter().find(|moment| moment.label == "absorbed");
+        let recording = finding.evidence.iter().find(|moment| moment.label == "recorded");
         changes.push(Unrecorded {
             kind: finding.kind,
             when: finding.began,

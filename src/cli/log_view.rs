@@ -17,6 +17,7 @@ use crate::text::{count, shorten, some_of};
 
 const INDENT: usize = 10;
 const ADDRESSES: usize = 6;
+const GIST_CHARS: usize = 300;
 
 /// A run, with those of its versions that are listed, newest first.
 pub struct Entry<'h, 'a> {
@@ -76,6 +77,9 @@ impl<'a> LogView<'_, 'a> {
         if !unrecorded.is_empty() {
             let names = some_of(unrecorded, ADDRESSES);
             note(screen, YELLOW, &format!("This apply changed {names} in reality, and no version shows that change."));
+        }
+        if !run.imports().is_empty() {
+            note(screen, PLAIN, &format!("This apply imported {}.", some_of(run.imports(), ADDRESSES)));
         }
         show_outcome(screen, run);
         let provenance = versions.first().map_or(&run.provenance, |at| &history.versions[*at].writer.provenance);
@@ -193,7 +197,7 @@ fn show_version(
 fn show_outcome(screen: &mut Screen, run: &Run) {
     let Some(log) = run.log() else { return };
     if let Some(failure) = log.failures.first() {
-        let gist = shorten(&failure.gist(), 2 * screen.value_limit()).into_owned();
+        let gist = shorten(&failure.gist(), GIST_CHARS).into_owned();
         screen.line(INDENT + 2, &[(PLAIN, &" ".repeat(INDENT)), (RED, "failed: "), (PLAIN, &gist)]);
     }
     if log.fragment_of.is_some() {

@@ -14,6 +14,7 @@ mod finding_view;
 mod flags;
 mod link_view;
 mod log_view;
+mod outside_calls;
 mod screen;
 mod subject;
 mod trace_view;

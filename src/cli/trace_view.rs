@@ -1,9 +1,11 @@
 //! The changes and events of a trace, in one order across states, and how a terminal shows them.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::screen::{BOLD, CYAN, DIM, PLAIN, RED, Screen};
 use crate::diff::{Action, Change};
+use crate::evidence::Agent;
 use crate::history::{EventKind, History, TraceEvent, Upstream};
 use crate::report::short;
 use crate::terraform::Address;
@@ -106,7 +108,7 @@ impl Screen {
         self.came_from(6, attributes.zip(step.came_from.iter().map(Vec::as_slice)));
     }
 
-    fn event(&mut self, event: &TraceEvent, with_address: bool) {
+    pub fn event(&mut self, event: &TraceEvent, with_address: bool) {
         let value = |value: &Option<_>| value.as_ref().map(|value| short(value, self.value_limit()));
         let values = match (value(&event.before), value(&event.after)) {
             _ if event.unknown => "(known after apply)".into(),
@@ -118,8 +120,11 @@ impl Screen {
         if with_address {
             parts.push(event.address.to_string());
         }
-        if let Some(actor) = event.actor.as_ref().filter(|_| is_call) {
-            parts.push(format!("{actor}:"));
+        match &event.call {
+            // Several people and jobs may run Terraform with the same credentials.
+            Some(call) if call.agent == Agent::Terraform => parts.push(format!("credentials of {}:", call.caller())),
+            Some(call) => parts.push(format!("{}:", call.caller())),
+            None => {}
         }
         if event.attribute.is_none() || is_call {
             parts.push(shorten(&event.note, 3 * self.value_limit()).into_owned());
@@ -164,12 +169,18 @@ pub fn summary(entries: &[Entry], versions: usize) -> String {
     if !changed.is_empty() {
         sentences.push(format!("Changed {} in {span}: in {}.", times(changed.len()), some_of(&changed, 5)));
     } else if entries.iter().all(|entry| entry.step().is_none()) {
-        sentences.push("No change in that period.".into());
+        sentences.push("The state has no change in that period.".into());
     } else if removed.is_empty() {
-        sentences.push(format!("No value changed in {span}."));
+        sentences.push(format!("No value changed in the state, in {span}."));
     }
     if !removed.is_empty() {
         sentences.push(format!("Removed from the state in {}.", some_of(&removed, 5)));
+    }
+    let outside = entries.iter().filter_map(Entry::event).filter_map(TraceEvent::outside_call);
+    let callers: BTreeMap<&str, &str> = outside.map(|call| (call.id.as_str(), call.actor.as_str())).collect();
+    if !callers.is_empty() {
+        let names = some_of(callers.values().collect::<BTreeSet<_>>(), 5);
+        sentences.push(format!("CloudTrail shows {} outside Terraform, by {names}.", count(callers.len(), "call")));
     }
     sentences.join(" ")
 }

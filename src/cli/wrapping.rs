@@ -3,7 +3,7 @@
 use textwrap::core::{Word, break_words, display_width};
 use textwrap::wrap_algorithms::wrap_first_fit;
 
-const WIDEST_SIGN: usize = "-/+".len();
+const SHORT_COMMAND: usize = 40;
 const DATE: &str = "2026-03-02";
 
 /// Later lines are indented by `hang`, or by less where a long name needs the room.
@@ -28,20 +28,38 @@ pub fn wrap(text: &str, width: usize, hang: usize) -> Vec<String> {
     lines
 }
 
-/// Each with the spaces after it. A date and its time are one word, and so are a leading sign and its name.
+/// Each with the spaces after it. A date and its time are one word. So are a leading sign and its name, and a short
+/// command in backticks.
 fn words_of(text: &str) -> Vec<&str> {
     let (mut words, mut start) = (Vec::new(), 0);
     for (space, _) in text.match_indices(' ') {
         let (before, after) = (&text[..space], &text[space + 1..]);
         let is_inside_time = ends_with_date(before) && after.starts_with(|c: char| c.is_ascii_digit());
-        let is_after_sign = (1..=WIDEST_SIGN).contains(&display_width(before.trim_start()));
-        if !after.starts_with(' ') && !is_inside_time && !is_after_sign {
+        let is_after_sign = words.len() <= 1 && is_sign(before);
+        if !after.starts_with(' ')
+            && !is_inside_time
+            && !is_after_sign
+            && !is_inside_command(&text[start..space], after)
+        {
             words.push(&text[start..=space]);
             start = space + 1;
         }
     }
     words.push(&text[start..]);
     words
+}
+
+fn is_inside_command(word: &str, after: &str) -> bool {
+    let rest = after.bytes().take(SHORT_COMMAND).position(|byte| byte == b'`');
+    word.matches('`').count() == 1
+        && rest.is_some_and(|rest| word.len() + rest <= SHORT_COMMAND)
+        && word.starts_with('`')
+}
+
+/// Such as `~` or `-/+`, which may be in colour.
+fn is_sign(text: &str) -> bool {
+    let plain = anstream::adapter::strip_str(text).to_string();
+    !plain.trim_start().is_empty() && plain.trim_start().chars().all(|c| "+-~/".contains(c))
 }
 
 fn ends_with_date(text: &str) -> bool {
@@ -62,6 +80,14 @@ mod tests {
         assert_eq!(
             wrapped("written at about 2026-03-02 14:00:00Z"),
             ["written at about", "        2026-03-02 14:00:00Z"]
+        );
+    }
+
+    #[test]
+    fn a_short_command_stays_on_one_line() {
+        assert_eq!(
+            wrapped("afterwards, please run `tfhist ingest` again"),
+            ["afterwards, please run", "        `tfhist ingest` again"]
         );
     }
 

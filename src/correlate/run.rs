@@ -66,6 +66,12 @@ impl Run {
         self.log().filter(|log| log.applied && log.outcome != Outcome::CutShort && log.fragment_of.is_none())
     }
 
+    /// What it imported. A `-json` log names only what was to be imported, so the apply must have succeeded.
+    pub fn imports(&self) -> Vec<&Address> {
+        let log = self.log().filter(|log| log.applied && log.outcome == Outcome::Succeeded);
+        log.into_iter().flat_map(|log| &log.imports).collect()
+    }
+
     pub fn has_failed(&self) -> bool {
         self.pieces().any(|stored| stored.piece.outcome == Outcome::Failed)
     }

@@ -1,6 +1,6 @@
 //! One plan, or one run's log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
 use std::sync::LazyLock;
 
@@ -239,6 +239,9 @@ pub struct Piece {
     pub lists_all_drift: bool,
     pub planned: Vec<Delta>,
     pub steps: Vec<Step>,
+    /// What a log shows `import` blocks to bring into the state.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub imports: BTreeSet<Address>,
     pub failures: Vec<Failure>,
     /// All that a human log says its steps took, added up.
     #[serde(default)]
@@ -272,6 +275,7 @@ impl Piece {
             lists_all_drift: false,
             planned: Vec::new(),
             steps: Vec::new(),
+            imports: BTreeSet::new(),
             failures: Vec::new(),
             duration_of_steps: 0,
             unread: Unread::default(),
@@ -300,6 +304,7 @@ impl Piece {
         self.ended = self.ended.max(fragment.ended);
         self.mentions.append(&mut fragment.mentions);
         self.steps.append(&mut fragment.steps);
+        self.imports.append(&mut fragment.imports);
         self.failures.append(&mut fragment.failures);
         self.unread.add(fragment.unread);
         self.conclude();

@@ -11,10 +11,11 @@ use super::trace::Stay;
 use super::versions::History;
 use crate::correlate::{Position, RunIndex, Runs};
 use crate::diff::{Differ, Edit};
-use crate::evidence::{Event, StepResult, Verb};
+use crate::evidence::{Agent, Event, StepResult, Verb};
+use crate::store::Object;
 use crate::terraform::{Address, Path, Value};
 use crate::text::named_enum;
-use crate::time::Time;
+use crate::time::{Period, Time};
 use crate::timeline::{About, Chronicle, Fact, FactKind, FactSource, Told, Unit, Wanted, same};
 
 named_enum!(EventKind { Planned = "planned", Applied = "applied", Errored = "errored", Observed = "observed", CloudTrail = "cloudtrail" });
@@ -38,6 +39,15 @@ pub struct TraceEvent {
     /// The version that was current when it happened.
     #[serde(skip)]
     pub base: Option<Position>,
+    #[serde(skip)]
+    pub call: Option<Rc<Event>>,
+}
+
+impl TraceEvent {
+    /// Its call, if that was made outside Terraform and did not fail.
+    pub fn outside_call(&self) -> Option<&Event> {
+        self.call.as_deref().filter(|call| call.agent != Agent::Terraform && call.error.is_none())
+    }
 }
 
 impl History<'_> {
@@ -64,6 +74,25 @@ impl History<'_> {
         });
         events.sort_by_key(|event| (event.base, event.time.whole_seconds(), event.kind == EventKind::CloudTrail));
         Ok(events)
+    }
+
+    /// The calls outside Terraform in the period that name one of the objects, while the state had it. Oldest first.
+    pub fn outside_calls(&self, objects: &[Object], period: Period) -> Result<Vec<TraceEvent>> {
+        let changes = self.changes_of(objects.iter().filter(|object| object.address.is_managed()))?;
+        let (runs, whole) = (self.runs_in_outline()?, Path::default());
+        let timelines = self.timelines(&runs, &changes, Wanted::Addresses(&BTreeSet::new()))?;
+        let mut calls = Vec::new();
+        for chronicle in timelines.chronicles() {
+            for event in Lister::new(self.differ(), &runs, chronicle, &whole).events() {
+                let Some(base) = event.base else { continue };
+                let is_wanted = event.outside_call().is_some() && period.contains(event.time);
+                if is_wanted && self.instance_at(&event.address, base.0)?.is_some() {
+                    calls.push(event);
+                }
+            }
+        }
+        calls.sort_by_key(|event| event.time);
+        Ok(calls)
     }
 }
 
@@ -141,6 +170,7 @@ impl<'a> Lister<'a> {
             actor: run.and_then(|run| run.actor()).map(str::to_owned),
             note: note.to_owned(),
             base: fact.base,
+            call: fact.call().cloned(),
         }
     }
 

@@ -20,6 +20,9 @@ pub struct EvidenceMatch {
     pub kind: EventKind,
     pub time: Option<Time>,
     pub address: Option<Address>,
+    /// The resources that a call names, if there are several and `address` is therefore not known.
+    #[serde(skip)]
+    pub candidates: Vec<Address>,
     /// In an event, the place in its request's parameters.
     pub attribute: Path,
     pub value: Value,
@@ -76,6 +79,7 @@ fn in_piece(stored: &StoredPiece, needle: &Needle) -> Vec<EvidenceMatch> {
                 kind,
                 time: stored.time(),
                 address: Some(address.clone()),
+                candidates: Vec::new(),
                 attribute,
                 whole: needle.is_all_of(&value),
                 value,
@@ -115,7 +119,8 @@ pub fn search_events(store: &Store, needle: &Needle, known: &InStates) -> Result
     Event::sort_and_dedup(&mut events);
     let mut matches = Vec::new();
     for event in events {
-        let subject = subject_of(store, &event)?;
+        let mut subjects = subjects_of(store, &event)?;
+        let subject = if subjects.len() == 1 { subjects.pop() } else { None };
         for (attribute, value) in hits_in(&event.parameters, needle) {
             let failure = event.error.as_ref().map_or(String::new(), |error| format!(", failed: {error}"));
             let found = EvidenceMatch {
@@ -123,6 +128,7 @@ pub fn search_events(store: &Store, needle: &Needle, known: &InStates) -> Result
                 kind: EventKind::CloudTrail,
                 time: Some(event.time),
                 address: subject.as_ref().map(|(_, address)| address.clone()),
+                candidates: subjects.iter().map(|(_, address)| address.clone()).collect(),
                 attribute,
                 whole: needle.is_all_of(&value),
                 value,
@@ -139,13 +145,13 @@ pub fn search_events(store: &Store, needle: &Needle, known: &InStates) -> Result
     Ok(matches)
 }
 
-/// The one managed resource whose id is a top-level parameter of the call, if there is exactly one.
-fn subject_of(store: &Store, event: &Event) -> Result<Option<(i64, Address)>> {
+/// The managed resources whose ids are top-level parameters of the call.
+fn subjects_of(store: &Store, event: &Event) -> Result<Vec<(i64, Address)>> {
     let mut subjects = Vec::new();
     for id in event.parameters.entries().filter_map(|(_, value)| value.as_str()) {
         let owners = store.objects_with_id(id)?.into_iter();
         subjects.extend(owners.map(|(state, object)| (state, object.address)).filter(|(_, owner)| owner.is_managed()));
     }
     subjects.dedup();
-    Ok(subjects.pop().filter(|_| subjects.is_empty()))
+    Ok(subjects)
 }

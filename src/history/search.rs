@@ -41,6 +41,17 @@ impl Needle {
         self.in_value.find(text.as_bytes()).is_some_and(|found| found.len() == text.len())
     }
 
+    /// Whether it is a number that the value has only inside a longer word, as `ami-0422f` has 22.
+    pub fn is_only_digits_of(&self, value: &Value) -> bool {
+        let Some(text) = value.scalar_text().map(str::as_bytes) else { return false };
+        let is_in_word = |at: Option<usize>| at.and_then(|at| text.get(at)).is_some_and(u8::is_ascii_alphanumeric);
+        self.in_value.is_match(text)
+            && self.in_value.find_iter(text).all(|found| {
+                let is_number = found.as_bytes().iter().all(u8::is_ascii_digit);
+                is_number && (is_in_word(found.start().checked_sub(1)) || is_in_word(Some(found.end())))
+            })
+    }
+
     pub(super) fn may_be_in_json(&self, json: &[u8]) -> bool {
         self.in_json.is_match(json)
     }

@@ -112,7 +112,9 @@ impl<'a> History<'a> {
         let version = &self.versions[at];
         match (&version.writer.actor, &version.writer.candidates[..]) {
             _ if self.author(at).is_some() => None,
-            _ if version.after_gap => Some("after a gap, so the author is unknown".into()),
+            (Some(writer), _) if version.after_gap => {
+                Some(format!("written by {writer} after a gap, so others may have made its changes"))
+            }
             (Some(writer), _) => Some(format!("the oldest known version, written by {writer}")),
             (None, []) => Some("writer unknown".into()),
             (None, candidates) => Some(format!("writer unknown; it may be {}", candidates.join(" or "))),

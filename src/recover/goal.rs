@@ -7,16 +7,19 @@ use anyhow::Result;
 
 use crate::audit::Originals;
 use crate::correlate::Position;
-use crate::diagnose::{Finding, Kind, Loss, Remedy, Tracking};
+use crate::diagnose::{Finding, FindingStatus, Kind, Loss, Remedy, Tracking, diagnose};
 use crate::error::hinted;
 use crate::history::History;
 use crate::terraform::{AddressPattern, Instance};
 use crate::text::some_of;
+use crate::timeline::Confidence;
 
 pub struct Goal<'a> {
     pub history: &'a History<'a>,
     pub originals: Originals<'a>,
     pub finding: Option<&'a Finding>,
+    /// The state's other open findings that have lost objects, oldest first. Empty until `find_others`.
+    pub others: Vec<Finding>,
     /// The objects to put back.
     pub losses: Vec<Loss>,
     /// The older version that can be restored whole.
@@ -45,7 +48,18 @@ impl<'a> Goal<'a> {
     fn new(history: &'a History<'a>, originals: Originals<'a>, arguments: Vec<String>) -> Self {
         let current = history.current().filter(|at| history.versions[*at].is_readable()).map(Position);
         let (losses, program) = (Vec::new(), OnceCell::new());
-        Self { history, originals, finding: None, losses, whole: None, wants_whole: false, current, arguments, program }
+        Self {
+            history,
+            originals,
+            finding: None,
+            others: Vec::new(),
+            losses,
+            whole: None,
+            wants_whole: false,
+            current,
+            arguments,
+            program,
+        }
     }
 
     pub fn of_finding(history: &'a History<'a>, originals: Originals<'a>, finding: &'a Finding) -> Result<Self> {
@@ -81,6 +95,16 @@ impl<'a> Goal<'a> {
         (goal.whole, goal.wants_whole) = (Some(version), true);
         goal.losses = goal.lacked_of(version)?;
         Ok(goal)
+    }
+
+    pub fn find_others(&mut self) -> Result<()> {
+        self.others = diagnose(self.history, &[])?.findings;
+        self.others.retain(|other| {
+            let is_another = self.finding.is_none_or(|own| own.id != other.id);
+            let needs_care = other.status == FindingStatus::Open && other.confidence != Confidence::Possible;
+            is_another && needs_care && !other.losses.is_empty()
+        });
+        Ok(())
     }
 
     /// Makes it about these instances alone.

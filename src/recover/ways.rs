@@ -8,7 +8,7 @@ use super::state_file::{obstacle, what_a_restore_drops};
 use super::value_ways;
 use super::way::Way;
 use crate::correlate::Position;
-use crate::diagnose::{Command, Loss, Remedy, with_ids};
+use crate::diagnose::{Command, Finding, Loss, Remedy, Tracking, with_ids};
 use crate::error::one_line;
 use crate::text::{count, some_of};
 
@@ -108,10 +108,10 @@ fn import(goal: &Goal) -> Result<Result<Way, String>> {
     let file = import_blocks(goal)?;
     let write = Command::new(&goal.command_to_write(IMPORT_FILE));
     if file.imported.is_empty() {
-        let each = file.left_out.iter().zip(&file.reasons).map(|(address, reason)| format!("{address}: {reason}"));
-        let mut reasons: Vec<String> = each.take(LISTED).collect();
-        if file.left_out.len() > LISTED {
-            reasons.push(format!("With -o {IMPORT_FILE}, the file's comments explain the others."));
+        let mut reasons = vec![format!("For {}: {}", file.left_out[0], file.reasons[0])];
+        if file.left_out.len() > 1 {
+            let all = count(file.left_out.len(), "object");
+            reasons.push(format!("`{write}` writes the reason and the id for each of the {all}, as comments."));
         }
         return Ok(Err(format!("No import block can be written. {}", reasons.join(" "))));
     }
@@ -139,10 +139,19 @@ fn restore(goal: &Goal, version: Position) -> Result<Result<Way, String>> {
     }
     let resources = count(goal.history.versions[version.0].resources, "resource");
     let cost = match what_a_restore_drops(goal, version)? {
-        Some(cost) => format!("Check this first: {cost}."),
+        Some(cost) => {
+            format!(
+                "Check this first: {cost}. `{}` shows each value.",
+                goal.history.command(&["diff", "latest", &name])
+            )
+        }
         None => "It drops no object, and no newer value.".into(),
     };
-    let effect = format!("The state becomes what version {name} was, with {resources}. Nothing real changes. {cost}");
+    let mut effect =
+        format!("The state becomes what version {name} was, with {resources}. Nothing real changes. {cost}");
+    for other in goal.others.iter().take(LISTED) {
+        effect += &about_other_finding(goal, other, version)?;
+    }
     let write = goal
         .history
         .command_words(&["recover", "--to", &name, "-o", STATE_FILE])
@@ -150,4 +159,16 @@ fn restore(goal: &Goal, version: Position) -> Result<Result<Way, String>> {
         .map(str::to_owned)
         .collect();
     Ok(Ok(Way::new("restore", &format!("Restore the whole of version {name}"), effect, push_commands(goal, write))))
+}
+
+/// Each restore replaces the whole state, so following two findings in turn would undo the first.
+fn about_other_finding(goal: &Goal, other: &Finding, version: Position) -> Result<String> {
+    let is_held = |tracking: Tracking| other.losses.iter().filter(|loss| tracking.is_tracked(loss, version)).count();
+    let (held, lost) = (goal.tracking(is_held)?, other.losses.len());
+    let objects = format!("{} that the open finding {} ({}) lost", count(lost, "object"), other.id, other.kind);
+    Ok(match held {
+        0 => format!(" This version does NOT have the {objects}."),
+        held if held < lost => format!(" This version has {held} of the {objects}."),
+        _ => format!(" This version also has the {objects}."),
+    })
 }

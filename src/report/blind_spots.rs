@@ -4,7 +4,6 @@ use super::part::{Part, lacks_log};
 use crate::correlate::Run;
 use crate::history::History;
 use crate::store::{Leaving, Version};
-use crate::terraform::Operation;
 use crate::text::named_enum;
 use crate::time::Time;
 
@@ -145,17 +144,17 @@ fn unreadable(history: &History, at: usize) -> BlindSpot {
 }
 
 fn run_without_log(index: usize, run: &Run) -> BlindSpot {
-    let what = match run.operation().map(Operation::as_str) {
-        Some(operation) => format!("The {operation}"),
-        None => "The write".to_owned(),
+    let what = match run.operation() {
+        Some(operation) => format!(" ({operation})"),
+        None => String::new(),
     };
-    let who = run.actor().map_or(String::new(), |actor| format!(" by {actor}"));
+    let who = run.actor().unwrap_or("an unknown actor");
     BlindSpot {
         kind: BlindSpotKind::RunWithoutLog,
         from: Some(run.started),
         to: run.ended,
         versions: run.wrote.iter().map(|at| at.0).collect(),
         run: Some(index),
-        summary: format!("{what}{who} has no log."),
+        summary: format!("A run by {who}{what} has no log."),
     }
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::completeness::Completeness;
+use super::part::Part;
 use super::rows::{self, CHANGE_COLUMNS, FINDING_COLUMNS, RUN_COLUMNS, VERSION_COLUMNS};
 use super::verdict::Verdict;
 use super::{Document, List, Report, added_rows};
@@ -20,7 +21,7 @@ const NO_COLUMNS: [&str; 0] = [];
 
 pub fn json(report: &Report, command: &str, warnings: &[String]) -> Result<Vec<u8>> {
     let noise = report.versions().map(|(part, at)| Ok(report.changes(part, at)?.1)).sum::<Result<usize>>()?;
-    let versions = report.versions().map(|(part, at)| rows::version(&part.history, at)).collect::<Result<Vec<_>>>()?;
+    let versions = report.versions().map(|(part, at)| version_row(part, at)).collect::<Result<Vec<_>>>()?;
     let runs = report.parts.iter().flat_map(|part| part.runs.iter().map(|run| rows::run(&part.history, run)));
     let Verdict { headline, detail, .. } = Verdict::of(report);
     let mut out = Vec::new();
@@ -57,13 +58,21 @@ pub fn csv(report: &Report) -> Result<Vec<u8>> {
             write(&joined(json!({"type": "finding", "time": began}), finding)?)?;
         }
         for (part, at) in report.versions() {
-            write(&joined(json!({"type": "version"}), rows::version(&part.history, at)?)?)?;
+            write(&joined(json!({"type": "version"}), version_row(part, at)?)?)?;
         }
         each_change(report, |row| write(&joined(json!({"type": "change"}), row)?))?;
         added_rows::write_csv(report, write)?;
         let Completeness { headline, limits, .. } = Completeness::of(report);
         write(&to_raw_value(&json!({"type": "completeness", "summary": format!("{headline} {}", limits.join(" "))}))?)
     })
+}
+
+/// The row of `log`, with only the addresses that the report is about.
+fn version_row(part: &Part, at: usize) -> Result<serde_json::Value> {
+    let mut row = rows::version(&part.history, at)?;
+    let changed = part.history.actions_at(at)?;
+    row["addresses"] = json!(changed.keys().filter(|address| part.has_address(address)).collect::<Vec<_>>());
+    Ok(row)
 }
 
 /// The fields of two objects, neither of them empty. `serde(flatten)` does not mix with `arbitrary_precision`.

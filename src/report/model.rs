@@ -132,10 +132,8 @@ impl<'a> Report<'a> {
             scoped.add(&part, &diagnosis, timelines.as_ref(), &spots)?;
         }
         let index = self.parts.len();
-        if let Some(timelines) = &timelines {
-            let changes = unrecorded::find(&part, &diagnosis, timelines);
-            self.unrecorded.extend(changes.into_iter().map(|change| (index, change)));
-        }
+        let changes = unrecorded::find(&part, &diagnosis, timelines.as_ref())?;
+        self.unrecorded.extend(changes.into_iter().map(|change| (index, change)));
         self.blind_spots.extend(spots.into_iter().map(|spot| (index, spot)));
         let findings = diagnosis.findings.into_iter().filter(|finding| part.has_finding(finding)).collect();
         self.parts.push(part);

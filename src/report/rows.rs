@@ -124,7 +124,7 @@ pub fn run(history: &History, run: &Run) -> Json {
     let fields = json!({
         "started": run.started, "ended": run.ended, "actor": run.actor(), "operation": run.operation(),
         "outcome": run.log.as_ref().or(run.plan.as_ref()).map(|stored| stored.piece.outcome),
-        "version_ids": version_ids, "sources": run.sources().collect::<Vec<_>>(),
+        "version_ids": version_ids, "sources": run.sources().collect::<Vec<_>>(), "imported": run.imports(),
     });
     of_state(&history.state, with_provenance(fields, &run.provenance))
 }

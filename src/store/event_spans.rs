@@ -13,7 +13,7 @@ use super::derivations::Derived;
 use super::{Lookup, Store};
 use crate::evidence::{Agent, Event};
 use crate::spans::TimeSpan;
-use crate::time::{Time, Window};
+use crate::time::{Period, Time, Window};
 
 /// A time for which there is CloudTrail of one account and region.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -152,6 +152,10 @@ impl Store {
             ids.extend(self.all_events_in(pack)?.into_iter().map(|event| event.id));
         }
         Ok(ids)
+    }
+
+    pub fn has_events_in(&self, period: Period) -> Result<bool> {
+        Ok(self.has_events()? && self.spans()?.iter().any(|span| period.overlaps(Some(span.first), Some(span.last))))
     }
 
     /// The calls that Terraform made within any of `windows`, oldest first. One that was added in two files comes once.

@@ -49,7 +49,7 @@ fn a_copy_is_one_run_and_one_with_no_time_is_warned_of() {
     for name in ["first.log", "second.log"] {
         sandbox.write(name, format!("\n{}", log()));
     }
-    sandbox.run("evidence add first.log second.log").success().says("taken for a copy");
+    sandbox.run("evidence add first.log second.log").success().says("treated as a copy");
 }
 
 #[test]

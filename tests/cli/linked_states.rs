@@ -75,6 +75,18 @@ fn trace_and_blame_follow_a_resource_to_another_state_in_either_order() {
 }
 
 #[test]
+fn a_moved_resource_shows_each_call_once_in_the_state_that_had_it() {
+    let sandbox = Recording::named("platform-split").with_evidence();
+    let trace = sandbox.json("trace 'module.monitoring.aws_cloudwatch_log_group.this[\"api\"]'");
+    let arrived = trace["handovers"][0]["arrived"].text("time");
+    let calls: Vec<&Value> = trace.list("events").iter().filter(|event| event["type"] == "cloudtrail").collect();
+    assert!(calls.iter().any(|call| call.text("time") > arrived) && calls[0].text("time") < arrived);
+    for call in calls {
+        assert_eq!(call.text("state").starts_with("platform/"), call.text("time") < arrived, "{call}");
+    }
+}
+
+#[test]
 fn an_object_that_was_made_again_under_its_name_did_not_move() {
     let role = |unique: &str| json!({"id": "deploy", "name": "deploy", "arn": "arn:aws:iam::1:role/deploy", "unique_id": unique});
     let (mut bucket, mut network, mut app) = (Bucket::new(), state("network"), state("app"));

@@ -29,6 +29,7 @@ mod manual;
 mod masking_findings;
 mod originals;
 mod output;
+mod outside_changes;
 mod promises;
 mod properties;
 mod public_states;

@@ -156,3 +156,22 @@ fn an_instance_is_not_put_into_a_resource_with_another_kind_of_key() {
     story.unlogged(|state| _ = state.put(r#"aws_s3_bucket.logs["x"]"#, json!({"id": "b"})));
     story.sandbox().run("recover --to 1 --address aws_s3_bucket.logs -o back.tfstate").exits(2).says("`for_each`");
 }
+
+#[test]
+fn the_ways_back_from_two_open_findings_name_each_other() {
+    let sandbox = Recording::named("state-surgery").with_evidence();
+    let found = sandbox.json("diagnose");
+    let [removal, lineage, deletion] = ["mass-removal", "lineage-change", "state-deleted"]
+        .map(|kind| found.entry("findings", "kind", kind).text("id").to_owned());
+    sandbox
+        .run(&format!("recover {lineage}"))
+        .says(&format!("does NOT have the 12 objects that the open finding {removal} (mass-removal) lost"))
+        .says("Restore at most one whole version");
+    sandbox.run(&format!("recover {removal}")).says("This version has 4 of the 16 objects");
+    assert_eq!(sandbox.json(&format!("recover {deletion}"))["other_finding_ids"], json!([removal, lineage]));
+
+    let write = |version: &str| sandbox.run(&format!("recover --to {version} -o recovered.tfstate")).success();
+    write("414f1888");
+    assert!(!write("414f1888").stderr.contains("held another state"));
+    write("4d59492d").says("recovered.tfstate held another state");
+}

@@ -228,9 +228,14 @@ fn show_ends(screen: &mut Screen, comparison: &Comparison) {
     screen.version("to   ", comparison.history, comparison.to);
     let writers = comparison.writers();
     if writers.len() > 1 {
-        let names =
-            some_of(writers.iter().map(|writer| writer.unwrap_or("an unknown writer")).collect::<BTreeSet<_>>(), 6);
-        screen.paragraph(0, &format!("This adds up the changes of {}, by {names}.", count(writers.len(), "version")));
+        let known: BTreeSet<&str> = writers.iter().flatten().copied().collect();
+        let by = if known.is_empty() { String::new() } else { format!(", by {}", some_of(known, 6)) };
+        let unknown = match writers.iter().filter(|writer| writer.is_none()).count() {
+            0 => String::new(),
+            number => format!(" The writer is unknown for {number} of them."),
+        };
+        let versions = count(writers.len(), "version");
+        screen.paragraph(0, &format!("This adds up the changes of {versions}{by}.{unknown}"));
     }
     if comparison.spans_gap() {
         screen.line(0, &[(RED, "The history has a gap between them, so there may be changes that it does not show.")]);

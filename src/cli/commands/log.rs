@@ -7,9 +7,11 @@ use foldhash::HashSet;
 use crate::cli::comparison::{Comparison, Wanted};
 use crate::cli::flags::{self, Limit, PeriodFlags};
 use crate::cli::log_view::{Entry, LogView};
-use crate::cli::screen::DIM;
+use crate::cli::outside_calls::OutsideCalls;
+use crate::cli::screen::{DIM, Screen};
 use crate::cli::{Context, Exit};
 use crate::correlate::{Position, Run, RunIndex};
+use crate::evidence::Event;
 use crate::history::{Catalogue, History, Links};
 use crate::report::{Document, List, rows};
 use crate::store::{Access, Writer};
@@ -28,7 +30,7 @@ const UNKNOWN: &str = "unknown";
   tfhist log --actor unknown --since 30d
 
 +1 ~2 -3 counts the resources that were added, changed and removed. A line that starts with - is a run that wrote no
-version.")]
+version. With a period, --actor or --address, the CloudTrail calls outside Terraform are listed too.")]
 pub struct Log {
     /// Only runs by this actor: a part of the name, a pattern with *, or `unknown`
     #[arg(long, value_name = "WHO")]
@@ -95,25 +97,55 @@ impl Log {
         }
         let links = Links::new(&catalogue);
         let patch = self.patch.then_some(Wanted { address: self.address.as_ref(), with_noise: false });
+        let has_events = store.has_events_in(period)?;
+        let mut calls = None;
+        // Matching the calls costs about as much as a diagnosis, which a plain list of versions should not.
+        if has_events && self.is_narrowed(period) {
+            let is_by_actor = |call: &Event| self.is_actor(Some(&call.actor)) || self.is_actor(Some(&call.principal));
+            calls = Some(OutsideCalls::find(&catalogue, &states, self.address.as_ref(), period, is_by_actor)?);
+        }
         context.emit(
-            || document(&entries, &links, patch)?.field("unknown_writers", unknown_writers),
+            || {
+                document(&entries, &links, patch)?
+                    .field("unknown_writers", unknown_writers)?
+                    .field("outside_calls", calls.as_ref().map(OutsideCalls::rows))
+            },
             |screen| {
                 LogView { links: &links, patch, folds: !self.all, names_states: states.len() > 1 }
                     .show(screen, &entries)?;
                 if entries.is_empty() {
-                    screen.paragraph(0, &self.nothing_fits(&read));
-                } else if unknown_writers > 0 && self.actor.as_deref().is_none_or(is_unknown) {
-                    let text = match self.actor {
-                        Some(_) => format!("The writer is unknown for {}.", count(unknown_writers, "version")),
-                        None => format!("The writer is unknown for {unknown_writers} of {}.", count(listed, "version")),
-                    };
+                    screen.paragraph(0, &self.nothing_fits(screen, &read, period));
+                } else {
+                    self.show_unknown_writers(screen, unknown_writers, listed);
+                }
+                if let Some(calls) = &calls {
+                    calls.show(screen, &catalogue, states.len() > 1);
+                } else if has_events {
+                    let text = "With --since, --actor or --address, this also lists the calls outside Terraform.";
                     screen.gap();
-                    screen.line(0, &[(DIM, &text)]);
+                    screen.line(0, &[(DIM, text)]);
                 }
                 Ok(())
             },
         )?;
         Ok(Exit::Done)
+    }
+
+    fn is_narrowed(&self, period: Period) -> bool {
+        period.since.is_some() || period.until.is_some() || self.actor.is_some() || self.address.is_some()
+    }
+
+    fn show_unknown_writers(&self, screen: &mut Screen, unknown: usize, listed: usize) {
+        if unknown == 0 || !self.actor.as_deref().is_none_or(is_unknown) {
+            return;
+        }
+        let versions = match self.actor {
+            Some(_) => count(unknown, "version"),
+            None => format!("{unknown} of {}", count(listed, "version")),
+        };
+        let remedy = "If a trail records S3 data events for the bucket, add its files with `tfhist evidence add`.";
+        screen.gap();
+        screen.line(0, &[(DIM, &format!("The writer is unknown for {versions}. {remedy}"))]);
     }
 
     fn warn_of_unknown_writers(&self, context: &Context, selection: &Selection) {
@@ -130,13 +162,16 @@ impl Log {
         ));
     }
 
-    fn nothing_fits(&self, read: &[(History, Vec<Run>)]) -> String {
+    fn nothing_fits(&self, screen: &Screen, read: &[(History, Vec<Run>)], period: Period) -> String {
+        let since = period.since.map_or(String::new(), |since| format!(" from {}", screen.time(since)));
+        let until = period.until.map_or(String::new(), |until| format!(" until {}", screen.time(until)));
+        let nothing = format!("No version fits{since}{until}.");
         let versions = read.iter().flat_map(|(history, _)| &history.versions);
         let actors: BTreeSet<&String> = versions.filter_map(|version| version.writer.actor.as_ref()).collect();
         if self.actor.is_none() || actors.is_empty() {
-            return "No version fits.".into();
+            return nothing;
         }
-        format!("No version fits. Versions were written by {}.", some_of(actors, 10))
+        format!("{nothing} Versions were written by {}.", some_of(actors, 10))
     }
 
     fn is_actor(&self, name: Option<&str>) -> bool {

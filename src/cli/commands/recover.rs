@@ -75,7 +75,7 @@ impl Recover {
             context.warn("this finding is only possible, so first check that what it names still exists");
         }
         match &self.output {
-            None => explain(context, &goal),
+            None => goal.find_others().and_then(|()| explain(context, &goal)),
             Some(file) => match file.extension().and_then(|extension| extension.to_str()) {
                 Some("tf" | "tofu") => write_imports(context, &goal, file),
                 Some("tfstate") => write_state(context, &goal, file),
@@ -92,8 +92,9 @@ impl Recover {
 fn explain(context: &Context, goal: &Goal) -> Result<()> {
     let is_resolved = goal.finding.is_some_and(|finding| finding.status == FindingStatus::Resolved);
     let mut found = if is_resolved { Default::default() } else { ways(goal)? };
-    for command in found.open.iter_mut().flat_map(|way| &mut way.commands) {
-        command.database_flags = context.database_flags();
+    for way in &mut found.open {
+        way.effect = context.pasteable(&way.effect);
+        way.commands.iter_mut().for_each(|command| command.database_flags = context.database_flags());
     }
     let closed: Vec<String> = found.closed.iter().map(|reason| context.pasteable(reason)).collect();
     let document = || {
@@ -101,7 +102,8 @@ fn explain(context: &Context, goal: &Goal) -> Result<()> {
         Document::of(List::of("ways", &COLUMNS, listed)?)
             .field("finding_id", goal.finding.map(|finding| &finding.id))?
             .field("addresses", goal.losses.iter().map(|loss| &loss.address).collect::<Vec<_>>())?
-            .field("not_possible", &closed)
+            .field("not_possible", &closed)?
+            .field("other_finding_ids", goal.others.iter().map(|other| &other.id).collect::<Vec<_>>())
     };
     context.emit(document, |screen| {
         if let Some(finding) = goal.finding {
@@ -120,8 +122,23 @@ fn explain(context: &Context, goal: &Goal) -> Result<()> {
         }
         screen.gap();
         screen.paragraph(0, &context.pasteable(&last_words(goal.finding, found.open.len())));
+        show_others(screen, context, goal);
         Ok(())
     })
+}
+
+fn show_others(screen: &mut Screen, context: &Context, goal: &Goal) {
+    if goal.others.is_empty() {
+        return;
+    }
+    screen.gap();
+    let text = "This state has other open findings that lost objects, the oldest first. Read them before you change \
+                anything. Restore at most one whole version, because a second restore undoes the first.";
+    screen.paragraph(0, text);
+    for other in &goal.others {
+        let command = context.pasteable(&goal.history.command(&["recover", &other.id]));
+        screen.command(&format!("  {}: ", other.kind), &command);
+    }
 }
 
 fn show_way(screen: &mut Screen, number: usize, way: &Way) {
@@ -166,7 +183,11 @@ fn write_state(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
     }
     let state = state_file(goal)?;
     state.warnings.iter().for_each(|warning| context.warn(warning));
+    let replaces_another = std::fs::read(file).is_ok_and(|old| !old.is_empty() && old != state.text.as_bytes());
     context.write_file(file, state.text.as_bytes())?;
+    if replaces_another {
+        context.warn(format!("{} held another state, which this one has replaced", file.display()));
+    }
     let whole = goal.whole.filter(|_| goal.wants_whole);
     let content = match whole {
         Some(version) => format!("the whole of version {}", goal.history.short_id(version.0)),

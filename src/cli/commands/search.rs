@@ -2,6 +2,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use crate::cli::args::Format;
 use crate::cli::flags::{Limit, PeriodFlags};
 use crate::cli::screen::{BOLD, CYAN, DIM, GREEN, PLAIN, Screen};
 use crate::cli::{Context, Exit};
@@ -9,7 +10,7 @@ use crate::history::{Catalogue, EvidenceMatch, History, InStates, Match, Needle,
 use crate::report::{Document, List, rows};
 use crate::store::{Access, State, Store};
 use crate::terraform::{Path, Value};
-use crate::text::{count, shorten};
+use crate::text::{count, shorten, some_of};
 use crate::time::{Period, Time};
 
 const COLUMNS: [&str; 9] =
@@ -65,10 +66,14 @@ impl Search {
             }
             histories.extend((matches.len() > before).then_some(history));
         }
+        let mut in_evidence = in_evidence(context, &store, &states, &needle, &known, period)?;
+        let mut in_longer_words = 0;
+        if context.format == Format::Table {
+            in_longer_words = drop_digits_in_longer_words(&needle, &mut matches, &mut in_evidence);
+        }
         let kept = self.limit.number(context, matches.len(), "best", "matches");
         matches = best(matches, kept, |found| (found.is_whole, found.since));
         matches.sort_by_key(|found| !found.is_whole);
-        let mut in_evidence = in_evidence(context, &store, &states, &needle, &known, period)?;
         let kept = self.limit.number(context, in_evidence.len(), "best", "matches in evidence");
         in_evidence = best(in_evidence, kept, |found| (found.whole, found.time));
         in_evidence.sort_by_key(|found| (!found.whole, found.time));
@@ -91,10 +96,10 @@ impl Search {
                     group.iter().for_each(|found| show(screen, history, &needle, &found.found));
                 }
             };
-            let show_evidence = |screen: &mut Screen, matches: &[EvidenceMatch]| {
+            let show_evidence = |screen: &mut Screen, heading: &str, matches: &[EvidenceMatch]| {
                 if !matches.is_empty() {
                     screen.gap();
-                    screen.line(0, &[(CYAN, "Only in plans, logs or CloudTrail:")]);
+                    screen.line(0, &[(CYAN, heading)]);
                 }
                 let hidden = matches.len().saturating_sub(EVIDENCE_SHOWN);
                 for found in &matches[hidden..] {
@@ -111,16 +116,27 @@ impl Search {
             let (whole_in_evidence, partial_in_evidence) =
                 in_evidence.split_at(in_evidence.partition_point(|found| found.whole));
             show_matches(screen, whole);
-            show_evidence(screen, whole_in_evidence);
-            if whole.len() + whole_in_evidence.len() > 0 && partial.len() + partial_in_evidence.len() > 0 {
+            show_evidence(screen, "Only in plans, logs or CloudTrail:", whole_in_evidence);
+            if whole.len() + whole_in_evidence.len() > 0 && !partial.is_empty() {
                 screen.gap();
                 screen.line(0, &[(CYAN, "As a part of a longer value:")]);
             }
             show_matches(screen, partial);
-            show_evidence(screen, partial_in_evidence);
+            show_evidence(
+                screen,
+                "Only in plans, logs or CloudTrail, as a part of a longer value:",
+                partial_in_evidence,
+            );
+            if in_longer_words > 0 {
+                let values = count(in_longer_words, "value");
+                let text = format!("Not shown: {values} with these digits inside a longer word; JSON has them.");
+                screen.gap();
+                screen.line(0, &[(DIM, &text)]);
+            }
             if matches.is_empty() && in_evidence.is_empty() {
                 let searched = count(states.len(), "state");
-                let unsearched = "Names, secrets and unread versions are not searched.";
+                let unsearched = "Addresses, people, secrets and unread versions are not searched. \
+                                  For what a person did, run `tfhist log --actor NAME`.";
                 screen
                     .paragraph(0, &format!("No value holds that text in {searched}, or in the evidence. {unsearched}"));
             }
@@ -128,6 +144,21 @@ impl Search {
         })?;
         Ok(Exit::Done)
     }
+}
+
+/// If a number is a whole value somewhere, the ids that happen to have its digits are not what was meant. Returns how many
+/// were dropped.
+fn drop_digits_in_longer_words(
+    needle: &Needle,
+    matches: &mut Vec<Found>,
+    in_evidence: &mut Vec<EvidenceMatch>,
+) -> usize {
+    let all = matches.len() + in_evidence.len();
+    if matches.iter().any(|found| found.is_whole) || in_evidence.iter().any(|found| found.whole) {
+        matches.retain(|found| !needle.is_only_digits_of(&found.found.value));
+        in_evidence.retain(|found| !needle.is_only_digits_of(&found.value));
+    }
+    all - matches.len() - in_evidence.len()
 }
 
 /// The `number` items of the highest rank, in the order that they had.
@@ -192,8 +223,12 @@ fn show(screen: &mut Screen, history: &History, needle: &Needle, found: &Match) 
 }
 
 fn show_in_evidence(screen: &mut Screen, needle: &Needle, found: &EvidenceMatch, place: &str) {
-    let subject = found.address.as_ref().map_or("(no known resource)", |address| address.as_str());
-    screen.line(2, &[(BOLD, subject), (DIM, place)]);
+    let subject = match (&found.address, &found.candidates[..]) {
+        (Some(address), _) => address.to_string(),
+        (None, []) => "(no known resource)".into(),
+        (None, candidates) => format!("A call that names {}", some_of(candidates, 3)),
+    };
+    screen.line(2, &[(BOLD, &subject), (DIM, place)]);
     show_value(screen, needle, &found.attribute, &found.value);
     let time = found.time.map_or("no time".into(), |time| screen.time(time));
     screen.line(6, &[(DIM, &format!("    {time}  ")), (PLAIN, &found.note), (DIM, &format!("  [{}]", found.source))]);

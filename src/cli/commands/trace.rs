@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use clap::Args;
 
@@ -8,7 +10,7 @@ use crate::cli::trace_view::{Entry, Happening, Headings, Moved, Step, summary};
 use crate::cli::{Context, Exit};
 use crate::correlate::Position;
 use crate::diff::{Action, Change};
-use crate::history::{Catalogue, Handover, History, Journey, Leg, Links, TracedChange};
+use crate::history::{Catalogue, EventKind, Handover, History, Holding, Journey, Leg, Links, TracedChange};
 use crate::report::{Document, List, rows};
 use crate::secrets::seal::SealKey;
 use crate::store::Access;
@@ -77,6 +79,9 @@ impl Trace {
         for leg in &journey.legs {
             hidden += self.read_leg(&question, leg, &mut entries)?;
             versions += leg.history.versions.iter().filter(|version| period.contains(version.time)).count();
+        }
+        for handover in &journey.handovers {
+            drop_repeated_calls(&mut entries, handover);
         }
         entries.sort_by_key(|entry| entry.order);
         let summary = summary(&entries, versions);
@@ -200,6 +205,25 @@ impl Question<'_, '_> {
         }
         Ok(None)
     }
+}
+
+/// Both states of a handover find the object's CloudTrail calls. Each call is kept in the state that had the object then.
+fn drop_repeated_calls(entries: &mut Vec<Entry>, handover: &Handover) {
+    let call_in = |entry: &Entry, holding: &Holding| {
+        let event = entry.event().filter(|event| event.kind == EventKind::CloudTrail)?;
+        let addresses = [&holding.possession.first.address, &holding.possession.last.address];
+        let is_own = entry.history.state.row == holding.history.state.row && addresses.contains(&&event.address);
+        is_own.then(|| (event.source.clone(), event.time))
+    };
+    let calls_in = |holding| entries.iter().filter_map(|entry| call_in(entry, holding)).collect::<BTreeSet<_>>();
+    let (old, new) = (calls_in(&handover.from), calls_in(&handover.to));
+    let arrived = handover.to.arrived();
+    entries.retain(|entry| {
+        if let Some(call) = call_in(entry, &handover.from) {
+            return call.1 < arrived || !new.contains(&call);
+        }
+        call_in(entry, &handover.to).is_none_or(|call| call.1 >= arrived || !old.contains(&call))
+    });
 }
 
 fn document(entries: &[Entry], handovers: &[Handover]) -> Result<Document> {

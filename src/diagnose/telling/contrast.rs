@@ -53,19 +53,19 @@ pub fn contrast(case: &Case, incident: &Incident) -> Contrast {
     };
     if in_state.is_empty() {
         Contrast {
-            state: "the set without it".into(),
+            state: "a list without that entry".into(),
             change: format!("by adding {real}"),
-            real: format!("the set with {real}"),
+            real: format!("a list with {real}"),
         }
     } else if in_reality.is_empty() {
         Contrast {
-            real: "the set without it".into(),
+            real: "a list without that entry".into(),
             change: format!("by removing {state}"),
-            state: format!("the set with {state}"),
+            state: format!("a list with {state}"),
         }
     } else {
         let change = format!("by removing {state} and adding {real}");
-        Contrast { state: format!("the set with {state}"), real: format!("the set with {real}"), change }
+        Contrast { state: format!("a list with {state}"), real: format!("a list with {real}"), change }
     }
 }
 
@@ -73,7 +73,7 @@ impl Contrast {
     /// The summary shows the values, so the timeline only refers to those that are long.
     pub fn shorten_timeline(&self, finding: &mut Finding, [state_name, real_name]: [&str; 2]) {
         for (value, name) in [(&self.state, state_name), (&self.real, real_name)] {
-            let member = value.strip_prefix("the set with ").unwrap_or(value);
+            let member = value.strip_prefix("a list with ").unwrap_or(value);
             if value.chars().count() > LONG_VALUE_CHARS && finding.summary.contains(member) {
                 finding.evidence.iter_mut().for_each(|moment| moment.note = moment.note.replace(value, name));
             }

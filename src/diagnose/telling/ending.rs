@@ -83,9 +83,9 @@ fn what_was_written(case: &Case, strand: Strand, end: &Fact) -> String {
         (Unit::Existence, _) => "the state has the resource".into(),
         (_, Told::AsIn(_)) => "the resource was replaced".into(),
         (_, _) if end.from.is_none() => "the resource left the state".into(),
-        (Unit::Member { .. }, Told::Value(Value::Null)) => "the set without it".into(),
+        (Unit::Member { .. }, Told::Value(Value::Null)) => "a list without that entry".into(),
         (Unit::Member { .. }, Told::Value(member)) => {
-            format!("the set with {}", case.show(&Some(member.clone()), strand.address()))
+            format!("a list with {}", case.show(&Some(member.clone()), strand.address()))
         }
         (_, Told::Value(value)) => case.show(&Some(value.clone()), strand.address()),
         _ => "another value".into(),

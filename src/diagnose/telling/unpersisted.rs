@@ -60,6 +60,10 @@ fn has_worked(found: &Divergence) -> bool {
 }
 
 fn tell_attempt(case: &Case, finding: &mut Finding, found: &Divergence, what: &str) {
+    // Within one second, the call comes before the log's word on it.
+    if let Some(call) = &found.call {
+        finding.tell(case.at_fact("applied", call, ""));
+    }
     if let Some(step) = &found.step {
         let (label, outcome) = match (step.kind, step.step()) {
             (_, None) => ("planned", "was planned; no log shows whether it was made"),
@@ -68,9 +72,6 @@ fn tell_attempt(case: &Case, finding: &mut Finding, found: &Divergence, what: &s
             _ => ("applied", "began, and the log ends before it does"),
         };
         finding.tell(case.at_fact(label, step, &format!("{what} {outcome}")));
-    }
-    if let Some(call) = &found.call {
-        finding.tell(case.at_fact("applied", call, ""));
     }
 }
 

@@ -42,14 +42,16 @@ pub enum Event {
     Refresh,
     Read,
     Progress,
+    Imported,
     Start(Verb),
     End(Verb),
 }
 
-const EVENTS: [(&str, Event); 9] = [
+const EVENTS: [(&str, Event); 10] = [
     (": Refreshing state...", Event::Refresh),
     (": Reading...", Event::Read),
     (": Still ", Event::Progress),
+    (": Import complete", Event::Imported),
     (": Creating...", Event::Start(Verb::Create)),
     (": Modifying...", Event::Start(Verb::Update)),
     (": Destroying...", Event::Start(Verb::Delete)),

@@ -92,6 +92,7 @@ impl HumanReader {
             Event::Refresh => runs.run().mention(&address, id).refreshed = true,
             // The id in a progress line is shortened.
             Event::Read | Event::Progress => drop(runs.run().mention(&address, None)),
+            Event::Imported => drop(runs.run().imports.insert(address)),
             Event::Start(verb) => runs.start_step(address, verb, id),
             Event::End(verb) => runs.end_step(address, verb, id, StepResult::Done),
         }

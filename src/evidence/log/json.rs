@@ -31,6 +31,9 @@ pub fn read(runs: &mut LogRuns, mixture: &mut Mixture, event: &Value) {
         ("apply_complete", Some((address, verb))) => mixture.complete_step(address, verb, id, runs.time, line),
         _ => {}
     }
+    if let Some(address) = address.as_ref().filter(|_| kind == "planned_change" && payload.get("importing").is_some()) {
+        runs.run().imports.insert(address.clone());
+    }
     match (kind, address, verb) {
         ("apply_start", Some(address), Some(verb)) => runs.start_step(address, verb, id),
         ("apply_complete", Some(address), Some(verb)) => runs.end_step(address, verb, id, StepResult::Done),

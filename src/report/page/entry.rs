@@ -7,6 +7,7 @@ use super::author::Author;
 use super::candidates::Candidate;
 use super::instances::Instances;
 use super::label::Label;
+use crate::correlate::Position;
 use crate::diagnose::Finding;
 use crate::evidence::Provenance;
 use crate::report::Report;
@@ -14,8 +15,11 @@ use crate::report::part::Part;
 use crate::report::unrecorded::Unrecorded;
 use crate::store::Status;
 use crate::terraform::Operation;
+use crate::text::some_of;
 use crate::time::{Time, Window};
 use crate::timeline::Confidence;
+
+const LISTED_IMPORTS: usize = 10;
 
 /// It has either `version` or `change`.
 #[derive(Serialize)]
@@ -44,7 +48,9 @@ struct VersionFacts<'a> {
     time: Time,
     status: Status,
     detail: Option<&'a str>,
-    operation: Option<&'a str>,
+    operation: Option<String>,
+    /// In words: the resources that its run imported, if this is the run's last version.
+    imported: Option<String>,
     /// Those who may have written it, if the writer is not known.
     candidates: &'a [String],
     after_gap: bool,
@@ -84,7 +90,8 @@ impl<'a> Entry<'a> {
             time: version.time,
             status: version.status,
             detail: version.detail.as_deref(),
-            operation: version.writer.operation.as_ref().map(Operation::as_str),
+            operation: version.writer.operation.as_ref().map(Operation::to_string),
+            imported: imported(candidate.part, at),
             candidates: &version.writer.candidates,
             after_gap: version.after_gap,
             is_purged: version.is_deleted_by_hand(),
@@ -138,6 +145,13 @@ impl<'a> Entry<'a> {
             change: Some(facts),
         }
     }
+}
+
+fn imported(part: &Part, at: usize) -> Option<String> {
+    let mut runs = part.runs.iter().filter(|run| run.wrote.last() == Some(&Position(at)));
+    let mut imports = runs.next()?.imports();
+    imports.retain(|address| part.has_address(address));
+    (!imports.is_empty()).then(|| some_of(imports, LISTED_IMPORTS))
 }
 
 /// The findings that the version first recorded or resolved.

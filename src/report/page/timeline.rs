@@ -188,7 +188,7 @@ fn run_thing(run: &Run, anchor: Option<String>) -> Thing {
         Some(Operation::Plan) | None if run.wrote.is_empty() => Shape::Plan,
         _ => Shape::Run,
     };
-    let operation = run.operation().map_or("run", Operation::as_str);
+    let operation = run.operation().map_or("run".into(), Operation::to_string);
     let outcome = if run.has_failed() { ", failed" } else { "" };
     Thing { shape, from: run.started, to: run.ended, text: format!("{operation}{}{outcome}", by(run.actor())), anchor }
 }

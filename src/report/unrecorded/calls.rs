@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::change::{Effect, Unrecorded};
+use super::change::{Effect, Unrecorded, UnrecordedKind};
 use crate::diagnose::{Finding, Kind};
 use crate::diff::Action;
 use crate::evidence::{Event, Provenance};
@@ -101,7 +101,7 @@ fn change_of(mut turns: Vec<(&Chronicle, Turn)>) -> Option<Unrecorded> {
     let mut effects: Vec<Effect> = turns.iter().map(|(chronicle, turn)| effect(chronicle, turn)).collect();
     effects.sort_by(|a, b| (&a.address, &a.attribute).cmp(&(&b.address, &b.attribute)));
     Some(Unrecorded {
-        kind: Kind::OutOfBand,
+        kind: UnrecordedKind::OutOfBand,
         when: Window::at(event.time),
         confidence,
         actor: Some(event.actor.clone()),

@@ -2,16 +2,22 @@
 
 use std::rc::Rc;
 
-use crate::diagnose::Kind;
 use crate::diff::Action;
 use crate::evidence::{Agent, Event, Provenance};
 use crate::terraform::{Address, Path, Value};
+use crate::text::named_enum;
 use crate::time::{Time, Window};
 use crate::timeline::Confidence;
 
+named_enum!(UnrecordedKind {
+    OutOfBand = "out-of-band",
+    Unpersisted = "unpersisted",
+    PerpetualDiff = "perpetual-diff",
+    Applied = "applied",
+});
+
 pub struct Unrecorded {
-    /// Out of band, unpersisted or a perpetual diff.
-    pub kind: Kind,
+    pub kind: UnrecordedKind,
     pub when: Window,
     pub confidence: Confidence,
     pub actor: Option<String>,
@@ -60,10 +66,11 @@ impl Unrecorded {
     pub fn title(&self) -> &'static str {
         let is_by_terraform = self.call.as_ref().is_some_and(|event| event.agent == Agent::Terraform);
         match self.kind {
-            Kind::OutOfBand if is_by_terraform => "Changed by another Terraform run",
-            Kind::OutOfBand => "Changed outside Terraform",
-            Kind::PerpetualDiff => "Applied again and again, and never in the state",
-            _ => "Applied, but not saved in the state",
+            UnrecordedKind::OutOfBand if is_by_terraform => "Changed by another Terraform run",
+            UnrecordedKind::OutOfBand => "Changed outside Terraform",
+            UnrecordedKind::PerpetualDiff => "Applied again and again, and never in the state",
+            UnrecordedKind::Unpersisted => "Applied, but not saved in the state",
+            UnrecordedKind::Applied => "Changed by an apply, with no change in the state",
         }
     }
 }

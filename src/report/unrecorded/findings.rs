@@ -1,6 +1,6 @@
 //! The changes that a finding tells of, and that no call from outside explains.
 
-use super::change::{Effect, Unrecorded};
+use super::change::{Effect, Unrecorded, UnrecordedKind};
 use crate::correlate::Runs;
 use crate::diagnose::{Finding, Kind};
 use crate::diff::Action;
@@ -22,7 +22,11 @@ pub fn find(timelines: &Timelines, runs: &Runs, findings: &[&Finding]) -> Vec<Un
     for finding in findings.iter().filter(|finding| tells_a_change(finding)) {
         let recording = finding.evidence.iter().find(|moment| moment.label == "recorded");
         changes.push(Unrecorded {
-            kind: finding.kind,
+            kind: match finding.kind {
+                Kind::OutOfBand => UnrecordedKind::OutOfBand,
+                Kind::PerpetualDiff => UnrecordedKind::PerpetualDiff,
+                _ => UnrecordedKind::Unpersisted,
+            },
             when: finding.began,
             confidence: finding.confidence,
             actor: finding.caused_by.clone(),

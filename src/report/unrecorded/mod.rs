@@ -1,9 +1,11 @@
 //! Changes to real resources that no version shows when they happen.
 //!
 //! `calls` has one for each CloudTrail call from outside the state's runs that changed a value. `findings` has those that
-//! no such call explains: drift that a refresh read, and what a run did without the state taking it. An `[[ignore]]` rule
-//! silences a finding and not the change behind it, just as it leaves a version's changes in the list.
+//! no such call explains: drift that a refresh read, and what a run did that the state did not record. `applies` has what other
+//! applies changed with no change in the state. An `[[ignore]]` rule silences a finding and not the change behind it, just
+//! as it leaves a version's changes in the list.
 
+mod applies;
 mod calls;
 mod change;
 mod findings;
@@ -25,16 +27,19 @@ pub fn timelines(history: &History, diagnosis: &Diagnosis) -> Result<Option<Time
 }
 
 /// Oldest first.
-pub fn find(part: &Part, diagnosis: &Diagnosis, timelines: &Timelines) -> Vec<Unrecorded> {
+pub fn find(part: &Part, diagnosis: &Diagnosis, timelines: Option<&Timelines>) -> Result<Vec<Unrecorded>> {
     let all: Vec<&Finding> = all_findings(diagnosis).collect();
-    let mut changes = calls::find(timelines, &all);
-    changes.extend(findings::find(timelines, &diagnosis.runs, &all));
+    let mut changes = applies::find(&part.history, &diagnosis.runs, timelines, &all)?;
+    if let Some(timelines) = timelines {
+        changes.extend(calls::find(timelines, &all));
+        changes.extend(findings::find(timelines, &diagnosis.runs, &all));
+    }
     changes.retain_mut(|change| {
         change.effects.retain(|effect| effect.address.as_ref().is_none_or(|address| part.has_address(address)));
         !change.effects.is_empty() && part.period.overlaps(change.when.earliest, change.when.latest)
     });
     changes.sort_by_key(Unrecorded::time);
-    changes
+    Ok(changes)
 }
 
 fn all_findings(diagnosis: &Diagnosis) -> impl Iterator<Item = &Finding> {

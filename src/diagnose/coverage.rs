@@ -191,7 +191,7 @@ impl Coverage {
         }
         if unlogged > 0 {
             let (runs, has) = (count(self.runs, "run"), has_or_have(unlogged));
-            sentences.push(format!("{unlogged} of {runs} {has} no log, so a failure in those runs can be missed."));
+            sentences.push(format!("{unlogged} of {runs} {has} no log, so a failure in such a run can be missed."));
         } else if self.runs > 0 {
             sentences.push("Every run has a log.".into());
         }

@@ -4,7 +4,7 @@ use super::finding::Loss;
 use crate::correlate::{Position, Recorded};
 use crate::diff::{Action, Change};
 use crate::history::History;
-use crate::terraform::{Address, Instance, is_real_id};
+use crate::terraform::{Address, ImportId, Instance, import_id, is_real_id};
 
 /// Whether the change takes an object out of the state. A replacement has one change to its id.
 pub fn drops_an_object(change: &Change) -> bool {
@@ -98,7 +98,7 @@ impl Tracking<'_> {
     fn holds(&self, address: &Address, at: Position, loss: &Loss) -> bool {
         let Some(held) = (self.recorded.instance)(address, at) else { return false };
         match loss.held_at.and_then(|then| (self.recorded.instance)(&loss.address, then)) {
-            Some(lost) => self.is_same_object(&lost, &held),
+            Some(lost) => self.is_same_object(&lost, &held) || is_imported_as(address, &lost, &held),
             None if loss.id.is_none() => !self.holds_predecessor(loss, at),
             None => held.real_id() == loss.id.as_deref(),
         }
@@ -115,4 +115,11 @@ impl Tracking<'_> {
             None => differ.equivalent(Some(&a.attributes), Some(&b.attributes)),
         }
     }
+}
+
+/// After an import, a provider may leave the import id in `id`, where a creation gives that another form.
+fn is_imported_as(address: &Address, lost: &Instance, held: &Instance) -> bool {
+    let has_another_arn = lost.arn().zip(held.arn()).is_some_and(|(old, new)| old != new);
+    let ImportId::Known(id) = import_id(address.kind(), &lost.attributes) else { return false };
+    held.real_id() == Some(&id) && !has_another_arn
 }

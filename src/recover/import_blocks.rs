@@ -6,12 +6,11 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::goal::{Goal, Standing};
-use super::import_id::{ImportId, import_id};
 use super::raw_state::RawState;
 use crate::correlate::Position;
 use crate::diagnose::Loss;
 use crate::error::hinted;
-use crate::terraform::{Address, Path, Value};
+use crate::terraform::{Address, ImportId, Path, Value, import_id};
 use crate::text::{count, is_unprintable, printable};
 
 /// How such a file begins.

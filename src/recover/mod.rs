@@ -1,12 +1,11 @@
 //! Turns a finding, or a version and addresses, into something that can be reviewed and run. Nothing here writes to a source.
 //!
-//! A [`Goal`] says what is to come back. `ways.rs` lists how, `import_blocks.rs` and `state_file.rs` write the two kinds of
-//! file, and `import_id.rs` knows what each type is imported by.
+//! A [`Goal`] says what is to come back. `ways.rs` lists how, and `import_blocks.rs` and `state_file.rs` write the two kinds
+//! of file.
 
 mod freshness;
 mod goal;
 mod import_blocks;
-mod import_id;
 mod raw_state;
 mod state_file;
 mod value_ways;

@@ -8,6 +8,7 @@ pub mod backend;
 mod cursor;
 pub mod encryption;
 mod flatmap;
+mod import_id;
 mod instance;
 mod list;
 mod lock;
@@ -30,6 +31,7 @@ pub mod version4;
 
 pub use address::{Address, Key, Mode};
 pub use cursor::Cursor;
+pub use import_id::{ImportId, import_id};
 pub use instance::{Instance, Marked, is_real_id};
 pub use lock::LockInfo;
 pub use operation::Operation;

@@ -34,6 +34,16 @@ fn state_rm_is_possible_alone_likely_once_a_plan_wants_it_and_confirmed_when_it_
 }
 
 #[test]
+fn an_import_that_leaves_the_import_id_in_id_resolves_the_finding() {
+    let address = "aws_api_gateway_method.get";
+    let method = |id: &str| json!({"id": id, "rest_api_id": "a1b2c3", "resource_id": "d4e5f6", "http_method": "GET"});
+    let mut story = Story::new(&[(DB, database("db-1")), (address, method("agm-a1b2c3-d4e5f6-GET"))]);
+    story.run("state-rm", |state| _ = state.remove(address));
+    let back = story.run("import", |state| _ = state.put(address, method("a1b2c3/d4e5f6/GET")));
+    story.finds(json!({"kind": "forgotten", "resolved_version_id": back}));
+}
+
+#[test]
 fn an_apply_that_creates_it_again_leaves_the_old_one_lost() {
     let mut story = story(true);
     story.run("state-rm", |state| _ = state.remove(DB));

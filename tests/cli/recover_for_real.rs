@@ -180,7 +180,13 @@ fn the_aws_provider_imports_by_the_tables_ids_and_by_identities() {
     let objects = |file: &str| -> Vec<Value> {
         let state: Value = serde_json::from_slice(&sandbox.read(file)).unwrap();
         let resources = state.list("resources").iter();
-        resources.map(|resource| json!([resource["type"], resource["instances"][0]["attributes"]["id"]])).collect()
+        let mut objects = Vec::new();
+        for resource in resources {
+            // An API Gateway method that is imported by its identity keeps its import id: `a/b/GET` for `agm-a-b-GET`.
+            let id = resource["instances"][0]["attributes"].text("id").trim_start_matches("agm-").replace('/', "-");
+            objects.push(json!([resource["type"], id]));
+        }
+        objects
     };
     assert!(objects("original.tfstate").len() >= 25);
     for way in ["ids", "identities"] {

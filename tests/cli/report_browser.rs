@@ -112,7 +112,7 @@ fn a_new_filter_stays_in_the_list(browser: &mut Browser<impl Driver>) {
 fn filters_say_what_they_show(browser: &mut Browser<impl Driver>, json: &Value) {
     let versions = json.list("versions");
     assert_eq!(browser.filter("text", versions[3].text("version_id")), 1);
-    assert_eq!(browser.text("output"), format!("Showing 1 of {} versions and 0 of 1 other change.", versions.len()));
+    assert_eq!(browser.text("output"), format!("Showing 1 of {} versions and 0 of 2 other changes.", versions.len()));
     assert_eq!(browser.count("#no-match"), 0);
     assert_eq!(browser.filter("text", "platform/eks LOG_GROUP retention"), 2);
     browser.filter("text", "");

@@ -1,6 +1,6 @@
 //! The id by which a type is imported, which is not always its `id`. `import_ids.txt` has the table, and its notation.
 
-use crate::terraform::Value;
+use super::value::Value;
 use crate::text::wildcard_match;
 
 const TABLE: &str = include_str!("import_ids.txt");

@@ -12,7 +12,7 @@ use crate::diff::Action;
 use crate::evidence::Outcome;
 use crate::history::{History, Links};
 use crate::report::sign_of;
-use crate::terraform::{Address, Mode, Operation};
+use crate::terraform::{Address, AddressPattern, Mode, Operation};
 use crate::text::{count, shorten, some_of};
 
 const INDENT: usize = 10;
@@ -30,6 +30,8 @@ pub struct LogView<'v, 'a> {
     pub links: &'v Links<'v, 'a>,
     /// Set if attributes are shown.
     pub patch: Option<Wanted<'v>>,
+    /// Only these are named, in a version that changed any of them.
+    pub address: Option<&'v AddressPattern>,
     pub folds: bool,
     pub names_states: bool,
 }
@@ -97,6 +99,11 @@ impl<'a> LogView<'_, 'a> {
         actions: &BTreeMap<Address, Vec<Action>>,
     ) -> Result<()> {
         let mut lines: Vec<(&str, &Address)> = actions.iter().map(|(address, own)| (sign_of(own), address)).collect();
+        // A resource can also be listed under the address that it had before a move.
+        let chosen = self.address.map(|pattern| pattern.select(lines.clone(), |(_, address)| address));
+        if let Some(chosen) = chosen.filter(|chosen| !chosen.is_empty()) {
+            lines = chosen;
+        }
         let shown = if lines.len() > ADDRESSES { ADDRESSES - 1 } else { lines.len() };
         if shown < lines.len() {
             lines.sort_by_key(|(sign, _)| (!sign.starts_with('-'), *sign == "+"));
@@ -108,6 +115,9 @@ impl<'a> LogView<'_, 'a> {
         }
         if shown < lines.len() {
             note(screen, DIM, &format!("and {} more; -p lists them", lines.len() - shown));
+        }
+        if lines.len() < actions.len() {
+            note(screen, DIM, &format!("It also changed {} outside --address.", actions.len() - lines.len()));
         }
         let is_changed_output = |(sign, address): &(&str, &Address)| *sign != "+" && address.mode() == Mode::Output;
         if lines.iter().any(is_changed_output) {

@@ -118,7 +118,7 @@ impl Screen {
         let is_call = event.kind == EventKind::CloudTrail;
         let mut parts = Vec::new();
         if with_address {
-            parts.push(event.address.to_string());
+            parts.push(format!("{},", event.address));
         }
         match &event.call {
             // Several people and jobs may run Terraform with the same credentials.
@@ -138,6 +138,19 @@ impl Screen {
             15,
             &[(style, &label), (DIM, &time), (PLAIN, &parts.join(" ")), (DIM, &format!("  [{}]", event.source))],
         );
+    }
+}
+
+/// Within one second, an apply makes its calls before its log says how the step ended. `events` has each second's calls
+/// last, as the released JSON does.
+pub fn put_calls_before_outcomes(events: &mut [TraceEvent]) {
+    let second_of = |event: &TraceEvent| (event.base, event.time.whole_seconds());
+    let is_outcome = |event: &TraceEvent| matches!(event.kind, EventKind::Applied | EventKind::Errored);
+    for of_second in events.chunk_by_mut(|a, b| second_of(a) == second_of(b)) {
+        let calls = of_second.iter().filter(|event| event.kind == EventKind::CloudTrail).count();
+        if let Some(first) = of_second.iter().position(is_outcome) {
+            of_second[first..].rotate_right(calls);
+        }
     }
 }
 

@@ -35,7 +35,7 @@ impl History<'_> {
         self.trace_from(self.whole_stays(objects), attribute, with_noise)
     }
 
-    pub(super) fn whole_stays(&self, objects: &[Object]) -> Vec<Stay> {
+    pub fn whole_stays(&self, objects: &[Object]) -> Vec<Stay> {
         objects.iter().map(|object| Stay { object: object.clone(), span: 0..self.versions.len() }).collect()
     }
 

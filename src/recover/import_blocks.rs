@@ -72,8 +72,11 @@ fn key_of(goal: &Goal, loss: &Loss, identity: Option<&Value>) -> Result<Result<S
     let id = import_id(kind, &attributes);
     let its_id = loss.id.as_ref().map_or("Its id is not known.".into(), |id| format!("Its id is {}.", quoted(id)));
     if let Standing::Displaced(_) = goal.standing_of(loss)? {
+        if matches!(id, ImportId::Impossible) {
+            return Ok(Err(format!("Another object has this address now, and the type {kind} cannot be imported.")));
+        }
         let by = if let ImportId::Known(id) = &id { format!("Its import id is {}.", quoted(id)) } else { its_id };
-        return Ok(Err(format!("Another object has this address now, so import it at a new one. {by}")));
+        return Ok(Err(format!("Another object has this address now, so import the lost one at a new address. {by}")));
     }
     if let Some(lines) = identity.and_then(identity_lines) {
         return Ok(Ok(lines));

@@ -127,20 +127,27 @@ pub fn obstacle(goal: &Goal) -> Result<Option<anyhow::Error>> {
             "run it without -o to see the ways back",
         )));
     }
+    let mut displaced = Vec::new();
     for loss in &goal.losses {
         if loss.held_at.is_none() {
             let cause = format!("no version ever held the lost {}", loss.address);
             return Ok(Some(hinted(cause, "write import blocks with -o FILE.tf")));
         }
         if let Standing::Displaced(other) = goal.standing_of(loss)? {
-            let other = other.map_or(String::new(), |id| format!(" (id {id})"));
-            return Ok(Some(hinted(
-                format!("{} now holds another object{other}, which would be lost in turn", loss.address),
-                "move that one with `terraform state mv`, ingest, and try again; or choose others with --address",
-            )));
+            displaced.push(Loss { id: other, ..Loss::at(&loss.address) });
         }
     }
-    Ok(None)
+    let Some(first) = displaced.first() else { return Ok(None) };
+    let id = first.id.as_ref().map_or(String::new(), |id| format!(" (id {id})"));
+    let mut cause = format!("{} now holds another object{id}, which would be lost in turn", first.address);
+    if displaced.len() > 1 {
+        cause += &format!(", and so do {} more of the {} addresses", displaced.len() - 1, goal.losses.len());
+    }
+    let mut hint = "move each such object with `terraform state mv`, ingest, and try again".to_owned();
+    if displaced.len() < goal.losses.len() {
+        hint += "; or choose the other addresses with --address";
+    }
+    Ok(Some(hinted(cause, hint)))
 }
 
 fn with_losses(goal: &Goal, current: Position) -> Result<String> {

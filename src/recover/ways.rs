@@ -8,7 +8,7 @@ use super::state_file::{obstacle, what_a_restore_drops};
 use super::value_ways;
 use super::way::Way;
 use crate::correlate::Position;
-use crate::diagnose::{Command, Finding, Loss, Remedy, Tracking, with_ids};
+use crate::diagnose::{Command, Finding, Loss, Remedy, with_ids};
 use crate::error::one_line;
 use crate::text::{count, some_of};
 
@@ -163,12 +163,24 @@ fn restore(goal: &Goal, version: Position) -> Result<Result<Way, String>> {
 
 /// Each restore replaces the whole state, so following two findings in turn would undo the first.
 fn about_other_finding(goal: &Goal, other: &Finding, version: Position) -> Result<String> {
-    let is_held = |tracking: Tracking| other.losses.iter().filter(|loss| tracking.is_tracked(loss, version)).count();
-    let (held, lost) = (goal.tracking(is_held)?, other.losses.len());
+    let mut missing: Vec<&Loss> = other.losses.iter().collect();
+    goal.tracking(|tracking| missing.retain(|loss| !tracking.is_tracked(loss, version)))?;
+    let (lost, held) = (other.losses.len(), other.losses.len() - missing.len());
     let objects = format!("{} that the open finding {} ({}) lost", count(lost, "object"), other.id, other.kind);
-    Ok(match held {
+    if missing.is_empty() {
+        return Ok(format!(" This version also has the {objects}."));
+    }
+    let mut has_earlier_ones = true;
+    for loss in &missing {
+        let is_occupied = goal.history.instance_at(&loss.address, version.0)?.is_some();
+        has_earlier_ones &= is_occupied && loss.held_at > Some(version);
+    }
+    let sentence = match held {
         0 => format!(" This version does NOT have the {objects}."),
-        held if held < lost => format!(" This version has {held} of the {objects}."),
-        _ => format!(" This version also has the {objects}."),
-    })
+        held => format!(" This version has {held} of the {objects}."),
+    };
+    if !has_earlier_ones {
+        return Ok(sentence);
+    }
+    Ok(format!("{sentence} The missing ones were created later, and it has the earlier objects at their addresses."))
 }

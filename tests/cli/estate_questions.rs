@@ -107,6 +107,17 @@ fn an_id_or_arn_works_wherever_an_address_does() {
 }
 
 #[test]
+fn log_and_blame_name_only_what_was_asked_about() {
+    let sandbox = Recording::named("platform-split").ingested();
+    let shown = sandbox.run("log --address module.monitoring").says("outside --address");
+    assert!(!shown.stdout.contains("aws_kms_key"), "{shown}");
+    let groups = "module.monitoring.aws_cloudwatch_log_group.this";
+    let blame = sandbox.json(&format!("blame {groups} retention_in_days"));
+    assert_eq!(blame.column("attributes", "attribute"), ["retention_in_days"; 5]);
+    sandbox.run(&format!("blame {groups} retention_in_day")).exits(2).says("did you mean retention_in_days?");
+}
+
+#[test]
 fn a_findings_id_shows_that_finding_alone() {
     let sandbox = Recording::named("state-surgery").ingested();
     let all = sandbox.json("diagnose --all");

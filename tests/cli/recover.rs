@@ -166,8 +166,15 @@ fn the_ways_back_from_two_open_findings_name_each_other() {
     sandbox
         .run(&format!("recover {lineage}"))
         .says(&format!("does NOT have the 12 objects that the open finding {removal} (mass-removal) lost"))
-        .says("Restore at most one whole version");
-    sandbox.run(&format!("recover {removal}")).says("This version has 4 of the 16 objects");
+        .says("Restore at most one whole version")
+        .says(&format!("start with the oldest of these findings: {removal}"))
+        .says("and so do 15 more of the 16 addresses")
+        .says("the type null_resource cannot be imported");
+    sandbox
+        .run(&format!("recover {removal}"))
+        .says("This version has 4 of the 16 objects")
+        .says("it has the earlier objects at their addresses");
+    sandbox.run(&format!("recover {deletion}")).says("It was not restored then").says("the state still lacks objects");
     assert_eq!(sandbox.json(&format!("recover {deletion}"))["other_finding_ids"], json!([removal, lineage]));
 
     let write = |version: &str| sandbox.run(&format!("recover --to {version} -o recovered.tfstate")).success();

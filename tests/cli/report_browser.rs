@@ -8,6 +8,8 @@ use crate::support::*;
 
 const LEE: &str = "by lee@lee-laptop";
 
+type Check<'a, D> = &'a dyn Fn(&mut Browser<D>);
+
 /// Several states, with a gap, unknown writers, a deletion, failed runs and a change in the console.
 fn estate() -> Sandbox {
     let sandbox = Recording::named("state-surgery").with_evidence();
@@ -37,7 +39,7 @@ fn the_filters_and_links_work_in_firefox() {
 fn use_filters_and_links<D: Driver>(mut browser: Browser<D>, sandbox: &Sandbox) {
     let json = sandbox.json("report -o -");
     for width in [DESKTOP, PHONE] {
-        let checks: [&dyn Fn(&mut Browser<D>); 7] = [
+        let checks: [Check<D>; 7] = [
             &filters_come_back_with_the_page,
             &filters_come_back_after_a_link,
             &a_new_filter_stays_in_the_list,

@@ -10,7 +10,7 @@ use crate::cli::{Context, Exit};
 use crate::history::{Blamed, Catalogue, History, Links, RecordedDrift, Upstream};
 use crate::report::{Document, List, rows};
 use crate::store::Access;
-use crate::terraform::{Address, AddressPattern};
+use crate::terraform::{Address, AddressPattern, Path};
 use crate::text::count;
 
 const COLUMNS: [&str; 10] =
@@ -20,11 +20,14 @@ const COLUMNS: [&str; 10] =
 #[derive(Args)]
 #[command(after_help = "Examples:
   tfhist blame aws_eks_cluster.main
-  tfhist blame aws_security_group.web --at 30d")]
+  tfhist blame aws_security_group.web ingress --at 30d")]
 pub struct Blame {
     /// A resource, an instance, a module or output.NAME, which may use *; or a resource's id or ARN
     #[arg(value_parser = flags::address)]
     pub address: AddressPattern,
+    /// A path such as vpc_config[0].subnet_ids; it covers everything below it
+    #[arg(value_parser = flags::attribute)]
+    attribute: Option<Path>,
     /// A serial, a version id, a time, an age or `latest`; `latest~2` is two before the latest
     #[arg(long, value_name = "VERSION", default_value = "latest")]
     at: String,
@@ -49,10 +52,16 @@ impl Blame {
         let (links, mut revealer) = (Links::new(&catalogue), self.sensitive.revealer(&history, &seal_key)?);
         let mut instances = Vec::new();
         let objects = history.present(Some(&self.address), at)?;
+        if let Some(attribute) = &self.attribute {
+            history.check_attribute(&history.whole_stays(&objects), attribute)?;
+        }
         let recorded_drift = history.recorded_drift(&objects, at)?;
         for object in objects {
             let mut lines = Vec::new();
             for mut found in catalogue.blame(&history, &object, at)? {
+                if self.attribute.as_ref().is_some_and(|attribute| !attribute.overlaps(&found.attribute)) {
+                    continue;
+                }
                 let came_from = links.came_from_as_blamed(&object.address, &found)?;
                 if let Some(revealer) = &mut revealer {
                     revealer.reveal(&mut found.value, &object.address, at)?;

@@ -229,13 +229,13 @@ fn show_ends(screen: &mut Screen, comparison: &Comparison) {
     let writers = comparison.writers();
     if writers.len() > 1 {
         let known: BTreeSet<&str> = writers.iter().flatten().copied().collect();
-        let by = if known.is_empty() { String::new() } else { format!(", by {}", some_of(known, 6)) };
-        let unknown = match writers.iter().filter(|writer| writer.is_none()).count() {
-            0 => String::new(),
-            number => format!(" The writer is unknown for {number} of them."),
+        let unknown = writers.iter().filter(|writer| writer.is_none()).count();
+        let by = match (known.is_empty(), unknown) {
+            (true, _) => ", whose writers are unknown".to_owned(),
+            (false, 0) => format!(", by {}", some_of(known, 6)),
+            _ => format!(": {} by {}, and {unknown} by an unknown writer", writers.len() - unknown, some_of(known, 6)),
         };
-        let versions = count(writers.len(), "version");
-        screen.paragraph(0, &format!("This adds up the changes of {versions}{by}.{unknown}"));
+        screen.paragraph(0, &format!("This adds up the changes of {}{by}.", count(writers.len(), "version")));
     }
     if comparison.spans_gap() {
         screen.line(0, &[(RED, "The history has a gap between them, so there may be changes that it does not show.")]);

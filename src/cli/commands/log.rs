@@ -111,8 +111,14 @@ impl Log {
                     .field("outside_calls", calls.as_ref().map(OutsideCalls::rows))
             },
             |screen| {
-                LogView { links: &links, patch, folds: !self.all, names_states: states.len() > 1 }
-                    .show(screen, &entries)?;
+                LogView {
+                    links: &links,
+                    patch,
+                    address: self.address.as_ref(),
+                    folds: !self.all,
+                    names_states: states.len() > 1,
+                }
+                .show(screen, &entries)?;
                 if entries.is_empty() {
                     screen.paragraph(0, &self.nothing_fits(screen, &read, period));
                 } else {

@@ -121,7 +121,7 @@ fn explain(context: &Context, goal: &Goal) -> Result<()> {
             screen.paragraph(0, reason);
         }
         screen.gap();
-        screen.paragraph(0, &context.pasteable(&last_words(goal.finding, found.open.len())));
+        screen.paragraph(0, &context.pasteable(&last_words(goal, found.open.len())));
         show_others(screen, context, goal);
         Ok(())
     })
@@ -132,12 +132,21 @@ fn show_others(screen: &mut Screen, context: &Context, goal: &Goal) {
         return;
     }
     screen.gap();
-    let text = "This state has other open findings that lost objects, the oldest first. Read them before you change \
+    let text = "This state has other open findings that lost objects. Read them before you change \
                 anything. Restore at most one whole version, because a second restore undoes the first.";
     screen.paragraph(0, text);
     for other in &goal.others {
         let command = context.pasteable(&goal.history.command(&["recover", &other.id]));
         screen.command(&format!("  {}: ", other.kind), &command);
+    }
+    let own = goal.finding.filter(|finding| !finding.losses.is_empty());
+    let all: Vec<&Finding> = own.into_iter().chain(&goal.others).collect();
+    if let Some(oldest) = all.iter().min_by_key(|finding| finding.began.latest).filter(|_| all.len() > 1) {
+        let text = format!(
+            "To get the original objects back, start with the oldest of these findings: {} ({}).",
+            oldest.id, oldest.kind
+        );
+        screen.paragraph(0, &text);
     }
 }
 
@@ -153,9 +162,12 @@ fn show_way(screen: &mut Screen, number: usize, way: &Way) {
     way.commands.iter().for_each(|command| screen.command("     ", &command.to_string()));
 }
 
-fn last_words(finding: Option<&Finding>, ways: usize) -> String {
+fn last_words(goal: &Goal, ways: usize) -> String {
     let afterwards = "Run the commands in the working directory of this state. Afterwards, run `tfhist ingest` and `tfhist diagnose`.";
-    match (finding, ways) {
+    match (goal.finding, ways) {
+        (Some(finding), _) if finding.status == FindingStatus::Resolved && !goal.others.is_empty() => {
+            "This finding is resolved, but the state still lacks objects that it had.".into()
+        }
         (Some(finding), _) if finding.status == FindingStatus::Resolved => {
             "It is resolved, so there is nothing to recover.".into()
         }

@@ -6,7 +6,7 @@ use clap::Args;
 use crate::cli::args::Format;
 use crate::cli::change_view::unfolded;
 use crate::cli::flags::{self, Limit, PeriodFlags, Sensitive};
-use crate::cli::trace_view::{Entry, Happening, Headings, Moved, Step, summary};
+use crate::cli::trace_view::{Entry, Happening, Headings, Moved, Step, put_calls_before_outcomes, summary};
 use crate::cli::{Context, Exit};
 use crate::correlate::Position;
 use crate::diff::{Action, Change};
@@ -53,6 +53,7 @@ struct Question<'q, 'a> {
     links: &'q Links<'q, 'a>,
     attribute: &'q Path,
     period: Period,
+    format: Format,
     /// Whether a creation or deletion lists its attributes.
     is_spelled_out: bool,
     seal_key: &'q Option<SealKey>,
@@ -72,6 +73,7 @@ impl Trace {
             links: &Links::new(&catalogue),
             attribute: &attribute,
             period,
+            format: context.format,
             is_spelled_out: context.format != Format::Table || !attribute.is_empty() || is_one_object,
             seal_key: &seal_key,
         };
@@ -112,6 +114,9 @@ impl Trace {
         traced.retain(|entry| period.contains(history.versions[entry.at].time));
         let mut events = history.events(&stays, question.attribute)?;
         events.retain(|event| period.contains(event.time));
+        if question.format == Format::Table {
+            put_calls_before_outcomes(&mut events);
+        }
         let mut events = events.into_iter().peekable();
         let mut order = Time(i64::MIN);
         let mut add = |time: Time, happening| {

@@ -29,11 +29,18 @@ fn describe(case: &Case, at: Position) -> Finding {
     let resources = held.map_or("an unknown number of resources".into(), |held| count(held, "resource"));
     case.tell_last_good(&mut finding, resources.clone());
     finding.tell(case.at_write(verb, at, &format!("the object was {verb}")));
-    if let Some(back) = case.recorded.positions().skip(at.0).find(|later| !case.versions[*later].is_wiped()) {
+    let back = case.recorded.positions().skip(at.0).find(|later| !case.versions[*later].is_wiped());
+    if let Some(back) = back {
         case.resolve(&mut finding, back, "a state was written again");
     }
     finding.summary =
         format!("The state was {verb} while it tracked {resources}, and the key had no state {}.", finding.lasted());
+    let is_another = |(good, back): (Position, Position)| {
+        case.versions[back].is_readable() && !case.versions[back].shares_lineage(&case.versions[good])
+    };
+    if good.zip(back).is_some_and(is_another) {
+        finding.summary += " It was not restored then: a new state with another lineage was written.";
+    }
     if let Some(good) = good.filter(|_| held != Some(0) && finding.status != FindingStatus::Resolved) {
         finding.remedy = Remedy::Restore(good);
         finding.advice = Some("Do not apply: Terraform would create everything again. Restore the state first.".into());

@@ -121,7 +121,8 @@ pub fn heading(text: &str) -> Option<(Address, Verb, Section)> {
     let (phrase, verb, section) = HEADINGS.iter().find(|(phrase, ..)| rest.starts_with(phrase))?;
     // Without its mark, it could also be the start of somebody's sentence.
     let is_whole_line = rest[phrase.len()..].trim_end_matches('*').is_empty() || phrase.contains(',');
-    if !text.starts_with("# ") && !(is_whole_line && address.kind().contains('_')) {
+    let is_heading = text.starts_with("# ") || (is_whole_line && address.kind().contains('_'));
+    if !is_heading {
         return None;
     }
     let section = if address.mode() == Mode::Managed { *section } else { Section::Neither };

@@ -22,6 +22,7 @@ mod store;
 mod terraform;
 mod text;
 mod time;
+mod time_zone;
 mod timeline;
 mod tolerances;
 

@@ -4,10 +4,11 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::sync::LazyLock;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta, TimeZone, Utc};
-use chrono_tz::Tz;
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta, Utc};
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::time_zone::Tz;
 
 pub const SECOND: i64 = 1000;
 pub const MINUTE: i64 = 60 * SECOND;
@@ -47,11 +48,11 @@ impl Time {
         if let Some(age) = parse_age(text) {
             return Some(now - age);
         }
-        let today = now.utc().with_timezone(&zone).date_naive();
+        let today = zone.clock_at(now.utc()).date_naive();
         let on = |day: NaiveDate, clock: NaiveTime| {
             // Where summer time begins, one hour is missing from the day.
             let local = day.and_time(clock);
-            let found = [local, local + TimeDelta::hours(1)].map(|local| zone.from_local_datetime(&local).earliest());
+            let found = [local, local + TimeDelta::hours(1)].map(|local| zone.time_of(local));
             Some(Self(found.into_iter().flatten().next()?.timestamp_millis()))
         };
         let text = text.to_lowercase();
@@ -73,6 +74,10 @@ impl Time {
 
     fn parse_in(text: &str, zone: Tz) -> Option<Self> {
         let text = text.trim();
+        // Each printed version id is checked for being a time, and trying all the formats is slow.
+        if !text.contains(['-', ':', 'T']) {
+            return None;
+        }
         if let Ok(time) = DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc2822(text)) {
             return Some(Self(time.timestamp_millis()));
         }
@@ -86,7 +91,7 @@ impl Time {
             .iter()
             .find_map(|format| NaiveDateTime::parse_from_str(text, format).ok())
             .or_else(|| NaiveDate::parse_from_str(text, "%F").ok()?.and_hms_opt(0, 0, 0))?;
-        Some(Self(zone.from_local_datetime(&local).earliest()?.timestamp_millis()))
+        Some(Self(zone.time_of(local)?.timestamp_millis()))
     }
 
     /// The UTC timestamp inside a file name, such as `20260302T140000Z` or `2026-03-02-140000-123`.
@@ -111,8 +116,8 @@ impl Time {
 
     /// For people, to the second. `parse` reads it back.
     pub fn display(self, zone: Tz) -> String {
-        let format = if zone == Tz::UTC { "%F %TZ" } else { "%F %T%:z" };
-        self.utc().with_timezone(&zone).format(format).to_string()
+        let format = if zone.is_utc() { "%F %TZ" } else { "%F %T%:z" };
+        zone.clock_at(self.utc()).format(format).to_string()
     }
 }
 
@@ -241,6 +246,9 @@ fn parse_age_in_words(number: &str, unit: &str) -> Option<i64> {
 }
 
 fn parse_clock(text: &str) -> Option<NaiveTime> {
+    if !text.contains(':') {
+        return None;
+    }
     NaiveTime::parse_from_str(text, "%T").or_else(|_| NaiveTime::parse_from_str(text, "%R")).ok()
 }
 
@@ -279,8 +287,8 @@ mod tests {
         ] {
             assert_eq!(Time::parse(text), Some(expected), "{text}");
         }
-        assert_eq!(Time::parse(&expected.display(Tz::Asia__Kolkata)), Some(expected));
-        assert_eq!(Time::parse_argument("2026-03-02 15:00", Tz::Europe__Paris), Some(expected));
+        assert_eq!(Time::parse(&expected.display(Tz::named("Asia/Kolkata").unwrap())), Some(expected));
+        assert_eq!(Time::parse_argument("2026-03-02 15:00", Tz::named("Europe/Paris").unwrap()), Some(expected));
         assert_eq!(Time::parse("02/03/2026"), None);
     }
 
@@ -301,7 +309,7 @@ mod tests {
         ] {
             assert_eq!(read(text, Tz::UTC).unwrap(), expected, "{text}");
         }
-        assert_eq!(read("today", Tz::Pacific__Auckland).unwrap(), "2026-03-02T11:00:00Z");
+        assert_eq!(read("today", Tz::named("Pacific/Auckland").unwrap()).unwrap(), "2026-03-02T11:00:00Z");
         for text in ["25:00", "14", "1 month ago", "tomorrow"] {
             assert_eq!(read(text, Tz::UTC), None, "{text}");
         }

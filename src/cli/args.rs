@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anstream::ColorChoice;
 use anyhow::Result;
-use chrono_tz::Tz;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::commands::*;
 use super::{Context, Exit};
 use crate::terraform::AddressPattern;
+use crate::time_zone::Tz;
 
 const EXAMPLES: &str = "Examples:
   tfhist demo
@@ -58,8 +58,7 @@ pub struct Global {
 }
 
 fn zone(name: &str) -> Result<Tz, &'static str> {
-    let known = chrono_tz::TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(name));
-    known.copied().ok_or("give an IANA name, such as UTC or America/New_York")
+    Tz::named(name).ok_or("give an IANA name, such as UTC or America/New_York")
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]

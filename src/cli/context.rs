@@ -5,7 +5,6 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use chrono_tz::Tz;
 
 use super::args::{Format, Global};
 use super::config::Config;
@@ -19,6 +18,7 @@ use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
 use crate::store::{Access, Store};
 use crate::text::{pasteable, printable, shell_word};
 use crate::time::Time;
+use crate::time_zone::Tz;
 
 const DEFAULT_DATABASE: &str = "tfhist.db";
 const DEFAULT_CONFIG: &str = "tfhist.toml";
@@ -33,6 +33,8 @@ pub struct Context {
     given_database: Option<PathBuf>,
     given_config: Option<PathBuf>,
     warnings: RefCell<Vec<String>>,
+    /// Opened to look up ids, and kept for the command, since opening is a good part of a query's time.
+    pub(super) reader: RefCell<Option<Store>>,
 }
 
 impl Context {
@@ -44,6 +46,7 @@ impl Context {
             format,
             zone: tz,
             quiet,
+            reader: RefCell::default(),
             given_database: db,
             given_config: config,
             warnings: RefCell::default(),
@@ -67,7 +70,7 @@ impl Context {
     }
 
     pub fn open(&self, access: Access) -> Result<Store> {
-        let store = Store::open(&self.database, access, || self.note("waiting for another tfhist to finish writing"))?;
+        let store = self.connect(access)?;
         let Some(rules) = &self.config.secrets else { return Ok(store) };
         match (*rules == store.rules()?, access) {
             (true, _) => {}
@@ -86,9 +89,16 @@ impl Context {
         Ok(store)
     }
 
+    fn connect(&self, access: Access) -> Result<Store> {
+        match self.reader.take().filter(|_| matches!(access, Access::Read)) {
+            Some(store) => Ok(store),
+            None => Store::open(&self.database, access, || self.note("waiting for another tfhist to finish writing")),
+        }
+    }
+
     /// For a file that is made to be handed over, where a warning is not enough.
     pub fn open_masked(&self) -> Result<Store> {
-        let store = Store::open(&self.database, Access::Read, || ())?;
+        let store = self.connect(Access::Read)?;
         let applied = store.rules()?.mask;
         match self.config.secrets.iter().flat_map(|rules| &rules.mask).find(|rule| !applied.contains(rule)) {
             Some(rule) => Err(hinted(

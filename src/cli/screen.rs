@@ -3,13 +3,13 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use chrono_tz::Tz;
 use textwrap::core::display_width;
 
 use super::wrapping::wrap;
 use crate::history::History;
 use crate::text::printable;
 use crate::time::Time;
+use crate::time_zone::Tz;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();

@@ -40,6 +40,8 @@ impl Context {
         if are_all_ids {
             self.states = states;
         }
+        drop(catalogue);
+        self.reader.replace(Some(store));
         Ok(())
     }
 }

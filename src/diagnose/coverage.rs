@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use chrono_tz::Tz;
 use serde::Serialize;
 
 use super::diagnosis::Diagnosis;
@@ -15,6 +14,7 @@ use crate::store::{Obstacle, ObstacleKind, Store, TrailInterval};
 use crate::terraform::Operation;
 use crate::text::{count, shell_word, some_of};
 use crate::time::{Period, Time};
+use crate::time_zone::Tz;
 use crate::tolerances::LATE_ARRIVAL;
 
 /// How many gaps or files are put into words. The JSON has them all.

@@ -1,12 +1,12 @@
 //! For which accounts, regions and intervals there is CloudTrail, for which a state needs it, and why that is missing.
 
-use chrono_tz::Tz;
 use serde::Serialize;
 
 use crate::history::Place;
 use crate::spans::{TimeSpan, merged};
 use crate::store::{Obstacle, ObstacleKind, TrailInterval};
 use crate::time::Time;
+use crate::time_zone::Tz;
 use crate::tolerances::{LOOKUP_REACH, TRAIL_MARGIN, TRAIL_SILENCE};
 
 /// An interval for which an account and region that a state uses has no CloudTrail.

@@ -21,12 +21,23 @@ pub struct SchemaDowngrade {
 impl History<'_> {
     /// Of the instances that both versions hold, in address order.
     pub fn schema_downgrades(&self, from: usize, to: usize) -> Result<Vec<SchemaDowngrade>> {
-        let numbers_at = |at| self.store.schema_versions_at(self.state.row, at);
-        let (old, mut found) = (numbers_at(from)?, Vec::new());
-        for (row, after) in numbers_at(to)? {
-            let Some(before) = old.get(&row).copied().filter(|before| *before > after) else { continue };
+        let mut candidates = Vec::new();
+        for row in self.store.objects_renumbered_in(self.state.row, from.min(to) + 1..=from.max(to))? {
             let object = self.store.object(row)?;
             if self.held(&object, from)?.is_some() && self.held(&object, to)?.is_some() {
+                candidates.push(object);
+            }
+        }
+        let mut found = Vec::new();
+        if candidates.is_empty() {
+            return Ok(found);
+        }
+        let numbers_at = |at| self.store.schema_versions_at(self.state.row, at);
+        let (old, new) = (numbers_at(from)?, numbers_at(to)?);
+        for object in candidates {
+            if let (Some(&before), Some(&after)) = (old.get(&object.row), new.get(&object.row))
+                && before > after
+            {
                 found.push(SchemaDowngrade { address: object.address, before, after });
             }
         }

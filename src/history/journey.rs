@@ -7,7 +7,6 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use chrono_tz::Tz;
 
 use super::catalogue::Catalogue;
 use super::holding::Holding;
@@ -17,6 +16,7 @@ use crate::diff::Edit;
 use crate::store::Object;
 use crate::terraform::{AddressPattern, Path};
 use crate::time::Time;
+use crate::time_zone::Tz;
 use crate::tolerances::HANDOVER;
 
 /// An address that more states have held is that of a module which they all use.

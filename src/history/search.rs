@@ -8,7 +8,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::History;
 use crate::error::hinted;
-use crate::store::Object;
+use crate::store::{Object, Store};
 use crate::terraform::{Address, Path, Value};
 
 /// Text to look for, in any case.
@@ -88,15 +88,14 @@ impl History<'_> {
             }
         }
         for object in self.objects(None)? {
-            let mut candidates = Vec::new();
+            let mut hits = HashMap::default();
             self.store.each_body(object.row, |held, text| {
-                candidates.extend(needle.may_be_in_json(text).then_some(held));
+                if needle.may_be_in_json(text) {
+                    let instance = self.masked(&object.address, Store::parse_body(text)?);
+                    hits.insert(held.body, hits_in(&instance.attributes, needle));
+                }
                 Ok(())
             })?;
-            let mut hits = HashMap::default();
-            for held in candidates {
-                hits.insert(held.body, hits_in(&self.body(&object.address, held)?.attributes, needle));
-            }
             if !hits.is_empty() {
                 matches.extend(self.spans(&object, &breaks, &hits)?);
             }

@@ -1,7 +1,6 @@
 //! Reads the ways in which a version can be named, and names one in hints.
 
 use anyhow::Result;
-use chrono_tz::Tz;
 
 use super::History;
 use crate::error::hinted;
@@ -9,6 +8,7 @@ use crate::store::{Leaving, Version};
 use crate::terraform::Address;
 use crate::text::{count, some_of};
 use crate::time::Time;
+use crate::time_zone::Tz;
 
 pub(super) const MIN_ID: usize = 8;
 const FORMS: &str = "a version is a serial, `latest`, 8 or more characters of its id, a time such as 14:05 or an age \

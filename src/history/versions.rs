@@ -193,6 +193,13 @@ impl<'a> History<'a> {
         })
     }
 
+    pub(super) fn masked(&self, address: &Address, stored: Instance) -> Instance {
+        match &self.redactor {
+            Some(redactor) => redactor.instance(address, stored).into_inner(),
+            None => stored,
+        }
+    }
+
     /// An object's changes at or around `attribute`, oldest first.
     pub fn changes(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<TracedChange>> {
         let stored = self.store.changes_of(object, attribute, with_noise)?.into_iter();

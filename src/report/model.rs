@@ -1,7 +1,6 @@
 //! What an audit report covers. Every format is made from this, so they cannot disagree.
 
 use anyhow::Result;
-use chrono_tz::Tz;
 
 use super::blind_spots::{self, BlindSpot};
 use super::part::Part;
@@ -15,6 +14,7 @@ use crate::store::State;
 use crate::terraform::{AddressPattern, Path};
 use crate::text::{pasteable, shell_word};
 use crate::time::{Period, SECOND, Time};
+use crate::time_zone::Tz;
 use crate::timeline::Confidence;
 
 /// What was asked for.
@@ -165,7 +165,7 @@ impl<'a> Report<'a> {
         flags.extend(self.subject().map(|finding| ("--finding", finding.id.clone())));
         flags.extend(request.period.since.map(|time| ("--since", time.to_string())));
         flags.extend(request.period.until.map(|time| ("--until", time.to_string())));
-        flags.extend((request.zone != Tz::UTC).then(|| ("--tz", request.zone.to_string())));
+        flags.extend((!request.zone.is_utc()).then(|| ("--tz", request.zone.to_string())));
         let mut words: Vec<_> = flags.iter().map(|(flag, value)| format!("{flag} {}", shell_word(value))).collect();
         words.extend(request.with_possible.then(|| "--all".into()));
         words.extend(request.with_noise.then(|| "--noise".into()));

@@ -60,6 +60,10 @@ impl Store {
 
     /// An object's changes, in order within each version. `attribute` leaves out those that cannot concern it.
     pub fn changes_of(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<StoredChange>> {
+        if attribute.is_empty() {
+            let sql = format!("{CHANGE} WHERE object = ? AND (? OR NOT noise)");
+            return self.read_changes(object, &sql, params![object.row, with_noise]);
+        }
         let root = Path(attribute.0.iter().take(1).cloned().collect()).to_string();
         let sql = format!(
             "{CHANGE} WHERE object = ?1 AND (?2 OR NOT noise) AND (attribute IS NULL OR substr(attribute, 1, length(?3)) = ?3)"

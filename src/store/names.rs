@@ -79,6 +79,9 @@ impl Store {
 
     /// Each time that an object with this id, and this ARN if one is given, was created or replaced in another state.
     pub fn arrivals_elsewhere(&self, state: i64, id: &str, arn: Option<&str>) -> Result<Vec<Arrival>> {
+        if !self.has_several_states()? {
+            return Ok(Vec::new());
+        }
         let sql =
             "SELECT DISTINCT o.state, o.address, v.time, r.body FROM names n CROSS JOIN objects o ON o.id = n.object
                    JOIN changes c ON c.object = o.id JOIN versions v ON v.id = c.version

@@ -1,5 +1,7 @@
 //! Each instance's `schema_version`. It is no attribute, so it is kept beside the bodies, and only where it changes.
 
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
 use foldhash::HashMap;
 use rusqlite::params;
@@ -24,6 +26,16 @@ impl Store {
         self.all(sql, [state], |row| {
             Ok(SchemaEntry { object: row.get(0)?, position: row.get(1)?, number: row.get(2)? })
         })
+    }
+
+    /// The objects that got a number in those versions.
+    pub fn objects_renumbered_in(&self, state: i64, positions: RangeInclusive<usize>) -> Result<Vec<i64>> {
+        if self.format < 2 {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT DISTINCT s.object FROM versions v JOIN schema_versions s ON s.version = v.id
+                   WHERE v.state = ? AND v.position BETWEEN ? AND ?";
+        self.column(sql, params![state, positions.start(), positions.end()])
     }
 
     /// Each object's number in the version at `position`.

@@ -3,11 +3,11 @@
 //! If the states were busy at two times far apart, all that happened would be squeezed into two dots. So an axis can have
 //! one pause, in which no state has anything to show. It is drawn short, and the rest keeps one scale.
 
-use chrono::{DateTime, NaiveTime, TimeZone};
-use chrono_tz::Tz;
+use chrono::{DateTime, NaiveTime};
 use serde::Serialize;
 
 use crate::time::{DAY, HOUR, MINUTE, SECOND, Time};
+use crate::time_zone::Tz;
 
 /// Percent at each end, so that the first and last marks are whole.
 const MARGIN: f64 = 2.0;
@@ -111,10 +111,9 @@ impl Axis {
 
 /// The time that is `index` steps after the last round one up to `from`, and its label.
 fn round_time(from: Time, step: i64, index: i64, zone: Tz) -> Option<(Time, String)> {
-    let clock =
-        DateTime::from_timestamp_millis(from.0)?.with_timezone(&zone).naive_local().and_utc().timestamp_millis();
+    let clock = zone.clock_at(DateTime::from_timestamp_millis(from.0)?).naive_local().and_utc().timestamp_millis();
     let local = DateTime::from_timestamp_millis((clock.div_euclid(step) + index) * step)?.naive_utc();
-    let time = Time(zone.from_local_datetime(&local).earliest()?.timestamp_millis());
+    let time = Time(zone.time_of(local)?.timestamp_millis());
     let format = match step {
         _ if step > 56 * DAY => "%b %Y",
         _ if step >= DAY || local.time() == NaiveTime::MIN => "%b %-d",
@@ -137,11 +136,11 @@ mod tests {
     fn ticks_are_round_in_the_readers_zone() {
         assert_eq!(labels("2026-03-02 09:10", "2026-03-02 12:50", Tz::UTC), ["10:00", "11:00", "12:00"]);
         assert_eq!(
-            labels("2026-03-02 16:10", "2026-03-02 19:50", Tz::Asia__Kolkata),
+            labels("2026-03-02 16:10", "2026-03-02 19:50", Tz::named("Asia/Kolkata").unwrap()),
             ["22:00", "23:00", "Mar 3", "01:00"]
         );
         assert_eq!(
-            labels("2026-10-23 12:00", "2026-10-27 12:00", Tz::Europe__Paris),
+            labels("2026-10-23 12:00", "2026-10-27 12:00", Tz::named("Europe/Paris").unwrap()),
             ["Oct 24", "Oct 25", "Oct 26", "Oct 27"]
         );
     }

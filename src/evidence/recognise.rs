@@ -75,7 +75,10 @@ impl Head {
         let has_quoted_record = has("eventTime\\") && has("eventVersion\\") && has("eventSource\\");
         let has_record = has("eventTime") || has("CloudTrailEvent") || has_quoted_record;
         let is_message = |record: Value| MESSAGE_FIELDS.iter().any(|field| record.text_of(field).is_some());
-        let is_message_per_line = !has_record && is_json && serde_json::from_slice(first_line).is_ok_and(is_message);
+        // A plan is one long line, and to parse its start in vain would cost more than to read the plan.
+        let is_line_whole = first_line.len() < text.len() || head.len() < HEAD_BYTES;
+        let is_message_per_line =
+            !has_record && is_json && is_line_whole && serde_json::from_slice(first_line).is_ok_and(is_message);
         let is_tailed_trail = !is_json && memmem::find(first_line, b" {\"eventVersion\"").is_some();
         let is_lines = (!is_json && !is_tailed_trail) || is_event_per_line || is_message_per_line;
         let has_dated_message = (has("timestamp") || has("time")) && MESSAGE_FIELDS.into_iter().any(has);

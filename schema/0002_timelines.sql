@@ -105,3 +105,9 @@ CREATE TABLE trail_obstacles (
 ) WITHOUT ROWID;
 
 CREATE INDEX remote_states ON objects (state) WHERE address GLOB '*data.terraform_remote_state.*';  -- who reads this state?
+
+-- How the source keeps a version, by its last listing. Null is as a version of its own.
+ALTER TABLE versions ADD COLUMN keeping TEXT;
+UPDATE versions SET keeping = 'overwritten' WHERE time_basis = 'snapshot' OR (time_basis = 'bucket' AND version_id = 'null');
+-- Part of the record, as JSON: what the source itself says of who wrote a version.
+ALTER TABLE versions ADD COLUMN claim TEXT;

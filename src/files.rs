@@ -1,10 +1,10 @@
-//! Files that only their owner may read.
+//! Finds files, and writes those that only their owner may read.
 
 use std::fs::OpenOptions;
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
 use crate::error::hinted;
@@ -36,4 +36,22 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
         return Ok(std::fs::write(path, bytes)?);
     }
     replace_with(path, |file| Ok(file.write_all(bytes)?))
+}
+
+/// Every file below `folder`, in name order. Hidden files and links to folders are left out.
+pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let (mut files, mut folders) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
+            let entry = entry?;
+            match entry.file_type()? {
+                _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
+                kind if kind.is_dir() => folders.push(entry.path()),
+                kind if kind.is_file() || entry.path().is_file() => files.push(entry.path()),
+                _ => {}
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
 }

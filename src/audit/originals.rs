@@ -93,6 +93,6 @@ impl<'a> Originals<'a> {
 }
 
 pub(super) fn entry_of(version: &Version) -> ListedVersion {
-    let Version { id, time, time_basis, etag, size, .. } = version.clone();
-    ListedVersion { id, time, time_basis, etag, size, is_delete_marker: false }
+    let Version { id, time, time_basis, etag, size, keeping, claim, .. } = version.clone();
+    ListedVersion { id, time, time_basis, etag, size, is_delete_marker: false, keeping, claim }
 }

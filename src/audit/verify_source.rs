@@ -8,8 +8,8 @@ use super::originals::entry_of;
 use super::verify::{Check, Verification};
 use crate::diagnose::{Kind, diagnose};
 use crate::history::History;
-use crate::ingest::leavings;
-use crate::source::{self, Network, ReadError, Source, TimeBasis, prefetch};
+use crate::ingest::{Newest, find_stored, leavings};
+use crate::source::{self, Keeping, Network, ReadError, Source, prefetch};
 use crate::store::{Leaving, Origin, Sha256, Version};
 use crate::text::{count, some_of};
 
@@ -39,7 +39,7 @@ pub fn verify_source(history: &History, found: &mut Verification) -> Result<()> 
         prefetch(&sizes, network.concurrency, digest, |queue| {
             for version in &versions {
                 // A snapshot's file, and an object without versioning, are overwritten in the ordinary course of things.
-                let is_fixed = version.time_basis != TimeBasis::Snapshot && version.id != "null";
+                let is_fixed = version.keeping != Keeping::UntilOverwritten;
                 match queue.next() {
                     Ok(sha256) if version.sha256 == Some(sha256) => found.source_matched += 1,
                     Ok(_) | Err(ReadError::Altered(_)) if is_fixed => found.fail(
@@ -69,10 +69,13 @@ pub fn verify_source(history: &History, found: &mut Verification) -> Result<()> 
 /// The rows of the versions that no lifecycle rule can have removed, whether or not an ingest has noticed.
 fn deleted_by_hand(versions: &[Version], origin: &Origin, source: &dyn Source) -> Result<HashSet<i64>> {
     let entries = source.versions_of(&origin.key)?;
-    let ids: HashSet<&str> = entries.iter().map(|entry| entry.id.as_str()).collect();
-    let is_listed: Vec<bool> = versions.iter().map(|version| ids.contains(version.id.as_str())).collect();
+    let matches = find_stored(versions, source, &origin.key, &entries);
+    let mut is_listed = vec![false; versions.len()];
+    for at in matches.iter().flatten() {
+        is_listed[*at] = true;
+    }
     let mut deleted = HashSet::default();
-    for (at, leaving) in leavings(versions, origin.row, &is_listed, entries.last()) {
+    for (at, leaving) in leavings(versions, origin.row, &is_listed, Newest::among(&matches)) {
         if versions[at].departure.map_or(leaving, |noted| noted.manner) != Leaving::Expired {
             deleted.insert(versions[at].row);
         }

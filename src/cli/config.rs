@@ -44,7 +44,7 @@ impl TryFrom<SourceSpec> for EvidenceSource {
             }
             Some(repository) => repository.map(Self::Ci).map_err(|error| one_line(&error)),
             None if matches!(spec.url.as_str(), "cloudtrail:" | "cloudtrail") => Ok(Self::CloudTrail(spec)),
-            None if spec.url == "-" || spec.url.starts_with("cloudtrail:") || (spec.url.contains("://") && !spec.is_s3()) => {
+            None if spec.url == "-" || spec.url.starts_with("cloudtrail:") || (spec.url.contains("://") && !spec.url.starts_with("s3://")) => {
                 Err("the url of [[evidence]] is a path, s3://BUCKET/PREFIX, cloudtrail:, github:OWNER/REPO or gitlab:PROJECT".into())
             }
             None => Ok(Self::Files(spec)),
@@ -91,7 +91,7 @@ impl Config {
         }
         for source in &mut config.evidence {
             if let EvidenceSource::Files(spec) = source
-                && !spec.is_s3()
+                && !spec.url.contains("://")
             {
                 spec.url = folder.join(&spec.url).display().to_string();
             }

@@ -156,20 +156,17 @@ impl Fetcher<'_> {
     ) -> Result<TrailRequest<'r>> {
         let mut accesses = if first.is_empty() { vec![SourceSpec::default()] } else { first };
         for state in &self.states {
-            for SourceSpec { profile, role_arn, external_id, .. } in
-                self.store.origins(state.row)?.into_iter().map(|origin| origin.spec)
-            {
+            for origin in self.store.origins(state.row)? {
                 // A backend's role is often for the bucket's account alone, and its profile for the resources'.
-                for (role_arn, external_id) in [(None, None), (role_arn, external_id)] {
-                    let is_listed =
-                        accesses.iter().any(|other| (&other.profile, &other.role_arn) == (&profile, &role_arn));
-                    if !is_listed && (profile.is_some() || role_arn.is_some()) {
-                        accesses.push(SourceSpec {
-                            profile: profile.clone(),
-                            role_arn,
-                            external_id,
-                            ..SourceSpec::default()
-                        });
+                let with_role = origin.spec.aws_caller();
+                for access in [SourceSpec { role_arn: None, ..with_role.clone() }, with_role] {
+                    let is_same = |other: &&mut SourceSpec| {
+                        (&other.profile, &other.role_arn) == (&access.profile, &access.role_arn)
+                    };
+                    match accesses.iter_mut().find(is_same) {
+                        Some(listed) => listed.ca_bundle = listed.ca_bundle.take().or(access.ca_bundle),
+                        None if access.profile.is_some() || access.role_arn.is_some() => accesses.push(access),
+                        None => {}
                     }
                 }
             }

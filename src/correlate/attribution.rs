@@ -7,12 +7,17 @@ use super::position::Position;
 use super::recorded::Recorded;
 use super::run::Run;
 use crate::evidence::{Piece, Provenance};
+use crate::source::Claim;
 use crate::store::{ActorBasis, Writer};
 use crate::terraform::Address;
 
 pub fn provenance_of(recorded: Recorded, run: &Run) -> Provenance {
     let known = run.pieces().rev().fold(Provenance::default(), |known, stored| known.or(&stored.provenance()));
-    if known.is_empty() || is_sure(recorded, run) { known } else { Provenance::default() }
+    let mut known = if known.is_empty() || is_sure(recorded, run) { known } else { Provenance::default() };
+    if let Some(Claim::Commit { id, .. }) = run.wrote.first().and_then(|at| recorded.versions[*at].claim.as_ref()) {
+        known.commit.get_or_insert_with(|| id.clone());
+    }
+    known
 }
 
 /// With no lock, a log can be near a write by chance, and a name must not rest on that. The write must show what the log did.

@@ -1,32 +1,44 @@
-//! Says who wrote each version, from the lock held then or from CloudTrail, and says nothing when it cannot be sure.
+//! Says who wrote each version, from its source's own word, the lock held then or CloudTrail, and says nothing when it
+//! cannot be sure.
 
 use foldhash::{HashMap, HashSet};
 
-use crate::evidence::Event;
-use crate::source::TimeBasis;
+use crate::evidence::{Event, Provenance};
+use crate::source::{Claim, Keeping, TimeBasis};
 use crate::store::{ActorBasis, Lock, Status, Version, Writer};
 use crate::terraform::Operation;
 use crate::time::{SECOND, Time};
-use crate::tolerances::{LAST_WRITE, LONGEST_RUN};
+use crate::tolerances::{LAST_WRITE, LONGEST_RUN, USUAL_RUN};
 
-/// `locks` are oldest first, and `events` those that name a version's id.
-pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event]) -> Vec<Writer> {
+/// `locks` are oldest first, and `events` those that name a version's id. `naming_origins` are the rows of the origins
+/// that name their writers: a version from there with no claim had no lock, whatever was held at its time.
+pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event], naming_origins: &[i64]) -> Vec<Writer> {
     let mut times: Vec<Time> = versions.iter().map(|version| version.time).collect();
     times.sort_unstable();
     let mut writers = Vec::new();
     for simultaneous in versions.chunk_by(|a, b| a.time == b.time) {
         let (first, mut held) = (&simultaneous[0], Vec::new());
-        if first.time_basis == TimeBasis::Bucket {
+        if first.time_basis == TimeBasis::Bucket && !naming_origins.contains(&first.origin) {
             held = held_at(locks, first.time);
         }
         writers.extend(share_out(simultaneous, &held, locks, &times));
     }
+    if !naming_origins.is_empty() {
+        apply_claimed_locks(versions, locks, &mut writers);
+    }
     doubt_irregular(versions, &mut writers);
+    for (version, writer) in versions.iter().zip(&mut writers) {
+        if let Some(Claim::Commit { id, author }) = &version.claim {
+            let provenance = Provenance { commit: Some(id.clone()), ..Provenance::default() };
+            *writer = Writer { actor: Some(author.clone()), basis: ActorBasis::Git, provenance, ..Writer::default() };
+        }
+    }
 
     let puts: HashMap<&str, &Event> =
         events.iter().filter_map(|event| Some((event.written_version()?, event))).collect();
-    for (version, writer) in versions.iter().zip(&mut writers).filter(|(version, _)| version.id != "null") {
-        let Some(event) = puts.get(version.id.as_str()) else { continue };
+    for (version, writer) in versions.iter().zip(&mut writers) {
+        let has_own_id = version.keeping != Keeping::UntilOverwritten;
+        let Some(event) = puts.get(version.id.as_str()).filter(|_| has_own_id) else { continue };
         writer.principal = Some(event.principal.clone());
         if let Some(name) = event.callers_name() {
             (writer.actor, writer.basis, writer.candidates) =
@@ -34,6 +46,51 @@ pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event]) -> Vec<Wr
         }
     }
     writers
+}
+
+/// A version that names its lock needs no matching by time. But a lock that was broken by hand stays on the state, and
+/// a later write without a lock inherits it.
+fn apply_claimed_locks(versions: &[Version], locks: &[Lock], writers: &mut [Writer]) {
+    let by_id: HashMap<&str, &Lock> = locks.iter().map(|lock| (lock.version_id.as_str(), lock)).collect();
+    for (at, version) in versions.iter().enumerate() {
+        let (id, is_own_write) = match &version.claim {
+            Some(Claim::Lock(id)) => (id, true),
+            Some(Claim::LockBefore(id)) => (id, is_next_serial(versions, at)),
+            Some(Claim::Commit { .. }) | None => continue,
+        };
+        let Some(lock) = by_id.get(id.as_str()).filter(|lock| lock.operation() != Some(&Operation::Plan)) else {
+            continue;
+        };
+        let is_in_time = match lock.released {
+            Some(released) => version.time - lock.taken <= USUAL_RUN || is_last_write_near(versions, at, released),
+            None => version.time - lock.taken <= USUAL_RUN,
+        };
+        let is_push = lock.operation() == Some(&Operation::StatePush);
+        writers[at] = if (is_own_write || is_push) && is_in_time && fits(lock, version) {
+            Writer { operation: lock.operation().cloned(), lock: Some(lock.row), ..holder_of(lock) }
+        } else {
+            ambiguous(lock.who().into_iter())
+        };
+    }
+}
+
+fn is_next_serial(versions: &[Version], at: usize) -> bool {
+    match versions[..at].last().filter(|previous| !previous.is_wiped()) {
+        Some(previous) => matches!(versions[at].serial_step(previous), Some(0 | 1)),
+        // The first one listed may follow a history that has expired.
+        None => versions[at].header.serial.is_some_and(|serial| serial <= 1),
+    }
+}
+
+/// Whether the lock of the version at `at` was released soon after the last write that carries it, as a run does.
+fn is_last_write_near(versions: &[Version], at: usize, released: Time) -> bool {
+    let last = versions[at..].iter().take_while(|later| later.claim == versions[at].claim).last();
+    last.is_some_and(|last| released - last.time <= LAST_WRITE)
+}
+
+fn holder_of(lock: &Lock) -> Writer {
+    let basis = if lock.who().is_some() { ActorBasis::Lock } else { ActorBasis::None };
+    Writer { actor: lock.who().map(str::to_owned), basis, ..Writer::default() }
 }
 
 /// The locks that touch `time`, oldest first, apart from plans, which never write.
@@ -77,11 +134,9 @@ fn share_out(versions: &[Version], held: &[&Lock], locks: &[Lock], times: &[Time
         };
         let is_that_run = one_each || is_one_operation;
         Writer {
-            actor: lock.who().map(str::to_owned),
-            basis: if lock.who().is_some() { ActorBasis::Lock } else { ActorBasis::None },
             operation: lock.operation().filter(|_| is_that_run).cloned(),
             lock: is_that_run.then_some(lock.row),
-            ..Writer::default()
+            ..holder_of(lock)
         }
     };
     versions.iter().enumerate().map(writer).collect()

@@ -9,6 +9,7 @@ use super::diagnosis::Diagnosis;
 use super::trail_coverage::{self, TrailGap};
 use crate::correlate::Run;
 use crate::history::{History, Place};
+use crate::source::capabilities_of;
 use crate::spans::TimeSpan;
 use crate::store::{Obstacle, ObstacleKind, Store, TrailInterval};
 use crate::terraform::Operation;
@@ -53,6 +54,8 @@ pub struct Coverage {
     pub unfinished_logs: Vec<String>,
     /// The accounts whose CloudTrail was taken for that of a state which names no account.
     pub assumed_accounts: BTreeSet<String>,
+    /// What the sources of these states can never show, in whole sentences.
+    pub source_limits: BTreeSet<&'static str>,
     pub ignored_findings: usize,
     /// `possible` findings that were counted and not listed.
     pub hidden_findings: usize,
@@ -108,6 +111,7 @@ impl Coverage {
             }
         }
         self.states += 1;
+        self.source_limits.extend(capabilities_of(&history.state.url).blind_spot);
         if history.starts_late() {
             self.truncated_states += 1;
         }
@@ -185,6 +189,7 @@ impl Coverage {
         if self.unreadable_versions > 0 {
             sentences.push(format!("{} could not be read.", count(self.unreadable_versions, "version")));
         }
+        sentences.extend(self.source_limits.iter().map(ToString::to_string));
         let (nameless, unlogged) = (self.versions_without_actor, self.runs_without_log);
         if nameless > 0 {
             sentences.push(format!("{} {} no known writer.", count(nameless, "version"), has_or_have(nameless)));

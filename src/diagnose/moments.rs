@@ -20,6 +20,7 @@ impl Case<'_> {
             ActorBasis::CloudTrail => format!("written by {actor}"),
             ActorBasis::Lock => format!("lock held by {actor}"),
             ActorBasis::Ci | ActorBasis::Given => format!("run started by {actor}"),
+            ActorBasis::Git => format!("the commit names {actor} as its author"),
             ActorBasis::Ambiguous => {
                 format!("writer unknown; {} held a lock at that time", writer.candidates.join(" and "))
             }

@@ -6,38 +6,60 @@
 use anyhow::Result;
 
 use super::job::{Ingest, Ingested, Summary};
-use crate::source::{ListedVersion, Scope, SourceSpec, TimeBasis};
+use crate::source::{Keeping, Scope, SourceSpec, TimeBasis};
 use crate::store::{Departure, Leaving, Origin, State, Status, Version};
 use crate::text::count;
 use crate::time::Time;
 
+/// The last entry of a key's listing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Newest {
+    /// The key is gone.
+    None,
+    Stored,
+    NotStored,
+}
+
+impl Newest {
+    /// `matches` has the stored version of each entry.
+    pub fn among(matches: &[Option<usize>]) -> Self {
+        match matches.last() {
+            None => Self::None,
+            Some(Some(_)) => Self::Stored,
+            Some(None) => Self::NotStored,
+        }
+    }
+}
+
 /// How each version of `origin` that its listing lacks has left. `is_listed` has an entry for each version.
-pub fn leavings(
-    versions: &[Version],
-    origin: i64,
-    is_listed: &[bool],
-    newest_entry: Option<&ListedVersion>,
-) -> Vec<(usize, Leaving)> {
+pub fn leavings(versions: &[Version], origin: i64, is_listed: &[bool], newest: Newest) -> Vec<(usize, Leaving)> {
     let is_there = |at: usize| is_listed[at] || (versions[at].origin != origin && versions[at].departure.is_none());
     let last_there = (0..versions.len()).rfind(|at| is_there(*at));
-    let oldest_content = (0..versions.len()).find(|at| is_listed[*at] && versions[*at].status != Status::Deleted);
-    // Once a deleted state's versions have expired, a rule can remove its delete marker too.
-    let has_died_of_age = newest_entry.is_none() && versions.last().is_some_and(|last| last.status == Status::Deleted);
-    let is_newer_than_all_stored = |entry: &ListedVersion| {
-        last_there.is_none_or(|last| versions[last].id != entry.id || versions[last].etag != entry.etag)
+    // Versions and copies can expire under different rules, so each kind speaks only for its own.
+    let oldest_unless = |other_kind: Keeping| {
+        let has_content = |version: &Version| version.status != Status::Deleted && version.keeping != other_kind;
+        (0..versions.len()).find(|at| is_listed[*at] && has_content(&versions[*at]))
     };
-    let has_new_write = newest_entry.is_some_and(is_newer_than_all_stored);
+    let (oldest_version, oldest_copy) = (oldest_unless(Keeping::AsCopy), oldest_unless(Keeping::AsVersion));
+    // Once a deleted state's versions have expired, a rule can remove its delete marker too.
+    let has_died_of_age = newest == Newest::None && versions.last().is_some_and(|last| last.status == Status::Deleted);
     let mut found = Vec::new();
     for (at, version) in versions.iter().enumerate() {
         if is_listed[at] || version.origin != origin || version.time_basis == TimeBasis::Snapshot {
             continue;
         }
-        let was_current = Some(at) > last_there && !has_new_write;
-        let leaving = if version.time_basis != TimeBasis::Bucket || has_died_of_age {
+        let is_file = matches!(version.time_basis, TimeBasis::FileName | TimeBasis::FileTime);
+        let was_current = Some(at) > last_there && newest != Newest::NotStored;
+        let oldest_alike = match version.keeping {
+            Keeping::AsVersion => oldest_version,
+            Keeping::AsCopy => oldest_copy,
+            Keeping::UntilOverwritten | Keeping::Inferred => None,
+        };
+        let leaving = if is_file || has_died_of_age {
             Leaving::Expired
         } else if was_current {
             Leaving::Withdrawn
-        } else if oldest_content.is_some_and(|oldest| oldest < at) && version.id != "null" {
+        } else if oldest_alike.is_some_and(|oldest| oldest < at) {
             Leaving::Purged
         } else {
             Leaving::Expired
@@ -55,7 +77,7 @@ impl Ingest<'_> {
         versions: &mut [Version],
         origin: i64,
         is_listed: &[bool],
-        newest_entry: Option<&ListedVersion>,
+        newest: Newest,
     ) -> Result<Option<String>> {
         let (store, noticed, mut deleted) = (self.store, Time::now(), 0);
         for (version, _) in versions.iter_mut().zip(is_listed).filter(|(_, is_listed)| **is_listed) {
@@ -64,7 +86,7 @@ impl Ingest<'_> {
                 store.set_unsettled(state.row, true)?;
             }
         }
-        for (at, manner) in leavings(versions, origin, is_listed, newest_entry) {
+        for (at, manner) in leavings(versions, origin, is_listed, newest) {
             let version = &mut versions[at];
             if version.departure.is_none() {
                 version.departure = Some(Departure { manner, last_seen: state.last_ingest, noticed });
@@ -100,7 +122,7 @@ impl Ingest<'_> {
     pub(super) fn note_vanished(&self, origin: &Origin, spec: &SourceSpec, summary: &mut Summary) -> Result<()> {
         let (state, mut versions) = (self.store.state(origin.state)?, self.store.versions(origin.state)?);
         let is_listed = vec![false; versions.len()];
-        summary.warnings.extend(self.note_departures(&state, &mut versions, origin.row, &is_listed, None)?);
+        summary.warnings.extend(self.note_departures(&state, &mut versions, origin.row, &is_listed, Newest::None)?);
         self.store.set_last_ingest(state.row, Time::now())?;
         let (source, versions) = (spec.url.clone(), versions.len());
         summary.states.push(Ingested { state, source, versions, new_versions: 0, downloaded: 0, read_again: 0 });

@@ -10,7 +10,8 @@ use super::evidence_file::{Adder, EvidenceOptions, Given, Offer, Tally};
 use super::packed::Packed;
 use crate::error::hinted;
 use crate::evidence::MAX_FILE_BYTES;
-use crate::source::{S3, Source, SourceSpec, files_below, prefetch};
+use crate::files::files_below;
+use crate::source::{S3, Source, SourceSpec, prefetch};
 use crate::store::{Chore, EvidenceFile, Store};
 
 /// One bad file does not stop the others: it ends up in `failures`.
@@ -75,7 +76,7 @@ impl Adder<'_> {
 
     fn bucket(&mut self, url: &str) -> Result<()> {
         let EvidenceOptions { at, state, provenance, period, reread, network, access } = self.options;
-        let source = S3::open(&SourceSpec { url: url.to_owned(), ..access.clone() }, *network)?;
+        let source = S3::open(&SourceSpec { url: url.to_owned(), ..access.clone() }, *network, None)?;
         let (listing, mut objects) = (source.list()?, Vec::new());
         if listing.keys.is_empty() {
             return Err(hinted(format!("there is nothing under {url}"), "check the prefix"));

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use foldhash::HashMap;
 
-use crate::source::Listed;
+use crate::source::{Keeping, Listed, ListedLock};
 use crate::store::{Lock, State, Store, Version};
 use crate::time::{Period, SECOND};
 use crate::tolerances::CLOCK_SKEW;
@@ -19,27 +19,32 @@ pub fn record(
     versions: &[Version],
     period: Period,
 ) -> Result<(Vec<(Lock, usize)>, bool)> {
-    let mut stored: HashMap<_, Lock> = HashMap::default();
+    let mut stored: HashMap<String, Vec<Lock>> = HashMap::default();
     if !listed.locks.is_empty() {
-        let identity = |lock: &Lock| (lock.version_id.clone(), lock.taken.whole_seconds());
-        stored.extend(store.locks(state.row)?.into_iter().map(|lock| (identity(&lock), lock)));
+        for lock in store.locks(state.row)? {
+            stored.entry(lock.version_id.clone()).or_default().push(lock);
+        }
     }
     let (mut unread, mut is_new) = (Vec::new(), false);
-    for (index, (entry, released)) in listed.locks.iter().enumerate() {
-        let lock = match stored.remove(&(entry.id.clone(), entry.time.whole_seconds())) {
-            Some(lock) if lock.released.is_some() || released.is_none() => lock,
-            Some(lock) => {
-                let lock = Lock { released: *released, ..lock };
-                store.update_lock(&state.url, &lock)?;
-                is_new = true;
-                lock
-            }
+    for (index, ListedLock { entry, released, info }) in listed.locks.iter().enumerate() {
+        // Locks that overwrite each other share an id.
+        let is_same = |lock: &&Lock| {
+            entry.keeping != Keeping::UntilOverwritten || lock.taken.whole_seconds() == entry.time.whole_seconds()
+        };
+        let old = match stored.get(&entry.id).and_then(|namesakes| namesakes.iter().find(is_same)) {
+            Some(lock) => lock.clone(),
             None if period.overlaps(Some(entry.time), *released) => {
                 is_new = true;
                 store.add_lock(state.row, &entry.id, entry.time, *released)?
             }
             None => continue,
         };
+        let lock =
+            Lock { released: old.released.or(*released), info: old.info.clone().or(info.clone()), ..old.clone() };
+        if lock != old {
+            store.update_lock(&state.url, &lock)?;
+            is_new = true;
+        }
         unread.extend(lock.info.is_none().then_some((lock, index)));
     }
     if listed.locks.len() > FEW + 4 * versions.len() {

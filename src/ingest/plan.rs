@@ -5,9 +5,10 @@ use anyhow::Result;
 use super::fetch::{Fetched, fetch};
 use super::job::{Ingest, Summary, may_mend};
 use super::locks;
+use super::recognition::find_stored;
 use super::reconcile::{Target, reconcile};
 use crate::error::hinted;
-use crate::source::{Listed, Source, SourceSpec, TimeBasis, prefetch};
+use crate::source::{Listed, Source, SourceSpec, prefetch};
 use crate::store::{Lock, State, Store, Version};
 use crate::terraform::{StateReader, Unreadable, looks_like_state};
 
@@ -78,17 +79,19 @@ impl Ingest<'_> {
         is_complete: bool,
     ) -> Result<Plan<'a>> {
         let store = self.store;
-        let url = origin_url(store, source.spec(), listed)?;
+        let url = origin_url(store, source, listed)?;
         let state = find_state(store, source.spec(), &url, &listed.key, is_alone)?;
         let origin = store.save_origin(state.row, &url, &listed.key, source.spec())?;
         let target = Target { state: state.row, url: &state.url, origin };
         let mut merged = reconcile(self, &target, source, listed)?;
         let mut warning = None;
         if is_complete {
-            let newest = listed.entries.last();
-            warning = self.note_departures(&state, &mut merged.versions, origin, &merged.is_listed, newest)?;
+            warning = self.note_departures(&state, &mut merged.versions, origin, &merged.is_listed, merged.newest)?;
         }
-        let (locks, has_new_locks) = locks::record(store, &state, listed, &merged.versions, self.period)?;
+        let (mut locks, mut has_new_locks) = (Vec::new(), false);
+        if source.capabilities().has_locks {
+            (locks, has_new_locks) = locks::record(store, &state, listed, &merged.versions, self.period)?;
+        }
         if merged.new > 0 {
             store.journal_order(state.row, &merged.versions)?;
         }
@@ -105,7 +108,7 @@ fn mark(listed: &Listed, entry: usize) -> String {
 
 /// A bad version in a bucket is history. A bad snapshot is a mistake, and is refused before anything is recorded.
 pub fn check_snapshot(source: &dyn Source, listed: &Listed) -> Result<()> {
-    let Some(entry) = listed.entries.first().filter(|entry| entry.time_basis == TimeBasis::Snapshot) else {
+    let Some(entry) = listed.entries.first().filter(|_| !source.capabilities().is_versioned) else {
         return Ok(());
     };
     let name = if source.spec().url == "-" { "standard input" } else { &source.spec().url };
@@ -122,13 +125,14 @@ pub fn check_snapshot(source: &dyn Source, listed: &Listed) -> Result<()> {
 }
 
 /// Two servers can each have a bucket of the same name.
-fn origin_url(store: &Store, spec: &SourceSpec, listed: &Listed) -> Result<String> {
+fn origin_url(store: &Store, source: &dyn Source, listed: &Listed) -> Result<String> {
+    let spec = source.spec();
     let qualified = format!("{}?endpoint={}", listed.url, spec.server().unwrap_or("aws"));
     match store.origin_at(&listed.url)? {
         _ if store.origin_at(&qualified)?.is_some() => Ok(qualified),
-        Some(origin) if spec.is_s3() && origin.spec.server() != spec.server() => {
-            let ids: foldhash::HashSet<_> = listed.entries.iter().map(|entry| &entry.id).collect();
-            let is_same = store.versions(origin.state)?.iter().any(|version| ids.contains(&version.id));
+        Some(origin) if source.capabilities().is_remote && origin.spec.server() != spec.server() => {
+            let matches = find_stored(&store.versions(origin.state)?, source, &listed.key, &listed.entries);
+            let is_same = matches.iter().any(Option::is_some);
             Ok(if is_same { listed.url.clone() } else { qualified })
         }
         _ => Ok(listed.url.clone()),

@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use foldhash::HashMap;
-use sha2::Digest;
 
+use super::departures::Newest;
 use super::job::Ingest;
-use crate::source::{Listed, ListedVersion, Source, TimeBasis};
-use crate::store::{Occasion, Sha256, Status, Version};
+use super::recognition::find_stored;
+use crate::source::{Keeping, Listed, ListedVersion, Source};
+use crate::store::{Occasion, Status, Version};
+use crate::tolerances::ROUNDING;
 
 pub struct Reconciled {
     /// The whole history, oldest first.
@@ -16,6 +18,7 @@ pub struct Reconciled {
     pub new: usize,
     /// For each version, whether the listing has it.
     pub is_listed: Vec<bool>,
+    pub newest: Newest,
 }
 
 /// The state that a listing is merged into, and the origin that it comes from.
@@ -27,10 +30,25 @@ pub struct Target<'a> {
 
 pub fn reconcile(ingest: &Ingest, target: &Target, source: &dyn Source, listed: &Listed) -> Result<Reconciled> {
     let (store, period) = (ingest.store, ingest.period);
-    let stored = store.versions(target.state)?;
-    let matches = find_stored(&stored, source, listed);
+    let mut stored = store.versions(target.state)?;
+    let matches = find_stored(&stored, source, &listed.key, &listed.entries);
     let mut is_listed = vec![false; stored.len()];
-    matches.iter().flatten().for_each(|index| is_listed[*index] = true);
+    for (entry, found) in listed.entries.iter().zip(&matches) {
+        let Some(index) = *found else { continue };
+        is_listed[index] = true;
+        let version = &mut stored[index];
+        if version.origin == target.origin && version.keeping != entry.keeping {
+            version.keeping = entry.keeping;
+            store.set_keeping(version.row, entry.keeping)?;
+        }
+    }
+    let mut is_to_add = Vec::new();
+    for (index, entry) in listed.entries.iter().enumerate() {
+        let is_last = index + 1 == listed.entries.len();
+        let is_illusion = !is_last && is_explained_by_purge(entry, &stored, &is_listed);
+        is_to_add.push(matches[index].is_none() && period.contains(entry.time) && !is_illusion);
+    }
+    let newest = if is_to_add.last() == Some(&true) { Newest::Stored } else { Newest::among(&matches) };
 
     let (mut versions, mut entries) = (Vec::<Version>::new(), HashMap::default());
     let (mut rest, mut new) = (stored.into_iter().enumerate().peekable(), 0);
@@ -45,7 +63,7 @@ pub fn reconcile(ingest: &Ingest, target: &Target, source: &dyn Source, listed: 
             old_positions.insert(version.row, old);
             versions.push(version);
         }
-        if found.is_none() && period.contains(entry.time) {
+        if is_to_add[index] {
             let mut version = store.add_version(target.state, versions.len(), target.origin, entry)?;
             if entry.is_delete_marker {
                 (version.status, version.retry) = (Status::Deleted, false);
@@ -88,46 +106,13 @@ pub fn reconcile(ingest: &Ingest, target: &Target, source: &dyn Source, listed: 
             None => {}
         }
     }
-    Ok(Reconciled { versions, wanted, new, is_listed })
+    Ok(Reconciled { versions, wanted, new, is_listed, newest })
 }
 
-/// For each entry, the index of the stored version that it is.
-fn find_stored(stored: &[Version], source: &dyn Source, listed: &Listed) -> Vec<Option<usize>> {
-    let (mut by_id, mut by_time) = (HashMap::<&str, Vec<usize>>::default(), HashMap::<_, Vec<usize>>::default());
-    for (index, version) in stored.iter().enumerate() {
-        by_id.entry(&version.id).or_default().push(index);
-        by_time.entry(version.time.whole_seconds()).or_default().push(index);
-    }
-    let digest = |entry: &ListedVersion| -> Option<Sha256> {
-        Some(sha2::Sha256::digest(source.read(&listed.key, entry, None).ok()?).into())
+/// An overwrite looks like a deletion once the version that replaced it has been purged, unless that one is stored.
+fn is_explained_by_purge(entry: &ListedVersion, stored: &[Version], is_listed: &[bool]) -> bool {
+    let is_purged_write = |(version, is_listed): (&Version, &bool)| {
+        !is_listed && version.status != Status::Deleted && (version.time - entry.time).abs() <= ROUNDING
     };
-    let mut taken = vec![false; stored.len()];
-    let mut find = |entry: &ListedVersion| {
-        let namesakes = || by_id.get(entry.id.as_str()).into_iter().flatten().copied().filter(|index| !taken[*index]);
-        let found = match entry.time_basis {
-            TimeBasis::Bucket if entry.id != "null" => namesakes().next(),
-            TimeBasis::Bucket => namesakes().find(|index| {
-                stored[*index].etag == entry.etag && stored[*index].time.whole_seconds() == entry.time.whole_seconds()
-            }),
-            TimeBasis::Snapshot => stored.iter().position(|version| version.etag == entry.etag).or_else(|| {
-                let current = stored.iter().rposition(|version| version.time <= entry.time)?;
-                (stored[current].sha256 == digest(entry)).then_some(current)
-            }),
-            // Copying changes a file's time, and rclone renames a version once it is no longer current.
-            TimeBasis::FileName | TimeBasis::FileTime => namesakes()
-                .find(|index| stored[*index].etag == entry.etag || stored[*index].sha256.is_none())
-                .or_else(|| {
-                    let contemporaries = by_time.get(&entry.time.whole_seconds()).into_iter().flatten().copied();
-                    let mut alike = namesakes()
-                        .chain(contemporaries.filter(|index| !taken[*index] && entry.time_basis == TimeBasis::FileName))
-                        .filter(|index| stored[*index].size == entry.size)
-                        .peekable();
-                    let sha256 = alike.peek().and_then(|_| digest(entry))?;
-                    alike.find(|index| stored[*index].sha256 == Some(sha256))
-                }),
-        }?;
-        taken[found] = true;
-        Some(found)
-    };
-    listed.entries.iter().map(&mut find).collect()
+    entry.keeping == Keeping::Inferred && stored.iter().zip(is_listed).any(is_purged_write)
 }

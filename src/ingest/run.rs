@@ -13,7 +13,7 @@ use super::settle::settle_writers;
 use super::slot::Slot;
 use super::writer::StateWriter;
 use crate::error::hinted;
-use crate::source::{self, Listed, ListedVersion, Source, SourceSpec, TimeBasis, prefetch};
+use crate::source::{self, Listed, ListedVersion, Source, SourceSpec, prefetch};
 use crate::store::{Chore, Status, follows_gap};
 use crate::terraform::LockInfo;
 use crate::text::count;
@@ -35,7 +35,7 @@ impl Ingest<'_> {
             return Err(hinted(format!("found no state in {}", source.spec().url), hint));
         }
         keys.iter().try_for_each(|listed| check_snapshot(source, listed))?;
-        summary.warnings.extend(unversioned(&keys));
+        summary.warnings.extend(keys.iter().find_map(|listed| listed.warning.clone()));
         let plans: Vec<Plan> = self.store.transaction(|| {
             if spec.url != "-" {
                 self.store.remember_source(&remembered(spec, source.spec()))?;
@@ -48,18 +48,18 @@ impl Ingest<'_> {
 
         let mut jobs: Vec<(&Listed, &ListedVersion, bool)> = Vec::new();
         for Plan { listed, locks, wanted, .. } in &plans {
-            jobs.extend(locks.iter().map(|(_, index)| (*listed, &listed.locks[*index].0, true)));
+            jobs.extend(locks.iter().map(|(_, index)| (*listed, &listed.locks[*index].entry, true)));
             jobs.extend(wanted.iter().map(|(_, index)| (*listed, &listed.entries[*index], false)));
         }
         let download = |index: usize| match jobs[index] {
             (listed, entry, false) => Arrived::Version(fetch(source, &listed.key, entry)),
-            (listed, entry, true) => Arrived::Lock(
-                source.read(&listed.lock_key(), entry, Some(LOCK_BYTES)).map(|body| LockInfo::parse(&body)),
-            ),
+            (listed, entry, true) => {
+                Arrived::Lock(source.read(&listed.lock_key, entry, Some(LOCK_BYTES)).map(|body| LockInfo::parse(&body)))
+            }
         };
         let sizes: Vec<u64> = jobs.iter().map(|(_, entry, _)| entry.size).collect();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = if source.spec().is_s3() { self.network.concurrency } else { cores };
+        let threads = if source.capabilities().is_remote { self.network.concurrency } else { cores };
         let first_wanted = AtomicUsize::new(0);
         let download = |index: usize| (index >= first_wanted.load(Ordering::Relaxed)).then(|| download(index));
         let stopped = prefetch(&sizes, threads, download, |queue| {
@@ -158,22 +158,12 @@ impl Ingest<'_> {
 
 /// A working directory is remembered as itself, so that its workspaces and backend are looked up afresh.
 fn remembered(given: &SourceSpec, resolved: &SourceSpec) -> SourceSpec {
-    match std::path::Path::new(&given.url).canonicalize() {
-        Ok(folder) if resolved.is_s3() && !given.is_s3() => SourceSpec {
+    match &resolved.working_directory {
+        Some(folder) if given.working_directory.is_none() => SourceSpec {
             url: folder.display().to_string(),
             default_endpoint: resolved.default_endpoint.clone(),
             ..given.clone()
         },
         _ => resolved.clone(),
     }
-}
-
-fn unversioned(keys: &[Listed]) -> Option<String> {
-    let is_overwritten = |entry: &ListedVersion| entry.time_basis == TimeBasis::Bucket && entry.id == "null";
-    let key = keys.iter().find(|listed| listed.entries.last().is_some_and(is_overwritten))?;
-    Some(format!(
-        "{} was written without versioning, so each ingest keeps one snapshot and writes between ingests are lost; \
-         turn on the bucket's versioning",
-        key.url
-    ))
 }

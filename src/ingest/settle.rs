@@ -7,6 +7,7 @@ use super::rebuild::rebuild_outdated;
 use super::scrub::{scrub_evidence, scrub_state};
 use crate::correlate::{attribute, writers};
 use crate::history::History;
+use crate::source::capabilities_of;
 use crate::store::{Chore, Store, Version, follows_gap};
 use crate::text::count;
 
@@ -76,8 +77,11 @@ pub fn refresh_writers(store: &Store, state: i64, versions: &mut [Version]) -> R
         let ids: Vec<_> = versions.iter().map(|version| store.key.of_bytes(version.id.as_bytes())).collect();
         events = store.events_naming(&ids)?;
     }
+    let mut origins = store.origins(state)?;
+    origins.retain(|origin| capabilities_of(&origin.spec.url).names_writers);
+    let naming_origins: Vec<i64> = origins.iter().map(|origin| origin.row).collect();
     let mut old = Vec::new();
-    for (at, writer) in writers(versions, &store.locks(state)?, &events).into_iter().enumerate() {
+    for (at, writer) in writers(versions, &store.locks(state)?, &events, &naming_origins).into_iter().enumerate() {
         old.push((std::mem::replace(&mut versions[at].writer, writer), versions[at].after_gap));
         versions[at].after_gap = follows_gap(versions, at);
     }

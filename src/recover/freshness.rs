@@ -5,7 +5,7 @@ use sha2::Digest;
 
 use super::goal::Goal;
 use crate::error::{hinted, one_line};
-use crate::source::{self, ListedVersion, Network, Source, TimeBasis};
+use crate::source::{self, Keeping, ListedVersion, Network, Recognition, Source};
 use crate::store::{Origin, Version};
 
 /// Returns a warning if there is no way to know.
@@ -35,6 +35,9 @@ pub fn check(goal: &Goal) -> Result<Option<String>> {
 
 fn is_current(origin: &Origin, current: Option<&Version>) -> Result<bool> {
     let source = source::open(&origin.spec, Network::default(), None)?;
+    if source.has_unlisted_write() {
+        return Err(hinted("its file has changes that are not committed", "commit them, and ingest again"));
+    }
     match (source.versions_of(&origin.key)?.last(), current) {
         (Some(newest), Some(current)) => is_same(&*source, origin, newest, current),
         (newest, current) => Ok(newest.is_none() && current.is_none()),
@@ -42,9 +45,13 @@ fn is_current(origin: &Origin, current: Option<&Version>) -> Result<bool> {
 }
 
 fn is_same(source: &dyn Source, origin: &Origin, newest: &ListedVersion, current: &Version) -> Result<bool> {
-    if newest.time_basis == TimeBasis::Bucket {
-        return Ok(newest.id == current.id && (newest.id != "null" || newest.etag == current.etag));
-    }
-    let digest = sha2::Sha256::digest(source.read(&origin.key, newest, None)?);
-    Ok(current.sha256 == Some(digest.into()))
+    Ok(match source.capabilities().recognition {
+        Recognition::ById => {
+            newest.id == current.id && (newest.keeping != Keeping::UntilOverwritten || newest.etag == current.etag)
+        }
+        Recognition::ByChecksum | Recognition::ByCommit => newest.etag == current.etag,
+        Recognition::ByFile | Recognition::ByBytes => {
+            current.sha256 == Some(sha2::Sha256::digest(source.read(&origin.key, newest, None)?).into())
+        }
+    })
 }

@@ -32,6 +32,7 @@ impl Completeness {
             let changes = count(report.unlisted_possible_changes, "possible change");
             limits.push(format!("The list leaves out {changes} that the evidence does not prove. Add `--all`."));
         }
+        limits.extend(report.coverage.source_limits.iter().map(ToString::to_string));
         limits.extend(commits_and_approvers(report));
         limits.extend(last_ingest(report));
         Self { history_is_complete: kinds.is_empty(), headline, limits }

@@ -8,13 +8,16 @@ use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use regex::{Regex, bytes};
 
-use super::listing::read_file;
-use super::{Listed, ListedVersion, Listing, ReadError, Scope, Source, SourceSpec, TimeBasis, files_below};
+use super::capabilities::{Capabilities, Recognition};
+use super::listing::{Listed, ListedVersion, Listing, ReadError, Scope, Source, TimeBasis, read_file};
+use super::spec::SourceSpec;
 use crate::error::hinted;
+use crate::files::files_below;
 use crate::terraform::looks_like_state;
 use crate::text::{decoded, shell_word};
 use crate::time::Time;
 
+const CAPABILITIES: Capabilities = Capabilities { recognition: Recognition::ByFile, ..Capabilities::FILES };
 const SNIFF_BYTES: u64 = 64 << 10;
 
 /// `rclone --s3-versions` names an old version `NAME-v2026-03-02-140000-123.EXT`.
@@ -81,6 +84,10 @@ impl Folder {
 }
 
 impl Source for Folder {
+    fn capabilities(&self) -> &'static Capabilities {
+        &CAPABILITIES
+    }
+
     fn list(&self) -> Result<Listing> {
         let mut listing = Listing { skipped: self.skipped, scope: Some(Scope::default()), ..Listing::default() };
         for (key, (place, files)) in &self.states {
@@ -91,7 +98,7 @@ impl Source for Folder {
                 ));
             }
             let url = format!("file://{}", place.display());
-            listing.keys.push(Listed { url, key: key.clone(), entries, locks: Vec::new(), is_certain: true });
+            listing.keys.push(Listed { url, key: key.clone(), entries, is_certain: true, ..Listed::default() });
         }
         Ok(listing)
     }
@@ -111,7 +118,7 @@ fn entry(name: &str, path: &Path) -> Result<ListedVersion> {
     let named = Time::in_file_name(RCLONE_STAMP.find(name).map_or(name, |stamp| stamp.as_str()));
     let (time, time_basis) = named.map_or((modified, TimeBasis::FileTime), |time| (time, TimeBasis::FileName));
     let etag = format!("{}-{}", file.len(), modified.0);
-    Ok(ListedVersion { id: name.to_owned(), time, time_basis, etag, size: file.len(), is_delete_marker: false })
+    Ok(ListedVersion { etag, size: file.len(), ..ListedVersion::new(name, time, time_basis) })
 }
 
 /// Returns what the order was inferred from, unless the names give it.

@@ -1,22 +1,26 @@
-//! What every source provides, and how a bucket's listing becomes states with their locks.
+//! What every source provides: its keys, each with its versions and locks.
 
-use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
 use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
 
-use super::SourceSpec;
+use super::capabilities::Capabilities;
+use super::spec::SourceSpec;
+use crate::terraform::LockInfo;
 use crate::text::named_enum;
 use crate::time::Time;
-
-const LOCK_SUFFIX: &str = ".tflock";
 
 named_enum!(
     /// Where a version's time, and with it its place in the order, comes from.
     TimeBasis {
         Bucket = "bucket",
+        /// The bucket gives its place in the order, and only a time by which it had been written.
+        AtOrBefore = "at-or-before",
+        /// When it was committed to git, which is some time after it was written.
+        Commit = "commit",
         FileName = "file-name",
         /// The file's own time, in a folder whose order had to be inferred.
         FileTime = "file-time",
@@ -24,6 +28,33 @@ named_enum!(
         Snapshot = "snapshot",
     }
 );
+
+named_enum!(
+    /// How a source keeps a version, which says what it means when the version is gone.
+    Keeping {
+        AsVersion = "version",
+        /// As a copy beside the versions, with a lifecycle rule of its own.
+        AsCopy = "copy",
+        /// The next write takes its place.
+        UntilOverwritten = "overwritten",
+        /// A deletion that the source does not record, and that shows only in what is missing.
+        Inferred = "inferred",
+    }
+);
+
+/// What the source itself says of who wrote a version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Claim {
+    /// The version carries the lock with this id.
+    Lock(String),
+    /// The holder of this lock was about to replace the version before. Another write can have followed unseen.
+    LockBefore(String),
+    Commit {
+        id: String,
+        author: String,
+    },
+}
 
 /// One version or delete marker.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +65,23 @@ pub struct ListedVersion {
     pub etag: String,
     pub size: u64,
     pub is_delete_marker: bool,
+    pub keeping: Keeping,
+    pub claim: Option<Claim>,
+}
+
+impl ListedVersion {
+    pub fn new(id: &str, time: Time, time_basis: TimeBasis) -> Self {
+        let (etag, keeping) = (String::new(), Keeping::AsVersion);
+        Self { id: id.to_owned(), time, time_basis, etag, size: 0, is_delete_marker: false, keeping, claim: None }
+    }
+}
+
+#[derive(Debug)]
+pub struct ListedLock {
+    pub entry: ListedVersion,
+    pub released: Option<Time>,
+    /// `None` if it must be downloaded.
+    pub info: Option<LockInfo>,
 }
 
 /// One key's history, oldest first.
@@ -42,16 +90,13 @@ pub struct Listed {
     pub url: String,
     pub key: String,
     pub entries: Vec<ListedVersion>,
-    /// Each lock, and when it was released.
-    pub locks: Vec<(ListedVersion, Option<Time>)>,
+    /// The key that its locks are downloaded from.
+    pub lock_key: String,
+    pub locks: Vec<ListedLock>,
     /// Whether it is a state on the strength of its name, its lock file or the user's word.
     pub is_certain: bool,
-}
-
-impl Listed {
-    pub fn lock_key(&self) -> String {
-        format!("{}{LOCK_SUFFIX}", self.key)
-    }
+    /// Says that the source does not keep its history. It is given only if the key is a state.
+    pub warning: Option<String>,
 }
 
 #[derive(Default)]
@@ -72,9 +117,43 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn add(&mut self, url_prefix: String, listing: &BucketListing) {
+    pub fn add<'a>(&mut self, url_prefix: String, keys: impl Iterator<Item = &'a str>) {
         self.url_prefixes.push(url_prefix);
-        self.keys.extend(listing.keys().map(str::to_owned));
+        self.keys.extend(keys.map(str::to_owned));
+    }
+}
+
+/// What the path in a bucket's URL stands for.
+pub enum Selection {
+    Key(String),
+    Prefix(String),
+}
+
+impl Selection {
+    /// `prod` means that key if there is one, else `prod/` if there is one, and only then `production/` too.
+    pub fn of<'a>(path: &str, keys: impl Iterator<Item = &'a str>) -> Self {
+        let folder = format!("{path}/");
+        let mut prefix = path;
+        for key in keys {
+            if key == path && !path.ends_with('/') {
+                return Self::Key(path.to_owned());
+            }
+            if key.starts_with(&folder) {
+                prefix = &folder;
+            }
+        }
+        Self::Prefix(prefix.to_owned())
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        match self {
+            Self::Key(only) => key == only,
+            Self::Prefix(prefix) => key.starts_with(prefix),
+        }
+    }
+
+    pub fn is_key(&self) -> bool {
+        matches!(self, Self::Key(_))
     }
 }
 
@@ -98,12 +177,17 @@ pub enum ReadError {
 }
 
 impl ReadError {
+    pub const WRONG_SIZE: Self = Self::Altered("the download has another size than the listing gives");
+    pub const WRONG_CHECKSUM: Self = Self::Altered("the download does not match its checksum");
+
     pub fn is_worth_a_retry(&self) -> bool {
         matches!(self, Self::Failed(_) | Self::Altered(_))
     }
 }
 
 pub trait Source: Sync {
+    fn capabilities(&self) -> &'static Capabilities;
+
     fn list(&self) -> Result<Listing>;
 
     /// One key's versions, oldest first.
@@ -115,100 +199,13 @@ pub trait Source: Sync {
     /// A version's bytes, or at least the first `limit` of them.
     fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError>;
 
+    /// Whether the state has been written in a way that the listing does not show yet.
+    fn has_unlisted_write(&self) -> bool {
+        false
+    }
+
     /// How to reach the same versions again, wherever the command is run.
     fn spec(&self) -> &SourceSpec;
-}
-
-/// A bucket's versions and delete markers as S3 lists them: newest first within each key.
-#[derive(Default)]
-pub struct BucketListing(BTreeMap<String, Vec<BucketEntry>>);
-
-pub struct BucketEntry {
-    pub entry: ListedVersion,
-    pub is_latest: bool,
-}
-
-impl BucketListing {
-    pub fn push(&mut self, key: &str, entry: BucketEntry) {
-        match self.0.get_mut(key) {
-            Some(entries) => entries.push(entry),
-            None => drop(self.0.insert(key.to_owned(), vec![entry])),
-        }
-    }
-
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
-    }
-
-    /// The keys that `wanted` accepts. `interleaved` says that versions and delete markers were pushed in one order.
-    pub fn into_keys(mut self, url_prefix: &str, interleaved: bool, wanted: impl Fn(&str) -> bool) -> Vec<Listed> {
-        let keys: Vec<String> = self
-            .keys()
-            .filter(|key| !key.ends_with(LOCK_SUFFIX) && !key.ends_with('/') && wanted(key))
-            .map(str::to_owned)
-            .collect();
-        let listed = |key: String| {
-            let entries = in_order(self.0.remove(&key).unwrap_or_default(), interleaved);
-            let locks = pair_locks(self.0.remove(&format!("{key}{LOCK_SUFFIX}")).unwrap_or_default());
-            Listed {
-                url: format!("{url_prefix}{key}"),
-                is_certain: key.ends_with(".tfstate") || !locks.is_empty(),
-                key,
-                entries,
-                locks,
-            }
-        };
-        keys.into_iter().map(listed).collect()
-    }
-}
-
-/// (versions, delete markers), each oldest first.
-fn separate(newest_first: Vec<BucketEntry>) -> (Vec<BucketEntry>, Vec<BucketEntry>) {
-    let starts_with_latest = newest_first.first().is_some_and(|first| first.is_latest);
-    let oldest_first = |mut entries: Vec<BucketEntry>| {
-        // A listing that someone sorted by time is the right way round already.
-        let rises = entries.windows(2).filter(|pair| pair[0].entry.time < pair[1].entry.time).count();
-        if starts_with_latest || rises * 2 < entries.len() || entries.first().is_some_and(|first| first.is_latest) {
-            entries.reverse();
-        }
-        entries
-    };
-    let (markers, versions) = newest_first.into_iter().partition(|listed| listed.entry.is_delete_marker);
-    (oldest_first(versions), oldest_first(markers))
-}
-
-/// Times have whole seconds and a multipart upload is dated by its start, so versions are never sorted by time.
-fn in_order(newest_first: Vec<BucketEntry>, interleaved: bool) -> Vec<ListedVersion> {
-    // Some servers list all markers apart from all versions, which shows in the times or in what comes first.
-    let is_one_order = newest_first.is_sorted_by(|a, b| a.entry.time >= b.entry.time)
-        && newest_first.first().is_some_and(|first| first.is_latest);
-    if interleaved && is_one_order {
-        return newest_first.into_iter().rev().map(|listed| listed.entry).collect();
-    }
-    let (versions, markers) = separate(newest_first);
-    let (mut merged, mut markers) = (Vec::new(), markers.into_iter().peekable());
-    for version in versions {
-        let precedes =
-            |marker: &BucketEntry| !marker.is_latest && (version.is_latest || marker.entry.time < version.entry.time);
-        merged.extend(std::iter::from_fn(|| markers.next_if(precedes)).map(|marker| marker.entry));
-        merged.push(version.entry);
-    }
-    merged.extend(markers.map(|marker| marker.entry));
-    merged
-}
-
-/// Locks and their delete markers alternate, unless one of the two has expired.
-fn pair_locks(newest_first: Vec<BucketEntry>) -> Vec<(ListedVersion, Option<Time>)> {
-    let (locks, markers) = separate(newest_first);
-    let mut markers = markers.iter().map(|marker| marker.entry.time).peekable();
-    let mut paired = Vec::new();
-    for (index, lock) in locks.iter().enumerate() {
-        let next_taken = locks.get(index + 1).map(|next| next.entry.time);
-        while markers.next_if(|released| *released < lock.entry.time).is_some() {}
-        let released = markers.next_if(|released| !lock.is_latest && next_taken.is_none_or(|next| *released <= next));
-        paired.push((lock.entry.clone(), released));
-    }
-    paired
 }
 
 pub fn read_file(path: &Path, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
@@ -221,45 +218,4 @@ pub fn read_file(path: &Path, limit: Option<u64>) -> Result<Vec<u8>, ReadError> 
         std::io::ErrorKind::PermissionDenied => ReadError::Denied(format!("{}: {error}", path.display())),
         _ => ReadError::Failed(format!("{}: {error}", path.display())),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Ids with their seconds, newest first. Those that start with `x` are delete markers.
-    fn listed(entries: &[(&str, i64)], latest: &str) -> Vec<BucketEntry> {
-        let listed = |&(id, seconds): &(&str, i64)| {
-            let (time, time_basis, is_delete_marker) = (Time(seconds * 1000), TimeBasis::Bucket, id.starts_with('x'));
-            let entry =
-                ListedVersion { id: id.into(), time, time_basis, etag: String::new(), size: 0, is_delete_marker };
-            BucketEntry { entry, is_latest: id == latest }
-        };
-        entries.iter().map(listed).collect()
-    }
-
-    fn order(entries: &[(&str, i64)], latest: &str, interleaved: bool) -> String {
-        in_order(listed(entries, latest), interleaved).into_iter().map(|entry| entry.id).collect()
-    }
-
-    #[test]
-    fn the_listings_order_outranks_the_times() {
-        assert_eq!(order(&[("c", 5), ("x", 5), ("b", 5), ("a", 5)], "c", true), "abxc");
-        assert_eq!(order(&[("c", 9), ("b", 3), ("a", 4)], "c", true), "abc");
-        assert_eq!(order(&[("x", 9), ("b", 3), ("a", 4)], "x", true), "abx");
-    }
-
-    #[test]
-    fn markers_listed_apart_are_merged_by_time_and_by_which_is_latest() {
-        assert_eq!(order(&[("b", 5), ("a", 1), ("x", 5)], "b", false), "axb");
-        assert_eq!(order(&[("b", 5), ("a", 1), ("x", 5)], "x", false), "abx");
-        assert_eq!(order(&[("a", 1), ("b", 3), ("c", 4), ("x", 2)], "c", false), "axbc");
-    }
-
-    #[test]
-    fn a_lock_is_paired_with_its_own_release() {
-        let locks = listed(&[("held", 9), ("x", 9), ("c", 7), ("b", 5), ("x", 5), ("a", 5), ("x", 1)], "held");
-        let released: Vec<_> = pair_locks(locks).into_iter().map(|(_, time)| time.map(|time| time.0 / 1000)).collect();
-        assert_eq!(released, [Some(5), None, Some(9), None]);
-    }
 }

@@ -1,24 +1,27 @@
-//! Where versions come from: S3, a bucket export, a folder, a file or standard input.
+//! Where versions come from: S3, Cloud Storage, Azure, git, a bucket export, a folder, a file or standard input.
 //!
-//! Every kind is a [`Source`], which lists keys with their versions in storage order and reads one version's bytes.
-//! Only `aws.rs` and `s3*.rs` know the AWS SDK or async, and nothing here writes to a source.
+//! Every kind is a [`Source`], which lists keys with their versions in storage order, reads one version's bytes, and
+//! declares its [`Capabilities`]. Only `aws/` and `s3/` know the AWS SDK or async, and nothing here writes to a source.
 
 mod aws;
-mod export;
+mod capabilities;
 mod folder;
 mod listing;
+mod network;
 mod open;
 mod prefetch;
 mod s3;
-mod s3_client;
-mod s3_download;
-mod s3_page;
+mod scheme;
 mod snapshot;
 mod spec;
+mod working_directory;
 
-pub use aws::{aws_config, cause_of, is_aws_endpoint, variable};
-pub use listing::{Listed, ListedVersion, Listing, ReadError, Scope, Source, TimeBasis};
-pub use open::{Network, files_below, open};
+pub use aws::{aws_config, cause_of, credentials_fault, is_aws_endpoint};
+pub use capabilities::Recognition;
+pub use listing::{Claim, Keeping, Listed, ListedLock, ListedVersion, ReadError, Scope, Source, TimeBasis};
+pub use network::Network;
+pub use open::{capabilities_of, locate, open};
 pub use prefetch::{Prefetched, prefetch};
-pub use s3::S3;
-pub use spec::SourceSpec;
+pub use s3::{S3, has_keys_of_another_server};
+pub use scheme::Location;
+pub use spec::{SourceSpec, variable};

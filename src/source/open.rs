@@ -1,48 +1,61 @@
 //! Tells what kind of source a spec names.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::export::Export;
+use super::capabilities::Capabilities;
 use super::folder::Folder;
+use super::listing::Source;
+use super::network::Network;
+use super::s3::{self, Export};
+use super::scheme::{BackendType, Location, Scheme};
 use super::snapshot::Snapshot;
-use super::{S3, Source, SourceSpec};
+use super::spec::SourceSpec;
+use super::working_directory::{backend_of, has_configuration};
 use crate::error::hinted;
-use crate::terraform::backend::Backend;
+use crate::terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use crate::time::Time;
 
-#[derive(Clone, Copy)]
-pub struct Network {
-    pub concurrency: usize,
-    /// How long a request may go without progress.
-    pub timeout: Duration,
+const SCHEMES: [&Scheme; 1] = [&s3::SCHEME];
+const FORMS: &str = "a source is s3://BUCKET[/KEY], gs://BUCKET[/PREFIX], az://ACCOUNT/CONTAINER[/KEY], git:PATH, \
+                     a folder, a file or -";
+
+fn scheme_of(url: &str) -> Option<&'static Scheme> {
+    SCHEMES.into_iter().find(|scheme| url.starts_with(scheme.prefix))
 }
 
-impl Default for Network {
-    fn default() -> Self {
-        Self { concurrency: 16, timeout: Duration::from_secs(10) }
-    }
+fn type_of(backend: &Backend) -> Option<&'static BackendType> {
+    SCHEMES.into_iter().filter_map(|scheme| scheme.backend.as_ref()).find(|known| known.name == backend.kind)
+}
+
+/// Those of the source that a stored URL names, without opening it.
+pub fn capabilities_of(url: &str) -> &'static Capabilities {
+    scheme_of(url).map_or(&Capabilities::FILES, |scheme| scheme.capabilities)
+}
+
+/// Where a backend keeps a workspace's state, if that is a source that can be read.
+pub fn locate(backend: &Backend, workspace: &str) -> Option<Location> {
+    (type_of(backend)?.locate)(backend, workspace)
 }
 
 /// `taken` dates a snapshot.
 pub fn open(spec: &SourceSpec, network: Network, taken: Option<Time>) -> Result<Box<dyn Source>> {
-    if spec.is_s3() {
-        return Ok(Box::new(S3::open(spec, network)?));
+    if let Some(scheme) = scheme_of(&spec.url) {
+        // The directory may be gone by now, or lead somewhere else.
+        let backend = spec.working_directory.as_ref().and_then(|folder| backend_of(folder).ok()?);
+        let leads_here = |backend: &Backend| locate(backend, DEFAULT_WORKSPACE).is_some_and(|at| at.url() == spec.url);
+        return (scheme.open)(spec, network, backend.filter(leads_here).as_ref());
     } else if spec.url == "-" {
         return Ok(Box::new(Snapshot::from_stdin(spec, taken)?));
     } else if let Some((scheme, _)) = spec.url.split_once("://").filter(|(scheme, _)| *scheme != "file") {
-        let hint = "for other backends, take snapshots: `terraform state pull | tfhist ingest - --as NAME`";
+        let hint =
+            format!("{FORMS}. For other backends, take snapshots: `terraform state pull | tfhist ingest - --as NAME`");
         return Err(hinted(format!("{scheme}:// sources are not supported"), hint));
     }
     let path = Path::new(spec.url.strip_prefix("file://").unwrap_or(&spec.url));
-    let path = path.canonicalize().map_err(|error| {
-        hinted(
-            format!("cannot read {}: {error}", path.display()),
-            "a source is s3://BUCKET[/KEY], a folder, a file or -",
-        )
-    })?;
+    let path =
+        path.canonicalize().map_err(|error| hinted(format!("cannot read {}: {error}", path.display()), FORMS))?;
     let at = |path: &Path| SourceSpec { url: path.display().to_string(), ..spec.clone() };
     let listing_folder =
         path.parent().filter(|folder| path.ends_with("versions.json") && folder.join("objects").is_dir());
@@ -51,48 +64,35 @@ pub fn open(spec: &SourceSpec, network: Network, taken: Option<Time>) -> Result<
     } else if !path.is_dir() {
         return Ok(Box::new(Snapshot::from_file(&at(&path), taken)?));
     }
-    let pointer = path.join(std::env::var_os("TF_DATA_DIR").unwrap_or(".terraform".into())).join("terraform.tfstate");
-    let is_configuration =
-        |file: &PathBuf| file.extension().is_some_and(|extension| extension == "tf" || extension == "tofu");
-    let backend = match std::fs::read(&pointer) {
-        Ok(bytes) => Some(Backend::parse(&bytes).with_context(|| format!("cannot read {}", pointer.display()))?),
-        Err(_) if path.read_dir()?.flatten().any(|entry| is_configuration(&entry.path())) => None,
-        Err(_) => return Ok(Box::new(Folder::open(at(&path))?)),
+    let local_file = match backend_of(&path)? {
+        Some(backend) if backend.kind != "local" => {
+            return open(&spec_of_backend(&backend, &path, spec)?, network, taken);
+        }
+        Some(backend) => backend.setting("path"),
+        None if has_configuration(&path)? => None,
+        None => return Ok(Box::new(Folder::open(at(&path))?)),
     };
-    let local_file = backend.as_ref().and_then(|backend| backend.setting("path"));
     let local_file = path.join(local_file.as_deref().unwrap_or("terraform.tfstate"));
-    match backend {
-        Some(backend) if backend.kind == "s3" => Ok(Box::new(S3::for_backend(&backend, spec, network)?)),
-        Some(backend) if backend.kind != "local" => Err(hinted(
-            format!(
-                "{} uses the {} backend, and only the s3 backend's history can be read",
-                path.display(),
-                backend.kind
-            ),
-            "take a snapshot after each run: `terraform state pull | tfhist ingest - --as NAME`",
-        )),
-        _ if local_file.is_file() => Ok(Box::new(Snapshot::from_file(&at(&local_file), taken)?)),
-        _ => Err(hinted(
-            format!("{} is a Terraform directory that has not been initialised", path.display()),
-            "run `terraform init` there first",
-        )),
+    if !local_file.is_file() {
+        let cause = format!("{} is a Terraform directory that has not been initialised", path.display());
+        return Err(hinted(cause, "run `terraform init` there first"));
     }
+    Ok(Box::new(Snapshot::from_file(&at(&local_file), taken)?))
 }
 
-/// Every file below `folder`, in name order. Hidden files and links to folders are left out.
-pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
-    let (mut files, mut folders) = (Vec::new(), vec![folder.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
-            let entry = entry?;
-            match entry.file_type()? {
-                _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
-                kind if kind.is_dir() => folders.push(entry.path()),
-                kind if kind.is_file() || entry.path().is_file() => files.push(entry.path()),
-                _ => {}
-            }
-        }
-    }
-    files.sort();
-    Ok(files)
+/// The source of a working directory's backend, with every workspace.
+fn spec_of_backend(backend: &Backend, folder: &Path, given: &SourceSpec) -> Result<SourceSpec> {
+    let Some(known) = type_of(backend) else {
+        let (folder, kind) = (folder.display(), &backend.kind);
+        return Err(hinted(
+            format!("{folder} uses the {kind} backend, and only the history of s3, gcs and azurerm can be read"),
+            "take a snapshot after each run: `terraform state pull | tfhist ingest - --as NAME`",
+        ));
+    };
+    let location = (known.locate)(backend, DEFAULT_WORKSPACE).ok_or_else(|| {
+        let cause = format!("the backend of {} does not say where its state is", folder.display());
+        hinted(cause, "run `terraform init` there again")
+    })?;
+    let spec = SourceSpec { url: location.url(), working_directory: Some(folder.to_owned()), ..given.clone() };
+    Ok((known.configure)(backend, spec))
 }

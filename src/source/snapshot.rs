@@ -6,10 +6,15 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use super::{Listed, ListedVersion, Listing, ReadError, Source, SourceSpec, TimeBasis};
+use super::capabilities::{Capabilities, Recognition};
+use super::listing::{Keeping, Listed, ListedVersion, Listing, ReadError, Source, TimeBasis};
+use super::spec::SourceSpec;
 use crate::error::hinted;
 use crate::terraform::{MAX_STATE_BYTES, Unreadable};
 use crate::time::Time;
+
+const CAPABILITIES: Capabilities =
+    Capabilities { is_versioned: false, recognition: Recognition::ByBytes, ..Capabilities::FILES };
 
 pub struct Snapshot {
     spec: SourceSpec,
@@ -55,23 +60,21 @@ impl Snapshot {
         let id = hex::encode(&Sha256::digest([&sha256[..], &time.0.to_be_bytes()].concat())[..10]);
         // An untouched file is the same snapshot, however often it is given.
         let etag = format!("{}-{}", hex::encode(&sha256[..8]), modified.unwrap_or(time).0);
-        let entry = ListedVersion {
-            id,
-            time,
-            time_basis: TimeBasis::Snapshot,
-            etag,
-            size: bytes.len() as u64,
-            is_delete_marker: false,
-        };
+        let (size, keeping) = (bytes.len() as u64, Keeping::UntilOverwritten);
+        let entry = ListedVersion { etag, size, keeping, ..ListedVersion::new(&id, time, TimeBasis::Snapshot) };
         Self { spec: spec.clone(), url, key, entry, bytes }
     }
 }
 
 impl Source for Snapshot {
+    fn capabilities(&self) -> &'static Capabilities {
+        &CAPABILITIES
+    }
+
     fn list(&self) -> Result<Listing> {
         let (url, key, entries) = (self.url.clone(), self.key.clone(), vec![self.entry.clone()]);
         Ok(Listing {
-            keys: vec![Listed { url, key, entries, locks: Vec::new(), is_certain: true }],
+            keys: vec![Listed { url, key, entries, is_certain: true, ..Listed::default() }],
             ..Listing::default()
         })
     }

@@ -1,5 +1,8 @@
 //! A source as the user names it: a `[[source]]` entry, or an argument with its flags.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::text::wildcard_match;
@@ -17,6 +20,13 @@ pub struct SourceSpec {
     pub profile: Option<String>,
     pub role_arn: Option<String>,
     pub external_id: Option<String>,
+    pub session_name: Option<String>,
+    pub source_identity: Option<String>,
+    #[serde(default)]
+    pub session_tags: BTreeMap<String, String>,
+    #[serde(default)]
+    pub transitive_tag_keys: BTreeSet<String>,
+    pub ca_bundle: Option<PathBuf>,
     pub region: Option<String>,
     pub endpoint: Option<String>,
     /// Used when neither `endpoint` nor the environment names one. It keeps a remembered source that was reached
@@ -28,14 +38,17 @@ pub struct SourceSpec {
     pub sse_customer_key_env: Option<String>,
     #[serde(default)]
     pub requester_pays: bool,
+    /// The working directory that `url` was found in. Credentials in its backend are read from there when needed.
+    pub working_directory: Option<PathBuf>,
+}
+
+/// An environment variable that is set and not empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl SourceSpec {
-    pub fn is_s3(&self) -> bool {
-        self.url.starts_with("s3://")
-    }
-
-    /// The endpoint, unless it is AWS's own.
+    /// The endpoint, unless it is the cloud's own.
     pub fn server(&self) -> Option<&str> {
         self.endpoint.as_deref().or(self.default_endpoint.as_deref())
     }
@@ -60,11 +73,38 @@ impl SourceSpec {
             profile: flags.profile.or(self.profile),
             role_arn: flags.role_arn.or(self.role_arn),
             external_id: flags.external_id.or(self.external_id),
+            session_name: flags.session_name.or(self.session_name),
+            source_identity: flags.source_identity.or(self.source_identity),
+            session_tags: self.session_tags.into_iter().chain(flags.session_tags).collect(),
+            transitive_tag_keys: self.transitive_tag_keys.into_iter().chain(flags.transitive_tag_keys).collect(),
+            ca_bundle: flags.ca_bundle.or(self.ca_bundle),
             region: flags.region.or(self.region),
             endpoint: flags.endpoint.or(self.endpoint),
             requester_pays: flags.requester_pays || self.requester_pays,
             ..self
         }
+    }
+
+    /// Only what says who the caller is to AWS, for a call to another service than the source's.
+    pub fn aws_caller(&self) -> Self {
+        let own = self.clone();
+        Self {
+            profile: own.profile,
+            role_arn: own.role_arn,
+            external_id: own.external_id,
+            session_name: own.session_name,
+            source_identity: own.source_identity,
+            session_tags: own.session_tags,
+            transitive_tag_keys: own.transitive_tag_keys,
+            ca_bundle: own.ca_bundle,
+            ..Self::default()
+        }
+    }
+
+    /// The bucket or account in `url`, and the path after it.
+    pub(super) fn location(&self) -> (&str, &str) {
+        let rest = self.url.split_once("://").map_or(&*self.url, |(_, rest)| rest);
+        rest.split_once('/').unwrap_or((rest, ""))
     }
 
     pub fn passphrase(&self) -> Option<String> {

@@ -7,7 +7,7 @@ use rusqlite::{OptionalExtension, Params, Row, ToSql};
 use super::{ActorBasis, Leaving, ObstacleKind, Placement, Status, Store};
 use crate::diff::Action;
 use crate::evidence::PieceKind;
-use crate::source::TimeBasis;
+use crate::source::{Keeping, TimeBasis};
 use crate::terraform::{Address, Operation, Path};
 use crate::time::Time;
 
@@ -26,7 +26,7 @@ macro_rules! named_columns {
         }
     )+};
 }
-named_columns!(Action, ActorBasis, Leaving, ObstacleKind, PieceKind, Placement, Status, TimeBasis);
+named_columns!(Action, ActorBasis, Keeping, Leaving, ObstacleKind, PieceKind, Placement, Status, TimeBasis);
 
 impl ToSql for Time {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {

@@ -22,7 +22,13 @@ impl Version {
         let (sha256, content, header) = (self.sha256.map(hex::encode), self.content.map(hex::encode), &self.header);
         let identity = (state_url, &self.id, self.time.0, self.time_basis, &self.etag, self.size);
         let reading = (self.status, sha256, content, header.serial, &header.lineage, &header.terraform_version);
-        (self.status != Status::Pending).then(|| digest((identity, reading)))
+        if self.status == Status::Pending {
+            return None;
+        }
+        Some(match &self.claim {
+            Some(claim) => digest((identity, reading, claim)),
+            None => digest((identity, reading)),
+        })
     }
 }
 

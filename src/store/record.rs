@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::evidence::Provenance;
-use crate::source::TimeBasis;
+use crate::source::{Claim, Keeping, TimeBasis};
 use crate::terraform::{Fingerprint, Header, LockInfo, Operation};
 use crate::text::named_enum;
 use crate::time::Time;
@@ -52,6 +52,8 @@ named_enum!(ActorBasis {
     Lock = "lock",
     /// Whoever started the job, by the CI system's API or its log.
     Ci = "ci",
+    /// The author that the commit names, which anybody can set.
+    Git = "git",
     /// `evidence add --actor`.
     Given = "given",
     Ambiguous = "ambiguous",
@@ -123,6 +125,8 @@ pub struct Version {
     pub time_basis: TimeBasis,
     pub etag: String,
     pub size: u64,
+    pub keeping: Keeping,
+    pub claim: Option<Claim>,
     pub status: Status,
     /// Why it could not be read.
     pub detail: Option<String>,

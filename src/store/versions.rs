@@ -6,9 +6,18 @@ use rusqlite::{Row, params};
 use super::columns::from_json;
 use super::journal::{Occasion, Subject};
 use super::{Clue, Counts, Status, Store, Version, Writer};
-use crate::source::ListedVersion;
+use crate::source::{Keeping, ListedVersion};
 use crate::terraform::Header;
 use crate::time::Period;
+
+/// What the migration to format 2 puts in its new columns.
+const AS_OF_FORMAT_1: &str =
+    "NULL, iif(time_basis = 'snapshot' OR (time_basis = 'bucket' AND version_id = 'null'), 'overwritten', NULL), NULL";
+
+/// Nearly all versions are kept as versions, which takes no room.
+fn unless_usual(keeping: Keeping) -> Option<Keeping> {
+    Some(keeping).filter(|keeping| *keeping != Keeping::AsVersion)
+}
 
 fn version(row: &Row) -> rusqlite::Result<Version> {
     Ok(Version {
@@ -19,6 +28,8 @@ fn version(row: &Row) -> rusqlite::Result<Version> {
         time_basis: row.get(4)?,
         etag: row.get(5)?,
         size: row.get(6)?,
+        keeping: row.get::<_, Option<Keeping>>(28)?.unwrap_or(Keeping::AsVersion),
+        claim: from_json(row, 29)?,
         status: row.get(7)?,
         detail: row.get(8)?,
         retry: row.get(9)?,
@@ -44,11 +55,11 @@ fn version(row: &Row) -> rusqlite::Result<Version> {
 impl Store {
     /// Oldest first.
     pub fn versions(&self, state: i64) -> Result<Vec<Version>> {
-        let provenance = if self.format >= 2 { "provenance" } else { "NULL" };
+        let newer_columns = if self.format >= 2 { "provenance, keeping, claim" } else { AS_OF_FORMAT_1 };
         let sql = format!(
             "SELECT id, origin, version_id, time, time_basis, etag, size, status, detail, retry, sha256, content,
                           serial, lineage, terraform_version, resources, added, changed, removed, noise, after_gap,
-                          actor, actor_basis, actor_candidates, principal, operation, lock, {provenance}
+                          actor, actor_basis, actor_candidates, principal, operation, lock, {newer_columns}
                    FROM versions WHERE state = ? ORDER BY position"
         );
         let (mut versions, departures) = (self.all(&sql, [state], version)?, self.departures(state)?);
@@ -71,11 +82,24 @@ impl Store {
     /// Records a listed version as pending.
     pub fn add_version(&self, state: i64, position: usize, origin: i64, entry: &ListedVersion) -> Result<Version> {
         let sql =
-            "INSERT INTO versions (state, position, origin, version_id, time, time_basis, etag, size, status, retry)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'pending', 1)";
+            "INSERT INTO versions (state, position, origin, version_id, time, time_basis, etag, size, keeping, claim, status, retry)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'pending', 1)";
+        let (keeping, claim) =
+            (unless_usual(entry.keeping), entry.claim.as_ref().map(serde_json::to_string).transpose()?);
         let row = self.insert(
             sql,
-            params![state, position, origin, entry.id, entry.time, entry.time_basis, entry.etag, entry.size],
+            params![
+                state,
+                position,
+                origin,
+                entry.id,
+                entry.time,
+                entry.time_basis,
+                entry.etag,
+                entry.size,
+                keeping,
+                claim
+            ],
         )?;
         Ok(Version {
             row,
@@ -85,6 +109,8 @@ impl Store {
             time_basis: entry.time_basis,
             etag: entry.etag.clone(),
             size: entry.size,
+            keeping: entry.keeping,
+            claim: entry.claim.clone(),
             status: Status::Pending,
             detail: None,
             retry: true,
@@ -101,6 +127,10 @@ impl Store {
 
     pub fn set_position(&self, version: i64, position: usize) -> Result<()> {
         self.run("UPDATE versions SET position = ? WHERE id = ?", params![position, version]).map(drop)
+    }
+
+    pub fn set_keeping(&self, version: i64, keeping: Keeping) -> Result<()> {
+        self.run("UPDATE versions SET keeping = ? WHERE id = ?", params![unless_usual(keeping), version]).map(drop)
     }
 
     /// Saves what reading a version found, or why it could not be read.

@@ -1,7 +1,11 @@
 //! The backend pointer that `terraform init` leaves in `.terraform/terraform.tfstate`.
 
+use std::path::{Path, PathBuf};
+
 use super::reader::json_object;
 use super::{Unreadable, Value};
+
+pub const DEFAULT_WORKSPACE: &str = "default";
 
 pub struct Backend {
     pub kind: String,
@@ -17,6 +21,11 @@ impl Backend {
         Ok(Self { kind, config: backend.get("config").cloned().unwrap_or_default() })
     }
 
+    /// The backend that a `terraform_remote_state` reads.
+    pub fn of_data_source(attributes: &Value) -> Option<Self> {
+        Some(Self { kind: attributes.text_of("backend")?.to_owned(), config: attributes.get("config")?.clone() })
+    }
+
     /// A setting as given, where the empty string can differ from unset.
     pub fn raw_setting(&self, name: &str) -> Option<&str> {
         self.config.text_of(name)
@@ -26,10 +35,26 @@ impl Backend {
         self.raw_setting(name).filter(|text| !text.is_empty()).map(str::to_owned)
     }
 
+    /// A setting that names a file, which Terraform finds from the working directory or the home folder.
+    pub fn path_setting(&self, name: &str, folder: &Path) -> Option<PathBuf> {
+        self.setting(name).map(|path| path_from(folder, &path))
+    }
+
     /// A setting that Terraform 1.6 moved into a block, under either spelling.
-    pub fn nested_setting(&self, block: &str, name: &str, old_name: &str) -> Option<String> {
+    pub fn nested_value(&self, block: &str, name: &str, old_name: &str) -> Value {
         let block = self.config.get(block).map(|block| block.items().first().unwrap_or(block));
-        let nested = block.and_then(|block| block.text_of(name)).filter(|text| !text.is_empty());
-        nested.map(str::to_owned).or_else(|| self.setting(old_name))
+        let nested = block.and_then(|block| block.get(name)).filter(|value| !value.is_unset());
+        nested.or(self.config.get(old_name)).cloned().unwrap_or_default()
+    }
+
+    pub fn nested_setting(&self, block: &str, name: &str, old_name: &str) -> Option<String> {
+        self.nested_value(block, name, old_name).as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+}
+
+pub fn path_from(folder: &Path, path: &str) -> PathBuf {
+    match path.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((below, home)) => home.join(below),
+        None => folder.join(path),
     }
 }

@@ -13,7 +13,7 @@ use crate::diagnose::remedy_for_gap;
 use crate::error::hinted;
 use crate::fetch::Repository;
 use crate::history::Catalogue;
-use crate::source::{SourceSpec, is_aws_endpoint, variable};
+use crate::source::{has_keys_of_another_server, variable};
 use crate::store::{ObstacleKind, State, Store};
 use crate::terraform::AddressPattern;
 use crate::text::count;
@@ -135,7 +135,7 @@ impl Investigate {
 
     /// The diagnosis tells where the gaps are.
     fn fetch_events(&self, fetcher: &Fetcher, subject: Option<&AddressPattern>) -> Result<()> {
-        let SourceSpec { profile, role_arn, external_id, .. } = self.s3.spec();
+        let caller = self.s3.spec().aws_caller();
         let mut accesses = fetcher.context.config.trail_accesses();
         let has_endpoint =
             ["AWS_ENDPOINT_URL_CLOUDTRAIL", "AWS_ENDPOINT_URL"].into_iter().any(|name| variable(name).is_some());
@@ -146,8 +146,8 @@ impl Investigate {
             );
             return Ok(());
         }
-        if profile.is_some() || role_arn.is_some() {
-            accesses.insert(0, SourceSpec { profile, role_arn, external_id, ..SourceSpec::default() });
+        if caller.profile.is_some() || caller.role_arn.is_some() {
+            accesses.insert(0, caller);
         }
         let (fetched, obstacles) = fetcher.events(&fetcher.trail_request(accesses, subject)?)?;
         fetcher.context.note(&fetched.summary);
@@ -193,11 +193,7 @@ fn default_sources(context: &Context) -> Result<Vec<String>> {
 
 fn is_outside_aws(store: &Store, states: &[State]) -> Result<bool> {
     for state in states {
-        if store
-            .origins(state.row)?
-            .iter()
-            .any(|origin| origin.spec.server().is_some_and(|server| !is_aws_endpoint(server)))
-        {
+        if store.origins(state.row)?.iter().any(|origin| has_keys_of_another_server(&origin.spec)) {
             return Ok(true);
         }
     }

@@ -14,6 +14,7 @@ use crate::correlate::{Position, Run, RunIndex};
 use crate::evidence::Event;
 use crate::history::{Catalogue, History, Links};
 use crate::report::{Document, List, rows};
+use crate::source::capabilities_of;
 use crate::store::{Access, Writer};
 use crate::terraform::{Address, AddressPattern, Operation, Path};
 use crate::text::{count, some_of, wildcard_match};
@@ -95,6 +96,13 @@ impl Log {
             let versions = group.iter().filter_map(|item| item.at).collect();
             entries.push(Entry { history, run: &runs[group[0].run.0], versions });
         }
+        let mut remedies = BTreeSet::new();
+        for entry in entries
+            .iter()
+            .filter(|entry| entry.versions.iter().any(|at| entry.history.versions[*at].writer.actor.is_none()))
+        {
+            remedies.insert(capabilities_of(&entry.history.state.url).on_unknown_writers);
+        }
         let links = Links::new(&catalogue);
         let patch = self.patch.then_some(Wanted { address: self.address.as_ref(), with_noise: false });
         let has_events = store.has_events_in(period)?;
@@ -122,7 +130,7 @@ impl Log {
                 if entries.is_empty() {
                     screen.paragraph(0, &self.nothing_fits(screen, &read, period));
                 } else {
-                    self.show_unknown_writers(screen, unknown_writers, listed);
+                    self.show_unknown_writers(screen, unknown_writers, listed, &remedies);
                 }
                 if let Some(calls) = &calls {
                     calls.show(screen, &catalogue, states.len() > 1);
@@ -141,7 +149,7 @@ impl Log {
         period.since.is_some() || period.until.is_some() || self.actor.is_some() || self.address.is_some()
     }
 
-    fn show_unknown_writers(&self, screen: &mut Screen, unknown: usize, listed: usize) {
+    fn show_unknown_writers(&self, screen: &mut Screen, unknown: usize, listed: usize, remedies: &BTreeSet<&str>) {
         if unknown == 0 || !self.actor.as_deref().is_none_or(is_unknown) {
             return;
         }
@@ -149,7 +157,7 @@ impl Log {
             Some(_) => count(unknown, "version"),
             None => format!("{unknown} of {}", count(listed, "version")),
         };
-        let remedy = "If a trail records S3 data events for the bucket, add its files with `tfhist evidence add`.";
+        let remedy = Vec::from_iter(remedies.iter().copied()).join(" ");
         screen.gap();
         screen.line(0, &[(DIM, &format!("The writer is unknown for {versions}. {remedy}"))]);
     }

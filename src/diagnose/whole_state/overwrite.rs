@@ -18,7 +18,9 @@ pub enum Overwrite {
 /// The order of snapshots and undated files is ours, so only a bucket's own proves that one overwrote another.
 pub fn confidence_in_order(case: &Case, at: Position) -> Confidence {
     match case.versions[at].time_basis {
-        TimeBasis::Bucket | TimeBasis::FileName => Confidence::Confirmed,
+        TimeBasis::Bucket | TimeBasis::AtOrBefore | TimeBasis::FileName => Confidence::Confirmed,
+        // Commits on two branches have no order of their own.
+        TimeBasis::Commit => Confidence::Likely,
         TimeBasis::Snapshot | TimeBasis::FileTime => Confidence::Possible,
     }
 }

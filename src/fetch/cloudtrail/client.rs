@@ -14,7 +14,7 @@ use aws_sdk_cloudtrail::types::{LookupAttribute, LookupAttributeKey};
 use tokio::runtime::Runtime;
 
 use crate::evidence::{Event, read_records};
-use crate::source::{Network, SourceSpec, aws_config, cause_of, is_aws_endpoint, variable};
+use crate::source::{Network, SourceSpec, aws_config, cause_of, credentials_fault, is_aws_endpoint, variable};
 use crate::spans::TimeSpan;
 use crate::store::ObstacleKind;
 use crate::text::count;
@@ -85,13 +85,13 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(access: &SourceSpec, network: Network) -> std::io::Result<Self> {
+    pub fn new(access: &SourceSpec, network: Network) -> anyhow::Result<Self> {
         let endpoint = access.endpoint.clone().or_else(|| variable("AWS_ENDPOINT_URL_CLOUDTRAIL"));
         // A server that stands in for CloudTrail is asked who the caller is too, unless another one is named for that.
         let has_own_sts = ["AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"].into_iter().any(|name| variable(name).is_some());
         let for_sts = endpoint.clone().filter(|endpoint| !has_own_sts && !is_aws_endpoint(endpoint));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let config = runtime.block_on(aws_config(&SourceSpec { endpoint: for_sts, ..access.clone() }, None));
+        let config = runtime.block_on(aws_config(&SourceSpec { endpoint: for_sts, ..access.clone() }, None))?;
         // A page of a busy account can take several seconds.
         let timeouts =
             TimeoutConfig::builder().connect_timeout(network.timeout).operation_timeout(3 * network.timeout).build();
@@ -106,14 +106,12 @@ impl Client {
     pub fn access_key_id(&self) -> Result<String, Stop> {
         let found =
             self.config.credentials_provider().map(|provider| self.runtime.block_on(provider.provide_credentials()));
-        let cause = match found {
+        let fault = match found {
             Some(Ok(credentials)) => return Ok(credentials.access_key_id().to_owned()),
-            Some(Err(error)) => cause_of(&error).0,
-            None => "none are set".into(),
+            Some(Err(error)) => credentials_fault(&error),
+            None => None,
         };
-        Err(Stop::failed(format!(
-            "there are no usable AWS credentials ({cause}); set AWS_PROFILE, or run `aws sso login`"
-        )))
+        Err(Stop::failed(fault.unwrap_or("no usable AWS credentials; set AWS_PROFILE, or run `aws login`".into())))
     }
 
     /// The account of the credentials, or why STS did not say.
@@ -121,7 +119,7 @@ impl Client {
         let config = aws_sdk_sts::config::Builder::from(&self.config).region(Region::new(region.to_owned())).build();
         match self.runtime.block_on(aws_sdk_sts::Client::from_conf(config).get_caller_identity().send()) {
             Ok(identity) => identity.account.ok_or_else(|| "its answer has no account".into()),
-            Err(error) => Err(error.code().map_or_else(|| cause_of(&error).0, str::to_owned)),
+            Err(error) => Err(error.code().map_or_else(|| cause_of(&error), str::to_owned)),
         }
     }
 
@@ -211,7 +209,7 @@ impl Answer {
 /// What the error means, and how many attempts it is worth.
 fn judge(error: &SdkError<LookupEventsError>) -> (Stop, u32) {
     let Some(response) = error.raw_response() else {
-        return (Stop::failed(format!("CloudTrail cannot be reached ({})", cause_of(error).0)), ATTEMPTS_AFTER_A_FAULT);
+        return (Stop::failed(format!("CloudTrail cannot be reached ({})", cause_of(error))), ATTEMPTS_AFTER_A_FAULT);
     };
     let (status, code) = (response.status().as_u16(), error.code().unwrap_or_default());
     let answered = format!("the server answered {status} {code}").trim_end().to_owned();

@@ -11,7 +11,9 @@ use foldhash::HashMap;
 use super::matching::{atoms, is_distinctive};
 use crate::history::catalogue::Catalogue;
 use crate::history::versions::History;
+use crate::source::{Location, capabilities_of, locate};
 use crate::store::{Object, State};
+use crate::terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use crate::terraform::{Address, Instance, Value};
 
 /// An output that more states have is too common to know a state by.
@@ -90,11 +92,11 @@ impl<'c, 'a> Links<'c, 'a> {
     /// The row of the state that a data source in the state `reader` reads, if the database has it.
     pub(super) fn producer(&self, reader: i64, data_source: &Instance) -> Result<Option<i64>> {
         let store = self.catalogue.store;
-        if let Some((bucket, key)) = location(data_source) {
-            if let Some(origin) = store.origin_at(&format!("s3://{bucket}/{key}"))? {
+        if let Some(location) = location(data_source) {
+            if let Some(origin) = store.origin_at(&location.url())? {
                 return Ok(Some(origin.state));
             }
-            let mut same_key = store.states_with_key(&key)?;
+            let mut same_key = store.states_with_key(&location.key)?;
             same_key.retain(|state| state.row != reader);
             same_key.retain(|state| !is_in_a_bucket(state));
             if let [only] = &same_key[..] {
@@ -127,21 +129,13 @@ impl<'c, 'a> Links<'c, 'a> {
 }
 
 fn is_in_a_bucket(state: &State) -> bool {
-    state.url.starts_with("s3://")
+    capabilities_of(&state.url).is_remote
 }
 
-/// The bucket and the key that the S3 backend makes of a data source's settings.
-pub(super) fn location(data_source: &Instance) -> Option<(&str, String)> {
-    let attributes = &data_source.attributes;
-    let config = attributes.get("config").filter(|_| attributes.text_of("backend") == Some("s3"))?;
-    let (bucket, key) = (config.text_of("bucket")?, config.text_of("key")?);
-    match attributes.text_of("workspace") {
-        None | Some("" | "default") => Some((bucket, key.to_owned())),
-        Some(workspace) => {
-            let prefix = config.text_of("workspace_key_prefix").unwrap_or("env:");
-            Some((bucket, format!("{prefix}/{workspace}/{key}")))
-        }
-    }
+/// Where a data source's settings say that the state is.
+pub(super) fn location(data_source: &Instance) -> Option<Location> {
+    let workspace = data_source.attributes.text_of("workspace").filter(|name| !name.is_empty());
+    locate(&Backend::of_data_source(&data_source.attributes)?, workspace.unwrap_or(DEFAULT_WORKSPACE))
 }
 
 pub(super) fn outputs_of(data_source: &Instance) -> &Value {

@@ -118,7 +118,7 @@ impl Links<'_, '_> {
             step,
             through: reading.object.address.clone(),
             output: Address::output(output),
-            state: location(&reading.now).map(|(bucket, key)| format!("s3://{bucket}/{key}")),
+            state: location(&reading.now).map(|location| location.url()),
             state_id: None,
             version: SettingVersion::default(),
             inferred,

@@ -7,12 +7,16 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::listing::{BucketEntry, BucketListing, read_file};
-use super::{ListedVersion, Listing, ReadError, Scope, Source, SourceSpec, TimeBasis};
+use super::listing::{BucketEntry, BucketListing, entry};
 use crate::error::hinted;
+use crate::source::capabilities::Capabilities;
+use crate::source::listing::{ListedVersion, Listing, ReadError, Scope, Source, read_file};
+use crate::source::spec::SourceSpec;
 use crate::terraform::json_fault;
 use crate::text::decoded;
 use crate::time::Time;
+
+const CAPABILITIES: Capabilities = Capabilities { has_locks: true, ..Capabilities::FILES };
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -50,6 +54,10 @@ impl Export {
 }
 
 impl Source for Export {
+    fn capabilities(&self) -> &'static Capabilities {
+        &CAPABILITIES
+    }
+
     fn list(&self) -> Result<Listing> {
         let path = self.folder.join("versions.json");
         let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -63,14 +71,14 @@ impl Source for Export {
             prefix = page.prefix.unwrap_or_default();
             for (items, is_delete_marker) in [(page.versions, false), (page.delete_markers, true)] {
                 for Item { key, version_id, last_modified: time, is_latest, etag, size } in items.unwrap_or_default() {
-                    let (id, etag) = (version_id.unwrap_or("null".into()), etag.trim_matches('"').to_owned());
-                    let entry = ListedVersion { id, time, time_basis: TimeBasis::Bucket, etag, size, is_delete_marker };
+                    let etag = etag.trim_matches('"').to_owned();
+                    let entry = ListedVersion { etag, size, is_delete_marker, ..entry(version_id.as_deref(), time) };
                     bucket.push(&key, BucketEntry { entry, is_latest });
                 }
             }
         }
         let (root, mut scope) = (format!("file://{}/", self.spec.url), Scope::default());
-        scope.add(format!("{root}{prefix}"), &bucket);
+        scope.add(format!("{root}{prefix}"), bucket.keys());
         let keys = bucket.into_keys(&root, false, |key| self.spec.admits(key));
         let warnings =
             is_cut.then(|| format!("{} is only the first page of a listing, so versions are missing", path.display()));

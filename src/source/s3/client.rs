@@ -6,16 +6,17 @@ use aws_sdk_s3::config::{Credentials, ResponseChecksumValidation, StalledStreamP
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::{Client, config};
 
-use super::aws::{aws_config, cause_of, variable};
-use super::{ReadError, SourceSpec};
+use crate::source::aws::{aws_config, cause_of, credentials_fault};
+use crate::source::listing::ReadError;
+use crate::source::spec::{SourceSpec, variable};
 
 pub fn endpoint_in_environment() -> Option<String> {
     ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_S3_ENDPOINT"].into_iter().find_map(variable)
 }
 
-pub async fn connect(spec: &SourceSpec, credentials: Option<Credentials>) -> Client {
+pub async fn connect(spec: &SourceSpec, credentials: Option<Credentials>) -> anyhow::Result<Client> {
     // Any region will do: S3 names the right one.
-    let shared = aws_config(spec, credentials).await;
+    let shared = aws_config(spec, credentials).await?;
     let endpoint = spec.endpoint.clone().or_else(endpoint_in_environment).or(spec.default_endpoint.clone());
     // Retries and stalls are handled around the whole download, because the SDK's stop at the headers.
     let mut builder = config::Builder::from(&shared)
@@ -27,7 +28,7 @@ pub async fn connect(spec: &SourceSpec, credentials: Option<Credentials>) -> Cli
             .force_path_style(true)
             .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
     }
-    Client::from_conf(builder.build())
+    Ok(Client::from_conf(builder.build()))
 }
 
 /// Why one attempt failed.
@@ -46,12 +47,16 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     permission: &str,
 ) -> Fault {
     let Some(response) = error.raw_response() else {
-        let (cause, is_credentials) = cause_of(error);
-        return Fault::Other(match is_credentials {
-            true => ReadError::Fatal(format!(
-                "no usable AWS credentials ({cause}); set AWS_PROFILE or --profile, or run `aws sso login`"
-            )),
-            false => ReadError::Failed(format!("cannot reach S3 ({cause}); check the network and the endpoint")),
+        if let Some(fault) = credentials_fault(error) {
+            return Fault::Other(ReadError::Fatal(fault));
+        }
+        let cause = cause_of(error);
+        return Fault::Other(if cause.contains("certificate") {
+            ReadError::Fatal(format!(
+                "S3's certificate is not trusted ({cause}); set AWS_CA_BUNDLE to its authority's PEM file"
+            ))
+        } else {
+            ReadError::Failed(format!("cannot reach S3 ({cause}); check the network and the endpoint"))
         });
     };
     let (status, code, message) =
@@ -63,7 +68,7 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
             return Fault::Elsewhere(response.headers().get("x-amz-bucket-region").map(str::to_owned));
         }
         (_, "ExpiredToken" | "TokenRefreshRequired" | "ExpiredTokenException") => ReadError::Fatal(format!(
-            "the AWS credentials have expired ({code}); renew them, for example with `aws sso login`"
+            "the AWS credentials have expired ({code}); renew them, for example with `aws login` or `aws sso login`"
         )),
         (
             _,

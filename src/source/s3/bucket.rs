@@ -13,18 +13,21 @@ use md5::{Digest, Md5};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-use super::aws::variable;
+use super::client::{Fault, connect, endpoint_in_environment, fault};
+use super::download::{Etags, download};
 use super::listing::BucketListing;
-use super::s3_client::{Fault, connect, endpoint_in_environment, fault};
-use super::s3_download::{Etags, download};
-use super::s3_page::{MarkerOrder, entries};
-use super::{Listed, ListedVersion, Listing, Network, ReadError, Scope, Source, SourceSpec};
+use super::page::{MarkerOrder, entries};
 use crate::error::hinted;
+use crate::source::capabilities::Capabilities;
+use crate::source::listing::{Keeping, Listed, ListedVersion, Listing, ReadError, Scope, Selection, Source};
+use crate::source::network::{Network, PageTokens, checked_endpoint, stalled, with_retries};
+use crate::source::spec::{SourceSpec, variable};
 use crate::terraform::backend::Backend;
 
-const ATTEMPTS: u32 = 6;
-/// A stall costs a whole timeout, so it counts as this many attempts.
-const STALL_WEIGHT: u32 = 2;
+pub const CAPABILITIES: Capabilities = Capabilities { is_remote: true, has_locks: true, ..Capabilities::FILES };
+const MAX_REDIRECTS: u32 = 3;
+const NEEDS_CUSTOMER_KEY: &str =
+    "it is encrypted with a customer key (SSE-C); set AWS_SSE_CUSTOMER_KEY to the key it was written with";
 
 pub struct S3 {
     spec: SourceSpec,
@@ -42,54 +45,18 @@ pub struct S3 {
 }
 
 impl S3 {
-    pub fn open(spec: &SourceSpec, network: Network) -> Result<Self> {
-        Self::new(spec.clone(), network, None, None)
-    }
-
-    /// The bucket of a working directory's backend, with every workspace.
-    pub(super) fn for_backend(backend: &Backend, flags: &SourceSpec, network: Network) -> Result<Self> {
-        let (bucket, key) = backend.setting("bucket").zip(backend.setting("key")).ok_or_else(|| {
-            hinted(format!("the backend of {} names no bucket and key", flags.url), "run `terraform init` there again")
-        })?;
-        let spec = SourceSpec {
-            url: format!("s3://{bucket}/{key}"),
-            profile: backend.setting("profile"),
-            region: backend.setting("region"),
-            endpoint: backend.nested_setting("endpoints", "s3", "endpoint"),
-            role_arn: backend.nested_setting("assume_role", "role_arn", "role_arn"),
-            external_id: backend.nested_setting("assume_role", "external_id", "external_id"),
-            workspace_key_prefix: Some(backend.raw_setting("workspace_key_prefix").unwrap_or("env:").to_owned()),
-            passphrase_env: flags.passphrase_env.clone(),
-            sse_customer_key_env: flags.sse_customer_key_env.clone(),
-            ..SourceSpec::default()
-        };
-        let keys = backend.setting("access_key").zip(backend.setting("secret_key")).filter(|_| flags.profile.is_none());
-        let credentials =
-            keys.map(|(id, secret)| Credentials::new(id, secret, backend.setting("token"), None, "backend"));
-        Self::new(spec.overridden_by(flags), network, credentials, backend.setting("sse_customer_key"))
-    }
-
-    fn new(
-        mut spec: SourceSpec,
-        network: Network,
-        credentials: Option<Credentials>,
-        customer_key: Option<String>,
-    ) -> Result<Self> {
-        let location = spec.url.trim_start_matches("s3://").to_owned();
-        let (bucket, path) = location.split_once('/').unwrap_or((&location, ""));
+    pub fn open(spec: &SourceSpec, network: Network, backend: Option<&Backend>) -> Result<Self> {
+        let ((bucket, path), mut spec) = (spec.location(), spec.clone());
         if bucket.is_empty() {
             return Err(hinted(format!("{} names no bucket", spec.url), "write it as s3://BUCKET[/KEY-OR-PREFIX]"));
         }
-        if spec.endpoint.as_ref().is_some_and(|endpoint| !endpoint.contains("://")) {
-            spec.endpoint = spec.endpoint.map(|host| format!("https://{host}"));
-        }
-        spec.default_endpoint = endpoint_in_environment().or(spec.default_endpoint);
-        if spec.endpoint.iter().chain(&spec.default_endpoint).any(|endpoint| endpoint.contains('@')) {
-            return Err(hinted(
-                "the endpoint holds a user name or password",
-                "give credentials through the environment or a profile",
-            ));
-        }
+        spec.endpoint = spec.endpoint.map(checked_endpoint).transpose()?;
+        spec.default_endpoint =
+            endpoint_in_environment().or(spec.default_endpoint).map(checked_endpoint).transpose()?;
+        let setting = |name| backend.and_then(|backend| backend.setting(name));
+        // A profile that the user asked for outranks the backend's keys.
+        let keys = setting("access_key").zip(setting("secret_key")).filter(|_| spec.profile == setting("profile"));
+        let credentials = keys.map(|(id, secret)| Credentials::new(id, secret, setting("token"), None, "backend"));
         let key_variable = spec.sse_customer_key_env.as_deref().unwrap_or("AWS_SSE_CUSTOMER_KEY");
         let with_digest = |key: String| match BASE64_STANDARD.decode(key.trim()) {
             Ok(raw) if raw.len() == 32 => Ok((key.trim().to_owned(), BASE64_STANDARD.encode(Md5::digest(raw)))),
@@ -98,12 +65,13 @@ impl S3 {
                 "set it to the backend's sse_customer_key",
             )),
         };
-        let customer_key = customer_key.or_else(|| variable(key_variable)).map(with_digest).transpose()?;
+        let customer_key =
+            setting("sse_customer_key").or_else(|| variable(key_variable)).map(with_digest).transpose()?;
         // The other half of the cores hash and parse what arrives.
         let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
         Ok(Self {
-            client: Mutex::new(runtime.block_on(connect(&spec, credentials))),
+            client: Mutex::new(runtime.block_on(connect(&spec, credentials))?),
             bucket: bucket.to_owned(),
             path: path.to_owned(),
             sends_customer_key: AtomicBool::new(customer_key.is_some()),
@@ -124,34 +92,22 @@ impl S3 {
     }
 
     /// Repeats `attempt` through passing faults, and follows the bucket to its region.
-    fn with_retries<T>(&self, mut attempt: impl FnMut(Client) -> Result<T, Fault>) -> Result<T, ReadError> {
-        let mut attempts = 0;
-        loop {
-            attempts += 1;
-            let error = match attempt(self.client()) {
-                Ok(value) => return Ok(value),
-                Err(Fault::Elsewhere(region)) => match region.or_else(|| self.ask_region()).filter(|_| attempts < ATTEMPTS) {
-                    Some(region) => {
-                        let config = self.client().config().to_builder().region(Region::new(region)).build();
-                        *self.client.lock().unwrap_or_else(PoisonError::into_inner) = Client::from_conf(config);
-                        continue;
-                    }
-                    None => ReadError::Fatal("the bucket is in another region; name it with --region".into()),
-                },
-                Err(Fault::Stalled) => {
-                    attempts += STALL_WEIGHT - 1;
-                    ReadError::Failed(format!("S3 sent nothing for {} s; try again, or raise --timeout", self.patience.as_secs()))
-                }
-                Err(Fault::CustomerKey) => {
-                    ReadError::Denied("it is encrypted with a customer key (SSE-C); set AWS_SSE_CUSTOMER_KEY to the key it was written with".into())
-                }
-                Err(Fault::Other(error)) => error,
-            };
-            if attempts >= ATTEMPTS || !error.is_worth_a_retry() {
-                return Err(error);
+    fn request<T>(&self, mut attempt: impl FnMut(Client) -> Result<T, Fault>) -> Result<T, ReadError> {
+        with_retries(self.patience, || {
+            for _ in 0..MAX_REDIRECTS {
+                let region = match attempt(self.client()) {
+                    Ok(value) => return Ok(value),
+                    Err(Fault::Elsewhere(region)) => region.or_else(|| self.ask_region()),
+                    Err(Fault::Stalled) => return Err(stalled("S3", self.patience)),
+                    Err(Fault::CustomerKey) => return Err(ReadError::Denied(NEEDS_CUSTOMER_KEY.into())),
+                    Err(Fault::Other(error)) => return Err(error),
+                };
+                let Some(region) = region else { break };
+                let config = self.client().config().to_builder().region(Region::new(region)).build();
+                *self.client.lock().unwrap_or_else(PoisonError::into_inner) = Client::from_conf(config);
             }
-            std::thread::sleep(Duration::from_millis(25 << attempts));
-        }
+            Err(ReadError::Fatal("the bucket is in another region; name it with --region".into()))
+        })
     }
 
     /// HeadBucket names the region even when it is refused.
@@ -168,9 +124,10 @@ impl S3 {
 
     fn list_prefix(&self, prefix: &str) -> Result<BucketListing, ReadError> {
         let (mut listing, mut markers) = (BucketListing::default(), (None::<String>, None::<String>));
+        let mut tokens = PageTokens::default();
         loop {
             let order = MarkerOrder::default();
-            let page = self.with_retries(|client| {
+            let page = self.request(|client| {
                 let request =
                     client.list_object_versions().bucket(&self.bucket).prefix(prefix).encoding_type(EncodingType::Url);
                 let request = request.set_key_marker(markers.0.clone()).set_version_id_marker(markers.1.clone());
@@ -193,9 +150,8 @@ impl S3 {
                 (page.next_key_marker().map(decode), page.next_version_id_marker.clone().filter(|id| !id.is_empty()));
             if page.is_truncated != Some(true) {
                 return Ok(listing);
-            } else if next == markers || next.0.is_none() {
-                return Err(ReadError::Fatal("the server's listing does not advance; check the endpoint".into()));
             }
+            tokens.advance(&format!("{next:?}"))?;
             markers = next;
         }
     }
@@ -210,13 +166,17 @@ impl S3 {
         // Terraform cleans this path, though not the default workspace's.
         let parts = || self.path.split('/').filter(|part| !matches!(*part, "" | "."));
         let listing = self.list_prefix(&prefix)?;
-        scope.add(format!("s3://{}/{prefix}", self.bucket), &listing);
+        scope.add(format!("s3://{}/{prefix}", self.bucket), listing.keys());
         Ok(self
             .keys_of(listing, |key| key.strip_prefix(&prefix).is_some_and(|rest| rest.split('/').skip(1).eq(parts()))))
     }
 }
 
 impl Source for S3 {
+    fn capabilities(&self) -> &'static Capabilities {
+        &CAPABILITIES
+    }
+
     fn list(&self) -> Result<Listing> {
         let path = self.path.as_str();
         let bucket = self.list_prefix(path).map_err(|error| match error {
@@ -226,14 +186,11 @@ impl Source for S3 {
             error => anyhow!("cannot list {}: {error}", self.spec.url),
         })?;
         let workspaces = self.spec.workspace_key_prefix.as_deref().map(|prefix| prefix.trim_matches('/'));
-        // `prod` means that key if there is one, else `prod/` if there is one, and only then `production/` too.
-        let is_key = workspaces.is_some() || (!path.ends_with('/') && bucket.keys().any(|key| key == path));
-        let folder = Some(format!("{path}/"))
-            .filter(|folder| bucket.keys().any(|key| key.starts_with(folder)))
-            .unwrap_or_default();
+        let selection =
+            if workspaces.is_some() { Selection::Key(path.into()) } else { Selection::of(path, bucket.keys()) };
         let mut scope = Scope::default();
-        scope.add(format!("s3://{}/{path}", self.bucket), &bucket);
-        let keys = self.keys_of(bucket, |key| if is_key { key == path } else { key.starts_with(&folder) });
+        scope.add(format!("s3://{}/{path}", self.bucket), bucket.keys());
+        let keys = self.keys_of(bucket, |key| selection.has(key));
         let mut listing = Listing { keys, ..Listing::default() };
         if let Some(prefix) = workspaces {
             match self.workspaces(prefix, &mut scope) {
@@ -245,7 +202,7 @@ impl Source for S3 {
                 }
             }
         }
-        listing.keys.iter_mut().for_each(|listed| listed.is_certain |= is_key);
+        listing.keys.iter_mut().for_each(|listed| listed.is_certain |= selection.is_key());
         Ok(Listing { scope: Some(scope), ..listing })
     }
 
@@ -261,8 +218,7 @@ impl Source for S3 {
         let attempt = |client: &Client, with_key: bool| {
             let mut request =
                 client.get_object().bucket(&self.bucket).key(key).version_id(&entry.id).set_request_payer(self.payer());
-            // Without versioning, the version `null` is overwritten in place.
-            if entry.id == "null" && !entry.etag.is_empty() {
+            if entry.keeping == Keeping::UntilOverwritten && !entry.etag.is_empty() {
                 request = request.if_match(format!("\"{}\"", entry.etag));
             }
             if let Some((key, digest)) = self.customer_key.as_ref().filter(|_| with_key) {
@@ -276,7 +232,7 @@ impl Source for S3 {
             self.runtime.block_on(task).unwrap_or_else(|error| Err(Fault::Other(ReadError::Failed(error.to_string()))))
         };
         let mut last_digest = None;
-        self.with_retries(|client| {
+        self.request(|client| {
             let with_key = self.sends_customer_key.load(Ordering::Relaxed);
             let mut outcome = attempt(&client, with_key);
             if matches!(outcome, Err(Fault::CustomerKey)) && self.customer_key.is_some() {

@@ -9,23 +9,14 @@ use aws_sdk_s3::operation::list_object_versions::ListObjectVersionsOutput;
 use aws_sdk_s3::primitives::DateTime;
 use memchr::memmem;
 
-use super::listing::BucketEntry;
-use super::{ListedVersion, TimeBasis};
+use super::listing::{self, BucketEntry};
 use crate::time::Time;
 
 /// A page's entries with their keys, in the order of its XML.
 pub fn entries<'a>(page: &'a ListObjectVersionsOutput, order: &MarkerOrder) -> Vec<(&'a str, BucketEntry)> {
     let entry = |id: Option<&str>, time: Option<&DateTime>, is_latest: Option<bool>| {
-        let (id, time) =
-            (id.filter(|id| !id.is_empty()).unwrap_or("null").to_owned(), time.and_then(|time| time.to_millis().ok()));
-        let entry = ListedVersion {
-            id,
-            time: Time(time.unwrap_or(0)),
-            time_basis: TimeBasis::Bucket,
-            etag: String::new(),
-            size: 0,
-            is_delete_marker: true,
-        };
+        let time = time.and_then(|time| time.to_millis().ok());
+        let entry = listing::entry(id, Time(time.unwrap_or(0)));
         BucketEntry { entry, is_latest: is_latest == Some(true) }
     };
     let mut versions = page.versions().iter().map(|version| {

@@ -14,11 +14,8 @@ use aws_sdk_s3::types::ServerSideEncryption;
 use md5::{Digest, Md5};
 use tokio::time::timeout;
 
-use super::s3_client::{Fault, fault};
-use super::{ListedVersion, ReadError};
-
-const WRONG_SIZE: ReadError = ReadError::Altered("the download has another size than the listing gives");
-const WRONG_CHECKSUM: ReadError = ReadError::Altered("the download does not match its checksum");
+use super::client::{Fault, fault};
+use crate::source::listing::{ListedVersion, ReadError};
 
 type Md5Digest = [u8; 16];
 
@@ -46,7 +43,7 @@ pub async fn download(request: GetObjectFluentBuilder, expected: u64, patience: 
             Ok(Some(chunk)) => bytes.extend_from_slice(&chunk),
             Ok(None) => break,
             // The SDK compares checksums after the last byte.
-            Err(_) if bytes.len() as u64 == expected => return Err(Fault::Other(WRONG_CHECKSUM)),
+            Err(_) if bytes.len() as u64 == expected => return Err(Fault::Other(ReadError::WRONG_CHECKSUM)),
             Err(_) => return Err(Fault::Other(ReadError::Failed("the download was cut short; try again".into()))),
         }
     }
@@ -71,7 +68,7 @@ fn is_under_own_key(answer: &GetObjectOutput) -> bool {
 
 impl Body {
     pub fn check_part(self, length: u64) -> Result<Vec<u8>, ReadError> {
-        if (self.bytes.len() as u64) < length { Err(WRONG_SIZE) } else { Ok(self.bytes) }
+        if (self.bytes.len() as u64) < length { Err(ReadError::WRONG_SIZE) } else { Ok(self.bytes) }
     }
 
     /// `last_digest` is kept from one attempt at this version to the next.
@@ -82,7 +79,7 @@ impl Body {
         last_digest: &mut Option<Md5Digest>,
     ) -> Result<Vec<u8>, ReadError> {
         if self.bytes.len() as u64 != entry.size {
-            return Err(WRONG_SIZE);
+            return Err(ReadError::WRONG_SIZE);
         }
         let mut listed = Md5Digest::default();
         let looks_like_md5 = hex::decode_to_slice(&entry.etag, &mut listed).is_ok();
@@ -95,6 +92,6 @@ impl Body {
             return Ok(self.bytes);
         }
         let came_twice = last_digest.replace(digest) == Some(digest);
-        if came_twice && !etags.are_md5.get_or_init(|| false) { Ok(self.bytes) } else { Err(WRONG_CHECKSUM) }
+        if came_twice && !etags.are_md5.get_or_init(|| false) { Ok(self.bytes) } else { Err(ReadError::WRONG_CHECKSUM) }
     }
 }

@@ -1,0 +1,43 @@
+//! What a source can do. Code above `source/` asks this, and never which backend it has.
+
+/// How a stored version is known again in a later listing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Recognition {
+    ById,
+    /// By its checksum, because the source holds the same content under several ids that come and go.
+    ByChecksum,
+    /// By its id or, once a rebase has changed that, by its checksum.
+    ByCommit,
+    /// By its file's name, time and size.
+    ByFile,
+    /// By reading it.
+    ByBytes,
+}
+
+pub struct Capabilities {
+    /// Whether it is on a server, so that downloads gain from running at once, and two servers can have the same URL.
+    pub is_remote: bool,
+    /// Whether it holds earlier versions. If not, it gives the state as it is now.
+    pub is_versioned: bool,
+    pub has_locks: bool,
+    /// Whether its versions come with a claim of who wrote them.
+    pub names_writers: bool,
+    pub recognition: Recognition,
+    /// What no history from it can show, in whole sentences.
+    pub blind_spot: Option<&'static str>,
+    /// Why one of its versions can have no writer, or what may name one.
+    pub on_unknown_writers: &'static str,
+}
+
+impl Capabilities {
+    /// Versions in local files, which are most often copies from S3.
+    pub const FILES: Self = Self {
+        is_remote: false,
+        is_versioned: true,
+        has_locks: false,
+        names_writers: false,
+        recognition: Recognition::ById,
+        blind_spot: None,
+        on_unknown_writers: "If a trail records S3 data events for the bucket, add its files with `tfhist evidence add`.",
+    };
+}

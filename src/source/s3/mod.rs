@@ -1,0 +1,13 @@
+//! Amazon S3 and servers like it, and exports of their buckets.
+
+mod backend;
+mod bucket;
+mod client;
+mod download;
+mod export;
+mod listing;
+mod page;
+
+pub use backend::{SCHEME, has_keys_of_another_server};
+pub use bucket::S3;
+pub use export::Export;

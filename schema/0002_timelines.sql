@@ -111,3 +111,6 @@ ALTER TABLE versions ADD COLUMN keeping TEXT;
 UPDATE versions SET keeping = 'overwritten' WHERE time_basis = 'snapshot' OR (time_basis = 'bucket' AND version_id = 'null');
 -- Part of the record, as JSON: what the source itself says of who wrote a version.
 ALTER TABLE versions ADD COLUMN claim TEXT;
+
+-- Format 1 opened only passphrases, so it gave up on the other key providers.
+UPDATE versions SET retry = 1 WHERE status = 'encrypted';

@@ -10,7 +10,7 @@ use sha2::Digest;
 use crate::error::{hinted, one_line};
 use crate::history::History;
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
-use crate::source::{self, ListedVersion, Network, Source};
+use crate::source::{self, Keyring, ListedVersion, Network, Source};
 use crate::store::{Origin, Status, Version};
 use crate::terraform::encryption::Envelope;
 use crate::terraform::json_object;
@@ -20,12 +20,19 @@ pub struct Originals<'a> {
     seal_key: Option<&'a SealKey>,
     origins: Vec<Origin>,
     sources: RefCell<HashMap<i64, Rc<dyn Source>>>,
+    keyrings: RefCell<HashMap<i64, Keyring>>,
 }
 
 impl<'a> Originals<'a> {
     pub fn new(history: &'a History, seal_key: Option<&'a SealKey>) -> Result<Self> {
         seal_key.map_or(Ok(()), |key| history.store.check_seal_key(key))?;
-        Ok(Self { history, seal_key, origins: history.store.origins(history.state.row)?, sources: RefCell::default() })
+        Ok(Self {
+            history,
+            seal_key,
+            origins: history.store.origins(history.state.row)?,
+            sources: RefCell::default(),
+            keyrings: RefCell::default(),
+        })
     }
 
     /// Checked against the recorded SHA-256.
@@ -63,8 +70,10 @@ impl<'a> Originals<'a> {
     /// Decrypted, if OpenTofu encrypted it.
     pub(super) fn plain(&self, at: usize) -> Result<Vec<u8>> {
         let bytes = self.bytes(at)?;
-        let passphrase = self.origin(&self.history.versions[at])?.spec.passphrase();
-        let opened = Envelope::parse(&bytes).map(|envelope| envelope.open(passphrase.as_deref()));
+        let origin = self.origin(&self.history.versions[at])?;
+        let mut keyrings = self.keyrings.borrow_mut();
+        let keyring = keyrings.entry(origin.row).or_insert_with(|| Keyring::new(&origin.spec, Network::default()));
+        let opened = Envelope::parse(&bytes).map(|envelope| envelope.open(keyring));
         opened.unwrap_or(Ok(bytes)).map_err(|why| anyhow!("cannot open version {}: {why}", self.history.short_id(at)))
     }
 

@@ -10,7 +10,7 @@ use crate::diagnose::IgnoreRule;
 use crate::error::{hinted, one_line};
 use crate::fetch::Repository;
 use crate::secrets::Rules;
-use crate::source::SourceSpec;
+use crate::source::{SourceSpec, relative_to};
 use crate::text::decoded;
 
 #[derive(Default, Deserialize)]
@@ -86,15 +86,19 @@ impl Config {
         }
         let folder = path.parent().unwrap_or(Path::new(""));
         config.db = config.db.map(|db| folder.join(db));
-        for source in config.sources.iter_mut().filter(|source| !source.url.contains("://") && source.url != "-") {
-            source.url = folder.join(&source.url).display().to_string();
-        }
+        let mut specs: Vec<&mut SourceSpec> = config.sources.iter_mut().collect();
         for source in &mut config.evidence {
-            if let EvidenceSource::Files(spec) = source
-                && !spec.url.contains("://")
-            {
-                spec.url = folder.join(&spec.url).display().to_string();
+            match source {
+                EvidenceSource::Files(spec) => specs.push(spec),
+                EvidenceSource::CloudTrail(spec) => {
+                    spec.ca_bundle = spec.ca_bundle.take().map(|path| folder.join(path))
+                }
+                EvidenceSource::Ci(_) => {}
             }
+        }
+        for spec in specs {
+            spec.url = relative_to(folder, &spec.url);
+            spec.ca_bundle = spec.ca_bundle.take().map(|path| std::path::absolute(folder.join(path))).transpose()?;
         }
         Ok(config)
     }

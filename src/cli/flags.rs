@@ -83,8 +83,8 @@ impl Sensitive {
 }
 
 #[derive(Args, Default)]
-#[command(next_help_heading = "S3 options")]
-pub struct S3Flags {
+#[command(next_help_heading = "Source options")]
+pub struct SourceFlags {
     /// Only keys that fit this pattern; may repeat and use *
     #[arg(long, value_name = "PATTERN")]
     include: Vec<String>,
@@ -97,7 +97,7 @@ pub struct S3Flags {
     /// The bucket's region; it is found if this is wrong or left out
     #[arg(long)]
     region: Option<String>,
-    /// An S3-compatible server, instead of AWS or AWS_ENDPOINT_URL
+    /// Another server than that of AWS, Google Cloud or Azure
     #[arg(long, value_name = "URL")]
     endpoint: Option<String>,
     /// A role to assume
@@ -117,7 +117,7 @@ pub struct S3Flags {
     timeout: Option<u32>,
 }
 
-impl S3Flags {
+impl SourceFlags {
     pub fn spec(&self) -> SourceSpec {
         SourceSpec {
             include: self.include.clone(),

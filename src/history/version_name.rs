@@ -140,6 +140,12 @@ impl History<'_> {
         let shared = neighbours.map(|other| id.chars().zip(other.chars()).take_while(|(a, b)| a == b).count()).max();
         // A file's name is its id, and is easier to know whole.
         let is_file_name = id.contains(".tfstate") || id.ends_with(".json");
+        // A generation and an Azure version id are times, which begin alike and are needed whole by their own tools.
+        let is_time =
+            id.starts_with("deleted-") || (id.len() >= 16 && id.parse::<u64>().is_ok()) || Time::parse(id).is_some();
+        if is_time {
+            return id.to_owned();
+        }
         let length = if is_file_name { id.len() } else { MIN_ID.max(shared.unwrap_or(0) + 1) };
         let short: String = id.chars().take(length).collect();
         let reads_otherwise = short.parse::<u64>().is_ok()

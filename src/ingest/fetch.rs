@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sha2::Digest;
 
-use crate::source::{ListedVersion, ReadError, Source};
+use crate::source::{Keyring, ListedVersion, ReadError, Source};
 use crate::store::Sha256;
 use crate::terraform::encryption::{Envelope, Locked};
 use crate::terraform::{Header, MAX_STATE_BYTES};
@@ -22,7 +22,7 @@ pub enum Fetched {
     Failed(ReadError),
 }
 
-pub fn fetch(source: &dyn Source, key: &str, entry: &ListedVersion) -> Fetched {
+pub fn fetch(source: &dyn Source, keyring: &Keyring, key: &str, entry: &ListedVersion) -> Fetched {
     if entry.size > MAX_STATE_BYTES {
         return Fetched::TooLarge;
     }
@@ -32,9 +32,7 @@ pub fn fetch(source: &dyn Source, key: &str, entry: &ListedVersion) -> Fetched {
         Err(error) => return Fetched::Failed(error),
     };
     let plain = match Envelope::parse(&original) {
-        Some(envelope) => {
-            envelope.open(source.spec().passphrase().as_deref()).map(Arc::new).map_err(|why| (why, envelope.header()))
-        }
+        Some(envelope) => envelope.open(keyring).map(Arc::new).map_err(|why| (why, envelope.header())),
         None => Ok(original.clone()),
     };
     Fetched::Read(Download { sha256: sha2::Sha256::digest(&*original).into(), original, plain })

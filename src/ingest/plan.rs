@@ -8,7 +8,7 @@ use super::locks;
 use super::recognition::find_stored;
 use super::reconcile::{Target, reconcile};
 use crate::error::hinted;
-use crate::source::{Listed, Source, SourceSpec, prefetch};
+use crate::source::{Keyring, Listed, Source, SourceSpec, prefetch};
 use crate::store::{Lock, State, Store, Version};
 use crate::terraform::{StateReader, Unreadable, looks_like_state};
 
@@ -74,6 +74,7 @@ impl Ingest<'_> {
     pub(super) fn plan<'a>(
         &self,
         source: &dyn Source,
+        keyring: &Keyring,
         listed: &'a Listed,
         is_alone: bool,
         is_complete: bool,
@@ -83,7 +84,7 @@ impl Ingest<'_> {
         let state = find_state(store, source.spec(), &url, &listed.key, is_alone)?;
         let origin = store.save_origin(state.row, &url, &listed.key, source.spec())?;
         let target = Target { state: state.row, url: &state.url, origin };
-        let mut merged = reconcile(self, &target, source, listed)?;
+        let mut merged = reconcile(self, &target, source, keyring, listed)?;
         let mut warning = None;
         if is_complete {
             warning = self.note_departures(&state, &mut merged.versions, origin, &merged.is_listed, merged.newest)?;
@@ -107,13 +108,13 @@ fn mark(listed: &Listed, entry: usize) -> String {
 }
 
 /// A bad version in a bucket is history. A bad snapshot is a mistake, and is refused before anything is recorded.
-pub fn check_snapshot(source: &dyn Source, listed: &Listed) -> Result<()> {
+pub fn check_snapshot(source: &dyn Source, keyring: &Keyring, listed: &Listed) -> Result<()> {
     let Some(entry) = listed.entries.first().filter(|_| !source.capabilities().is_versioned) else {
         return Ok(());
     };
     let name = if source.spec().url == "-" { "standard input" } else { &source.spec().url };
     let refuse = |fault: Unreadable| hinted(format!("cannot ingest {name}: {fault}"), fault.next_step());
-    match fetch(source, &listed.key, entry) {
+    match fetch(source, keyring, &listed.key, entry) {
         Fetched::Read(download) => {
             let plain = download.plain.map_err(|(why, _)| anyhow::anyhow!("cannot ingest {name}: {why}"))?;
             let reading = StateReader::default().read(plain).map_err(refuse)?;

@@ -17,11 +17,11 @@ pub fn find_stored(
     let mut found = Vec::new();
     for entry in entries {
         let index = match source.capabilities().recognition {
-            Recognition::ById => finder.by_id(entry),
-            Recognition::ByChecksum => finder.by_id(entry).or_else(|| finder.still_holding(entry)),
-            Recognition::ByCommit => finder.by_id(entry).or_else(|| finder.unlisted_alike(entry).next()),
-            Recognition::ByFile => finder.by_file(entry),
-            Recognition::ByBytes => finder.by_bytes(entry),
+            Recognition::Id => finder.by_id(entry),
+            Recognition::Checksum => finder.by_id(entry).or_else(|| finder.still_holding(entry)),
+            Recognition::Commit => finder.by_id(entry).or_else(|| finder.unlisted_alike(entry).next()),
+            Recognition::File => finder.by_file(entry),
+            Recognition::Bytes => finder.by_bytes(entry),
         };
         if let Some(index) = index {
             finder.is_taken[index] = true;
@@ -59,7 +59,7 @@ impl<'a> Finder<'a> {
             next: 0,
         };
         let recognition = source.capabilities().recognition;
-        let has_changing_ids = matches!(recognition, Recognition::ByChecksum | Recognition::ByCommit);
+        let has_changing_ids = matches!(recognition, Recognition::Checksum | Recognition::Commit);
         if has_changing_ids {
             finder.listed_ids.extend(entries.iter().map(|entry| entry.id.as_str()));
         }
@@ -67,7 +67,7 @@ impl<'a> Finder<'a> {
             finder.by_id.entry(&version.id).or_default().push(index);
             if has_changing_ids {
                 finder.by_etag.entry(&version.etag).or_default().push(index);
-            } else if recognition == Recognition::ByFile {
+            } else if recognition == Recognition::File {
                 finder.by_second.entry(version.time.whole_seconds().0).or_default().push(index);
             }
         }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use super::departures::Newest;
 use super::job::Ingest;
 use super::recognition::find_stored;
-use crate::source::{Keeping, Listed, ListedVersion, Source};
+use crate::source::{Keeping, Keyring, Listed, ListedVersion, Source};
 use crate::store::{Occasion, Status, Version};
 use crate::tolerances::ROUNDING;
 
@@ -28,7 +28,13 @@ pub struct Target<'a> {
     pub origin: i64,
 }
 
-pub fn reconcile(ingest: &Ingest, target: &Target, source: &dyn Source, listed: &Listed) -> Result<Reconciled> {
+pub fn reconcile(
+    ingest: &Ingest,
+    target: &Target,
+    source: &dyn Source,
+    keyring: &Keyring,
+    listed: &Listed,
+) -> Result<Reconciled> {
     let (store, period) = (ingest.store, ingest.period);
     let mut stored = store.versions(target.state)?;
     let matches = find_stored(&stored, source, &listed.key, &listed.entries);
@@ -81,7 +87,7 @@ pub fn reconcile(ingest: &Ingest, target: &Target, source: &dyn Source, listed: 
 
     let listed_at: HashMap<usize, usize> =
         matches.iter().enumerate().filter_map(|(index, found)| Some(((*found)?, index))).collect();
-    let (mut wanted, has_passphrase) = (Vec::new(), source.spec().passphrase().is_some());
+    let mut wanted = Vec::new();
     let mut is_listed = Vec::new();
     for (position, version) in versions.iter_mut().enumerate() {
         let old = old_positions.get(&version.row);
@@ -93,7 +99,7 @@ pub fn reconcile(ingest: &Ingest, target: &Target, source: &dyn Source, listed: 
         is_listed.push(entry.is_some());
         match entry {
             _ if !is_wanted || !period.contains(version.time) => {}
-            Some(_) if version.status == Status::Encrypted && !has_passphrase => {}
+            Some(_) if version.detail.as_ref().is_some_and(|reason| keyring.still_lacks(reason)) => {}
             Some(index) => wanted.push((position, *index)),
             None if version.origin == target.origin
                 && version.sha256.is_none()

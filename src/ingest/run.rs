@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, bail};
+use foldhash::HashSet;
 
 use super::fetch::{Fetched, fetch};
 use super::intake::{Arrived, Intake};
@@ -12,18 +13,60 @@ use super::plan::{Plan, check_snapshot};
 use super::settle::settle_writers;
 use super::slot::Slot;
 use super::writer::StateWriter;
-use crate::error::hinted;
-use crate::source::{self, Listed, ListedVersion, Source, SourceSpec, prefetch};
-use crate::store::{Chore, Status, follows_gap};
+use crate::error::{hinted, one_line};
+use crate::source::{self, Keyring, Listed, ListedVersion, Source, SourceSpec, Tree, prefetch};
+use crate::store::{Chore, Status, Store, follows_gap};
 use crate::terraform::LockInfo;
 use crate::text::count;
 use crate::time::Time;
 
 const LOCK_BYTES: u64 = 64 << 10;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The user named this source.
+    Given,
+    /// It was found in a Terragrunt tree.
+    OnlyUnit,
+    OneOfUnits,
+}
+
 impl Ingest<'_> {
     pub fn source(&self, spec: &SourceSpec, summary: &mut Summary) -> Result<()> {
+        match source::tree_of(spec)? {
+            Some(tree) => self.tree(tree, summary),
+            None => self.read(spec, Role::Given, summary),
+        }
+    }
+
+    /// One unit that cannot be read does not stop the others.
+    fn tree(&self, tree: Tree, summary: &mut Summary) -> Result<()> {
+        let (first, mut failures) = (summary.states.len(), Vec::new());
+        let role = if tree.units.len() == 1 { Role::OnlyUnit } else { Role::OneOfUnits };
+        for unit in &tree.units {
+            match self.read(&unit.spec, role, summary) {
+                Err(error) if Store::is_failure(&error) => return Err(error),
+                Err(error) => failures.push(error.context(format!("cannot read the unit {}", unit.folder.display()))),
+                Ok(()) => {}
+            }
+        }
+        // Two units can share a state.
+        let mut rows = HashSet::default();
+        let mut read = summary.states.split_off(first);
+        read.retain(|ingested| rows.insert(ingested.state.row));
+        summary.is_incomplete |= tree.warning.is_some() || !failures.is_empty();
+        let fatal = read.is_empty().then(|| failures.pop().unwrap_or_else(|| no_state(&tree.spec.url)));
+        summary.warnings.extend(tree.warning.into_iter().chain(failures.iter().map(one_line)));
+        summary.states.extend(read);
+        match fatal {
+            Some(error) => Err(error),
+            None => self.store.transaction(|| self.store.remember_source(&tree.spec)),
+        }
+    }
+
+    fn read(&self, spec: &SourceSpec, role: Role, summary: &mut Summary) -> Result<()> {
         let source = &*source::open(spec, self.network, self.taken)?;
+        let keyring = &Keyring::new(source.spec(), self.network);
         let listing = source.list()?;
         summary.skipped += listing.skipped;
         summary.warnings.extend(listing.warnings);
@@ -31,19 +74,20 @@ impl Ingest<'_> {
         let scope = listing.scope.as_ref();
         let vanished = scope.map_or(Ok(Vec::new()), |scope| self.vanished_origins(source.spec(), scope))?;
         if keys.is_empty() && vanished.is_empty() {
-            let hint = "check the key or prefix and any filters; plans and logs go to `tfhist evidence add`";
-            return Err(hinted(format!("found no state in {}", source.spec().url), hint));
+            // Such a unit has not been applied yet, or the filters leave it out.
+            return if role == Role::OneOfUnits { Ok(()) } else { Err(no_state(&source.spec().url)) };
         }
-        keys.iter().try_for_each(|listed| check_snapshot(source, listed))?;
+        let is_alone = keys.len() == 1 && role != Role::OneOfUnits;
+        keys.iter().try_for_each(|listed| check_snapshot(source, keyring, listed))?;
         summary.warnings.extend(keys.iter().find_map(|listed| listed.warning.clone()));
         let plans: Vec<Plan> = self.store.transaction(|| {
-            if spec.url != "-" {
+            if spec.url != "-" && role == Role::Given {
                 self.store.remember_source(&remembered(spec, source.spec()))?;
             }
             for origin in &vanished {
                 self.note_vanished(origin, source.spec(), summary)?;
             }
-            keys.iter().map(|listed| self.plan(source, listed, keys.len() == 1, scope.is_some())).collect()
+            keys.iter().map(|listed| self.plan(source, keyring, listed, is_alone, scope.is_some())).collect()
         })?;
 
         let mut jobs: Vec<(&Listed, &ListedVersion, bool)> = Vec::new();
@@ -52,7 +96,7 @@ impl Ingest<'_> {
             jobs.extend(wanted.iter().map(|(_, index)| (*listed, &listed.entries[*index], false)));
         }
         let download = |index: usize| match jobs[index] {
-            (listed, entry, false) => Arrived::Version(fetch(source, &listed.key, entry)),
+            (listed, entry, false) => Arrived::Version(fetch(source, keyring, &listed.key, entry)),
             (listed, entry, true) => {
                 Arrived::Lock(source.read(&listed.lock_key, entry, Some(LOCK_BYTES)).map(|body| LockInfo::parse(&body)))
             }
@@ -154,6 +198,11 @@ impl Ingest<'_> {
         });
         Ok(())
     }
+}
+
+fn no_state(url: &str) -> anyhow::Error {
+    let hint = "check the key or prefix and any filters; plans and logs go to `tfhist evidence add`";
+    hinted(format!("found no state in {url}"), hint)
 }
 
 /// A working directory is remembered as itself, so that its workspaces and backend are looked up afresh.

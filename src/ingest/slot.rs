@@ -9,7 +9,6 @@ use crate::secrets::seal::SEAL_KEY_VARIABLE;
 use crate::source::{ReadError, TimeBasis};
 use crate::store::{Chore, Occasion, State, Status, Version};
 use crate::terraform::Unreadable;
-use crate::terraform::encryption::Locked;
 
 /// A version's place in its state's history.
 pub struct Slot<'a, 's> {
@@ -115,10 +114,7 @@ impl Slot<'_, '_> {
             },
             Err((why, header)) => {
                 self.versions[self.position].header = header.clone();
-                match why {
-                    Locked::NoPassphrase | Locked::WrongPassphrase => Verdict::for_now(Status::Encrypted, why),
-                    _ => Verdict::lasting(Status::Encrypted, why),
-                }
+                Verdict { retry: why.may_open_later(), ..Verdict::lasting(Status::Encrypted, why) }
             }
         };
         let version = &mut self.versions[self.position];

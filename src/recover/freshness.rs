@@ -46,11 +46,11 @@ fn is_current(origin: &Origin, current: Option<&Version>) -> Result<bool> {
 
 fn is_same(source: &dyn Source, origin: &Origin, newest: &ListedVersion, current: &Version) -> Result<bool> {
     Ok(match source.capabilities().recognition {
-        Recognition::ById => {
+        Recognition::Id => {
             newest.id == current.id && (newest.keeping != Keeping::UntilOverwritten || newest.etag == current.etag)
         }
-        Recognition::ByChecksum | Recognition::ByCommit => newest.etag == current.etag,
-        Recognition::ByFile | Recognition::ByBytes => {
+        Recognition::Checksum | Recognition::Commit => newest.etag == current.etag,
+        Recognition::File | Recognition::Bytes => {
             current.sha256 == Some(sha2::Sha256::digest(source.read(&origin.key, newest, None)?).into())
         }
     })

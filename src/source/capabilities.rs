@@ -3,15 +3,15 @@
 /// How a stored version is known again in a later listing.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Recognition {
-    ById,
+    Id,
     /// By its checksum, because the source holds the same content under several ids that come and go.
-    ByChecksum,
+    Checksum,
     /// By its id or, once a rebase has changed that, by its checksum.
-    ByCommit,
+    Commit,
     /// By its file's name, time and size.
-    ByFile,
+    File,
     /// By reading it.
-    ByBytes,
+    Bytes,
 }
 
 pub struct Capabilities {
@@ -36,7 +36,7 @@ impl Capabilities {
         is_versioned: true,
         has_locks: false,
         names_writers: false,
-        recognition: Recognition::ById,
+        recognition: Recognition::Id,
         blind_spot: None,
         on_unknown_writers: "If a trail records S3 data events for the bucket, add its files with `tfhist evidence add`.",
     };

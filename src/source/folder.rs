@@ -17,7 +17,7 @@ use crate::terraform::looks_like_state;
 use crate::text::{decoded, shell_word};
 use crate::time::Time;
 
-const CAPABILITIES: Capabilities = Capabilities { recognition: Recognition::ByFile, ..Capabilities::FILES };
+const CAPABILITIES: Capabilities = Capabilities { recognition: Recognition::File, ..Capabilities::FILES };
 const SNIFF_BYTES: u64 = 64 << 10;
 
 /// `rclone --s3-versions` names an old version `NAME-v2026-03-02-140000-123.EXT`.

@@ -1,11 +1,17 @@
 //! Where versions come from: S3, Cloud Storage, Azure, git, a bucket export, a folder, a file or standard input.
 //!
 //! Every kind is a [`Source`], which lists keys with their versions in storage order, reads one version's bytes, and
-//! declares its [`Capabilities`]. Only `aws/` and `s3/` know the AWS SDK or async, and nothing here writes to a source.
+//! declares its [`Capabilities`]. A backend's folder exports its `Scheme`, which `open.rs` lists. Only `aws/`, `s3/` and
+//! `keyring/kms.rs` know the AWS SDK or async, and nothing here writes to a source.
 
 mod aws;
+mod azure;
 mod capabilities;
 mod folder;
+mod gcs;
+mod git;
+mod http;
+mod keyring;
 mod listing;
 mod network;
 mod open;
@@ -14,14 +20,18 @@ mod s3;
 mod scheme;
 mod snapshot;
 mod spec;
+mod terragrunt;
+mod token;
 mod working_directory;
 
 pub use aws::{aws_config, cause_of, credentials_fault, is_aws_endpoint};
 pub use capabilities::Recognition;
+pub use keyring::Keyring;
 pub use listing::{Claim, Keeping, Listed, ListedLock, ListedVersion, ReadError, Scope, Source, TimeBasis};
 pub use network::Network;
-pub use open::{capabilities_of, locate, open};
+pub use open::{capabilities_of, locate, open, relative_to};
 pub use prefetch::{Prefetched, prefetch};
 pub use s3::{S3, has_keys_of_another_server};
 pub use scheme::Location;
 pub use spec::{SourceSpec, variable};
+pub use terragrunt::{Tree, tree_of};

@@ -13,11 +13,12 @@ use super::scheme::{BackendType, Location, Scheme};
 use super::snapshot::Snapshot;
 use super::spec::SourceSpec;
 use super::working_directory::{backend_of, has_configuration};
+use super::{azure, gcs, git};
 use crate::error::hinted;
 use crate::terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use crate::time::Time;
 
-const SCHEMES: [&Scheme; 1] = [&s3::SCHEME];
+const SCHEMES: [&Scheme; 4] = [&s3::SCHEME, &gcs::SCHEME, &azure::SCHEME, &git::SCHEME];
 const FORMS: &str = "a source is s3://BUCKET[/KEY], gs://BUCKET[/PREFIX], az://ACCOUNT/CONTAINER[/KEY], git:PATH, \
                      a folder, a file or -";
 
@@ -32,6 +33,15 @@ fn type_of(backend: &Backend) -> Option<&'static BackendType> {
 /// Those of the source that a stored URL names, without opening it.
 pub fn capabilities_of(url: &str) -> &'static Capabilities {
     scheme_of(url).map_or(&Capabilities::FILES, |scheme| scheme.capabilities)
+}
+
+/// The URL, with any path in it taken from `folder`.
+pub fn relative_to(folder: &Path, url: &str) -> String {
+    if url == "-" || url.contains("://") {
+        return url.to_owned();
+    }
+    let prefix = scheme_of(url).map_or("", |scheme| scheme.prefix);
+    format!("{prefix}{}", folder.join(&url[prefix.len()..]).display())
 }
 
 /// Where a backend keeps a workspace's state, if that is a source that can be read.

@@ -14,7 +14,7 @@ use crate::terraform::{MAX_STATE_BYTES, Unreadable};
 use crate::time::Time;
 
 const CAPABILITIES: Capabilities =
-    Capabilities { is_versioned: false, recognition: Recognition::ByBytes, ..Capabilities::FILES };
+    Capabilities { is_versioned: false, recognition: Recognition::Bytes, ..Capabilities::FILES };
 
 pub struct Snapshot {
     spec: SourceSpec,

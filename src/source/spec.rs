@@ -27,6 +27,7 @@ pub struct SourceSpec {
     #[serde(default)]
     pub transitive_tag_keys: BTreeSet<String>,
     pub ca_bundle: Option<PathBuf>,
+    pub impersonate_service_account: Option<String>,
     pub region: Option<String>,
     pub endpoint: Option<String>,
     /// Used when neither `endpoint` nor the environment names one. It keeps a remembered source that was reached
@@ -35,6 +36,11 @@ pub struct SourceSpec {
     /// As in the backend: `url` names a key, which is also looked for in each workspace below this prefix.
     pub workspace_key_prefix: Option<String>,
     pub passphrase_env: Option<String>,
+    pub aad_env: Option<String>,
+    pub kms_region: Option<String>,
+    pub kms_profile: Option<String>,
+    /// `[MOUNT/]NAME`.
+    pub openbao_key: Option<String>,
     pub sse_customer_key_env: Option<String>,
     #[serde(default)]
     pub requester_pays: bool,
@@ -105,11 +111,5 @@ impl SourceSpec {
     pub(super) fn location(&self) -> (&str, &str) {
         let rest = self.url.split_once("://").map_or(&*self.url, |(_, rest)| rest);
         rest.split_once('/').unwrap_or((rest, ""))
-    }
-
-    pub fn passphrase(&self) -> Option<String> {
-        std::env::var(self.passphrase_env.as_deref().unwrap_or("TFHIST_PASSPHRASE"))
-            .ok()
-            .filter(|text| !text.is_empty())
     }
 }

@@ -35,6 +35,17 @@ impl Backend {
         self.raw_setting(name).filter(|text| !text.is_empty()).map(str::to_owned)
     }
 
+    pub fn switch(&self, name: &str) -> Option<bool> {
+        match self.config.get(name)? {
+            Value::Bool(is_on) => Some(*is_on),
+            _ => None,
+        }
+    }
+
+    pub fn list_setting(&self, name: &str) -> Vec<String> {
+        self.config.items_of(name).iter().filter_map(Value::as_str).map(str::to_owned).collect()
+    }
+
     /// A setting that names a file, which Terraform finds from the working directory or the home folder.
     pub fn path_setting(&self, name: &str, folder: &Path) -> Option<PathBuf> {
         self.setting(name).map(|path| path_from(folder, &path))

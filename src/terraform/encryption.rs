@@ -1,10 +1,10 @@
-//! OpenTofu's encrypted state: an envelope around AES-GCM, opened with a PBKDF2 passphrase.
+//! OpenTofu's encrypted state: an envelope around AES-GCM, whose key comes from a passphrase, AWS KMS or OpenBao.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use aes_gcm::aead::consts::U12;
-use aes_gcm::aead::{Aead, KeyInit};
+use aes_gcm::aead::{Aead, KeyInit, Payload};
 use aes_gcm::aes::Aes192;
 use aes_gcm::{Aes128Gcm, Aes256Gcm, AesGcm};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -16,7 +16,7 @@ use super::{Header, Value};
 
 /// The file chooses the count, so without a cap it could stall an ingest. OpenTofu's default is 600,000.
 const MAX_ITERATIONS: u32 = 5_000_000;
-/// Each one costs a key derivation. A state has two while its key is being changed.
+/// Each one costs a key derivation or a request.
 const MAX_KEY_PROVIDERS: usize = 4;
 const RECENT_KEYS: usize = 32;
 
@@ -25,17 +25,58 @@ pub enum Locked {
     #[error("it is encrypted by OpenTofu; set TFHIST_PASSPHRASE and ingest again")]
     NoPassphrase,
     #[error(
-        "it is encrypted by OpenTofu, and the passphrase does not open it; ingest again with the one it was written under"
+        "it is encrypted by OpenTofu, and the passphrase does not open it; ingest again with the one it was written under, and with TFHIST_AAD if the method has an aad"
     )]
     WrongPassphrase,
     #[error(
-        "it is encrypted by OpenTofu with {0}; tfhist opens only pbkdf2 passphrases, so use `tofu state pull | tfhist ingest - --as NAME`"
+        "it is encrypted by OpenTofu with the openbao key provider; set TFHIST_OPENBAO_KEY to its key_name, and BAO_ADDR and BAO_TOKEN, and ingest again"
+    )]
+    NoTransitKey,
+    #[error("it is encrypted by OpenTofu with the {provider} key provider: {why}")]
+    KeyRefused { provider: &'static str, why: String },
+    #[error(
+        "it is encrypted by OpenTofu, and its key alone does not open it; set TFHIST_AAD to the aad of its aes_gcm method, and ingest again"
+    )]
+    WrongAad,
+    #[error(
+        "it is encrypted by OpenTofu with {0}; tfhist opens only pbkdf2, aws_kms and openbao, so use `tofu state pull | tfhist ingest - --as NAME`"
     )]
     OtherProvider(String),
     #[error("it is encrypted by OpenTofu, and asks for more than the limit of 5,000,000 PBKDF2 iterations")]
     TooManyIterations,
     #[error("it is encrypted by OpenTofu, but its envelope is damaged")]
     Damaged,
+}
+
+impl Locked {
+    /// Whether a later ingest, with other keys, may open it.
+    pub fn may_open_later(&self) -> bool {
+        !matches!(self, Self::OtherProvider(_) | Self::TooManyIterations | Self::Damaged)
+    }
+}
+
+/// A data key that only a server can give back.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum WrappedKey {
+    AwsKms { blob: Vec<u8>, context: Vec<(String, String)> },
+    OpenBao { ciphertext: String, associated_data: Option<String> },
+}
+
+impl WrappedKey {
+    pub fn provider(&self) -> &'static str {
+        match self {
+            Self::AwsKms { .. } => "aws_kms",
+            Self::OpenBao { .. } => "openbao",
+        }
+    }
+}
+
+/// What the user has that may open an envelope.
+pub trait Keys {
+    fn passphrase(&self) -> Option<String>;
+    /// The method's additional authenticated data, which the envelope does not record.
+    fn aad(&self) -> Option<Vec<u8>>;
+    fn unwrap(&self, wrapped: &WrappedKey) -> Result<Zeroizing<Vec<u8>>, Locked>;
 }
 
 pub struct Envelope(Value);
@@ -58,35 +99,73 @@ impl Envelope {
         Header::new(field("serial"), field("lineage"), &Value::Null).unwrap_or_default()
     }
 
-    pub fn open(&self, passphrase: Option<&str>) -> Result<Vec<u8>, Locked> {
-        let providers = || self.0.get("meta").into_iter().flat_map(Value::entries);
-        let decode = |meta: &Value| serde_json::from_slice::<Value>(&BASE64_STANDARD.decode(meta.as_str()?).ok()?).ok();
-        // An alias can hide the provider's type from its name, so it is told by its fields.
-        let derivations: Vec<Value> =
-            providers().filter_map(|(_, meta)| decode(meta)).filter(|meta| meta.get("salt").is_some()).collect();
-        if derivations.is_empty() {
-            let kind = |name: &String| name.strip_prefix("key_provider.")?.split('.').next().map(str::to_owned);
-            return Err(match providers().find_map(|(name, _)| kind(name)) {
-                Some(kind) if kind == "pbkdf2" => Locked::Damaged,
-                Some(kind) => Locked::OtherProvider(format!("the {kind} key provider")),
-                None => Locked::OtherProvider("an unknown key provider".into()),
-            });
-        }
-        let passphrase = passphrase.ok_or(Locked::NoPassphrase)?;
+    /// Tries each key provider in turn. A state has two while its key is being changed, and either one opens it.
+    pub fn open(&self, keys: &dyn Keys) -> Result<Vec<u8>, Locked> {
+        let providers = self.providers()?;
         let sealed = self.0.text_of("encrypted_data").and_then(|data| BASE64_STANDARD.decode(data).ok());
         let (nonce, ciphertext) = sealed.as_deref().and_then(<[u8]>::split_first_chunk::<12>).ok_or(Locked::Damaged)?;
-        for meta in derivations.iter().take(MAX_KEY_PROVIDERS) {
-            let key = derive_once(passphrase, meta)?;
-            let opened = match key.len() {
-                16 => decrypt::<Aes128Gcm>(&key, nonce, ciphertext),
-                24 => decrypt::<AesGcm<Aes192, U12>>(&key, nonce, ciphertext),
-                _ => decrypt::<Aes256Gcm>(&key, nonce, ciphertext),
+        // One history can have versions from before the `aad` was added.
+        let aads: Vec<Vec<u8>> = keys.aad().into_iter().chain([Vec::new()]).collect();
+        let mut faults = Vec::new();
+        for provider in providers.iter().take(MAX_KEY_PROVIDERS) {
+            let (key, if_wrong) = match provider {
+                Provider::Pbkdf2(meta) => {
+                    let passphrase = keys.passphrase().ok_or(Locked::NoPassphrase);
+                    (passphrase.and_then(|passphrase| derive_once(&passphrase, meta)), Locked::WrongPassphrase)
+                }
+                Provider::Wrapped(wrapped) => (keys.unwrap(wrapped), Locked::WrongAad),
             };
-            if let Some(plaintext) = opened {
-                return Ok(plaintext);
+            match key.map(|key| aads.iter().find_map(|aad| decrypt(&key, nonce, Payload { msg: ciphertext, aad }))) {
+                Ok(Some(plaintext)) => return Ok(plaintext),
+                Ok(None) => faults.push(if_wrong),
+                Err(fault) => faults.push(fault),
             }
         }
-        Err(Locked::WrongPassphrase)
+        // What the user tried says more than what they did not.
+        faults.sort_by_key(|fault| matches!(fault, Locked::NoPassphrase | Locked::NoTransitKey));
+        Err(faults.into_iter().next().unwrap_or(Locked::Damaged))
+    }
+
+    /// At least one.
+    fn providers(&self) -> Result<Vec<Provider>, Locked> {
+        let entries = || self.0.get("meta").into_iter().flat_map(Value::entries);
+        let decode = |meta: &Value| serde_json::from_slice::<Value>(&BASE64_STANDARD.decode(meta.as_str()?).ok()?).ok();
+        let mut providers: Vec<Provider> = entries().filter_map(|(_, meta)| Provider::of(decode(meta)?)).collect();
+        // A passphrase needs no request.
+        providers.sort_by_key(|provider| matches!(provider, Provider::Wrapped(_)));
+        if !providers.is_empty() {
+            return Ok(providers);
+        }
+        let kind = |name: &String| name.strip_prefix("key_provider.")?.split('.').next().map(str::to_owned);
+        Err(match entries().find_map(|(name, _)| kind(name)) {
+            Some(kind) if matches!(&*kind, "pbkdf2" | "aws_kms" | "openbao") => Locked::Damaged,
+            Some(kind) => Locked::OtherProvider(format!("the {kind} key provider")),
+            None => Locked::OtherProvider("an unknown key provider".into()),
+        })
+    }
+}
+
+enum Provider {
+    Pbkdf2(Value),
+    Wrapped(WrappedKey),
+}
+
+impl Provider {
+    /// An alias can hide the provider's type from its name, so it is told by its fields.
+    fn of(meta: Value) -> Option<Self> {
+        let bytes = |name| BASE64_STANDARD.decode(meta.text_of(name)?).ok().filter(|bytes| !bytes.is_empty());
+        if meta.get("salt").is_some() {
+            return Some(Self::Pbkdf2(meta));
+        }
+        if let Some(blob) = bytes("ciphertext_blob") {
+            let pairs = meta.get("encryption_context").into_iter().flat_map(Value::entries);
+            let context = pairs.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect();
+            return Some(Self::Wrapped(WrappedKey::AwsKms { blob, context }));
+        }
+        // `gcp_kms` has a field of the same name.
+        let ciphertext = String::from_utf8(bytes("ciphertext")?).ok().filter(|text| text.starts_with("vault:"))?;
+        let associated_data = meta.text_of("associated_data").filter(|data| !data.is_empty()).map(str::to_owned);
+        Some(Self::Wrapped(WrappedKey::OpenBao { ciphertext, associated_data }))
     }
 }
 
@@ -124,6 +203,13 @@ fn derive(passphrase: &str, meta: &Value) -> Derived {
     Ok(key)
 }
 
-fn decrypt<C: KeyInit + Aead>(key: &[u8], nonce: &[u8], ciphertext: &[u8]) -> Option<Vec<u8>> {
-    C::new_from_slice(key).ok()?.decrypt(nonce.try_into().ok()?, ciphertext).ok()
+fn decrypt(key: &[u8], nonce: &[u8], sealed: Payload) -> Option<Vec<u8>> {
+    fn with<C: KeyInit + Aead>(key: &[u8], nonce: &[u8], sealed: Payload) -> Option<Vec<u8>> {
+        C::new_from_slice(key).ok()?.decrypt(nonce.try_into().ok()?, sealed).ok()
+    }
+    match key.len() {
+        16 => with::<Aes128Gcm>(key, nonce, sealed),
+        24 => with::<AesGcm<Aes192, U12>>(key, nonce, sealed),
+        _ => with::<Aes256Gcm>(key, nonce, sealed),
+    }
 }

@@ -1,4 +1,4 @@
-//! The body of a `.tflock` object: who took the lock, on their own word, and for what.
+//! The body of a lock, from a `.tflock` object or an Azure blob's metadata: who took the lock, on their own word, and for what.
 
 use serde::Deserialize;
 
@@ -16,6 +16,16 @@ pub struct LockInfo {
 }
 
 impl LockInfo {
+    /// The id that `terraform force-unlock` takes.
+    pub fn id_in(bytes: &[u8]) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Body {
+            #[serde(rename = "ID")]
+            id: String,
+        }
+        serde_json::from_slice::<Body>(bytes).ok().map(|body| body.id).filter(|id| !id.is_empty())
+    }
+
     /// A body that cannot be read names nobody.
     pub fn parse(bytes: &[u8]) -> Self {
         #[derive(Default, Deserialize)]

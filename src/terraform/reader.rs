@@ -129,6 +129,7 @@ struct Outline {
     configuration: Option<IgnoredAny>,
     backend: Option<IgnoredAny>,
     state_store: Option<IgnoredAny>,
+    sops: Option<IgnoredAny>,
 }
 
 /// The plain parse: the reference that [`StateReader`]'s shortcuts must agree with.
@@ -174,6 +175,7 @@ pub fn read_whole(bytes: &[u8]) -> Result<(Header, Vec<Marked>), Unreadable> {
         Some(number) if number.parse::<u32>().is_ok_and(|number| number > 4) => {
             return Err(Unreadable::FutureFormat(number.to_owned()));
         }
+        _ if outline.sops.is_some() => return Err(Unreadable::EncryptedWith("SOPS")),
         _ => return Err(Unreadable::NotAState),
     };
     let mut seen = HashSet::default();
@@ -183,10 +185,26 @@ pub fn read_whole(bytes: &[u8]) -> Result<(Header, Vec<Marked>), Unreadable> {
     Ok((Header::new(&outline.serial, &outline.lineage, &outline.terraform_version)?, instances))
 }
 
+/// How the files of the tools that keep secrets in git begin.
+const ENCRYPTED_STARTS: [(&[u8], &str); 6] = [
+    (b"\0GITCRYPT", "git-crypt"),
+    (b"age-encryption.org/", "age"),
+    (b"-----BEGIN AGE ENCRYPTED FILE", "age"),
+    (b"-----BEGIN PGP MESSAGE", "PGP"),
+    (b"$ANSIBLE_VAULT;", "Ansible Vault"),
+    (b"U2FsdGVkX1", "OpenSSL or transcrypt"),
+];
+
 /// `bytes` as UTF-8 that starts a JSON object, or what they are instead.
 pub fn json_object(bytes: &[u8]) -> Result<Cow<'_, [u8]>, Unreadable> {
     if bytes.starts_with(b"{") {
         return Ok(bytes.into());
+    }
+    if bytes.starts_with(b"version https://git-lfs.github.com/spec/") {
+        return Err(Unreadable::LfsPointer);
+    }
+    if let Some((_, tool)) = ENCRYPTED_STARTS.iter().find(|(start, _)| bytes.starts_with(start)) {
+        return Err(Unreadable::EncryptedWith(tool));
     }
     let mut text = Vec::new();
     decoded(bytes).read_to_end(&mut text).map_err(|error| Unreadable::Json(error.to_string()))?;

@@ -26,6 +26,14 @@ pub enum Unreadable {
     TooLarge,
     #[error("it is encrypted by OpenTofu")]
     Encrypted,
+    #[error(
+        "it is a Git LFS pointer, and not the state; save each version with `git lfs smudge`, and ingest that folder"
+    )]
+    LfsPointer,
+    #[error(
+        "it is encrypted with {0}, which tfhist does not open; decrypt each version into a folder, and ingest that"
+    )]
+    EncryptedWith(&'static str),
 }
 
 impl Unreadable {
@@ -39,6 +47,8 @@ impl Unreadable {
             Self::FutureFormat(_) => "upgrade tfhist",
             Self::Binary => "upgrade it with Terraform 0.6.16 first",
             Self::Encrypted => "set TFHIST_PASSPHRASE",
+            Self::LfsPointer => "for the current version alone, run `git lfs pull`",
+            Self::EncryptedWith(_) => "or pipe one decrypted version to `tfhist ingest - --as NAME`",
             Self::TooLarge => "split the state",
             _ => "check the file, or fetch the state again with `terraform state pull`",
         }

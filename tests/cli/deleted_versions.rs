@@ -5,13 +5,13 @@ use crate::support::*;
 
 struct Scene {
     bucket: Bucket,
-    server: S3,
+    server: ObjectStore,
     sandbox: Sandbox,
 }
 
 impl Scene {
     fn new(bucket: Bucket) -> Self {
-        let server = S3::serve(&bucket);
+        let server = ObjectStore::s3(&bucket);
         let sandbox = server.sandbox();
         sandbox.ok("ingest s3://states");
         Self { bucket, server, sandbox }
@@ -105,7 +105,7 @@ fn a_listing_that_does_not_cover_a_key_says_nothing_of_it() {
     scene.sandbox.ok("ingest s3://states/other.tfstate");
     scene.sandbox.ok("ingest s3://states --exclude 'prod*'");
     bucket.objects.retain(|object| object.key.starts_with("other"));
-    let elsewhere = S3::serve(&bucket);
+    let elsewhere = ObjectStore::s3(&bucket);
     scene.sandbox.set("AWS_ENDPOINT_URL", &elsewhere.endpoint()).ok("ingest s3://states");
     assert!(!scene.sandbox.json("log").column("versions", "in_source").contains(&json!(false)));
 }

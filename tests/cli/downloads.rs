@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
 use crate::support::histories::growing;
-use crate::support::s3::Response;
+use crate::support::object_store::Response;
 use crate::support::*;
 
 const INGEST: &str = "ingest s3://states";
@@ -31,7 +31,7 @@ const DAMAGES: [fn(Response) -> Response; 3] = [half, proxys_page, other_digit];
 fn a_damaged_download_is_tried_again_within_the_run() {
     for damage in DAMAGES {
         let (bucket, ids) = growing(3);
-        let (server, is_first) = (S3::serve(&bucket), AtomicBool::new(true));
+        let (server, is_first) = (ObjectStore::s3(&bucket), AtomicBool::new(true));
         server.inject_at(
             &ids[1],
             move |answer| if is_first.swap(false, Ordering::SeqCst) { damage(answer) } else { answer },
@@ -46,7 +46,7 @@ fn a_damaged_download_is_tried_again_within_the_run() {
 fn a_version_that_always_comes_damaged_stays_pending_until_it_comes_whole() {
     for (damage, cause) in DAMAGES.into_iter().zip(["another size", "another size", "checksum"]) {
         let (bucket, ids) = growing(3);
-        let server = S3::serve(&bucket);
+        let server = ObjectStore::s3(&bucket);
         server.inject_at(&ids[1], damage);
         let sandbox = server.sandbox();
         sandbox.run(INGEST).exits(3).says(cause);
@@ -63,7 +63,7 @@ fn the_checksum_that_s3_keeps_is_asked_for_and_checked() {
     let (mut bucket, ids) = growing(2);
     bucket.objects.iter_mut().for_each(|object| object.etag += "-2");
     let checksum = BASE64_STANDARD.encode(Sha256::digest(bucket.body(&ids[1])));
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     server.inject_at(&ids[1], move |answer| other_digit(answer).with_header("x-amz-checksum-sha256", &checksum));
     let sandbox = server.sandbox();
     sandbox.run(INGEST).exits(3).says("checksum");
@@ -79,7 +79,7 @@ fn etags_that_only_look_like_md5_are_no_fault() {
     for (number, object) in bucket.objects.iter_mut().enumerate() {
         object.etag = format!("{number:032}");
     }
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     sandbox.ok(INGEST);
     assert_eq!(sandbox.statuses(), ["ok"; 4]);
@@ -89,7 +89,7 @@ fn etags_that_only_look_like_md5_are_no_fault() {
 fn the_etag_of_a_version_under_a_kms_key_is_no_checksum() {
     let (mut bucket, ids) = growing(3);
     bucket.objects.iter_mut().find(|object| object.id == ids[2]).unwrap().etag = "0".repeat(32);
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     server.inject_at(&ids[2], |answer| answer.with_header("x-amz-server-side-encryption", "aws:kms"));
     let sandbox = server.sandbox();
     sandbox.ok(INGEST);

@@ -64,7 +64,7 @@ fn a_wider_period_reads_a_trail_in_a_bucket_again() {
     let (mut bucket, trail) = (Bucket::new(), fixture("incidents/eks-failed-upgrade/evidence/cloudtrail.json"));
     bucket.now = "2027-01-01T00:00:00Z".parse().unwrap();
     bucket.put("trail/1.json", std::fs::read(trail).unwrap());
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     let kept = |since: &str| {
         sandbox.json(&format!("evidence add s3://states/trail/ --since {since}"))["cloudtrail_events"].clone()

@@ -198,7 +198,7 @@ fn a_head_proves_that_the_database_only_grew() {
 #[test]
 fn against_the_source_expiry_is_reported_and_alteration_fails() {
     let (mut bucket, ids) = growing(3);
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     sandbox.ok("ingest s3://states");
     bucket.expire(&ids[0]);

@@ -20,7 +20,7 @@ fn estate() -> Bucket {
 }
 
 /// Holds back one version. The receiver hears when it is asked for, and dropping the sender lets it go.
-fn hold(server: &S3, id: &str) -> (mpsc::Receiver<()>, mpsc::Sender<()>) {
+fn hold(server: &ObjectStore, id: &str) -> (mpsc::Receiver<()>, mpsc::Sender<()>) {
     let ((ask, asked), (release, released)) = (mpsc::channel(), mpsc::channel());
     let released = Mutex::new(released);
     server.inject_at(id, move |answer| {
@@ -32,7 +32,7 @@ fn hold(server: &S3, id: &str) -> (mpsc::Receiver<()>, mpsc::Sender<()>) {
 }
 
 /// An ingest that has stored the first two of four versions, and waits for the third.
-fn ingest_half_way(server: &S3, sandbox: &Sandbox, ids: &[String]) -> (Child, mpsc::Sender<()>) {
+fn ingest_half_way(server: &ObjectStore, sandbox: &Sandbox, ids: &[String]) -> (Child, mpsc::Sender<()>) {
     let (asked, release) = hold(server, &ids[2]);
     let mut ingest = sandbox.spawn("ingest s3://states");
     asked.recv().unwrap();
@@ -44,7 +44,7 @@ fn ingest_half_way(server: &S3, sandbox: &Sandbox, ids: &[String]) -> (Child, mp
 
 #[test]
 fn a_hundred_kills_lose_nothing() {
-    let server = S3::serve(&estate());
+    let server = ObjectStore::s3(&estate());
     let new_sandbox = || {
         let mut sandbox = server.sandbox();
         sandbox.set("TFHIST_SEAL_KEY", SEAL_KEY);
@@ -114,7 +114,7 @@ fn kills_while_adding_evidence_lose_nothing() {
 #[cfg(unix)]
 fn ctrl_c_keeps_what_was_read() {
     let (bucket, ids) = growing(4);
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     let (ingest, release) = ingest_half_way(&server, &sandbox, &ids);
     let signal = format!("kill -INT {}", ingest.id());
@@ -154,7 +154,7 @@ fn a_full_disk_is_an_error_and_damages_nothing() {
 #[test]
 fn a_second_ingest_waits_for_the_first() {
     let (bucket, ids) = growing(4);
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     let (first, release) = ingest_half_way(&server, &sandbox, &ids);
     let (mut second, mut note) = (sandbox.spawn("ingest s3://states --format json"), String::new());
@@ -180,7 +180,7 @@ fn ingests_that_race_to_create_the_database_all_succeed() {
 #[test]
 fn queries_and_backups_work_during_an_ingest() {
     let (bucket, ids) = growing(4);
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     let (ingest, release) = ingest_half_way(&server, &sandbox, &ids);
     assert_eq!(sandbox.json("trace aws_instance.web size").column("changes", "after"), [1, 2]);

@@ -1,5 +1,9 @@
 //! Tests of the `tfhist` binary, one module to a topic. Those that need other programs are ignored; `.ci/run` runs them.
 
+mod aws_access;
+mod azure;
+mod backends;
+mod backends_for_real;
 mod changes;
 mod ci_logs;
 mod cramped_disks;
@@ -15,11 +19,14 @@ mod estate_for_real;
 mod estate_questions;
 mod estates;
 mod formats;
+mod gcs;
+mod git;
 mod guards;
 mod identical_evidence;
 mod identities;
 mod integrity;
 mod interruptions;
+mod key_providers;
 mod layering;
 mod linked_states;
 mod live_cloudtrail;
@@ -51,3 +58,4 @@ mod schedule;
 mod secrets;
 mod sources;
 mod support;
+mod terragrunt;

@@ -29,7 +29,7 @@ fn run_examples(sandbox: &Sandbox, page: &str) -> String {
 #[test]
 fn the_readme_examples_run_and_print_the_finding_that_it_shows() {
     let recording = Recording::named("eks-failed-upgrade");
-    let (server, mut sandbox) = (S3::serve(&recording.bucket), recording.laid_out());
+    let (server, mut sandbox) = (ObjectStore::s3(&recording.bucket), recording.laid_out());
     server.contents().buckets.insert("my-bucket".into(), recording.bucket.clone());
     sandbox.set("AWS_ENDPOINT_URL", &server.endpoint()).set("COLUMNS", "100");
     std::fs::rename(sandbox.path("evidence"), sandbox.path("ci-logs")).unwrap();

@@ -24,7 +24,7 @@ fn bucket() -> Bucket {
 }
 
 /// What the fixture was made by.
-fn made_today(server: &S3) -> Sandbox {
+fn made_today(server: &ObjectStore) -> Sandbox {
     let mut sandbox = Recording::named("eks-failed-upgrade").laid_out();
     sandbox.set("AWS_ENDPOINT_URL", &server.endpoint()).set("TFHIST_SEAL_KEY", SEAL_KEY).ok("ingest s3://states");
     for file in [
@@ -49,7 +49,7 @@ fn released() -> Sandbox {
 
 #[test]
 fn a_format_1_database_answers_as_a_new_one_does() {
-    let today = made_today(&S3::serve(&bucket()));
+    let today = made_today(&ObjectStore::s3(&bucket()));
     // Before a format is released, deleting its fixture makes it again.
     if !fixture(FIXTURE).exists() {
         fs::copy(today.path("tfhist.db"), fixture(FIXTURE)).unwrap();
@@ -135,7 +135,7 @@ fn a_format_1_database_gives_its_originals_and_can_grow() {
 
     // Fingerprints stored then must still recognise a copy of a secret now.
     bucket.put(KEY, State::new().put(WEB, json!({"id": "i-2", "note": "was first-throwaway"})).bytes());
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     sandbox.set("AWS_ENDPOINT_URL", &server.endpoint());
     assert_eq!(sandbox.json("ingest").column("states", "new_versions"), [0, 1]);
     sandbox.ok(&format!("verify --source --head {head}"));
@@ -145,7 +145,7 @@ fn a_format_1_database_gives_its_originals_and_can_grow() {
 #[test]
 fn a_version_that_format_1_stored_as_unreadable_is_downloaded_once_more() {
     let mut bucket = bucket();
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let broken =
         bucket.state_versions().find(|version| version.body.as_deref() == Some(b"not JSON")).unwrap().id.clone();
     let mut sandbox = released();
@@ -198,7 +198,7 @@ fn steadied(json: &mut Value) {
 
 #[test]
 fn the_json_of_each_command() {
-    let server = S3::serve(&bucket());
+    let server = ObjectStore::s3(&bucket());
     let mut sandbox = released();
     sandbox.set("AWS_ENDPOINT_URL", &server.endpoint()).write("apply.log", format!("{WEB}: Modifying... [id=i-1]\n"));
     let finding = sandbox.json("diagnose").entry("findings", "kind", "state-deleted").text("id").to_owned();

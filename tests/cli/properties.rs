@@ -6,8 +6,8 @@ use chrono::TimeDelta;
 use fastrand::Rng;
 
 use crate::support::histories::eventful;
+use crate::support::object_store::error;
 use crate::support::reference::assert_shows;
-use crate::support::s3::error;
 use crate::support::*;
 
 fn history(seed: u64) -> Bucket {
@@ -193,7 +193,7 @@ fn order_of_arrival_changes_no_answer() {
         }
         bucket.delete(KEY);
         let restored = bucket.put(KEY, bucket.clone().body(&ids[rng.usize(..ids.len())]));
-        let server = S3::serve(&bucket);
+        let server = ObjectStore::s3(&bucket);
         let mut sandbox = server.sandbox();
         sandbox.set("TFHIST_SEAL_KEY", SEAL_KEY);
 

@@ -54,7 +54,7 @@ fn actors_hold_with_times_in_whole_seconds() {
 #[test]
 fn s3_and_a_bucket_export_give_the_same_answers() {
     let recording = Recording::named("state-surgery").in_whole_seconds();
-    let server = S3::serve(&recording.bucket);
+    let server = ObjectStore::s3(&recording.bucket);
     let sandbox = server.sandbox();
     sandbox.ok("ingest s3://states");
     sandbox.assert_answers(&recording.ingested().answers());

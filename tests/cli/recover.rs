@@ -111,7 +111,7 @@ fn what_only_a_purged_version_held_is_imported_or_comes_from_its_sealed_copy() {
         let (mut bucket, mut state) = (Bucket::new(), State::new());
         bucket.apply(KEY, "ana", state.put(WEB, json!({"id": "i-1"})));
         let newest = bucket.apply(KEY, "ana", state.put("aws_vpc.new", json!({"id": "vpc-9"})));
-        let server = S3::serve(&bucket);
+        let server = ObjectStore::s3(&bucket);
         let mut sandbox = server.sandbox();
         sandbox.set("TFHIST_SEAL_KEY", if is_sealed { SEAL_KEY } else { "" }).ok("ingest s3://states");
         bucket.expire(&newest);

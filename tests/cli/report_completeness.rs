@@ -108,7 +108,7 @@ fn each_change_has_its_commit() {
 fn gaps_purged_versions_and_runs_with_no_log_are_named_and_linked() {
     let (mut bucket, ids) = growing(5);
     bucket.expire(&ids[1]);
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     sandbox.ok("ingest s3://states");
     bucket.expire(&ids[3]);

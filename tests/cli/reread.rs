@@ -23,7 +23,7 @@ fn with_mottos() -> (Bucket, Vec<String>) {
 #[test]
 fn what_was_masked_by_mistake_comes_back_where_the_source_still_has_it() {
     let (mut bucket, ids) = with_mottos();
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     sandbox.write("tfhist.toml", MASK);
     sandbox.ok("ingest s3://states");

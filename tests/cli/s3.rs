@@ -1,7 +1,7 @@
 //! Ingest from S3, through the real SDK.
 
 use crate::support::histories::{WEB, grow, growing};
-use crate::support::s3::{Response, error};
+use crate::support::object_store::{Response, error};
 use crate::support::sandbox::{ACCESS_KEY, SECRET_KEY};
 use crate::support::*;
 
@@ -17,7 +17,7 @@ fn estate() -> Bucket {
     bucket
 }
 
-fn states_after(server: &S3, arguments: &str) -> Vec<Value> {
+fn states_after(server: &ObjectStore, arguments: &str) -> Vec<Value> {
     server.sandbox().json(&format!("ingest {arguments}")).column("states", "state")
 }
 
@@ -31,7 +31,7 @@ fn a_long_history_under_an_awkward_key_arrives_whole_and_in_order() {
         bucket.write(key, state.put(WEB, json!({"id": "i-1", "size": size})))
     };
     let ids: Vec<String> = (0..1050).map(&mut write).collect();
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     assert_eq!(sandbox.json(&format!("ingest 's3://states/{key}'")).column("states", "state"), [key]);
 
@@ -43,7 +43,7 @@ fn a_long_history_under_an_awkward_key_arrives_whole_and_in_order() {
 
 #[test]
 fn a_source_is_a_key_a_prefix_or_a_bucket() {
-    let server = S3::serve(&estate());
+    let server = ObjectStore::s3(&estate());
     assert_eq!(states_after(&server, "s3://states/app/main.tfstate"), ["app/main.tfstate"]);
     assert_eq!(states_after(&server, "s3://states/app"), ["app/main.tfstate", "app/main.tfstate.old", "app/network"]);
     assert_eq!(
@@ -62,7 +62,7 @@ fn a_source_is_a_key_a_prefix_or_a_bucket() {
 
 #[test]
 fn filters_choose_keys() {
-    let server = S3::serve(&estate());
+    let server = ObjectStore::s3(&estate());
     assert_eq!(
         states_after(&server, "s3://states --include 'app/*' --exclude '*.old'"),
         ["app/main.tfstate", "app/network"]
@@ -71,7 +71,7 @@ fn filters_choose_keys() {
 
 #[test]
 fn the_size_of_a_page_changes_no_answer() {
-    let server = S3::serve(&estate());
+    let server = ObjectStore::s3(&estate());
     let whole = server.sandbox();
     whole.ok("ingest s3://states");
     server.contents().page_size = 1;
@@ -83,7 +83,7 @@ fn the_size_of_a_page_changes_no_answer() {
 #[test]
 fn a_second_run_downloads_only_what_is_new() {
     let mut bucket = estate();
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     sandbox.ok("ingest s3://states");
     server.take_requests();
@@ -106,7 +106,7 @@ fn a_write_and_a_deletion_in_one_second_keep_their_order() {
         bucket.delete(KEY);
         bucket.wait(-10);
     }
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     sandbox.ok("ingest s3://states");
     assert_eq!(sandbox.statuses(), ["ok", "deleted", "ok", "deleted"]);
@@ -119,7 +119,7 @@ fn locks_far_from_any_write_are_not_downloaded() {
         bucket.lock(KEY, "drift@cron", "OperationTypePlan");
         bucket.unlock(KEY);
     }
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     sandbox.ok("ingest s3://states");
     assert_eq!(server.take_downloads().len(), 4);
@@ -128,7 +128,7 @@ fn locks_far_from_any_write_are_not_downloaded() {
 
 #[test]
 fn a_working_directory_leads_to_its_backend_and_workspaces() {
-    let server = S3::serve(&estate());
+    let server = ObjectStore::s3(&estate());
     let config = json!({
         "bucket": "states", "key": "app/main.tfstate", "region": "eu-west-1", "workspace_key_prefix": null,
         "endpoints": {"s3": server.endpoint()}, "access_key": "backend-key", "secret_key": "backend-signing-key",
@@ -146,7 +146,7 @@ fn a_working_directory_leads_to_its_backend_and_workspaces() {
 
 #[test]
 fn flags_name_the_endpoint_region_profile_and_payer() {
-    let server = S3::serve(&growing(1).0);
+    let server = ObjectStore::s3(&growing(1).0);
     let sandbox = Sandbox::new();
     sandbox.write(
         ".aws/credentials",
@@ -167,7 +167,7 @@ fn flags_name_the_endpoint_region_profile_and_payer() {
 
 #[test]
 fn a_role_is_assumed_once() {
-    let server = S3::serve(&growing(3).0);
+    let server = ObjectStore::s3(&growing(3).0);
     server.inject(|request, answer| match request.parameter("Action") {
         Some("AssumeRole") => Response::new(
             200,
@@ -186,7 +186,7 @@ fn a_role_is_assumed_once() {
 
 #[test]
 fn a_role_that_cannot_be_assumed_is_named_as_the_cause() {
-    let server = S3::serve(&growing(1).0);
+    let server = ObjectStore::s3(&growing(1).0);
     let refusal = "<ErrorResponse><Error><Code>AccessDenied</Code>\
                    <Message>not authorized to perform: sts:AssumeRole</Message></Error></ErrorResponse>";
     server.inject(move |_, _| Response::new(403, refusal));
@@ -196,7 +196,7 @@ fn a_role_that_cannot_be_assumed_is_named_as_the_cause() {
 
 #[test]
 fn an_sso_profile_works_until_its_login_expires() {
-    let server = S3::serve(&growing(1).0);
+    let server = ObjectStore::s3(&growing(1).0);
     server.inject(|request, answer| match request.header("x-amz-sso_bearer_token") {
         Some("sso-login") => {
             let credentials = json!({
@@ -228,7 +228,7 @@ fn an_sso_profile_works_until_its_login_expires() {
 #[test]
 fn a_bucket_in_another_region_is_found() {
     for names_it_at_once in [true, false] {
-        let server = S3::serve(&growing(2).0);
+        let server = ObjectStore::s3(&growing(2).0);
         server.inject(move |request, answer| match request.method.as_str() {
             _ if request.is_signed_with("ap-south-1") => answer,
             "HEAD" => Response::new(301, "").with_header("x-amz-bucket-region", "ap-south-1"),
@@ -243,7 +243,7 @@ fn a_bucket_in_another_region_is_found() {
 
 #[test]
 fn the_same_key_in_two_buckets_is_two_states() {
-    let server = S3::serve(&growing(1).0);
+    let server = ObjectStore::s3(&growing(1).0);
     server.contents().buckets.insert("other".into(), growing(2).0);
     let sandbox = server.sandbox();
     sandbox.ok("ingest s3://states s3://other");
@@ -253,7 +253,7 @@ fn the_same_key_in_two_buckets_is_two_states() {
 
 #[test]
 fn nothing_is_ever_written_to_the_bucket() {
-    let server = S3::serve(&growing(2).0);
+    let server = ObjectStore::s3(&growing(2).0);
     let sandbox = server.sandbox();
     for line in ["ingest s3://states", "export latest", "verify --source"] {
         sandbox.ok(line);
@@ -269,7 +269,7 @@ fn evidence_comes_from_a_prefix_once() {
     for file in std::fs::read_dir(local.path("evidence")).unwrap().map(Result::unwrap) {
         logs.put(&format!("ci/{}", file.file_name().display()), std::fs::read(file.path()).unwrap());
     }
-    let server = S3::serve(&recording.bucket);
+    let server = ObjectStore::s3(&recording.bucket);
     server.contents().buckets.insert("logs".into(), logs);
     let sandbox = server.sandbox();
     sandbox.ok("ingest s3://states");

@@ -4,17 +4,17 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use crate::support::histories::{grow, growing};
-use crate::support::s3::{Response, error};
+use crate::support::object_store::{Response, error};
 use crate::support::*;
 
 /// A server with four versions, and their ids.
-fn serve() -> (S3, Vec<String>) {
+fn serve() -> (ObjectStore, Vec<String>) {
     let (bucket, ids) = growing(4);
-    (S3::serve(&bucket), ids)
+    (ObjectStore::s3(&bucket), ids)
 }
 
 #[track_caller]
-fn assert_recovers(server: &S3, sandbox: &Sandbox) {
+fn assert_recovers(server: &ObjectStore, sandbox: &Sandbox) {
     server.heal();
     sandbox.ok("ingest s3://states");
     let clean = server.sandbox();
@@ -84,7 +84,7 @@ fn a_listing_with_broken_xml_is_not_taken_for_a_short_one() {
 #[test]
 fn a_version_that_expires_between_listing_and_reading_is_history() {
     let (mut bucket, ids) = growing(4);
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     server.inject_at(&ids[1], |_| error(404, "NoSuchVersion", "The specified version does not exist."));
     let sandbox = server.sandbox();
     sandbox.ok("ingest s3://states");
@@ -116,7 +116,7 @@ fn one_denied_key_does_not_stop_the_others() {
     for key in ["a.tfstate", "b.tfstate", "c.tfstate"] {
         grow(&mut bucket, key, 25);
     }
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     server.inject(|request, answer| if request.key.starts_with("b.") { denied() } else { answer });
     let sandbox = server.sandbox();
     for _ in 0..2 {
@@ -135,7 +135,7 @@ fn one_key_that_keeps_failing_does_not_stop_the_others() {
     for key in ["a.tfstate", "b.tfstate"] {
         grow(&mut bucket, key, 12);
     }
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     server.inject(|request, answer| if request.key.starts_with("a.") { PASSING_FAULTS[1](answer) } else { answer });
     let sandbox = server.sandbox();
     sandbox.run("ingest s3://states --concurrency 32").exits(3).says("500 InternalError");
@@ -149,7 +149,7 @@ fn a_source_that_is_down_is_given_up() {
     for number in 0..200 {
         grow(&mut bucket, &format!("{number}.tfstate"), 1);
     }
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     server.inject(|request, answer| if request.is_listing() { answer } else { PASSING_FAULTS[0](answer) });
     let sandbox = server.sandbox();
     sandbox.run("ingest s3://states --concurrency 64").exits(3).says("stopped reading");

@@ -112,7 +112,7 @@ fn a_state_saved_another_way_is_no_change() {
 
 #[test]
 fn the_config_and_the_backend_pointer_read_the_same() {
-    let server = S3::serve(&growing(1).0);
+    let server = ObjectStore::s3(&growing(1).0);
     let pointer = json!({"version": 3, "backend": {"type": "s3", "config": {"bucket": "states", "key": KEY}}});
     for (name, saving) in AS_TEXT {
         let sandbox = server.sandbox();

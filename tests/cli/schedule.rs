@@ -15,8 +15,8 @@ fn each_source_has_its_own_access_and_filters() {
     for key in ["prod/a.tfstate", "prod/b.tfstate", "test/a.tfstate"] {
         grow(&mut bucket, key, 1);
     }
-    let servers = [S3::serve(&bucket), S3::serve(&growing(2).0)];
-    let [first, second] = servers.each_ref().map(S3::endpoint);
+    let servers = [ObjectStore::s3(&bucket), ObjectStore::s3(&growing(2).0)];
+    let [first, second] = servers.each_ref().map(ObjectStore::endpoint);
     sandbox.write(".aws/credentials", "[other]\naws_access_key_id = other-key\naws_secret_access_key = x\n");
     let config = format!(
         "db = 'estate.db'
@@ -63,7 +63,7 @@ fn an_unknown_key_in_the_config_is_an_error() {
 
 #[test]
 fn one_failing_source_does_not_stop_the_rest() {
-    let server = S3::serve(&growing(2).0);
+    let server = ObjectStore::s3(&growing(2).0);
     let sandbox = server.sandbox();
     sandbox.write("tfhist.toml", "[[source]]\nurl = 's3://absent'\n[[source]]\nurl = 's3://states'");
     let summary = sandbox.run("ingest --format json").exits(3).json();
@@ -84,7 +84,7 @@ fn output_is_plain_off_a_terminal_and_silent_on_request() {
 fn an_unversioned_bucket_gains_a_history_and_a_warning() {
     let (mut bucket, mut state) = (Bucket::new(), State::new());
     bucket.is_versioned = false;
-    let server = S3::serve(&bucket);
+    let server = ObjectStore::s3(&bucket);
     let sandbox = server.sandbox();
     for sizes in [&[1][..], &[], &[2, 3], &[4]] {
         for size in sizes {

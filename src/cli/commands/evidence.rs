@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::fetch::Fetch;
-use crate::cli::flags::{Limit, PeriodFlags, S3Flags};
+use crate::cli::flags::{Limit, PeriodFlags, SourceFlags};
 use crate::cli::screen::{BOLD, DIM, PLAIN, Screen, YELLOW};
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
@@ -85,7 +85,7 @@ struct Add {
     #[command(flatten)]
     period: PeriodFlags,
     #[command(flatten)]
-    s3: S3Flags,
+    access: SourceFlags,
 }
 
 fn commit(text: &str) -> Result<String, &'static str> {
@@ -120,8 +120,8 @@ impl Add {
                 },
                 period,
                 reread: self.reread,
-                network: self.s3.network(),
-                access: self.s3.spec(),
+                network: self.access.network(),
+                access: self.access.spec(),
             },
         )?;
         context.settle(&store)?;

@@ -6,7 +6,7 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use crate::cli::fetching::{Budget, Fetched, Fetcher};
-use crate::cli::flags::{PeriodFlags, S3Flags};
+use crate::cli::flags::{PeriodFlags, SourceFlags};
 use crate::cli::screen::Screen;
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
@@ -26,13 +26,17 @@ const LISTED: usize = 20;
 #[command(after_help = "Examples:
   tfhist ingest s3://my-bucket/prod/terraform.tfstate
   tfhist ingest s3://my-bucket --exclude 'sandbox/*' --profile audit
-  tfhist ingest ./infra                               # a Terraform working directory
+  tfhist ingest ./infra                               # a working directory, or a Terragrunt unit or tree
+  tfhist ingest gs://my-bucket/prod az://myaccount/tfstate
+  tfhist ingest git:infra/terraform.tfstate           # every commit of that file
   terraform state pull | tfhist ingest - --as prod    # a snapshot of any backend
   tfhist ingest                                       # the config's sources and evidence, or the sources read before
 
-TFHIST_PASSPHRASE opens OpenTofu-encrypted states. With TFHIST_SEAL_KEY set, originals are kept, encrypted.")]
+TFHIST_PASSPHRASE, TFHIST_OPENBAO_KEY or AWS KMS opens OpenTofu-encrypted states.
+With TFHIST_SEAL_KEY set, originals are kept, encrypted.")]
 pub struct Ingest {
-    /// s3://BUCKET[/KEY or PREFIX], a working directory, a bucket export, a folder of versions, a file, or -
+    /// s3://BUCKET[/KEY or PREFIX], gs://BUCKET[/PREFIX], az://ACCOUNT/CONTAINER[/KEY], git:PATH, a working directory,
+    /// a Terragrunt unit or tree, a bucket export, a folder of versions, a file, or -
     #[arg(value_name = "SOURCE")]
     sources: Vec<String>,
     /// Name the state, or join the source to the state of that name
@@ -49,7 +53,7 @@ pub struct Ingest {
     #[command(flatten)]
     budget: Budget,
     #[command(flatten)]
-    s3: S3Flags,
+    access: SourceFlags,
 }
 
 impl Ingest {
@@ -62,8 +66,14 @@ impl Ingest {
                 "give the state's URL, or use --include; --as names a state",
             ));
         }
-        let pull =
-            Pull { sources: &self.sources, name: self.name.clone(), period, taken, reread: self.reread, s3: &self.s3 };
+        let pull = Pull {
+            sources: &self.sources,
+            name: self.name.clone(),
+            period,
+            taken,
+            reread: self.reread,
+            access: &self.access,
+        };
         let pulled = pull.run(context)?;
         if pulled.summary.states.is_empty() && pulled.failures > 0 && pulled.sources == 1 {
             return Ok(Exit::Failed);
@@ -94,7 +104,7 @@ impl Ingest {
         if context.config.evidence.is_empty() {
             return Ok(Vec::new());
         }
-        let (budget, network) = (self.budget.budget, self.s3.network());
+        let (budget, network) = (self.budget.budget, self.access.network());
         let fetcher = Fetcher { context, store, states: store.states()?, period, budget, network, reread: self.reread };
         let (mut all, accesses) = (fetcher.logs_of(&context.config.evidence)?, context.config.trail_accesses());
         if !accesses.is_empty() {
@@ -114,7 +124,7 @@ pub struct Pull<'a> {
     pub period: Period,
     pub taken: Option<Time>,
     pub reread: bool,
-    pub s3: &'a S3Flags,
+    pub access: &'a SourceFlags,
 }
 
 pub struct Pulled {
@@ -136,8 +146,8 @@ impl Pulled {
 }
 
 impl<'a> Pull<'a> {
-    pub fn new(s3: &'a S3Flags) -> Self {
-        Self { sources: &[], name: None, period: Period::default(), taken: None, reread: false, s3 }
+    pub fn new(access: &'a SourceFlags) -> Self {
+        Self { sources: &[], name: None, period: Period::default(), taken: None, reread: false, access }
     }
 
     pub fn run(&self, context: &Context) -> Result<Pulled> {
@@ -164,7 +174,7 @@ impl<'a> Pull<'a> {
         };
         let ingest = ingest::Ingest {
             store: &store,
-            network: self.s3.network(),
+            network: self.access.network(),
             period: self.period,
             taken: self.taken,
             reread: self.reread,
@@ -196,7 +206,8 @@ impl<'a> Pull<'a> {
     }
 
     fn specs(&self, context: &Context, store: &Store) -> Result<Vec<SourceSpec>> {
-        let (configured, flags) = (&context.config.sources, SourceSpec { name: self.name.clone(), ..self.s3.spec() });
+        let (configured, flags) =
+            (&context.config.sources, SourceSpec { name: self.name.clone(), ..self.access.spec() });
         let named = |url: &String| {
             let known = configured.iter().find(|spec| spec.url == *url || spec.name.as_ref() == Some(url));
             known.cloned().unwrap_or_else(|| SourceSpec { url: url.clone(), ..SourceSpec::default() })

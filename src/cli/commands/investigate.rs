@@ -7,7 +7,7 @@ use super::diagnose::{Diagnose, DiagnoseFlags};
 use super::ingest::Pull;
 use crate::cli::config::EvidenceSource;
 use crate::cli::fetching::{Budget, Fetcher};
-use crate::cli::flags::{self, S3Flags};
+use crate::cli::flags::{self, SourceFlags};
 use crate::cli::{Context, Exit};
 use crate::diagnose::remedy_for_gap;
 use crate::error::hinted;
@@ -48,7 +48,7 @@ pub struct Investigate {
     #[command(flatten)]
     budget: Budget,
     #[command(flatten)]
-    s3: S3Flags,
+    access: SourceFlags,
 }
 
 impl Investigate {
@@ -56,7 +56,7 @@ impl Investigate {
         let (source, mut diagnosis) = self.arguments(context)?;
         let period = diagnosis.flags.period.resolve(context)?;
         let sources = source.map_or_else(|| default_sources(context), |source| Ok(vec![source]))?;
-        let pulled = Pull { sources: &sources, ..Pull::new(&self.s3) }.run(context)?;
+        let pulled = Pull { sources: &sources, ..Pull::new(&self.access) }.run(context)?;
         if pulled.summary.states.is_empty() {
             return if pulled.failures > 0 {
                 Ok(Exit::Failed)
@@ -81,7 +81,7 @@ impl Investigate {
             states,
             period,
             budget: self.budget.budget,
-            network: self.s3.network(),
+            network: self.access.network(),
             reread: false,
         };
         self.fetch_logs(&fetcher, &sources)?;
@@ -135,7 +135,7 @@ impl Investigate {
 
     /// The diagnosis tells where the gaps are.
     fn fetch_events(&self, fetcher: &Fetcher, subject: Option<&AddressPattern>) -> Result<()> {
-        let caller = self.s3.spec().aws_caller();
+        let caller = self.access.spec().aws_caller();
         let mut accesses = fetcher.context.config.trail_accesses();
         let has_endpoint =
             ["AWS_ENDPOINT_URL_CLOUDTRAIL", "AWS_ENDPOINT_URL"].into_iter().any(|name| variable(name).is_some());
@@ -174,7 +174,7 @@ fn is_source(word: &str, context: &Context) -> bool {
 fn default_sources(context: &Context) -> Result<Vec<String>> {
     let is_sign = |name: &str| {
         name == ".terraform"
-            || name == "versions.json"
+            || ["versions.json", "terragrunt.hcl", "terragrunt.stack.hcl", "root.hcl"].contains(&name)
             || [".tf", ".tofu", ".tf.json"].iter().any(|end| name.ends_with(end))
             || name.contains(".tfstate")
     };

@@ -5,5 +5,6 @@ mod config;
 mod faults;
 mod role;
 
+pub use authorities::Authorities;
 pub use config::{aws_config, is_aws_endpoint};
 pub use faults::{cause_of, credentials_fault};

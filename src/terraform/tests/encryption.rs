@@ -5,10 +5,28 @@ use aes_gcm::aead::{Aead, KeyInit};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use sha2::Sha512;
+use zeroize::Zeroizing;
 
-use crate::terraform::encryption::{Envelope, Locked};
+use crate::terraform::encryption::{Envelope, Keys, Locked, WrappedKey};
 
 const STATE: &[u8] = br#"{"version":4,"serial":3}"#;
+
+/// It refuses every wrapped key, and quotes what it was asked.
+struct Passphrase(Option<&'static str>);
+
+impl Keys for Passphrase {
+    fn passphrase(&self) -> Option<String> {
+        self.0.map(str::to_owned)
+    }
+
+    fn aad(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn unwrap(&self, wrapped: &WrappedKey) -> Result<Zeroizing<Vec<u8>>, Locked> {
+        Err(Locked::KeyRefused { provider: wrapped.provider(), why: format!("{wrapped:?}") })
+    }
+}
 
 fn envelope(provider: &str, meta: &serde_json::Value) -> Envelope {
     let (mut key, nonce) = ([0; 32], [7; 12]);
@@ -31,17 +49,30 @@ fn derivation(iterations: u64) -> serde_json::Value {
 fn only_the_right_passphrase_opens_it() {
     let envelope = envelope("an-alias", &derivation(2));
     assert_eq!(envelope.header().serial, Some(3));
-    assert_eq!(envelope.open(None), Err(Locked::NoPassphrase));
-    assert_eq!(envelope.open(Some("right")).unwrap(), STATE);
-    assert_eq!(envelope.open(Some("wrong")), Err(Locked::WrongPassphrase));
+    assert_eq!(envelope.open(&Passphrase(None)), Err(Locked::NoPassphrase));
+    assert_eq!(envelope.open(&Passphrase(Some("right"))).unwrap(), STATE);
+    assert_eq!(envelope.open(&Passphrase(Some("wrong"))), Err(Locked::WrongPassphrase));
     assert!(Envelope::parse(STATE).is_none());
 }
 
 #[test]
 fn what_cannot_be_opened_is_told_by_name() {
-    let open = |provider, meta| envelope(provider, &meta).open(Some("right")).unwrap_err();
+    let open = |provider, meta| envelope(provider, &meta).open(&Passphrase(Some("right"))).unwrap_err();
     assert_eq!(open("key_provider.pbkdf2.a", derivation(1 << 40)), Locked::TooManyIterations);
     assert_eq!(open("key_provider.pbkdf2.a", json!({})), Locked::Damaged);
-    let kms = open("key_provider.aws_kms.a", json!({"ciphertext_blob": ""}));
-    assert_eq!(kms, Locked::OtherProvider("the aws_kms key provider".into()));
+    assert_eq!(open("key_provider.aws_kms.a", json!({"ciphertext_blob": ""})), Locked::Damaged);
+    let google = open("key_provider.gcp_kms.a", json!({"ciphertext": BASE64_STANDARD.encode("opaque")}));
+    assert_eq!(google, Locked::OtherProvider("the gcp_kms key provider".into()));
+}
+
+#[test]
+fn a_wrapped_key_is_known_by_its_fields_and_nothing_else_is_taken_from_the_state() {
+    let asked_for = |meta| match envelope("an-alias", &meta).open(&Passphrase(None)) {
+        Err(Locked::KeyRefused { why, .. }) => why,
+        other => panic!("{other:?}"),
+    };
+    let kms = json!({"ciphertext_blob": "AQI=", "encryption_context": {"team": "a"}, "endpoint": "http://elsewhere"});
+    assert_eq!(asked_for(kms), r#"AwsKms { blob: [1, 2], context: [("team", "a")] }"#);
+    let transit = json!({"ciphertext": BASE64_STANDARD.encode("vault:v1:x"), "address": "http://elsewhere"});
+    assert_eq!(asked_for(transit), r#"OpenBao { ciphertext: "vault:v1:x", associated_data: None }"#);
 }

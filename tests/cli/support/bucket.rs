@@ -36,12 +36,20 @@ pub struct Bucket {
     pub now: DateTime<Utc>,
     /// Without versioning, a write replaces the version `null`.
     pub is_versioned: bool,
+    /// The times of the generations, Azure versions and snapshots that are gone, though they were once written.
+    pub hidden: Vec<DateTime<Utc>>,
     writes: usize,
 }
 
 impl Bucket {
     pub fn new() -> Self {
-        Self { objects: Vec::new(), now: "2026-03-02T09:00:00Z".parse().unwrap(), is_versioned: true, writes: 0 }
+        Self {
+            objects: Vec::new(),
+            now: "2026-03-02T09:00:00Z".parse().unwrap(),
+            is_versioned: true,
+            hidden: Vec::new(),
+            writes: 0,
+        }
     }
 
     /// A whole run under a lock, which writes `state` with its next serial, and then a pause of ten minutes.
@@ -91,6 +99,11 @@ impl Bucket {
     /// Removes a version without trace, as a lifecycle rule does.
     pub fn expire(&mut self, id: &str) {
         self.objects.retain(|object| object.id != id);
+    }
+
+    /// Removes from Cloud Storage or Azure whatever was made from `from` up to, but not including, `until`.
+    pub fn hide(&mut self, from: DateTime<Utc>, until: DateTime<Utc>) {
+        self.hidden.extend(self.objects.iter().map(|object| object.time).filter(|time| (from..until).contains(time)));
     }
 
     /// As if that had been written in the first place.

@@ -102,7 +102,7 @@ impl Request {
     }
 
     pub fn is_listing(&self) -> bool {
-        self.parameter("versions").is_some()
+        self.parameter("versions").is_some() || self.parameter("comp") == Some("list")
     }
 
     /// Whether the signature's scope (`ACCESS_KEY/DATE/REGION/s3`) has this part.
@@ -128,6 +128,10 @@ pub struct Response {
 impl Response {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
         Self { status, headers: String::new(), body: body.into(), delivery: Delivery::Whole }
+    }
+
+    pub fn json(body: serde_json::Value) -> Self {
+        Self::new(200, body.to_string())
     }
 
     pub fn with_header(mut self, name: &str, value: &str) -> Self {

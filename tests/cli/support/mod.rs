@@ -1,7 +1,7 @@
 //! What the tests are built from.
 //!
 //! A [`State`] is edited and written into a [`Bucket`], which a [`Sandbox`] ingests as a bucket export or from the
-//! loopback [`S3`] server. A [`Recording`] is a bucket that real Terraform wrote.
+//! loopback [`ObjectStore`]. A [`Recording`] is a bucket that real Terraform wrote.
 
 pub mod answers;
 pub mod browser;
@@ -14,10 +14,11 @@ pub mod histories;
 pub mod http;
 pub mod json;
 pub mod leaks;
+pub mod namespace;
+pub mod object_store;
 pub mod queue_logs;
 pub mod recording;
 pub mod reference;
-pub mod s3;
 pub mod sandbox;
 pub mod state;
 pub mod story;
@@ -25,8 +26,8 @@ pub mod tools;
 
 pub use bucket::Bucket;
 pub use json::Json;
+pub use object_store::ObjectStore;
 pub use recording::Recording;
-pub use s3::S3;
 pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
 pub use state::State;

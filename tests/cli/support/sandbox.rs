@@ -57,6 +57,11 @@ impl Sandbox {
         self
     }
 
+    pub fn unset(&mut self, variable: &str) -> &mut Self {
+        self.variables.remove(variable);
+        self
+    }
+
     pub fn root(&self) -> &Path {
         self.folder.path()
     }

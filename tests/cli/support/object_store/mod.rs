@@ -1,16 +1,24 @@
-//! An S3 server on the loopback interface, for the real SDK to talk to. It logs requests and injects faults.
+//! S3, Cloud Storage or Azure on the loopback interface. It serves a [`Bucket`], logs requests and injects faults.
+//!
+//! Each service's answers are built from its documentation.
 
-mod api;
+mod azure;
+mod gcs;
+mod s3;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-pub use api::error;
+pub use azure::error as azure_error;
+pub use gcs::error as gcs_error;
+pub use s3::error;
 
 pub use super::http::{Request, Response};
 
 use super::http::Server;
 use super::{Bucket, Sandbox};
+
+pub const AZURE_KEY: &str = "ZHVtbXktYWNjb3VudC1rZXk=";
 
 /// Sees a request and the right answer to it, and returns the answer to send. It may block.
 type Fault = dyn Fn(&Request, Response) -> Response + Send + Sync;
@@ -22,29 +30,66 @@ pub struct Contents {
     fault: Option<Arc<Fault>>,
 }
 
-pub struct S3 {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Service {
+    S3,
+    Gcs,
+    /// With blob versioning.
+    Azure,
+    /// With `snapshot = true` instead.
+    AzureSnapshots,
+}
+
+pub struct ObjectStore {
+    service: Service,
     server: Server,
     contents: Arc<Mutex<Contents>>,
 }
 
-impl S3 {
+impl ObjectStore {
     /// Serves `bucket` as `s3://states`.
-    pub fn serve(bucket: &Bucket) -> Self {
+    pub fn s3(bucket: &Bucket) -> Self {
+        Self::serve(Service::S3, bucket)
+    }
+
+    pub fn serve(service: Service, bucket: &Bucket) -> Self {
         let buckets = BTreeMap::from([("states".to_owned(), bucket.clone())]);
         let contents = Arc::new(Mutex::new(Contents { buckets, page_size: 1000, requests: Vec::new(), fault: None }));
         let shared = contents.clone();
-        Self { server: Server::start(move |request| answer(&shared, request)), contents }
+        Self { service, server: Server::start(move |request| answer(service, &shared, request)), contents }
+    }
+
+    /// The URL of the whole bucket.
+    pub fn url(&self) -> &'static str {
+        match self.service {
+            Service::S3 => "s3://states",
+            Service::Gcs => "gs://states",
+            Service::Azure | Service::AzureSnapshots => "az://lab/states",
+        }
+    }
+
+    /// The command that ingests the whole bucket.
+    pub fn ingest(&self) -> String {
+        format!("ingest {} --endpoint {}", self.url(), self.endpoint())
     }
 
     pub fn endpoint(&self) -> String {
         self.server.url()
     }
 
-    /// A new sandbox whose `AWS_ENDPOINT_URL` is this server.
     pub fn sandbox(&self) -> Sandbox {
         let mut sandbox = Sandbox::new();
-        sandbox.set("AWS_ENDPOINT_URL", &self.endpoint());
+        self.give_access(&mut sandbox);
         sandbox
+    }
+
+    /// Sets credentials for this server or, for S3, `AWS_ENDPOINT_URL`.
+    pub fn give_access(&self, sandbox: &mut Sandbox) {
+        match self.service {
+            Service::S3 => sandbox.set("AWS_ENDPOINT_URL", &self.endpoint()),
+            Service::Gcs => sandbox.set("GOOGLE_OAUTH_ACCESS_TOKEN", "dummy-google-token"),
+            Service::Azure | Service::AzureSnapshots => sandbox.set("ARM_ACCESS_KEY", AZURE_KEY),
+        };
     }
 
     pub fn contents(&self) -> MutexGuard<'_, Contents> {
@@ -81,11 +126,16 @@ impl S3 {
     }
 }
 
-fn answer(contents: &Mutex<Contents>, request: &Request) -> Response {
+fn answer(service: Service, contents: &Mutex<Contents>, request: &Request) -> Response {
     let (answer, fault) = {
         let mut contents = contents.lock().unwrap();
         contents.requests.push(request.clone());
-        (api::answer(&contents, request), contents.fault.clone())
+        let answer = match service {
+            Service::S3 => s3::answer(&contents, request),
+            Service::Gcs => gcs::answer(&contents, request),
+            Service::Azure | Service::AzureSnapshots => azure::answer(service, &contents, request),
+        };
+        (answer, contents.fault.clone())
     };
     match fault {
         Some(fault) => fault(request, answer),

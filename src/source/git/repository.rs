@@ -1,0 +1,80 @@
+//! Runs `git` in a repository.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use anyhow::Result;
+
+use crate::error::hinted;
+
+pub struct Repository {
+    pub root: PathBuf,
+}
+
+impl Repository {
+    /// The repository whose work tree has `folder`.
+    pub fn around(folder: &Path) -> Result<Self> {
+        let here = Self { root: folder.to_owned() };
+        let root = here.text(&["rev-parse", "--show-toplevel"])?;
+        Ok(Self { root: Path::new(root.trim_end_matches('\n')).canonicalize()? })
+    }
+
+    pub fn is_shallow(&self) -> Result<bool> {
+        Ok(self.text(&["rev-parse", "--is-shallow-repository"])?.trim() == "true")
+    }
+
+    /// Whether it was cloned with a filter, so that it may lack the content of old commits.
+    pub fn is_partial(&self) -> Result<bool> {
+        Ok(self
+            .attempt(&["config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"], b"")?
+            .status
+            .success())
+    }
+
+    pub fn has_commits(&self) -> Result<bool> {
+        Ok(self.attempt(&["rev-parse", "--quiet", "--verify", "HEAD"], b"")?.status.success())
+    }
+
+    pub fn text(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run(arguments, b"")?).into_owned())
+    }
+
+    pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let output = self.attempt(arguments, input)?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let (folder, said) = (self.root.display(), String::from_utf8_lossy(&output.stderr));
+        Err(if said.contains("not a git repository") {
+            hinted(format!("{folder} is not in a git repository"), "give the path of a state file in a clone")
+        } else if said.contains("dubious ownership") {
+            let hint = "run tfhist as its owner, or add it to git's safe.directory";
+            hinted(format!("git does not trust the repository at {folder}, which another user owns"), hint)
+        } else if self.is_partial()? {
+            let hint = "clone it again without --filter; tfhist does not fetch";
+            hinted(format!("{folder} is a partial clone, which lacks the content of old commits"), hint)
+        } else {
+            let cause = said.lines().next().unwrap_or_default().trim_start_matches("fatal: ");
+            hinted(format!("git cannot read {folder}: {cause}"), "check it with `git fsck`, or clone it again")
+        })
+    }
+
+    pub fn attempt(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+        let mut command = Command::new("git");
+        command.arg("-C").arg(&self.root).args(["--no-pager", "--no-replace-objects", "--literal-pathspecs"]);
+        // A fetch would run the transport that the repository's configuration names.
+        command.args(["-c", "core.fsmonitor=false", "-c", "protocol.allow=never"]).args(arguments);
+        command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "").env("LC_ALL", "C");
+        command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut child = spawned
+            .map_err(|error| hinted(format!("cannot run git: {error}"), "install git, and put it on the PATH"))?;
+        let stdin = child.stdin.take();
+        // It answers while it reads, so one thread could not do both. If it stops reading, its status says why.
+        Ok(std::thread::scope(|scope| {
+            scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
+            child.wait_with_output()
+        })?)
+    }
+}

@@ -1,0 +1,157 @@
+//! Every commit of one state file, as a source.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::commits::{Commit, history_of, renames_in};
+use super::repository::Repository;
+use crate::error::{hinted, one_line};
+use crate::source::capabilities::{Capabilities, Recognition};
+use crate::source::listing::{Claim, Listed, ListedVersion, Listing, ReadError, Scope, Source, TimeBasis};
+use crate::source::scheme::Scheme;
+use crate::source::spec::SourceSpec;
+use crate::terraform::looks_like_state;
+use crate::text::shell_word;
+
+const PREFIX: &str = "git:";
+const CAPABILITIES: Capabilities = Capabilities {
+    is_remote: false,
+    is_versioned: true,
+    has_locks: false,
+    names_writers: true,
+    recognition: Recognition::Commit,
+    blind_spot: Some(
+        "Git has only what was committed. A version's time is that of its commit, which is some time after the run, and its \
+         writer is the author that the commit names, who need not have run Terraform.",
+    ),
+    on_unknown_writers: "In git, the oldest version of a shallow clone has no known writer.",
+};
+
+pub const SCHEME: Scheme = Scheme {
+    prefix: PREFIX,
+    capabilities: &CAPABILITIES,
+    open: |spec, _, _| Ok(Box::new(StateFile::open(spec)?)),
+    backend: None,
+};
+
+struct StateFile {
+    spec: SourceSpec,
+    repository: Repository,
+    /// From the repository's root, with slashes.
+    path: String,
+}
+
+impl StateFile {
+    fn open(spec: &SourceSpec) -> Result<Self> {
+        let given = spec.url.strip_prefix(PREFIX).unwrap_or(&spec.url);
+        if given.is_empty() || given.starts_with("//") || given.contains('\n') {
+            let hint = "clone the repository, and write git:PATH with the path of the state file in that clone";
+            return Err(hinted("a git: source is a file on this machine", hint));
+        }
+        let mut file = std::path::absolute(given)?;
+        if file.is_dir() {
+            file.push("terraform.tfstate");
+        }
+        // The file, and its folder too, may have been deleted since.
+        let folder = file.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(Path::new("/"));
+        let (below, folder) = (file.strip_prefix(folder)?, folder.canonicalize()?);
+        let (repository, file) = (Repository::around(&folder)?, folder.join(below));
+        let parts: Vec<_> = file.strip_prefix(&repository.root)?.iter().map(|part| part.to_string_lossy()).collect();
+        let spec = SourceSpec { url: format!("{PREFIX}{}", file.display()), ..spec.clone() };
+        Ok(Self { spec, path: parts.join("/"), repository })
+    }
+
+    fn file(&self) -> PathBuf {
+        self.repository.root.join(&self.path)
+    }
+
+    fn commits(&self) -> Result<Vec<Commit>> {
+        if self.repository.has_commits()? { history_of(&self.repository, &self.path) } else { Ok(Vec::new()) }
+    }
+
+    /// A file that was renamed was not deleted, and its history goes on under the new name.
+    fn refuse_if_renamed(&self, last: &Commit) -> Result<()> {
+        if last.blob.is_some() {
+            return Ok(());
+        }
+        let renames = renames_in(&self.repository, &last.id)?;
+        let Some((_, new)) = renames.iter().find(|(old, _)| *old == self.path) else { return Ok(()) };
+        let url = format!("{PREFIX}{}", self.repository.root.join(new).display());
+        Err(hinted(
+            format!("{} was renamed to {new} in commit {:.8}", self.path, last.id),
+            format!(
+                "`tfhist ingest {}` reads the history under both names; --as joins it to a stored state",
+                shell_word(&url)
+            ),
+        ))
+    }
+}
+
+fn entry(commit: Commit) -> ListedVersion {
+    let entry = ListedVersion::new(&commit.id, commit.time, TimeBasis::Commit);
+    let claim = Some(Claim::Commit { id: commit.id, author: commit.author });
+    match commit.blob {
+        Some(blob) => ListedVersion { etag: blob.id, size: blob.size, claim, ..entry },
+        None => ListedVersion { is_delete_marker: true, claim, ..entry },
+    }
+}
+
+impl Source for StateFile {
+    fn capabilities(&self) -> &'static Capabilities {
+        &CAPABILITIES
+    }
+
+    fn list(&self) -> Result<Listing> {
+        let (commits, root) = (self.commits()?, self.repository.root.display());
+        let mut listing = Listing { scope: Some(Scope::default()), ..Listing::default() };
+        let Some(last) = commits.last() else {
+            let hint = "check the path and the branch; a file that is not committed can be ingested without `git:`";
+            return Err(hinted(format!("no commit in {root} has the file {}", self.path), hint));
+        };
+        self.refuse_if_renamed(last)?;
+        let mut entries: Vec<ListedVersion> = commits.into_iter().map(entry).collect();
+        if self.repository.is_shallow()? {
+            listing.scope = None;
+            listing.warnings.push(format!(
+                "{root} is a shallow clone, so older versions are missing; run `git fetch --unshallow`, and ingest again"
+            ));
+            // The oldest commit of such a clone seems to add every file, whoever wrote it.
+            entries[0].claim = None;
+        }
+        if self.has_unlisted_write() {
+            listing.warnings.push(format!("{} has changes that are not committed, and they were not read", self.path));
+        }
+        let (url, key) = (self.spec.url.clone(), self.path.clone());
+        listing.keys.push(Listed { url, key, entries, is_certain: true, ..Listed::default() });
+        Ok(listing)
+    }
+
+    fn versions_of(&self, _key: &str) -> Result<Vec<ListedVersion>> {
+        Ok(self.commits()?.into_iter().map(entry).collect())
+    }
+
+    fn read(&self, _key: &str, entry: &ListedVersion, _limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
+        if entry.etag.is_empty() || !entry.etag.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(ReadError::Missing);
+        }
+        let output = self.repository.attempt(&["cat-file", "blob", &entry.etag], b"");
+        let output = output.map_err(|error| ReadError::Fatal(one_line(&error)))?;
+        if !output.status.success() {
+            return Err(ReadError::Missing);
+        }
+        Ok(output.stdout)
+    }
+
+    /// A filter, such as git-crypt's, or other line ends make the file differ from its commit without any write.
+    fn has_unlisted_write(&self) -> bool {
+        let committed = self.repository.run(&["cat-file", "blob", &format!("HEAD:{}", self.path)], b"");
+        let (Ok(committed), Ok(current)) = (committed, std::fs::read(self.file())) else { return false };
+        let without_returns = |bytes: Vec<u8>| bytes.into_iter().filter(|byte| *byte != b'\r');
+        looks_like_state(&committed) && !without_returns(committed).eq(without_returns(current))
+    }
+
+    fn spec(&self) -> &SourceSpec {
+        &self.spec
+    }
+}

@@ -1,0 +1,140 @@
+//! AWS KMS's Decrypt. It is one signed POST, which is not worth the time that the service's SDK takes to build.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use aws_config::SdkConfig;
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+use tokio::runtime::Runtime;
+use url::Url;
+use zeroize::Zeroizing;
+
+use crate::error::one_line;
+use crate::source::aws::{Authorities, aws_config, cause_of, credentials_fault};
+use crate::source::http::{Answer, Http, Request, roots_of, web_address};
+use crate::source::listing::ReadError;
+use crate::source::network::Network;
+use crate::source::s3::has_keys_of_another_server;
+use crate::source::spec::{SourceSpec, variable};
+
+pub struct Kms {
+    http: Http,
+    url: Url,
+    region: String,
+    config: SdkConfig,
+    runtime: Runtime,
+    credentials: Mutex<Option<Credentials>>,
+    /// A fault that every other key would meet too.
+    outage: OnceLock<ReadError>,
+}
+
+impl Kms {
+    pub fn new(source: &SourceSpec, network: Network) -> Result<Self, ReadError> {
+        Self::connect(source, network).map_err(|error| ReadError::Fatal(one_line(&error)))
+    }
+
+    fn connect(source: &SourceSpec, network: Network) -> anyhow::Result<Self> {
+        let mut caller = SourceSpec { region: source.region.clone(), ..source.aws_caller() };
+        if source.kms_profile.is_some() || has_keys_of_another_server(source) {
+            caller = SourceSpec {
+                profile: source.kms_profile.clone(),
+                ca_bundle: caller.ca_bundle,
+                ..SourceSpec::default()
+            };
+        }
+        caller.region = source.kms_region.clone().or_else(|| variable("TFHIST_KMS_REGION")).or(caller.region);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let config = runtime.block_on(aws_config(&caller, None))?;
+        let region = config.region().map(ToString::to_string).unwrap_or_default();
+        if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+            anyhow::bail!("the region for KMS is not a region's name; set TFHIST_KMS_REGION");
+        }
+        let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+        let endpoint = ["AWS_ENDPOINT_URL_KMS", "AWS_ENDPOINT_URL"].into_iter().find_map(variable);
+        let url = web_address(&endpoint.unwrap_or(format!("https://kms.{region}.{domain}")), "the endpoint of KMS")?;
+        let http = match Authorities::of(&caller)? {
+            Some(authorities) => Http::trusting("KMS", network, roots_of(&authorities.pem)),
+            None => Http::new("KMS", network),
+        };
+        Ok(Self { http, url, region, config, runtime, credentials: Mutex::default(), outage: OnceLock::new() })
+    }
+
+    pub fn decrypt(&self, blob: &[u8], context: &[(String, String)]) -> Result<Zeroizing<Vec<u8>>, ReadError> {
+        if let Some(outage) = self.outage.get() {
+            return Err(outage.clone());
+        }
+        let mut body = json!({"CiphertextBlob": BASE64_STANDARD.encode(blob)});
+        for (name, value) in context {
+            body["EncryptionContext"][name] = json!(value);
+        }
+        let outcome = self.http.with_retries(|| {
+            let request = Request::post(self.url.clone(), "application/x-amz-json-1.1", body.to_string());
+            let answer = self.http.send(&self.signed(request.with("x-amz-target", "TrentService.Decrypt"))?)?;
+            let key = answer.json().text_of("Plaintext").and_then(|key| BASE64_STANDARD.decode(key).ok());
+            key.map(Zeroizing::new).ok_or_else(|| self.refusal(&answer))
+        });
+        if let Err(error @ (ReadError::Fatal(_) | ReadError::Failed(_))) = &outcome {
+            self.outage.get_or_init(|| error.clone());
+        }
+        outcome
+    }
+
+    fn credentials(&self) -> Result<Credentials, ReadError> {
+        let mut known = self.credentials.lock().unwrap_or_else(PoisonError::into_inner);
+        let soon = SystemTime::now() + Duration::from_secs(60);
+        if let Some(fresh) = known.as_ref().filter(|known| known.expiry().is_none_or(|expiry| expiry > soon)) {
+            return Ok(fresh.clone());
+        }
+        let provider =
+            self.config.credentials_provider().ok_or(ReadError::Fatal("there are no AWS credentials".into()))?;
+        let found = self.runtime.block_on(provider.provide_credentials());
+        let found =
+            found.map_err(|error| ReadError::Fatal(credentials_fault(&error).unwrap_or_else(|| cause_of(&error))))?;
+        Ok(known.insert(found).clone())
+    }
+
+    fn signed(&self, mut request: Request) -> Result<Request, ReadError> {
+        let identity = self.credentials()?.into();
+        let headers = || -> anyhow::Result<Vec<(String, String)>> {
+            let parameters = SigningParams::builder().identity(&identity).region(&self.region).name("kms");
+            let parameters = parameters.time(SystemTime::now()).settings(SigningSettings::default()).build()?;
+            let own = request.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+            let signable = SignableRequest::new("POST", request.url.as_str(), own, SignableBody::Bytes(&request.body))?;
+            let (instructions, _) = sign(signable, &parameters.into())?.into_parts();
+            Ok(instructions.headers().map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+        };
+        let headers =
+            headers().map_err(|_| ReadError::Fatal("the AWS credentials cannot sign a request; check them".into()))?;
+        request.headers.extend(headers);
+        Ok(request)
+    }
+
+    fn refusal(&self, answer: &Answer) -> ReadError {
+        let (json, region) = (answer.json(), &self.region);
+        let code = json.text_of("__type").unwrap_or_default().rsplit('#').next().unwrap_or_default();
+        match code {
+            "ThrottlingException" => ReadError::Failed("KMS is throttling requests; try again later".into()),
+            // KMS also says this of a key in another region.
+            "AccessDeniedException" => ReadError::Denied(format!(
+                "access denied: it needs kms:Decrypt on the key. If the key is not in {region}, set TFHIST_KMS_REGION"
+            )),
+            "InvalidCiphertextException" | "IncorrectKeyException" | "NotFoundException" => ReadError::Denied(format!(
+                "KMS in {region} has no key for it ({code}); set TFHIST_KMS_REGION to the key's region"
+            )),
+            "DisabledException" | "KMSInvalidStateException" => {
+                ReadError::Denied(format!("its key cannot be used ({code}); enable the key, or cancel its deletion"))
+            }
+            "ExpiredTokenException" | "UnrecognizedClientException" | "InvalidSignatureException" => {
+                ReadError::Fatal(format!("KMS rejected the AWS credentials ({code}); renew them, and check the clock"))
+            }
+            _ => {
+                ReadError::Denied(format!("KMS answered {} and gave no key; check AWS_ENDPOINT_URL_KMS", answer.status))
+            }
+        }
+    }
+}

@@ -96,9 +96,11 @@ impl Config {
                 EvidenceSource::Ci(_) => {}
             }
         }
+        let from_here = |path: PathBuf| std::path::absolute(folder.join(path));
         for spec in specs {
             spec.url = relative_to(folder, &spec.url);
-            spec.ca_bundle = spec.ca_bundle.take().map(|path| std::path::absolute(folder.join(path))).transpose()?;
+            spec.working_directory = spec.working_directory.take().map(from_here).transpose()?;
+            spec.ca_bundle = spec.ca_bundle.take().map(from_here).transpose()?;
         }
         Ok(config)
     }

@@ -156,6 +156,18 @@ fn a_blob_with_no_history_is_a_snapshot_at_each_ingest_and_says_so() {
 }
 
 #[test]
+fn a_state_that_was_deleted_with_its_snapshots_is_gone_though_a_plan_has_made_its_blob_again() {
+    let (mut bucket, ..) = four_applies();
+    let (server, sandbox) = ingested(Service::AzureSnapshots, &bucket);
+    bucket.delete(KEY);
+    bucket.lock(KEY, "planner@ci", "OperationTypePlan");
+    bucket.unlock(KEY);
+    server.update(&bucket);
+    sandbox.ok("ingest");
+    sandbox.run("diagnose").says("Somebody deleted the state from the source with its whole history");
+}
+
+#[test]
 fn a_sas_token_is_sent_and_never_kept_or_shown() {
     let signature = "c2VjcmV0LXNpZ25hdHVyZQ";
     let (mut bucket, mut state) = (Bucket::new(), State::new());

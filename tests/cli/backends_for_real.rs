@@ -177,14 +177,14 @@ fn through_azurite() {
     });
 }
 
-/// Returns a SAS token for it. Both come from Azure's own SDK, which Azurite brings.
+/// Returns a SAS token from Azure's own SDK. It is the account's, because Azurite refuses a container's for a snapshot.
 fn create_container(sandbox: &Sandbox) -> String {
     let script = format!(
         "const azure = require('{}');
          const key = new azure.StorageSharedKeyCredential('lab', '{AZURE_KEY}');
-         const container = new azure.ContainerClient('https://lab.blob.core.windows.net/states', key);
-         const grant = {{permissions: azure.ContainerSASPermissions.parse('racwdl'), expiresOn: new Date(Date.now() + 36e5)}};
-         container.create().then(() => container.generateSasUrl(grant)).then(url => console.log(url.split('?')[1]));",
+         const account = new azure.BlobServiceClient('https://lab.blob.core.windows.net', key);
+         const url = account.generateAccountSasUrl(undefined, azure.AccountSASPermissions.parse('racwdl'));
+         account.createContainer('states').then(() => console.log(url.split('?')[1]));",
         installed("node/node_modules/@azure/storage-blob").display()
     );
     Output::of("node", sandbox.program("node").args(["-e", &script]).spawn().unwrap())

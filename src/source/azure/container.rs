@@ -251,16 +251,21 @@ impl Source for Container {
             Some(_) => Selection::Key(path.clone()),
             None => Selection::of(path, blobs.keys().map(String::as_str)),
         };
-        let mut listing = Listing { scope: Some(scope), ..Listing::default() };
+        let mut keys = Vec::new();
         for (key, items) in blobs {
             let is_workspace = workspaces.as_ref().is_some_and(|start| key.starts_with(start));
-            if self.spec.admits(&key) && (selection.has(&key) || is_workspace) {
-                let mut listed = self.listed(key, items);
-                listed.is_certain |= selection.is_key();
-                listing.keys.extend((!listed.entries.is_empty()).then_some(listed));
+            if !self.spec.admits(&key) || !(selection.has(&key) || is_workspace) {
+                continue;
+            }
+            let listed = self.listed(key, items);
+            if listed.entries.is_empty() {
+                // It is only the empty blob that locking makes where there is no state.
+                scope.keys.remove(&listed.key);
+            } else {
+                keys.push(Listed { is_certain: listed.is_certain || selection.is_key(), ..listed });
             }
         }
-        Ok(listing)
+        Ok(Listing { keys, scope: Some(scope), ..Listing::default() })
     }
 
     fn versions_of(&self, key: &str) -> Result<Vec<ListedVersion>> {

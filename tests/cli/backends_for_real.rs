@@ -173,7 +173,7 @@ fn through_azurite() {
         }
         let signature = sas.split_once("sig=").unwrap().1;
         std::fs::rename(sandbox.path("tofu.db"), sandbox.path("tfhist.db")).unwrap();
-        sandbox.assert_nothing_shows(&[signature[..20].to_owned()]);
+        sandbox.assert_database_hides(&[&signature[..20]]);
     });
 }
 

@@ -103,5 +103,5 @@ impl<'a> Originals<'a> {
 
 pub(super) fn entry_of(version: &Version) -> ListedVersion {
     let Version { id, time, time_basis, etag, size, keeping, claim, .. } = version.clone();
-    ListedVersion { id, time, time_basis, etag, size, is_delete_marker: false, keeping, claim }
+    ListedVersion { id, time, time_basis, etag, size, latest_time: time, is_delete_marker: false, keeping, claim }
 }

@@ -55,11 +55,15 @@ pub fn leavings(versions: &[Version], origin: i64, is_listed: &[bool], newest: N
             Keeping::AsCopy => oldest_copy,
             Keeping::UntilOverwritten | Keeping::Inferred => None,
         };
+        // The first write after versioning was turned off can have overwritten it.
+        let precedes_unversioned = versions.get(at + 1).is_some_and(|next| next.keeping == Keeping::UntilOverwritten);
         let leaving = if is_file || has_died_of_age {
             Leaving::Expired
         } else if was_current {
             Leaving::Withdrawn
-        } else if oldest_alike.is_some_and(|oldest| oldest < at) {
+        } else if oldest_alike.is_some_and(|oldest| oldest < at)
+            && !(precedes_unversioned && version.keeping == Keeping::AsVersion)
+        {
             Leaving::Purged
         } else {
             Leaving::Expired

@@ -3,35 +3,39 @@
 use anyhow::Result;
 use foldhash::HashMap;
 
-use crate::source::{Keeping, Listed, ListedLock};
+use crate::source::{Keeping, Listed, ListedLock, ListedVersion};
 use crate::store::{Lock, State, Store, Version};
 use crate::time::{Period, SECOND};
-use crate::tolerances::CLOCK_SKEW;
+use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN};
 
 /// Up to this many locks, and four more for each version, all are read: they show the runs that wrote nothing.
 const FEW: usize = 50;
 
-/// The locks to read, each with its index in the listing, and whether anything about the locks is new.
+/// The locks to read, each with its index in the listing, and whether anything about the locks is new. `is_whole` says
+/// that the listing has every lock that the state has now.
 pub fn record(
     store: &Store,
     state: &State,
     listed: &Listed,
+    is_whole: bool,
     versions: &[Version],
     period: Period,
 ) -> Result<(Vec<(Lock, usize)>, bool)> {
     let mut stored: HashMap<String, Vec<Lock>> = HashMap::default();
-    if !listed.locks.is_empty() {
-        for lock in store.locks(state.row)? {
-            stored.entry(lock.version_id.clone()).or_default().push(lock);
-        }
-    }
+    let mut locks = store.locks(state.row)?;
     let (mut unread, mut is_new) = (Vec::new(), false);
+    if let Some(last) = locks.last_mut().filter(|last| is_whole && last.released.is_none() && !is_listed(last, listed))
+    {
+        // A source that keeps no history forgets a lock as it is released. It is known only to have lasted until it was seen.
+        last.released = Some(state.last_ingest.unwrap_or(last.taken).clamp(last.taken, last.taken + LONGEST_RUN));
+        store.update_lock(&state.url, last)?;
+        is_new = true;
+    }
+    for lock in locks {
+        stored.entry(lock.version_id.clone()).or_default().push(lock);
+    }
     for (index, ListedLock { entry, released, info }) in listed.locks.iter().enumerate() {
-        // Locks that overwrite each other share an id.
-        let is_same = |lock: &&Lock| {
-            entry.keeping != Keeping::UntilOverwritten || lock.taken.whole_seconds() == entry.time.whole_seconds()
-        };
-        let old = match stored.get(&entry.id).and_then(|namesakes| namesakes.iter().find(is_same)) {
+        let old = match stored.get(&entry.id).and_then(|namesakes| namesakes.iter().find(|lock| is_same(lock, entry))) {
             Some(lock) => lock.clone(),
             None if period.overlaps(Some(entry.time), *released) => {
                 is_new = true;
@@ -61,4 +65,14 @@ pub fn record(
         });
     }
     Ok((unread, is_new))
+}
+
+/// Locks that overwrite each other share an id.
+fn is_same(lock: &Lock, entry: &ListedVersion) -> bool {
+    let is_same_time = lock.taken.whole_seconds() == entry.time.whole_seconds();
+    lock.version_id == entry.id && (entry.keeping != Keeping::UntilOverwritten || is_same_time)
+}
+
+fn is_listed(lock: &Lock, listed: &Listed) -> bool {
+    listed.locks.iter().any(|other| is_same(lock, &other.entry))
 }

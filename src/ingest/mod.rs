@@ -10,6 +10,7 @@ mod derive;
 mod evidence;
 mod evidence_file;
 mod fetch;
+mod hindsight;
 mod intake;
 mod job;
 mod locks;

@@ -91,7 +91,8 @@ impl Ingest<'_> {
         }
         let (mut locks, mut has_new_locks) = (Vec::new(), false);
         if source.capabilities().has_locks {
-            (locks, has_new_locks) = locks::record(store, &state, listed, &merged.versions, self.period)?;
+            let is_whole = is_complete && store.origins(state.row)?.len() == 1;
+            (locks, has_new_locks) = locks::record(store, &state, listed, is_whole, &merged.versions, self.period)?;
         }
         if merged.new > 0 {
             store.journal_order(state.row, &merged.versions)?;

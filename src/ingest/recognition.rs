@@ -18,7 +18,9 @@ pub fn find_stored(
     for entry in entries {
         let index = match source.capabilities().recognition {
             Recognition::Id => finder.by_id(entry),
-            Recognition::Checksum => finder.by_id(entry).or_else(|| finder.still_holding(entry)),
+            Recognition::Checksum => finder.by_content(entry),
+            // Where a shallow clone ends, nothing says what came before.
+            Recognition::Commit if entry.claim.is_none() => finder.by_content(entry),
             Recognition::Commit => finder.by_id(entry).or_else(|| finder.unlisted_alike(entry).next()),
             Recognition::File => finder.by_file(entry),
             Recognition::Bytes => finder.by_bytes(entry),
@@ -97,10 +99,22 @@ impl<'a> Finder<'a> {
         self.untaken(self.by_etag.get(entry.etag.as_str())).filter(|index| *index >= self.next).filter(is_unlisted)
     }
 
-    /// Content that had been replaced before the entry's time has come back, and is a version of its own.
-    fn still_holding(&self, entry: &ListedVersion) -> Option<usize> {
-        let was_replaced = |index: usize| self.stored.get(index + 1).is_some_and(|next| next.time < entry.time);
-        self.unlisted_alike(entry).find(|index| !was_replaced(*index))
+    /// Content that had been replaced by the entry's time has come back, and is a version of its own.
+    fn by_content(&self, entry: &ListedVersion) -> Option<usize> {
+        let known = self.namesakes(entry).next();
+        if known.is_some() || entry.is_delete_marker {
+            return known;
+        }
+        let was_replaced = |index: usize| self.stored.get(index + 1).is_some_and(|next| next.time <= entry.time);
+        if let Some(index) = self.unlisted_alike(entry).find(|index| !was_replaced(*index)) {
+            return Some(index);
+        }
+        // An etag that is no checksum can change while the content stays.
+        let current = self.stored.iter().rposition(|version| version.time <= entry.time)?;
+        let version = &self.stored[current];
+        let is_alike =
+            version.size == entry.size && current >= self.next && !self.listed_ids.contains(version.id.as_str());
+        (is_alike && version.sha256.is_some() && version.sha256 == self.digest(entry)).then_some(current)
     }
 
     /// Copying changes a file's time, and rclone renames a version once it is no longer current.

@@ -4,11 +4,11 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::departures::Newest;
+use super::hindsight::Hindsight;
 use super::job::Ingest;
 use super::recognition::find_stored;
-use crate::source::{Keeping, Keyring, Listed, ListedVersion, Source};
-use crate::store::{Occasion, Status, Version};
-use crate::tolerances::ROUNDING;
+use crate::source::{Claim, Keyring, Listed, ListedVersion, Recognition, Source};
+use crate::store::{Occasion, Status, Store, Version};
 
 pub struct Reconciled {
     /// The whole history, oldest first.
@@ -42,24 +42,24 @@ pub fn reconcile(
     for (entry, found) in listed.entries.iter().zip(&matches) {
         let Some(index) = *found else { continue };
         is_listed[index] = true;
-        let version = &mut stored[index];
-        if version.origin == target.origin && version.keeping != entry.keeping {
-            version.keeping = entry.keeping;
-            store.set_keeping(version.row, entry.keeping)?;
+        if stored[index].origin == target.origin {
+            refresh(store, target, source, &mut stored[index], entry)?;
         }
     }
-    let mut is_to_add = Vec::new();
-    for (index, entry) in listed.entries.iter().enumerate() {
-        let is_last = index + 1 == listed.entries.len();
-        let is_illusion = !is_last && is_explained_by_purge(entry, &stored, &is_listed);
-        is_to_add.push(matches[index].is_none() && period.contains(entry.time) && !is_illusion);
+    let (hindsight, mut additions) = (Hindsight::new(&stored, &listed.entries, &matches), HashMap::default());
+    for index in (0..matches.len()).filter(|index| matches[*index].is_none()) {
+        if let Some(entry) = hindsight.corrected(index).filter(|entry| period.contains(entry.time)) {
+            additions.insert(index, entry);
+        }
     }
-    let newest = if is_to_add.last() == Some(&true) { Newest::Stored } else { Newest::among(&matches) };
+    let is_newest_added = matches.len().checked_sub(1).is_some_and(|last| additions.contains_key(&last));
+    let newest = if is_newest_added { Newest::Stored } else { Newest::among(&matches) };
 
     let (mut versions, mut entries) = (Vec::<Version>::new(), HashMap::default());
     let (mut rest, mut new) = (stored.into_iter().enumerate().peekable(), 0);
     let mut old_positions = HashMap::default();
     for (index, (entry, found)) in listed.entries.iter().zip(&matches).enumerate() {
+        let entry = additions.get(&index).unwrap_or(entry);
         // What the listing lacks (expired, or from another origin) can only be placed by its time.
         let precedes = |(old, version): &(usize, Version)| match found {
             Some(found) => old <= found,
@@ -69,7 +69,7 @@ pub fn reconcile(
             old_positions.insert(version.row, old);
             versions.push(version);
         }
-        if is_to_add[index] {
+        if additions.contains_key(&index) {
             let mut version = store.add_version(target.state, versions.len(), target.origin, entry)?;
             if entry.is_delete_marker {
                 (version.status, version.retry) = (Status::Deleted, false);
@@ -115,10 +115,31 @@ pub fn reconcile(
     Ok(Reconciled { versions, wanted, new, is_listed, newest })
 }
 
-/// An overwrite looks like a deletion once the version that replaced it has been purged, unless that one is stored.
-fn is_explained_by_purge(entry: &ListedVersion, stored: &[Version], is_listed: &[bool]) -> bool {
-    let is_purged_write = |(version, is_listed): (&Version, &bool)| {
-        !is_listed && version.status != Status::Deleted && (version.time - entry.time).abs() <= ROUNDING
-    };
-    entry.keeping == Keeping::Inferred && stored.iter().zip(is_listed).any(is_purged_write)
+/// A listing can know more of a stored version than the first one did, as when a shallow clone has been deepened.
+fn refresh(
+    store: &Store,
+    target: &Target,
+    source: &dyn Source,
+    version: &mut Version,
+    entry: &ListedVersion,
+) -> Result<()> {
+    if version.keeping != entry.keeping {
+        version.keeping = entry.keeping;
+        store.save_listing(version)?;
+    }
+    let gains_author = version.claim.is_none() && matches!(entry.claim, Some(Claim::Commit { .. }));
+    // Such a source finds a version's content by this.
+    let has_new_etag = source.capabilities().recognition == Recognition::Checksum && version.etag != entry.etag;
+    if gains_author {
+        version.claim = entry.claim.clone();
+    }
+    if has_new_etag {
+        version.etag = entry.etag.clone();
+    }
+    if gains_author || has_new_etag {
+        store.save_listing(version)?;
+        store.record_reading(target.url, version, Occasion::ReadAgain)?;
+        store.set_unsettled(target.state, true)?;
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::Agent;
 use ureq::http::{HeaderMap, Method, Request as HttpRequest};
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
 use url::{Host, Url};
 
 use super::listing::ReadError;
@@ -154,9 +154,10 @@ impl Http {
     }
 }
 
-/// The certificates in a PEM file, as the only authorities.
+/// The certificates in a PEM file, beside the system's.
 pub fn roots_of(pem: &[u8]) -> RootCerts {
-    let mut certificates = Vec::new();
+    let native = rustls_native_certs::load_native_certs().certs;
+    let mut certificates: Vec<_> = native.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
     for item in parse_pem(pem).map_while(Result::ok) {
         if let PemItem::Certificate(certificate) = item {
             certificates.push(certificate);

@@ -62,6 +62,8 @@ pub struct ListedVersion {
     pub id: String,
     pub time: Time,
     pub time_basis: TimeBasis,
+    /// When it was written at the latest, should its claim be false.
+    pub latest_time: Time,
     pub etag: String,
     pub size: u64,
     pub is_delete_marker: bool,
@@ -72,7 +74,17 @@ pub struct ListedVersion {
 impl ListedVersion {
     pub fn new(id: &str, time: Time, time_basis: TimeBasis) -> Self {
         let (etag, keeping) = (String::new(), Keeping::AsVersion);
-        Self { id: id.to_owned(), time, time_basis, etag, size: 0, is_delete_marker: false, keeping, claim: None }
+        Self {
+            id: id.to_owned(),
+            time,
+            time_basis,
+            latest_time: time,
+            etag,
+            size: 0,
+            is_delete_marker: false,
+            keeping,
+            claim: None,
+        }
     }
 }
 

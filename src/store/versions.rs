@@ -129,8 +129,11 @@ impl Store {
         self.run("UPDATE versions SET position = ? WHERE id = ?", params![position, version]).map(drop)
     }
 
-    pub fn set_keeping(&self, version: i64, keeping: Keeping) -> Result<()> {
-        self.run("UPDATE versions SET keeping = ? WHERE id = ?", params![unless_usual(keeping), version]).map(drop)
+    /// Saves what a later listing has changed.
+    pub fn save_listing(&self, version: &Version) -> Result<()> {
+        let claim = version.claim.as_ref().map(serde_json::to_string).transpose()?;
+        let sql = "UPDATE versions SET keeping = ?, claim = ?, etag = ? WHERE id = ?";
+        self.run(sql, params![unless_usual(version.keeping), claim, version.etag, version.row]).map(drop)
     }
 
     /// Saves what reading a version found, or why it could not be read.

@@ -164,7 +164,7 @@ fn a_state_that_was_deleted_with_its_snapshots_is_gone_though_a_plan_has_made_it
     bucket.unlock(KEY);
     server.update(&bucket);
     sandbox.ok("ingest");
-    sandbox.run("diagnose").says("Somebody deleted the state from the source with its whole history");
+    sandbox.run("diagnose").says("The state was emptied while it tracked 1 resource");
 }
 
 #[test]
@@ -285,4 +285,37 @@ fn a_working_directory_has_its_own_workspaces() {
     assert_eq!(ingested.column("states", "state"), ["a b&c", "a b&cenv:staging"]);
     assert_eq!(sandbox.json("verify --source")["source_matched"], 2);
     sandbox.assert_database_hides(&["in-the-backend"]);
+}
+
+#[test]
+fn an_upload_that_replaces_a_runs_write_is_not_that_runs() {
+    let (bucket, mut state, _) = four_applies();
+    let (server, sandbox) = ingested(Service::AzureSnapshots, &bucket);
+    let mut later = bucket.clone();
+    for size in [5, 6] {
+        later.write(KEY, state.set(WEB, "size", size));
+        later.hide(bucket.now, later.now);
+        server.update(&later);
+        assert_eq!([0, 1].map(|_| sandbox.json("ingest")["states"][0]["new_versions"].clone()), [1, 0]);
+    }
+    let log = sandbox.json("log -n 3");
+    assert_eq!(log.column("versions", "actor"), [json!(null), json!(null), json!("runner@ci")]);
+    assert_eq!(log.column("versions", "time_basis"), ["at-or-before", "at-or-before", "bucket"]);
+    assert_eq!(sandbox.json("diagnose --all")["findings"], json!([]));
+}
+
+#[test]
+fn a_plan_adds_no_version_to_a_blob_with_no_checksum() {
+    let (mut bucket, _, ids) = four_applies();
+    bucket.hide(bucket.objects[0].time, bucket.now);
+    let server = ObjectStore::serve(Service::AzureSnapshots, &bucket);
+    rewrite(&server, |xml| xml.replace("Content-MD5>", "Other>"));
+    let sandbox = server.sandbox();
+    sandbox.ok(&server.ingest());
+    bucket.lock(KEY, "planner@ci", "OperationTypePlan");
+    bucket.unlock(KEY);
+    server.update(&bucket);
+    assert_eq!(sandbox.json("ingest").column("states", "new_versions"), [0]);
+    assert_eq!(sandbox.ok("export latest").as_bytes(), bucket.body(&ids[3]));
+    sandbox.ok("verify --source");
 }

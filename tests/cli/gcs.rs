@@ -184,7 +184,7 @@ fn a_download_with_no_md5_is_checked_by_its_crc32c() {
                 answer.with_body(|body| String::from_utf8_lossy(body).replace("md5Hash", "other").into_bytes());
             answer.with_header("x-goog-hash", &format!("crc32c={crc}"))
         });
-        server.sandbox().run(&server.ingest()).exits(status).says("has no older generation and no lock history");
+        server.sandbox().run(&server.ingest()).exits(status).says("left no older generation and no lock history");
     }
 }
 
@@ -206,4 +206,46 @@ fn a_working_directory_has_its_own_workspaces_and_lends_its_token_to_later_comma
     assert_eq!(sandbox.json("log").column("versions", "actor"), ["ana@laptop"; 2]);
     assert_eq!(sandbox.json("verify --source")["source_matched"], 2);
     sandbox.assert_database_hides(&["in-the-backend"]);
+}
+
+#[test]
+fn with_versioning_off_an_overwrite_is_no_purge_and_a_lock_that_was_seen_once_names_no_later_writer() {
+    let (mut bucket, mut state, _) = four_applies();
+    bucket.now = chrono::Utc::now();
+    let server = ObjectStore::serve(Service::Gcs, &bucket);
+    let (sandbox, turned_off) = (server.sandbox(), bucket.objects[bucket.objects.len() - 2].time);
+    bucket.lock(KEY, "ana@laptop", "OperationTypeApply");
+    server.update(&bucket);
+    sandbox.ok(&server.ingest());
+    bucket.unlock(KEY);
+    for size in [5, 6] {
+        bucket.hide(turned_off, bucket.now);
+        bucket.write(KEY, state.set(WEB, "size", size));
+        server.update(&bucket);
+        sandbox.run("ingest").success().says("Object Versioning is off");
+    }
+    assert_eq!(sandbox.json("log -n 2").column("versions", "actor"), [json!(null), json!(null)]);
+    assert_eq!(sandbox.json("diagnose --all")["findings"], json!([]));
+}
+
+#[test]
+fn a_gap_does_not_become_a_deletion_when_its_lock_expires() {
+    let (mut bucket, _, ids) = four_applies();
+    let written = bucket.object(&ids[1]).time;
+    bucket.hide(written, written + chrono::TimeDelta::seconds(1));
+    let server = ObjectStore::serve(Service::Gcs, &bucket);
+    let sandbox = server.sandbox();
+    sandbox.ok(&server.ingest());
+    bucket.hide(written - chrono::TimeDelta::seconds(10), written);
+    server.update(&bucket);
+    assert_eq!(sandbox.json("ingest").column("states", "new_versions"), [0]);
+    sandbox.ok(&format!("{} --db late.db", server.ingest()));
+    assert_eq!(sandbox.json("diagnose --all --db late.db").column("findings", "confidence"), ["possible"]);
+}
+
+#[test]
+fn other_json_is_not_an_empty_bucket() {
+    let server = ObjectStore::serve(Service::Gcs, &Bucket::new());
+    server.inject(|_, _| Response::json(json!({"message": "sign in"})));
+    server.sandbox().run(&server.ingest()).exits(2).says("is not a listing of Cloud Storage");
 }

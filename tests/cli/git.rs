@@ -142,6 +142,8 @@ fn a_shallow_clone_blames_nobody_for_its_oldest_version_and_a_partial_one_fetche
     clone.git("ana", "-C ../shallow fetch -q --unshallow");
     clone.sandbox.ok("ingest");
     assert_eq!(clone.trace("after"), [1, 2, 3]);
+    assert_eq!(clone.trace("actor"), ["ana <ana@example.com>"; 3]);
+    clone.sandbox.ok("verify");
 
     clone.git("ana", "config uploadpack.allowFilter true");
     clone.git("ana", &format!("clone -q --filter=blob:none {origin} ../partial"));
@@ -183,4 +185,53 @@ fn a_wrong_place_is_named_and_the_repositorys_configuration_runs_nothing() {
     }
     assert_eq!(clone.sandbox.json(INGEST).column("states", "downloaded"), [1]);
     assert!(!clone.sandbox.path("ran").exists());
+}
+
+#[test]
+fn shallow_clones_in_turn_show_a_rollback() {
+    let clone = Clone::new();
+    for size in [1, 2, 1] {
+        clone.commit("ana", FILE, sized(size));
+        std::fs::remove_dir_all(clone.sandbox.path("job")).ok();
+        clone.git("ana", &format!("clone -q --depth 1 file://{} ../job", clone.sandbox.path("repo").display()));
+        assert_eq!(clone.sandbox.json("ingest git:job/infra").column("states", "new_versions"), [1]);
+    }
+    assert_eq!(clone.sandbox.json("diagnose").column("findings", "kind"), ["rollback"]);
+}
+
+#[test]
+fn a_rename_or_a_cherry_pick_on_a_branch_takes_nothing_from_the_other() {
+    for is_rename in [true, false] {
+        let clone = Clone::new();
+        let name = if is_rename { "old.tfstate" } else { FILE };
+        clone.commit("ana", name, sized(1));
+        clone.git("ana", "branch topic");
+        let second = clone.commit("lee", name, sized(2));
+        clone.commit("priya", name, sized(3));
+        clone.git("other", "switch -q topic");
+        if is_rename {
+            clone.git("other", &format!("mv {name} {FILE}"));
+            clone.commit("other", "README", "moved");
+        } else {
+            clone.git("other", &format!("cherry-pick {second}"));
+        }
+        clone.git("merger", "switch -q main");
+        clone.git("merger", "merge -q --no-edit -X ours topic");
+        clone.sandbox.ok(INGEST);
+        assert_eq!(clone.trace("after"), [1, 2, 3]);
+        assert_eq!(clone.trace("actor"), ["ana", "lee", "priya"].map(|who| format!("{who} <{who}@example.com>")));
+        assert_eq!(clone.sandbox.json("diagnose --all")["findings"], json!([]));
+    }
+}
+
+#[test]
+fn a_file_that_is_renamed_and_renamed_back_was_never_deleted() {
+    let clone = Clone::new();
+    clone.commit("ana", FILE, sized(1));
+    for (size, from, to) in [(2, FILE, "away.tfstate"), (3, "away.tfstate", FILE)] {
+        clone.git("lee", &format!("mv {from} {to}"));
+        clone.commit("lee", to, sized(size));
+    }
+    clone.sandbox.ok(INGEST);
+    assert_eq!(clone.sandbox.json("log").column("versions", "serial"), [3, 2, 1]);
 }

@@ -5,6 +5,7 @@
 use crate::correlate::Position;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Remedy, Severity};
+use crate::source::Keeping;
 use crate::store::Status;
 use crate::text::count;
 use crate::timeline::Confidence;
@@ -40,6 +41,14 @@ fn describe(case: &Case, at: Position) -> Finding {
     };
     if good.zip(back).is_some_and(is_another) {
         finding.summary += " It was not restored then: a new state with another lineage was written.";
+    }
+    let skips_serials = |(good, back): (Position, Position)| {
+        case.versions[back].serial_step(&case.versions[good]).is_some_and(|step| step > 1)
+    };
+    if case.versions[at].keeping == Keeping::Inferred && good.zip(back).is_some_and(skips_serials) {
+        finding.confidence = Confidence::Possible;
+        finding.summary += " But the source records no deletions, and serials are missing here. More likely the state was \
+                            overwritten, and those versions have been removed.";
     }
     if let Some(good) = good.filter(|_| held != Some(0) && finding.status != FindingStatus::Resolved) {
         finding.remedy = Remedy::Restore(good);

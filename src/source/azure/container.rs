@@ -258,12 +258,7 @@ impl Source for Container {
                 continue;
             }
             let listed = self.listed(key, items);
-            if listed.entries.is_empty() {
-                // It is only the empty blob that locking makes where there is no state.
-                scope.keys.remove(&listed.key);
-            } else {
-                keys.push(Listed { is_certain: listed.is_certain || selection.is_key(), ..listed });
-            }
+            keys.push(Listed { is_certain: listed.is_certain || selection.is_key(), ..listed });
         }
         Ok(Listing { keys, scope: Some(scope), ..Listing::default() })
     }

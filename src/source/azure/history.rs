@@ -73,8 +73,8 @@ pub fn fold(mut items: Vec<Item>) -> BlobHistory {
     let mut history = BlobHistory { locks: locks(&items), ..BlobHistory::default() };
     let mut before: &[Item] = &[];
     for span in items.chunk_by(has_same_content) {
-        // To lock a state that does not exist, the backend creates an empty blob.
-        let is_made_by_locking = before.is_empty() && span[0].size == 0;
+        // To lock a state that does not exist, the backend creates an empty blob. Alone, it says that the state is gone.
+        let is_made_by_locking = before.is_empty() && span[0].size == 0 && span.len() < items.len();
         if !is_made_by_locking {
             let mut entry = entry(span, before.last());
             entry.time = history.entries.last().map_or(entry.time, |last| last.time.max(entry.time));
@@ -167,5 +167,6 @@ fn entry(span: &[Item], previous: Option<&Item>) -> ListedVersion {
     } else {
         Keeping::UntilOverwritten
     };
-    ListedVersion { etag, size: first.size, keeping, claim, ..ListedVersion::new(&id, time, time_basis) }
+    let latest_time = first.set_by().max(time);
+    ListedVersion { etag, size: first.size, latest_time, keeping, claim, ..ListedVersion::new(&id, time, time_basis) }
 }

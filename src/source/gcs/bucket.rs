@@ -36,6 +36,7 @@ const FIELDS: &str = "kind,nextPageToken,items(name,generation,size,timeCreated,
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Page {
+    kind: String,
     #[serde(default)]
     items: Vec<Generation>,
     next_page_token: Option<String>,
@@ -86,11 +87,15 @@ impl Bucket {
         url.query_pairs_mut().extend_pairs(token.map(|token| ("pageToken", token)));
         let answer = self.http.send(&self.credentials.authorise(Request::get(url))?)?;
         match answer.status {
-            200 => serde_json::from_slice(&answer.body).map_err(|_| {
-                ReadError::Failed(
-                    "the answer is not a listing of Cloud Storage; check the endpoint and any proxy".into(),
-                )
-            }),
+            // An empty listing has no items, so only its kind tells it from any other JSON.
+            200 => serde_json::from_slice(&answer.body)
+                .ok()
+                .filter(|page: &Page| page.kind == "storage#objects")
+                .ok_or_else(|| {
+                    ReadError::Failed(
+                        "the answer is not a listing of Cloud Storage; check the endpoint and any proxy".into(),
+                    )
+                }),
             404 => Err(ReadError::Fatal("the bucket does not exist; check its name and the endpoint".into())),
             _ => Err(self.refusal(&answer, "storage.objects.list")),
         }

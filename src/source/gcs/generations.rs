@@ -61,14 +61,20 @@ impl Generations {
             let lock_key = stem.map(|stem| format!("{stem}{LOCK_SUFFIX}")).unwrap_or_default();
             let (generations, locks) = (self.take(&key), self.take(&lock_key));
             let url = format!("{url_prefix}{key}");
-            let keeps_history = generations.iter().chain(&locks).any(|old| old.time_deleted.is_some());
-            let warning = (!keeps_history).then(|| {
-                format!(
-                    "{url} has no older generation and no lock history. If the bucket's Object Versioning is off, each \
-                     ingest keeps one snapshot and writes between ingests are lost; turn it on"
-                )
-            });
-            let (entries, is_certain) = (entries(&generations, &locks), stem.is_some());
+            let (mut entries, is_certain) = (entries(&generations, &locks), stem.is_some());
+            let mut warning = None;
+            if let Some(live) = entries.last_mut().filter(|last| !last.is_delete_marker) {
+                // With versioning on, its write left the generation before it, or its run left a lock.
+                let has_ended_since =
+                    |old: &Generation| old.time_deleted.is_some_and(|ended| ended >= live.time - ROUNDING);
+                if !generations.iter().chain(&locks).any(has_ended_since) {
+                    live.keeping = Keeping::UntilOverwritten;
+                    warning = Some(format!(
+                        "the last write of {url} left no older generation and no lock history. If the bucket's Object \
+                         Versioning is off, each ingest keeps one snapshot and writes between ingests are lost; turn it on"
+                    ));
+                }
+            }
             let listed =
                 |lock: &Generation| ListedLock { entry: lock.entry(), released: lock.time_deleted, info: None };
             all.push(Listed {

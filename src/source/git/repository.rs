@@ -36,6 +36,10 @@ impl Repository {
         Ok(self.attempt(&["rev-parse", "--quiet", "--verify", "HEAD"], b"")?.status.success())
     }
 
+    pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
+        Ok(self.attempt(&["merge-base", "--is-ancestor", older, newer], b"")?.status.success())
+    }
+
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.run(arguments, b"")?).into_owned())
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::commits::{Commit, history_of, renames_in};
+use super::commits::{Commit, history_of, renames};
 use super::repository::Repository;
 use crate::error::{hinted, one_line};
 use crate::source::capabilities::{Capabilities, Recognition};
@@ -75,8 +75,10 @@ impl StateFile {
         if last.blob.is_some() {
             return Ok(());
         }
-        let renames = renames_in(&self.repository, &last.id)?;
-        let Some((_, new)) = renames.iter().find(|(old, _)| *old == self.path) else { return Ok(()) };
+        let renames = renames(&self.repository, &[&last.id])?;
+        let Some(new) = renames.iter().find(|rename| rename.old == self.path).map(|rename| &rename.new) else {
+            return Ok(());
+        };
         let url = format!("{PREFIX}{}", self.repository.root.join(new).display());
         Err(hinted(
             format!("{} was renamed to {new} in commit {:.8}", self.path, last.id),

@@ -34,11 +34,8 @@ pub struct Kms {
 }
 
 impl Kms {
-    pub fn new(source: &SourceSpec, network: Network) -> Result<Self, ReadError> {
-        Self::connect(source, network).map_err(|error| ReadError::Fatal(one_line(&error)))
-    }
-
-    fn connect(source: &SourceSpec, network: Network) -> anyhow::Result<Self> {
+    /// One for each caller to try. OpenTofu's key provider does not assume the backend's role, which may be for the bucket alone.
+    pub fn for_callers(source: &SourceSpec, network: Network) -> Result<Vec<Self>, ReadError> {
         let mut caller = SourceSpec { region: source.region.clone(), ..source.aws_caller() };
         if source.kms_profile.is_some() || has_keys_of_another_server(source) {
             caller = SourceSpec {
@@ -48,8 +45,15 @@ impl Kms {
             };
         }
         caller.region = source.kms_region.clone().or_else(|| variable("TFHIST_KMS_REGION")).or(caller.region);
+        let mut callers = vec![caller.clone(), SourceSpec { role_arn: None, ..caller }];
+        callers.dedup();
+        let connect = |caller| Self::connect(caller, network).map_err(|error| ReadError::Fatal(one_line(&error)));
+        callers.iter().map(connect).collect()
+    }
+
+    fn connect(caller: &SourceSpec, network: Network) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let config = runtime.block_on(aws_config(&caller, None))?;
+        let config = runtime.block_on(aws_config(caller, None))?;
         let region = config.region().map(ToString::to_string).unwrap_or_default();
         if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
             anyhow::bail!("the region for KMS is not a region's name; set TFHIST_KMS_REGION");
@@ -57,7 +61,7 @@ impl Kms {
         let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
         let endpoint = ["AWS_ENDPOINT_URL_KMS", "AWS_ENDPOINT_URL"].into_iter().find_map(variable);
         let url = web_address(&endpoint.unwrap_or(format!("https://kms.{region}.{domain}")), "the endpoint of KMS")?;
-        let http = match Authorities::of(&caller)? {
+        let http = match Authorities::of(caller)? {
             Some(authorities) => Http::trusting("KMS", network, roots_of(&authorities.pem)),
             None => Http::new("KMS", network),
         };
@@ -121,7 +125,8 @@ impl Kms {
             "ThrottlingException" => ReadError::Failed("KMS is throttling requests; try again later".into()),
             // KMS also says this of a key in another region.
             "AccessDeniedException" => ReadError::Denied(format!(
-                "access denied: it needs kms:Decrypt on the key. If the key is not in {region}, set TFHIST_KMS_REGION"
+                "access denied: it needs kms:Decrypt on the key. Give other credentials with `kms_profile` in the \
+                 config or, if the key is not in {region}, set TFHIST_KMS_REGION"
             )),
             "InvalidCiphertextException" | "IncorrectKeyException" | "NotFoundException" => ReadError::Denied(format!(
                 "KMS in {region} has no key for it ({code}); set TFHIST_KMS_REGION to the key's region"

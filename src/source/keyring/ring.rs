@@ -17,7 +17,7 @@ type Unwrapped = Result<Zeroizing<Vec<u8>>, ReadError>;
 pub struct Keyring {
     spec: SourceSpec,
     network: Network,
-    kms: OnceLock<Result<Kms, ReadError>>,
+    kms: OnceLock<Result<Vec<Kms>, ReadError>>,
     openbao: OnceLock<Result<OpenBao, ReadError>>,
     /// Every run makes a new data key, and all the versions that it writes share it.
     unwrapped: Mutex<HashMap<WrappedKey, Arc<OnceLock<Unwrapped>>>>,
@@ -47,12 +47,17 @@ impl Keyring {
 
     fn ask(&self, wrapped: &WrappedKey, transit_key: &str) -> Unwrapped {
         match wrapped {
-            WrappedKey::AwsKms { blob, context } => self
-                .kms
-                .get_or_init(|| Kms::new(&self.spec, self.network))
-                .as_ref()
-                .map_err(Clone::clone)?
-                .decrypt(blob, context),
+            WrappedKey::AwsKms { blob, context } => {
+                let callers = self.kms.get_or_init(|| Kms::for_callers(&self.spec, self.network));
+                let mut outcome = Err(ReadError::Missing);
+                for kms in callers.as_ref().map_err(Clone::clone)? {
+                    outcome = kms.decrypt(blob, context);
+                    if !matches!(outcome, Err(ReadError::Denied(_))) {
+                        break;
+                    }
+                }
+                outcome
+            }
             WrappedKey::OpenBao { ciphertext, associated_data } => {
                 let server = self.openbao.get_or_init(|| OpenBao::new(transit_key, self.network));
                 server.as_ref().map_err(Clone::clone)?.decrypt(ciphertext, associated_data.as_deref())

@@ -19,6 +19,9 @@ pub fn verify_source(history: &History, found: &mut Verification) -> Result<()> 
     for origin in store.origins(state.row)? {
         let versions: Vec<&Version> =
             all.iter().filter(|version| version.origin == origin.row && version.sha256.is_some()).collect();
+        if all.iter().all(|version| version.origin != origin.row) {
+            continue;
+        }
         if origin.spec.url == "-" {
             found.warnings.push(format!(
                 "{}: {} from standard input cannot be compared",

@@ -85,10 +85,10 @@ impl Sensitive {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Source options")]
 pub struct SourceFlags {
-    /// Only keys that fit this pattern; may repeat and use *
+    /// Only keys, or Terragrunt units, that fit this pattern; may repeat and use *
     #[arg(long, value_name = "PATTERN")]
     include: Vec<String>,
-    /// No keys that fit this pattern; may repeat and use *
+    /// No keys, or Terragrunt units, that fit this pattern; may repeat and use *
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<String>,
     /// The AWS profile

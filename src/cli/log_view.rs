@@ -12,6 +12,8 @@ use crate::diff::Action;
 use crate::evidence::Outcome;
 use crate::history::{History, Links};
 use crate::report::sign_of;
+use crate::source::TimeBasis;
+use crate::store::ActorBasis;
 use crate::terraform::{Address, AddressPattern, Mode, Operation};
 use crate::text::{count, shorten, some_of};
 
@@ -185,6 +187,7 @@ fn show_version(
     let operation = run.operation().map_or(String::new(), |operation| format!("{operation}, "));
     let who = match (&writer.actor, &writer.candidates[..]) {
         (_, []) if follows_its_run => "the same run".into(),
+        (Some(actor), _) if writer.basis == ActorBasis::Git => format!("commit by {actor}"),
         (Some(actor), _) => by(run.operation(), Some(actor)),
         (None, []) => format!("{operation}writer unknown"),
         (None, candidates) => format!("writer unknown; it may be {}", candidates.join(" or ")),
@@ -195,6 +198,9 @@ fn show_version(
     screen.line(INDENT, &[(YELLOW, &id), (PLAIN, &middle), (style, &format!("{what:<10}  ")), (PLAIN, &who)]);
     if let Some(detail) = &version.detail {
         note(screen, RED, detail);
+    }
+    if version.time_basis == TimeBasis::AtOrBefore {
+        note(screen, YELLOW, "The source does not say when this happened. It was at this time or earlier.");
     }
     if version.after_gap {
         note(screen, RED, "It follows a gap in the history, so somebody else may have made these changes earlier.");

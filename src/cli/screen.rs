@@ -7,6 +7,7 @@ use textwrap::core::display_width;
 
 use super::wrapping::wrap;
 use crate::history::History;
+use crate::source::TimeBasis;
 use crate::text::printable;
 use crate::time::Time;
 use crate::time_zone::Tz;
@@ -82,7 +83,8 @@ impl Screen {
         let operation = version.writer.operation.as_ref().map_or("written".into(), ToString::to_string);
         let who =
             history.doubt(at).unwrap_or_else(|| format!("{operation} by {}", history.author(at).unwrap_or_default()));
-        let details = format!("{serial}  {}  ", self.time(version.time));
+        let or_earlier = if version.time_basis == TimeBasis::AtOrBefore { " or earlier" } else { "" };
+        let details = format!("{serial}  {}{or_earlier}  ", self.time(version.time));
         self.line(4, &[(DIM, label), (YELLOW, &history.short_id(at)), (PLAIN, &details), (PLAIN, &who)]);
         if let Some(words) = history.provenance(at).in_words() {
             self.line(4, &[(DIM, &format!("  {words}"))]);

@@ -28,7 +28,7 @@ pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event], naming_or
     }
     doubt_irregular(versions, &mut writers);
     for (version, writer) in versions.iter().zip(&mut writers) {
-        if let Some(Claim::Commit { id, author }) = &version.claim {
+        if let Some(Claim::Commit { id, author, .. }) = &version.claim {
             let provenance = Provenance { commit: Some(id.clone()), ..Provenance::default() };
             *writer = Writer { actor: Some(author.clone()), basis: ActorBasis::Git, provenance, ..Writer::default() };
         }
@@ -48,25 +48,26 @@ pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event], naming_or
     writers
 }
 
-/// A version that names its lock needs no matching by time. But a lock that was broken by hand stays on the state, and
-/// a later write without a lock inherits it.
+/// A version that names its lock needs no matching by time.
 fn apply_claimed_locks(versions: &[Version], locks: &[Lock], writers: &mut [Writer]) {
     let by_id: HashMap<&str, &Lock> = locks.iter().map(|lock| (lock.version_id.as_str(), lock)).collect();
     for (at, version) in versions.iter().enumerate() {
-        let (id, is_own_write) = match &version.claim {
-            Some(Claim::Lock(id)) => (id, true),
-            Some(Claim::LockBefore(id)) => (id, is_next_serial(versions, at)),
-            Some(Claim::Commit { .. }) | None => continue,
+        let Some(claim @ (Claim::Lock(id) | Claim::BrokenLock(id) | Claim::LockBefore(id))) = &version.claim else {
+            continue;
         };
         let Some(lock) = by_id.get(id.as_str()).filter(|lock| lock.operation() != Some(&Operation::Plan)) else {
             continue;
         };
-        let is_in_time = match lock.released {
-            Some(released) => version.time - lock.taken <= USUAL_RUN || is_last_write_near(versions, at, released),
-            None => version.time - lock.taken <= USUAL_RUN,
+        let is_holders = match claim {
+            Claim::Lock(_) => true,
+            Claim::LockBefore(_) => {
+                // A snapshot does not show whether its lock had been broken.
+                let is_in_time = lock.released.is_some() || version.time - lock.taken <= USUAL_RUN;
+                is_in_time && (is_next_serial(versions, at) || lock.operation() == Some(&Operation::StatePush))
+            }
+            _ => false,
         };
-        let is_push = lock.operation() == Some(&Operation::StatePush);
-        writers[at] = if (is_own_write || is_push) && is_in_time && fits(lock, version) {
+        writers[at] = if is_holders && fits(lock, version) {
             Writer { operation: lock.operation().cloned(), lock: Some(lock.row), ..holder_of(lock) }
         } else {
             ambiguous(lock.who().into_iter())
@@ -80,12 +81,6 @@ fn is_next_serial(versions: &[Version], at: usize) -> bool {
         // The first one listed may follow a history that has expired.
         None => versions[at].header.serial.is_some_and(|serial| serial <= 1),
     }
-}
-
-/// Whether the lock of the version at `at` was released soon after the last write that carries it, as a run does.
-fn is_last_write_near(versions: &[Version], at: usize, released: Time) -> bool {
-    let last = versions[at..].iter().take_while(|later| later.claim == versions[at].claim).last();
-    last.is_some_and(|last| released - last.time <= LAST_WRITE)
 }
 
 fn holder_of(lock: &Lock) -> Writer {

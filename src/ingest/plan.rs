@@ -133,8 +133,10 @@ fn origin_url(store: &Store, source: &dyn Source, listed: &Listed) -> Result<Str
     match store.origin_at(&listed.url)? {
         _ if store.origin_at(&qualified)?.is_some() => Ok(qualified),
         Some(origin) if source.capabilities().is_remote && origin.spec.server() != spec.server() => {
-            let matches = find_stored(&store.versions(origin.state)?, source, &listed.key, &listed.entries);
-            let is_same = matches.iter().any(Option::is_some);
+            let stored = store.versions(origin.state)?;
+            let ids: foldhash::HashSet<_> = listed.entries.iter().map(|entry| &entry.id).collect();
+            let is_same = stored.iter().any(|version| ids.contains(&version.id))
+                || find_stored(&stored, source, &listed.key, &listed.entries).iter().any(Option::is_some);
             Ok(if is_same { listed.url.clone() } else { qualified })
         }
         _ => Ok(listed.url.clone()),

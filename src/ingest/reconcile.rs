@@ -42,6 +42,11 @@ pub fn reconcile(
     for (entry, found) in listed.entries.iter().zip(&matches) {
         let Some(index) = *found else { continue };
         is_listed[index] = true;
+        // Any clone has the same commits, and the last one read is the most likely to be there still.
+        if source.capabilities().recognition == Recognition::Commit && stored[index].origin != target.origin {
+            stored[index].origin = target.origin;
+            store.save_listing(&stored[index])?;
+        }
         if stored[index].origin == target.origin {
             refresh(store, target, source, &mut stored[index], entry)?;
         }

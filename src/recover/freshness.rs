@@ -24,7 +24,12 @@ pub fn check(goal: &Goal) -> Result<Option<String>> {
         let cause = format!("cannot check whether {name} has been written since the last ingest: {}", one_line(&error));
         hinted(cause, "restore access to the source; import blocks (-o FILE.tf) need none")
     };
-    if !is_current(origin, current).map_err(cannot_check)? {
+    let source = source::open(&origin.spec, Network::default(), None).map_err(cannot_check)?;
+    if source.has_unlisted_write() {
+        let cause = format!("{name} has changes that are not committed, and a push would undo them");
+        return Err(hinted(cause, "commit them, run `tfhist ingest`, and try again"));
+    }
+    if !is_current(&*source, origin, current).map_err(cannot_check)? {
         return Err(hinted(
             format!("{name} has changed in its source since the last ingest, and a push would undo that"),
             "run `tfhist ingest`, look at `tfhist log`, and try again",
@@ -33,13 +38,9 @@ pub fn check(goal: &Goal) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn is_current(origin: &Origin, current: Option<&Version>) -> Result<bool> {
-    let source = source::open(&origin.spec, Network::default(), None)?;
-    if source.has_unlisted_write() {
-        return Err(hinted("its file has changes that are not committed", "commit them, and ingest again"));
-    }
+fn is_current(source: &dyn Source, origin: &Origin, current: Option<&Version>) -> Result<bool> {
     match (source.versions_of(&origin.key)?.last(), current) {
-        (Some(newest), Some(current)) => is_same(&*source, origin, newest, current),
+        (Some(newest), Some(current)) => is_same(source, origin, newest, current),
         (newest, current) => Ok(newest.is_none() && current.is_none()),
     }
 }

@@ -70,8 +70,8 @@ fn next_header<'a>(goal: &Goal<'a>) -> Result<(u64, Option<&'a str>)> {
                 "the current version {name} cannot be read ({}), so nothing shows what a push would replace",
                 current.status
             ),
-            "`tfhist log` says why. Terraform cannot push over a damaged state either: delete the object, which leaves a \
-             delete marker, ingest, and try again",
+            "`tfhist log` says why. Terraform cannot push over a damaged state either: keep a copy, delete the object \
+             or commit the file's removal, ingest, and try again",
         )),
     }
 }

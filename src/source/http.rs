@@ -147,7 +147,7 @@ impl Http {
             _ => "there was no answer in HTTP".into(),
         };
         if cause.contains("certificate") {
-            let hint = "set SSL_CERT_FILE to its authority's PEM file";
+            let hint = "it must be issued for this host, by an authority that the system or SSL_CERT_FILE trusts";
             return ReadError::Fatal(format!("the certificate of {service} is not trusted ({cause}); {hint}"));
         }
         ReadError::Failed(format!("cannot reach {service} ({cause}); check the network and the endpoint"))

@@ -48,11 +48,15 @@ named_enum!(
 pub enum Claim {
     /// The version carries the lock with this id.
     Lock(String),
+    /// It carries this lock, which was broken by hand. A write without a lock inherits such a one.
+    BrokenLock(String),
     /// The holder of this lock was about to replace the version before. Another write can have followed unseen.
     LockBefore(String),
     Commit {
         id: String,
         author: String,
+        /// The etag of the content that the commit changed. A merge has none.
+        base: Option<String>,
     },
 }
 

@@ -14,7 +14,8 @@ use crate::text::{count, some_of, wildcard_match};
 
 /// Two folders of hashes, and then the module's place in its repository.
 const CACHE_DEPTH: usize = 8;
-const INITIALISE: &str = "run `terragrunt run --all init` there, or ingest the bucket's prefix";
+const INITIALISE: &str =
+    "run `terragrunt run --all init` there, leave a unit out with --exclude, or ingest the bucket's prefix";
 
 pub struct Tree {
     /// The spec that finds the same units again.
@@ -44,17 +45,29 @@ pub fn tree_of(spec: &SourceSpec) -> Result<Option<Tree>> {
     let (mut units, mut uninitialised) = (Vec::new(), Vec::new());
     for folder in &folders {
         let name = folder.strip_prefix(&root)?.display().to_string();
-        if spec.exclude.iter().any(|pattern| wildcard_match(pattern, &name)) {
+        let fits = |patterns: &[String]| patterns.iter().any(|pattern| wildcard_match(pattern, &name));
+        if fits(&spec.exclude) {
             continue;
         }
+        // A pattern that does not fit the unit's path can still fit its state's key.
+        let include = if fits(&spec.include) { Vec::new() } else { spec.include.clone() };
         // A file of the same name above other units is the one that they include.
         let is_parent = || folders.iter().any(|other| other != folder && other.starts_with(folder));
         match working_directory(folder) {
             Some(found) => {
-                let spec = SourceSpec { url: found.display().to_string(), ..spec.clone() };
-                units.push(Unit { folder: folder.clone(), spec });
+                let mut own = SourceSpec { url: found.display().to_string(), include, ..spec.clone() };
+                if !pointer_in(&found).is_file() {
+                    // Every local state has the same key.
+                    if !name.is_empty() {
+                        own.name = Some(own.name.map_or(name.clone(), |prefix| format!("{prefix}/{name}")));
+                    }
+                    if !own.include.is_empty() {
+                        continue;
+                    }
+                }
+                units.push(Unit { folder: folder.clone(), spec: own });
             }
-            None if is_parent() => {}
+            None if is_parent() || !include.is_empty() => {}
             None => uninitialised.push(name),
         }
     }
@@ -104,7 +117,13 @@ fn working_directory(unit: &Path) -> Option<PathBuf> {
         candidates.extend(level.iter().cloned());
     }
     let initialised = |folder: PathBuf| -> Option<(SystemTime, PathBuf)> {
-        Some((pointer_in(&folder).metadata().ok()?.modified().ok()?, folder))
+        let file = pointer_in(&folder).metadata().or_else(|_| folder.join("terraform.tfstate").metadata());
+        Some((file.ok()?.modified().ok()?, folder))
     };
-    candidates.into_iter().filter_map(initialised).max().map(|(_, folder)| folder)
+    // A state file that was copied into the cache does not outrank a backend.
+    let best = candidates
+        .into_iter()
+        .filter_map(initialised)
+        .max_by_key(|(time, folder)| (pointer_in(folder).is_file(), *time));
+    best.map(|(_, folder)| folder)
 }

@@ -162,6 +162,14 @@ impl Version {
         self.is_deleted_by_hand() && self.status != Status::Deleted
     }
 
+    /// Whether its source says that it was made from `other`'s content. `None` if the source does not say.
+    pub fn builds_on(&self, other: &Self) -> Option<bool> {
+        match &self.claim {
+            Some(Claim::Commit { base: Some(base), .. }) => Some(*base == other.etag),
+            _ => None,
+        }
+    }
+
     pub fn operation_is(&self, operation: Operation) -> bool {
         self.writer.operation == Some(operation)
     }
@@ -210,10 +218,16 @@ pub fn follows_gap(versions: &[Version], index: usize) -> bool {
     let Some(previous) = previous_readable(versions, index).filter(|_| version.is_readable()) else {
         return false;
     };
-    let skips_serials = version.serial_step(&versions[previous]).is_some_and(|step| step > 1)
-        && !version.operation_is(Operation::StatePush);
+    let skips_versions = match &version.claim {
+        // A commit says what it changed, and one run can raise a local state's serial several times.
+        Some(Claim::Commit { base, .. }) => base.as_ref() != Some(&versions[previous].etag),
+        _ => {
+            version.serial_step(&versions[previous]).is_some_and(|step| step > 1)
+                && !version.operation_is(Operation::StatePush)
+        }
+    };
     let is_unrelated = !version.shares_lineage(&versions[previous]) || follows_withdrawal(versions, index);
-    previous + 1 < index || skips_serials || is_unrelated
+    previous + 1 < index || skips_versions || is_unrelated
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -132,8 +132,9 @@ impl Store {
     /// Saves what a later listing has changed.
     pub fn save_listing(&self, version: &Version) -> Result<()> {
         let claim = version.claim.as_ref().map(serde_json::to_string).transpose()?;
-        let sql = "UPDATE versions SET keeping = ?, claim = ?, etag = ? WHERE id = ?";
-        self.run(sql, params![unless_usual(version.keeping), claim, version.etag, version.row]).map(drop)
+        let sql = "UPDATE versions SET keeping = ?, claim = ?, etag = ?, origin = ? WHERE id = ?";
+        self.run(sql, params![unless_usual(version.keeping), claim, version.etag, version.origin, version.row])
+            .map(drop)
     }
 
     /// Saves what reading a version found, or why it could not be read.

@@ -146,7 +146,10 @@ pub fn read_whole(bytes: &[u8]) -> Result<(Header, Vec<Marked>), Unreadable> {
     }
 
     let bytes = &*json_object(bytes)?;
-    let outline: Outline = serde_json::from_slice(bytes)?;
+    let outline: Outline = serde_json::from_slice(bytes).map_err(|error| match memmem::find(bytes, b"\n<<<<<<< ") {
+        Some(_) => Unreadable::Conflict,
+        None => error.into(),
+    })?;
     let instances = match outline.version.scalar_text() {
         _ if !outline.encryption_version.is_empty() => return Err(Unreadable::Encrypted),
         _ if outline.planned_values.or(outline.resource_changes).or(outline.configuration).is_some() => {

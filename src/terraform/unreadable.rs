@@ -30,6 +30,8 @@ pub enum Unreadable {
         "it is a Git LFS pointer, and not the state; save each version with `git lfs smudge`, and ingest that folder"
     )]
     LfsPointer,
+    #[error("it has the markers of a git conflict that was not resolved")]
+    Conflict,
     #[error(
         "it is encrypted with {0}, which tfhist does not open; decrypt each version into a folder, and ingest that"
     )]
@@ -47,6 +49,7 @@ impl Unreadable {
             Self::FutureFormat(_) => "upgrade tfhist",
             Self::Binary => "upgrade it with Terraform 0.6.16 first",
             Self::Encrypted => "set TFHIST_PASSPHRASE",
+            Self::Conflict => "check out one side of the conflict",
             Self::LfsPointer => "for the current version alone, run `git lfs pull`",
             Self::EncryptedWith(_) => "or pipe one decrypted version to `tfhist ingest - --as NAME`",
             Self::TooLarge => "split the state",

@@ -72,11 +72,9 @@ fn a_write_that_inherits_a_broken_lock_is_not_its_holders() {
         bucket.write(KEY, state.set(WEB, "size", 6));
         bucket.apply(KEY, "ana@laptop", state.set(WEB, "size", 7));
         let log = ingested(service, &bucket).1.json("log -n 3");
-        assert_eq!(
-            log.column("versions", "actor"),
-            [json!("ana@laptop"), json!(null), json!("killed@ci")],
-            "{service:?}"
-        );
+        // Only versions show that the lock was never released.
+        let first_write = if service == Service::Azure { json!(null) } else { json!("killed@ci") };
+        assert_eq!(log.column("versions", "actor"), [json!("ana@laptop"), json!(null), first_write], "{service:?}");
         assert_eq!(log["versions"][1]["actor_candidates"], json!(["killed@ci"]));
     }
 }

@@ -313,3 +313,23 @@ fn a_remote_state_in_another_backend_is_followed_by_its_settings() {
         assert_eq!((origin.text("state"), origin.text("actor")), ("network/default.tfstate", "ana@laptop"));
     }
 }
+
+#[test]
+fn the_empty_state_that_a_backend_writes_before_a_push_is_part_of_the_repair() {
+    for service in [Service::Gcs, Service::Azure] {
+        let (mut bucket, mut state, _) = four_applies();
+        bucket.delete(KEY);
+        let mut empty = State::new();
+        empty.lineage = "made-by-init".into();
+        for (operation, content) in [("init", &mut empty), ("state-push", &mut state)] {
+            bucket.lock(KEY, "repairer@laptop", operation);
+            bucket.write(KEY, content);
+            bucket.unlock(KEY);
+        }
+        let server = ObjectStore::serve(service, &bucket);
+        let sandbox = server.sandbox();
+        sandbox.ok(&server.ingest());
+        let findings = project(sandbox.json("diagnose").list("findings"), &["kind", "status", "caused_by"]);
+        assert_eq!(findings, [json!(["state-deleted", "resolved", null])], "{service:?}");
+    }
+}

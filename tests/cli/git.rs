@@ -6,22 +6,22 @@ use crate::support::histories::WEB;
 use crate::support::sandbox::Output;
 use crate::support::*;
 
-const FILE: &str = "infra/terraform.tfstate";
-const INGEST: &str = "ingest git:repo/infra/terraform.tfstate";
+pub const FILE: &str = "infra/terraform.tfstate";
+pub const INGEST: &str = "ingest git:repo/infra/terraform.tfstate";
 
-struct Clone {
-    sandbox: Sandbox,
+pub struct Checkout {
+    pub sandbox: Sandbox,
     minutes: Cell<u32>,
 }
 
-impl Clone {
-    fn new() -> Self {
+impl Checkout {
+    pub fn new() -> Self {
         let mut sandbox = Sandbox::new();
         sandbox.set("PATH", &std::env::var("PATH").unwrap()).set("GIT_CONFIG_NOSYSTEM", "1");
         sandbox.write("repo/infra/main.tf", "");
-        let clone = Self { sandbox, minutes: Cell::new(0) };
-        clone.git("ana", "init -q -b main");
-        clone
+        let checkout = Self { sandbox, minutes: Cell::new(0) };
+        checkout.git("ana", "init -q -b main");
+        checkout
     }
 
     /// Each command runs a minute after the one before.
@@ -33,7 +33,7 @@ impl Clone {
         Output::of(line, command.spawn().unwrap()).success().stdout.trim().to_owned()
     }
 
-    fn commit(&self, who: &str, file: &str, content: impl AsRef<[u8]>) -> String {
+    pub fn commit(&self, who: &str, file: &str, content: impl AsRef<[u8]>) -> String {
         self.sandbox.write(&format!("repo/{file}"), content);
         self.git(who, "add -A");
         self.git(who, "commit -q -m change");
@@ -45,7 +45,7 @@ impl Clone {
     }
 }
 
-fn sized(size: u64) -> Vec<u8> {
+pub fn sized(size: u64) -> Vec<u8> {
     let mut state = State::new();
     state.put(WEB, json!({"id": "i-1", "size": size})).serial = size;
     state.bytes()
@@ -53,21 +53,21 @@ fn sized(size: u64) -> Vec<u8> {
 
 #[test]
 fn every_commit_is_a_version_through_renames_and_merges_with_its_own_author() {
-    let clone = Clone::new();
-    let mut commits = vec![clone.commit("ana", "old name*.tfstate", sized(1))];
-    clone.git("mover", &format!("mv 'old name*.tfstate' {FILE}"));
-    clone.commit("mover", "README", "moved");
-    clone.git("lee", "switch -q -c topic");
-    commits.extend([2, 3].map(|size| clone.commit("lee", FILE, sized(size))));
-    clone.git("merger", "switch -q main");
-    clone.commit("merger", "README", "meanwhile");
-    clone.git("merger", "merge -q --no-edit topic");
-    commits.push(clone.commit("priya", FILE, sized(4)));
+    let checkout = Checkout::new();
+    let mut commits = vec![checkout.commit("ana", "old name*.tfstate", sized(1))];
+    checkout.git("mover", &format!("mv 'old name*.tfstate' {FILE}"));
+    checkout.commit("mover", "README", "moved");
+    checkout.git("lee", "switch -q -c topic");
+    commits.extend([2, 3].map(|size| checkout.commit("lee", FILE, sized(size))));
+    checkout.git("merger", "switch -q main");
+    checkout.commit("merger", "README", "meanwhile");
+    checkout.git("merger", "merge -q --no-edit topic");
+    commits.push(checkout.commit("priya", FILE, sized(4)));
 
-    let sandbox = &clone.sandbox;
+    let sandbox = &checkout.sandbox;
     assert_eq!(sandbox.json(INGEST).column("states", "versions"), [4]);
-    assert_eq!(clone.trace("after"), [1, 2, 3, 4]);
-    assert_eq!(clone.trace("actor"), ["ana", "lee", "lee", "priya"].map(|who| format!("{who} <{who}@example.com>")));
+    assert_eq!(checkout.trace("after"), [1, 2, 3, 4]);
+    assert_eq!(checkout.trace("actor"), ["ana", "lee", "lee", "priya"].map(|who| format!("{who} <{who}@example.com>")));
     commits.reverse();
     let log = sandbox.json("log");
     assert_eq!(log.column("versions", "commit"), commits);
@@ -78,81 +78,85 @@ fn every_commit_is_a_version_through_renames_and_merges_with_its_own_author() {
     assert_eq!(sandbox.ok("export 1").as_bytes(), sized(1));
     assert_eq!(sandbox.json("verify --source")["source_matched"], 4);
     sandbox.run("diagnose --all --fail-on low").success().says("who need not have run Terraform");
-    sandbox.run("ingest 'git:repo/old name*.tfstate'").exits(2).says("was renamed to infra/terraform.tfstate");
+    assert_eq!(sandbox.json("ingest 'git:repo/old name*.tfstate' --db old.db").column("states", "versions"), [4]);
 }
 
 #[test]
 fn a_revert_and_a_deletion_are_findings_that_call_the_author_a_claim() {
-    let clone = Clone::new();
+    let checkout = Checkout::new();
     for size in [1, 2] {
-        clone.commit("ana", FILE, sized(size));
+        checkout.commit("ana", FILE, sized(size));
     }
-    let revert = clone.commit("lee", FILE, sized(1));
-    clone.git("priya", "rm -qr infra");
-    clone.git("priya", "commit -qm gone");
-    clone.sandbox.ok(INGEST);
-    let diagnosis = clone.sandbox.json("diagnose");
+    let revert = checkout.commit("lee", FILE, sized(1));
+    checkout.git("priya", "rm -qr infra");
+    checkout.git("priya", "commit -qm gone");
+    checkout.sandbox.ok(INGEST);
+    let diagnosis = checkout.sandbox.json("diagnose");
     assert_eq!(diagnosis.entry("findings", "kind", "rollback")["commit"], revert);
     diagnosis.entry("findings", "kind", "state-deleted");
-    clone.sandbox.run("diagnose").says("the commit names lee <lee@example.com> as its author");
+    checkout.sandbox.run("diagnose").says("the commit names lee <lee@example.com> as its author");
 }
 
 #[test]
 fn a_rebase_adds_nothing_and_a_dropped_commit_is_a_purge() {
-    let clone = Clone::new();
+    let checkout = Checkout::new();
     for size in 1..=3 {
-        clone.commit("ana", FILE, sized(size));
+        checkout.commit("ana", FILE, sized(size));
     }
-    clone.sandbox.write("conf/tfhist.toml", "db = '../tfhist.db'\n[[source]]\nurl = 'git:../repo/infra'");
-    let ingest = || clone.sandbox.json("ingest --config conf/tfhist.toml").column("states", "new_versions");
+    checkout.sandbox.write("conf/tfhist.toml", "db = '../tfhist.db'\n[[source]]\nurl = 'git:../repo/infra'");
+    let ingest = || checkout.sandbox.json("ingest --config conf/tfhist.toml").column("states", "new_versions");
     assert_eq!(ingest(), [3]);
-    clone.git("lee", "rebase -q --force-rebase HEAD~2");
-    assert_eq!((ingest(), clone.sandbox.json("diagnose --all").column("findings", "kind")), (vec![json!(0)], vec![]));
-    clone.git("lee", "reset -q --hard HEAD~1");
+    checkout.git("lee", "rebase -q --force-rebase HEAD~2");
     assert_eq!(
-        (ingest(), clone.sandbox.json("diagnose").column("findings", "kind")),
+        (ingest(), checkout.sandbox.json("diagnose --all").column("findings", "kind")),
+        (vec![json!(0)], vec![])
+    );
+    checkout.git("lee", "reset -q --hard HEAD~1");
+    assert_eq!(
+        (ingest(), checkout.sandbox.json("diagnose").column("findings", "kind")),
         (vec![json!(0)], vec![json!("version-purged")])
     );
 }
 
 #[test]
 fn a_write_that_is_not_committed_is_named_and_stops_a_recovery() {
-    let clone = Clone::new();
+    let checkout = Checkout::new();
     for size in [1, 2] {
-        clone.commit("ana", FILE, sized(size));
+        checkout.commit("ana", FILE, sized(size));
     }
-    clone.sandbox.ok(INGEST);
-    clone.sandbox.ok("recover --to 1 -o back.tfstate");
-    clone.sandbox.write(&format!("repo/{FILE}"), sized(3));
-    clone.sandbox.run("ingest").success().says("has changes that are not committed");
-    clone.sandbox.run("recover --to 1 -o late.tfstate").exits(2).says("commit them");
+    checkout.sandbox.ok(INGEST);
+    checkout.sandbox.ok("recover --to 1 -o back.tfstate");
+    checkout.sandbox.write(&format!("repo/{FILE}"), sized(3));
+    checkout.sandbox.run("ingest").success().says("has changes that are not committed");
+    checkout.sandbox.run("recover --to 1 -o late.tfstate").exits(2).says("commit them");
 }
 
 #[test]
 fn a_shallow_clone_blames_nobody_for_its_oldest_version_and_a_partial_one_fetches_nothing() {
-    let clone = Clone::new();
+    let checkout = Checkout::new();
     for size in 1..=3 {
-        clone.commit("ana", FILE, sized(size));
+        checkout.commit("ana", FILE, sized(size));
     }
-    clone.commit("innocent", "README", "text");
-    let origin = format!("file://{}", clone.sandbox.path("repo").display());
-    clone.git("ana", &format!("clone -q --depth 1 {origin} ../shallow"));
-    clone.sandbox.run("ingest git:shallow/infra").success().says("is a shallow clone");
-    assert_eq!(clone.trace("actor"), [json!(null)]);
-    clone.git("ana", "-C ../shallow fetch -q --unshallow");
-    clone.sandbox.ok("ingest");
-    assert_eq!(clone.trace("after"), [1, 2, 3]);
-    assert_eq!(clone.trace("actor"), ["ana <ana@example.com>"; 3]);
-    clone.sandbox.ok("verify");
+    checkout.commit("innocent", "README", "text");
+    let origin = format!("file://{}", checkout.sandbox.path("repo").display());
+    checkout.git("ana", &format!("clone -q --depth 1 {origin} ../shallow"));
+    checkout.sandbox.run("ingest git:shallow/infra").success().says("is a shallow clone");
+    assert_eq!(checkout.trace("actor"), [json!(null)]);
+    checkout.git("ana", "-C ../shallow fetch -q --unshallow");
+    checkout.sandbox.ok("ingest");
+    assert_eq!(checkout.trace("after"), [1, 2, 3]);
+    assert_eq!(checkout.trace("actor"), ["ana <ana@example.com>"; 3]);
+    checkout.sandbox.ok("verify");
 
-    clone.git("ana", "config uploadpack.allowFilter true");
-    clone.git("ana", &format!("clone -q --filter=blob:none {origin} ../partial"));
-    clone.sandbox.run("ingest git:partial/infra").exits(2).says("is a partial clone");
+    checkout.git("ana", "config uploadpack.allowFilter true");
+    checkout.git("ana", &format!("clone -q --filter=blob:none {origin} ../partial"));
+    checkout.sandbox.run("ingest git:partial/infra").exits(2).says("is a partial clone");
 }
 
 #[test]
 fn what_stands_in_for_a_state_is_named() {
-    let stand_ins: [(&[u8], &str); 4] = [
+    let stand_ins: [(&[u8], &str); 5] = [
+        (b"{\n<<<<<<< HEAD\n\"serial\": 1\n=======\n", "markers of a git conflict"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "it is a Git LFS pointer"),
         (b"\0GITCRYPT\0\x9f\xfe", "encrypted with git-crypt"),
         (
@@ -162,76 +166,160 @@ fn what_stands_in_for_a_state_is_named() {
         (br#"{"data": "ENC[AES256_GCM,data:AA==]", "sops": {"mac": "ENC[]"}}"#, "encrypted with SOPS"),
     ];
     for (content, words) in stand_ins {
-        let clone = Clone::new();
-        clone.commit("ana", FILE, content);
-        clone.sandbox.run(INGEST).says(words);
-        assert_eq!(clone.sandbox.json("log").column("versions", "status"), ["unreadable"]);
+        let checkout = Checkout::new();
+        checkout.commit("ana", FILE, content);
+        checkout.sandbox.run(INGEST).says(words);
+        assert_eq!(checkout.sandbox.json("log").column("versions", "status"), ["unreadable"]);
     }
 }
 
 #[test]
 fn a_wrong_place_is_named_and_the_repositorys_configuration_runs_nothing() {
-    let clone = Clone::new();
-    clone.sandbox.run(INGEST).exits(2).says("no commit in");
-    clone.sandbox.run("ingest git:terraform.tfstate").exits(2).says("is not in a git repository");
-    clone.sandbox.run("ingest git://example.com/repo").exits(2).says("clone the repository");
-    clone.commit("ana", ".gitattributes", "*.tfstate filter=own diff=own");
-    clone.commit("ana", FILE, sized(1));
-    let touch = format!("touch {}", clone.sandbox.path("ran").display());
+    let checkout = Checkout::new();
+    checkout.sandbox.run(INGEST).exits(2).says("no commit in");
+    checkout.sandbox.run("ingest git:terraform.tfstate").exits(2).says("is not in a git repository");
+    checkout.sandbox.run("ingest git://example.com/repo").exits(2).says("clone the repository");
+    checkout.commit("ana", ".gitattributes", "*.tfstate filter=own diff=own");
+    checkout.commit("ana", FILE, sized(1));
+    let touch = format!("touch {}", checkout.sandbox.path("ran").display());
     for setting in
         ["core.fsmonitor", "core.pager", "filter.own.clean", "filter.own.smudge", "diff.own.textconv", "diff.external"]
     {
-        clone.git("ana", &format!("config {setting} '{touch}'"));
+        checkout.git("ana", &format!("config {setting} '{touch}'"));
     }
-    assert_eq!(clone.sandbox.json(INGEST).column("states", "downloaded"), [1]);
-    assert!(!clone.sandbox.path("ran").exists());
+    assert_eq!(checkout.sandbox.json(INGEST).column("states", "downloaded"), [1]);
+    assert!(!checkout.sandbox.path("ran").exists());
 }
 
 #[test]
 fn shallow_clones_in_turn_show_a_rollback() {
-    let clone = Clone::new();
+    let checkout = Checkout::new();
     for size in [1, 2, 1] {
-        clone.commit("ana", FILE, sized(size));
-        std::fs::remove_dir_all(clone.sandbox.path("job")).ok();
-        clone.git("ana", &format!("clone -q --depth 1 file://{} ../job", clone.sandbox.path("repo").display()));
-        assert_eq!(clone.sandbox.json("ingest git:job/infra").column("states", "new_versions"), [1]);
+        checkout.commit("ana", FILE, sized(size));
+        std::fs::remove_dir_all(checkout.sandbox.path("job")).ok();
+        checkout.git("ana", &format!("clone -q --depth 1 file://{} ../job", checkout.sandbox.path("repo").display()));
+        assert_eq!(checkout.sandbox.json("ingest git:job/infra").column("states", "new_versions"), [1]);
     }
-    assert_eq!(clone.sandbox.json("diagnose").column("findings", "kind"), ["rollback"]);
+    assert_eq!(checkout.sandbox.json("diagnose").column("findings", "kind"), ["rollback"]);
 }
 
 #[test]
 fn a_rename_or_a_cherry_pick_on_a_branch_takes_nothing_from_the_other() {
     for is_rename in [true, false] {
-        let clone = Clone::new();
+        let checkout = Checkout::new();
         let name = if is_rename { "old.tfstate" } else { FILE };
-        clone.commit("ana", name, sized(1));
-        clone.git("ana", "branch topic");
-        let second = clone.commit("lee", name, sized(2));
-        clone.commit("priya", name, sized(3));
-        clone.git("other", "switch -q topic");
+        checkout.commit("ana", name, sized(1));
+        checkout.git("ana", "branch topic");
+        let second = checkout.commit("lee", name, sized(2));
+        checkout.commit("priya", name, sized(3));
+        checkout.git("other", "switch -q topic");
         if is_rename {
-            clone.git("other", &format!("mv {name} {FILE}"));
-            clone.commit("other", "README", "moved");
+            checkout.git("other", &format!("mv {name} {FILE}"));
+            checkout.commit("other", "README", "moved");
         } else {
-            clone.git("other", &format!("cherry-pick {second}"));
+            checkout.git("other", &format!("cherry-pick {second}"));
         }
-        clone.git("merger", "switch -q main");
-        clone.git("merger", "merge -q --no-edit -X ours topic");
-        clone.sandbox.ok(INGEST);
-        assert_eq!(clone.trace("after"), [1, 2, 3]);
-        assert_eq!(clone.trace("actor"), ["ana", "lee", "priya"].map(|who| format!("{who} <{who}@example.com>")));
-        assert_eq!(clone.sandbox.json("diagnose --all")["findings"], json!([]));
+        checkout.git("merger", "switch -q main");
+        checkout.git("merger", "merge -q --no-edit -X ours topic");
+        checkout.sandbox.ok(INGEST);
+        assert_eq!(checkout.trace("after"), [1, 2, 3]);
+        assert_eq!(checkout.trace("actor"), ["ana", "lee", "priya"].map(|who| format!("{who} <{who}@example.com>")));
+        assert_eq!(checkout.sandbox.json("diagnose --all")["findings"], json!([]));
     }
 }
 
 #[test]
 fn a_file_that_is_renamed_and_renamed_back_was_never_deleted() {
-    let clone = Clone::new();
-    clone.commit("ana", FILE, sized(1));
+    let checkout = Checkout::new();
+    checkout.commit("ana", FILE, sized(1));
     for (size, from, to) in [(2, FILE, "away.tfstate"), (3, "away.tfstate", FILE)] {
-        clone.git("lee", &format!("mv {from} {to}"));
-        clone.commit("lee", to, sized(size));
+        checkout.git("lee", &format!("mv {from} {to}"));
+        checkout.commit("lee", to, sized(size));
     }
-    clone.sandbox.ok(INGEST);
-    assert_eq!(clone.sandbox.json("log").column("versions", "serial"), [3, 2, 1]);
+    checkout.sandbox.ok(INGEST);
+    assert_eq!(checkout.sandbox.json("log").column("versions", "serial"), [3, 2, 1]);
+}
+
+/// A state with the resources `aws_instance.NAME`.
+fn holding(serial: u64, names: &[&str]) -> Vec<u8> {
+    let mut state = State::new();
+    for name in names {
+        state.put(&format!("aws_instance.{name}"), json!({"id": format!("i-{name}")}));
+    }
+    state.serial = serial;
+    state.bytes()
+}
+
+/// Main adds `ours` and a branch adds `theirs`, and the merge has this content.
+fn merged(is_main_first: bool, main_serial: u64, result: &[u8]) -> Checkout {
+    let checkout = Checkout::new();
+    checkout.commit("ana", FILE, holding(2, &["web"]));
+    checkout.git("ana", "branch topic");
+    let mut steps = [("main", "priya", main_serial, "ours"), ("topic", "lee", 4, "theirs")];
+    steps.rotate_left(usize::from(!is_main_first));
+    for (branch, who, serial, name) in steps {
+        checkout.git(who, &format!("switch -q {branch}"));
+        checkout.commit(who, FILE, holding(serial, &["web", name]));
+    }
+    checkout.git("merger", "switch -q main");
+    checkout.git("merger", "merge -q --no-commit -s ours topic");
+    checkout.commit("merger", FILE, result);
+    checkout.sandbox.ok(INGEST);
+    checkout
+}
+
+#[test]
+fn a_merge_that_drops_one_side_is_an_open_finding_that_blames_nobody() {
+    for (is_main_first, serial) in [(true, 4), (false, 4), (true, 6), (true, 3)] {
+        let checkout = merged(is_main_first, serial, &holding(serial, &["web", "ours"]));
+        let diagnosis = checkout.sandbox.json("diagnose");
+        let [finding] = diagnosis.list("findings") else { panic!("{diagnosis:#}") };
+        let fields = ["kind", "status", "address", "caused_by"].map(|field| &finding[field]);
+        assert_eq!(json!(fields), json!(["lost-update", "open", "aws_instance.theirs", null]));
+        assert_eq!(
+            checkout.sandbox.json("trace aws_instance.theirs id").column("changes", "actor"),
+            [json!("lee <lee@example.com>"), json!(null)]
+        );
+    }
+}
+
+#[test]
+fn a_merge_that_keeps_both_sides_is_no_incident_and_its_author_made_neither_change() {
+    for is_main_first in [true, false] {
+        let checkout = merged(is_main_first, 4, &holding(4, &["web", "ours", "theirs"]));
+        assert_eq!(checkout.sandbox.json("diagnose")["findings"], json!([]));
+        for name in ["ours", "theirs"] {
+            let blame = checkout.sandbox.json(&format!("blame aws_instance.{name} id"));
+            assert_eq!(
+                (&blame["attributes"][0]["actor"], blame["attributes"][0].text("origin")),
+                (&json!(null), "at_or_before")
+            );
+        }
+    }
+}
+
+#[test]
+fn a_like_state_of_another_lineage_is_no_rename() {
+    let (checkout, mut other) = (Checkout::new(), State::new());
+    checkout.commit("ana", "prod.tfstate", sized(1));
+    checkout.git("lee", "rm -q prod.tfstate");
+    other.put(WEB, json!({"id": "i-1", "size": 1})).lineage = "another".into();
+    checkout.commit("lee", FILE, other.bytes());
+    assert_eq!(checkout.sandbox.json(INGEST).column("states", "versions"), [1]);
+}
+
+#[test]
+fn a_squash_is_no_incident_and_the_last_clone_gives_the_originals() {
+    let checkout = Checkout::new();
+    for size in [2, 4, 6] {
+        checkout.commit("ana", FILE, sized(size));
+    }
+    checkout.sandbox.ok(&format!("{INGEST} --as app"));
+    assert_eq!(checkout.sandbox.json("log").column("versions", "after_gap"), [false; 3]);
+    checkout.git("lee", "reset -q --soft HEAD~2");
+    checkout.git("lee", "commit -qm squashed");
+    std::fs::rename(checkout.sandbox.path("repo"), checkout.sandbox.path("next")).unwrap();
+    checkout.sandbox.ok("ingest git:next/infra --as app");
+    assert_eq!(checkout.sandbox.ok("export latest").as_bytes(), sized(6));
+    assert_eq!(checkout.sandbox.json("diagnose")["findings"], json!([]));
 }

@@ -18,6 +18,7 @@ mod downloads;
 mod estate_for_real;
 mod estate_questions;
 mod estates;
+mod format_2;
 mod formats;
 mod gcs;
 mod git;

@@ -11,7 +11,7 @@ const FIXTURE: &str = "format-1.db";
 const EKS: &str = "platform/eks/terraform.tfstate";
 
 /// A recorded incident, and a small state with a secret, a move, an unreadable version and a deletion.
-fn bucket() -> Bucket {
+pub fn bucket() -> Bucket {
     let (mut bucket, mut state) = (Recording::named("eks-failed-upgrade").bucket, State::new());
     bucket.now = "2026-03-02T09:00:00Z".parse().unwrap();
     state.put(WEB, json!({"id": "i-1", "size": 1, "password": "first-throwaway"})).output("url", "a.example", false);

@@ -88,3 +88,17 @@ fn a_real_tree_is_read_and_its_configuration_is_not_run() {
     assert_eq!(sandbox.json("ingest live/sourced").column("states", "state"), ["sourced/terraform.tfstate"]);
     assert!(!sandbox.path("ran").exists());
 }
+
+#[test]
+fn a_unit_with_a_local_state_is_a_snapshot_and_filters_take_paths_or_keys() {
+    let (_server, sandbox) = tree();
+    sandbox.write("live/fresh/terragrunt.hcl", "");
+    sandbox.write("live/local/terragrunt.hcl", "");
+    sandbox.write("live/local/.terragrunt-cache/a/b/main.tf", "");
+    sandbox.write("live/local/.terragrunt-cache/a/b/terraform.tfstate", State::new().bytes());
+    for (pattern, state) in
+        [("local", "local/terraform.tfstate"), ("prod/*", "app.tfstate"), ("network.tfstate", "network.tfstate")]
+    {
+        assert_eq!(sandbox.json(&format!("ingest live --include '{pattern}'")).column("states", "state"), [state]);
+    }
+}

@@ -7,6 +7,7 @@ use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Remedy, Severity};
 use crate::source::Keeping;
 use crate::store::Status;
+use crate::terraform::Operation;
 use crate::text::count;
 use crate::timeline::Confidence;
 
@@ -21,6 +22,15 @@ pub fn detect(case: &Case) -> Vec<Finding> {
     findings
 }
 
+/// Before it pushes to a key that has no state, a backend can write an empty one with a lineage of its own.
+pub fn is_placeholder(case: &Case, at: Position) -> bool {
+    let version = &case.versions[at];
+    let had_no_state =
+        at.previous().is_some_and(|before| case.versions[before].is_wiped() || case.versions[before].is_purged());
+    let is_pushed_over = case.recorded.after(at).is_some_and(|next| next.operation_is(Operation::StatePush));
+    had_no_state && is_pushed_over && version.is_readable() && version.resources == 0
+}
+
 fn describe(case: &Case, at: Position) -> Finding {
     let good = case.recorded.previous(at);
     let held = good.map(|good| case.versions[good].resources);
@@ -30,7 +40,11 @@ fn describe(case: &Case, at: Position) -> Finding {
     let resources = held.map_or("an unknown number of resources".into(), |held| count(held, "resource"));
     case.tell_last_good(&mut finding, resources.clone());
     finding.tell(case.at_write(verb, at, &format!("the object was {verb}")));
-    let back = case.recorded.positions().skip(at.0).find(|later| !case.versions[*later].is_wiped());
+    let back = case
+        .recorded
+        .positions()
+        .skip(at.0)
+        .find(|later| !case.versions[*later].is_wiped() && !is_placeholder(case, *later));
     if let Some(back) = back {
         case.resolve(&mut finding, back, "a state was written again");
     }

@@ -2,6 +2,7 @@
 //!
 //! It is innocent when a stack was rebuilt on purpose.
 
+use super::deleted::is_placeholder;
 use crate::correlate::Position;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
@@ -17,7 +18,8 @@ struct Lineage<'a> {
 
 pub fn detect(case: &Case) -> Vec<Finding> {
     let lineage_at = |at: Position| Some(Lineage { at, name: case.versions[at].header.lineage.as_deref()? });
-    let lineages: Vec<Lineage> = case.recorded.positions().filter_map(lineage_at).collect();
+    let lineages: Vec<Lineage> =
+        case.recorded.positions().filter(|at| !is_placeholder(case, *at)).filter_map(lineage_at).collect();
     let (mut findings, mut returns) = (Vec::new(), Vec::new());
     for (index, pair) in lineages.windows(2).enumerate() {
         let (old, new) = (pair[0], pair[1]);
@@ -34,7 +36,8 @@ pub fn detect(case: &Case) -> Vec<Finding> {
         }
         // A push into a key that has no state gets a new lineage, so that is how a deletion is repaired.
         let before = new.at.previous().map(|before| &case.versions[before]);
-        let had_no_state = before.is_some_and(|before| before.is_wiped() || before.is_purged());
+        let had_no_state = before.is_some_and(|before| before.is_wiped() || before.is_purged())
+            || new.at.previous().is_some_and(|before| is_placeholder(case, before));
         if !had_no_state || finding.resolved.as_ref().is_none_or(|resolved| resolved.at != new.at) {
             findings.push(finding);
         }

@@ -18,7 +18,8 @@ use crate::timeline::Confidence;
 pub fn describe(case: &Case, at: Position, lost: Position) -> Finding {
     let is_parent = |other: &Position| {
         let other = &case.versions[*other];
-        other.is_readable() && case.versions[at].serial_step(other).is_some_and(|step| step > 0)
+        let has_lower_serial = case.versions[at].serial_step(other).is_some_and(|step| step > 0);
+        other.is_readable() && case.versions[at].builds_on(other).unwrap_or(has_lower_serial)
     };
     let Some(parent) = case.recorded.positions().take_while(|other| *other < lost).filter(is_parent).last() else {
         return without_parent(case, lost, at);
@@ -83,6 +84,16 @@ fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -
         "A run overwrote version {} without having read it, {outcome}. One of the two writers ignored the lock, or there was none.",
         case.short_id(lost)
     );
+    if case.versions[at].builds_on(&case.versions[lost]) == Some(false) {
+        let passed_over = case.short_id(lost);
+        finding.summary =
+            format!("Two branches changed the state. This one does not build on version {passed_over}, {outcome}.");
+        finding.recorded_by = None;
+        if end == Some(at.next()) {
+            (finding.severity, finding.confidence) = (Severity::Low, Confidence::Possible);
+            finding.summary += " The next version changed that again, and may be the merge that kept both.";
+        }
+    }
     finding.tell(case.at_write("last good", lost, &was));
     finding.tell(case.at_write("overwrote", at, &is));
     match end {

@@ -37,6 +37,10 @@ pub fn find(case: &Case) -> Vec<(Position, Overwrite)> {
         let is_push = version.operation_is(Operation::StatePush);
         let has_parent = || case.versions[..at.0].iter().any(|other| version.serial_step(other) == Some(1));
         let changes_a_resource = || case.changes_at(at).iter().any(|changed| changed.change.address.is_managed());
+        let is_from_other_branch = || {
+            let builds_on = |other| version.builds_on(other) == Some(true);
+            !builds_on(&case.versions[previous]) && case.versions[..previous.0].iter().any(builds_on)
+        };
         let rollback = |confidence| Overwrite::Rollback { restored, confidence };
         let overwrite = match restored {
             Some(_) if step <= 0 => rollback(confidence_in_order(case, at)),
@@ -44,7 +48,9 @@ pub fn find(case: &Case) -> Vec<(Position, Overwrite)> {
             Some(_) if is_push => rollback(Confidence::Likely),
             // What it restored may have expired, and nothing that it could be a lost update of is left.
             None if step < 0 && !has_parent() => rollback(confidence_in_order(case, at).min(Confidence::Likely)),
-            None if step <= 0 && changes_a_resource() => Overwrite::LostUpdate { lost: previous },
+            None if (step <= 0 || is_from_other_branch()) && changes_a_resource() => {
+                Overwrite::LostUpdate { lost: previous }
+            }
             _ => continue,
         };
         found.push((at, overwrite));

@@ -6,6 +6,7 @@ use crate::correlate::Position;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Moment, Remedy, Severity};
 use crate::diagnose::losses::with_ids;
+use crate::source::TimeBasis;
 use crate::store::{Leaving, follows_withdrawal};
 use crate::terraform::Address;
 use crate::text::{count, some_of};
@@ -113,9 +114,26 @@ pub fn describe(case: &Case, purge: &Purge) -> Option<Finding> {
             tell_end_of_absence(case, &mut finding, purge, good);
         }
     }
+    if case.versions[newest].time_basis == TimeBasis::Commit {
+        tell_in_words_of_git(&mut finding, purge, &names);
+    }
     finding.last_good = good.filter(|_| purge.effect != Effect::HoleInHistory).map(|good| case.version(good));
     finding.next = Some(case.tfhist(&["diff", &case.short_id(good.unwrap_or(newest))])).filter(|_| good.is_some());
     Some(finding)
+}
+
+/// Commits leave a branch in everyday work too.
+fn tell_in_words_of_git(finding: &mut Finding, purge: &Purge, names: &str) {
+    if purge.effect == Effect::HoleInHistory {
+        (finding.severity, finding.confidence, finding.advice) = (Severity::Low, Confidence::Possible, None);
+        finding.summary = format!(
+            "The checked-out branch no longer has these commits, as after a squash merge: {names}. The current state is not affected."
+        );
+    } else {
+        finding.confidence = Confidence::Likely;
+        finding.summary +=
+            " In git, a reset or a force push does this. So does checking out an older branch: check that first.";
+    }
 }
 
 fn tell_what_was_undone(case: &Case, finding: &mut Finding, purge: &Purge, good: Option<Position>, survivor: Position) {

@@ -57,11 +57,15 @@ impl Container {
         let (container, path) = rest.split_once('/').unwrap_or((rest, ""));
         // The account's name becomes part of a host's. The URL is not quoted, since one pasted from the portal has a token.
         let is_account = !account.is_empty() && account.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        if !is_account || container.is_empty() || rest.contains("sig=") {
+        if rest.contains("sig=") {
             return Err(hinted(
-                "this az:// URL does not name a storage account and a container",
-                "write it as az://ACCOUNT/CONTAINER[/KEY], and give a SAS token in ARM_SAS_TOKEN",
+                "this az:// URL holds a SAS token, which would be stored",
+                "give the token in ARM_SAS_TOKEN",
             ));
+        }
+        if !is_account || container.is_empty() {
+            let cause = "this az:// URL does not name a storage account and a container";
+            return Err(hinted(cause, "write it as az://ACCOUNT/CONTAINER[/KEY]"));
         }
         let in_environment = variable("ARM_ENVIRONMENT").and_then(|name| Cloud::named(&name).endpoint(account));
         spec.endpoint = spec.endpoint.map(checked_endpoint).transpose()?;

@@ -70,13 +70,19 @@ pub fn fold(mut items: Vec<Item>) -> BlobHistory {
         Form::Base => (true, None, String::new(), 0),
     });
     drop_copied_locks(&mut items);
-    let mut history = BlobHistory { locks: locks(&items), ..BlobHistory::default() };
+    let (locks, broken) = locks(&items);
+    let mut history = BlobHistory { locks, ..BlobHistory::default() };
     let mut before: &[Item] = &[];
     for span in items.chunk_by(has_same_content) {
         // To lock a state that does not exist, the backend creates an empty blob. Alone, it says that the state is gone.
         let is_made_by_locking = before.is_empty() && span[0].size == 0 && span.len() < items.len();
         if !is_made_by_locking {
             let mut entry = entry(span, before.last());
+            if let Some(Claim::Lock(id) | Claim::LockBefore(id)) = &entry.claim
+                && broken.contains(id)
+            {
+                entry.claim = Some(Claim::BrokenLock(id.clone()));
+            }
             entry.time = history.entries.last().map_or(entry.time, |last| last.time.max(entry.time));
             let best = span.iter().min_by_key(|item| (item.is_archived, item.form == Form::Base)).unwrap_or(&span[0]);
             history.places.push((entry.etag.clone(), best.form.clone()));
@@ -117,8 +123,9 @@ fn is_old_copy(item: &Item, previous: &Item) -> bool {
     previous.is_version() && item.is_version() && !has_same_content(previous, item) && is_old
 }
 
-fn locks(items: &[Item]) -> Vec<ListedLock> {
-    let (mut locks, mut end) = (Vec::new(), 0);
+/// With the ids of those whose lease was broken by hand, where that shows.
+fn locks(items: &[Item]) -> (Vec<ListedLock>, HashSet<String>) {
+    let (mut locks, mut broken, mut end) = (Vec::new(), HashSet::default(), 0);
     for held in items.chunk_by(|a, b| a.lock_id() == b.lock_id()) {
         end += held.len();
         let (first, last) = (&held[0], &held[held.len() - 1]);
@@ -130,10 +137,14 @@ fn locks(items: &[Item]) -> Vec<ListedLock> {
             Some(next) if next.is_version() && next.lock.is_none() && has_same_content(last, next) => next.made,
             _ => None,
         };
+        let is_held_now = last.is_current && !last.is_lease_free;
+        if released.is_none() && !is_held_now && !last.is_snapshot() {
+            broken.insert(id.clone());
+        }
         let entry = ListedVersion::new(id, taken, TimeBasis::Bucket);
         locks.push(ListedLock { entry, released, info: Some(info.clone()) });
     }
-    locks
+    (locks, broken)
 }
 
 fn entry(span: &[Item], previous: Option<&Item>) -> ListedVersion {

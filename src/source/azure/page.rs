@@ -30,6 +30,8 @@ pub struct Item {
     pub md5: Option<String>,
     pub etag: String,
     pub is_archived: bool,
+    /// Said only of the current blob.
+    pub is_lease_free: bool,
     /// The lock's id and holder. Its `Path` can hold a SAS token, and is never read.
     pub lock: Option<(String, LockInfo)>,
 }
@@ -87,6 +89,7 @@ fn item_of(blob: Node) -> Option<Item> {
         md5: md5.map(hex::encode),
         etag: text(properties, "Etag").unwrap_or_default().trim_matches('"').to_owned(),
         is_archived: text(properties, "AccessTier") == Some("Archive"),
+        is_lease_free: text(properties, "LeaseStatus") == Some("unlocked"),
         lock: lock.and_then(|lock| Some((LockInfo::id_in(&lock)?, LockInfo::parse(&lock)))),
     })
 }

@@ -4,19 +4,15 @@
 //! commits of one name are listed at a time. Where a commit has the file and a parent does not, git is asked whether it was
 //! renamed between the two, and that parent's history is then listed under the old name. All the commits are put in the order
 //! of their dates, as far as their ancestry allows. Those that bring no content of their own are left out: a plain rename,
-//! a merge that keeps the last content, and a cherry-pick of what another branch has.
+//! a merge that keeps the last content, and a cherry-pick of what another branch has. Where a merge kept one side's file and
+//! dropped the other's, the side that it kept comes last, as the write that wins does in a bucket.
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::repository::Repository;
+use super::renames::{Rename, find_rename};
+use super::repository::{Object, Repository, object};
 use crate::time::{SECOND, Time};
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Object {
-    pub id: String,
-    pub size: u64,
-}
 
 pub struct Commit {
     pub id: String,
@@ -28,20 +24,24 @@ pub struct Commit {
     parents: Vec<Parent>,
 }
 
-struct Parent {
-    id: String,
-    has_file: bool,
+impl Commit {
+    /// The content that it changed. A merge has none.
+    pub fn base(&self) -> Option<&Object> {
+        match &self.parents[..] {
+            [only] => only.blob.as_ref(),
+            _ => None,
+        }
+    }
 }
 
-pub struct Rename {
-    pub old: String,
-    pub new: String,
-    is_plain: bool,
+struct Parent {
+    id: String,
+    blob: Option<Object>,
 }
 
 /// Oldest first. No two neighbours have the same content.
 pub fn history_of(repository: &Repository, path: &str) -> Result<Vec<Commit>> {
-    let (mut commits, mut plain_renames) = (Vec::new(), HashSet::default());
+    let (mut commits, mut renamed) = (Vec::new(), HashMap::default());
     let mut names = vec![("HEAD".to_owned(), path.to_owned())];
     let mut followed = 0;
     while let Some((start, path)) = names.get(followed).cloned() {
@@ -49,9 +49,7 @@ pub fn history_of(repository: &Repository, path: &str) -> Result<Vec<Commit>> {
         let mut range = vec![start];
         let mut own = commits_of(repository, &range, &path)?;
         while let Some((commit, parent, rename)) = newest_rename(repository, &own, &path, &range)? {
-            if rename.is_plain && commit.parents.len() == 1 {
-                plain_renames.insert(commit.id.clone());
-            }
+            renamed.insert((commit.id.clone(), parent.to_owned()), rename.before);
             range.push(format!("^{parent}"));
             let earlier = (parent.to_owned(), rename.old);
             names.extend((!names.contains(&earlier)).then_some(earlier));
@@ -65,9 +63,31 @@ pub fn history_of(repository: &Repository, path: &str) -> Result<Vec<Commit>> {
         commits.sort_by_key(|commit| (places.get(commit.id.as_str()).copied(), commit.blob.is_none()));
         commits.dedup_by(|a, b| a.id == b.id);
     }
-    commits.retain(|commit| !plain_renames.contains(&commit.id));
+    for commit in &mut commits {
+        for parent in commit.parents.iter_mut().filter(|parent| parent.blob.is_none()) {
+            parent.blob = renamed.remove(&(commit.id.clone(), parent.id.clone()));
+        }
+    }
+    commits.retain(|commit| commit.blob.is_none() || commit.base() != commit.blob.as_ref());
     commits.reverse();
+    for index in 0..commits.len() {
+        put_kept_side_last(repository, &mut commits[..=index])?;
+    }
     with_own_content(repository, commits)
+}
+
+/// For the last of the commits, if that is a merge.
+fn put_kept_side_last(repository: &Repository, commits: &mut [Commit]) -> Result<()> {
+    let Some((merge, earlier)) = commits.split_last_mut() else { return Ok(()) };
+    let (kept, dropped) = match &merge.parents[..] {
+        [first, second] if first.blob == merge.blob => (first, second),
+        [first, second] if second.blob == merge.blob => (second, first),
+        _ => return Ok(()),
+    };
+    let side = repository.text(&["rev-list", &kept.id, &format!("^{}", dropped.id)])?;
+    let side: HashSet<&str> = side.lines().collect();
+    earlier.sort_by_key(|commit| side.contains(commit.id.as_str()));
+    Ok(())
 }
 
 fn with_own_content(repository: &Repository, oldest_first: Vec<Commit>) -> Result<Vec<Commit>> {
@@ -95,27 +115,15 @@ fn newest_rename<'a>(
     path: &str,
     range: &[String],
 ) -> Result<Option<(&'a Commit, &'a str, Rename)>> {
+    let is_open = |parent: &&Parent| parent.blob.is_none() && !range.contains(&format!("^{}", parent.id));
     for commit in commits.iter().filter(|commit| commit.blob.is_some()) {
-        for parent in
-            commit.parents.iter().filter(|parent| !parent.has_file && !range.contains(&format!("^{}", parent.id)))
-        {
-            if let Some(rename) =
-                renames(repository, &[&parent.id, &commit.id])?.into_iter().find(|rename| rename.new == path)
-            {
+        for parent in commit.parents.iter().filter(is_open) {
+            if let Some(rename) = find_rename(repository, &parent.id, &commit.id, |_, new| new == path)? {
                 return Ok(Some((commit, &parent.id, rename)));
             }
         }
     }
     Ok(None)
-}
-
-/// Between two commits, or between one and its only parent.
-pub fn renames(repository: &Repository, commits: &[&str]) -> Result<Vec<Rename>> {
-    let command = ["diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--no-commit-id"];
-    let text = repository.text(&[&command[..], commits].concat())?;
-    let fields: Vec<&str> = text.split('\0').collect();
-    let rename = |row: &[&str]| Rename { is_plain: row[0] == "R100", old: row[1].to_owned(), new: row[2].to_owned() };
-    Ok(fields.chunks_exact(3).map(rename).collect())
 }
 
 /// Newest first, and never a commit before one of its children.
@@ -139,19 +147,11 @@ fn commits_of(repository: &Repository, range: &[String], path: &str) -> Result<V
             fail_if_only_unreadable(repository, &commit.id, path)?;
         }
         for pair in answers[1..].chunks_exact(2) {
-            let has_file = object(pair[1], "blob").is_some();
-            commit.parents.extend(object(pair[0], "commit").map(|parent| Parent { id: parent.id, has_file }));
+            let blob = object(pair[1], "blob");
+            commit.parents.extend(object(pair[0], "commit").map(|parent| Parent { id: parent.id, blob }));
         }
     }
     Ok(commits)
-}
-
-/// Reads a line of `git cat-file --batch-check`.
-fn object(answer: &str, kind: &str) -> Option<Object> {
-    match answer.split(' ').collect::<Vec<_>>()[..] {
-        [id, own_kind, size] if own_kind == kind => Some(Object { id: id.to_owned(), size: size.parse().ok()? }),
-        _ => None,
-    }
 }
 
 /// Content that the clone lacks is reported as missing too, and must not be taken for a deletion.

@@ -1,6 +1,7 @@
 //! A state file in git. The `git` program reads the repository, by commands that run no hook, filter or pager.
 
 mod commits;
+mod renames;
 mod repository;
 mod state_file;
 

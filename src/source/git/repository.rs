@@ -8,6 +8,20 @@ use anyhow::Result;
 
 use crate::error::hinted;
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Object {
+    pub id: String,
+    pub size: u64,
+}
+
+/// Reads a line of `git cat-file --batch-check`.
+pub fn object(answer: &str, kind: &str) -> Option<Object> {
+    match answer.split(' ').collect::<Vec<_>>()[..] {
+        [id, own_kind, size] if own_kind == kind => Some(Object { id: id.to_owned(), size: size.parse().ok()? }),
+        _ => None,
+    }
+}
+
 pub struct Repository {
     pub root: PathBuf,
 }
@@ -32,8 +46,9 @@ impl Repository {
             .success())
     }
 
-    pub fn has_commits(&self) -> Result<bool> {
-        Ok(self.attempt(&["rev-parse", "--quiet", "--verify", "HEAD"], b"")?.status.success())
+    /// Whether git knows a name such as `HEAD` or `HEAD:PATH`.
+    pub fn has(&self, name: &str) -> Result<bool> {
+        Ok(self.attempt(&["rev-parse", "--quiet", "--verify", name], b"")?.status.success())
     }
 
     pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {

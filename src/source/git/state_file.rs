@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::commits::{Commit, history_of, renames};
+use super::commits::{Commit, history_of};
+use super::renames::current_name;
 use super::repository::Repository;
 use crate::error::{hinted, one_line};
 use crate::source::capabilities::{Capabilities, Recognition};
@@ -12,7 +13,6 @@ use crate::source::listing::{Claim, Listed, ListedVersion, Listing, ReadError, S
 use crate::source::scheme::Scheme;
 use crate::source::spec::SourceSpec;
 use crate::terraform::looks_like_state;
-use crate::text::shell_word;
 
 const PREFIX: &str = "git:";
 const CAPABILITIES: Capabilities = Capabilities {
@@ -38,7 +38,9 @@ pub const SCHEME: Scheme = Scheme {
 struct StateFile {
     spec: SourceSpec,
     repository: Repository,
-    /// From the repository's root, with slashes.
+    /// The path that was given, from the repository's root and with slashes.
+    key: String,
+    /// The same, unless the file has been renamed since.
     path: String,
 }
 
@@ -56,10 +58,13 @@ impl StateFile {
         // The file, and its folder too, may have been deleted since.
         let folder = file.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(Path::new("/"));
         let (below, folder) = (file.strip_prefix(folder)?, folder.canonicalize()?);
-        let (repository, file) = (Repository::around(&folder)?, folder.join(below));
+        let file = folder.join(below);
+        let repository = Repository::around(&folder).with_context(|| format!("cannot read {}", file.display()))?;
         let parts: Vec<_> = file.strip_prefix(&repository.root)?.iter().map(|part| part.to_string_lossy()).collect();
         let spec = SourceSpec { url: format!("{PREFIX}{}", file.display()), ..spec.clone() };
-        Ok(Self { spec, path: parts.join("/"), repository })
+        let key = parts.join("/");
+        let path = if repository.has("HEAD")? { current_name(&repository, &key)? } else { key.clone() };
+        Ok(Self { spec, key, path, repository })
     }
 
     fn file(&self) -> PathBuf {
@@ -67,32 +72,14 @@ impl StateFile {
     }
 
     fn commits(&self) -> Result<Vec<Commit>> {
-        if self.repository.has_commits()? { history_of(&self.repository, &self.path) } else { Ok(Vec::new()) }
-    }
-
-    /// A file that was renamed was not deleted, and its history goes on under the new name.
-    fn refuse_if_renamed(&self, last: &Commit) -> Result<()> {
-        if last.blob.is_some() {
-            return Ok(());
-        }
-        let renames = renames(&self.repository, &[&last.id])?;
-        let Some(new) = renames.iter().find(|rename| rename.old == self.path).map(|rename| &rename.new) else {
-            return Ok(());
-        };
-        let url = format!("{PREFIX}{}", self.repository.root.join(new).display());
-        Err(hinted(
-            format!("{} was renamed to {new} in commit {:.8}", self.path, last.id),
-            format!(
-                "`tfhist ingest {}` reads the history under both names; --as joins it to a stored state",
-                shell_word(&url)
-            ),
-        ))
+        if self.repository.has("HEAD")? { history_of(&self.repository, &self.path) } else { Ok(Vec::new()) }
     }
 }
 
 fn entry(commit: Commit) -> ListedVersion {
     let entry = ListedVersion::new(&commit.id, commit.time, TimeBasis::Commit);
-    let claim = Some(Claim::Commit { id: commit.id, author: commit.author });
+    let base = commit.base().map(|base| base.id.clone());
+    let claim = Some(Claim::Commit { id: commit.id, author: commit.author, base });
     match commit.blob {
         Some(blob) => ListedVersion { etag: blob.id, size: blob.size, claim, ..entry },
         None => ListedVersion { is_delete_marker: true, claim, ..entry },
@@ -107,11 +94,10 @@ impl Source for StateFile {
     fn list(&self) -> Result<Listing> {
         let (commits, root) = (self.commits()?, self.repository.root.display());
         let mut listing = Listing { scope: Some(Scope::default()), ..Listing::default() };
-        let Some(last) = commits.last() else {
+        if commits.is_empty() {
             let hint = "check the path and the branch; a file that is not committed can be ingested without `git:`";
             return Err(hinted(format!("no commit in {root} has the file {}", self.path), hint));
-        };
-        self.refuse_if_renamed(last)?;
+        }
         let mut entries: Vec<ListedVersion> = commits.into_iter().map(entry).collect();
         if self.repository.is_shallow()? {
             listing.scope = None;
@@ -124,7 +110,7 @@ impl Source for StateFile {
         if self.has_unlisted_write() {
             listing.warnings.push(format!("{} has changes that are not committed, and they were not read", self.path));
         }
-        let (url, key) = (self.spec.url.clone(), self.path.clone());
+        let (url, key) = (self.spec.url.clone(), self.key.clone());
         listing.keys.push(Listed { url, key, entries, is_certain: true, ..Listed::default() });
         Ok(listing)
     }

@@ -202,7 +202,13 @@ fn show_version(
     if version.time_basis == TimeBasis::AtOrBefore {
         note(screen, YELLOW, "The source does not say when this happened. It was at this time or earlier.");
     }
-    if version.after_gap {
+    if version.after_gap && writer.basis == ActorBasis::Git {
+        note(
+            screen,
+            RED,
+            "It is a merge, or does not build on the version before it, so these may not be its own changes.",
+        );
+    } else if version.after_gap {
         note(screen, RED, "It follows a gap in the history, so somebody else may have made these changes earlier.");
     }
     if version.is_deleted_by_hand() {

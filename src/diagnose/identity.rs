@@ -10,6 +10,7 @@ use super::case::Case;
 use super::finding::{Finding, FindingStatus, Kind, Remedy, Severity, VersionRef};
 use crate::correlate::Position;
 use crate::diff::Edit;
+use crate::source::TimeBasis;
 use crate::terraform::{Address, Path, Value};
 use crate::time::Window;
 use crate::timeline::Confidence;
@@ -76,7 +77,13 @@ impl Case<'_> {
             last_good: self.recorded.previous(at).map(|previous| self.version(previous)),
             first_bad: Some(self.version(at)),
             resolved: None,
-            began: Window::at(version.time),
+            began: match version.time_basis {
+                TimeBasis::AtOrBefore => Window {
+                    earliest: at.previous().map(|before| self.versions[before].time),
+                    latest: Some(version.time),
+                },
+                _ => Window::at(version.time),
+            },
             ended: Window::default(),
             state_value: None,
             real_value: None,

@@ -4,6 +4,7 @@ use super::case::Case;
 use super::finding::{Finding, Moment, Order};
 use crate::correlate::{Position, RunIndex};
 use crate::evidence::Event;
+use crate::source::TimeBasis;
 use crate::store::ActorBasis;
 use crate::text::shorten;
 use crate::time::Window;
@@ -39,7 +40,8 @@ impl Case<'_> {
 
     /// A version, what it held, and who wrote it.
     pub fn at_write(&self, label: &'static str, at: Position, what: &str) -> Moment {
-        self.at_version(label, at, format!("{what}; {}", self.written(at)))
+        let when = if self.versions[at].time_basis == TimeBasis::AtOrBefore { ", at this time or earlier" } else { "" };
+        self.at_version(label, at, format!("{what}{when}; {}", self.written(at)))
     }
 
     /// Cites the run's plan or log.

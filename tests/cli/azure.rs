@@ -84,7 +84,7 @@ fn a_version_that_is_made_current_again_does_not_bring_its_old_writer() {
     let (mut bucket, _, ids) = four_applies();
     let old_lock =
         bucket.objects.iter().rfind(|object| object.time < bucket.object(&ids[1]).time).unwrap().body.clone().unwrap();
-    bucket.put(KEY, bucket.body(&ids[1]).to_vec());
+    bucket.put(KEY, bucket.object(&ids[1]).body.clone().unwrap());
     let server = ObjectStore::serve(Service::Azure, &bucket);
     let metadata = format!(
         "<Metadata><terraformlockid>{}</terraformlockid></Metadata></Blob></Blobs>",
@@ -316,4 +316,25 @@ fn a_plan_adds_no_version_to_a_blob_with_no_checksum() {
     assert_eq!(sandbox.json("ingest").column("states", "new_versions"), [0]);
     assert_eq!(sandbox.ok("export latest").as_bytes(), bucket.body(&ids[3]));
     sandbox.ok("verify --source");
+}
+
+#[test]
+fn a_deletion_has_a_window_and_a_second_one_is_a_finding_of_its_own() {
+    let (mut bucket, _, ids) = four_applies();
+    let (server, sandbox) = ingested(Service::Azure, &bucket);
+    for is_deleted in [true, false, true] {
+        if is_deleted {
+            bucket.delete(KEY);
+        } else {
+            bucket.put(KEY, bucket.object(&ids[3]).body.clone().unwrap());
+        }
+        server.update(&bucket);
+        sandbox.ok("ingest");
+    }
+    let diagnosis = sandbox.json("diagnose");
+    assert_eq!(diagnosis.column("findings", "kind"), ["state-deleted"; 2]);
+    diagnosis.entry("findings", "status", "open");
+    let began = &diagnosis.entry("findings", "status", "resolved")["began"];
+    assert_eq!(began.text("earliest").parse(), Ok(bucket.object(&ids[3]).time));
+    sandbox.run("diagnose").says("the object was deleted, at this time or earlier");
 }

@@ -157,7 +157,8 @@ fn a_stalled_download_is_given_up_and_tried_again() {
 
 #[test]
 fn a_page_token_that_comes_again_is_an_error() {
-    let pages: [(Service, fn(usize) -> String); 3] = [
+    type PageWithToken = fn(usize) -> String;
+    let pages: [(Service, PageWithToken); 3] = [
         (Service::Gcs, |n| json!({"kind": "storage#objects", "nextPageToken": n.to_string()}).to_string()),
         (Service::Azure, |n| format!("<EnumerationResults><Blobs/><NextMarker>{n}</NextMarker></EnumerationResults>")),
         (Service::S3, |n| {

@@ -128,7 +128,7 @@ fn other_key_providers_and_absurd_iteration_counts_are_recorded_as_encrypted() {
     let pbkdf2 =
         json!({"salt": "c2FsdA==", "iterations": 4_000_000_000_u64, "hash_function": "sha512", "key_length": 32});
     for (provider, meta, cause) in
-        [("aws_kms", json!({"ciphertext_blob": "AAAA"}), "aws_kms"), ("pbkdf2", pbkdf2, "iterations")]
+        [("gcp_kms", json!({"ciphertext": "AAAA"}), "gcp_kms"), ("pbkdf2", pbkdf2, "iterations")]
     {
         let meta = json!({format!("key_provider.{provider}.main"): BASE64_STANDARD.encode(meta.to_string())});
         let envelope = json!({"serial": 1, "lineage": "l", "meta": meta, "encrypted_data": "A".repeat(64), "encryption_version": "v0"});

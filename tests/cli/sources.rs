@@ -73,14 +73,14 @@ fn a_file_joins_an_existing_state_by_name() {
 }
 
 #[test]
-fn a_working_directory_without_s3_is_a_snapshot_or_says_how_to_take_one() {
+fn a_working_directory_with_another_backend_is_a_snapshot_or_says_how_to_take_one() {
     let sandbox = Sandbox::new();
     sandbox.write("infra/main.tf", "");
     sandbox.run("ingest infra").exits(2).says("terraform init");
     sandbox.write("infra/terraform.tfstate", sized(1));
     sandbox.ok("ingest infra");
     assert_eq!(sizes(&sandbox), [1]);
-    sandbox.write("infra/.terraform/terraform.tfstate", r#"{"version": 3, "backend": {"type": "gcs", "config": {}}}"#);
+    sandbox.write("infra/.terraform/terraform.tfstate", r#"{"version": 3, "backend": {"type": "http", "config": {}}}"#);
     sandbox.run("ingest infra").exits(2).says("terraform state pull");
 }
 

@@ -14,7 +14,11 @@ use crate::timeline::Confidence;
 pub fn detect(case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
     for at in case.recorded.positions() {
-        let had_a_state = at.previous().is_some_and(|previous| !case.versions[previous].is_wiped());
+        let had_a_state = at.previous().is_some_and(|previous| {
+            let (before, version) = (&case.versions[previous], &case.versions[at]);
+            let was_undeleted = before.is_deleted_by_hand() && before.departure != version.departure;
+            !before.is_wiped() || (before.status == Status::Deleted && was_undeleted)
+        });
         if had_a_state && case.versions[at].is_wiped() {
             findings.push(describe(case, at));
         }

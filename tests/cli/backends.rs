@@ -322,6 +322,8 @@ fn the_empty_state_that_a_backend_writes_before_a_push_is_part_of_the_repair() {
         bucket.delete(KEY);
         let mut empty = State::new();
         empty.lineage = "made-by-init".into();
+        // The recovered file has the next serial, and the push adds one.
+        state.serial += 1;
         for (operation, content) in [("init", &mut empty), ("state-push", &mut state)] {
             bucket.lock(KEY, "repairer@laptop", operation);
             bucket.write(KEY, content);

@@ -60,8 +60,10 @@ fn describe(case: &Case, at: Position) -> Finding {
     if good.zip(back).is_some_and(is_another) {
         finding.summary += " It was not restored then: a new state with another lineage was written.";
     }
+    // A push brings a serial of its own.
     let skips_serials = |(good, back): (Position, Position)| {
-        case.versions[back].serial_step(&case.versions[good]).is_some_and(|step| step > 1)
+        let (good, back) = (&case.versions[good], &case.versions[back]);
+        back.serial_step(good).is_some_and(|step| step > 1) && !back.operation_is(Operation::StatePush)
     };
     if case.versions[at].keeping == Keeping::Inferred && good.zip(back).is_some_and(skips_serials) {
         finding.confidence = Confidence::Possible;

@@ -4,7 +4,7 @@ use super::goal::Goal;
 use super::import_blocks::quoted;
 use super::way::Way;
 use crate::diagnose::{Command, Finding, Kind, Remedy};
-use crate::terraform::{Path, Step, Value};
+use crate::terraform::{Address, Path, Step, Value};
 use crate::text::some_of;
 
 /// With more resources than this, a command is about the whole state.
@@ -12,26 +12,26 @@ const MAX_TARGETS: usize = 8;
 
 pub fn of(goal: &Goal, finding: &Finding) -> Vec<Way> {
     let is_deletion = finding.kind == Kind::OutOfBand && finding.attribute.is_none();
+    let has_tracked = !tracked(finding).is_empty();
     match finding.kind {
         Kind::FailedApply => vec![refresh(goal, finding), retry(goal, finding)],
         Kind::OutOfBand if is_deletion => vec![accept_deletion(goal, finding), create_again(goal, finding)],
         Kind::OutOfBand => vec![keep(goal, finding), undo(goal, finding)],
-        Kind::Unpersisted if finding.losses.len() < finding.addresses.len() => vec![refresh(goal, finding)],
-        _ if matches!(finding.remedy, Remedy::Refresh { .. }) && finding.losses.len() < finding.addresses.len() => {
-            vec![refresh(goal, finding)]
-        }
+        Kind::Unpersisted if has_tracked => vec![refresh(goal, finding)],
+        _ if matches!(finding.remedy, Remedy::Refresh { .. }) && has_tracked => vec![refresh(goal, finding)],
         _ => Vec::new(),
     }
 }
 
+/// The finding's addresses without those that the state lost. A refresh does not bring a lost one back.
+fn tracked(finding: &Finding) -> Vec<&Address> {
+    let is_tracked = |address: &&Address| finding.losses.iter().all(|loss| loss.address != **address);
+    finding.addresses.iter().filter(is_tracked).collect()
+}
+
 fn targeted(goal: &Goal, finding: &Finding, arguments: &[&str]) -> Command {
-    let is_tracked = |address: &&_| finding.losses.iter().all(|loss| loss.address != **address);
-    let mut targets: Vec<String> = finding
-        .addresses
-        .iter()
-        .filter(is_tracked)
-        .map(|address| format!("-target={}", address.instance_text()))
-        .collect();
+    let mut targets: Vec<String> =
+        tracked(finding).iter().map(|address| format!("-target={}", address.instance_text())).collect();
     targets.dedup();
     if targets.len() > MAX_TARGETS {
         targets.clear();
@@ -41,7 +41,7 @@ fn targeted(goal: &Goal, finding: &Finding, arguments: &[&str]) -> Command {
 
 fn refresh(goal: &Goal, finding: &Finding) -> Way {
     let mut effect =
-        format!("The state records the real values of {}. Nothing real changes.", some_of(&finding.addresses, 3));
+        format!("The state records the real values of {}. Nothing real changes.", some_of(tracked(finding), 3));
     let mut configuration = None;
     if finding.kind == Kind::FailedApply {
         configuration = setting(finding, finding.real_value.as_ref());

@@ -141,6 +141,18 @@ fn a_wrong_value_gets_commands_and_the_line_for_the_configuration() {
 }
 
 #[test]
+fn a_refresh_is_not_said_to_bring_back_what_a_rollback_dropped() {
+    let mut story = Story::new(&[(WEB, json!({"id": "i-1", "size": 1}))]);
+    let old = story.state.bytes();
+    story.unlogged(|state| _ = state.set(WEB, "size", 2).put("aws_vpc.new", json!({"id": "vpc-9"})));
+    story.bucket.put(KEY, old);
+    let found = story.sandbox().json(&format!("recover {}", id_of(&story)));
+    let refresh = found.entry("ways", "kind", "refresh");
+    assert_eq!(refresh.text("effect"), format!("The state records the real values of {WEB}. Nothing real changes."));
+    assert_eq!(refresh["commands"], json!([format!("terraform apply -refresh-only -target={WEB}")]));
+}
+
+#[test]
 fn a_whole_restore_says_that_it_drops_a_newer_object_with_no_id() {
     let mut story = Story::new(&[(WEB, json!({"id": "i-1"})), (PASSWORD, json!({"id": "none", "result": "Zq9x-old"}))]);
     story.run("state-rm", |state| _ = state.remove(PASSWORD));

@@ -86,22 +86,28 @@ impl Config {
         }
         let folder = path.parent().unwrap_or(Path::new(""));
         config.db = config.db.map(|db| folder.join(db));
-        let mut specs: Vec<&mut SourceSpec> = config.sources.iter_mut().collect();
+        for spec in &mut config.sources {
+            spec.url = relative_to(folder, &spec.url);
+            resolve_paths(spec, folder)?;
+        }
         for source in &mut config.evidence {
             match source {
-                EvidenceSource::Files(spec) => specs.push(spec),
-                EvidenceSource::CloudTrail(spec) => {
-                    spec.ca_bundle = spec.ca_bundle.take().map(|path| folder.join(path))
+                EvidenceSource::Files(spec) => {
+                    spec.url = relative_to(folder, &spec.url);
+                    resolve_paths(spec, folder)?;
                 }
+                EvidenceSource::CloudTrail(spec) => resolve_paths(spec, folder)?,
                 EvidenceSource::Ci(_) => {}
             }
         }
-        let from_here = |path: PathBuf| std::path::absolute(folder.join(path));
-        for spec in specs {
-            spec.url = relative_to(folder, &spec.url);
-            spec.working_directory = spec.working_directory.take().map(from_here).transpose()?;
-            spec.ca_bundle = spec.ca_bundle.take().map(from_here).transpose()?;
-        }
         Ok(config)
     }
+}
+
+/// They are made absolute, because the spec is stored and later used from anywhere.
+fn resolve_paths(spec: &mut SourceSpec, folder: &Path) -> std::io::Result<()> {
+    for path in [&mut spec.working_directory, &mut spec.ca_bundle].into_iter().flatten() {
+        *path = std::path::absolute(folder.join(&path))?;
+    }
+    Ok(())
 }

@@ -24,7 +24,10 @@ pub fn record(
     let mut stored: HashMap<String, Vec<Lock>> = HashMap::default();
     let mut locks = store.locks(state.row)?;
     let (mut unread, mut is_new) = (Vec::new(), false);
-    if let Some(last) = locks.last_mut().filter(|last| is_whole && last.released.is_none() && !is_listed(last, listed))
+    if is_whole
+        && let Some(last) = locks.last_mut()
+        && last.released.is_none()
+        && !is_listed(last, listed)
     {
         // A source that keeps no history forgets a lock as it is released. It is known only to have lasted until it was seen.
         last.released = Some(state.last_ingest.unwrap_or(last.taken).clamp(last.taken, last.taken + LONGEST_RUN));
@@ -35,17 +38,20 @@ pub fn record(
         stored.entry(lock.version_id.clone()).or_default().push(lock);
     }
     for (index, ListedLock { entry, released, info }) in listed.locks.iter().enumerate() {
-        let old = match stored.get(&entry.id).and_then(|namesakes| namesakes.iter().find(|lock| is_same(lock, entry))) {
-            Some(lock) => lock.clone(),
-            None if period.overlaps(Some(entry.time), *released) => {
-                is_new = true;
-                store.add_lock(state.row, &entry.id, entry.time, *released)?
-            }
-            None => continue,
-        };
-        let lock =
-            Lock { released: old.released.or(*released), info: old.info.clone().or(info.clone()), ..old.clone() };
-        if lock != old {
+        let mut lock =
+            match stored.get(&entry.id).and_then(|namesakes| namesakes.iter().find(|lock| is_same(lock, entry))) {
+                Some(lock) => lock.clone(),
+                None if period.overlaps(Some(entry.time), *released) => {
+                    is_new = true;
+                    store.add_lock(state.row, &entry.id, entry.time, *released)?
+                }
+                None => continue,
+            };
+        let learns_release = lock.released.is_none() && released.is_some();
+        let learns_holder = lock.info.is_none() && info.is_some();
+        if learns_release || learns_holder {
+            lock.released = lock.released.or(*released);
+            lock.info = lock.info.or_else(|| info.clone());
             store.update_lock(&state.url, &lock)?;
             is_new = true;
         }

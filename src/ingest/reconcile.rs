@@ -51,7 +51,8 @@ pub fn reconcile(
             refresh(store, target, source, &mut stored[index], entry)?;
         }
     }
-    let (hindsight, mut additions) = (Hindsight::new(&stored, &listed.entries, &matches), HashMap::default());
+    let hindsight = Hindsight::new(&stored, &listed.entries, &matches);
+    let mut additions = HashMap::default();
     for index in (0..matches.len()).filter(|index| matches[*index].is_none()) {
         if let Some(entry) = hindsight.corrected(index).filter(|entry| period.contains(entry.time)) {
             additions.insert(index, entry);

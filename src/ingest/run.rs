@@ -55,13 +55,15 @@ impl Ingest<'_> {
         let mut read = summary.states.split_off(first);
         read.retain(|ingested| rows.insert(ingested.state.row));
         summary.is_incomplete |= tree.warning.is_some() || !failures.is_empty();
-        let fatal = read.is_empty().then(|| failures.pop().unwrap_or_else(|| no_state(&tree.spec.url)));
-        summary.warnings.extend(tree.warning.into_iter().chain(failures.iter().map(one_line)));
-        summary.states.extend(read);
-        match fatal {
-            Some(error) => Err(error),
-            None => self.store.transaction(|| self.store.remember_source(&tree.spec)),
+        summary.warnings.extend(tree.warning);
+        if read.is_empty() {
+            let error = failures.pop().unwrap_or_else(|| no_state(&tree.spec.url));
+            summary.warnings.extend(failures.iter().map(one_line));
+            return Err(error);
         }
+        summary.warnings.extend(failures.iter().map(one_line));
+        summary.states.extend(read);
+        self.store.transaction(|| self.store.remember_source(&tree.spec))
     }
 
     fn read(&self, spec: &SourceSpec, role: Role, summary: &mut Summary) -> Result<()> {

@@ -6,9 +6,10 @@ use std::time::Duration;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::Agent;
 use ureq::http::{HeaderMap, Method, Request as HttpRequest};
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::tls::{RootCerts, TlsConfig};
 use url::{Host, Url};
 
+use super::certificates::CaBundle;
 use super::listing::ReadError;
 use super::network::{Network, stalled, with_retries};
 use crate::terraform::Value;
@@ -76,10 +77,11 @@ pub struct Http {
 
 impl Http {
     pub fn new(service: &'static str, network: Network) -> Self {
-        Self::trusting(service, network, RootCerts::PlatformVerifier)
+        Self::trusting(service, network, None)
     }
 
-    pub fn trusting(service: &'static str, network: Network, roots: RootCerts) -> Self {
+    pub fn trusting(service: &'static str, network: Network, bundle: Option<CaBundle>) -> Self {
+        let roots = bundle.map_or(RootCerts::PlatformVerifier, |bundle| bundle.with_system_roots());
         let patience = Some(network.timeout);
         let config = || {
             Agent::config_builder()
@@ -99,6 +101,10 @@ impl Http {
 
     pub fn with_retries<T>(&self, attempt: impl FnMut() -> Result<T, ReadError>) -> Result<T, ReadError> {
         with_retries(self.patience, attempt)
+    }
+
+    pub fn send_with_retries(&self, request: &Request) -> Result<Answer, ReadError> {
+        self.with_retries(|| self.send(request))
     }
 
     /// One attempt. An answer that asks for another is an error.
@@ -154,18 +160,6 @@ impl Http {
     }
 }
 
-/// The certificates in a PEM file, beside the system's.
-pub fn roots_of(pem: &[u8]) -> RootCerts {
-    let native = rustls_native_certs::load_native_certs().certs;
-    let mut certificates: Vec<_> = native.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-    for item in parse_pem(pem).map_while(Result::ok) {
-        if let PemItem::Certificate(certificate) = item {
-            certificates.push(certificate);
-        }
-    }
-    RootCerts::new_with_certs(&certificates)
-}
-
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
@@ -188,6 +182,15 @@ pub fn is_private(url: &Url) -> bool {
 pub fn web_address(text: &str, what: &str) -> Result<Url, ReadError> {
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| ReadError::Fatal(format!("{what} is not an http or https URL; correct it")))
+}
+
+/// An address that a credential can be sent to.
+pub fn private_address(text: &str, what: &str) -> Result<Url, ReadError> {
+    let url = web_address(text, what)?;
+    if !is_private(&url) {
+        return Err(ReadError::Fatal(format!("{what} is not https, so no credential is sent there")));
+    }
+    Ok(url)
 }
 
 /// For one part of a path or a query.

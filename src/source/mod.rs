@@ -7,6 +7,7 @@
 mod aws;
 mod azure;
 mod capabilities;
+mod certificates;
 mod folder;
 mod gcs;
 mod git;

@@ -6,6 +6,7 @@ use anyhow::Result;
 use foldhash::HashSet;
 
 use super::listing::ReadError;
+use super::spec::SourceSpec;
 use crate::error::hinted;
 
 const ATTEMPTS: u32 = 6;
@@ -61,8 +62,16 @@ impl PageTokens {
     }
 }
 
+/// The spec, with the environment's endpoint in place of a remembered one.
+pub fn with_endpoints(spec: &SourceSpec, in_environment: Option<String>) -> Result<SourceSpec> {
+    let mut spec = spec.clone();
+    spec.endpoint = spec.endpoint.map(checked_endpoint).transpose()?;
+    spec.default_endpoint = in_environment.or(spec.default_endpoint).map(checked_endpoint).transpose()?;
+    Ok(spec)
+}
+
 /// An endpoint is stored and printed, so it must hold no credential.
-pub fn checked_endpoint(endpoint: String) -> Result<String> {
+fn checked_endpoint(endpoint: String) -> Result<String> {
     let hint = "give credentials through the environment or a profile";
     if endpoint.contains('@') {
         return Err(hinted("the endpoint holds a user name or password", hint));

@@ -1,7 +1,7 @@
 //! A source as the user names it: a `[[source]]` entry, or an argument with its flags.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -105,6 +105,11 @@ impl SourceSpec {
             ca_bundle: own.ca_bundle,
             ..Self::default()
         }
+    }
+
+    /// Where the relative paths in a backend's settings start.
+    pub(super) fn base_folder(&self) -> &Path {
+        self.working_directory.as_deref().unwrap_or(Path::new(""))
     }
 
     /// The bucket or account in `url`, and the path after it.

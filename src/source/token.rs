@@ -3,10 +3,9 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use url::Url;
 use zeroize::Zeroizing;
 
-use super::http::{Answer, Http, Request, is_private};
+use super::http::{Answer, Http, Request, private_address};
 use super::listing::ReadError;
 use crate::terraform::Value;
 
@@ -42,18 +41,20 @@ impl TokenCache {
     /// One thread fetches while the others wait. A failure is final, since `fetch` has had its retries.
     pub fn get(&self, fetch: impl FnOnce() -> Result<Token, ReadError>) -> Result<Token, ReadError> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        known.take_if(|known| known.as_ref().is_ok_and(|token| token.renew_at <= Instant::now()));
+        if let Some(Ok(token)) = &*known
+            && token.renew_at <= Instant::now()
+        {
+            *known = None;
+        }
         known.get_or_insert_with(|| fetch().map_err(|error| ReadError::Fatal(error.to_string()))).clone()
     }
 }
 
-pub fn post_form(http: &Http, url: Url, fields: &[(&str, &str)]) -> Result<Answer, ReadError> {
-    if !is_private(&url) {
-        return Err(ReadError::Fatal("the token server's address is not https, so no credential is sent there".into()));
-    }
+pub fn post_form(http: &Http, server: &str, fields: &[(&str, &str)]) -> Result<Answer, ReadError> {
+    let url = private_address(server, "the token server's address")?;
     let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
     let request = Request::post(url, "application/x-www-form-urlencoded", body);
-    http.with_retries(|| http.send(&request))
+    http.send_with_retries(&request)
 }
 
 /// The OAuth error code, or else the status. The description is left out, because it can quote what was sent.

@@ -9,10 +9,22 @@ use crate::support::sandbox::{ACCESS_KEY, SECRET_KEY};
 use crate::support::tools::installed;
 use crate::support::*;
 
-const ROLE: &str = "arn:aws:iam::123456789012:role/audit";
+pub const ROLE: &str = "arn:aws:iam::123456789012:role/audit";
 
 fn pointer(config: Value) -> String {
     json!({"version": 3, "backend": {"type": "s3", "config": config}}).to_string()
+}
+
+/// STS's answer, with the access key `of-role`.
+pub fn role_assumed() -> Response {
+    let keys = "<AccessKeyId>of-role</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>\
+                    <Expiration>2099-01-01T00:00:00Z</Expiration>";
+    Response::new(
+        200,
+        format!(
+            "<AssumeRoleResponse><AssumeRoleResult><Credentials>{keys}</Credentials></AssumeRoleResult></AssumeRoleResponse>"
+        ),
+    )
 }
 
 fn with_sts(answer: impl Fn() -> Response + Send + Sync + 'static) -> ObjectStore {
@@ -29,16 +41,7 @@ fn without_keys(server: &ObjectStore) -> Sandbox {
 
 #[test]
 fn a_backends_role_is_assumed_with_its_session_name_source_identity_and_tags() {
-    let server = with_sts(|| {
-        let keys = "<AccessKeyId>of-role</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>\
-                    <Expiration>2099-01-01T00:00:00Z</Expiration>";
-        Response::new(
-            200,
-            format!(
-                "<AssumeRoleResponse><AssumeRoleResult><Credentials>{keys}</Credentials></AssumeRoleResult></AssumeRoleResponse>"
-            ),
-        )
-    });
+    let server = with_sts(role_assumed);
     let sandbox = server.sandbox();
     let role = json!({
         "role_arn": ROLE, "session_name": "night", "source_identity": "ana", "tags": {"team": "sre"}, "transitive_tag_keys": ["team"],

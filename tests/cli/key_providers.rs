@@ -6,6 +6,7 @@ use aes_gcm::Aes256Gcm;
 use aes_gcm::aead::{Aead, KeyInit};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use crate::aws_access::{ROLE, role_assumed};
 use crate::support::histories::WEB;
 use crate::support::http::{Response, Server};
 use crate::support::namespace::{isolated, serve};
@@ -78,13 +79,16 @@ fn opentofu_encrypts_with_vaults_transit_engine() {
         let mut sandbox = Sandbox::new();
         let arguments = [
             "server",
-            "-dev",
+            "-dev-tls",
+            "-dev-tls-cert-dir=.",
             "-dev-no-store-token",
             "-dev-root-token-id=dummy-root",
             "-dev-listen-address=127.0.0.1:8200",
         ];
         serve(sandbox.program(installed("bin/vault")).args(arguments), 8200);
-        sandbox.set("VAULT_ADDR", "http://127.0.0.1:8200").set("VAULT_TOKEN", "dummy-root");
+        let authority = sandbox.path("vault-ca.pem").display().to_string();
+        sandbox.set("VAULT_CACERT", &authority);
+        sandbox.set("VAULT_ADDR", "https://127.0.0.1:8200").set("VAULT_TOKEN", "dummy-root");
         while !sandbox
             .program(installed("bin/vault"))
             .args(["kv", "put", "secret/ready", "a=1"])
@@ -98,7 +102,9 @@ fn opentofu_encrypts_with_vaults_transit_engine() {
         sandbox
             .unset("VAULT_ADDR")
             .unset("VAULT_TOKEN")
-            .set("BAO_ADDR", "http://127.0.0.1:8200")
+            .unset("VAULT_CACERT")
+            .set("BAO_CACERT", &authority)
+            .set("BAO_ADDR", "https://127.0.0.1:8200")
             .set("BAO_TOKEN", "dummy-root");
         encrypt_twice(&sandbox, "openbao", "key_name = \"state\"\ntransit_engine_path = \"/team/transit\"", "");
         sandbox.run("ingest versions").exits(3).says("set TFHIST_OPENBAO_KEY");
@@ -110,24 +116,32 @@ fn opentofu_encrypts_with_vaults_transit_engine() {
             .says("check the key's name");
         sandbox.set("TFHIST_OPENBAO_KEY", "team/transit/state").set("BAO_TOKEN", "wrong");
         sandbox.run("ingest versions").exits(3).says("lacks `update` on team/transit/decrypt/state");
-        assert_is_read(sandbox.set("BAO_TOKEN", "dummy-root"));
+        sandbox.set("BAO_TOKEN", "dummy-root").unset("BAO_CACERT");
+        sandbox.run("ingest versions").exits(3).says("is not trusted");
+        assert_is_read(sandbox.set("BAO_CACERT", &authority));
     });
 }
 
-#[test]
-fn kms_is_asked_once_for_each_data_key_and_again_after_a_denial() {
+/// Three versions under two data keys. `wrap` gives the key provider's metadata for a key.
+fn encrypted_history(wrap: impl Fn(String) -> Value) -> Bucket {
     let (mut bucket, mut state) = (Bucket::new(), State::new());
     for (size, key) in [(1, [1u8; 32]), (2, [1; 32]), (3, [2; 32])] {
         state.put(WEB, json!({"id": "i-1", "size": size})).serial = size;
         let sealed = Aes256Gcm::new(&key.into()).encrypt(&[0; 12].into(), &state.bytes()[..]).unwrap();
-        let meta = json!({"ciphertext_blob": BASE64_STANDARD.encode(key), "encryption_context": {"team": "sre"}});
+        let meta = wrap(BASE64_STANDARD.encode(key));
         let envelope = json!({
-            "meta": {"key_provider.aws_kms.main": BASE64_STANDARD.encode(meta.to_string())},
+            "meta": {"main": BASE64_STANDARD.encode(meta.to_string())},
             "encrypted_data": BASE64_STANDARD.encode([&[0; 12], &sealed[..]].concat()),
             "encryption_version": "v0",
         });
         bucket.put(KEY, envelope.to_string());
     }
+    bucket
+}
+
+#[test]
+fn kms_is_asked_once_for_each_data_key_and_again_after_a_denial() {
+    let bucket = encrypted_history(|key| json!({"ciphertext_blob": key, "encryption_context": {"team": "sre"}}));
     let requests = Arc::new(Mutex::new(0));
     let counter = requests.clone();
     let kms = Server::start(move |request| {
@@ -149,4 +163,42 @@ fn kms_is_asked_once_for_each_data_key_and_again_after_a_denial() {
     sandbox.ok("ingest");
     assert_eq!(sandbox.json("trace aws_instance.web size").column("changes", "after"), [1, 2, 3]);
     assert_eq!(*requests.lock().unwrap(), 4);
+}
+
+#[test]
+fn kms_is_asked_without_the_role_when_it_denies_the_role() {
+    let denials = Arc::new(Mutex::new(0));
+    let counter = denials.clone();
+    let aws = Server::start(move |request| {
+        let Ok(body) = serde_json::from_slice::<Value>(&request.body) else { return role_assumed() };
+        if request.is_signed_with("of-role") {
+            *counter.lock().unwrap() += 1;
+            return Response::new(400, r#"{"__type": "AccessDeniedException"}"#);
+        }
+        Response::json(json!({"Plaintext": body["CiphertextBlob"]}))
+    });
+    let mut sandbox = Sandbox::new();
+    encrypted_history(|key| json!({"ciphertext_blob": key})).export(&sandbox.path("bucket"));
+    sandbox.set("AWS_ENDPOINT_URL", &aws.url()).ok(&format!("ingest bucket --role-arn {ROLE}"));
+    assert_eq!(sandbox.json("trace aws_instance.web size").column("changes", "after"), [1, 2, 3]);
+    assert_eq!(*denials.lock().unwrap(), 2);
+}
+
+#[test]
+fn the_transit_server_gets_the_namespace_and_a_ca_bundle_that_cannot_be_used_is_named() {
+    let bucket = encrypted_history(|key| json!({"ciphertext": BASE64_STANDARD.encode(format!("vault:v1:{key}"))}));
+    let transit = Server::start(|request| {
+        if request.header("x-vault-namespace") != Some("team") {
+            return Response::new(404, "{}");
+        }
+        let body: Value = serde_json::from_slice(&request.body).unwrap();
+        Response::json(json!({"data": {"plaintext": body.text("ciphertext").strip_prefix("vault:v1:")}}))
+    });
+    let mut sandbox = Sandbox::new();
+    sandbox.set("BAO_ADDR", &transit.url()).set("BAO_TOKEN", "dummy").set("TFHIST_OPENBAO_KEY", "state");
+    sandbox.write("empty.pem", "no certificate");
+    sandbox.set("BAO_CACERT", "empty.pem").ingest(&bucket).exits(3).says("empty.pem").says("holds no certificate");
+    sandbox.unset("BAO_CACERT").run("ingest").exits(3).says("check BAO_NAMESPACE");
+    sandbox.set("BAO_NAMESPACE", "team").ok("ingest");
+    assert_eq!(sandbox.json("trace aws_instance.web size").column("changes", "after"), [1, 2, 3]);
 }

@@ -97,11 +97,10 @@ impl Log {
             entries.push(Entry { history, run: &runs[group[0].run.0], versions });
         }
         let mut remedies = BTreeSet::new();
-        for entry in entries
-            .iter()
-            .filter(|entry| entry.versions.iter().any(|at| entry.history.versions[*at].writer.actor.is_none()))
-        {
-            remedies.insert(capabilities_of(&entry.history.state.url).on_unknown_writers);
+        for Entry { history, versions, .. } in &entries {
+            if versions.iter().any(|at| history.versions[*at].writer.actor.is_none()) {
+                remedies.insert(capabilities_of(&history.state.url).on_unknown_writers);
+            }
         }
         let links = Links::new(&catalogue);
         let patch = self.patch.then_some(Wanted { address: self.address.as_ref(), with_noise: false });

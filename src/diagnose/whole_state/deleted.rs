@@ -14,16 +14,21 @@ use crate::timeline::Confidence;
 pub fn detect(case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
     for at in case.recorded.positions() {
-        let had_a_state = at.previous().is_some_and(|previous| {
-            let (before, version) = (&case.versions[previous], &case.versions[at]);
-            let was_undeleted = before.is_deleted_by_hand() && before.departure != version.departure;
-            !before.is_wiped() || (before.status == Status::Deleted && was_undeleted)
-        });
-        if had_a_state && case.versions[at].is_wiped() {
+        if case.versions[at].is_wiped() && had_a_state(case, at) {
             findings.push(describe(case, at));
         }
     }
     findings
+}
+
+/// A state is also back once the delete marker before `at` has been removed by hand, unless both markers went together.
+fn had_a_state(case: &Case, at: Position) -> bool {
+    let Some(previous) = at.previous() else { return false };
+    let before = &case.versions[previous];
+    if !before.is_wiped() {
+        return true;
+    }
+    before.status == Status::Deleted && before.is_deleted_by_hand() && before.departure != case.versions[at].departure
 }
 
 /// Before it pushes to a key that has no state, a backend can write an empty one with a lineage of its own.

@@ -8,7 +8,7 @@ use aws_config::provider_config::ProviderConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_s3::config::{Credentials, SharedCredentialsProvider};
 
-use super::authorities::Authorities;
+use super::authorities::{ca_bundle, client_trusting};
 use super::role::Role;
 use crate::source::spec::SourceSpec;
 
@@ -28,8 +28,8 @@ pub async fn aws_config(spec: &SourceSpec, credentials: Option<Credentials>) -> 
         .await;
     let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14()).region(region.clone());
     let mut settings = ProviderConfig::default().with_region(region);
-    if let Some(authorities) = Authorities::of(spec)? {
-        let client = authorities.into_client()?;
+    if let Some(bundle) = ca_bundle(spec)? {
+        let client = client_trusting(bundle)?;
         loader = loader.http_client(client.clone());
         settings = settings.with_http_client(client);
     }

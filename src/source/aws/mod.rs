@@ -5,6 +5,6 @@ mod config;
 mod faults;
 mod role;
 
-pub use authorities::Authorities;
+pub use authorities::ca_bundle;
 pub use config::{aws_config, is_aws_endpoint};
 pub use faults::{cause_of, credentials_fault};

@@ -17,7 +17,7 @@ use crate::error::hinted;
 use crate::source::capabilities::{Capabilities, Recognition};
 use crate::source::http::{Answer, Http, Request, encoded, web_address};
 use crate::source::listing::{Listed, ListedVersion, Listing, ReadError, Scope, Selection, Source};
-use crate::source::network::{Network, PageTokens, checked_endpoint};
+use crate::source::network::{Network, PageTokens, with_endpoints};
 use crate::source::spec::{SourceSpec, variable};
 use crate::terraform::backend::Backend;
 
@@ -53,7 +53,7 @@ pub struct Container {
 
 impl Container {
     pub fn open(spec: &SourceSpec, network: Network, backend: Option<&Backend>) -> Result<Self> {
-        let ((account, rest), mut spec) = (spec.location(), spec.clone());
+        let (account, rest) = spec.location();
         let (container, path) = rest.split_once('/').unwrap_or((rest, ""));
         // The account's name becomes part of a host's. The URL is not quoted, since one pasted from the portal has a token.
         let is_account = !account.is_empty() && account.bytes().all(|byte| byte.is_ascii_alphanumeric());
@@ -68,8 +68,7 @@ impl Container {
             return Err(hinted(cause, "write it as az://ACCOUNT/CONTAINER[/KEY]"));
         }
         let in_environment = variable("ARM_ENVIRONMENT").and_then(|name| Cloud::named(&name).endpoint(account));
-        spec.endpoint = spec.endpoint.map(checked_endpoint).transpose()?;
-        spec.default_endpoint = in_environment.or(spec.default_endpoint).map(checked_endpoint).transpose()?;
+        let spec = with_endpoints(spec, in_environment)?;
         let server =
             web_address(&spec.server().map_or_else(|| Cloud::usual_endpoint(account), str::to_owned), "the endpoint")?;
         // An emulator has the account in its path, and the service has it in its host name.
@@ -77,7 +76,7 @@ impl Container {
         let mut address = server.clone();
         let base = if is_bare_host && server.path() == "/" { account } else { server.path().trim_matches('/') };
         address.set_path(format!("{base}/{}", encoded(container)).trim_start_matches('/'));
-        let settings = Settings { backend, folder: spec.working_directory.clone().unwrap_or_default() };
+        let settings = Settings { backend, folder: spec.base_folder() };
         Ok(Self {
             http: Http::new("Azure Storage", network),
             root: format!("az://{account}/{container}/"),

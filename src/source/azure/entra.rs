@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use super::settings::{Cloud, Settings};
 use crate::error::hinted;
-use crate::source::http::{Http, Request, encoded, is_private, web_address};
+use crate::source::http::{Http, Request, encoded, private_address, web_address};
 use crate::source::listing::ReadError;
 use crate::source::network::Network;
 use crate::source::spec::variable;
@@ -69,7 +69,7 @@ impl Entra {
             fields.push(("client_assertion", &secret));
             "that a federated credential of the application fits this job"
         };
-        let answer = post_form(&self.http, server.clone(), &fields)?;
+        let answer = post_form(&self.http, server.as_str(), &fields)?;
         let json = answer.json();
         Token::of(&json).ok_or_else(|| {
             let number = json.items_of("error_codes").first().and_then(|code| code.scalar_text()?.parse::<u32>().ok());
@@ -86,15 +86,10 @@ impl Entra {
             Proof::OidcFile(path) => secret_file(path)
                 .map_err(|error| ReadError::Fatal(format!("cannot read the OIDC token {}: {error}", path.display()))),
             Proof::OidcRequest { url, bearer } => {
-                let mut url = web_address(url, "the OIDC request URL")?;
-                if !is_private(&url) {
-                    return Err(ReadError::Fatal(
-                        "the OIDC request URL is not https, so no token is sent there".into(),
-                    ));
-                }
+                let mut url = private_address(url, "the OIDC request URL")?;
                 url.query_pairs_mut().append_pair("audience", "api://AzureADTokenExchange");
                 let request = Request::get(url).with_bearer(bearer);
-                let answer = self.http.with_retries(|| self.http.send(&request))?;
+                let answer = self.http.send_with_retries(&request)?;
                 let token = answer.json().text_of("value").map(|token| Zeroizing::new(token.to_owned()));
                 token.ok_or_else(|| {
                     let hint = "in GitHub Actions, give the job the permission `id-token: write`";
@@ -106,7 +101,7 @@ impl Entra {
 
     fn of_machine(&self, server: &Url) -> Result<Token, ReadError> {
         let request = Request::get(server.clone()).with("metadata", "true");
-        let answer = self.http.with_retries(|| self.http.send(&request))?;
+        let answer = self.http.send_with_retries(&request)?;
         Token::of(&answer.json()).ok_or_else(|| {
             let hint = "assign one to this machine, and set ARM_CLIENT_ID if it has several";
             ReadError::Fatal(format!("there is no token for a managed identity ({}); {hint}", refusal_code(&answer)))
@@ -156,9 +151,10 @@ fn identity(settings: &Settings, cloud: Cloud) -> Result<Identity> {
 }
 
 fn text_or_file(settings: &Settings, name: &str) -> Result<Option<String>> {
-    let Some(path) = settings.path(&format!("{name}_file_path")).filter(|_| settings.text(name).is_none()) else {
-        return Ok(settings.text(name));
-    };
+    if let Some(text) = settings.text(name) {
+        return Ok(Some(text));
+    }
+    let Some(path) = settings.path(&format!("{name}_file_path")) else { return Ok(None) };
     let cannot_read =
         |error| hinted(format!("cannot read {}: {error}", path.display()), format!("check {name}_file_path"));
     Ok(Some(secret_file(&path).map_err(cannot_read)?.to_string()))

@@ -1,13 +1,13 @@
 //! The `azurerm` backend's settings for access, each of which can also be an `ARM_` variable.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::source::spec::variable;
 use crate::terraform::backend::{Backend, path_from};
 
 pub struct Settings<'a> {
     pub backend: Option<&'a Backend>,
-    pub folder: PathBuf,
+    pub folder: &'a Path,
 }
 
 impl Settings<'_> {
@@ -17,7 +17,7 @@ impl Settings<'_> {
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.text(name).map(|path| path_from(&self.folder, &path))
+        self.text(name).map(|path| path_from(self.folder, &path))
     }
 
     /// `None` if it is not set.

@@ -15,7 +15,7 @@ use crate::error::hinted;
 use crate::source::capabilities::Capabilities;
 use crate::source::http::{Answer, Http, Request, encoded, web_address};
 use crate::source::listing::{ListedVersion, Listing, ReadError, Scope, Selection, Source};
-use crate::source::network::{Network, PageTokens, checked_endpoint};
+use crate::source::network::{Network, PageTokens, with_endpoints};
 use crate::source::spec::{SourceSpec, variable};
 use crate::source::token::secret_file;
 use crate::terraform::MAX_STATE_BYTES;
@@ -53,13 +53,11 @@ pub struct Bucket {
 
 impl Bucket {
     pub fn open(spec: &SourceSpec, network: Network, backend: Option<&Backend>) -> Result<Self> {
-        let ((bucket, _), mut spec) = (spec.location(), spec.clone());
+        let (bucket, _) = spec.location();
         if bucket.is_empty() {
             return Err(hinted(format!("{} names no bucket", spec.url), "write it as gs://BUCKET[/PREFIX]"));
         }
-        let in_environment = ENDPOINT_VARIABLES.into_iter().find_map(variable);
-        spec.endpoint = spec.endpoint.map(checked_endpoint).transpose()?;
-        spec.default_endpoint = in_environment.or(spec.default_endpoint).map(checked_endpoint).transpose()?;
+        let spec = with_endpoints(spec, ENDPOINT_VARIABLES.into_iter().find_map(variable))?;
         // The backend's setting includes the API's path.
         let server = spec.server().unwrap_or("https://storage.googleapis.com").trim_end_matches('/');
         let server = server.trim_end_matches("/b").trim_end_matches("/storage/v1");
@@ -168,7 +166,7 @@ fn customer_key(spec: &SourceSpec, backend: Option<&Backend>) -> Result<Option<Z
     let Some(setting) = backend.and_then(|backend| backend.setting("encryption_key")).or_else(|| variable(name)) else {
         return Ok(None);
     };
-    let path = path_from(&spec.working_directory.clone().unwrap_or_default(), &setting);
+    let path = path_from(spec.base_folder(), &setting);
     let text = secret_file(&path).unwrap_or(Zeroizing::new(setting));
     match BASE64_STANDARD.decode(text.trim()) {
         Ok(key) if key.len() == 32 => Ok(Some(Zeroizing::new(key))),
@@ -208,7 +206,8 @@ impl Source for Bucket {
     }
 
     fn list(&self) -> Result<Listing> {
-        let ((bucket, path), workspaces) = (self.spec.location(), self.spec.workspace_key_prefix.as_deref());
+        let (bucket, path) = self.spec.location();
+        let workspaces = self.spec.workspace_key_prefix.as_deref();
         let prefix = workspaces.unwrap_or(with_lock(path));
         let generations = self.list_prefix(prefix)?;
         let (root, mut scope) = (format!("gs://{bucket}/"), Scope::default());

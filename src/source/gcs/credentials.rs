@@ -94,14 +94,14 @@ impl Credentials {
     }
 
     fn own_token(&self, scope: &str) -> Result<Token, ReadError> {
+        let none_found = || ReadError::Fatal(format!("there are no Google credentials; {HOW_TO_LOG_IN}"));
         match &self.identity {
             Identity::Token(token) => Ok(token.clone()),
             Identity::File(file) => file
                 .token(&self.http, scope)
                 .map_err(|error| ReadError::Fatal(format!("cannot get a Google token ({}): {error}", self.origin))),
-            Identity::Machine(host) => machine_token(host)
-                .ok_or_else(|| ReadError::Fatal(format!("there are no Google credentials; {HOW_TO_LOG_IN}"))),
-            Identity::Nobody => Err(ReadError::Fatal(format!("there are no Google credentials; {HOW_TO_LOG_IN}"))),
+            Identity::Machine(host) => machine_token(host).ok_or_else(none_found),
+            Identity::Nobody => Err(none_found()),
         }
     }
 }
@@ -121,7 +121,7 @@ fn identity(spec: &SourceSpec, backend: Option<&Backend>, server: &Url) -> Resul
         path.is_file().then(|| (path.display().to_string(), "from gcloud's application default credentials".to_owned()))
     };
     if let Some((setting, origin)) = first_of("credentials", &variables).or_else(of_gcloud) {
-        let file = read_key_file(&setting, &spec.working_directory.clone().unwrap_or_default())
+        let file = read_key_file(&setting, spec.base_folder())
             .map_err(|cause| hinted(format!("cannot use the Google credentials {origin}: {cause}"), HOW_TO_LOG_IN))?;
         return Ok((Identity::File(file), origin));
     }

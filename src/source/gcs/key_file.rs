@@ -8,7 +8,7 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use crate::source::http::{Http, Request, is_private, web_address};
+use crate::source::http::{Http, Request, private_address, web_address};
 use crate::source::listing::ReadError;
 use crate::source::token::{Token, post_form, refusal_code, secret_file};
 use crate::terraform::Value;
@@ -81,7 +81,7 @@ impl KeyFile {
 
     pub fn token(&self, http: &Http, scope: &str) -> Result<Token, ReadError> {
         let exchange = |server: &str, fields: &[(&str, &str)], hint: &str| {
-            let answer = post_form(http, web_address(server, "the token server's address")?, fields)?;
+            let answer = post_form(http, server, fields)?;
             let refused = || ReadError::Fatal(format!("Google refused them ({}); {hint}", refusal_code(&answer)));
             Token::of(&answer.json()).ok_or_else(refused)
         };
@@ -149,7 +149,7 @@ fn subject_token(http: &Http, source: &Value) -> Result<Zeroizing<String>, ReadE
         for (name, value) in source.get("headers").into_iter().flat_map(Value::entries) {
             request = request.with(name, value.as_str().unwrap_or_default());
         }
-        let answer = http.with_retries(|| http.send(&request))?;
+        let answer = http.send_with_retries(&request)?;
         if !answer.is_success() {
             return Err(fault(format!("its identity provider answered {}", answer.status)));
         }
@@ -171,13 +171,10 @@ pub fn impersonate(
     delegates: &[String],
     scope: &str,
 ) -> Result<Token, ReadError> {
-    let url = web_address(url, "the impersonation URL")?;
-    if !is_private(&url) {
-        return Err(ReadError::Fatal("the impersonation URL is not https, so no credential is sent there".into()));
-    }
+    let url = private_address(url, "the impersonation URL")?;
     let body = json!({"delegates": delegates, "scope": [scope]}).to_string();
     let request = Request::post(url, "application/json", body).with_bearer(&caller.text);
-    let answer = http.with_retries(|| http.send(&request))?;
+    let answer = http.send_with_retries(&request)?;
     answer.json().text_of("accessToken").map(Token::new).ok_or_else(|| {
         ReadError::Fatal(format!(
             "the service account cannot be impersonated (status {}); the caller needs \

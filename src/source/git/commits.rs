@@ -52,7 +52,9 @@ pub fn history_of(repository: &Repository, path: &str) -> Result<Vec<Commit>> {
             renamed.insert((commit.id.clone(), parent.to_owned()), rename.before);
             range.push(format!("^{parent}"));
             let earlier = (parent.to_owned(), rename.old);
-            names.extend((!names.contains(&earlier)).then_some(earlier));
+            if !names.contains(&earlier) {
+                names.push(earlier);
+            }
             own = commits_of(repository, &range, &path)?;
         }
         commits.extend(own);

@@ -1,6 +1,6 @@
 //! AWS KMS's Decrypt. It is one signed POST, which is not worth the time that the service's SDK takes to build.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
@@ -14,9 +14,10 @@ use tokio::runtime::Runtime;
 use url::Url;
 use zeroize::Zeroizing;
 
+use super::outage::Outage;
 use crate::error::one_line;
-use crate::source::aws::{Authorities, aws_config, cause_of, credentials_fault};
-use crate::source::http::{Answer, Http, Request, roots_of, web_address};
+use crate::source::aws::{aws_config, ca_bundle, cause_of, credentials_fault};
+use crate::source::http::{Answer, Http, Request, web_address};
 use crate::source::listing::ReadError;
 use crate::source::network::Network;
 use crate::source::s3::has_keys_of_another_server;
@@ -29,8 +30,7 @@ pub struct Kms {
     config: SdkConfig,
     runtime: Runtime,
     credentials: Mutex<Option<Credentials>>,
-    /// A fault that every other key would meet too.
-    outage: OnceLock<ReadError>,
+    outage: Outage,
 }
 
 impl Kms {
@@ -61,31 +61,22 @@ impl Kms {
         let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
         let endpoint = ["AWS_ENDPOINT_URL_KMS", "AWS_ENDPOINT_URL"].into_iter().find_map(variable);
         let url = web_address(&endpoint.unwrap_or(format!("https://kms.{region}.{domain}")), "the endpoint of KMS")?;
-        let http = match Authorities::of(caller)? {
-            Some(authorities) => Http::trusting("KMS", network, roots_of(&authorities.pem)),
-            None => Http::new("KMS", network),
-        };
-        Ok(Self { http, url, region, config, runtime, credentials: Mutex::default(), outage: OnceLock::new() })
+        let http = Http::trusting("KMS", network, ca_bundle(caller)?);
+        Ok(Self { http, url, region, config, runtime, credentials: Mutex::default(), outage: Outage::default() })
     }
 
     pub fn decrypt(&self, blob: &[u8], context: &[(String, String)]) -> Result<Zeroizing<Vec<u8>>, ReadError> {
-        if let Some(outage) = self.outage.get() {
-            return Err(outage.clone());
-        }
         let mut body = json!({"CiphertextBlob": BASE64_STANDARD.encode(blob)});
         for (name, value) in context {
             body["EncryptionContext"][name] = json!(value);
         }
-        let outcome = self.http.with_retries(|| {
+        let attempt = || {
             let request = Request::post(self.url.clone(), "application/x-amz-json-1.1", body.to_string());
             let answer = self.http.send(&self.signed(request.with("x-amz-target", "TrentService.Decrypt"))?)?;
             let key = answer.json().text_of("Plaintext").and_then(|key| BASE64_STANDARD.decode(key).ok());
             key.map(Zeroizing::new).ok_or_else(|| self.refusal(&answer))
-        });
-        if let Err(error @ (ReadError::Fatal(_) | ReadError::Failed(_))) = &outcome {
-            self.outage.get_or_init(|| error.clone());
-        }
-        outcome
+        };
+        self.outage.unless_known(|| self.http.with_retries(attempt))
     }
 
     fn credentials(&self) -> Result<Credentials, ReadError> {

@@ -4,6 +4,7 @@
 
 mod kms;
 mod openbao;
+mod outage;
 mod ring;
 
 pub use ring::Keyring;

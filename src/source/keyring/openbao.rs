@@ -1,14 +1,16 @@
 //! The transit engine of OpenBao or Vault.
 
-use std::sync::OnceLock;
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use ureq::tls::RootCerts;
 use url::Url;
 use zeroize::Zeroizing;
 
-use crate::source::http::{Http, Request, encoded, roots_of, web_address};
+use super::outage::Outage;
+use crate::error::one_line;
+use crate::source::certificates::CaBundle;
+use crate::source::http::{Http, Request, encoded, web_address};
 use crate::source::listing::ReadError;
 use crate::source::network::Network;
 use crate::source::spec::variable;
@@ -20,8 +22,7 @@ pub struct OpenBao {
     path: String,
     url: Url,
     token: Zeroizing<String>,
-    /// A fault that every other key would meet too.
-    outage: OnceLock<ReadError>,
+    outage: Outage,
 }
 
 /// As with OpenBao's own client, `VAULT_ADDR` stands in for `BAO_ADDR`.
@@ -40,17 +41,11 @@ impl OpenBao {
         let of_login = || secret_file(&std::env::home_dir()?.join(".vault-token")).ok();
         let token = setting("TOKEN").map(Zeroizing::new).or_else(of_login);
         let token = token.ok_or(ReadError::Fatal("set BAO_TOKEN, or run `bao login`".into()))?;
-        let http = match setting("CACERT") {
-            Some(file) => Http::trusting("the transit server", network, roots_in(&file)?),
-            None => Http::new("the transit server", network),
-        };
-        Ok(Self { http, path, url, token, outage: OnceLock::new() })
+        let http = Http::trusting("the transit server", network, ca_bundle()?);
+        Ok(Self { http, path, url, token, outage: Outage::default() })
     }
 
     pub fn decrypt(&self, ciphertext: &str, associated_data: Option<&str>) -> Result<Zeroizing<Vec<u8>>, ReadError> {
-        if let Some(outage) = self.outage.get() {
-            return Err(outage.clone());
-        }
         let mut body = json!({"ciphertext": ciphertext});
         if let Some(data) = associated_data {
             body["associated_data"] = json!(data);
@@ -60,8 +55,7 @@ impl OpenBao {
         if let Some(namespace) = setting("NAMESPACE") {
             request = request.with("x-vault-namespace", namespace);
         }
-        let answer = self.http.with_retries(|| self.http.send(&request));
-        let answer = answer.map_err(|error| self.outage.get_or_init(|| error).clone())?;
+        let answer = self.outage.unless_known(|| self.http.send_with_retries(&request))?;
         let (json, path) = (answer.json(), &self.path);
         let key = json.get("data").and_then(|data| BASE64_STANDARD.decode(data.text_of("plaintext")?).ok());
         key.map(Zeroizing::new).ok_or_else(|| {
@@ -75,8 +69,8 @@ impl OpenBao {
     }
 }
 
-fn roots_in(file: &str) -> Result<RootCerts, ReadError> {
-    let pem =
-        std::fs::read(file).map_err(|error| ReadError::Fatal(format!("cannot read BAO_CACERT, {file}: {error}")))?;
-    Ok(roots_of(&pem))
+fn ca_bundle() -> Result<Option<CaBundle>, ReadError> {
+    let Some(path) = setting("CACERT") else { return Ok(None) };
+    let bundle = CaBundle::read(Path::new(&path), "BAO_CACERT names a PEM file of certificates");
+    bundle.map(Some).map_err(|error| ReadError::Fatal(one_line(&error)))
 }

@@ -12,7 +12,8 @@ use crate::source::network::Network;
 use crate::source::spec::{SourceSpec, variable};
 use crate::terraform::encryption::{Keys, Locked, WrappedKey};
 
-type Unwrapped = Result<Zeroizing<Vec<u8>>, ReadError>;
+type DataKey = Zeroizing<Vec<u8>>;
+type Unwrapped = Result<DataKey, Locked>;
 
 pub struct Keyring {
     spec: SourceSpec,
@@ -45,24 +46,31 @@ impl Keyring {
         self.spec.openbao_key.clone().or_else(|| variable("TFHIST_OPENBAO_KEY"))
     }
 
-    fn ask(&self, wrapped: &WrappedKey, transit_key: &str) -> Unwrapped {
-        match wrapped {
-            WrappedKey::AwsKms { blob, context } => {
-                let callers = self.kms.get_or_init(|| Kms::for_callers(&self.spec, self.network));
-                let mut outcome = Err(ReadError::Missing);
-                for kms in callers.as_ref().map_err(Clone::clone)? {
-                    outcome = kms.decrypt(blob, context);
-                    if !matches!(outcome, Err(ReadError::Denied(_))) {
-                        break;
-                    }
-                }
-                outcome
-            }
+    fn ask(&self, wrapped: &WrappedKey) -> Unwrapped {
+        let answer = match wrapped {
+            WrappedKey::AwsKms { blob, context } => self.ask_kms(blob, context),
             WrappedKey::OpenBao { ciphertext, associated_data } => {
-                let server = self.openbao.get_or_init(|| OpenBao::new(transit_key, self.network));
-                server.as_ref().map_err(Clone::clone)?.decrypt(ciphertext, associated_data.as_deref())
+                let transit_key = self.transit_key().ok_or(Locked::NoTransitKey)?;
+                match self.openbao.get_or_init(|| OpenBao::new(&transit_key, self.network)) {
+                    Ok(server) => server.decrypt(ciphertext, associated_data.as_deref()),
+                    Err(error) => Err(error.clone()),
+                }
+            }
+        };
+        answer.map_err(|error| Locked::KeyRefused { provider: wrapped.provider(), why: error.to_string() })
+    }
+
+    /// The next caller is tried only when one is denied.
+    fn ask_kms(&self, blob: &[u8], context: &[(String, String)]) -> Result<DataKey, ReadError> {
+        let callers = self.kms.get_or_init(|| Kms::for_callers(&self.spec, self.network));
+        let callers = callers.as_ref().map_err(Clone::clone)?;
+        let mut outcome = callers[0].decrypt(blob, context);
+        for next in &callers[1..] {
+            if let Err(ReadError::Denied(_)) = outcome {
+                outcome = next.decrypt(blob, context);
             }
         }
+        outcome
     }
 }
 
@@ -74,20 +82,21 @@ impl Keys for Keyring {
     /// A list of byte values, as in OpenTofu's configuration, or else the text itself.
     fn aad(&self) -> Option<Vec<u8>> {
         let text = variable(self.spec.aad_env.as_deref().unwrap_or("TFHIST_AAD"))?;
-        let numbers = text.trim().strip_prefix('[').and_then(|list| list.strip_suffix(']'));
-        let numbers = numbers.map(|list| list.split(',').map(str::trim).filter(|number| !number.is_empty()));
-        let bytes = numbers.and_then(|numbers| numbers.map(|number| number.parse().ok()).collect());
-        Some(bytes.unwrap_or(text.into_bytes()))
+        Some(byte_list(&text).unwrap_or(text.into_bytes()))
     }
 
-    fn unwrap(&self, wrapped: &WrappedKey) -> Result<Zeroizing<Vec<u8>>, Locked> {
-        let transit_key = match wrapped {
-            WrappedKey::OpenBao { .. } => self.transit_key().ok_or(Locked::NoTransitKey)?,
-            WrappedKey::AwsKms { .. } => String::new(),
-        };
-        let key =
-            self.unwrapped.lock().unwrap_or_else(PoisonError::into_inner).entry(wrapped.clone()).or_default().clone();
-        let key = key.get_or_init(|| self.ask(wrapped, &transit_key)).clone();
-        key.map_err(|error| Locked::KeyRefused { provider: wrapped.provider(), why: error.to_string() })
+    fn unwrap(&self, wrapped: &WrappedKey) -> Unwrapped {
+        let mut known = self.unwrapped.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = known.entry(wrapped.clone()).or_default().clone();
+        // Other keys are asked for meanwhile.
+        drop(known);
+        key.get_or_init(|| self.ask(wrapped)).clone()
     }
+}
+
+/// Reads `[1, 2, 3]`.
+fn byte_list(text: &str) -> Option<Vec<u8>> {
+    let list = text.trim().strip_prefix('[')?.strip_suffix(']')?;
+    let numbers = list.split(',').map(str::trim).filter(|number| !number.is_empty());
+    numbers.map(|number| number.parse().ok()).collect()
 }

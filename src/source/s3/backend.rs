@@ -33,12 +33,11 @@ fn configure(backend: &Backend, given: SourceSpec) -> SourceSpec {
         backend.nested_value("assume_role", "transitive_tag_keys", "assume_role_transitive_tag_keys"),
     );
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let folder = given.working_directory.clone().unwrap_or_default();
     let mut spec = SourceSpec {
         profile: backend.setting("profile"),
         region: backend.setting("region"),
         endpoint: backend.nested_setting("endpoints", "s3", "endpoint"),
-        ca_bundle: backend.path_setting("custom_ca_bundle", &folder),
+        ca_bundle: backend.path_setting("custom_ca_bundle", given.base_folder()),
         workspace_key_prefix: Some(workspace_prefix(backend).to_owned()),
         ..given.clone()
     };

@@ -20,7 +20,7 @@ use super::page::{MarkerOrder, entries};
 use crate::error::hinted;
 use crate::source::capabilities::Capabilities;
 use crate::source::listing::{Keeping, Listed, ListedVersion, Listing, ReadError, Scope, Selection, Source};
-use crate::source::network::{Network, PageTokens, checked_endpoint, stalled, with_retries};
+use crate::source::network::{Network, PageTokens, stalled, with_endpoints, with_retries};
 use crate::source::spec::{SourceSpec, variable};
 use crate::terraform::backend::Backend;
 
@@ -46,13 +46,11 @@ pub struct S3 {
 
 impl S3 {
     pub fn open(spec: &SourceSpec, network: Network, backend: Option<&Backend>) -> Result<Self> {
-        let ((bucket, path), mut spec) = (spec.location(), spec.clone());
+        let (bucket, path) = spec.location();
         if bucket.is_empty() {
             return Err(hinted(format!("{} names no bucket", spec.url), "write it as s3://BUCKET[/KEY-OR-PREFIX]"));
         }
-        spec.endpoint = spec.endpoint.map(checked_endpoint).transpose()?;
-        spec.default_endpoint =
-            endpoint_in_environment().or(spec.default_endpoint).map(checked_endpoint).transpose()?;
+        let spec = with_endpoints(spec, endpoint_in_environment())?;
         let setting = |name| backend.and_then(|backend| backend.setting(name));
         // A profile that the user asked for outranks the backend's keys.
         let keys = setting("access_key").zip(setting("secret_key")).filter(|_| spec.profile == setting("profile"));

@@ -40,21 +40,11 @@ fn made_today() -> Sandbox {
     sandbox
 }
 
-fn released() -> Sandbox {
-    let mut sandbox = Sandbox::new();
-    sandbox.set("TFHIST_SEAL_KEY", SEAL_KEY).write("tfhist.db", fs::read(fixture(FIXTURE)).unwrap());
-    sandbox
-}
-
 #[test]
 fn it_answers_as_a_new_one_does_and_is_left_as_it_is() {
     let today = made_today();
-    // Before a format is released, deleting its fixture makes it again.
-    if !fixture(FIXTURE).exists() {
-        fs::copy(today.path("tfhist.db"), fixture(FIXTURE)).unwrap();
-        panic!("wrote {FIXTURE}; run the tests again");
-    }
-    let released = released();
+    today.keep_database_as(FIXTURE);
+    let released = Sandbox::with_database(FIXTURE);
     released.assert_answers(&today.answers());
     let questions = [
         ("diagnose --all", "findings", ["id", "kind", "acknowledged", "commit"]),
@@ -69,7 +59,7 @@ fn it_answers_as_a_new_one_does_and_is_left_as_it_is() {
 
 #[test]
 fn it_gives_its_originals_and_can_grow() {
-    let (mut sandbox, (mut bucket, mut state, ids)) = (released(), four_applies());
+    let (mut sandbox, (mut bucket, mut state, ids)) = (Sandbox::with_database(FIXTURE), four_applies());
     assert_eq!(sandbox.ok("export 2 --state azure").as_bytes(), bucket.body(&ids[1]));
     assert_eq!(sandbox.ok("export 1 --state git").as_bytes(), sized(1));
     let head = sandbox.json("verify").text("journal_head").to_owned();

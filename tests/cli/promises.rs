@@ -41,21 +41,11 @@ fn made_today(server: &ObjectStore) -> Sandbox {
     sandbox
 }
 
-fn released() -> Sandbox {
-    let mut sandbox = Sandbox::new();
-    sandbox.set("TFHIST_SEAL_KEY", SEAL_KEY).write("tfhist.db", fs::read(fixture(FIXTURE)).unwrap());
-    sandbox
-}
-
 #[test]
 fn a_format_1_database_answers_as_a_new_one_does() {
     let today = made_today(&ObjectStore::s3(&bucket()));
-    // Before a format is released, deleting its fixture makes it again.
-    if !fixture(FIXTURE).exists() {
-        fs::copy(today.path("tfhist.db"), fixture(FIXTURE)).unwrap();
-        panic!("wrote {FIXTURE}; run the tests again");
-    }
-    let released = released();
+    today.keep_database_as(FIXTURE);
+    let released = Sandbox::with_database(FIXTURE);
     released.assert_answers(&today.answers());
     for field in ["id", "kind", "confidence", "first_bad_version_id", "acknowledged"] {
         let [then, now] = [&released, &today].map(|sandbox| sandbox.json("diagnose --all").column("findings", field));
@@ -70,7 +60,7 @@ fn format_of(sandbox: &Sandbox) -> u32 {
 #[test]
 fn a_format_1_database_keeps_its_findings_and_acknowledgement_when_it_is_migrated() {
     for first_write in ["redact", "verify --repair", "ack e830810935 --by sam --note seen"] {
-        let sandbox = released();
+        let sandbox = Sandbox::with_database(FIXTURE);
         let before = sandbox.json("diagnose");
         assert_eq!(before.column("findings", "id"), ["511f10cb3b", "e830810935", "7bf3527fa1"]);
         assert_eq!(before.entry("findings", "kind", "state-deleted")["acknowledgement"]["by"], "ana");
@@ -90,7 +80,7 @@ fn a_format_1_database_keeps_its_findings_and_acknowledgement_when_it_is_migrate
 
 #[test]
 fn an_acknowledgement_of_format_1_does_not_lapse_because_the_rules_are_surer() {
-    let sandbox = released();
+    let sandbox = Sandbox::with_database(FIXTURE);
     let database = rusqlite::Connection::open(sandbox.path("tfhist.db")).unwrap();
     database.execute("UPDATE acknowledgements SET confidence = 'likely'", []).unwrap();
     drop(database);
@@ -104,16 +94,16 @@ fn an_acknowledgement_of_format_1_does_not_lapse_because_the_rules_are_surer() {
 
 #[test]
 fn a_read_only_copy_of_format_1_answers() {
-    let sandbox = released();
+    let sandbox = Sandbox::with_database(FIXTURE);
     let mut permissions = fs::metadata(sandbox.path("tfhist.db")).unwrap().permissions();
     permissions.set_readonly(true);
     fs::set_permissions(sandbox.path("tfhist.db"), permissions).unwrap();
-    assert_eq!(sandbox.json("diagnose"), released().json("diagnose"));
+    assert_eq!(sandbox.json("diagnose"), Sandbox::with_database(FIXTURE).json("diagnose"));
 }
 
 #[test]
 fn a_log_that_an_older_reader_stored_is_read_again_when_it_is_added_again() {
-    let (sandbox, log) = (released(), "011-20261225T104720Z-plan.log");
+    let (sandbox, log) = (Sandbox::with_database(FIXTURE), "011-20261225T104720Z-plan.log");
     let file = fixture("incidents/eks-failed-upgrade/evidence").join(log);
     let ids = sandbox.json("diagnose").column("findings", "id");
     sandbox.run(&format!("evidence add '{}'", file.display())).success().says("Added 1 file");
@@ -124,7 +114,7 @@ fn a_log_that_an_older_reader_stored_is_read_again_when_it_is_added_again() {
 
 #[test]
 fn a_format_1_database_gives_its_originals_and_can_grow() {
-    let (mut bucket, mut sandbox) = (bucket(), released());
+    let (mut bucket, mut sandbox) = (bucket(), Sandbox::with_database(FIXTURE));
     for version in bucket.state_versions().filter(|version| version.body.is_some()) {
         assert_eq!(
             sandbox.ok(&format!("export {} --state {}", version.id, version.key)).as_bytes(),
@@ -148,7 +138,7 @@ fn a_version_that_format_1_stored_as_unreadable_is_downloaded_once_more() {
     let server = ObjectStore::s3(&bucket);
     let broken =
         bucket.state_versions().find(|version| version.body.as_deref() == Some(b"not JSON")).unwrap().id.clone();
-    let mut sandbox = released();
+    let mut sandbox = Sandbox::with_database(FIXTURE);
     sandbox.set("AWS_ENDPOINT_URL", &server.endpoint());
     for expected in [vec![broken.clone()], Vec::new()] {
         assert_eq!(sandbox.json("ingest")["warnings"], json!([]));
@@ -160,7 +150,7 @@ fn a_version_that_format_1_stored_as_unreadable_is_downloaded_once_more() {
     let whole = state.put(WEB, json!({"id": "i-1", "size": 3})).bytes();
     bucket.replace_body(&broken, &whole);
     server.update(&bucket);
-    let mut sandbox = released();
+    let mut sandbox = Sandbox::with_database(FIXTURE);
     let head = sandbox.json("verify").text("journal_head").to_owned();
     sandbox.set("AWS_ENDPOINT_URL", &server.endpoint()).ok("ingest");
     assert_eq!(sandbox.json("log --state prod").entry("versions", "version_id", &broken)["status"], "ok");
@@ -199,7 +189,7 @@ fn steadied(json: &mut Value) {
 #[test]
 fn the_json_of_each_command() {
     let server = ObjectStore::s3(&bucket());
-    let mut sandbox = released();
+    let mut sandbox = Sandbox::with_database(FIXTURE);
     sandbox.set("AWS_ENDPOINT_URL", &server.endpoint()).write("apply.log", format!("{WEB}: Modifying... [id=i-1]\n"));
     let finding = sandbox.json("diagnose").entry("findings", "kind", "state-deleted").text("id").to_owned();
     for (name, line) in [
@@ -242,7 +232,7 @@ fn the_json_of_each_command() {
 
 #[test]
 fn the_columns_of_each_view() {
-    let sandbox = released();
+    let sandbox = Sandbox::with_database(FIXTURE);
     let describe = |view: &Value| {
         let name = view[0].as_str().unwrap();
         let result = sandbox.json(&format!("sql 'SELECT * FROM {name}'"));
@@ -255,7 +245,7 @@ fn the_columns_of_each_view() {
 
 #[test]
 fn exit_statuses() {
-    let sandbox = released();
+    let sandbox = Sandbox::with_database(FIXTURE);
     Recording::named("opentofu-encrypted").bucket.export(&sandbox.path("encrypted"));
     let status = |line: &str| format!("{} {line}\n", sandbox.run(line).status.unwrap());
     let statuses = [

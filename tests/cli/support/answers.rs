@@ -29,6 +29,23 @@ impl Sandbox {
         Answers(self.rows(EVERYTHING).iter().map(|row| row[0].as_str().unwrap().to_owned()).collect())
     }
 
+    /// A sandbox with a copy of the database in `fixtures/NAME`, and the key to its sealed originals.
+    pub fn with_database(name: &str) -> Self {
+        let mut sandbox = Self::new();
+        sandbox
+            .set("TFHIST_SEAL_KEY", super::SEAL_KEY)
+            .write("tfhist.db", std::fs::read(super::fixture(name)).unwrap());
+        sandbox
+    }
+
+    /// Before a format is released, deleting its fixture makes it again.
+    pub fn keep_database_as(&self, name: &str) {
+        if !super::fixture(name).exists() {
+            std::fs::copy(self.path("tfhist.db"), super::fixture(name)).unwrap();
+            panic!("wrote {name}; run the tests again");
+        }
+    }
+
     /// Also requires `verify` to find nothing wrong.
     #[track_caller]
     pub fn assert_answers(&self, Answers(expected): &Answers) {

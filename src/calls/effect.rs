@@ -34,6 +34,8 @@ impl Effect {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meaning {
     pub effects: Vec<Effect>,
+    /// Those of the effects that rest on the spelling of names alone, and so are no proof on their own.
+    pub unproven: Vec<Effect>,
     /// The change can wait for a maintenance window.
     pub is_deferred: bool,
 }

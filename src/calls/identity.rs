@@ -3,8 +3,9 @@
 use percent_encoding::percent_decode_str;
 
 use super::parameters::Parameters;
-use super::table::{Identity, TABLE};
-use crate::diff::Differ;
+use super::row::Identity;
+use super::table::TABLE;
+use crate::diff::{Differ, protocol_name};
 use crate::terraform::{Fingerprint, Path, Value, is_real_id};
 
 /// The attributes by which most calls name a resource.
@@ -75,19 +76,6 @@ fn is_among(given: &str, own: &[&str], ignore_case: bool) -> bool {
     own.iter()
         .map(|own| spelled(own))
         .any(|own| own == given || (!needs_whole_arn && (is_arn_of(&own, &given) || is_arn_of(&given, &own))))
-}
-
-/// EC2 takes a protocol by its name or its number.
-pub fn protocol_name(protocol: &str) -> String {
-    match protocol.to_lowercase().as_str() {
-        "all" => "-1",
-        "1" => "icmp",
-        "6" => "tcp",
-        "17" => "udp",
-        "58" => "icmpv6",
-        name => name,
-    }
-    .to_owned()
 }
 
 fn is_arn(text: &str) -> bool {

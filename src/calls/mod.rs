@@ -9,6 +9,7 @@ mod guess;
 mod identity;
 mod meaning;
 mod parameters;
+mod row;
 mod scope;
 mod table;
 #[cfg(test)]
@@ -16,7 +17,8 @@ mod tests;
 
 pub use effect::{Effect, Meaning};
 pub use guess::{carries_value, guess, names_resource};
-pub use identity::{identifying_names, masked_names, protocol_name, short_name};
+pub use identity::{identifying_names, masked_names, short_name};
 pub use meaning::{created_types, meaning, only_removes, refuses_duplicates};
+pub use row::Members;
 pub use scope::{Home, Scope, is_global_type};
-pub use table::{Members, event_source_of, is_in_table, managers_of, may_be_created, may_follow, members_of};
+pub use table::{event_source_of, is_in_table, managers_of, may_be_created, may_follow, members_of};

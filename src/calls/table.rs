@@ -1,4 +1,4 @@
-//! Loads the table of calls. `table/README.md` explains each field.
+//! Loads the table of calls, and looks up its rows.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use serde::Deserialize;
 
+use super::row::{Existence, Members, Row, Type};
 use crate::evidence::Event;
-use crate::terraform::{Path, Value};
+use crate::terraform::Path;
 
 /// Each file's name and text.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/table_files.rs"));
@@ -32,74 +33,6 @@ struct File {
 enum Sources {
     One(String),
     Several(Vec<String>),
-}
-
-/// Attributes and the parameters that must equal them, the most selective first.
-#[derive(Clone, Default, Deserialize)]
-#[serde(from = "toml::Table")]
-pub(super) struct Identity(pub Vec<(String, String)>);
-
-impl From<toml::Table> for Identity {
-    fn from(table: toml::Table) -> Self {
-        let text = |parameter: toml::Value| parameter.as_str().unwrap_or_default().to_owned();
-        Self(table.into_iter().map(|(attributes, parameter)| (attributes, text(parameter))).collect())
-    }
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct Type {
-    pub identity: Identity,
-    aliases: Vec<String>,
-    pub ignore_case: bool,
-    members: BTreeMap<Path, Members>,
-    managed_by: BTreeMap<Path, Vec<String>>,
-    follows: BTreeMap<Path, Vec<Path>>,
-    #[serde(skip)]
-    source: String,
-}
-
-/// How the members of a set of blocks are told apart.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Members {
-    pub key: Vec<String>,
-    pub spread: Vec<String>,
-    pub ignore: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Existence {
-    Create,
-    Delete,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-pub(super) enum Member {
-    Scalar(String),
-    Block(BTreeMap<String, String>),
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct Row {
-    pub types: Vec<String>,
-    names: Vec<String>,
-    pub identity: Option<Identity>,
-    pub each: Option<String>,
-    pub when: BTreeMap<String, Value>,
-    pub effect: Option<Existence>,
-    pub set: BTreeMap<Path, String>,
-    pub translate: BTreeMap<Path, BTreeMap<String, Value>>,
-    pub hidden: BTreeMap<Path, String>,
-    pub add: BTreeMap<Path, Member>,
-    pub remove: BTreeMap<Path, Member>,
-    pub tag: Option<String>,
-    pub untag: Option<String>,
-    pub retag: Option<String>,
-    pub deferred_unless: Option<String>,
 }
 
 #[derive(Default)]
@@ -193,10 +126,7 @@ pub fn may_follow(kind: &str, attribute: &Path, other: &Path) -> bool {
     let Some(known) = type_named(kind) else { return true };
     let is_declared =
         known.follows.get(attribute).is_some_and(|leaders| leaders.iter().any(|leader| leader.covers(other)));
-    let sets_it = |row: &Row| {
-        let mut paths = row.set.keys().chain(row.hidden.keys()).chain(row.add.keys()).chain(row.remove.keys());
-        paths.any(|path| path.overlaps(attribute))
-    };
+    let sets_it = |row: &Row| row.attributes().any(|path| path.overlaps(attribute));
     is_declared || !TABLE.rows_about(kind).any(sets_it)
 }
 

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::tracking::Tracking;
 use crate::correlate::{Position, Recorded, Runs, Span, VersionChange};
-use crate::diff::Action;
+use crate::diff::{Action, same};
 use crate::history::History;
 use crate::store::Version;
 use crate::terraform::{Address, Path, Value};
@@ -133,7 +133,7 @@ impl<'a> Case<'a> {
     /// `None` is the same as unset.
     pub fn same(&self, a: &Option<Value>, b: &Option<Value>) -> bool {
         let [a, b] = [a, b].map(|value| value.as_ref().unwrap_or(&Value::Null));
-        timeline::same(self.recorded.differ, a, b)
+        same(self.recorded.differ, a, b)
     }
 
     pub fn short_id(&self, at: Position) -> String {

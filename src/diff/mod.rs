@@ -9,12 +9,13 @@ mod detail;
 mod document;
 mod drift_noise;
 mod instances;
+mod sameness;
 #[cfg(test)]
 mod tests;
 
 pub use align::align;
 pub use attributes::{Differ, Edit};
 pub use detail::{Detail, details, member_changes};
-pub use document::normalised_document;
 pub use drift_noise::{as_time, is_drift_noise, same_schema};
 pub use instances::{Action, Change, Side, Touched, between};
+pub use sameness::{alike, canonical, may_be_respelled, protocol_name, same};

@@ -1,10 +1,6 @@
-//! CloudTrail records: in trail files, `lookup-events` output, EventBridge events and CloudWatch Logs output, or one to a line.
+//! One CloudTrail record: who made which call.
 
-use std::fmt;
-use std::io::BufRead;
-
-use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::edition::Edition;
 use super::responses;
@@ -17,22 +13,9 @@ use crate::time::Time;
 /// How read-only calls begin, for records that do not say.
 const READ_VERBS: [&str; 9] =
     ["Get", "List", "Describe", "Head", "Lookup", "BatchGet", "AssumeRole", "Decrypt", "Generate"];
-/// Where records are kept by a trail's file, `lookup-events`, EventBridge, CloudWatch Logs and Logs Insights.
-const WRAPPER_FIELDS: [&str; 10] = [
-    "Records",
-    "Events",
-    "CloudTrailEvent",
-    "detail",
-    "events",
-    "logEvents",
-    "message",
-    "@message",
-    "results",
-    "value",
-];
 /// The calls that make a version of an S3 object. Others, such as tagging, return the id of one that they did not write.
 const WRITING_CALLS: [&str; 5] = ["PutObject", "PostObject", "CopyObject", "CompleteMultipartUpload", "DeleteObject"];
-const RECORD_FIELDS: [&str; 14] = [
+pub(super) const RECORD_FIELDS: [&str; 14] = [
     "eventID",
     "eventTime",
     "eventName",
@@ -90,7 +73,7 @@ pub struct Event {
 }
 
 impl Event {
-    fn from_record(mut record: Map) -> Option<Self> {
+    pub(super) fn from_record(mut record: Map) -> Option<Self> {
         let mut parameters = record.remove("requestParameters").unwrap_or_default();
         let record = Value::Map(record);
         let text = |name| record.text_of(name).unwrap_or_default();
@@ -222,83 +205,5 @@ impl Redact for Event {
     fn mask_with(&mut self, redactor: &Redactor) {
         redactor.mask(None, &Path::default(), &mut self.parameters);
         self.error.iter_mut().for_each(|error| redactor.mask_text(error));
-    }
-}
-
-/// Receives each record: the event if it is a write, else `None`. Returns whether to go on.
-pub type Sink<'a> = &'a mut dyn FnMut(Option<Event>) -> bool;
-
-/// Streams the records in `input`, so that a trail of any size takes the memory of one.
-pub fn read(mut input: impl BufRead, sink: Sink) -> serde_json::Result<()> {
-    while skip_to_json(&mut input).map_err(serde_json::Error::io)? {
-        Records(sink).deserialize(&mut serde_json::Deserializer::from_reader(&mut input))?;
-    }
-    Ok(())
-}
-
-/// `aws logs tail` puts a time and a stream's name before each record. Returns whether there is more.
-fn skip_to_json(input: &mut impl BufRead) -> std::io::Result<bool> {
-    loop {
-        let buffer = input.fill_buf()?;
-        let (start, length) = (memchr::memchr2(b'{', b'[', buffer), buffer.len());
-        input.consume(start.unwrap_or(length));
-        if start.is_some() || length == 0 {
-            return Ok(start.is_some());
-        }
-    }
-}
-
-/// A record, or any of the wrappers that hold records.
-struct Records<'a>(Sink<'a>);
-
-impl Records<'_> {
-    fn deliver<E: serde::de::Error>(self, record: Map) -> Result<(), E> {
-        let go_on = !record.contains_key("eventTime") || (self.0)(Event::from_record(record));
-        if go_on { Ok(()) } else { Err(E::custom("stopped")) }
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Records<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Records<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("CloudTrail records")
-    }
-
-    /// `lookup-events` and CloudWatch Logs hold each record as a string of JSON. A log group can have other messages too.
-    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<(), E> {
-        if !text.trim_start().starts_with('{') || !text.contains("eventTime") {
-            return Ok(());
-        }
-        self.deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(E::custom)
-    }
-
-    fn visit_unit<E: serde::de::Error>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
-        while access.next_element_seed(Records(self.0))?.is_some() {}
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
-        let mut record = Map::new();
-        while let Some(key) = access.next_key::<String>()? {
-            match key.as_str() {
-                field if WRAPPER_FIELDS.contains(&field) => access.next_value_seed(Records(self.0))?,
-                field if RECORD_FIELDS.contains(&field) => drop(record.insert(key, access.next_value()?)),
-                _ => drop(access.next_value::<IgnoredAny>()?),
-            }
-        }
-        self.deliver(record)
     }
 }

@@ -20,8 +20,8 @@ mod recognise;
 mod responses;
 #[cfg(test)]
 mod tests;
+mod trail_reader;
 
-pub use cloudtrail::read as read_records;
 pub use cloudtrail::{Agent, Event};
 pub use edition::Edition;
 pub use error_text::{id_of_existing, says_it_exists};
@@ -29,3 +29,4 @@ pub use limits::MAX_FILE_BYTES;
 pub use piece::{Delta, Failure, Mention, Outcome, Piece, PieceKind, Shown, Step, StepResult, Unread, Verb, Zone};
 pub use provenance::Provenance;
 pub use reader::{Content, Reader, check_size};
+pub use trail_reader::read as read_records;

@@ -9,7 +9,7 @@ use super::limits::{MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_RECORD_BYTES};
 use super::log::LogReader;
 use super::plan_memory::PlanMemory;
 use super::recognise::{Form, Input, Opened, open};
-use super::{Event, Piece, binary_plan, cloudtrail, plan};
+use super::{Event, Piece, binary_plan, plan, trail_reader};
 use crate::secrets::Redactor;
 use crate::terraform::{Value, json_fault};
 
@@ -126,7 +126,7 @@ fn read_trail(
     mut sink: impl FnMut(Event) -> Result<()>,
 ) -> Result<Content> {
     let (mut records, mut stopped) = (0, Ok(()));
-    let outcome = cloudtrail::read(input, &mut |event| {
+    let outcome = trail_reader::read(input, &mut |event| {
         records += 1;
         allowance.set(MAX_RECORD_BYTES);
         stopped = event.map_or(Ok(()), &mut sink);

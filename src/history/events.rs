@@ -10,13 +10,13 @@ use serde::Serialize;
 use super::trace::Stay;
 use super::versions::History;
 use crate::correlate::{Position, RunIndex, Runs};
-use crate::diff::{Differ, Edit};
+use crate::diff::{Differ, Edit, same};
 use crate::evidence::{Agent, Event, StepResult, Verb};
 use crate::store::Object;
 use crate::terraform::{Address, Path, Value};
 use crate::text::named_enum;
 use crate::time::{Period, Time};
-use crate::timeline::{About, Chronicle, Fact, FactKind, FactSource, Told, Unit, Wanted, same};
+use crate::timeline::{About, Chronicle, Fact, FactKind, FactSource, Told, Unit, Wanted};
 
 named_enum!(EventKind { Planned = "planned", Applied = "applied", Errored = "errored", Observed = "observed", CloudTrail = "cloudtrail" });
 

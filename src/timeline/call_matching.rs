@@ -189,7 +189,11 @@ impl<'a> CallMatcher<'a> {
                 && calls::names_resource(recorded.differ, event, resource.kind(), &held.attributes)
             {
                 let effects = calls::guess(recorded.differ, event, resource.kind(), &held.attributes);
-                return Some(call(Meaning { effects, is_deferred: false }, true, Some(held)));
+                return Some(call(
+                    Meaning { unproven: effects.clone(), effects, is_deferred: false },
+                    true,
+                    Some(held),
+                ));
             }
         }
         // The call can be about an object that the state does not hold yet, or no longer.

@@ -11,10 +11,9 @@ use super::fact::{About, FactKind, Told};
 use super::inputs::Inputs;
 use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
-use super::sameness::same;
 use crate::calls::{managers_of, members_of};
 use crate::correlate::{Position, RunIndex};
-use crate::diff::{Action, Differ};
+use crate::diff::{Action, Differ, same};
 use crate::terraform::{Address, Path, Value};
 
 pub enum Echo {

@@ -7,10 +7,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::members;
-use super::sameness::same;
 use super::unit::{Unit, UnitChange};
 use crate::calls::members_of;
-use crate::diff::{Differ, member_changes};
+use crate::diff::{Differ, member_changes, same};
 use crate::terraform::{List, Map, Path, Value};
 
 pub struct Layout<'a> {

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::sameness::canonical;
 use crate::calls::Members;
-use crate::calls::protocol_name;
+use crate::diff::{canonical, protocol_name};
 use crate::terraform::{Map, Value};
 
 /// Each member by its key. `own_id` is the id of the resource that has the set.

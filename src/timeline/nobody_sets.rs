@@ -6,8 +6,7 @@ use foldhash::HashMap;
 
 use super::divergence::Divergence;
 use super::fact::Doubt;
-use super::sameness::alike;
-use crate::diff::{Differ, as_time};
+use crate::diff::{Differ, alike, as_time};
 use crate::terraform::{Path, Step, Value};
 
 /// These move by themselves even where a schema lets the configuration set them.

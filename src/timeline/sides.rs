@@ -6,8 +6,7 @@
 use std::borrow::Cow;
 
 use super::layout::Layout;
-use super::sameness::same;
-use crate::diff::align;
+use crate::diff::{align, same};
 use crate::evidence::{Delta, Shown};
 use crate::terraform::{List, Map, Path, Step, Value};
 

@@ -10,8 +10,8 @@ use foldhash::HashMap;
 use super::fact::{About, Fact, FactKind, Told, order_of};
 use super::layout::{Layout, value_at};
 use super::like_calls::LikeCalls;
-use super::sameness;
 use super::unit::Unit;
+use crate::diff::{alike, same};
 use crate::secrets::is_credential;
 use crate::terraform::{Instance, Path, Value};
 
@@ -130,13 +130,13 @@ impl Timeline<'_> {
     }
 
     pub fn same(&self, a: &Value, b: &Value) -> bool {
-        sameness::same(self.subjects.layout.differ, a, b)
+        same(self.subjects.layout.differ, a, b)
     }
 
     /// Whether `actual` is what an API makes of a request for `requested`.
     pub fn alike(&self, requested: &Value, actual: &Value) -> bool {
         match self.unit.path() {
-            Some(path) => sameness::alike(self.subjects.layout.differ, path, requested, actual),
+            Some(path) => alike(self.subjects.layout.differ, path, requested, actual),
             None => self.same(requested, actual),
         }
     }

@@ -12,7 +12,6 @@ use crate::time::Window;
 use crate::timeline::call_matching::MatchedCall;
 use crate::timeline::call_placement::Caller;
 use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Fate, Phase, Slot, Told};
-use crate::timeline::layout::value_at;
 use crate::timeline::unit::{EXISTS, Unit};
 
 impl Gatherer<'_> {
@@ -30,7 +29,11 @@ impl Gatherer<'_> {
             let fact = self.fact_of_call(call, in_run);
             self.facts.push(fact.clone());
             for effect in &call.meaning.effects {
-                self.add_effect(call, &self.masked(effect, call, &met), &fact);
+                let mut fact = fact.clone();
+                if call.meaning.unproven.contains(effect) {
+                    fact.doubt = Some(Doubt::Guessed);
+                }
+                self.add_effect(call, &self.masked(effect, call, &met), fact);
             }
         }
         for (run, calls) in by_run {
@@ -97,8 +100,7 @@ impl Gatherer<'_> {
         }
     }
 
-    fn add_effect(&mut self, call: &MatchedCall, effect: &Effect, call_fact: &Fact) {
-        let mut fact = call_fact.clone();
+    fn add_effect(&mut self, call: &MatchedCall, effect: &Effect, mut fact: Fact) {
         if call.is_for_another_resource(effect) {
             if call.event.error.is_some() {
                 return;
@@ -108,18 +110,15 @@ impl Gatherer<'_> {
             if fact.slot.phase == Phase::Apply {
                 fact.slot = Slot { phase: Phase::AfterRun, ..fact.slot };
             }
-        } else if call.is_guess && call.own_run().is_some() && call.event.error.is_none() {
+        } else if fact.doubt == Some(Doubt::Guessed) && call.own_run().is_some() && call.event.error.is_none() {
             fact.kind = FactKind::Tried(Fate::Unknown);
         }
         let held = call.held.as_ref().map(|held| &held.attributes);
         match (effect, held) {
             (Effect::Create, _) => self.add_created(call, fact),
             (Effect::Delete, Some(_)) => self.add_deleted(call, fact),
+            (_, Some(held)) => self.add_setting(held, effect, fact),
             (_, None) => {}
-            (Effect::Set(path, value), Some(held)) => self.add_set(held, path, value, fact),
-            (Effect::Hide(path), Some(held)) => self.add_hidden(held, path, fact),
-            (Effect::Add(path, member), Some(held)) => self.add_member(held, path, member, Direction::Joins, fact),
-            (Effect::Remove(path, member), Some(held)) => self.add_member(held, path, member, Direction::Leaves, fact),
         }
     }
 
@@ -144,69 +143,12 @@ impl Gatherer<'_> {
                 return;
             }
         }
-        if matches!(fact.kind, FactKind::Set | FactKind::Followed) && !call.is_guess {
+        if matches!(fact.kind, FactKind::Set | FactKind::Followed) && fact.doubt != Some(Doubt::Guessed) {
             self.facts.push(Fact { about: all_attributes(), kind: FactKind::Vanished, ..fact.clone() });
         }
         fact.about = About::Unit(Unit::Existence);
         fact.value = Told::Value(Value::Null);
         self.facts.push(fact);
-    }
-
-    fn add_set(&mut self, held: &Value, path: &Path, value: &Value, fact: Fact) {
-        let old = value_at(held, path);
-        if !matches!(old, Value::Map(_))
-            && !matches!(value, Value::Map(_))
-            && !old.items().iter().any(Value::is_container)
-        {
-            let about = About::Unit(Unit::Attribute(path.clone()));
-            return self.facts.push(Fact { about, value: Told::Value(value.clone()), from: Some(old), ..fact });
-        }
-        // The call replaces a whole map or set, so it unsets whatever it does not give.
-        let (mut given, mut changed) = (Vec::new(), Vec::new());
-        self.layout.compare(path, &Value::Null, value, held.text_of("id"), &mut given);
-        self.layout.compare(path, &old, value, held.text_of("id"), &mut changed);
-        changed.retain(|change| given.iter().all(|given| given.unit != change.unit));
-        for change in given.into_iter().chain(changed) {
-            self.facts.push(Fact { about: About::Unit(change.unit), value: Told::Value(change.after), ..fact.clone() });
-        }
-        self.facts.push(Fact { about: About::Within(path.clone()), value: Told::Value(Value::Null), ..fact });
-    }
-
-    fn add_hidden(&mut self, held: &Value, path: &Path, mut fact: Fact) {
-        fact.value = Told::Hidden;
-        match fact.kind {
-            // Some calls list a hidden structure whether or not they change it.
-            FactKind::Tried(Fate::Worked) => fact.doubt = Some(Doubt::NoRefreshShown),
-            FactKind::Set => fact.doubt = Some(Doubt::NoValue),
-            _ => {}
-        }
-        let is_leaf = held.at(&path.0).is_some_and(|old| !old.is_container() && !old.is_empty())
-            && path
-                .0
-                .len()
-                .checked_sub(1)
-                .is_none_or(|last| !matches!(held.at(&path.0[..last]), Some(Value::Secret(_))));
-        fact.about = if is_leaf { About::Unit(Unit::Attribute(path.clone())) } else { About::Within(path.clone()) };
-        self.facts.push(fact);
-    }
-
-    fn add_member(&mut self, held: &Value, path: &Path, member: &Value, direction: Direction, fact: Fact) {
-        if matches!(value_at(held, path), Value::Secret(_)) {
-            return self.add_hidden(held, path, fact);
-        }
-        if !member.is_container() {
-            let value =
-                if direction == Direction::Joins { Told::With(member.clone()) } else { Told::Without(member.clone()) };
-            return self.facts.push(Fact { about: About::Unit(Unit::Attribute(path.clone())), value, ..fact });
-        }
-        for (key, block) in self.layout.members(path, [member], held.text_of("id")) {
-            let about = About::Unit(Unit::Member { set: path.clone(), key });
-            let (from, value) = if direction == Direction::Joins { (None, block) } else { (Some(block), Value::Null) };
-            self.facts.push(Fact { about, from, value: Told::Value(value), ..fact.clone() });
-        }
-        if fact.kind == FactKind::Tried(Fate::Worked) && self.run(fact.slot.run).log.is_none() {
-            self.add_adoption_of_set(&fact, path.clone(), false);
-        }
     }
 
     /// A provider stops at its first refused call. With no log, what the state took besides may never have been sent:
@@ -227,10 +169,4 @@ impl Gatherer<'_> {
         }
         self.facts.append(&mut facts);
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Direction {
-    Joins,
-    Leaves,
 }

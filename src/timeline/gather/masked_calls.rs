@@ -8,11 +8,11 @@ use foldhash::HashSet;
 
 use super::gatherer::Gatherer;
 use crate::calls::Effect;
+use crate::diff::{may_be_respelled, same};
 use crate::terraform::{Fingerprint, Path, Value};
 use crate::timeline::call_matching::MatchedCall;
 use crate::timeline::fact::Told;
 use crate::timeline::layout::value_at;
-use crate::timeline::sameness::{may_be_respelled, same};
 
 impl Gatherer<'_> {
     /// Of the masked values in the facts so far.

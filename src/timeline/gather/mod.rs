@@ -5,6 +5,7 @@ mod calls;
 mod gatherer;
 mod masked_calls;
 mod readings;
+mod settings;
 mod versions;
 
 use std::rc::Rc;

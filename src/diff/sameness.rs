@@ -1,7 +1,8 @@
 //! When two values, from different sources, are the same.
 
-use crate::calls::protocol_name;
-use crate::diff::{Differ, as_time, normalised_document};
+use super::attributes::Differ;
+use super::document::normalised_document;
+use super::drift_noise::as_time;
 use crate::terraform::{Fingerprint, Map, Path, Value};
 
 /// Maps whose values are the user's own text, which no API rewrites.
@@ -111,6 +112,19 @@ fn is_respelling(path: &Path, requested: &str, actual: &str) -> bool {
         || is_arn_of(actual, requested)
         || is_fuller_version
         || (is_protocol && protocol_name(requested) == protocol_name(actual))
+}
+
+/// EC2 takes a protocol by its name or its number.
+pub fn protocol_name(protocol: &str) -> String {
+    match protocol.to_lowercase().as_str() {
+        "all" => "-1",
+        "1" => "icmp",
+        "6" => "tcp",
+        "17" => "udp",
+        "58" => "icmpv6",
+        name => name,
+    }
+    .to_owned()
 }
 
 /// One spelling for all values that are the same: scalars as text, lists in order, and no unset fields.

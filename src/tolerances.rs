@@ -31,6 +31,57 @@ pub const USUAL_RUN: i64 = 15 * MINUTE;
 /// Runs of one state seldom overlap, so only this many on each side of a moment can have been under way.
 pub const OVERLAPPING_RUNS: usize = 3;
 
+/// One run's calls are at most this far apart, unless it waits for something slow.
+pub const QUIET: i64 = 3 * MINUTE;
+
+/// How long Terraform waits for a service after its call, by the provider's timeouts.
+pub mod pace {
+    use super::{HOUR, MINUTE, QUIET, USUAL_RUN};
+
+    #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+    pub struct Pace {
+        /// After a longer silence, the version may be a later run's, and names nobody.
+        pub usual: i64,
+        /// After a longer silence, the run is taken to have died.
+        pub longest: i64,
+    }
+
+    pub const QUICK: Pace = Pace { usual: QUIET, longest: QUIET };
+    pub const USUAL: Pace = Pace { usual: USUAL_RUN, longest: HOUR };
+    const SLOW: Pace = Pace { usual: 90 * MINUTE, longest: 6 * HOUR };
+
+    /// These only store settings.
+    const QUICK_SERVICES: [&str; 12] =
+        ["ecr", "events", "iam", "kms", "logs", "monitoring", "route53", "s3", "secretsmanager", "sns", "sqs", "ssm"];
+    /// These move data, or replace nodes one by one.
+    const SLOW_SERVICES: [&str; 14] = [
+        "airflow",
+        "amazonmq",
+        "cloudformation",
+        "cloudfront",
+        "dms",
+        "ds",
+        "dynamodb",
+        "eks",
+        "elasticache",
+        "es",
+        "fsx",
+        "kafka",
+        "rds",
+        "redshift",
+    ];
+
+    pub fn of(service: &str) -> Pace {
+        if QUICK_SERVICES.contains(&service) {
+            QUICK
+        } else if SLOW_SERVICES.contains(&service) {
+            SLOW
+        } else {
+            USUAL
+        }
+    }
+}
+
 // Placing evidence
 
 /// More of a plan's or log's changes would only repeat the verdict on a run.

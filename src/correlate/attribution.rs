@@ -41,12 +41,14 @@ fn explains_all_changes(recorded: Recorded, log: &Piece, run: &Run) -> bool {
     named.len() >= changed
 }
 
-/// Adds what the run knows to the writer of one of its versions. A lock or CloudTrail that names a writer comes first.
+/// Adds what the run knows to the writer of one of its versions. A lock or a data event that names a writer comes
+/// first, then whoever started the job, and last the credentials of the run's calls.
 pub fn attribute(writer: &mut Writer, recorded: Recorded, run: &Run, at: Position) {
     let version = &recorded.versions[at];
     // A deletion and a copy are made by hand, whatever runs at that time.
     let is_copy = || recorded.versions[..at.0].iter().any(|earlier| earlier.sha256 == version.sha256);
-    if run.provenance.is_empty() || writer.basis == ActorBasis::Ambiguous || version.is_wiped() || is_copy() {
+    let has_nothing_to_add = run.provenance.is_empty() && run.own_calls().is_none();
+    if has_nothing_to_add || writer.basis == ActorBasis::Ambiguous || version.is_wiped() || is_copy() {
         return;
     }
     writer.provenance = run.provenance.clone();
@@ -55,5 +57,12 @@ pub fn attribute(writer: &mut Writer, recorded: Recorded, run: &Run, at: Positio
             run.pieces().any(|stored| stored.file.attribution.given.triggered_by == run.provenance.triggered_by);
         writer.actor = run.provenance.triggered_by.clone();
         writer.basis = if is_given { ActorBasis::Given } else { ActorBasis::Ci };
+    }
+    let Some(own) = run.own_calls().filter(|_| writer.actor.is_none()) else { return };
+    if let Some((name, principal)) = own.sure_caller() {
+        (writer.actor, writer.basis) = (Some(name.clone()), ActorBasis::Calls);
+        writer.principal.get_or_insert_with(|| principal.clone());
+    } else {
+        (writer.candidates, writer.basis) = (own.callers.keys().cloned().collect(), ActorBasis::Ambiguous);
     }
 }

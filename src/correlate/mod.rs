@@ -4,6 +4,9 @@
 
 mod agreement;
 mod attribution;
+mod bursts;
+mod call_log;
+mod call_runs;
 mod clock;
 mod copies;
 mod placement;
@@ -12,12 +15,14 @@ mod recorded;
 mod run;
 mod runs;
 mod sightings;
+mod state_calls;
 mod stray_writes;
 mod undated;
 mod writers;
 mod zones;
 
 pub use attribution::attribute;
+pub use call_log::CallLog;
 pub use position::{Position, RunIndex, Span};
 pub use recorded::{Recorded, VersionChange};
 pub use run::Run;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::position::Position;
-use crate::diff::{Change, Differ};
+use crate::diff::{Action, Change, Differ};
 use crate::store::{Version, previous_readable};
 use crate::terraform::{Address, Instance, Path, Value};
 use crate::time::Time;
@@ -23,6 +23,10 @@ pub struct Recorded<'a> {
     pub instance: &'a dyn Fn(&Address, Position) -> Option<Rc<Instance>>,
     /// The versions in which an address's content differs at all from the one before, oldest first.
     pub revisions: &'a dyn Fn(&Address) -> Vec<Position>,
+    /// What a version did to each address.
+    pub actions: &'a dyn Fn(Position) -> Vec<(Address, Action)>,
+    /// A version that was written later is not known.
+    pub last_ingest: Option<Time>,
 }
 
 impl Recorded<'_> {

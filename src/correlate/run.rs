@@ -1,13 +1,15 @@
-//! One Terraform command, as far as its lock, its versions and its evidence show it.
+//! One Terraform command, as far as its lock, its versions, its calls and its evidence show it.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::position::{Position, RunIndex};
 use super::recorded::Recorded;
-use crate::evidence::{Outcome, Piece, Provenance};
+use crate::evidence::{Event, Outcome, Piece, Provenance};
 use crate::store::{Lock, StoredPiece};
 use crate::terraform::{Address, Operation};
-use crate::time::Time;
+use crate::time::{Time, Window};
+use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, QUIET, ROUNDING, USUAL_RUN};
 
 #[derive(Clone, Default)]
 pub struct Run {
@@ -28,18 +30,111 @@ pub struct Run {
     /// Placed by its content alone, so that its time is only that of its base.
     pub is_undated: bool,
     pub provenance: Provenance,
+    pub calls: CallsOfRun,
+    /// It has no lock to say that it has ended, and has made calls whose result it may yet save.
+    pub may_be_under_way: bool,
+}
+
+/// What CloudTrail says of a run that has no lock.
+#[derive(Clone, Default)]
+pub enum CallsOfRun {
+    #[default]
+    NotLookedFor,
+    /// None were found, which does not prove that there were none.
+    Unmatched,
+    /// It changed nothing in AWS: it was a refresh, or an edit of the state.
+    None,
+    Own(OwnCalls),
+}
+
+#[derive(Clone, Default)]
+pub struct OwnCalls {
+    pub events: Vec<Rc<Event>>,
+    /// The principal behind each name under which they were made.
+    pub callers: BTreeMap<String, String>,
+    /// One of its versions came so long after its calls that a later run may have written it.
+    pub is_doubtful: bool,
+}
+
+impl OwnCalls {
+    /// The name and principal of its caller, if there is just one and no doubt.
+    pub fn sure_caller(&self) -> Option<(&String, &String)> {
+        self.callers.first_key_value().filter(|_| self.callers.len() == 1 && !self.is_doubtful)
+    }
 }
 
 impl Run {
-    /// Who held its lock, or else who started its job.
+    /// Who held its lock, or else who started its job, or else whose credentials it used.
     pub fn actor(&self) -> Option<&str> {
-        self.lock.as_ref().and_then(Lock::who).or(self.provenance.triggered_by.as_deref())
+        let caller = || Some(self.own_calls()?.sure_caller()?.0.as_str());
+        self.lock.as_ref().and_then(Lock::who).or(self.provenance.triggered_by.as_deref()).or_else(caller)
+    }
+
+    pub fn own_calls(&self) -> Option<&OwnCalls> {
+        match &self.calls {
+            CallsOfRun::Own(own) => Some(own),
+            _ => None,
+        }
+    }
+
+    pub fn changed_nothing_in_aws(&self) -> bool {
+        matches!(self.calls, CallsOfRun::None)
+    }
+
+    pub(super) fn take_call(&mut self, event: &Rc<Event>, is_doubtful: bool) {
+        let mut own = match std::mem::take(&mut self.calls) {
+            CallsOfRun::Own(own) => own,
+            _ => OwnCalls::default(),
+        };
+        own.events.push(event.clone());
+        own.callers.entry(event.best_name().to_owned()).or_insert_with(|| event.principal.clone());
+        own.is_doubtful |= is_doubtful;
+        self.calls = CallsOfRun::Own(own);
+        self.started = self.started.min(event.time);
+        self.ended = self.ended.max(event.time);
+    }
+
+    /// Makes one run of this one and the next. At most one of them has a log.
+    pub(super) fn absorb(&mut self, mut later: Self) {
+        self.wrote.append(&mut later.wrote);
+        self.started = self.started.min(later.started);
+        self.ended = self.ended.max(later.ended);
+        if later.log.is_some() {
+            (self.log, self.skew) = (later.log, later.skew);
+        }
+    }
+
+    /// When it was surely under way. A lock that was never released lasts until the `next` run.
+    pub fn known_span(&self, next: Option<&Self>) -> Window {
+        if self.lock.as_ref().is_none_or(|lock| lock.released.is_some()) {
+            return Window::between(self.started, self.ended);
+        }
+        let next_start = next.map(|next| next.started - ROUNDING);
+        let limit = self.started + LONGEST_RUN;
+        Window::between(self.started, next_start.unwrap_or(limit).min(limit).max(self.ended))
+    }
+
+    /// When a run with no lock can have been under way.
+    pub fn possible_span(&self) -> Window {
+        let (started, ended) = (self.started, self.ended);
+        match (self.log(), self.wrote.is_empty()) {
+            (None, _) if self.own_calls().is_some() => Window::between(started - QUIET, ended),
+            (None, _) => Window::between(started - LONGEST_RUN, ended),
+            (Some(log), true) if log.ended.is_none() => {
+                Window::between(started - CLOCK_SKEW, ended.max(started + USUAL_RUN))
+            }
+            (Some(_), true) => Window::between(started - CLOCK_SKEW, ended + CLOCK_SKEW),
+            (Some(log), false) if log.started.is_none() && started == ended => {
+                Window::between(started - LONGEST_RUN, ended)
+            }
+            (Some(_), false) => Window::between(started - ROUNDING, ended),
+        }
     }
 
     pub fn operation(&self) -> Option<&Operation> {
         if let Some(operation) = self.lock.as_ref().and_then(Lock::operation) {
             Some(operation)
-        } else if self.log().is_some_and(|log| log.applied) {
+        } else if self.log().is_some_and(|log| log.applied) || self.own_calls().is_some() {
             Some(&Operation::Apply)
         } else if self.has_evidence() {
             Some(&Operation::Plan)
@@ -91,8 +186,9 @@ impl Run {
         let next = recorded.after(after);
         // A log can be newer than the last ingest, and a version that it wrote can have expired.
         let is_over = match &self.lock {
-            _ if next.is_some() => true,
+            _ if next.is_some() && !self.may_be_under_way => true,
             Some(lock) => lock.released.is_some(),
+            None if self.own_calls().is_some() => !self.may_be_under_way && recorded.last_ingest >= Some(self.ended),
             None => !self.wrote.is_empty(),
         };
         let is_whole = recorded.versions[base.0..=after.0].iter().all(|version| version.is_readable())

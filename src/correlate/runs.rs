@@ -1,4 +1,4 @@
-//! A state's runs: each lock, each write outside a lock, and each plan or log that fits neither.
+//! A state's runs: each lock, each burst of calls and each write outside a lock, and each plan or log that fits none.
 
 use std::ops::Index;
 use std::rc::Rc;
@@ -6,13 +6,15 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::attribution::provenance_of;
-use super::placement;
+use super::call_log::CallLog;
 use super::position::{Position, RunIndex};
 use super::recorded::Recorded;
-use super::run::{Run, in_order};
-use crate::evidence::{Outcome, Piece};
+use super::run::{CallsOfRun, Run, in_order};
+use super::{call_runs, placement};
+use crate::evidence::{Event, Outcome, Piece};
 use crate::store::{Lock, StoredPiece};
 use crate::terraform::{Address, Operation};
+use crate::time::Window;
 
 pub struct Runs {
     /// Oldest first.
@@ -20,6 +22,8 @@ pub struct Runs {
     /// Plans and logs of this state that fit no place in its history.
     pub unplaced: Vec<Rc<StoredPiece>>,
     of_version: Vec<RunIndex>,
+    /// By the event's id. `None` for a call about this state's resources that was found to be none of its runs'.
+    of_call: HashMap<String, Option<RunIndex>>,
 }
 
 impl Index<RunIndex> for Runs {
@@ -31,9 +35,11 @@ impl Index<RunIndex> for Runs {
 }
 
 impl Runs {
-    pub fn new(recorded: Recorded, locks: Vec<Lock>, pieces: Vec<StoredPiece>) -> Self {
+    pub fn new(recorded: Recorded, locks: Vec<Lock>, pieces: Vec<StoredPiece>, calls: Option<&dyn CallLog>) -> Self {
         let mut all = from_history(recorded, locks);
         let unplaced = placement::place(recorded, &mut all, pieces);
+        let strays = calls.map(|calls| call_runs::infer(recorded, &mut all, calls)).unwrap_or_default();
+        let mut of_call: HashMap<String, Option<RunIndex>> = strays.into_iter().map(|id| (id, None)).collect();
         for index in 0..all.len() {
             all[index].applies = saved_plan_of(&all[index], &all[..index]);
             all[index].provenance = provenance_of(recorded, &all[index]);
@@ -43,8 +49,27 @@ impl Runs {
             for at in &run.wrote {
                 of_version[at.0] = RunIndex(index);
             }
+            for event in run.own_calls().into_iter().flat_map(|own| &own.events) {
+                of_call.insert(event.id.clone(), Some(RunIndex(index)));
+            }
         }
-        Self { all, unplaced, of_version }
+        Self { all, unplaced, of_version, of_call }
+    }
+
+    /// The run with no lock that made a call.
+    pub fn maker_of(&self, event: &Event) -> Option<RunIndex> {
+        *self.of_call.get(&event.id)?
+    }
+
+    /// Whether the call was weighed as one of that run's, and left out.
+    pub fn rules_out(&self, event: &Event, run: RunIndex) -> bool {
+        let was_looked_for = !matches!(self[run].calls, CallsOfRun::NotLookedFor);
+        was_looked_for && self[run].log.is_none() && self.of_call.get(&event.id) == Some(&None)
+    }
+
+    /// When the run was surely under way.
+    pub fn known_span(&self, run: RunIndex) -> Window {
+        self[run].known_span(self.all.get(run.0 + 1))
     }
 
     /// Oldest first.

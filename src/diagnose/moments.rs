@@ -21,9 +21,10 @@ impl Case<'_> {
             ActorBasis::CloudTrail => format!("written by {actor}"),
             ActorBasis::Lock => format!("lock held by {actor}"),
             ActorBasis::Ci | ActorBasis::Given => format!("run started by {actor}"),
+            ActorBasis::Calls => format!("with the credentials of {actor}"),
             ActorBasis::Git => format!("the commit names {actor} as its author"),
             ActorBasis::Ambiguous => {
-                format!("writer unknown; {} held a lock at that time", writer.candidates.join(" and "))
+                format!("writer unknown; it may be {}", writer.candidates.join(" or "))
             }
             ActorBasis::None => "writer unknown".into(),
         };

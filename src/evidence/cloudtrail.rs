@@ -1,6 +1,9 @@
 //! One CloudTrail record: who made which call.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::edition::Edition;
 use super::responses;
@@ -15,6 +18,11 @@ const READ_VERBS: [&str; 9] =
     ["Get", "List", "Describe", "Head", "Lookup", "BatchGet", "AssumeRole", "Decrypt", "Generate"];
 /// The calls that make a version of an S3 object. Others, such as tagging, return the id of one that they did not write.
 const WRITING_CALLS: [&str; 5] = ["PutObject", "PostObject", "CopyObject", "CompleteMultipartUpload", "DeleteObject"];
+/// These tools embed the AWS provider, and so send its user agent beside their own name. They write no Terraform state.
+const EMBEDDING_TOOLS: [&str; 3] = ["pulumi", "crossplane", "upjet"];
+/// How the session names begin that SDKs make up from the time, for a role that is assumed with no name.
+const GENERATED_SESSIONS: [&str; 6] =
+    ["aws-go-sdk-", "botocore-session-", "aws-sdk-java-", "aws-sdk-js-", "aws-sdk-session-", "AWSCLI-Session-"];
 pub(super) const RECORD_FIELDS: [&str; 14] = [
     "eventID",
     "eventTime",
@@ -38,6 +46,26 @@ named_enum!(
 );
 
 impl Agent {
+    fn of_record(record: &Value) -> Self {
+        let user_agent = record.text_of("userAgent").unwrap_or_default().to_lowercase();
+        let names = |words: &[&str]| words.iter().any(|word| user_agent.contains(word));
+        let has_console_credentials = flag(record, "sessionCredentialFromConsole") == Some(true);
+        if names(&EMBEDDING_TOOLS) {
+            Self::Other
+        } else if names(&["terraform", "opentofu"]) {
+            Self::Terraform
+        } else if names(&["aws-cli/", "exec-env/cloudshell"]) {
+            // CloudShell has the console's credentials.
+            Self::Other
+        } else if has_console_credentials || names(&["console", "mozilla/", "signin."]) {
+            Self::Console
+        } else if record.get("userIdentity").is_some_and(|identity| identity.get("invokedBy").is_some()) {
+            Self::Service
+        } else {
+            Self::Other
+        }
+    }
+
     /// How the call was made, as the end of a sentence.
     pub fn means(self) -> &'static str {
         match self {
@@ -64,6 +92,9 @@ pub struct Event {
     /// The user or session name.
     pub actor: String,
     pub principal: String,
+    /// A digest of the access key. Two CI jobs can have one principal, and never one key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
     pub agent: Agent,
     pub error: Option<String>,
     #[serde(with = "stored")]
@@ -77,27 +108,14 @@ impl Event {
         let mut parameters = record.remove("requestParameters").unwrap_or_default();
         let record = Value::Map(record);
         let text = |name| record.text_of(name).unwrap_or_default();
-        let flag = |name| record.get(name).and_then(Value::scalar_text).map(|flag| flag == "true");
         let name = record.text_of("eventName")?;
-        if flag("readOnly").unwrap_or_else(|| READ_VERBS.iter().any(|verb| name.starts_with(verb))) {
+        if flag(&record, "readOnly").unwrap_or_else(|| READ_VERBS.iter().any(|verb| name.starts_with(verb))) {
             return None;
         }
         let identity = record.get("userIdentity").unwrap_or(&Value::Null);
         let principal =
             ["arn", "invokedBy", "principalId"].iter().find_map(|field| identity.text_of(field)).unwrap_or("unknown");
         let source_identity = identity.get("sessionContext").and_then(|context| context.text_of("sourceIdentity"));
-        let user_agent = text("userAgent").to_lowercase();
-        let agent_is = |words: &[&str]| words.iter().any(|word| user_agent.contains(word));
-        let agent = match () {
-            () if agent_is(&["terraform", "opentofu"]) => Agent::Terraform,
-            () if flag("sessionCredentialFromConsole") == Some(true)
-                || agent_is(&["console", "mozilla/", "signin."]) =>
-            {
-                Agent::Console
-            }
-            () if identity.get("invokedBy").is_some() => Agent::Service,
-            () => Agent::Other,
-        };
         let response = record.get("responseElements").unwrap_or(&Value::Null);
         responses::correct(name, &mut parameters, response);
         let error = [&record, response].into_iter().find_map(|holder| {
@@ -118,12 +136,13 @@ impl Event {
                 .to_owned(),
             actor: source_identity.or(identity.text_of("userName")).or(principal.rsplit('/').next())?.to_owned(),
             principal: principal.to_owned(),
-            agent,
+            session: identity.text_of("accessKeyId").filter(|key| !key.is_empty()).map(digest_of_key),
+            agent: Agent::of_record(&record),
             error,
             parameters,
             version_id: response.text_of("x-amz-version-id").map(str::to_owned),
         };
-        event.actor = event.callers_name().unwrap_or(&event.actor).to_owned();
+        event.actor = event.best_name().to_owned();
         Some(event)
     }
 
@@ -133,14 +152,47 @@ impl Event {
         self.version_id.as_deref().filter(|_| writes && self.error.is_none())
     }
 
-    /// `None` for a caller in another account of whom there is only a principal's id.
+    /// `None` for a session whose name an SDK made up, and for a caller in another account of whom there is only an id.
     pub fn callers_name(&self) -> Option<&str> {
         let is_id = |text: &str| {
             let is_of_iam = ["AROA", "AIDA"].iter().any(|start| text.starts_with(start)) && text.len() >= 16;
             is_of_iam || text == "unknown" || text.bytes().all(|byte| byte.is_ascii_digit())
         };
         let name = self.actor.split_once(':').filter(|(id, _)| is_id(id)).map_or(&*self.actor, |(_, session)| session);
-        (!is_id(name)).then_some(name)
+        let session = self.principal.rsplit('/').next().unwrap_or_default();
+        let is_nameless = is_generated(name) || (is_generated(session) && self.role() == Some(name));
+        (!is_id(name) && !is_nameless).then_some(name)
+    }
+
+    /// The caller's name, or else that of the role.
+    pub fn best_name(&self) -> &str {
+        self.callers_name().or(self.role()).unwrap_or(&self.actor)
+    }
+
+    pub fn is_of_same_session(&self, other: &Self) -> bool {
+        self.principal == other.principal && self.session == other.session
+    }
+
+    /// Most services log no parameters for a call that they deny.
+    pub fn is_bare_refusal(&self) -> bool {
+        self.error.is_some() && self.parameters.is_empty()
+    }
+
+    /// The ARN, URL or name that such a call's message gives, as in "... on resource: role app because ...".
+    pub fn refused_resource(&self) -> Option<&str> {
+        let message = self.error.as_deref().filter(|_| self.is_bare_refusal())?;
+        let (_, rest) = message.split_once("on resource: ").or(message.split_once("to the resource "))?;
+        let ends = [" because ", " with an explicit ", " is denied", ". "].into_iter().filter_map(|end| rest.find(end));
+        let words = &rest[..ends.min().unwrap_or(rest.len())];
+        let name = words.split_whitespace().next_back()?.trim_matches(['"', '\'', '.']);
+        // CloudWatch Logs names a group by the ARN of its streams.
+        let name = name.trim_end_matches(":*").trim_end_matches(':').trim_end_matches(":log-stream");
+        (!name.is_empty() && name != "*").then_some(name)
+    }
+
+    /// The word under which Terraform's bare refusals by one service are indexed, since some name no resource at all.
+    pub fn refusals_by(service: &str) -> String {
+        format!("refused by {service}")
     }
 
     /// Oldest first, and once each: files of CloudTrail often overlap.
@@ -158,13 +210,17 @@ impl Event {
     /// The session's name can be a default that says nothing, so the role goes with it.
     pub fn caller(&self) -> String {
         match self.role() {
+            Some(role) if self.callers_name().is_none() => format!("a session of the role {role}"),
             Some(role) => format!("{} (role {role})", self.actor),
             None => self.actor.clone(),
         }
     }
 
     /// The words by which this event can name a resource. A masked one still does so by its fingerprint.
-    pub fn names(&self) -> Vec<&Value> {
+    pub fn names(&self) -> Vec<Cow<'_, Value>> {
+        if self.is_bare_refusal() {
+            return self.names_in_refusal().into_iter().map(|name| Cow::Owned(Value::String(name))).collect();
+        }
         let is_name = |value: &&Value| match value {
             Value::String(text) => (2..=2048).contains(&text.len()) && !text.contains(['\n', '{']),
             other => matches!(other, Value::Secret(_) | Value::Text(..)),
@@ -175,8 +231,34 @@ impl Event {
             values.flat_map(|(_, value)| value.items().iter().chain([value])).filter(is_name).collect();
         names.sort_unstable();
         names.dedup();
+        names.into_iter().map(Cow::Borrowed).collect()
+    }
+
+    fn names_in_refusal(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        if let Some(resource) = self.refused_resource() {
+            names.push(resource.to_owned());
+            names.extend(resource.rsplit(['/', ':']).next().map(str::to_owned));
+        }
+        if self.agent == Agent::Terraform {
+            names.push(Self::refusals_by(&self.service));
+        }
         names
     }
+}
+
+fn flag(record: &Value, name: &str) -> Option<bool> {
+    record.get(name).and_then(Value::scalar_text).map(|flag| flag == "true")
+}
+
+fn digest_of_key(access_key: &str) -> String {
+    hex::encode(&Sha256::digest(access_key)[..6])
+}
+
+fn is_generated(session: &str) -> bool {
+    let rest = GENERATED_SESSIONS.iter().find_map(|start| session.strip_prefix(start));
+    let time = rest.unwrap_or(session);
+    time.len() >= 10 && time.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 #[cfg(test)]
@@ -193,6 +275,7 @@ impl Event {
             account: "111111111111".into(),
             actor: "dana".into(),
             principal: "arn:aws:sts::111111111111:assumed-role/Admin/dana".into(),
+            session: None,
             agent: Agent::Console,
             error: None,
             parameters: crate::terraform::testing::json(parameters),

@@ -6,45 +6,13 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use foldhash::HashMap;
 
+use super::failure::FirstFailure;
+use super::stored_calls::StoredCalls;
 use super::versions::History;
-use crate::correlate::{Position, Recorded, Runs, VersionChange};
-use crate::evidence::Event;
-use crate::store::{Object, Store, StoredPiece};
-use crate::terraform::{Address, Fingerprint, Mode, Path, Value};
-use crate::time::Window;
-use crate::timeline::{CallLog, Changes, Inputs, Timelines, Wanted};
-
-/// Those layers cannot fail. So a lookup that does gives them nothing, and then fails the whole.
-#[derive(Default)]
-struct FirstFailure(RefCell<Option<anyhow::Error>>);
-
-impl FirstFailure {
-    fn or_nothing<T: Default>(&self, outcome: Result<T>) -> T {
-        outcome.unwrap_or_else(|error| {
-            self.0.borrow_mut().get_or_insert(error);
-            T::default()
-        })
-    }
-
-    fn unless_failed<T>(&self, outcome: T) -> Result<T> {
-        self.0.take().map_or(Ok(outcome), Err)
-    }
-}
-
-struct StoredCalls<'a> {
-    store: &'a Store,
-    failure: &'a FirstFailure,
-}
-
-impl CallLog for StoredCalls<'_> {
-    fn naming(&self, names: &[Fingerprint]) -> Vec<Event> {
-        self.failure.or_nothing(self.store.events_naming(names))
-    }
-
-    fn by_terraform_during(&self, windows: &[Window]) -> Vec<Event> {
-        self.failure.or_nothing(self.store.terraform_events_during(windows))
-    }
-}
+use crate::correlate::{CallLog, Position, Recorded, Runs, VersionChange};
+use crate::store::{Object, StoredPiece};
+use crate::terraform::{Address, Mode, Path, Value};
+use crate::timeline::{Changes, Inputs, Timelines, Wanted};
 
 impl History<'_> {
     /// Runs `work` on what the state recorded.
@@ -59,11 +27,14 @@ impl History<'_> {
             let tenure = object(address).map(|object| failure.or_nothing(self.tenure(&object))).unwrap_or_default();
             tenure.iter().map(|(at, _)| Position(*at)).collect()
         };
+        let actions = |at: Position| failure.or_nothing(self.store.actions_at(self.versions[at.0].row));
         let outcome = work(Recorded {
             versions: &self.versions,
             differ: self.differ(),
             instance: &instance,
             revisions: &revisions,
+            actions: &actions,
+            last_ingest: self.state.last_ingest,
         });
         failure.unless_failed(outcome)
     }
@@ -88,8 +59,11 @@ impl History<'_> {
     }
 
     fn runs_of(&self, pieces: Vec<StoredPiece>) -> Result<Runs> {
-        let locks = self.store.locks(self.state.row)?;
-        self.with_recorded(|recorded| Runs::new(recorded, locks, pieces))
+        let (locks, failure) = (self.store.locks(self.state.row)?, FirstFailure::default());
+        let calls = StoredCalls::of(self, &failure)?;
+        let calls = calls.as_ref().map(|calls| calls as &dyn CallLog);
+        let runs = self.with_recorded(|recorded| Runs::new(recorded, locks, pieces, calls))?;
+        failure.unless_failed(runs)
     }
 
     /// The changes of every resource and output.
@@ -110,7 +84,7 @@ impl History<'_> {
     pub fn timelines(&self, runs: &Runs, changes: &Changes, wanted: Wanted) -> Result<Timelines> {
         let failure = FirstFailure::default();
         let owners = |id: &str| failure.or_nothing(self.store.owners(self.state.row, id));
-        let calls = self.store.has_events()?.then_some(StoredCalls { store: self.store, failure: &failure });
+        let calls = StoredCalls::of(self, &failure)?;
         let redactor = calls.as_ref().map(|_| self.store.redactor(Some(self.state.row))).transpose()?;
         let mask = |address: &Address, path: &Path, value: &mut Value| {
             if let Some(redactor) = &redactor {
@@ -118,8 +92,7 @@ impl History<'_> {
             }
         };
         let timelines = self.with_recorded(|recorded| {
-            let inputs =
-                Inputs { recorded, runs, changes, owners: &owners, mask: &mask, last_ingest: self.state.last_ingest };
+            let inputs = Inputs { recorded, runs, changes, owners: &owners, mask: &mask };
             Timelines::new(inputs, calls.as_ref().map(|calls| calls as &dyn CallLog), wanted)
         })?;
         failure.unless_failed(timelines)

@@ -33,6 +33,7 @@ pub fn scrub_state(store: &Store, state: i64) -> Result<usize> {
     }
     if !exposed.is_empty() {
         rederive(store, state)?;
+        store.set_unsettled(state, true)?;
         store.set_due(Chore::PlaceEvidence, true)?;
         store.set_due(Chore::Purge, true)?;
     }

@@ -85,14 +85,15 @@ pub fn refresh_writers(store: &Store, state: i64, versions: &mut [Version]) -> R
         old.push((std::mem::replace(&mut versions[at].writer, writer), versions[at].after_gap));
         versions[at].after_gap = follows_gap(versions, at);
     }
-    if store.has_provenance(state)? {
-        add_provenance(store, state, versions)?;
+    let has_unlocked_write = versions.iter().any(|version| version.writer.lock.is_none());
+    if store.has_provenance(state)? || (has_unlocked_write && store.has_events()?) {
+        add_what_runs_know(store, state, versions)?;
     }
     let has_changed = |at: &usize| old[*at].0 != versions[*at].writer || old[*at].1 != versions[*at].after_gap;
     Ok((0..versions.len()).filter(has_changed).collect())
 }
 
-fn add_provenance(store: &Store, state: i64, versions: &mut [Version]) -> Result<()> {
+fn add_what_runs_know(store: &Store, state: i64, versions: &mut [Version]) -> Result<()> {
     let history = History::of_versions(store, store.state(state)?, versions.to_vec())?;
     let runs = history.runs_in_outline()?;
     history.with_recorded(|recorded| {

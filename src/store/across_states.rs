@@ -4,6 +4,8 @@ use anyhow::Result;
 use rusqlite::{Row, params};
 
 use super::{Object, Store};
+use crate::spans::TimeSpan;
+use crate::terraform::Address;
 
 /// An id that more managed objects have had is a common name, such as `default`. Following it would cost every state.
 const MOST_NAMESAKES: usize = 64;
@@ -52,6 +54,23 @@ impl Store {
         states.sort_unstable();
         states.dedup();
         Ok(states)
+    }
+
+    /// What the managed objects of other states that have had this id hold now.
+    pub fn current_bodies_elsewhere(&self, state: i64, id: &str) -> Result<Vec<i64>> {
+        let sql = format!(
+            "SELECT p.head FROM names n CROSS JOIN objects p ON p.id = n.object
+             WHERE n.name = ? AND n.is_id AND p.state != ? AND p.head IS NOT NULL AND {IS_MANAGED} LIMIT ?"
+        );
+        self.column(&sql, params![id, state, MOST_NAMESAKES])
+    }
+
+    /// The objects that other states changed in that time, each with its body after the change, or before its removal.
+    pub fn changed_elsewhere(&self, state: i64, during: TimeSpan) -> Result<Vec<(Address, Option<i64>)>> {
+        let sql = "SELECT o.address, coalesce(r.body, (SELECT max(id) FROM bodies WHERE object = o.id))
+                   FROM versions v CROSS JOIN revisions r ON r.version = v.id CROSS JOIN objects o ON o.id = r.object
+                   WHERE v.time >= ? AND v.time < ? AND v.state != ?";
+        self.all(sql, params![during.from, during.to, state], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     /// The state's objects and ids that another state has had too, with the same ARN or as a full id.

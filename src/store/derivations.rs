@@ -26,7 +26,7 @@ impl Derived {
     fn edition(self) -> u32 {
         match self {
             Self::Changes | Self::Clues | Self::EventSpans => 1,
-            Self::Matches | Self::EventNames => 2,
+            Self::Matches | Self::EventNames => 3,
         }
     }
 

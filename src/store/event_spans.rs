@@ -14,6 +14,7 @@ use super::{Lookup, Store};
 use crate::evidence::{Agent, Event};
 use crate::spans::TimeSpan;
 use crate::time::{Period, Time, Window};
+use crate::tolerances::{ROUNDING, TRAIL_SILENCE};
 
 /// A time for which there is CloudTrail of one account and region.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -25,6 +26,31 @@ pub struct TrailInterval {
     pub events: usize,
     /// Whether CloudTrail was asked for just this time. A file's span is only that of its events.
     pub looked_up: bool,
+}
+
+impl TrailInterval {
+    /// Joins the intervals of one account and region that follow on from each other. Between files there can be silence.
+    pub fn joined(mut intervals: Vec<Self>) -> Vec<Self> {
+        intervals.sort_by(|a, b| {
+            (&a.account, &a.region, a.looked_up, a.from).cmp(&(&b.account, &b.region, b.looked_up, b.from))
+        });
+        let mut joined = Vec::<Self>::new();
+        for next in intervals {
+            let silence = if next.looked_up { 0 } else { TRAIL_SILENCE };
+            let follows = |last: &&mut Self| {
+                (&last.account, &last.region, last.looked_up) == (&next.account, &next.region, next.looked_up)
+                    && next.from - last.to <= silence
+            };
+            match joined.last_mut().filter(follows) {
+                Some(last) => {
+                    last.to = last.to.max(next.to);
+                    last.events += next.events;
+                }
+                None => joined.push(next),
+            }
+        }
+        joined
+    }
 }
 
 fn spans_of<'a>(pack: i64, events: impl Iterator<Item = &'a Event>) -> Vec<PackSpan> {
@@ -140,6 +166,22 @@ impl Store {
             interval.events += span.events;
         }
         Ok(intervals.into_values().chain(looked_up).collect())
+    }
+
+    /// The times for which no write can be missing: what files span, and what was looked up once no event could still arrive.
+    /// Each ends just before its `to`.
+    pub fn complete_trail(&self) -> Result<Vec<TrailInterval>> {
+        let mut files = self.trail_intervals()?;
+        files.retain(|interval| !interval.looked_up);
+        let mut complete = TrailInterval::joined(files);
+        complete.iter_mut().for_each(|interval| interval.to = interval.to + ROUNDING);
+        for Lookup { account, region, settled, .. } in self.lookup_files()?.into_iter().filter_map(|file| file.lookup) {
+            for TimeSpan { from, to } in settled {
+                let (account, region) = (account.clone(), region.clone());
+                complete.push(TrailInterval { account, region, from, to, events: 0, looked_up: true });
+            }
+        }
+        Ok(complete)
     }
 
     /// The ids of the events that were fetched for a time, and of some around it. Those in files do not count, since a file

@@ -1,5 +1,6 @@
 //! CloudTrail events, in compressed packs, with an index from each name they use to its lines.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
@@ -9,7 +10,7 @@ use super::Store;
 use super::content::unpack;
 use super::damage::Damage;
 use crate::delta;
-use crate::evidence::Event;
+use crate::evidence::{Agent, Event};
 use crate::secrets::Redacted;
 use crate::terraform::{Fingerprint, Value};
 
@@ -22,7 +23,7 @@ fn name_key(name: Fingerprint) -> i64 {
 
 impl Store {
     fn index_entries<'a>(&self, events: impl Iterator<Item = &'a Event>) -> BTreeMap<i64, i64> {
-        let (mut by_name, mut entries) = (BTreeMap::<&Value, i64>::new(), BTreeMap::new());
+        let (mut by_name, mut entries) = (BTreeMap::<Cow<Value>, i64>::new(), BTreeMap::new());
         for (line, event) in events.enumerate() {
             for name in event.names() {
                 *by_name.entry(name).or_default() |= 1 << line;
@@ -32,7 +33,7 @@ impl Store {
             }
         }
         for (name, lines) in by_name {
-            *entries.entry(name_key(self.key.of_value(name))).or_default() |= lines;
+            *entries.entry(name_key(self.key.of_value(&name))).or_default() |= lines;
         }
         entries
     }
@@ -54,12 +55,15 @@ impl Store {
     pub fn add_events(&self, file: i64, events: &[Redacted<Event>]) -> Result<()> {
         let pack = self.insert("INSERT INTO event_packs (file, data) VALUES (?, ?)", params![file, pack(events)?])?;
         self.add_event_spans(pack, events.iter().map(|event| &**event))?;
+        let by_terraform = events.iter().filter(|event| event.agent == Agent::Terraform);
+        self.unsettle_states_written_after(by_terraform.map(|event| event.time))?;
         self.mark_unindexed_by(events.iter().map(|event| &**event))?;
         self.index_pack(pack, events.iter().map(|event| &**event))
     }
 
     pub fn replace_events(&self, row: i64, events: &[Redacted<Event>]) -> Result<()> {
         self.unindex_pack(row)?;
+        self.unsettle_states_written_after(events.iter().map(|event| event.time))?;
         self.run("UPDATE event_packs SET data = ? WHERE id = ?", params![pack(events)?, row])?;
         self.index_pack(row, events.iter().map(|event| &**event))
     }

@@ -28,7 +28,8 @@ impl Store {
         if !self.indexes_findings()? {
             return Ok(());
         }
-        let names: HashSet<&str> = events.flat_map(Event::names).filter_map(|name| name.as_str()).collect();
+        let names: Vec<_> = events.flat_map(Event::names).collect();
+        let names: HashSet<&str> = names.iter().filter_map(|name| name.as_str()).collect();
         let sql = "INSERT OR IGNORE INTO unindexed_states
                    SELECT o.state FROM names n CROSS JOIN objects o ON o.id = n.object WHERE n.name = ? AND n.is_id";
         names.into_iter().try_for_each(|name| self.run(sql, [name]).map(drop))

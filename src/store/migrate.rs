@@ -10,8 +10,11 @@ use crate::error::hinted;
 /// "TFHS".
 const APPLICATION_ID: i32 = 0x5446_4853;
 /// The file at index N takes `user_version` from N to N + 1. Released files are never edited.
-pub const MIGRATIONS: [&str; 2] =
-    [include_str!("../../schema/0001_initial.sql"), include_str!("../../schema/0002_timelines.sql")];
+pub const MIGRATIONS: [&str; 3] = [
+    include_str!("../../schema/0001_initial.sql"),
+    include_str!("../../schema/0002_timelines.sql"),
+    include_str!("../../schema/0003_answers.sql"),
+];
 
 /// `None` for a file with nothing in it.
 pub fn format_of(connection: &Connection, path: &Path) -> Result<Option<usize>> {

@@ -56,6 +56,8 @@ named_enum!(ActorBasis {
     Git = "git",
     /// `evidence add --actor`.
     Given = "given",
+    /// The credentials with which the run's own calls were made.
+    Calls = "calls",
     Ambiguous = "ambiguous",
     None = "none",
 });

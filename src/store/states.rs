@@ -89,6 +89,14 @@ impl Store {
         self.run("UPDATE states SET unsettled = 1 WHERE NOT unsettled", []).map(drop)
     }
 
+    /// A call can say who wrote any later version.
+    pub(super) fn unsettle_states_written_after(&self, calls: impl Iterator<Item = Time>) -> Result<()> {
+        let Some(first) = calls.min() else { return Ok(()) };
+        let sql = "UPDATE states SET unsettled = 1 WHERE NOT unsettled
+                   AND (SELECT time FROM versions WHERE state = states.id ORDER BY position DESC LIMIT 1) >= ?";
+        self.run(sql, [first]).map(drop)
+    }
+
     pub fn origin_at(&self, url: &str) -> Result<Option<Origin>> {
         self.one(&format!("{ORIGIN} WHERE url = ?"), [url], origin)
     }

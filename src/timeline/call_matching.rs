@@ -11,7 +11,7 @@ use super::fact::{Phase, Slot};
 use super::inputs::Inputs;
 use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
-use crate::calls::{self, Effect, Home, Meaning, Scope};
+use crate::calls::{self, Effect, Home, Meaning, NameIndex};
 use crate::correlate::{Position, Run, RunIndex};
 use crate::diff::Action;
 use crate::evidence::{Agent, Event, Verb};
@@ -50,10 +50,7 @@ pub struct CallMatcher<'a> {
     inputs: Inputs<'a>,
     resources: &'a Resources,
     dossiers: &'a BTreeMap<ResourceIndex, Dossier<'a>>,
-    /// The fingerprint of every word by which a call can name a resource.
-    by_fingerprint: BTreeMap<Fingerprint, BTreeSet<ResourceIndex>>,
-    has_masked_names: bool,
-    by_short_name: HashMap<String, BTreeSet<ResourceIndex>>,
+    names: NameIndex<'a, ResourceIndex>,
     home: Home,
 }
 
@@ -63,51 +60,20 @@ impl<'a> CallMatcher<'a> {
         resources: &'a Resources,
         dossiers: &'a BTreeMap<ResourceIndex, Dossier<'a>>,
     ) -> Self {
-        let (mut scopes, mut has_masked_names) = (BTreeSet::new(), false);
-        let mut by_fingerprint = BTreeMap::<Fingerprint, BTreeSet<ResourceIndex>>::new();
-        let mut by_short_name = HashMap::<String, BTreeSet<ResourceIndex>>::default();
+        let mut names = NameIndex::new(inputs.recorded.differ);
         for (index, resource) in resources.iter().filter(|(_, resource)| resource.kind().starts_with("aws")) {
-            let mut learn = |attributes: &Value| {
-                scopes.insert(Scope::of(attributes));
-                for name in calls::identifying_names(resource.kind(), attributes) {
-                    by_short_name.entry(calls::short_name(&name)).or_default().insert(index);
-                    by_fingerprint
-                        .entry(inputs.recorded.differ.fingerprint(&Value::String(name)))
-                        .or_default()
-                        .insert(index);
-                }
-                for fingerprint in calls::masked_names(resource.kind(), attributes) {
-                    by_fingerprint.entry(fingerprint).or_default().insert(index);
-                    has_masked_names = true;
-                }
-            };
+            let mut learn = |attributes: &Value| names.learn(&index, resource.kind(), attributes);
             for at in identity_changes(inputs, resource) {
                 resource.instance(inputs.recorded, at).iter().for_each(|instance| learn(&instance.attributes));
             }
             let planned = dossiers.get(&index).into_iter().flatten().filter_map(|(_, notes)| notes.planned.as_ref());
             planned.filter(|planned| planned.part.verb == Verb::Create).for_each(|planned| learn(&planned.part.after));
         }
-        Self { inputs, resources, dossiers, by_fingerprint, has_masked_names, by_short_name, home: Home::new(scopes) }
+        Self { inputs, resources, dossiers, home: names.home(), names }
     }
 
     pub fn names(&self) -> Vec<Fingerprint> {
-        self.by_fingerprint.keys().copied().collect()
-    }
-
-    /// The resources that a call may be about.
-    fn named_by(&self, event: &Event) -> BTreeSet<ResourceIndex> {
-        let mut named = BTreeSet::new();
-        for name in event.names() {
-            if let Some(text) = name.as_str() {
-                named.extend(self.by_short_name.get(&calls::short_name(text)).into_iter().flatten());
-            }
-            if self.has_masked_names || name.mask().is_some() {
-                named.extend(
-                    self.by_fingerprint.get(&self.inputs.recorded.differ.fingerprint(name)).into_iter().flatten(),
-                );
-            }
-        }
-        named
+        self.names.names()
     }
 
     pub fn home(&self) -> &Home {
@@ -118,7 +84,7 @@ impl<'a> CallMatcher<'a> {
     pub fn match_all(&self, events: Vec<Event>, referrers: &Referrers) -> BTreeMap<ResourceIndex, Vec<MatchedCall>> {
         let mut candidates = BTreeMap::<ResourceIndex, Vec<Rc<Event>>>::new();
         for event in events.into_iter().map(Rc::new) {
-            for index in self.named_by(&event) {
+            for index in self.names.named_by(&event) {
                 candidates.entry(index).or_default().push(event.clone());
             }
         }
@@ -133,7 +99,9 @@ impl<'a> CallMatcher<'a> {
             let found = events
                 .iter()
                 .filter_map(|event| self.match_one(index, &revisions, event, placement.place(event, &touched)));
-            matched.insert(index, self.without_namesakes(found));
+            let mut found = self.without_namesakes(found);
+            drop_unfounded_refusals(&mut found, &touched);
+            matched.insert(index, found);
         }
         self.mark_shared_calls(&mut matched, referrers);
         matched
@@ -182,7 +150,7 @@ impl<'a> CallMatcher<'a> {
             is_created_elsewhere: false,
         };
         if let Some(held) = held.filter(|held| self.home.admits(event, &held.attributes)) {
-            if let Some(meaning) = calls::meaning(recorded.differ, event, resource.kind(), &held.attributes) {
+            if let Some(meaning) = calls::meaning_of_any(recorded.differ, event, resource.kind(), &held.attributes) {
                 return Some(call(meaning, false, Some(held)));
             }
             if !calls::is_in_table(event)
@@ -271,6 +239,22 @@ impl<'a> CallMatcher<'a> {
             call.is_created_elsewhere = true;
         }
     }
+}
+
+/// A denied call that names no resource fits each of its type. It counts for one that its run touched, and for which the same
+/// call did not work.
+fn drop_unfounded_refusals(calls: &mut Vec<MatchedCall>, touched: &BTreeSet<RunIndex>) {
+    let accepted = calls.iter().filter(|call| call.event.error.is_none());
+    let accepted: BTreeSet<(Option<RunIndex>, String)> =
+        accepted.map(|call| (call.own_run(), call.event.name.clone())).collect();
+    calls.retain(|call| {
+        let is_nameless = call.event.is_bare_refusal() && call.event.refused_resource().is_none();
+        let is_founded = || {
+            call.own_run().is_some_and(|run| touched.contains(&run))
+                && !accepted.contains(&(call.own_run(), call.event.name.clone()))
+        };
+        !is_nameless || is_founded()
+    });
 }
 
 /// The versions in which the resource can have got another name.

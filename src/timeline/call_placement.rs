@@ -1,16 +1,17 @@
 //! Puts a call in the order of a state's runs, and says whether one of them made it.
 //!
 //! A user agent says that Terraform made a call, and not for which state. So a call is this state's own if one of its runs
-//! was under way. A run with no lock has no known start or end, and counts only if it also touched the resource.
+//! was under way. Runs with no lock have been given their calls already, where that was possible. One that has not has no known
+//! start or end, and counts only if it also touched the resource.
 
 use std::collections::BTreeSet;
 
 use super::fact::{Phase, Slot};
 use super::inputs::Inputs;
-use crate::correlate::{Run, RunIndex};
+use crate::correlate::RunIndex;
 use crate::evidence::{Agent, Event};
 use crate::time::{Time, Window};
-use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, OVERLAPPING_RUNS, ROUNDING, USUAL_RUN};
+use crate::tolerances::OVERLAPPING_RUNS;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Caller {
@@ -49,7 +50,7 @@ impl<'a> CallPlacement<'a> {
             }
             if run.lock.is_some() {
                 let window = locked.get_or_insert(Window::at(run.started));
-                window.latest = window.latest.max(Some(run.ended)).max(inputs.last_ingest);
+                window.latest = window.latest.max(Some(run.ended)).max(inputs.recorded.last_ingest);
             }
         }
         Self { inputs, ends, applies, locked }
@@ -63,8 +64,12 @@ impl<'a> CallPlacement<'a> {
         if event.agent != Agent::Terraform {
             return (Caller::Outside, slot);
         }
+        if let Some(run) = self.inputs.runs.maker_of(event) {
+            return (Caller::OwnRun, Slot { run, phase: Phase::Apply });
+        }
         let middle = self.applies.partition_point(|run| *run < next);
         let near = self.applies[middle.saturating_sub(OVERLAPPING_RUNS)..].iter().take(2 * OVERLAPPING_RUNS);
+        let near = near.filter(|run| !self.inputs.runs.rules_out(event, **run));
         let fits = near.filter_map(|run| Some((self.fit(*run, event.time, touched.contains(run))?, *run)));
         match fits.min() {
             Some((_, run)) => (Caller::OwnRun, Slot { run, phase: Phase::Apply }),
@@ -75,34 +80,10 @@ impl<'a> CallPlacement<'a> {
 
     fn fit(&self, index: RunIndex, time: Time, has_touched: bool) -> Option<Fit> {
         let run = &self.inputs.runs[index];
-        if known_span(self.inputs, index).contains(time) {
+        if self.inputs.runs.known_span(index).contains(time) {
             return Some(if has_touched { Fit::UnderWayAndTouchedIt } else { Fit::UnderWay });
         }
-        let is_near = run.lock.is_none() && has_touched && possible_span(run).contains(time);
+        let is_near = run.lock.is_none() && has_touched && run.possible_span().contains(time);
         is_near.then(|| Fit::NearAndTouchedIt { distance: (run.started - time).max(time - run.ended) })
-    }
-}
-
-/// When the run was surely under way. A lock that was never released lasts until the next run.
-pub fn known_span(inputs: Inputs, index: RunIndex) -> Window {
-    let run = &inputs.runs[index];
-    if run.lock.as_ref().is_none_or(|lock| lock.released.is_some()) {
-        return Window::between(run.started, run.ended);
-    }
-    let next_start = inputs.runs.all.get(index.0 + 1).map(|next| next.started - ROUNDING);
-    let limit = run.started + LONGEST_RUN;
-    Window::between(run.started, next_start.unwrap_or(limit).min(limit).max(run.ended))
-}
-
-/// When a run with no lock can have been under way.
-pub fn possible_span(run: &Run) -> Window {
-    match (run.log(), run.wrote.is_empty()) {
-        (None, _) => Window::between(run.started - LONGEST_RUN, run.ended),
-        (Some(log), true) if log.ended.is_none() => Window::between(run.started - CLOCK_SKEW, run.started + USUAL_RUN),
-        (Some(_), true) => Window::between(run.started - CLOCK_SKEW, run.ended + CLOCK_SKEW),
-        (Some(log), false) if log.started.is_none() && run.started == run.ended => {
-            Window::between(run.started - LONGEST_RUN, run.ended)
-        }
-        (Some(_), false) => Window::between(run.started - ROUNDING, run.ended),
     }
 }

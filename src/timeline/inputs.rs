@@ -3,7 +3,6 @@
 use super::resource::Changes;
 use crate::correlate::{Recorded, Runs};
 use crate::terraform::{Address, Path, Value};
-use crate::time::Time;
 
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
@@ -14,6 +13,4 @@ pub struct Inputs<'a> {
     pub owners: &'a dyn Fn(&str) -> Vec<Address>,
     /// Masks a value as the state would have it masked at that address and path.
     pub mask: &'a dyn Fn(&Address, &Path, &mut Value),
-    /// A version that was written later is not known.
-    pub last_ingest: Option<Time>,
 }

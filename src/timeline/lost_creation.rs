@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::call_matching::MatchedCall;
-use super::call_placement::{known_span, possible_span};
 use super::confidence::Confidence;
 use super::inputs::Inputs;
 use super::resource::ResourceIndex;
@@ -38,7 +37,7 @@ pub fn find(
     let (mut runs, mut windows) = (Vec::new(), Vec::new());
     for (index, run) in inputs.runs.iter().filter(|(_, run)| may_have_lost_something(run)) {
         runs.push(index);
-        windows.push(if run.lock.is_some() { known_span(inputs, index) } else { possible_span(run) });
+        windows.push(if run.lock.is_some() { inputs.runs.known_span(index) } else { run.possible_span() });
     }
     if runs.is_empty() {
         return Vec::new();
@@ -103,7 +102,8 @@ fn judge(inputs: Inputs, index: RunIndex, kinds: &[&'static str], calls: Vec<Rc<
     // Another state's run can be under way at the same time, so the time alone does not make the call this run's.
     let was_killed = run.lock.as_ref().is_some_and(|lock| lock.released.is_none());
     let is_tied_to_run = !unfinished.is_empty() || was_killed;
-    let is_saved = run.is_wholly_recorded(inputs.recorded) || inputs.last_ingest > Some(run.started + LONGEST_RUN);
+    let is_saved =
+        run.is_wholly_recorded(inputs.recorded) || inputs.recorded.last_ingest > Some(run.started + LONGEST_RUN);
     let confidence = if is_tied_to_run && is_saved { Confidence::Likely } else { Confidence::Possible };
     let kind = kinds.iter().find(|kind| unfinished.iter().any(|address| address.kind() == **kind)).or(kinds.first())?;
     Some(LostCreation { run: index, kind, unfinished, calls, confidence })

@@ -37,5 +37,5 @@ pub use layout::{Layout, value_at};
 pub use lost_creation::LostCreation;
 pub use resource::Changes;
 pub use streak::Streak;
-pub use timelines::{CallLog, Timelines, Wanted};
+pub use timelines::{Timelines, Wanted};
 pub use unit::Unit;

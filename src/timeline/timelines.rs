@@ -12,16 +12,8 @@ use super::inputs::Inputs;
 use super::lost_creation::{self, LostCreation};
 use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
-use crate::correlate::Position;
-use crate::evidence::Event;
-use crate::terraform::{Address, Fingerprint, Operation};
-use crate::time::Window;
-
-/// An audit log of API calls. Each lookup gives them oldest first.
-pub trait CallLog {
-    fn naming(&self, names: &[Fingerprint]) -> Vec<Event>;
-    fn by_terraform_during(&self, windows: &[Window]) -> Vec<Event>;
-}
+use crate::correlate::{CallLog, Position};
+use crate::terraform::{Address, Operation};
 
 pub enum Wanted<'a> {
     All,

@@ -205,7 +205,8 @@ impl Gatherer<'_> {
     /// A plan that is newer than the last ingest may have started from a version that is not known.
     fn doubt_about_base(&self, run: &Run) -> Option<Doubt> {
         let is_followed = run.after().is_some_and(|after| self.inputs.recorded.after(after).is_some());
-        let is_ingested = run.lock.is_some() || !run.wrote.is_empty() || self.inputs.last_ingest >= Some(run.started);
+        let is_ingested =
+            run.lock.is_some() || !run.wrote.is_empty() || self.inputs.recorded.last_ingest >= Some(run.started);
         let is_sure = run.is_wholly_recorded(self.inputs.recorded) || (is_ingested && !is_followed && !run.is_undated);
         (!is_sure).then_some(Doubt::VersionsUnsure)
     }

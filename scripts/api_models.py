@@ -16,6 +16,7 @@ OPERATIONS = {
         "PutBucketPublicAccessBlock": "PutPublicAccessBlock",
         "DeleteBucketPublicAccessBlock": "DeletePublicAccessBlock",
         "PutBucketLifecycle": "PutBucketLifecycleConfiguration",
+        "PutBucketObjectLockConfiguration": "PutObjectLockConfiguration",
         "PutBucketNotification": "PutBucketNotificationConfiguration",
     },
 }
@@ -60,13 +61,16 @@ class Api:
         operation = self.operation(event)
         if operation is None or "input" not in operation:
             return None
-        shape = self.shapes[operation["input"]["shape"]]
-        for step in self.model_steps(event, path):
+        shape = self.descend(self.shapes[operation["input"]["shape"]], self.model_steps(event, path))
+        return Parameter(self.element(shape), shape["type"] == "list") if shape else None
+
+    def descend(self, shape: Shape, steps: list[str]) -> Shape | None:
+        for step in steps:
             child = self.child(shape, step)
             if child is None:
                 return None
             shape = child
-        return Parameter(self.element(shape), shape["type"] == "list")
+        return shape
 
     def model_steps(self, event: str, path: str) -> list[str]:
         if suffix := WRAPPER_SUFFIXES.get(self.name):
@@ -78,6 +82,8 @@ class Api:
 
     def child(self, shape: Shape, step: str) -> Shape | None:
         if shape["type"] == "list" and step in LIST_STEPS.get(self.name, ()):
+            return shape
+        if shape["type"] == "list" and self.name == "s3" and step == shape["member"].get("locationName", "").lower():
             return shape
         shape = self.element(shape)
         if shape["type"] == "map":

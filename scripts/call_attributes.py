@@ -1,10 +1,10 @@
 """Checks the Terraform side of the table of calls: its types and attributes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from call_table import Service, Table
+from call_table import EFFECT_KEYS, MEMBER_KEYS, Service, Table
 from provider_schemas import Block, is_read_only
 
 ANY_TYPE = "*"
@@ -18,6 +18,9 @@ class Attribute:
     collection: str | None = None
     read_only: bool = False
     fields: dict[str, "Attribute"] = field(default_factory=dict)
+    is_block: bool = False
+    is_flag: bool = False
+    computed: bool = False
 
     def find(self, path: str) -> "Attribute | None":
         step, _, rest = path.partition(".")
@@ -41,19 +44,21 @@ def from_block(block: Block, nesting: str = "single", read_only: bool = False) -
             fields[name] = from_block(nested, nested["nesting_mode"], fixed)
         else:
             fields[name] = from_type(attribute["type"], fixed)
+        fields[name] = replace(fields[name], computed=attribute.get("computed", False))
     for name, nested in block.get("block_types", {}).items():
         fields[name] = from_block(nested["block"], nested["nesting_mode"], read_only)
-    return Attribute(None if nesting == "single" else nesting, read_only, fields)
+    return Attribute(None if nesting == "single" else nesting, read_only, fields, is_block=True)
 
 
 def from_type(value_type: Any, read_only: bool) -> Attribute:
     match value_type:
         case ["object", fields]:
-            return Attribute(None, read_only, {name: from_type(inner, read_only) for name, inner in fields.items()})
+            inner_fields = {name: from_type(inner, read_only) for name, inner in fields.items()}
+            return Attribute(None, read_only, inner_fields, is_block=True)
         case [collection, element]:
-            return Attribute(collection, read_only, from_type(element, read_only).fields)
+            return replace(from_type(element, read_only), collection=collection)
         case _:
-            return Attribute(None, read_only)
+            return Attribute(None, read_only, is_flag=value_type == "bool")
 
 
 def type_faults(service: Service, name: str, schemas: Schemas) -> Iterator[str]:
@@ -71,20 +76,21 @@ def type_faults(service: Service, name: str, schemas: Schemas) -> Iterator[str]:
         yield from missing(name, schema, [follower, *leaders])
     for attribute, members in entry.get("members", {}).items():
         yield from field_faults(name, schema, attribute, [each for fields in members.values() for each in fields])
-    keys = {key for row in service.rows if name in row["types"] for key in row}
-    if not keys:
+    rows = [row for row in service.rows if name in row["types"]]
+    keys = {key for row in rows if "map" not in row for key in row}
+    if not rows:
         yield "no row is about it"
     elif "tags" in schema.fields and "retag" not in keys and not keys >= {"tag", "untag"}:
         yield "it has tags, but lacks a row to tag or to untag it"
 
 
 def row_faults(service: Service, row: Table, schemas: Schemas) -> Iterator[str]:
-    for attribute in sorted(row.get("translate", {}).keys() - row.get("set", {}).keys()):
+    for attribute in sorted({*row.get("translate", {}), *row.get("read_as", {})} - row.get("set", {}).keys()):
         yield f"{attribute} is translated but not set"
     if row.get("identity") == {} and row.get("effect") != "create":
         yield "only a creation can have an empty identity"
     if row["types"] == [ANY_TYPE]:
-        if row.keys() & {"effect", "set", "hidden", "add", "remove"} or not row.get("identity"):
+        if row.keys() & (EFFECT_KEYS.keys() - TAG_KEYS) or not row.get("identity"):
             yield "a row for any type needs an identity, and can only change tags"
         yield from unknown_identity_attributes(row.get("identity", {}), schemas.values())
         return
@@ -120,18 +126,18 @@ def unknown_identity_attributes(identity: Table, schemas: Iterable[Attribute]) -
 
 
 def effect_faults(row: Table, name: str, schema: Attribute) -> Iterator[str]:
-    written = [*row.get("set", {}), *row.get("add", {}), *row.get("remove", {})]
-    yield from missing(name, schema, [*written, *row.get("hidden", {})])
+    written = [path for key in ("set", "blocks", *MEMBER_KEYS) for path in row.get(key, {})]
+    yield from missing(name, schema, [*written, *row.get("hidden", {}), *row.get("overwrites", {})])
     for path in written:
         attribute = schema.find(path)
         if attribute and attribute.read_only:
             yield f"{path} of {name} is read-only"
-    if row.keys() & TAG_KEYS and "tags" not in schema.fields:
-        yield f"{name} has no tags"
+    if row.keys() & TAG_KEYS:
+        yield from missing(name, schema, [row.get("map", "tags")])
 
 
 def member_faults(row: Table, name: str, schema: Attribute, members: Table) -> Iterator[str]:
-    for path, member in (*row.get("add", {}).items(), *row.get("remove", {}).items()):
+    for path, member in (each for key in MEMBER_KEYS for each in row.get(key, {}).items()):
         attribute = schema.find(path)
         if isinstance(member, str):
             if attribute and (attribute.fields or attribute.collection not in ("list", "set")):

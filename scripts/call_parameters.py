@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from api_models import Api, Parameter
-from call_table import Service, Table, alternatives
+from call_table import MEMBER_KEYS, Service, Table, alternatives
 
 
 def row_faults(service: Service, row: Table, api: Api) -> Iterator[str]:
@@ -31,13 +31,15 @@ def values(service: Service, row: Table) -> Iterator[str]:
     for type_name in row["types"]:
         yield from service.identity(row, type_name).values()
     yield from row.get("set", {}).values()
-    for member in (*row.get("add", {}).values(), *row.get("remove", {}).values()):
+    for member in (member for key in MEMBER_KEYS for member in row.get(key, {}).values()):
         yield from [member] if isinstance(member, str) else member.values()
 
 
 def other_parameters(row: Table) -> Iterator[str]:
     yield from row.get("when", {})
-    yield from row.get("hidden", {}).values()
+    yield from row.get("only", [])
+    for key in ("blocks", "hidden", "overwrites"):
+        yield from row.get(key, {}).values()
     yield from (row[key] for key in ("each", "tag", "untag", "retag", "deferred_unless") if key in row)
 
 

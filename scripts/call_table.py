@@ -15,19 +15,31 @@ MEMBER = {str: (str, PARAMETERS)}
 FILE_KEYS = {"source": (str, [str]), "api": str, "types": {str: dict}, "calls": [dict]}
 TYPE_KEYS = {
     "identity": PARAMETERS,
+    "optional": [str],
     "aliases": [str],
     "ignore_case": bool,
     "members": {str: dict},
     "managed_by": {str: [str]},
     "follows": {str: [str]},
+    "blocks": dict,
+    "blocks_like": str,
+}
+TRANSLATION_KEYS = {
+    "fields": PARAMETERS,
+    "values": {str: dict},
+    **{key: [str] for key in ("skip", "if_configured", "maps", "markers", "complete", "filled")},
 }
 MEMBERS_KEYS = {"key": [str], "spread": [str], "ignore": [str]}
+MEMBER_KEYS = ("add", "remove", "edit")
 EFFECT_KEYS = {
     "effect": str,
     "set": PARAMETERS,
+    "blocks": PARAMETERS,
     "hidden": PARAMETERS,
+    "overwrites": PARAMETERS,
     "add": MEMBER,
     "remove": MEMBER,
+    "edit": MEMBER,
     "tag": str,
     "untag": str,
     "retag": str,
@@ -38,7 +50,10 @@ ROW_KEYS = {
     "identity": PARAMETERS,
     "each": str,
     "when": {str: (str, bool)},
+    "only": [str],
     "translate": {str: dict},
+    "read_as": {str: str},
+    "map": str,
     "deferred_unless": str,
     **EFFECT_KEYS,
 }
@@ -94,6 +109,7 @@ def format_faults(document: Table) -> Iterator[str]:
         if faults := list(key_faults(name, entry, TYPE_KEYS, required=["identity"])):
             yield from faults
             continue
+        yield from key_faults(f"{name}.blocks", entry.get("blocks", {}), TRANSLATION_KEYS, required=[])
         for attribute, members in entry.get("members", {}).items():
             yield from key_faults(f"{name}.members.{attribute}", members, MEMBERS_KEYS, required=["key"])
     for number, row in enumerate(document["calls"], 1):
@@ -101,7 +117,7 @@ def format_faults(document: Table) -> Iterator[str]:
         yield from key_faults(label, row, ROW_KEYS, required=["types", "names"])
         if not row.keys() & EFFECT_KEYS.keys():
             yield f"{label}: does nothing"
-        if row.get("effect") not in (None, "create", "delete"):
+        if row.get("effect") not in (None, "create", "delete", "lose"):
             yield f"{label}: unknown effect {row['effect']}"
 
 

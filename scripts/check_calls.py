@@ -12,6 +12,7 @@ from pathlib import Path
 
 import api_models
 import call_attributes
+import call_blocks
 import call_parameters
 import call_records
 import call_table
@@ -42,6 +43,7 @@ def service_faults(service: Service, schemas: Schemas) -> Iterator[str]:
         return
     for name in service.types:
         yield from at(name, call_attributes.type_faults(service, name, schemas))
+    yield from dict.fromkeys(call_blocks.faults(service, api, schemas))
     for number, row in enumerate(service.rows, 1):
         label = call_table.row_label(number, row)
         yield from at(label, call_parameters.row_faults(service, row, api))

@@ -45,7 +45,8 @@ pub fn as_tags(given: &Value) -> Map {
     for element in given.elements() {
         // A map of tags can have one that is called `key`, but a pair has little else.
         let is_pair = matches!(given, Value::List(_)) || value_of_pair(element).is_some();
-        let key = field(element, "key").or(field(element, "tagKey")).filter(|_| is_pair);
+        let name = field(element, "name").filter(|_| matches!(given, Value::List(_)));
+        let key = field(element, "key").or(field(element, "tagKey")).or(name).filter(|_| is_pair);
         if let Some(key) = key.unwrap_or(element).scalar_text() {
             tags.insert(key.to_owned(), value_of_pair(element).map(as_text).unwrap_or_default());
         } else if key.is_none() {

@@ -8,8 +8,12 @@ pub enum Effect {
     Delete,
     /// Null unsets the attribute.
     Set(Path, Value),
-    /// Sets the attribute to a value that the record does not give.
+    /// Sets a list of blocks, as far as the request describes them. A field is null if it is unset, and absent if unknown.
+    Blocks(Path, Value),
+    /// Sets the attribute to a value that the record does not give, and that may be the one that it had.
     Hide(Path),
+    /// Surely changes the attribute, to a value that the record does not give.
+    Overwrite(Path),
     Add(Path, Value),
     Remove(Path, Value),
 }
@@ -25,7 +29,8 @@ impl Effect {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::Create | Self::Delete => None,
-            Self::Set(path, _) | Self::Hide(path) | Self::Add(path, _) | Self::Remove(path, _) => Some(path),
+            Self::Set(path, _) | Self::Blocks(path, _) | Self::Add(path, _) | Self::Remove(path, _) => Some(path),
+            Self::Hide(path) | Self::Overwrite(path) => Some(path),
         }
     }
 }

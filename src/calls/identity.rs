@@ -3,13 +3,15 @@
 use percent_encoding::percent_decode_str;
 
 use super::parameters::Parameters;
-use super::row::Identity;
+use super::row::{Identity, Type};
 use super::table::TABLE;
 use crate::diff::{Differ, protocol_name};
 use crate::terraform::{Fingerprint, Path, Value, is_real_id};
 
 /// The attributes by which most calls name a resource.
 const USUAL_NAMES: [&str; 4] = ["id", "arn", "name", "identifier"];
+/// How Route 53 spells `*`.
+pub(super) const WILDCARD: &str = "\\052";
 
 /// Every part of the identity that the instance has must fit, and at least one by a value that is not empty.
 pub(super) fn identifies(
@@ -17,12 +19,14 @@ pub(super) fn identifies(
     identity: &Identity,
     parameters: &Parameters,
     held: &Value,
-    ignore_case: bool,
+    known: Option<&Type>,
 ) -> bool {
+    let ignore_case = known.is_some_and(|known| known.ignore_case);
     let mut is_named = false;
     for (attributes, parameter) in &identity.0 {
         let own = values_of(attributes, held);
-        if own.is_empty() {
+        let is_optional = known.is_some_and(|known| known.optional.contains(attributes));
+        if own.is_empty() || (is_optional && own.iter().all(Value::is_zero)) {
             continue;
         }
         let given = parameters.value(parameter).unwrap_or_default();
@@ -87,10 +91,14 @@ fn is_arn_of(arn: &str, name: &str) -> bool {
 }
 
 /// Without the marks that one side can add: a DNS name's last dot, a zone's prefix, or a log group's `:*`.
-/// An ARN that was part of a request's URL can be logged as it was encoded there.
+/// An ARN that was part of a request's URL can be logged as it was encoded there, and Route 53 escapes a wildcard.
 fn plain(name: &str) -> String {
     let name = name.trim_start_matches("/hostedzone/").trim_end_matches('.').trim_end_matches(":*");
-    if name.starts_with("arn%3A") { percent_decode_str(name).decode_utf8_lossy().into_owned() } else { name.to_owned() }
+    if name.starts_with("arn%3A") {
+        percent_decode_str(name).decode_utf8_lossy().into_owned()
+    } else {
+        name.replace(WILDCARD, "*")
+    }
 }
 
 /// What a name and its ARN have in common, by which calls are sorted before they are matched.
@@ -127,7 +135,10 @@ pub fn identifying_names(kind: &str, held: &Value) -> Vec<String> {
                     names.push(name.replace(':', "%3A").replace('/', "%2F"));
                 }
             } else if kind.starts_with("aws_route53") {
-                names.extend([format!("{name}."), format!("/hostedzone/{name}")]);
+                for spelling in [name.replace('*', WILDCARD), name.replace(WILDCARD, "*")] {
+                    names.extend([format!("{spelling}."), spelling]);
+                }
+                names.push(format!("/hostedzone/{name}"));
             }
         }
     }

@@ -3,7 +3,9 @@
 //! The knowledge is in `table/`, whose README gives the format. [`meaning`] applies it. For a call that the table does
 //! not have, [`guess`] goes by spelling, which is never enough for a finding on its own.
 
+mod blocks;
 mod conversion;
+mod edited_rule;
 mod effect;
 mod guess;
 mod identity;
@@ -12,7 +14,9 @@ mod name_index;
 mod parameters;
 mod refusal;
 mod row;
+mod row_use;
 mod scope;
+mod spelling;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -41,9 +41,19 @@ impl<'a> Parameters<'a> {
         alternatives.split('|').filter_map(|alternative| self.at(alternative)).find(is_given)
     }
 
-    /// Whether the call has the parameter at all, if only as `{}`, which is also how a hidden structure is written.
+    /// The first alternative that the call has at all, if only as `{}`, which is also how a hidden structure is written.
+    pub fn value_or_empty(&self, alternatives: &str) -> Option<Value> {
+        alternatives.split('|').find_map(|alternative| self.at(alternative))
+    }
+
     pub fn mentions(&self, alternatives: &str) -> bool {
-        alternatives.split('|').any(|alternative| self.at(alternative).is_some())
+        self.value_or_empty(alternatives).is_some()
+    }
+
+    /// Whether every parameter that has a value is one of these.
+    pub fn has_only(&self, names: &[String]) -> bool {
+        let mut given = self.chosen[0].entries().filter(|(_, value)| !value.is_empty());
+        given.all(|(name, _)| names.iter().any(|listed| listed.eq_ignore_ascii_case(name)))
     }
 
     fn at(&self, path: &str) -> Option<Value> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::spelling::Spelling;
 use crate::terraform::{Path, Value};
 
 /// Attributes and the parameters that must equal them, the most selective first.
@@ -22,13 +23,30 @@ impl From<toml::Table> for Identity {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Type {
     pub identity: Identity,
+    pub optional: Vec<String>,
     pub aliases: Vec<String>,
     pub ignore_case: bool,
     pub members: BTreeMap<Path, Members>,
     pub managed_by: BTreeMap<Path, Vec<String>>,
     pub follows: BTreeMap<Path, Vec<Path>>,
+    pub blocks: Translation,
+    pub blocks_like: Option<String>,
     #[serde(skip)]
     pub source: String,
+}
+
+/// Where a type's blocks differ from the API's structures by more than the spelling of names.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Translation {
+    pub fields: BTreeMap<String, String>,
+    pub values: BTreeMap<String, BTreeMap<String, Value>>,
+    pub skip: Vec<String>,
+    pub if_configured: Vec<String>,
+    pub maps: Vec<String>,
+    pub markers: Vec<String>,
+    pub complete: Vec<String>,
+    pub filled: Vec<String>,
 }
 
 /// How the members of a set of blocks are told apart.
@@ -45,6 +63,7 @@ pub struct Members {
 pub(super) enum Existence {
     Create,
     Delete,
+    Lose,
 }
 
 #[derive(Deserialize)]
@@ -62,12 +81,18 @@ pub(super) struct Row {
     pub identity: Option<Identity>,
     pub each: Option<String>,
     pub when: BTreeMap<String, Value>,
+    pub only: Vec<String>,
     pub effect: Option<Existence>,
     pub set: BTreeMap<Path, String>,
     pub translate: BTreeMap<Path, BTreeMap<String, Value>>,
+    pub read_as: BTreeMap<Path, Spelling>,
+    pub blocks: BTreeMap<Path, String>,
     pub hidden: BTreeMap<Path, String>,
+    pub overwrites: BTreeMap<Path, String>,
     pub add: BTreeMap<Path, Member>,
     pub remove: BTreeMap<Path, Member>,
+    pub edit: BTreeMap<Path, Member>,
+    pub map: Option<Path>,
     pub tag: Option<String>,
     pub untag: Option<String>,
     pub retag: Option<String>,
@@ -77,6 +102,8 @@ pub(super) struct Row {
 impl Row {
     /// The attributes that the call can change, apart from tags.
     pub fn attributes(&self) -> impl Iterator<Item = &Path> {
-        self.set.keys().chain(self.hidden.keys()).chain(self.add.keys()).chain(self.remove.keys())
+        let whole = [&self.set, &self.blocks, &self.hidden, &self.overwrites].into_iter().flat_map(BTreeMap::keys);
+        let by_member = [&self.add, &self.remove, &self.edit].into_iter().flat_map(BTreeMap::keys);
+        whole.chain(by_member).chain(&self.map)
     }
 }

@@ -15,7 +15,9 @@ fn effects(service: &str, name: &str, parameters: &str, kind: &str, held: &str) 
         Effect::Create => "create".to_owned(),
         Effect::Delete => "delete".to_owned(),
         Effect::Set(path, value) => format!("{path} = {value}"),
+        Effect::Blocks(path, blocks) => format!("{path} = {blocks}"),
         Effect::Hide(path) => format!("{path} = ?"),
+        Effect::Overwrite(path) => format!("{path} = something new"),
         Effect::Add(path, _) => format!("add to {path}"),
         Effect::Remove(path, _) => format!("remove from {path}"),
     };

@@ -28,7 +28,7 @@ impl<'a> Layout<'a> {
         self.learn_below(&Path::default(), attributes);
     }
 
-    fn learn_below(&mut self, path: &Path, value: &Value) {
+    pub fn learn_below(&mut self, path: &Path, value: &Value) {
         if let Some(only) = value.items().only() {
             self.learn_below(&path.index(0), only);
         } else if is_blocks(value.items()) {
@@ -63,9 +63,13 @@ impl<'a> Layout<'a> {
                 && [before, after].into_iter().any(is_shape)
         };
         if both(|side| matches!(side, Value::Map(_))) {
+            let is_choice = has_other_block(before, after) && has_other_block(after, before);
             for key in keys_of(before, after) {
                 let [before, after] = [before, after].map(|side| side.get(key).unwrap_or(&Value::Null));
-                if before != after {
+                if is_choice && is_marker_or_none(before, after) {
+                    let unit = Unit::Attribute(path.key(key));
+                    out.push(UnitChange { unit, before: before.clone(), after: after.clone() });
+                } else if before != after {
                     self.compare(&path.key(key), before, after, own_id, out);
                 }
             }
@@ -131,8 +135,24 @@ fn keys_of<'v>(a: &'v Value, b: &'v Value) -> BTreeSet<&'v str> {
     a.entries().chain(b.entries()).map(|(key, _)| key.as_str()).collect()
 }
 
-fn is_blocks(items: &List) -> bool {
+pub fn is_blocks(items: &List) -> bool {
     items.iter().any(Value::is_container)
+}
+
+/// Whether it is one block that says something only by being there, as `count {}` does.
+pub fn is_marker(value: &Value) -> bool {
+    let is_empty_list = |field: &Value| matches!(field, Value::List(items) if items.is_empty());
+    matches!(value.items().only(), Some(Value::Map(fields)) if fields.values().all(is_empty_list))
+}
+
+fn is_marker_or_none(a: &Value, b: &Value) -> bool {
+    (is_marker(a) && b.is_empty()) || (a.is_empty() && is_marker(b))
+}
+
+/// Whether `block` has a nested block that `other` lacks. Providers add and drop empty blocks for no reason, so one counts
+/// only where it takes the place of another.
+fn has_other_block(block: &Value, other: &Value) -> bool {
+    block.entries().any(|(name, field)| is_blocks(field.items()) && other.get(name).is_none_or(Value::is_empty))
 }
 
 #[cfg(test)]

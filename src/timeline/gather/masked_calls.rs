@@ -28,7 +28,11 @@ impl Gatherer<'_> {
     }
 
     pub fn masked(&self, effect: &Effect, call: &MatchedCall, met: &HashSet<Fingerprint>) -> Effect {
-        let (Effect::Set(path, given) | Effect::Add(path, given) | Effect::Remove(path, given)) = effect else {
+        let (Effect::Set(path, given)
+        | Effect::Blocks(path, given)
+        | Effect::Add(path, given)
+        | Effect::Remove(path, given)) = effect
+        else {
             return effect.clone();
         };
         let held = call.held.as_ref().map(|held| value_at(&held.attributes, path)).unwrap_or_default();
@@ -36,6 +40,9 @@ impl Gatherer<'_> {
             (self.inputs.mask)(self.resource.address_at(call.base), path, &mut value);
             value
         };
+        if matches!(effect, Effect::Blocks(..)) {
+            return Effect::Blocks(path.clone(), as_state_would(given.clone()));
+        }
         if matches!(effect, Effect::Set(..)) {
             return self.masked_setting(path, given, &held, as_state_would(given.clone()), met);
         }

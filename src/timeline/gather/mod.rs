@@ -26,6 +26,7 @@ pub fn gather<'a>(
     calls: &[MatchedCall],
 ) -> (Vec<Rc<Fact>>, Layout<'a>) {
     let mut gatherer = Gatherer::new(inputs, resource, dossier);
+    gatherer.learn_from_calls(calls);
     gatherer.add_versions();
     for (index, _) in inputs.runs.iter() {
         gatherer.add_refresh_and_plan(index);

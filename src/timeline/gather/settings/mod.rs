@@ -1,5 +1,7 @@
 //! Cuts what a call sets into facts about single units.
 
+mod blocks;
+
 use super::gatherer::Gatherer;
 use crate::calls::Effect;
 use crate::terraform::{Path, Value};
@@ -12,7 +14,9 @@ impl Gatherer<'_> {
     pub fn add_setting(&mut self, held: &Value, effect: &Effect, fact: Fact) {
         match effect {
             Effect::Set(path, value) => self.add_set(held, path, value, fact),
-            Effect::Hide(path) => self.add_hidden(held, path, fact),
+            Effect::Blocks(path, blocks) => self.add_blocks(held, path, blocks, fact),
+            Effect::Hide(path) => self.add_hidden(held, path, with_hidden_value(fact)),
+            Effect::Overwrite(path) => self.add_hidden(held, path, with_new_hidden_value(fact)),
             Effect::Add(path, member) => self.add_member(held, path, member, Direction::Joins, fact),
             Effect::Remove(path, member) => self.add_member(held, path, member, Direction::Leaves, fact),
             Effect::Create | Effect::Delete => {}
@@ -40,13 +44,6 @@ impl Gatherer<'_> {
     }
 
     fn add_hidden(&mut self, held: &Value, path: &Path, mut fact: Fact) {
-        fact.value = Told::Hidden;
-        match fact.kind {
-            // Some calls list a hidden structure whether or not they change it.
-            FactKind::Tried(Fate::Worked) => fact.doubt = Some(Doubt::NoRefreshShown),
-            FactKind::Set => fact.doubt = Some(Doubt::NoValue),
-            _ => {}
-        }
         let is_leaf = held.at(&path.0).is_some_and(|old| !old.is_container() && !old.is_empty())
             && path
                 .0
@@ -59,7 +56,7 @@ impl Gatherer<'_> {
 
     fn add_member(&mut self, held: &Value, path: &Path, member: &Value, direction: Direction, fact: Fact) {
         if matches!(value_at(held, path), Value::Secret(_)) {
-            return self.add_hidden(held, path, fact);
+            return self.add_hidden(held, path, with_hidden_value(fact));
         }
         if !member.is_container() {
             let value =
@@ -74,6 +71,25 @@ impl Gatherer<'_> {
         if fact.kind == FactKind::Tried(Fate::Worked) && self.run(fact.slot.run).log.is_none() {
             self.add_adoption_of_set(&fact, path.clone(), false);
         }
+    }
+}
+
+/// Some calls list a hidden structure whether or not they change it.
+fn with_hidden_value(fact: Fact) -> Fact {
+    let doubt = match fact.kind {
+        FactKind::Tried(Fate::Worked) => Some(Doubt::NoRefreshShown),
+        FactKind::Set => Some(Doubt::NoValue),
+        _ => fact.doubt,
+    };
+    Fact { value: Told::Hidden, doubt, ..fact }
+}
+
+/// Somebody else's call surely changed the value. Terraform's own may only have sent what the state holds.
+fn with_new_hidden_value(fact: Fact) -> Fact {
+    if fact.kind == FactKind::Set && fact.doubt.is_none() {
+        Fact { value: Told::Hidden, ..fact }
+    } else {
+        with_hidden_value(fact)
     }
 }
 

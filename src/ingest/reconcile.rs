@@ -133,16 +133,21 @@ fn refresh(
         version.keeping = entry.keeping;
         store.save_listing(version)?;
     }
-    let gains_author = version.claim.is_none() && matches!(entry.claim, Some(Claim::Commit { .. }));
+    let has_better_claim = match (&version.claim, &entry.claim) {
+        (None, Some(Claim::Commit { .. })) => true,
+        // The commit that ignores a deleted state can come after an ingest.
+        (Some(Claim::Commit { untracking: None, .. }), Some(Claim::Commit { untracking: Some(_), .. })) => true,
+        _ => false,
+    };
     // Such a source finds a version's content by this.
     let has_new_etag = source.capabilities().recognition == Recognition::Checksum && version.etag != entry.etag;
-    if gains_author {
+    if has_better_claim {
         version.claim = entry.claim.clone();
     }
     if has_new_etag {
         version.etag = entry.etag.clone();
     }
-    if gains_author || has_new_etag {
+    if has_better_claim || has_new_etag {
         store.save_listing(version)?;
         store.record_reading(target.url, version, Occasion::ReadAgain)?;
         store.set_unsettled(target.state, true)?;

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use foldhash::HashSet;
@@ -57,7 +58,31 @@ pub enum Claim {
         author: String,
         /// The etag of the content that the commit changed. A merge has none.
         base: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        untracking: Option<Untracking>,
     },
+}
+
+/// What shows that a commit which deletes or empties a state only takes it out of that place in git.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Untracking {
+    /// The configuration names a backend.
+    Backend,
+    Ignored,
+    /// The same bytes are at this path.
+    Moved(String),
+}
+
+impl Untracking {
+    /// Where the state is now, as the end of a sentence.
+    pub fn whereabouts(&self) -> String {
+        match self {
+            Self::Backend => "the configuration names a backend, so the state has probably moved there".into(),
+            Self::Ignored => "git ignores the file, so the state is probably still where Terraform runs".into(),
+            Self::Moved(path) => format!("{path} has the same content, so the state has probably moved there"),
+        }
+    }
 }
 
 /// One version or delete marker.
@@ -184,6 +209,9 @@ pub enum ReadError {
     /// Another try may work.
     #[error("{0}")]
     Failed(String),
+    /// The server asks for fewer requests, and may say how long to wait.
+    #[error("{cause}")]
+    Throttled { cause: String, retry_after: Option<Duration> },
     /// The bytes that arrived are not those that the listing describes. Another try may work.
     #[error("{0}; a proxy may be altering downloads, so try again, or from another network")]
     Altered(&'static str),
@@ -197,7 +225,7 @@ impl ReadError {
     pub const WRONG_CHECKSUM: Self = Self::Altered("the download does not match its checksum");
 
     pub fn is_worth_a_retry(&self) -> bool {
-        matches!(self, Self::Failed(_) | Self::Altered(_))
+        matches!(self, Self::Failed(_) | Self::Throttled { .. } | Self::Altered(_))
     }
 }
 

@@ -323,3 +323,151 @@ fn a_squash_is_no_incident_and_the_last_clone_gives_the_originals() {
     assert_eq!(checkout.sandbox.ok("export latest").as_bytes(), sized(6));
     assert_eq!(checkout.sandbox.json("diagnose")["findings"], json!([]));
 }
+
+fn findings(checkout: &Checkout) -> Vec<String> {
+    checkout.sandbox.ok(INGEST);
+    let diagnosis = checkout.sandbox.json("diagnose --all");
+    let in_words = |finding: &Value| ["kind", "severity", "confidence"].map(|field| finding.text(field)).join(" ");
+    diagnosis.list("findings").iter().map(in_words).collect()
+}
+
+fn findings_of_commits(contents: &[Vec<u8>]) -> Vec<String> {
+    let checkout = Checkout::new();
+    for content in contents {
+        checkout.commit("ana", FILE, content);
+    }
+    findings(&checkout)
+}
+
+#[test]
+fn a_repeated_serial_is_a_lost_update_only_if_something_is_lost() {
+    let with_sizes = |serial, size: u64, disk: u64| {
+        let mut state = State::new();
+        state.put(WEB, json!({"id": "i-1", "size": size, "disk": disk})).serial = serial;
+        state.bytes()
+    };
+    for innocent in [
+        vec![holding(9, &["web"]), holding(9, &["web", "mail"])],
+        vec![holding(7, &["web"]), holding(9, &["web", "www"]), holding(9, &["web", "www", "mail"])],
+        vec![with_sizes(9, 1, 1), with_sizes(9, 2, 1)],
+        vec![with_sizes(7, 1, 1), with_sizes(9, 2, 1), with_sizes(9, 3, 1)],
+    ] {
+        assert_eq!(findings_of_commits(&innocent), [""; 0]);
+    }
+    for stale_copy in [
+        vec![holding(9, &["web", "ours"]), holding(9, &["web", "theirs"])],
+        vec![holding(7, &["web"]), holding(9, &["web", "ours"]), holding(9, &["web", "theirs"])],
+        vec![with_sizes(7, 1, 1), with_sizes(9, 2, 1), with_sizes(9, 1, 2)],
+    ] {
+        assert_eq!(findings_of_commits(&stale_copy), ["lost-update high likely"]);
+    }
+}
+
+const BACKEND: &str = "terraform {\n  backend \"s3\" {}\n}\n";
+const UNTRACKED: &str = "state-deleted low possible";
+const LOST: &str = "state-deleted high confirmed";
+
+#[test]
+fn a_state_that_only_leaves_git_is_no_loss() {
+    let state = String::from_utf8(sized(1)).unwrap();
+    for (file, content, expected) in [
+        ("infra/backend.tf", BACKEND, UNTRACKED),
+        (".gitignore", "*.tfstate\r\n", UNTRACKED),
+        ("infra/.gitignore", "/terraform.tfstate*\n", UNTRACKED),
+        ("other/backend.tf", BACKEND, LOST),
+        (".gitignore", "*.tfstate\n!infra/*.tfstate\n", LOST),
+        (".gitignore", "*.tfstate.backup\n", LOST),
+        ("infra/terraform.tfstate.backup", &state, LOST),
+    ] {
+        for is_one_commit in [true, false] {
+            let checkout = Checkout::new();
+            checkout.commit("ana", FILE, &state);
+            checkout.git("lee", &format!("rm -q {FILE}"));
+            if !is_one_commit {
+                checkout.git("lee", "commit -qm gone");
+                assert_eq!(findings(&checkout), [LOST]);
+            }
+            checkout.commit("lee", file, content);
+            assert_eq!(findings(&checkout), [expected], "{file} {content}");
+            checkout.sandbox.ok("verify");
+        }
+    }
+}
+
+#[test]
+fn a_migration_that_empties_the_file_says_where_the_history_goes_on() {
+    let checkout = Checkout::new();
+    checkout.commit("ana", FILE, sized(1));
+    checkout.sandbox.write("repo/infra/main.tf", BACKEND);
+    checkout.commit("lee", FILE, "");
+    checkout.sandbox.run(INGEST).says("the configuration names a backend");
+    assert_eq!(findings(&checkout), [UNTRACKED]);
+}
+
+#[test]
+fn an_old_rule_to_ignore_states_does_not_excuse_the_deletion_of_a_whole_stack() {
+    let checkout = Checkout::new();
+    checkout.commit("ana", FILE, sized(1));
+    checkout.commit("ana", ".gitignore", "*.tfstate\n");
+    checkout.git("lee", "rm -qr infra");
+    checkout.git("lee", "commit -qm gone");
+    assert_eq!(findings(&checkout), [LOST]);
+}
+
+#[test]
+fn an_old_path_goes_on_working_however_the_state_was_moved() {
+    const NEW: &str = "network/infra/terraform.tfstate";
+    let names: Vec<String> = (0..40).map(|number| format!("new{number}")).collect();
+    let grown = holding(2, &names.iter().map(String::as_str).chain(["web"]).collect::<Vec<_>>());
+    for way in ["with a large apply", "before a merge", "by a merge"] {
+        let checkout = Checkout::new();
+        checkout.commit("ana", FILE, holding(1, &["web"]));
+        if way != "by a merge" {
+            checkout.git("lee", &format!("rm -q {FILE}"));
+            checkout.commit("lee", NEW, if way == "before a merge" { holding(1, &["web"]) } else { grown.clone() });
+        }
+        if way != "with a large apply" {
+            checkout.git("lee", "switch -q --orphan all");
+            checkout.commit("lee", "README", "All stacks");
+            checkout.git("lee", "merge -q --no-commit -s ours --allow-unrelated-histories main");
+            checkout.git(
+                "lee",
+                &format!("read-tree -u --prefix={} main", if way == "by a merge" { "network/" } else { "" }),
+            );
+            checkout.git("lee", "commit -qm merged");
+            checkout.commit("lee", NEW, &grown);
+        }
+        assert_eq!(findings(&checkout), [""; 0], "{way}");
+        assert_eq!(checkout.sandbox.json("log").column("versions", "serial"), [2, 1], "{way}");
+    }
+}
+
+#[test]
+fn a_state_that_is_copied_and_later_deleted_has_moved() {
+    let checkout = Checkout::new();
+    checkout.commit("ana", FILE, sized(1));
+    checkout.commit("ana", "network/terraform.tfstate", sized(1));
+    checkout.git("lee", "rm -qr infra");
+    checkout.git("lee", "commit -qm gone");
+    checkout.sandbox.run(INGEST).says("network/terraform.tfstate has the same content");
+    assert_eq!(findings(&checkout), [UNTRACKED]);
+}
+
+#[test]
+fn a_missing_blob_stops_an_ingest_only_if_it_is_the_states() {
+    let checkout = Checkout::new();
+    checkout.commit("ana", "old.zip", "large");
+    checkout.git("ana", "rm -q old.zip");
+    checkout.sandbox.write("repo/new.zip", "larger");
+    checkout.commit("ana", FILE, sized(1));
+    checkout.commit("ana", FILE, sized(2));
+    let lose = |name: &str| {
+        let id = checkout.git("ana", &format!("rev-parse {name}"));
+        std::fs::remove_file(checkout.sandbox.path(&format!("repo/.git/objects/{}/{}", &id[..2], &id[2..]))).unwrap();
+    };
+    lose("HEAD~2:old.zip");
+    lose("HEAD:new.zip");
+    assert_eq!(checkout.sandbox.json(INGEST).column("states", "versions"), [2]);
+    lose(&format!("HEAD~1:{FILE}"));
+    checkout.sandbox.run(INGEST).exits(2).says("git fsck");
+}

@@ -1,11 +1,12 @@
 //! `state-deleted`: the state object was deleted or emptied.
 //!
-//! It is innocent when everything had been destroyed first, or the state moved to another key.
+//! It is innocent when everything had been destroyed first, the state moved to another key, or it only left git.
 
 use crate::correlate::Position;
 use crate::diagnose::case::Case;
+use crate::diagnose::command::Command;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Remedy, Severity};
-use crate::source::Keeping;
+use crate::source::{Claim, Keeping};
 use crate::store::Status;
 use crate::terraform::Operation;
 use crate::text::count;
@@ -75,7 +76,12 @@ fn describe(case: &Case, at: Position) -> Finding {
         finding.summary += " But the source records no deletions, and serials are missing here. More likely the state was \
                             overwritten, and those versions have been removed.";
     }
-    if let Some(good) = good.filter(|_| held != Some(0) && finding.status != FindingStatus::Resolved) {
+    if let Some(Claim::Commit { untracking: Some(untracking), .. }) = &case.versions[at].claim {
+        (finding.severity, finding.confidence) = (Severity::Low, Confidence::Possible);
+        finding.summary =
+            format!("A commit {verb} the state file while it tracked {resources}. But {}.", untracking.whereabouts());
+        finding.would_settle = Some(Command::new(&["terraform", "state", "list"]));
+    } else if let Some(good) = good.filter(|_| held != Some(0) && finding.status != FindingStatus::Resolved) {
         finding.remedy = Remedy::Restore(good);
         finding.advice = Some("Do not apply: Terraform would create everything again. Restore the state first.".into());
     }

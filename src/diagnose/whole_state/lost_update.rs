@@ -1,6 +1,7 @@
 //! `lost-update`: a writer overwrote a version that it had not read.
 //!
-//! A state that was edited by hand and uploaded under the same serial looks alike, but drops nothing.
+//! A state that was edited by hand and uploaded under the same serial looks alike, but drops nothing. Git is no backend:
+//! people edit and commit states by hand, so there a repeated serial that drops nothing is no finding at all.
 
 use super::overwrite::confidence_in_order;
 use crate::correlate::{Position, Span};
@@ -11,29 +12,37 @@ use crate::diagnose::joining::join;
 use crate::diagnose::losses::with_ids;
 use crate::diagnose::tracking::drops_an_object;
 use crate::diff::{Action, Change, Edit};
+use crate::source::TimeBasis;
 use crate::terraform::Address;
 use crate::timeline::Confidence;
 
-/// Of what the version at `at` dropped.
-pub fn describe(case: &Case, at: Position, lost: Position) -> Finding {
+/// Of what the version at `at` dropped. `None` for a commit that dropped nothing.
+pub fn describe(case: &Case, at: Position, lost: Position) -> Option<Finding> {
+    let is_commit = case.versions[at].time_basis == TimeBasis::Commit;
     let is_parent = |other: &Position| {
         let other = &case.versions[*other];
         let has_lower_serial = case.versions[at].serial_step(other).is_some_and(|step| step > 0);
         other.is_readable() && case.versions[at].builds_on(other).unwrap_or(has_lower_serial)
     };
     let Some(parent) = case.recorded.positions().take_while(|other| *other < lost).filter(is_parent).last() else {
-        return without_parent(case, lost, at);
+        if is_commit && case.tracking().losses_between(lost, at).is_empty() {
+            return None;
+        }
+        return Some(without_parent(case, lost, at));
     };
-    let changes = case.changes_at(at).iter().map(|changed| &changed.change);
-    let dropped: Vec<&Change> = changes
-        .filter(|change| change.address.is_managed() && undoes(case, change, Span::after(parent, lost)))
-        .collect();
+    let overwritten = Span::after(parent, lost);
+    let mut dropped: Vec<&Change> = case.changes_at(at).iter().map(|changed| &changed.change).collect();
+    dropped.retain(|change| change.address.is_managed() && undoes(case, change, overwritten));
+    // Its author had the other commit, and is free to change a value once more. A stale copy shows in values that go back.
+    if is_commit && case.versions[at].builds_on(&case.versions[lost]) == Some(true) {
+        dropped.retain(|change| reverses(case, change, overwritten));
+    }
     if dropped.is_empty() {
         let outcome = "No resource's change was dropped, so it may be an edit by hand.";
-        return unexplained(case, lost, at, Severity::Low, Confidence::Possible, outcome);
+        return (!is_commit).then(|| unexplained(case, lost, at, Severity::Low, Confidence::Possible, outcome));
     }
     let of_each = dropped.chunk_by(|a, b| a.address == b.address).map(|dropped| of_resource(case, dropped, lost, at));
-    join(of_each.collect(), "It also dropped that version's changes to")
+    Some(join(of_each.collect(), "It also dropped that version's changes to"))
 }
 
 fn without_parent(case: &Case, lost: Position, at: Position) -> Finding {
@@ -55,6 +64,17 @@ fn without_parent(case: &Case, lost: Position, at: Position) -> Finding {
 fn undoes(case: &Case, change: &Change, overwritten: Span) -> bool {
     let address = change.moved_from.as_ref().unwrap_or(&change.address);
     case.changes_in(address, overwritten).iter().any(|changed| changed.change.edit.path.overlaps(&change.edit.path))
+}
+
+/// Whether the change loses an object, or puts back exactly what `overwritten` had changed or removed.
+fn reverses(case: &Case, change: &Change, overwritten: Span) -> bool {
+    let address = change.moved_from.as_ref().unwrap_or(&change.address);
+    let is_reversed = |earlier: &Change| match change.action {
+        Action::Update => earlier.edit.path == change.edit.path && case.same(&earlier.edit.before, &change.edit.after),
+        Action::Create => earlier.action == Action::Delete,
+        _ => false,
+    };
+    drops_an_object(change) || case.changes_in(address, overwritten).iter().any(|changed| is_reversed(&changed.change))
 }
 
 fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -> Finding {

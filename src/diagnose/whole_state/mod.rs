@@ -40,11 +40,12 @@ pub fn detect(case: &Case) -> Detected {
     for swap in proven_swaps.iter().filter(|swap| told.insert(swap.at)) {
         findings.push(content_swap::describe(case, swap));
     }
-    for (at, overwrite) in overwrite::find(case).into_iter().filter(|(at, _)| told.insert(*at)) {
-        findings.push(match overwrite {
-            Overwrite::Rollback { restored, confidence } => rollback::describe(case, at, restored, confidence),
+    for (at, overwrite) in overwrite::find(case) {
+        let finding = match overwrite {
+            Overwrite::Rollback { restored, confidence } => Some(rollback::describe(case, at, restored, confidence)),
             Overwrite::LostUpdate { lost } => lost_update::describe(case, at, lost),
-        });
+        };
+        findings.extend(finding.filter(|_| told.insert(at)));
     }
     for series in shared_key::find(case, &told) {
         told.extend(series.iter().flat_map(|switch| &switch.run.wrote));

@@ -47,7 +47,9 @@ pub fn find(case: &Case) -> Vec<(Position, Overwrite)> {
             None if step <= 0 && is_push => rollback(Confidence::Confirmed),
             Some(_) if is_push => rollback(Confidence::Likely),
             // What it restored may have expired, and nothing that it could be a lost update of is left.
-            None if step < 0 && !has_parent() => rollback(confidence_in_order(case, at).min(Confidence::Likely)),
+            None if step < 0 && !has_parent() && !is_from_other_branch() => {
+                rollback(confidence_in_order(case, at).min(Confidence::Likely))
+            }
             None if (step <= 0 || is_from_other_branch()) && changes_a_resource() => {
                 Overwrite::LostUpdate { lost: previous }
             }

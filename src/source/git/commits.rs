@@ -1,7 +1,7 @@
 //! Finds the commits that changed a file, on every merged branch and under every earlier name.
 //!
 //! `git log --follow` loses the merges, and with `--first-parent` it gives a branch's work to whoever merged it. So the
-//! commits of one name are listed at a time. Where a commit has the file and a parent does not, git is asked whether it was
+//! commits of one name are listed at a time. Where a commit has the file and a parent does not, it may have been
 //! renamed between the two, and that parent's history is then listed under the old name. All the commits are put in the order
 //! of their dates, as far as their ancestry allows. Those that bring no content of their own are left out: a plain rename,
 //! a merge that keeps the last content, and a cherry-pick of what another branch has. Where a merge kept one side's file and
@@ -10,8 +10,8 @@
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::renames::{Rename, find_rename};
-use super::repository::{Object, Repository, object};
+use super::renames::renamed;
+use super::repository::{File, Object, Repository, object};
 use crate::time::{SECOND, Time};
 
 pub struct Commit {
@@ -19,6 +19,8 @@ pub struct Commit {
     /// When it was committed. An amended commit keeps an author's date from before its content.
     pub time: Time,
     pub author: String,
+    /// The name under which it has the file, or deleted it.
+    pub path: String,
     /// `None` if it deleted the file.
     pub blob: Option<Object>,
     parents: Vec<Parent>,
@@ -39,19 +41,44 @@ struct Parent {
     blob: Option<Object>,
 }
 
+/// The name that the file has now, if it has been renamed.
+pub fn current_name(repository: &Repository, path: &str) -> Result<String> {
+    let (mut name, mut earlier_names) = (path.to_owned(), Vec::new());
+    while !repository.has(&format!("HEAD:{name}"))? {
+        let Some(next) = next_name(repository, &name)?.filter(|next| !earlier_names.contains(next)) else { break };
+        earlier_names.push(std::mem::replace(&mut name, next));
+    }
+    Ok(name)
+}
+
+/// For a name that no file has now. A merge can rename too, as when it takes in another repository.
+fn next_name(repository: &Repository, path: &str) -> Result<Option<String>> {
+    for commit in commits_of(repository, &["HEAD".to_owned()], path)? {
+        if commit.blob.is_some() {
+            break;
+        }
+        for parent in commit.parents.iter().filter(|parent| parent.blob.is_some()) {
+            if let Some(file) = renamed(repository, path, &parent.id, &commit.id)? {
+                return Ok(Some(file.path));
+            }
+        }
+    }
+    Ok(None)
+}
+
 /// Oldest first. No two neighbours have the same content.
 pub fn history_of(repository: &Repository, path: &str) -> Result<Vec<Commit>> {
-    let (mut commits, mut renamed) = (Vec::new(), HashMap::default());
+    let (mut commits, mut before_rename) = (Vec::new(), HashMap::default());
     let mut names = vec![("HEAD".to_owned(), path.to_owned())];
     let mut followed = 0;
     while let Some((start, path)) = names.get(followed).cloned() {
         followed += 1;
         let mut range = vec![start];
         let mut own = commits_of(repository, &range, &path)?;
-        while let Some((commit, parent, rename)) = newest_rename(repository, &own, &path, &range)? {
-            renamed.insert((commit.id.clone(), parent.to_owned()), rename.before);
+        while let Some((commit, parent, old)) = newest_rename(repository, &own, &path, &range)? {
+            before_rename.insert((commit.id.clone(), parent.to_owned()), repository.blob(&old.blob)?);
             range.push(format!("^{parent}"));
-            let earlier = (parent.to_owned(), rename.old);
+            let earlier = (parent.to_owned(), old.path);
             if !names.contains(&earlier) {
                 names.push(earlier);
             }
@@ -67,7 +94,7 @@ pub fn history_of(repository: &Repository, path: &str) -> Result<Vec<Commit>> {
     }
     for commit in &mut commits {
         for parent in commit.parents.iter_mut().filter(|parent| parent.blob.is_none()) {
-            parent.blob = renamed.remove(&(commit.id.clone(), parent.id.clone()));
+            parent.blob = before_rename.remove(&(commit.id.clone(), parent.id.clone())).flatten();
         }
     }
     commits.retain(|commit| commit.blob.is_none() || commit.base() != commit.blob.as_ref());
@@ -116,12 +143,12 @@ fn newest_rename<'a>(
     commits: &'a [Commit],
     path: &str,
     range: &[String],
-) -> Result<Option<(&'a Commit, &'a str, Rename)>> {
+) -> Result<Option<(&'a Commit, &'a str, File)>> {
     let is_open = |parent: &&Parent| parent.blob.is_none() && !range.contains(&format!("^{}", parent.id));
     for commit in commits.iter().filter(|commit| commit.blob.is_some()) {
         for parent in commit.parents.iter().filter(is_open) {
-            if let Some(rename) = find_rename(repository, &parent.id, &commit.id, |_, new| new == path)? {
-                return Ok(Some((commit, &parent.id, rename)));
+            if let Some(old) = renamed(repository, path, &commit.id, &parent.id)? {
+                return Ok(Some((commit, &parent.id, old)));
             }
         }
     }
@@ -137,8 +164,9 @@ fn commits_of(repository: &Repository, range: &[String], path: &str) -> Result<V
     for line in repository.text(&command)?.lines().filter(|line| !line.starts_with("commit ")) {
         let [id, seconds, author] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { continue };
         let time = Time(seconds.parse::<i64>().unwrap_or(0).saturating_mul(SECOND));
-        commits.push(Commit { id: id.to_owned(), time, author: author.to_owned(), blob: None, parents: Vec::new() });
+        let (author, path) = (author.to_owned(), path.to_owned());
         questions += &format!("{id}:{path}\n{id}^1\n{id}^1:{path}\n{id}^2\n{id}^2:{path}\n");
+        commits.push(Commit { id: id.to_owned(), time, author, path, blob: None, parents: Vec::new() });
     }
     let answers = repository.run(&["cat-file", "--batch-check"], questions.as_bytes())?;
     let answers = String::from_utf8_lossy(&answers);

@@ -4,5 +4,6 @@ mod commits;
 mod renames;
 mod repository;
 mod state_file;
+mod untracking;
 
 pub use state_file::SCHEME;

@@ -1,59 +1,60 @@
 //! Follows a state file from one name to the next.
+//!
+//! Git guesses renames by likeness, for which it reads every file that a commit adds or deletes. But two stacks of one
+//! module are alike, and a state after a large apply is not like itself. So a rename is told by content or by lineage.
+
+use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::repository::{Object, Repository, object};
+use super::repository::{File, Repository};
 use crate::terraform::json_object;
 
-pub struct Rename {
-    pub old: String,
-    new: String,
-    pub before: Object,
-}
-
-/// The name that the file has now, if it has been renamed.
-pub fn current_name(repository: &Repository, path: &str) -> Result<String> {
-    let mut names = vec![path.to_owned()];
-    loop {
-        let path = &names[names.len() - 1];
-        let last = repository.text(&["rev-list", "--max-count=1", "HEAD", "--", path])?;
-        let (last, parent) = (last.trim(), format!("{}^", last.trim()));
-        if repository.has(&format!("HEAD:{path}"))? || last.is_empty() || !repository.has(&parent)? {
-            return Ok(path.clone());
-        }
-        match find_rename(repository, &parent, last, |old, _| old == path)? {
-            Some(rename) if !names.contains(&rename.new) => names.push(rename.new),
-            _ => return Ok(path.clone()),
+/// The file in the commit `to` that `path` in the commit `from` was renamed to. It works back in time too.
+pub fn renamed(repository: &Repository, path: &str, from: &str, to: &str) -> Result<Option<File>> {
+    let blob = repository.text(&["rev-parse", &format!("{from}:{path}")])?.trim().to_owned();
+    let mut candidates = added_files(repository, from, to)?;
+    candidates.retain(|file| is_backup(&file.path) == is_backup(path));
+    candidates.sort_by_key(|file| Path::new(&file.path).file_name() != Path::new(path).file_name());
+    let Some(content) = repository.content(&blob)?.filter(|content| !content.is_empty()) else { return Ok(None) };
+    if let Some(index) = candidates.iter().position(|file| file.blob == blob) {
+        return Ok(Some(candidates.swap_remove(index)));
+    }
+    let Some(lineage) = lineage_of(&content) else { return Ok(None) };
+    for file in candidates {
+        let may_be_a_state =
+            file.path.contains("tfstate") || Path::new(&file.path).extension() == Path::new(path).extension();
+        if may_be_a_state && repository.content(&file.blob)?.as_deref().and_then(lineage_of).as_ref() == Some(&lineage)
+        {
+            return Ok(Some(file));
         }
     }
+    Ok(None)
 }
 
-/// Git guesses renames by likeness, and two stacks of one module are alike. Their lineages are not.
-pub fn find_rename(
-    repository: &Repository,
-    from: &str,
-    to: &str,
-    fits: impl Fn(&str, &str) -> bool,
-) -> Result<Option<Rename>> {
-    let text = repository.text(&["diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", from, to])?;
+/// Terraform keeps the state before the last under such a name, so that is no new home of the state.
+pub fn is_backup(path: &str) -> bool {
+    path.ends_with(".backup")
+}
+
+fn added_files(repository: &Repository, from: &str, to: &str) -> Result<Vec<File>> {
+    let text = repository.text(&["diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", from, to])?;
     let fields: Vec<&str> = text.split('\0').collect();
-    let Some(&[_, old, new]) = fields.chunks_exact(3).find(|row| fits(row[1], row[2])) else { return Ok(None) };
-    let (before, after) = (format!("{from}:{old}"), format!("{to}:{new}"));
-    if lineage_of(repository, &before)?.zip(lineage_of(repository, &after)?).is_some_and(|(a, b)| a != b) {
-        return Ok(None);
+    let mut files = Vec::new();
+    for entry in fields.chunks_exact(2) {
+        if let [_old_mode, _new_mode, _old_blob, blob, _status] = entry[0].split(' ').collect::<Vec<_>>()[..] {
+            files.push(File { path: entry[1].to_owned(), blob: blob.to_owned() });
+        }
     }
-    let answer = repository.run(&["cat-file", "--batch-check"], format!("{before}\n").as_bytes())?;
-    let before = object(String::from_utf8_lossy(&answer).trim_end(), "blob");
-    Ok(before.map(|before| Rename { old: old.to_owned(), new: new.to_owned(), before }))
+    Ok(files)
 }
 
-fn lineage_of(repository: &Repository, file: &str) -> Result<Option<String>> {
+fn lineage_of(content: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
     struct State {
         lineage: String,
     }
-    let bytes = repository.run(&["cat-file", "blob", file], b"")?;
-    let state = json_object(&bytes).ok().and_then(|json| serde_json::from_slice::<State>(&json).ok());
-    Ok(state.map(|state| state.lineage))
+    let state: State = serde_json::from_slice(&json_object(content).ok()?).ok()?;
+    Some(state.lineage).filter(|lineage| !lineage.is_empty())
 }

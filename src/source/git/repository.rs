@@ -22,6 +22,13 @@ pub fn object(answer: &str, kind: &str) -> Option<Object> {
     }
 }
 
+/// A file of a commit.
+pub struct File {
+    /// From the repository's root.
+    pub path: String,
+    pub blob: String,
+}
+
 pub struct Repository {
     pub root: PathBuf,
 }
@@ -51,8 +58,32 @@ impl Repository {
         Ok(self.attempt(&["rev-parse", "--quiet", "--verify", name], b"")?.status.success())
     }
 
+    pub fn blob(&self, id: &str) -> Result<Option<Object>> {
+        let answer = self.run(&["cat-file", "--batch-check"], format!("{id}\n").as_bytes())?;
+        Ok(object(String::from_utf8_lossy(&answer).trim_end(), "blob"))
+    }
+
     pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
         Ok(self.attempt(&["merge-base", "--is-ancestor", older, newer], b"")?.status.success())
+    }
+
+    /// `None` if the clone lacks it.
+    pub fn content(&self, blob: &str) -> Result<Option<Vec<u8>>> {
+        let output = self.attempt(&["cat-file", "blob", blob], b"")?;
+        Ok(output.status.success().then_some(output.stdout))
+    }
+
+    /// This reads no file's content.
+    pub fn files_of(&self, commit: &str) -> Result<Vec<File>> {
+        let mut files = Vec::new();
+        for entry in self.text(&["ls-tree", "-r", "-z", commit])?.split('\0') {
+            if let Some((about, path)) = entry.split_once('\t')
+                && let [_, "blob", blob] = about.split(' ').collect::<Vec<_>>()[..]
+            {
+                files.push(File { path: path.to_owned(), blob: blob.to_owned() });
+            }
+        }
+        Ok(files)
     }
 
     pub fn text(&self, arguments: &[&str]) -> Result<String> {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::commits::{Commit, history_of};
-use super::renames::current_name;
+use super::commits::{Commit, current_name, history_of};
 use super::repository::Repository;
+use super::untracking::untracking_by;
 use crate::error::{hinted, one_line};
 use crate::source::capabilities::{Capabilities, Recognition};
 use crate::source::listing::{Claim, Listed, ListedVersion, Listing, ReadError, Scope, Source, TimeBasis};
@@ -71,18 +71,23 @@ impl StateFile {
         self.repository.root.join(&self.path)
     }
 
-    fn commits(&self) -> Result<Vec<Commit>> {
-        if self.repository.has("HEAD")? { history_of(&self.repository, &self.path) } else { Ok(Vec::new()) }
+    /// Oldest first.
+    fn entries(&self) -> Result<Vec<ListedVersion>> {
+        if !self.repository.has("HEAD")? {
+            return Ok(Vec::new());
+        }
+        history_of(&self.repository, &self.path)?.into_iter().map(|commit| self.entry(commit)).collect()
     }
-}
 
-fn entry(commit: Commit) -> ListedVersion {
-    let entry = ListedVersion::new(&commit.id, commit.time, TimeBasis::Commit);
-    let base = commit.base().map(|base| base.id.clone());
-    let claim = Some(Claim::Commit { id: commit.id, author: commit.author, base });
-    match commit.blob {
-        Some(blob) => ListedVersion { etag: blob.id, size: blob.size, claim, ..entry },
-        None => ListedVersion { is_delete_marker: true, claim, ..entry },
+    fn entry(&self, commit: Commit) -> Result<ListedVersion> {
+        let entry = ListedVersion::new(&commit.id, commit.time, TimeBasis::Commit);
+        let base = commit.base().map(|base| base.id.clone());
+        let untracking = untracking_by(&self.repository, &commit)?;
+        let claim = Some(Claim::Commit { id: commit.id, author: commit.author, base, untracking });
+        Ok(match commit.blob {
+            Some(blob) => ListedVersion { etag: blob.id, size: blob.size, claim, ..entry },
+            None => ListedVersion { is_delete_marker: true, claim, ..entry },
+        })
     }
 }
 
@@ -92,13 +97,19 @@ impl Source for StateFile {
     }
 
     fn list(&self) -> Result<Listing> {
-        let (commits, root) = (self.commits()?, self.repository.root.display());
+        let (mut entries, root) = (self.entries()?, self.repository.root.display());
         let mut listing = Listing { scope: Some(Scope::default()), ..Listing::default() };
-        if commits.is_empty() {
+        if entries.is_empty() {
             let hint = "check the path and the branch; a file that is not committed can be ingested without `git:`";
             return Err(hinted(format!("no commit in {root} has the file {}", self.path), hint));
         }
-        let mut entries: Vec<ListedVersion> = commits.into_iter().map(entry).collect();
+        if let Some(Claim::Commit { id, untracking: Some(untracking), .. }) = &entries[entries.len() - 1].claim {
+            listing.warnings.push(format!(
+                "the history of {} ends with commit {id:.8}: {}. Ingest it from there to see what happened since",
+                self.path,
+                untracking.whereabouts()
+            ));
+        }
         if self.repository.is_shallow()? {
             listing.scope = None;
             listing.warnings.push(format!(
@@ -116,19 +127,15 @@ impl Source for StateFile {
     }
 
     fn versions_of(&self, _key: &str) -> Result<Vec<ListedVersion>> {
-        Ok(self.commits()?.into_iter().map(entry).collect())
+        self.entries()
     }
 
     fn read(&self, _key: &str, entry: &ListedVersion, _limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
         if entry.etag.is_empty() || !entry.etag.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(ReadError::Missing);
         }
-        let output = self.repository.attempt(&["cat-file", "blob", &entry.etag], b"");
-        let output = output.map_err(|error| ReadError::Fatal(one_line(&error)))?;
-        if !output.status.success() {
-            return Err(ReadError::Missing);
-        }
-        Ok(output.stdout)
+        let content = self.repository.content(&entry.etag).map_err(|error| ReadError::Fatal(one_line(&error)))?;
+        content.ok_or(ReadError::Missing)
     }
 
     /// A filter, such as git-crypt's, or other line ends make the file differ from its commit without any write.

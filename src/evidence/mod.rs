@@ -6,10 +6,12 @@
 mod binary_plan;
 mod cloudtrail;
 mod configuration;
+mod continuation;
 mod edition;
 mod error_text;
 mod limits;
 mod log;
+mod pasted;
 mod piece;
 mod plan;
 mod plan_memory;

@@ -3,12 +3,14 @@
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
+use super::continuation::{Continuations, Line};
 use super::limits::{MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_RECORD_BYTES};
 use super::log::LogReader;
+use super::pasted::Paste;
 use super::plan_memory::PlanMemory;
-use super::recognise::{Form, Input, Opened, open};
+use super::recognise::{Form, Head, Input, Opened, open};
 use super::{Event, Piece, binary_plan, plan, trail_reader};
 use crate::secrets::Redactor;
 use crate::terraform::{Value, json_fault};
@@ -20,6 +22,8 @@ pub enum Content {
     Pieces(Vec<Piece>),
     /// The write events went to the sink; this is how many records there were in all.
     Trail(usize),
+    /// Both of those, as in the notes on an incident.
+    Mixed(Vec<Piece>, usize),
     /// Not evidence, and what it is instead.
     Other(&'static str),
 }
@@ -57,7 +61,13 @@ impl Reader {
         let mut input = BufReader::with_capacity(64 << 10, Limited { input, allowance: &allowance });
         let pieces = match form {
             Form::Other(what) => return Ok(Content::Other(what)),
-            Form::Trail => return read_trail(input, &allowance, sink),
+            Form::Trail => {
+                // The allowance is renewed for each record.
+                return Ok(match read_trail(input, || allowance.set(MAX_RECORD_BYTES), sink)? {
+                    0 => Content::Other("a file with no CloudTrail record in it"),
+                    records => Content::Trail(records),
+                });
+            }
             Form::Zip => {
                 let mut bytes = Vec::new();
                 input.read_to_end(&mut bytes)?;
@@ -66,7 +76,11 @@ impl Reader {
                     None => return Ok(Content::Other("a zip file that is not a plan")),
                 }
             }
-            Form::Lines => self.read_lines(input)?,
+            Form::Lines => match self.read_text(input, sink)? {
+                (pieces, 0) => pieces,
+                (pieces, records) if pieces.is_empty() => return Ok(Content::Trail(records)),
+                (pieces, records) => return Ok(Content::Mixed(pieces, records)),
+            },
             Form::Events => read_events(input)?,
             Form::Plan => {
                 let mut json = std::mem::take(&mut self.buffer);
@@ -88,26 +102,98 @@ impl Reader {
         plan::read(json, self.blank.blank(), &mut self.plans)
     }
 
-    fn read_lines(&mut self, mut input: impl BufRead) -> Result<Vec<Piece>> {
-        let (mut log, mut plans, mut bytes) = (LogReader::default(), Vec::new(), Vec::new());
+    /// Returns the plans and runs, and the number of CloudTrail records.
+    fn read_text(
+        &mut self,
+        mut input: impl BufRead,
+        mut sink: impl FnMut(Event) -> Result<()>,
+    ) -> Result<(Vec<Piece>, usize)> {
+        let (mut text, mut lines, mut bytes) = (Text::default(), Continuations::default(), Vec::new());
         for number in 1.. {
             bytes.clear();
             match input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? as u64 {
                 0 => break,
                 MAX_LINE_BYTES => bail!("line {number} is over the limit of 64 MiB"),
-                _ => {}
+                _ => lines.push(Line { number, text: String::from_utf8_lossy(&bytes).into_owned() }),
             }
-            let line = String::from_utf8_lossy(&bytes);
-            // A job can print `show -json` in the middle of its log, and wrappers print their own lines around it.
-            let json = line.find("{\"format_version\"").map(|start| &line.as_bytes()[start..]);
-            match json.and_then(|json| self.read_plan(json).ok()) {
-                Some(plan) => plans.extend(plan.map(|plan| Piece { line: Some(number), ..plan })),
-                None => log.line(number, &line),
+            while let Some(line) = lines.pop_whole() {
+                self.read_line(&mut text, line, &mut sink)?;
             }
         }
-        let runs = log.finish().into_iter().map(|run| run.with_secrets_learned(self.blank.blank()));
-        Ok(runs.chain(plans).collect())
+        while let Some(line) = lines.pop() {
+            self.read_line(&mut text, line, &mut sink)?;
+        }
+        self.end_paste(&mut text, &mut sink)?;
+        let runs = text.log.finish().into_iter().map(|run| run.with_secrets_learned(self.blank.blank()));
+        let pieces: Vec<Piece> = runs.chain(text.plans).collect();
+        match text.damaged_plan {
+            Some(error) if pieces.is_empty() => Err(error),
+            _ => Ok((pieces, text.records)),
+        }
     }
+
+    fn read_line(&mut self, text: &mut Text, line: Line, sink: &mut impl FnMut(Event) -> Result<()>) -> Result<()> {
+        if text.paste.as_ref().is_some_and(|paste| !paste.can_go_on_with(&line.text)) {
+            self.end_paste(text, sink)?;
+        }
+        if text.paste.is_none() && !Paste::can_begin_with(&line.text) {
+            self.read_log_line(text, &line);
+            return Ok(());
+        }
+        let paste = text.paste.get_or_insert_default();
+        paste.push(line);
+        if paste.is_whole() { self.end_paste(text, sink) } else { Ok(()) }
+    }
+
+    /// A paste that is neither CloudTrail nor a plan is part of the log.
+    fn end_paste(&mut self, text: &mut Text, sink: &mut impl FnMut(Event) -> Result<()>) -> Result<()> {
+        let Some(mut paste) = text.paste.take() else { return Ok(()) };
+        let (json, first_line) = (paste.take_json(), paste.lines[0].number);
+        let head = Head::of(json.as_bytes());
+        let place = |what: &str| format!("counting from line {first_line}, where {what} begins");
+        // Other services' events have an `eventTime` too.
+        let is_trail = ["eventID", "eventID\\", "CloudTrailEvent"].into_iter().any(|key| head.has(key));
+        match head.form() {
+            Form::Trail if is_trail => {
+                text.records += read_trail(json.as_bytes(), || {}, sink).with_context(|| place("CloudTrail's JSON"))?;
+                return Ok(());
+            }
+            Form::Plan => match self.read_plan(json.as_bytes()) {
+                Ok(plan) => {
+                    text.plans.extend(plan.map(|plan| Piece { line: Some(first_line), ..plan }));
+                    return Ok(());
+                }
+                Err(error) if head.has("format_version") => {
+                    text.damaged_plan = Some(fault(error).context(place("a plan")))
+                }
+                Err(_) => {}
+            },
+            _ => {}
+        }
+        paste.lines.iter().for_each(|line| self.read_log_line(text, line));
+        Ok(())
+    }
+
+    fn read_log_line(&mut self, text: &mut Text, line: &Line) {
+        // A job can print `show -json` in the middle of its log, and wrappers print their own lines around it.
+        let json = line.text.find("{\"format_version\"").map(|start| &line.text.as_bytes()[start..]);
+        match json.and_then(|json| self.read_plan(json).ok()) {
+            Some(plan) => text.plans.extend(plan.map(|plan| Piece { line: Some(line.number), ..plan })),
+            None => text.log.line(line.number, &line.text),
+        }
+    }
+}
+
+/// What has been read so far of a file of lines.
+#[derive(Default)]
+struct Text {
+    log: LogReader,
+    plans: Vec<Piece>,
+    records: usize,
+    /// The JSON that the last line was part of, if that has not ended.
+    paste: Option<Paste>,
+    /// It is the file's fault only if there is no log around it.
+    damaged_plan: Option<anyhow::Error>,
 }
 
 fn read_events(input: impl Read) -> Result<Vec<Piece>> {
@@ -119,22 +205,22 @@ fn read_events(input: impl Read) -> Result<Vec<Piece>> {
     Ok(log.finish())
 }
 
-/// The allowance is renewed for each record.
+/// Returns the number of records.
 fn read_trail(
     input: impl BufRead,
-    allowance: &Cell<u64>,
+    after_record: impl Fn(),
     mut sink: impl FnMut(Event) -> Result<()>,
-) -> Result<Content> {
+) -> Result<usize> {
     let (mut records, mut stopped) = (0, Ok(()));
     let outcome = trail_reader::read(input, &mut |event| {
         records += 1;
-        allowance.set(MAX_RECORD_BYTES);
+        after_record();
         stopped = event.map_or(Ok(()), &mut sink);
         stopped.is_ok()
     });
     stopped?;
     outcome.map_err(fault)?;
-    Ok(if records == 0 { Content::Other("a file with no CloudTrail record in it") } else { Content::Trail(records) })
+    Ok(records)
 }
 
 fn fault(error: serde_json::Error) -> anyhow::Error {

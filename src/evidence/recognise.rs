@@ -6,6 +6,7 @@ use flate2::read::MultiGzDecoder;
 use memchr::memmem;
 
 use super::log::MESSAGE_FIELDS;
+use super::pasted::is_copied_from_a_browser;
 use crate::terraform::{Value, looks_like_state};
 use crate::text::decoded;
 
@@ -14,7 +15,7 @@ pub type Input<'a> = Box<dyn Read + 'a>;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
     Zip,
-    /// A log, whether its lines are text or JSON.
+    /// A log, whether its lines are text or JSON, or any text into which JSON may have been pasted.
     Lines,
     /// JSON whose members are a log's events or messages, and not one to a line.
     Events,
@@ -58,11 +59,15 @@ fn peek(mut input: Input, length: usize) -> io::Result<(Vec<u8>, Input)> {
 pub struct Head(Vec<u8>);
 
 impl Head {
+    pub fn of(content: &[u8]) -> Self {
+        Self(content[..content.len().min(HEAD_BYTES)].to_vec())
+    }
+
     pub fn has(&self, key: &str) -> bool {
         memmem::find(&self.0, format!("\"{key}\"").as_bytes()).is_some()
     }
 
-    fn form(&self) -> Form {
+    pub fn form(&self) -> Form {
         let (head, has) = (&self.0, |key| self.has(key));
         let mut tokens = head.iter().filter(|byte| !byte.is_ascii_whitespace());
         let opening = (tokens.next(), tokens.next());
@@ -80,7 +85,8 @@ impl Head {
         let is_message_per_line =
             !has_record && is_json && is_line_whole && serde_json::from_slice(first_line).is_ok_and(is_message);
         let is_tailed_trail = !is_json && memmem::find(first_line, b" {\"eventVersion\"").is_some();
-        let is_lines = (!is_json && !is_tailed_trail) || is_event_per_line || is_message_per_line;
+        let is_text = if is_json { is_copied_from_a_browser(head) } else { !is_tailed_trail };
+        let is_lines = is_text || is_event_per_line || is_message_per_line;
         let has_dated_message = (has("timestamp") || has("time")) && MESSAGE_FIELDS.into_iter().any(has);
         let is_terraforms = has("format_version") || has("terraform_version");
 

@@ -1,7 +1,7 @@
 //! Finds CloudTrail records: in trail files, `lookup-events` output, EventBridge events and CloudWatch Logs output, or one to a line.
 
 use std::fmt;
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -28,21 +28,26 @@ pub type Sink<'a> = &'a mut dyn FnMut(Option<Event>) -> bool;
 
 /// Streams the records in `input`, so that a trail of any size takes the memory of one.
 pub fn read(mut input: impl BufRead, sink: Sink) -> serde_json::Result<()> {
-    while skip_to_json(&mut input).map_err(serde_json::Error::io)? {
-        Records(sink).deserialize(&mut serde_json::Deserializer::from_reader(&mut input))?;
+    while let Some(bracket) = skip_to_json(&mut input).map_err(serde_json::Error::io)? {
+        let opening = [bracket];
+        Records(sink).deserialize(&mut serde_json::Deserializer::from_reader(opening.chain(&mut input)))?;
     }
     Ok(())
 }
 
-/// `aws logs tail` puts a time and a stream's name before each record. Returns whether there is more.
-fn skip_to_json(input: &mut impl BufRead) -> std::io::Result<bool> {
+/// Reads up to the next bracket that opens JSON, and returns that. `aws logs tail` puts a time and a stream's name before
+/// each record, and people add notes. Both can have brackets of their own.
+fn skip_to_json(input: &mut impl BufRead) -> std::io::Result<Option<u8>> {
+    let mut bracket = None;
     loop {
-        let buffer = input.fill_buf()?;
-        let (start, length) = (memchr::memchr2(b'{', b'[', buffer), buffer.len());
-        input.consume(start.unwrap_or(length));
-        if start.is_some() || length == 0 {
-            return Ok(start.is_some());
+        let Some(&byte) = input.fill_buf()?.first() else { return Ok(bracket) };
+        match (bracket, byte) {
+            (Some(b'{'), b'"') | (Some(b'['), b'{' | b'"') => return Ok(bracket),
+            (_, b'{' | b'[') => bracket = Some(byte),
+            _ if byte.is_ascii_whitespace() => {}
+            _ => bracket = None,
         }
+        input.consume(1);
     }
 }
 

@@ -207,23 +207,25 @@ impl<'a> Adder<'a> {
             }
             if pack.len() == EVENTS_PER_PACK { store.add_events(file.row, &std::mem::take(&mut pack)) } else { Ok(()) }
         };
-        match self.reader.read(input, keep)? {
+        let (pieces, records) = match self.reader.read(input, keep)? {
             Content::Other(what) => return Err(NotEvidence(what).into()),
-            Content::Trail(records) => {
-                if !pack.is_empty() {
-                    store.add_events(file.row, &pack)?;
-                }
-                if names_versions {
-                    store.unsettle_all()?;
-                }
-                (self.tally.records, self.tally.events) =
-                    (self.tally.records + records, self.tally.events + span.events);
-                file.trail = Some(TrailSpan { period: if self.was_cut { period } else { Period::default() }, ..span });
+            Content::Trail(records) => (Vec::new(), records),
+            Content::Pieces(pieces) => (pieces, 0),
+            Content::Mixed(pieces, records) => (pieces, records),
+        };
+        if records > 0 {
+            if !pack.is_empty() {
+                store.add_events(file.row, &pack)?;
             }
-            Content::Pieces(pieces) => {
-                self.learn_from(&pieces)?;
-                pieces.into_iter().try_for_each(|piece| store.add_piece(file.row, &self.redactor.evidence(piece)))?;
+            if names_versions {
+                store.unsettle_all()?;
             }
+            (self.tally.records, self.tally.events) = (self.tally.records + records, self.tally.events + span.events);
+            file.trail = Some(TrailSpan { period: if self.was_cut { period } else { Period::default() }, ..span });
+        }
+        if !pieces.is_empty() {
+            self.learn_from(&pieces)?;
+            pieces.into_iter().try_for_each(|piece| store.add_piece(file.row, &self.redactor.evidence(piece)))?;
         }
         store.save_evidence_file(&file, occasion)?;
         self.tally.files.push(file.row);
@@ -262,10 +264,10 @@ fn widened(a: Period, b: Period) -> Period {
 
 /// Whether reading a stored file again would keep nothing more: not for a wider period, and not by a better reader.
 fn is_read_in_full(store: &Store, file: &EvidenceFile, period: Period) -> Result<bool> {
-    let Some(trail) = file.trail else {
-        let pieces = store.pieces_of_file(file.row)?;
-        return Ok(pieces.iter().all(|stored| stored.piece.edition >= Edition::OF_PLANS_AND_LOGS));
-    };
+    if store.pieces_of_file(file.row)?.iter().any(|stored| stored.piece.edition < Edition::OF_PLANS_AND_LOGS) {
+        return Ok(false);
+    }
+    let Some(trail) = file.trail else { return Ok(true) };
     if trail.period != period {
         return Ok(false);
     }

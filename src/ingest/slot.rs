@@ -138,6 +138,8 @@ fn status_after(error: &ReadError) -> Status {
         ReadError::Missing => Status::Missing,
         ReadError::Archived => Status::Archived,
         ReadError::Denied(_) => Status::Denied,
-        ReadError::Failed(_) | ReadError::Altered(_) | ReadError::Fatal(_) => Status::Pending,
+        ReadError::Failed(_) | ReadError::Throttled { .. } | ReadError::Altered(_) | ReadError::Fatal(_) => {
+            Status::Pending
+        }
     }
 }

@@ -131,6 +131,35 @@ fn gitlabs_newer_jobs_are_skipped_over_in_few_requests() {
 }
 
 #[test]
+fn gitlabs_limit_on_pages_hides_no_job() {
+    // The wanted jobs are on page 11, which doubling steps overshoot.
+    for last_page in [12, 5] {
+        let (sandbox, ci) = connected(|mut jobs| {
+            jobs[2].event = "parent_pipeline".into();
+            let start = jobs[3].started + TimeDelta::hours(1);
+            jobs.extend((0..1000).map(|minute| Job::new(start + TimeDelta::minutes(minute), "bot", "")));
+            jobs
+        });
+        ci.service().last_page = Some(last_page);
+        let fetched = sandbox.json("evidence fetch gitlab acme/infra");
+        assert_eq!((&fetched["added"], &fetched["complete"]), (&json!(2), &json!(true)));
+        assert_eq!(ci.take_paths().iter().any(|path| path.ends_with("/pipelines")), last_page == 5);
+    }
+}
+
+#[test]
+fn a_403_is_a_rate_limit_if_its_message_says_so() {
+    let (sandbox, ci) = connected(|jobs| jobs);
+    // With no request left, there is nothing to wait a minute for.
+    let fetch = |message: &str| {
+        ci.service().faults = vec![Response::new(403, json!({"message": message}).to_string())];
+        sandbox.run("evidence fetch github acme/infra --budget 1")
+    };
+    fetch("You have exceeded a secondary rate limit.").exits(3).says("run it again");
+    fetch("Resource not accessible by integration").exits(2).says("the token may not read");
+}
+
+#[test]
 fn one_log_that_cannot_be_read_does_not_stop_the_others_and_is_asked_for_again() {
     let (sandbox, ci) = connected(|jobs| jobs);
     ci.service().jobs[2].is_broken = true;

@@ -163,3 +163,20 @@ fn times_are_accepted_as_terraform_the_aws_cli_and_tfhist_print_them() {
     }
     sandbox.run("log --since 03/02/2026").exits(2).says("03/02/2026");
 }
+
+#[test]
+fn evidence_that_was_pasted_into_a_ticket_gives_the_same_findings() {
+    let recording = Recording::named("eks-failed-upgrade");
+    let sandbox = recording.ingested();
+    save_again(&sandbox, "evidence", |text| {
+        let indented = String::from_utf8(each_document(text, |json| format!("{json:#}"))).unwrap();
+        let text = if text.contains("\"@message\"") { text } else { &indented };
+        format!("[INC-7] From {{the job}}:\n```\n{}\n```\nSee [1].\n", text.replace("  ", "\u{a0} ")).into()
+    });
+    sandbox.ok("evidence add evidence");
+    let findings = |sandbox: &Sandbox| {
+        let diagnosis = sandbox.json("diagnose --all");
+        (diagnosis.column("findings", "summary"), diagnosis["coverage"]["cloudtrail_events"].clone())
+    };
+    assert_eq!(findings(&sandbox), findings(&recording.with_evidence()));
+}

@@ -1,4 +1,4 @@
-//! Takes out of a line what a terminal would not have shown, and repairs its box characters.
+//! Takes out of a line what a terminal would not have shown, and repairs its box characters and spaces.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -9,6 +9,7 @@ use regex::Regex;
 /// GitLab's section markers; and a byte order mark, which each step of a GitHub job can begin with.
 const ESCAPES: &str = r"\x1b\[8mha:[^\x1b]*|(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]|\x1b_[^\x07]*\x07|section_(?:start|end):[0-9]+:[^\r]*\r|\x{feff}";
 
+const NO_BREAK_SPACE: char = '\u{a0}';
 const GUTTER: [&str; 3] = ["╷", "│", "╵"];
 /// Those three, after their UTF-8 was read as code page 437, 850, 852, 866, 1252, 1251, Latin-1 or Mac Roman.
 const GARBLED_GUTTERS: [[&str; 3]; 8] = [
@@ -28,11 +29,19 @@ pub fn cleaned(line: &str) -> Cow<'_, str> {
     if line.is_ascii() {
         return line;
     }
+    let line = if has_spaces_of_a_browser(&line) { line.replace(NO_BREAK_SPACE, " ").into() } else { line };
     let mut pairs = GARBLED_GUTTERS.iter().flat_map(|garbled| garbled.iter().zip(GUTTER));
     match pairs.find(|(garbled, _)| line.contains(**garbled)) {
         Some((garbled, gutter)) => line.replacen(garbled, gutter, 1).into(),
         None => line,
     }
+}
+
+/// A browser copies some or all of a page's spaces as no-break spaces, and never leaves a run of plain ones. A value can
+/// have no-break spaces of its own, but its line is then indented by such a run.
+fn has_spaces_of_a_browser(line: &str) -> bool {
+    let is_in_a_run = ["\u{a0}\u{a0}", " \u{a0}", "\u{a0} "].iter().any(|pair| line.contains(pair));
+    line.contains(NO_BREAK_SPACE) && (is_in_a_run || !line.contains("    "))
 }
 
 /// The `setup-terraform` action repeats a command's whole output on one line, for later steps to use.

@@ -3,6 +3,7 @@ mod human_logs;
 mod json_logs;
 mod listings;
 mod old_logs;
+mod pasted;
 mod plans;
 mod prefixes;
 mod recognition;

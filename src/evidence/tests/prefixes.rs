@@ -125,13 +125,25 @@ fn a_stale_commit_and_the_owner_of_a_schedule_are_not_taken_for_the_jobs() {
 }
 
 #[test]
+fn the_commit_of_a_push_is_the_answer_to_git_log() {
+    let commit_in = |lines: &str| pieces([lines, PLAN].concat())[0].provenance.commit.clone();
+    let (commit, other) = ("cecf8a21".repeat(5), "0a1b2c3d".repeat(5));
+    let checkout = |commit: &str| format!("[command]/usr/bin/git log -1 --format=%H\n{commit}\n");
+    let reused = format!("HEAD is now at 0a1b2c3 Old\nSwitched to a new branch 'main'\n{}", checkout(&commit));
+    assert_eq!(commit_in(&reused), Some(commit.clone()));
+    assert_eq!(commit_in(&format!("[command]/usr/bin/git log -1 --format='%H'\n'{commit}'\n")), Some(commit.clone()));
+    assert_eq!(commit_in(&(checkout(&commit) + &checkout(&other))), None);
+    assert_eq!(commit_in(&format!("sha1sum plan\n{commit}\n")), None);
+}
+
+#[test]
 fn an_error_with_no_place_is_the_only_open_steps_if_an_api_gave_it() {
     let failed_at = |error: &str| pieces([PLAN, STARTED, "\n", error].concat())[0].failures[0].address.clone();
     assert_eq!(failed_at("Error: error updating (orders): LimitExceeded\n"), Some(address("db.main")));
     assert_eq!(failed_at("Error: The runner has received a shutdown signal.\n"), None);
 }
 
-fn recorded_logs() -> Vec<String> {
+pub fn recorded_logs() -> Vec<String> {
     let recordings = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/incidents")).unwrap();
     let folders = recordings.filter_map(|recording| std::fs::read_dir(recording.ok()?.path().join("evidence")).ok());
     let mut files: Vec<_> = folders.flatten().map(|file| file.unwrap().path()).collect();

@@ -15,6 +15,7 @@ use crate::time::Time;
 
 /// The jobs that have run, or are running.
 const SCOPES: &str = "scope%5B%5D=success&scope%5B%5D=failed&scope%5B%5D=canceled&scope%5B%5D=running";
+const PAGE_SIZE: usize = 100;
 
 pub struct GitLab<'a> {
     api: &'a Api,
@@ -28,15 +29,20 @@ impl<'a> GitLab<'a> {
         Self { api, root: format!("projects/{}", repository.path.replace('/', "%2F")), listed_back_to: Cell::new(None) }
     }
 
-    fn page(&self, number: u32) -> Result<Value> {
-        let page = self.api.json(&format!("{}/jobs?{SCOPES}&per_page=100&page={number}", self.root))?;
-        self.api.required(matches!(page, Value::List(_)).then_some(page))
+    /// `None` past the server's limit, which is 50,000 jobs on gitlab.com.
+    fn page(&self, number: u32) -> Result<Option<Value>> {
+        let page = self.api.page(&format!("{}/jobs?{SCOPES}&per_page={PAGE_SIZE}&page={number}", self.root))?;
+        page.map(|page| self.list(page)).transpose()
+    }
+
+    fn list(&self, answer: Value) -> Result<Value> {
+        self.api.required(matches!(answer, Value::List(_)).then_some(answer))
     }
 
     /// The first page, from `first` on, that is empty or reaches back before `time`. Steps double until one is too far, and
-    /// are then halved, so that the jobs in between cost few requests.
-    fn first_page_before(&self, time: Time, first: u32) -> Result<(u32, Value)> {
-        let reaches = |page: &Value| oldest_in(page).is_none_or(|oldest| oldest < time);
+    /// are then halved, so that the jobs in between cost few requests. `None` if that page is past the server's limit.
+    fn first_page_before(&self, time: Time, first: u32) -> Result<Option<(u32, Value)>> {
+        let reaches = |page: &Option<Value>| page.as_ref().and_then(oldest_in).is_none_or(|oldest| oldest < time);
         let (mut low, mut high, mut page) = (first, first, self.page(first)?);
         while !reaches(&page) {
             (low, high) = (high + 1, high + (high - first + 1));
@@ -51,7 +57,39 @@ impl<'a> GitLab<'a> {
                 low = middle + 1;
             }
         }
-        Ok((high, page))
+        Ok(page.map(|page| (high, page)))
+    }
+
+    /// Finds the jobs of a time through their pipelines, whose list can be filtered. That costs a request for each
+    /// pipeline, so it is only for what the list of jobs does not reach.
+    fn each_job_by_pipeline(&self, span: TimeSpan, visit: &mut impl FnMut(&Value) -> Result<()>) -> Result<()> {
+        let (after, before) = (span.from.whole_seconds(), (span.to + LONGEST_WAIT).whole_seconds());
+        // Child pipelines are listed only when they are asked for.
+        for source in ["", "&source=parent_pipeline"] {
+            for pipeline in
+                self.whole_list(&format!("pipelines?updated_after={after}&updated_before={before}{source}"))?
+            {
+                let had_begun = time_of(&pipeline, "created_at").is_none_or(|created| created < span.to);
+                let Some(id) = number_of(&pipeline, "id").filter(|_| had_begun) else { continue };
+                for job in self.whole_list(&format!("pipelines/{id}/jobs?{SCOPES}&include_retried=true"))? {
+                    visit(&job)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn whole_list(&self, path: &str) -> Result<Vec<Value>> {
+        let mut all = Vec::new();
+        for number in 1.. {
+            let page =
+                self.list(self.api.json(&format!("{}/{path}&per_page={PAGE_SIZE}&page={number}", self.root))?)?;
+            all.extend(page.items().iter().cloned());
+            if page.items().len() < PAGE_SIZE {
+                break;
+            }
+        }
+        Ok(all)
     }
 
     /// A person can start or retry a job of a scheduled pipeline. Only the others are the schedule's.
@@ -72,18 +110,26 @@ impl CiSystem for GitLab<'_> {
     fn each_job(&self, wanted: &[TimeSpan], visit: Visitor) -> Result<()> {
         let mut ranges =
             merged(wanted.iter().map(|span| TimeSpan { from: span.from - LONGEST_WAIT, ..*span }).collect());
-        let (mut next_page, mut seen) = (1, BTreeSet::new());
+        let mut seen = BTreeSet::new();
+        let mut visit_if_wanted = |job: &Value| match job_of(job) {
+            Some(job) if job.is_during(wanted) && seen.insert(job.id) => visit(job).map(drop),
+            _ => Ok(()),
+        };
+        let (mut next_page, mut last_page) = (1, Value::Null);
         while let Some(range) = ranges.last() {
-            let (number, page) = self.first_page_before(range.to, next_page)?;
-            let items = page.items();
-            let jobs: Vec<&Value> = items.iter().filter(|job| seen.insert(number_of(job, "id"))).collect();
-            for job in jobs.iter().filter_map(|job| job_of(job)).filter(|job| job.is_during(wanted)) {
-                visit(job)?;
-            }
-            let Some(oldest) = oldest_in(&page).filter(|_| !jobs.is_empty()) else { break };
+            let Some((number, page)) = self.first_page_before(range.to, next_page)? else { break };
+            page.items().iter().try_for_each(&mut visit_if_wanted)?;
+            let Some(oldest) = oldest_in(&page).filter(|_| page != last_page) else { return Ok(()) };
             self.listed_back_to.set(Some(oldest));
             ranges.retain(|range| range.from <= oldest);
-            next_page = number + 1;
+            (next_page, last_page) = (number + 1, page);
+        }
+        // What is left lies past the last page that the server gives.
+        for span in wanted.iter().rev().filter(|span| ranges.iter().any(|range| range.overlaps(**span))) {
+            if self.complete_since().is_none_or(|since| span.from < since) {
+                self.each_job_by_pipeline(*span, &mut visit_if_wanted)?;
+                self.listed_back_to.set(Some(span.from - LONGEST_WAIT));
+            }
         }
         Ok(())
     }

@@ -38,6 +38,21 @@ fn halt(cause: String, hint: impl Into<String>) -> anyhow::Error {
     hinted(cause, hint).context(Halt::Refused)
 }
 
+enum Reply<T> {
+    Content(T),
+    /// With the status that says so.
+    Absent(u16),
+}
+
+impl<T> Reply<T> {
+    fn content(self) -> Option<T> {
+        match self {
+            Self::Content(content) => Some(content),
+            Self::Absent(_) => None,
+        }
+    }
+}
+
 pub struct Api {
     agent: Agent,
     base: Url,
@@ -78,18 +93,25 @@ impl Api {
     }
 
     pub fn json(&self, path: &str) -> Result<Value> {
-        self.read_json(path, &[403, 404])?.ok_or_else(|| {
-            let hint = format!(
-                "check the name and {}, and that the token has {}",
-                self.facts.api_variable, self.facts.permission
-            );
-            halt(format!("{} does not exist, or the token may not read its jobs", self.repository), hint)
-        })
+        self.required(self.page(path)?)
+    }
+
+    /// `None` for a page further down a list than the server goes, which GitLab answers with 405.
+    pub fn page(&self, path: &str) -> Result<Option<Value>> {
+        match self.read_json(path, &[403, 404, 405])? {
+            Reply::Content(page) => Ok(Some(page)),
+            Reply::Absent(405) => Ok(None),
+            Reply::Absent(_) => {
+                let Facts { api_variable, permission, .. } = self.facts;
+                let hint = format!("check the name and {api_variable}, and that the token has {permission}");
+                Err(halt(format!("{} does not exist, or the token may not read its jobs", self.repository), hint))
+            }
+        }
     }
 
     /// Null if the server does not have it, or the token may not read it.
     pub fn optional_json(&self, path: &str) -> Result<Value> {
-        Ok(self.read_json(path, &[403, 404, 422])?.unwrap_or_default())
+        Ok(self.read_json(path, &[403, 404, 422])?.content().unwrap_or_default())
     }
 
     /// For what every answer of this API has.
@@ -100,38 +122,40 @@ impl Api {
         })
     }
 
-    fn read_json(&self, path: &str, absent: &[u16]) -> Result<Option<Value>> {
+    fn read_json(&self, path: &str, absent: &[u16]) -> Result<Reply<Value>> {
         let read =
             |mut body: Body| body.with_config().limit(MAX_JSON_BYTES).read_to_vec().map_err(ureq::Error::into_io);
-        let Some(bytes) = self.get(path, absent, read)? else { return Ok(None) };
-        self.required(serde_json::from_slice(&bytes).ok()).map(Some)
+        Ok(match self.get(path, absent, read)? {
+            Reply::Content(bytes) => Reply::Content(self.required(serde_json::from_slice(&bytes).ok())?),
+            Reply::Absent(status) => Reply::Absent(status),
+        })
     }
 
     /// `None` for a log that has expired, or is over the limit for a file.
     pub fn download(&self, path: &str) -> Result<Option<Packed>> {
-        Ok(self.get(path, &[404, 410], |body| Packed::read(body.into_reader()))?.flatten())
+        Ok(self.get(path, &[404, 410], |body| Packed::read(body.into_reader()))?.content().flatten())
     }
 
-    /// `None` if the status is one of `absent`. A fault of the network or the server is tried again.
-    fn get<T>(&self, path: &str, absent: &[u16], read: impl Fn(Body) -> std::io::Result<T>) -> Result<Option<T>> {
+    /// A status in `absent` is no error. A fault of the network or the server is tried again.
+    fn get<T>(&self, path: &str, absent: &[u16], read: impl Fn(Body) -> std::io::Result<T>) -> Result<Reply<T>> {
         let mut fault = String::new();
         for attempt in 1..=ATTEMPTS {
             let mut pause = i64::from(attempt) * SECOND / 2;
             match self.follow(path) {
                 Err(error) if error.is::<Halt>() => return Err(error),
                 Err(error) => fault = error.to_string(),
-                Ok(response) => match (response.status().as_u16(), rate_limit_of(&response)) {
-                    (_, Some(wait)) if wait > LONGEST_PAUSE => {
+                Ok(mut response) => match (response.status().as_u16(), rate_limit_of(&mut response)) {
+                    (_, Some(wait)) if wait > LONGEST_PAUSE || attempt == ATTEMPTS => {
                         let cause = format!("{}'s rate limit is used up", self.facts.name);
                         let hint = format!("run it again in {}; what was fetched is kept", describe_duration(wait));
                         return Err(hinted(cause, hint).context(Halt::Paused));
                     }
-                    (_, Some(wait)) => (fault, pause) = ("its rate limit is used up".into(), wait),
+                    (_, Some(wait)) => pause = wait,
                     (200, _) => match read(response.into_body()) {
-                        Ok(content) => return Ok(Some(content)),
+                        Ok(content) => return Ok(Reply::Content(content)),
                         Err(error) => fault = error.to_string(),
                     },
-                    (status, _) if absent.contains(&status) => return Ok(None),
+                    (status, _) if absent.contains(&status) => return Ok(Reply::Absent(status)),
                     (status @ (401 | 403), _) => {
                         let hint = format!(
                             "set {} to a token that has not expired, with {}",
@@ -142,7 +166,7 @@ impl Api {
                     (status, _) => fault = format!("it answered {status}"),
                 },
             }
-            if attempt < ATTEMPTS {
+            if attempt < ATTEMPTS && self.requests.get() < self.budget {
                 sleep(Duration::from_millis(pause.unsigned_abs()));
             }
         }
@@ -166,6 +190,9 @@ impl Api {
             let mut request = self.agent.get(url.as_str());
             if is_at_home {
                 request = request.header("Authorization", format!("Bearer {}", self.token));
+                for (name, value) in self.facts.headers {
+                    request = request.header(*name, *value);
+                }
             }
             let response = request.call().map_err(|error| match error {
                 ureq::Error::BadUri(_) | ureq::Error::RequireHttpsOnly(_) => {
@@ -192,7 +219,7 @@ fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
 }
 
 /// How long to wait, if the request was refused for being one too many.
-fn rate_limit_of(response: &Response<Body>) -> Option<i64> {
+fn rate_limit_of(response: &mut Response<Body>) -> Option<i64> {
     let seconds = |name: &str| Some(header(response, name)?.parse::<i64>().ok()?.saturating_mul(SECOND));
     let is_used_up =
         ["x-ratelimit-remaining", "ratelimit-remaining"].into_iter().any(|name| header(response, name) == Some("0"));
@@ -200,7 +227,12 @@ fn rate_limit_of(response: &Response<Body>) -> Option<i64> {
     let wait = seconds("retry-after").or(reset.map(|reset| Time(reset) - Time::now()));
     match response.status().as_u16() {
         429 => Some(wait.unwrap_or(LONGEST_PAUSE).max(SECOND)),
-        403 => wait.map(|wait| wait.max(SECOND)),
+        403 if wait.is_some() => wait.max(Some(SECOND)),
+        // GitHub's secondary limit may show only in the message. Its manual then asks for a minute's wait.
+        403 => {
+            let message = response.body_mut().read_to_string().unwrap_or_default().to_lowercase();
+            (message.contains("rate limit") || message.contains("abuse detection")).then_some(LONGEST_PAUSE)
+        }
         _ => None,
     }
 }

@@ -28,6 +28,8 @@ pub(super) struct Facts {
     pub token_variables: &'static [&'static str],
     /// What a token must be allowed.
     pub permission: &'static str,
+    /// What every request to its API carries, beside the token.
+    pub headers: &'static [(&'static str, &'static str)],
 }
 
 impl Kind {
@@ -41,6 +43,8 @@ impl Kind {
                 api_variable: "GITHUB_API_URL",
                 token_variables: &["GH_TOKEN", "GITHUB_TOKEN"],
                 permission: "read access to Actions",
+                // Later versions drop a pull request's `merge_commit_sha`.
+                headers: &[("X-GitHub-Api-Version", "2022-11-28")],
             },
             Self::GitLab => Facts {
                 name: "GitLab",
@@ -50,6 +54,7 @@ impl Kind {
                 api_variable: "CI_API_V4_URL",
                 token_variables: &["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"],
                 permission: "the read_api scope",
+                headers: &[],
             },
         }
     }

@@ -58,6 +58,8 @@ pub struct Service {
     pub jobs: Vec<Job>,
     /// Sent first, one to a request, in place of the right answers.
     pub faults: Vec<Response>,
+    /// GitLab refuses the pages of its list of jobs after this one.
+    pub last_page: Option<usize>,
     pub requests: Vec<Request>,
     /// Those that reached the other origin, to which logs are redirected.
     pub storage_requests: Vec<Request>,
@@ -118,7 +120,7 @@ fn answer(service: &mut Service, request: &Request, storage: &str) -> Response {
     let parts: Vec<&str> = request.path.split('/').collect();
     match &parts[..] {
         ["repos", "acme", "infra", rest @ ..] => github(&service.jobs, request, rest, storage),
-        ["api", "v4", "projects", "acme", "infra", rest @ ..] => gitlab(&service.jobs, request, rest),
+        ["api", "v4", "projects", "acme", "infra", rest @ ..] => gitlab(service, request, rest),
         _ => Response::new(404, "{}"),
     }
 }
@@ -128,6 +130,7 @@ fn newest_first(jobs: &[Job]) -> impl Iterator<Item = (usize, &Job)> {
 }
 
 /// Runs with an even id had a deployment approved. The others are of a pull request that was reviewed.
+/// A request that names no version of the API gets the newest, which has no `merge_commit_sha`.
 fn github(jobs: &[Job], request: &Request, path: &[&str], storage: &str) -> Response {
     let job = |id: &str| &jobs[id.parse::<usize>().unwrap() - 1];
     let review = |name, state| json!({"user": {"login": name}, "state": state, "submitted_at": "2020-01-01T00:00:00Z"});
@@ -173,6 +176,9 @@ fn github(jobs: &[Job], request: &Request, path: &[&str], storage: &str) -> Resp
             ok(json!([review("lee", "approved")]))
         }
         ["actions", "runs", _, "approvals"] => ok(json!([])),
+        ["commits", _, "pulls"] if request.header("x-github-api-version") != Some("2022-11-28") => {
+            ok(json!([{"number": 7, "merged_at": "2020-01-01T00:00:00Z"}]))
+        }
         ["commits", commit, "pulls"] => {
             ok(json!([{"number": 7, "merge_commit_sha": commit, "merged_at": "2020-01-01T00:00:00Z"}]))
         }
@@ -186,17 +192,34 @@ fn github(jobs: &[Job], request: &Request, path: &[&str], storage: &str) -> Resp
     }
 }
 
-fn gitlab(jobs: &[Job], request: &Request, path: &[&str]) -> Response {
+fn gitlab(service: &Service, request: &Request, path: &[&str]) -> Response {
+    let jobs = &service.jobs;
+    let listed = |(id, job): (usize, &Job)| {
+        json!({
+            "id": id, "created_at": timestamp(job.started), "started_at": timestamp(job.started), "finished_at": job.ended(),
+            "user": {"username": job.actor}, "commit": {"id": commit_of(id)}, "pipeline": {"id": id, "source": job.event},
+            "web_url": format!("https://git.example/acme/infra/-/jobs/{id}"),
+        })
+    };
+    let is_past_limit = |last: usize| request.parameter("page").unwrap().parse::<usize>().unwrap() > last;
     match *path {
-        ["jobs"] => {
-            let listed = |(id, job): (usize, &Job)| {
-                json!({
-                    "id": id, "created_at": timestamp(job.started), "started_at": timestamp(job.started), "finished_at": job.ended(),
-                    "user": {"username": job.actor}, "commit": {"id": commit_of(id)}, "pipeline": {"id": id, "source": job.event},
-                    "web_url": format!("https://git.example/acme/infra/-/jobs/{id}"),
-                })
+        ["jobs"] if service.last_page.is_some_and(is_past_limit) => {
+            Response::new(405, json!({"error": "Offset pagination has a maximum allowed offset"}).to_string())
+        }
+        ["jobs"] => ok(json!(page(request, &newest_first(jobs).map(listed).collect::<Vec<_>>()))),
+        ["pipelines"] => {
+            let [after, before] = ["updated_after", "updated_before"]
+                .map(|name| request.parameter(name).unwrap().parse::<DateTime<Utc>>().unwrap());
+            let wants_children = request.parameter("source") == Some("parent_pipeline");
+            let fits = |(_, job): &(usize, &Job)| {
+                (after..=before).contains(&job.started) && (job.event == "parent_pipeline") == wants_children
             };
-            ok(json!(page(request, &newest_first(jobs).map(listed).collect::<Vec<_>>())))
+            let pipeline = |(id, job): (usize, &Job)| json!({"id": id, "created_at": timestamp(job.started)});
+            ok(json!(page(request, &newest_first(jobs).filter(fits).map(pipeline).collect::<Vec<_>>())))
+        }
+        ["pipelines", id, "jobs"] => {
+            let id: usize = id.parse().unwrap();
+            ok(json!(page(request, &[listed((id, &jobs[id - 1]))])))
         }
         ["pipelines", _] => ok(json!({"user": {"username": "dana"}})),
         ["jobs", id, "trace"] => jobs[id.parse::<usize>().unwrap() - 1]

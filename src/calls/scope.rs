@@ -7,12 +7,34 @@ use serde::Serialize;
 use crate::evidence::Event;
 use crate::terraform::Value;
 
-/// Services whose resources are in no region.
-const GLOBAL_SERVICES: [&str; 3] = ["iam", "route53", "cloudfront"];
+/// Services whose resources are in no region, and the region in which they log outside GovCloud and China.
+const GLOBAL_SERVICES: [(&str, &str); 10] = [
+    ("iam", "us-east-1"),
+    ("route53", "us-east-1"),
+    ("route53domains", "us-east-1"),
+    ("cloudfront", "us-east-1"),
+    ("organizations", "us-east-1"),
+    ("budgets", "us-east-1"),
+    ("shield", "us-east-1"),
+    ("waf", "us-east-1"),
+    ("globalaccelerator", "us-west-2"),
+    ("networkmanager", "us-west-2"),
+];
+
+fn global_region(service: &str) -> Option<&'static str> {
+    GLOBAL_SERVICES.iter().find(|(name, _)| *name == service).map(|(_, region)| *region)
+}
+
+/// The service of a type of resource that is in no region.
+fn global_service(kind: &str) -> Option<&str> {
+    let service = kind.strip_prefix("aws_")?.split('_').next()?;
+    // Route 53 Resolver shares the prefix, and is regional.
+    (global_region(service).is_some() && !kind.starts_with("aws_route53_resolver_")).then_some(service)
+}
 
 /// Whether a type of resource, such as `aws_iam_role_policy`, is in no region.
 pub fn is_global_type(kind: &str) -> bool {
-    kind.split('_').nth(1).is_some_and(|service| GLOBAL_SERVICES.contains(&service))
+    global_service(kind).is_some()
 }
 
 /// Where a resource lives. A part that is not known, or that a global resource does not have, is empty.
@@ -45,20 +67,53 @@ impl Scope {
         scope
     }
 
+    /// A DNS record, an inline policy and an attachment have no ARN, so only their type says that they are global.
+    pub fn of_resource(kind: &str, held: &Value) -> Self {
+        let mut scope = Self::of(held);
+        if let Some(service) = global_service(kind).filter(|_| scope.service.is_empty()) {
+            let mentioned = held.entries().find_map(|(_, value)| Self::of_arn(value.as_str()?));
+            scope = Self { service: service.into(), partition: mentioned.unwrap_or_default().partition, ..scope };
+        }
+        scope
+    }
+
+    /// The scope of whatever is in a region.
+    pub fn of_region(region: &str) -> Self {
+        Self { region: region.to_owned(), ..Self::default() }
+    }
+
+    /// The same, in the partition of the first neighbour that names one, unless it names its own.
+    pub fn beside(self, neighbours: &[Self]) -> Self {
+        let partition = self.partition().or(neighbours.iter().find_map(Self::partition));
+        Self { partition: partition.unwrap_or_default().to_owned(), ..self }
+    }
+
+    fn partition(&self) -> Option<&str> {
+        match self.region.as_str() {
+            _ if !self.partition.is_empty() => Some(&self.partition),
+            "" => None,
+            region if region.starts_with("us-gov-") => Some("aws-us-gov"),
+            region if region.starts_with("cn-") => Some("aws-cn"),
+            _ => Some("aws"),
+        }
+    }
+
     fn is_global(&self) -> bool {
-        GLOBAL_SERVICES.contains(&self.service.as_str())
+        global_region(&self.service).is_some()
     }
 
     /// The region in whose CloudTrail its calls are, if that is known.
     pub fn logging_region(&self) -> Option<&str> {
-        match self.partition.as_str() {
-            _ if !self.region.is_empty() => Some(&self.region),
-            _ if !self.is_global() => None,
-            "aws-us-gov" => Some("us-gov-west-1"),
-            "aws-cn" if self.service == "iam" => Some("cn-north-1"),
-            "aws-cn" => Some("cn-northwest-1"),
-            _ => Some("us-east-1"),
+        if !self.region.is_empty() {
+            return Some(&self.region);
         }
+        let usual = global_region(&self.service)?;
+        Some(match self.partition.as_str() {
+            "aws-us-gov" => "us-gov-west-1",
+            "aws-cn" if self.service == "iam" => "cn-north-1",
+            "aws-cn" => "cn-northwest-1",
+            _ => usual,
+        })
     }
 
     /// CloudTrail's name for the service.
@@ -101,8 +156,37 @@ impl Home {
             "" => is_unique || usual.is_empty() || usual.contains(called),
             own => own == called,
         };
-        let has_no_region = event.service == "s3" || GLOBAL_SERVICES.contains(&event.service.as_str());
+        let has_no_region = event.service == "s3" || global_region(&event.service).is_some();
         fits(&event.account, &scope.account, &self.accounts)
             && (has_no_region || fits(&event.region, &scope.region, &self.regions))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::terraform::testing::json;
+
+    #[test]
+    fn a_global_type_logs_in_the_global_region_of_its_partition_with_or_without_an_arn() {
+        for (kind, attributes, neighbour, expected) in [
+            ("aws_route53_record", r#"{"id": "Z1_www_A"}"#, "", Some("us-east-1")),
+            ("aws_route53_record", r#"{"id": "Z1_www_A"}"#, "eu-west-1", Some("us-east-1")),
+            ("aws_route53_record", r#"{"id": "Z1_www_A"}"#, "cn-north-1", Some("cn-northwest-1")),
+            ("aws_iam_role_policy", r#"{"id": "app:read"}"#, "us-gov-east-1", Some("us-gov-west-1")),
+            (
+                "aws_iam_role_policy_attachment",
+                r#"{"policy_arn": "arn:aws-cn:iam::aws:policy/A"}"#,
+                "",
+                Some("cn-north-1"),
+            ),
+            ("aws_globalaccelerator_listener", r#"{"id": "arn:aws:globalaccelerator::1:a/b"}"#, "", Some("us-west-2")),
+            ("aws_route53_resolver_rule_association", r#"{"id": "r-1", "region": "eu-west-1"}"#, "", Some("eu-west-1")),
+            ("aws_route53_resolver_rule_association", r#"{"id": "r-1"}"#, "", None),
+            ("aws_route", r#"{"id": "r-1"}"#, "eu-west-1", None),
+        ] {
+            let scope = Scope::of_resource(kind, &json(attributes)).beside(&[Scope::of_region(neighbour)]);
+            assert_eq!(scope.logging_region(), expected, "{kind} {attributes} {neighbour}");
+        }
     }
 }

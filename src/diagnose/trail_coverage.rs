@@ -41,6 +41,7 @@ pub fn remedy(kind: ObstacleKind, detail: &str) -> String {
              `tfhist evidence add s3://BUCKET/AWSLogs/ACCOUNT/CloudTrail/REGION/`."
                 .into()
         }
+        ObstacleKind::Denied if !detail.is_empty() => format!("Access was denied: {detail}. Then run {again}."),
         ObstacleKind::Denied => format!("Access was denied. Allow cloudtrail:LookupEvents, and run {again}."),
         ObstacleKind::Budget => {
             format!("The look-up stopped at its budget of {detail}. Run {again} to go on from there.")

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::versions::History;
 use crate::calls::{Scope, is_global_type};
+use crate::terraform::Value;
 
 /// A part is `None` where nothing in the state names it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,16 +25,29 @@ impl History<'_> {
         let last = self.previous(self.versions.len());
         let with_arn = self.store.objects_with_arn(self.state.row)?;
         let mut has_unplaced_object = false;
+        let mut global_scopes = BTreeSet::new();
         for object in &objects {
+            let kind = object.address.kind();
             // A bucket's ARN has no region.
-            if with_arn.contains(&object.row) && object.address.kind() != "aws_s3_bucket" {
+            if with_arn.contains(&object.row) && kind != "aws_s3_bucket" {
                 continue;
             }
-            let Some(held) = last.map(|at| self.instance(object, at)).transpose()?.flatten() else { continue };
-            let scope = Scope::of(&held.attributes);
-            has_unplaced_object |= scope.logging_region().is_none() && !is_global_type(object.address.kind());
-            scopes.push(scope);
+            let held = last.map(|at| self.instance(object, at)).transpose()?.flatten();
+            if is_global_type(kind) {
+                let attributes = held.as_ref().map_or(&Value::Null, |held| &held.attributes);
+                global_scopes.insert(Scope::of_resource(kind, attributes));
+            } else if let Some(held) = held {
+                let scope = Scope::of(&held.attributes);
+                has_unplaced_object |= scope.logging_region().is_none();
+                scopes.push(scope);
+            }
         }
+        // Where no ARN names the partition, the region of the state's own bucket does.
+        let mut neighbours = [&scopes[..], &Vec::from_iter(global_scopes.iter().cloned())].concat();
+        for origin in self.store.origins(self.state.row)? {
+            neighbours.extend(origin.spec.region.as_deref().map(Scope::of_region));
+        }
+        scopes.extend(global_scopes.into_iter().map(|scope| scope.beside(&neighbours)));
         let is_account = |account: &&String| account.bytes().all(|byte| byte.is_ascii_digit()) && !account.is_empty();
         let mut accounts: BTreeSet<Option<&String>> =
             scopes.iter().map(|scope| &scope.account).filter(is_account).map(Some).collect();

@@ -69,7 +69,7 @@ fn key_of(goal: &Goal, loss: &Loss, identity: Option<&Value>) -> Result<Result<S
     let kind = loss.address.kind();
     let held = goal.instance_of(loss)?;
     let attributes = held.map_or_else(|| planned_attributes(loss), |held| held.attributes.clone());
-    let id = import_id(kind, &attributes);
+    let id = import_id(kind, &attributes).with_region(kind, &attributes);
     let its_id = loss.id.as_ref().map_or("Its id is not known.".into(), |id| format!("Its id is {}.", quoted(id)));
     if let Standing::Displaced(_) = goal.standing_of(loss)? {
         if matches!(id, ImportId::Impossible) {

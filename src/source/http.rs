@@ -61,6 +61,10 @@ impl Answer {
         self.headers.get(name)?.to_str().ok()
     }
 
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.header("retry-after")?.parse().ok().map(Duration::from_secs)
+    }
+
     /// Null if it is no JSON.
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
@@ -80,8 +84,8 @@ impl Http {
         Self::trusting(service, network, None)
     }
 
-    pub fn trusting(service: &'static str, network: Network, bundle: Option<CaBundle>) -> Self {
-        let roots = bundle.map_or(RootCerts::PlatformVerifier, |bundle| bundle.with_system_roots());
+    pub fn trusting(service: &'static str, network: Network, bundle: Option<&CaBundle>) -> Self {
+        let roots = bundle.map_or(RootCerts::PlatformVerifier, CaBundle::with_system_roots);
         let patience = Some(network.timeout);
         let config = || {
             Agent::config_builder()
@@ -133,12 +137,15 @@ impl Http {
                 _ => ReadError::Failed("the download was cut short; try again".into()),
             });
         }
-        match answer.status {
-            status @ (408 | 429 | 500..) => {
-                Err(ReadError::Failed(format!("{service} answered {status}; try again later")))
-            }
-            _ => Ok(answer),
+        if !matches!(answer.status, 408 | 429 | 500..) {
+            return Ok(answer);
         }
+        let cause = format!("{service} answered {}; try again later", answer.status);
+        let retry_after = answer.retry_after();
+        if answer.status == 429 || retry_after.is_some() || answer.header("x-ms-error-code") == Some("ServerBusy") {
+            return Err(ReadError::Throttled { cause, retry_after });
+        }
+        Err(ReadError::Failed(cause))
     }
 
     fn fault(&self, error: ureq::Error) -> ReadError {

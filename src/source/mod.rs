@@ -25,7 +25,7 @@ mod terragrunt;
 mod token;
 mod working_directory;
 
-pub use aws::{aws_config, cause_of, credentials_fault, is_aws_endpoint};
+pub use aws::{Session, cause_of, explicit_deny, is_aws_endpoint};
 pub use capabilities::Recognition;
 pub use keyring::Keyring;
 pub use listing::{Claim, Keeping, Listed, ListedLock, ListedVersion, ReadError, Scope, Source, TimeBasis};

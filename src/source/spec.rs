@@ -33,6 +33,10 @@ pub struct SourceSpec {
     /// Used when neither `endpoint` nor the environment names one. It keeps a remembered source that was reached
     /// through AWS_ENDPOINT_URL from being looked for on AWS.
     pub default_endpoint: Option<String>,
+    /// Whether the bucket's name goes into the path, and not into the host. By default it does on a server that is not AWS's.
+    pub use_path_style: Option<bool>,
+    pub use_fips_endpoint: Option<bool>,
+    pub use_dualstack_endpoint: Option<bool>,
     /// As in the backend: `url` names a key, which is also looked for in each workspace below this prefix.
     pub workspace_key_prefix: Option<String>,
     pub passphrase_env: Option<String>,
@@ -86,6 +90,9 @@ impl SourceSpec {
             ca_bundle: flags.ca_bundle.or(self.ca_bundle),
             region: flags.region.or(self.region),
             endpoint: flags.endpoint.or(self.endpoint),
+            use_path_style: flags.use_path_style.or(self.use_path_style),
+            use_fips_endpoint: flags.use_fips_endpoint.or(self.use_fips_endpoint),
+            use_dualstack_endpoint: flags.use_dualstack_endpoint.or(self.use_dualstack_endpoint),
             requester_pays: flags.requester_pays || self.requester_pays,
             ..self
         }

@@ -50,11 +50,14 @@ impl TokenCache {
     }
 }
 
-pub fn post_form(http: &Http, server: &str, fields: &[(&str, &str)]) -> Result<Answer, ReadError> {
+pub fn form_request(server: &str, fields: &[(&str, &str)]) -> Result<Request, ReadError> {
     let url = private_address(server, "the token server's address")?;
     let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
-    let request = Request::post(url, "application/x-www-form-urlencoded", body);
-    http.send_with_retries(&request)
+    Ok(Request::post(url, "application/x-www-form-urlencoded", body))
+}
+
+pub fn post_form(http: &Http, server: &str, fields: &[(&str, &str)]) -> Result<Answer, ReadError> {
+    http.send_with_retries(&form_request(server, fields)?)
 }
 
 /// The OAuth error code, or else the status. The description is left out, because it can quote what was sent.

@@ -17,6 +17,22 @@ pub enum ImportId {
     NotInTable,
 }
 
+impl ImportId {
+    /// As an `import` block needs it. From version 6 on, the AWS provider gives a resource a `region` of its own, and looks
+    /// for it in the provider's region unless the id ends in `@REGION`.
+    pub fn with_region(self, kind: &str, attributes: &Value) -> Self {
+        // A bucket had a `region` before that, and has a `bucket_region` too since then.
+        let is_from_version_6 = kind != "aws_s3_bucket" || attributes.get("bucket_region").is_some();
+        let region = attributes.text_of("region").filter(|region| !region.is_empty());
+        match (self, region) {
+            (Self::Known(id), Some(region)) if kind.starts_with("aws_") && is_from_version_6 => {
+                Self::Known(format!("{id}@{region}"))
+            }
+            (same, _) => same,
+        }
+    }
+}
+
 /// Each pattern of types with its forms, in the table's order.
 fn rows() -> impl Iterator<Item = (&'static str, &'static str)> {
     let lines = TABLE.lines().filter(|line| !line.starts_with('#'));
@@ -116,6 +132,20 @@ mod tests {
             ("aws_not_yet_invented", r#"{"id": "x-1"}"#, ImportId::NotInTable),
         ] {
             assert_eq!(import_id(kind, &json(attributes)), expected, "{kind} {attributes}");
+        }
+    }
+
+    #[test]
+    fn only_a_resource_of_the_aws_providers_version_6_is_imported_with_its_region() {
+        for (kind, attributes, expected) in [
+            ("aws_vpc", r#"{"id": "vpc-1", "region": "eu-west-1"}"#, "vpc-1@eu-west-1"),
+            ("aws_vpc", r#"{"id": "vpc-1"}"#, "vpc-1"),
+            ("aws_s3_bucket", r#"{"id": "b", "region": "eu-west-1", "bucket_region": "eu-west-1"}"#, "b@eu-west-1"),
+            ("aws_s3_bucket", r#"{"id": "b", "region": "eu-west-1"}"#, "b"),
+            ("google_compute_subnetwork", r#"{"id": "s", "region": "us-east1"}"#, "s"),
+        ] {
+            let attributes = json(attributes);
+            assert_eq!(import_id(kind, &attributes).with_region(kind, &attributes), ImportId::Known(expected.into()));
         }
     }
 

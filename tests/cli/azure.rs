@@ -213,9 +213,13 @@ fn each_entra_identity_gets_a_token_for_storage() {
             ("github", _) if request.header("authorization") == Some("Bearer job") => {
                 Response::json(json!({"value": "job"}))
             }
+            ("pipeline", _) if request.method == "POST" && request.parameter("api-version") == Some("7.1") => {
+                Response::json(json!({"oidcToken": request.parameter("serviceConnectionId")}))
+            }
             _ => Response::new(400, ""),
         }
     });
+    let pipeline = format!("{}/pipeline", entra.url());
     let (machine, github) = (format!("{}/machine", entra.url()), format!("{}/github?v=2", entra.url()));
     let server = ObjectStore::serve(Service::Azure, &four_applies().0);
     let run_with = |variables: &[(&str, &str)]| {
@@ -236,7 +240,7 @@ fn each_entra_identity_gets_a_token_for_storage() {
         }
         sandbox.run(&server.ingest())
     };
-    let cases: [(&[(&str, &str)], &str); 6] = [
+    let cases: [(&[(&str, &str)], &str); 7] = [
         (&[("ARM_CLIENT_SECRET", "secret")], "secret"),
         (&[("ARM_USE_OIDC", "true"), ("ARM_OIDC_TOKEN", "given")], "given"),
         (&[("ARM_USE_AKS_WORKLOAD_IDENTITY", "true"), ("AZURE_FEDERATED_TOKEN_FILE", "token")], "file"),
@@ -247,6 +251,15 @@ fn each_entra_identity_gets_a_token_for_storage() {
                 ("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "job"),
             ],
             "job",
+        ),
+        (
+            &[
+                ("ARM_USE_OIDC", "true"),
+                ("ARM_OIDC_REQUEST_URL", &pipeline),
+                ("SYSTEM_ACCESSTOKEN", "job"),
+                ("ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "connection"),
+            ],
+            "connection",
         ),
         (&[("ARM_USE_MSI", "true"), ("ARM_MSI_ENDPOINT", &machine)], "machine"),
         (&[("PATH", "bin")], "cli"),
@@ -265,6 +278,20 @@ fn each_entra_identity_gets_a_token_for_storage() {
     run_with(&[("ARM_CLIENT_CERTIFICATE_PATH", "a.pfx")]).exits(2).says("az login --service-principal");
     server.inject(|_, _| azure_error(403, "AuthorizationPermissionMismatch"));
     run_with(&[("ARM_CLIENT_SECRET", "secret")]).exits(2).says("Storage Blob Data Reader");
+}
+
+#[test]
+fn an_account_whose_address_only_resource_manager_knows_needs_an_endpoint() {
+    let server = ObjectStore::serve(Service::Azure, &four_applies().0);
+    let mut sandbox = Sandbox::new();
+    // With no credentials to be found, nothing could be sent even if the refusal were missing.
+    sandbox.set("ARM_METADATA_HOSTNAME", "management.stack.example").set("ARM_USE_CLI", "false");
+    sandbox.run("ingest az://lab/states").exits(2).says("names a private cloud");
+    server.give_access(&mut sandbox);
+    sandbox.ok(&server.ingest());
+
+    server.inject(|_, _| Response::new(502, ""));
+    sandbox.set("ARM_LOOKUP_BLOB_ENDPOINT", "true").run(&server.ingest()).exits(2).says("lookup_blob_endpoint");
 }
 
 #[test]

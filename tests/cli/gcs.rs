@@ -91,6 +91,18 @@ fn credentials_are_found_in_the_backends_order() {
 }
 
 #[test]
+fn a_workforce_user_refreshes_with_the_clients_secret_in_a_header() {
+    let ((server, mut sandbox), (tokens, requests)) = (guarded("of-sts"), token_server());
+    let file = json!({
+        "type": "external_account_authorized_user", "client_id": "c", "client_secret": "s", "refresh_token": "r",
+        "token_url": format!("{}/sts", tokens.url()),
+    });
+    sandbox.set("GOOGLE_CREDENTIALS", &file.to_string()).ok(&server.ingest());
+    let request = &requests.lock().unwrap()[0];
+    assert_eq!((request.header("authorization"), request.parameter("refresh_token")), (Some("Basic Yzpz"), Some("r")));
+}
+
+#[test]
 fn a_federated_identity_is_exchanged_and_then_acts_as_a_service_account() {
     let ((server, mut sandbox), (tokens, requests)) = (guarded("of-iam"), token_server());
     let url = tokens.url();

@@ -106,6 +106,49 @@ fn in_a_busy_account_the_budget_is_a_gap_the_name_finds_the_call_and_the_next_ru
 }
 
 #[test]
+fn a_look_up_by_name_goes_on_past_the_reads_of_a_refresh_and_from_run_to_run() {
+    let story = story(3);
+    let call: DateTime<Utc> = story.records[0].text("eventTime").parse().unwrap();
+    let (sandbox, server) = laid_out(story);
+    let mut reads = noise(call + TimeDelta::seconds(1), 1, 30);
+    for (number, read) in reads.iter_mut().enumerate() {
+        (read["eventID"], read["eventName"]) = (json!(format!("read-{number}")), json!("GetQueueAttributes"));
+        (read["readOnly"], read["requestParameters"]) = (json!(true), json!({"queueUrl": URL}));
+    }
+    server.account().records.extend([reads, noise(call + TimeDelta::seconds(1), 1, 300)].concat());
+    server.account().page_size = 10;
+    let callers = || sandbox.json("investigate story/bucket --budget 6").column("findings", "caused_by");
+    assert_eq!(callers(), [Value::Null]);
+    assert_eq!(callers(), ["dana"]);
+}
+
+#[test]
+fn a_stack_of_global_types_with_no_arn_asks_the_global_region() {
+    let policy = json!({"id": "app:read", "role": "app", "name": "read", "policy": "{}"});
+    let mut story = Story::since(Utc::now() - TimeDelta::days(3), true, &[("aws_iam_role_policy.read", policy)]);
+    story.console("iam", "DeleteRolePolicy", json!({"roleName": "app", "policyName": "read"}));
+    let (mut sandbox, server) = laid_out(story);
+    sandbox.set("AWS_REGION", "eu-west-1").ok("evidence fetch cloudtrail --region eu-west-1");
+    assert_eq!(gaps(&sandbox.json("diagnose")), ["us-east-1 not-fetched"]);
+    server.take_lookups();
+
+    let found = sandbox.json("investigate story/bucket");
+    assert_eq!((found.column("findings", "caused_by"), gaps(&found)), (vec![json!("dana")], vec![]));
+    assert!(server.take_lookups().iter().all(|lookup| lookup.region == "us-east-1"));
+}
+
+#[test]
+fn terraforms_own_calls_are_fetched_too() {
+    let mut story = story(3);
+    let request = json!({"queueUrl": URL, "attributes": {"DelaySeconds": "5"}});
+    story.call_in_next_run("sqs", "SetQueueAttributes", request, None);
+    story.unlogged(|state| _ = state.set(QUEUE, "delay_seconds", 5));
+    let (sandbox, _server) = laid_out(story);
+    assert_eq!(sandbox.json("evidence fetch cloudtrail")["added"], 2);
+    assert_eq!(sandbox.json("investigate story/bucket --db new.db")["coverage"]["cloudtrail_events"], 2);
+}
+
+#[test]
 fn what_stops_a_look_up_is_a_gap_with_its_remedy_and_the_diagnosis_goes_on() {
     let (mut sandbox, server) = laid_out(story(3));
     server.account().id = Some("999999999999".into());
@@ -118,6 +161,8 @@ fn what_stops_a_look_up_is_a_gap_with_its_remedy_and_the_diagnosis_goes_on() {
     server.account().denied_regions = vec!["eu-west-1".into()];
     assert_eq!(gaps(&sandbox.json("investigate story/bucket")), ["eu-west-1 denied"]);
     sandbox.set("COLUMNS", "900").run("diagnose").success().says("Allow cloudtrail:LookupEvents");
+    server.account().denial = "not authorized with an explicit deny in a service control policy".into();
+    sandbox.run("investigate story/bucket").success().says("a service control policy explicitly denies");
 
     drop(server);
     assert_eq!(gaps(&sandbox.json("investigate story/bucket"))[0], "eu-west-1 failed");

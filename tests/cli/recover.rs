@@ -106,6 +106,14 @@ fn import_blocks_have_real_ids_or_say_why_not_and_hold_no_secret() {
 }
 
 #[test]
+fn a_resource_with_a_region_of_its_own_is_imported_from_that_region() {
+    let mut story = Story::new(&[("aws_vpc.peer", json!({"id": "vpc-1", "region": "eu-west-1"}))]);
+    story.bucket.delete(KEY);
+    story.sandbox().ok(&format!("recover {} -o imports.tf", id_of(&story)));
+    assert!(text(story.sandbox(), "imports.tf").contains(r#"id = "vpc-1@eu-west-1""#));
+}
+
+#[test]
 fn what_only_a_purged_version_held_is_imported_or_comes_from_its_sealed_copy() {
     for is_sealed in [false, true] {
         let (mut bucket, mut state) = (Bucket::new(), State::new());

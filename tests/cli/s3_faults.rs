@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::support::histories::{grow, growing};
 use crate::support::object_store::{Response, error};
@@ -60,6 +61,15 @@ fn lasting_fault_leaves_one_version_pending(fault: fn(Response) -> Response, mes
 #[test]
 fn lasting_throttling() {
     lasting_fault_leaves_one_version_pending(PASSING_FAULTS[0], "503 SlowDown");
+}
+
+#[test]
+fn throttling_gets_more_attempts_than_a_fault() {
+    let ((server, ids), refusals) = (serve(), AtomicUsize::new(0));
+    server.inject_at(&ids[1], move |answer| {
+        if refusals.fetch_add(1, Ordering::SeqCst) < 6 { PASSING_FAULTS[0](answer) } else { answer }
+    });
+    server.sandbox().ok("ingest s3://states");
 }
 
 #[test]
@@ -150,7 +160,7 @@ fn a_source_that_is_down_is_given_up() {
         grow(&mut bucket, &format!("{number}.tfstate"), 1);
     }
     let server = ObjectStore::s3(&bucket);
-    server.inject(|request, answer| if request.is_listing() { answer } else { PASSING_FAULTS[0](answer) });
+    server.inject(|request, answer| if request.is_listing() { answer } else { PASSING_FAULTS[1](answer) });
     let sandbox = server.sandbox();
     sandbox.run("ingest s3://states --concurrency 64").exits(3).says("stopped reading");
     assert!(server.take_downloads().into_iter().collect::<HashSet<_>>().len() < 400);
@@ -164,6 +174,17 @@ fn errors_name_the_missing_permission() {
     server.sandbox().run("ingest s3://states").exits(2).says("s3:ListBucketVersions");
     server.inject_at(&ids[0], |_| error(403, "AccessDenied", "User: x is not authorized to perform: kms:Decrypt"));
     server.sandbox().run("ingest s3://states").exits(3).says("kms:Decrypt");
+}
+
+#[test]
+fn an_explicit_deny_is_not_answered_with_advice_to_allow_the_action() {
+    let (server, _) = serve();
+    let message =
+        "User: x is not authorized to perform: s3:ListBucketVersions with an explicit deny in a resource-based policy";
+    server.inject(move |_, _| error(403, "AccessDenied", message));
+    let output = server.sandbox().run("ingest s3://states").exits(2);
+    let output = output.says("a resource-based policy explicitly denies s3:ListBucketVersions");
+    assert!(!output.stderr.contains("it needs"), "{output}");
 }
 
 #[test]

@@ -5,16 +5,14 @@ use std::time::{Duration, Instant};
 
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{Region, SdkConfig};
-use aws_sdk_cloudtrail::config::ProvideCredentials;
 use aws_sdk_cloudtrail::config::retry::RetryConfig;
 use aws_sdk_cloudtrail::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_cloudtrail::operation::lookup_events::{LookupEventsError, LookupEventsOutput};
 use aws_sdk_cloudtrail::primitives::DateTime;
 use aws_sdk_cloudtrail::types::{LookupAttribute, LookupAttributeKey};
-use tokio::runtime::Runtime;
 
 use crate::evidence::{Event, read_records};
-use crate::source::{Network, SourceSpec, aws_config, cause_of, credentials_fault, is_aws_endpoint, variable};
+use crate::source::{Network, Session, SourceSpec, cause_of, explicit_deny, is_aws_endpoint, variable};
 use crate::spans::TimeSpan;
 use crate::store::ObstacleKind;
 use crate::text::count;
@@ -79,9 +77,9 @@ pub struct Answer {
 }
 
 pub struct Client {
+    session: Session,
     config: SdkConfig,
     endpoint: Option<String>,
-    runtime: Runtime,
 }
 
 impl Client {
@@ -90,34 +88,28 @@ impl Client {
         // A server that stands in for CloudTrail is asked who the caller is too, unless another one is named for that.
         let has_own_sts = ["AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"].into_iter().any(|name| variable(name).is_some());
         let for_sts = endpoint.clone().filter(|endpoint| !has_own_sts && !is_aws_endpoint(endpoint));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let config = runtime.block_on(aws_config(&SourceSpec { endpoint: for_sts, ..access.clone() }, None))?;
+        let session = Session::open(&SourceSpec { endpoint: for_sts, ..access.clone() }, None, network)?;
         // A page of a busy account can take several seconds.
         let timeouts =
             TimeoutConfig::builder().connect_timeout(network.timeout).operation_timeout(3 * network.timeout).build();
-        let config = config.into_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
-        Ok(Self { config, endpoint, runtime })
+        let config = session.config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
+        Ok(Self { session, config, endpoint })
     }
 
     pub fn default_region(&self) -> String {
-        self.config.region().map(ToString::to_string).unwrap_or_default()
+        self.session.region()
     }
 
+    /// It fetches the credentials, so it comes before any request.
     pub fn access_key_id(&self) -> Result<String, Stop> {
-        let found =
-            self.config.credentials_provider().map(|provider| self.runtime.block_on(provider.provide_credentials()));
-        let fault = match found {
-            Some(Ok(credentials)) => return Ok(credentials.access_key_id().to_owned()),
-            Some(Err(error)) => credentials_fault(&error),
-            None => None,
-        };
-        Err(Stop::failed(fault.unwrap_or("no usable AWS credentials; set AWS_PROFILE, or run `aws login`".into())))
+        let credentials = self.session.credentials().map_err(Stop::failed)?;
+        Ok(credentials.access_key_id().to_owned())
     }
 
     /// The account of the credentials, or why STS did not say.
     pub fn account(&self, region: &str) -> Result<String, String> {
         let config = aws_sdk_sts::config::Builder::from(&self.config).region(Region::new(region.to_owned())).build();
-        match self.runtime.block_on(aws_sdk_sts::Client::from_conf(config).get_caller_identity().send()) {
+        match self.session.runtime.block_on(aws_sdk_sts::Client::from_conf(config).get_caller_identity().send()) {
             Ok(identity) => identity.account.ok_or_else(|| "its answer has no account".into()),
             Err(error) => Err(error.code().map_or_else(|| cause_of(&error), str::to_owned)),
         }
@@ -127,7 +119,7 @@ impl Client {
     pub fn look_up(&self, region: &str, span: TimeSpan, filter: Filter, pages: u32, pace: &mut Pace) -> Answer {
         let mut config = aws_sdk_cloudtrail::config::Builder::from(&self.config).region(Region::new(region.to_owned()));
         if let Some(endpoint) = &self.endpoint {
-            config = config.endpoint_url(endpoint);
+            config = config.endpoint_url(endpoint).use_fips(false).use_dual_stack(false);
         }
         let client = aws_sdk_cloudtrail::Client::from_conf(config.build());
         let (mut answer, mut token) = (Answer::default(), None);
@@ -142,8 +134,7 @@ impl Client {
                 Ok(next) => token = next,
                 Err(stop) => answer.stop = Some(stop),
             }
-            let can_go_on_later =
-                filter != Filter::Writes || answer.oldest.is_some_and(|oldest| oldest + SECOND < span.to);
+            let can_go_on_later = answer.oldest.is_some_and(|oldest| oldest + SECOND < span.to);
             if answer.is_whole || answer.stop.is_some() || (page >= pages && can_go_on_later) {
                 break;
             }
@@ -174,8 +165,9 @@ impl Client {
         let mut attempt = 0;
         loop {
             pace.wait_for_turn()?;
+            self.session.credentials().map_err(Stop::failed)?;
             attempt += 1;
-            let (stop, attempts) = match self.runtime.block_on(request.clone().send()) {
+            let (stop, attempts) = match self.session.runtime.block_on(request.clone().send()) {
                 Ok(output) => return Ok(output),
                 Err(error) => judge(&error),
             };
@@ -222,7 +214,8 @@ fn judge(error: &SdkError<LookupEventsError>) -> (Stop, u32) {
             (Stop::failed(format!("the credentials were rejected ({code}), or this region is not enabled")), 1)
         }
         (401 | 403, _) | (_, "AccessDeniedException" | "AccessDenied") => {
-            (Stop { kind: ObstacleKind::Denied, detail: String::new() }, 1)
+            let advice = explicit_deny(error.message().unwrap_or_default(), "cloudtrail:LookupEvents");
+            (Stop { kind: ObstacleKind::Denied, detail: advice.unwrap_or_default() }, 1)
         }
         (200 | 500.., _) => (Stop::failed(answered), ATTEMPTS_AFTER_A_FAULT),
         _ => (Stop::failed(answered), 1),

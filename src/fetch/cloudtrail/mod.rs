@@ -2,7 +2,7 @@
 //!
 //! `needs.rs` works out the accounts, regions and times. The windows of open questions are asked for first, each with a share
 //! of the budget. One that is too busy for its share is also asked for by its resource's name, which finds most calls and
-//! proves nothing. Then the places take turns at the rest, the newest first.
+//! proves nothing. Both kinds of look-up go on by turns until the window is covered. Then the places take turns at the rest, the newest first.
 
 mod callers;
 mod client;
@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::job::Fetch;
-use crate::spans::TimeSpan;
+use crate::spans::{TimeSpan, merged};
 use crate::store::{Obstacle, ObstacleKind};
 use crate::text::count;
 use crate::time::{SECOND, Time};
@@ -71,11 +71,14 @@ pub fn fetch_events(fetch: &Fetch, request: &TrailRequest) -> Result<TrailResult
     for question in &needs.questions {
         let span = question.span.within(reach);
         if !lookups.advance(&question.site, span, share)? {
-            lookups.ask_by_name(question, span)?;
+            lookups.ask_by_name(question, span, share.min(PAGES_PER_TURN))?;
         }
     }
     for question in &needs.questions {
-        while !lookups.advance(&question.site, question.span.within(reach), PAGES_PER_TURN)? {}
+        let span = question.span.within(reach);
+        while !lookups.advance(&question.site, span, PAGES_PER_TURN)? {
+            lookups.ask_by_name(question, span, PAGES_PER_TURN)?;
+        }
     }
     let mut waiting: BTreeSet<&Site> = needs.sites.keys().collect();
     while !waiting.is_empty() {
@@ -122,37 +125,44 @@ impl Lookups<'_> {
         Ok(wanted.without(&covered))
     }
 
-    fn ask_by_name(&mut self, question: &Question, span: TimeSpan) -> Result<()> {
+    /// Fetches up to `pages` pages for each name, from where its last look-up stopped. Such a look-up returns reads too, and
+    /// one refresh of a bucket makes a dozen, so the write that is wanted can be many pages down.
+    fn ask_by_name(&mut self, question: &Question, wanted: TimeSpan, pages: u32) -> Result<()> {
+        let (store, site) = (self.fetch.store, &question.site);
         for name in &question.names {
-            let (key, mark) = (format!("cloudtrail:{}/{name}", question.site), serde_json::to_string(&span)?);
-            if !self.fetch.store.was_seen(&key, &mark)? && !self.obstacles.contains_key(&question.site) {
-                self.ask(&question.site, span, Filter::Resource(name), 1)?;
-                if !self.obstacles.contains_key(&question.site) {
-                    self.fetch.store.mark_seen(&key, &mark)?;
-                }
-            }
+            let key = format!("cloudtrail:{site}/{name}");
+            let mut searched: Vec<TimeSpan> =
+                store.mark_of(&key)?.and_then(|mark| serde_json::from_str(&mark).ok()).unwrap_or_default();
+            let missing = self.missing(site, wanted)?;
+            let newest = missing.into_iter().flat_map(|span| span.without(&searched)).last();
+            let Some(span) = newest.filter(|_| !self.obstacles.contains_key(site)) else { continue };
+            searched.extend(self.ask(site, span, Filter::Resource(name), pages)?);
+            store.mark_seen(&key, &serde_json::to_string(&merged(searched))?)?;
         }
         Ok(())
     }
 
-    /// Stores what it gets, with the time that this covers, and notes whatever stops it.
-    fn ask(&mut self, site: &Site, span: TimeSpan, filter: Filter, pages: u32) -> Result<()> {
+    /// Stores what it gets, with the time that this covers, and notes whatever stops it. Returns the part of the span for
+    /// which it got every event that fits the filter.
+    fn ask(&mut self, site: &Site, span: TimeSpan, filter: Filter, pages: u32) -> Result<Option<TimeSpan>> {
+        // Credentials can prompt, so they come before the line of progress.
+        let caller = match self.callers.of(site)? {
+            Ok(caller) => caller,
+            Err(stop) => {
+                self.obstacles.insert(site.clone(), stop);
+                return Ok(None);
+            }
+        };
         let (requests, events) = (self.pace.spent, count(self.keeper.added, "event"));
         (self.fetch.progress)(&format!(
             "CloudTrail of {site}: {requests} of at most {} requests, {events}",
             self.fetch.budget
         ));
-        let caller = match self.callers.of(site)? {
-            Ok(caller) => caller,
-            Err(stop) => {
-                self.obstacles.insert(site.clone(), stop);
-                return Ok(());
-            }
-        };
         let answer = self.callers.client(caller).look_up(&site.region, span, filter, pages, &mut self.pace);
         // Events come newest first, and the page after the last may have more of the same second.
         let from = if answer.is_whole { Some(span.from) } else { answer.oldest.map(|oldest| oldest + SECOND) };
-        let covered = from.filter(|_| filter == Filter::Writes).map(|from| TimeSpan { from, ..span }.within(span));
+        let searched = from.map(|from| TimeSpan { from, ..span }.within(span));
+        let covered = searched.filter(|_| filter == Filter::Writes);
         if let Some(event) = answer.events.iter().find(|event| !event.account.is_empty()) {
             self.callers.learn_account(caller, &event.account)?;
         }
@@ -170,7 +180,7 @@ impl Lookups<'_> {
         if let Some(stop) = answer.stop {
             self.obstacles.insert(site.clone(), stop);
         }
-        Ok(())
+        Ok(searched)
     }
 
     /// Records why a place has a gap, if it has one.

@@ -12,7 +12,7 @@ use crate::fetch::job::Fetch;
 use crate::history::{Catalogue, History};
 use crate::source::SourceSpec;
 use crate::spans::TimeSpan;
-use crate::terraform::AddressPattern;
+use crate::terraform::{AddressPattern, Value};
 use crate::tolerances::{CLOCK_SKEW, USUAL_RUN};
 
 /// More windows would cost more requests than they save, since the whole period is filled in afterwards.
@@ -101,7 +101,9 @@ fn question_of(history: &History, finding: &Finding, sites: &[Site], period: Tim
     for version in [&finding.last_good, &finding.first_bad].into_iter().flatten() {
         held = held.or(history.instance_at(address, version.at.0)?);
     }
-    let scope = held.as_ref().map(|held| Scope::of(&held.attributes)).unwrap_or_default();
+    let neighbours: Vec<Scope> = sites.iter().map(|site| Scope::of_region(&site.region)).collect();
+    let attributes = held.as_ref().map_or(&Value::Null, |held| &held.attributes);
+    let scope = Scope::of_resource(address.kind(), attributes).beside(&neighbours);
     let fit =
         |site: &&Site| (scope.logging_region() == Some(&site.region), site.account.as_ref() == Some(&scope.account));
     let Some(site) = sites.iter().rev().max_by_key(fit) else { return Ok(None) };

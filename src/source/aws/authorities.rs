@@ -1,6 +1,6 @@
-//! The certificate authorities of `AWS_CA_BUNDLE`, which the SDK does not read by itself.
+//! The certificate authorities of `AWS_CA_BUNDLE` or a profile's `ca_bundle`, which the SDK does not read by itself.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::Result;
 use aws_sdk_s3::config::SharedHttpClient;
@@ -10,19 +10,16 @@ use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_http_client::{Builder, Connector};
 
 use crate::source::certificates::CaBundle;
-use crate::source::spec::{SourceSpec, variable};
 
-pub fn ca_bundle(spec: &SourceSpec) -> Result<Option<CaBundle>> {
-    let Some(path) = spec.ca_bundle.clone().or_else(|| variable("AWS_CA_BUNDLE").map(PathBuf::from)) else {
-        return Ok(None);
-    };
-    let hint = "AWS_CA_BUNDLE, `ca_bundle` and the backend's custom_ca_bundle name a PEM file of certificates";
-    CaBundle::read(&path, hint).map(Some)
+pub fn ca_bundle(path: &Path) -> Result<CaBundle> {
+    let hint = "AWS_CA_BUNDLE, `ca_bundle` in the config or the AWS profile, and the backend's custom_ca_bundle name a PEM \
+                file of certificates";
+    CaBundle::read(path, hint)
 }
 
 /// The SDK's usual client, which trusts the bundle too.
-pub fn client_trusting(bundle: CaBundle) -> Result<SharedHttpClient> {
-    let trusted = TrustStore::default().with_pem_certificate(bundle.pem);
+pub fn client_trusting(bundle: &CaBundle) -> Result<SharedHttpClient> {
+    let trusted = TrustStore::default().with_pem_certificate(bundle.pem.clone());
     let context = TlsContext::builder().with_trust_store(trusted).build()?;
     Ok(Builder::new().build_with_connector_fn(move |settings, components| {
         let mut builder = Connector::builder().proxy_config(ProxyConfig::from_env());

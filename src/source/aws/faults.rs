@@ -41,16 +41,42 @@ pub fn credentials_fault(error: &(dyn Error + 'static)) -> Option<String> {
     } else if let Some(answer) = answer {
         format!("cannot assume the profile's role: {}", sts_refusal(answer))
     } else {
-        format!(
-            "no usable AWS credentials ({cause}); set AWS_PROFILE or --profile, or run `aws login` or `aws sso login`"
-        )
+        no_credentials(error)
     })
+}
+
+pub fn no_credentials(error: &(dyn Error + 'static)) -> String {
+    let cause = cause_of(error);
+    format!("no usable AWS credentials ({cause}); set AWS_PROFILE or --profile, or run `aws login` or `aws sso login`")
+}
+
+/// If a denial's message says that a policy denies the action: which kind of policy, and what to do. To allow the action
+/// would not help. The message itself is not repeated, since it quotes whatever was asked for.
+pub fn explicit_deny(message: &str, action: &str) -> Option<String> {
+    const POLICIES: [&str; 7] = [
+        "a service control policy",
+        "a resource control policy",
+        "a resource-based policy",
+        "an identity-based policy",
+        "a VPC endpoint policy",
+        "a permissions boundary",
+        "a session policy",
+    ];
+    let (_, rest) = message.split_once("with an explicit deny")?;
+    let policy = POLICIES.into_iter().find(|policy| rest.contains(policy)).unwrap_or("a policy");
+    Some(format!(
+        "{policy} explicitly denies {action}, so allowing it will not help; use credentials that its Deny statement \
+         leaves out, or have that statement changed"
+    ))
 }
 
 /// Why STS did not give a role, and what to do.
 pub fn sts_refusal(answer: &ErrorMetadata) -> String {
     let (code, message) =
         (answer.code().unwrap_or("an answer that is not AWS's"), answer.message().unwrap_or_default());
+    if let Some(advice) = explicit_deny(message, "it") {
+        return format!("access denied: {advice}");
+    }
     match code {
         "AccessDenied" | "AccessDeniedException" => {
             match ["sts:TagSession", "sts:SetSourceIdentity"].into_iter().find(|action| message.contains(action)) {

@@ -1,10 +1,12 @@
 //! The region, credentials and certificates with which any AWS service is called.
 
 mod authorities;
-mod config;
 mod faults;
+mod kept;
+mod process;
+mod profile;
 mod role;
+mod session;
 
-pub use authorities::ca_bundle;
-pub use config::{aws_config, is_aws_endpoint};
-pub use faults::{cause_of, credentials_fault};
+pub use faults::{cause_of, explicit_deny};
+pub use session::{Session, is_aws_endpoint};

@@ -6,7 +6,7 @@ use anyhow::Result;
 use aws_config::SdkConfig;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, future};
-use aws_sdk_sts::config::{Credentials, IdentityCache};
+use aws_sdk_sts::config::Credentials;
 use aws_sdk_sts::error::ProvideErrorMetadata;
 use aws_sdk_sts::operation::assume_role::builders::AssumeRoleFluentBuilder;
 use aws_sdk_sts::types::Tag;
@@ -22,9 +22,7 @@ pub struct Role {
 
 impl Role {
     pub fn new(arn: &str, spec: &SourceSpec, caller: &SdkConfig) -> Result<Self> {
-        // The role's own credentials are cached, and the cache must not be asked while it waits for them.
-        let config = aws_sdk_sts::config::Builder::from(caller).identity_cache(IdentityCache::no_cache()).build();
-        let mut request = aws_sdk_sts::Client::from_conf(config)
+        let mut request = aws_sdk_sts::Client::new(caller)
             .assume_role()
             .role_arn(arn)
             .role_session_name(spec.session_name.as_deref().unwrap_or("tfhist"))

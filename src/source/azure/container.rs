@@ -35,6 +35,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
 };
 /// An account with a hierarchical namespace has no versions, and may have no snapshots.
 const INCLUSIONS: [&str; 3] = ["versions,snapshots,metadata", "snapshots,metadata", "metadata"];
+const GIVE_ENDPOINT: &str = "give the account's blob endpoint with --endpoint";
 
 type Blobs = BTreeMap<String, Vec<Item>>;
 
@@ -46,6 +47,8 @@ pub struct Container {
     /// A key or a prefix.
     path: String,
     address: Url,
+    /// Whether the backend asks Resource Manager for the address, as an account in an Azure DNS zone needs.
+    may_be_elsewhere: bool,
     credentials: Credentials,
     /// For each key that has been listed, where each of its contents is.
     places: Mutex<HashMap<String, HashMap<String, Form>>>,
@@ -67,8 +70,16 @@ impl Container {
             let cause = "this az:// URL does not name a storage account and a container";
             return Err(hinted(cause, "write it as az://ACCOUNT/CONTAINER[/KEY]"));
         }
-        let in_environment = variable("ARM_ENVIRONMENT").and_then(|name| Cloud::named(&name).endpoint(account));
-        let spec = with_endpoints(spec, in_environment)?;
+        let cloud = match metadata_host(backend).map(|host| Cloud::of_metadata_host(&host)) {
+            // In the public cloud, an account of that name is somebody else's, and must not get these credentials.
+            Some(None) if spec.server().is_none() => {
+                let cause = "metadata_host names a private cloud, and tfhist does not ask it where the account is";
+                return Err(hinted(cause, GIVE_ENDPOINT));
+            }
+            Some(cloud) => cloud,
+            None => variable("ARM_ENVIRONMENT").map(|name| Cloud::named(&name)),
+        };
+        let spec = with_endpoints(spec, cloud.and_then(|cloud| cloud.endpoint(account)))?;
         let server =
             web_address(&spec.server().map_or_else(|| Cloud::usual_endpoint(account), str::to_owned), "the endpoint")?;
         // An emulator has the account in its path, and the service has it in its host name.
@@ -79,6 +90,7 @@ impl Container {
         let settings = Settings { backend, folder: spec.base_folder() };
         Ok(Self {
             http: Http::new("Azure Storage", network),
+            may_be_elsewhere: settings.switch("lookup_blob_endpoint") == Some(true),
             root: format!("az://{account}/{container}/"),
             path: path.to_owned(),
             credentials: Credentials::find(account, &settings, &address, network)?,
@@ -246,7 +258,14 @@ impl Source for Container {
 
     fn list(&self) -> Result<Listing> {
         let path = &self.path;
-        let blobs = self.list_prefix(path).map_err(|error| anyhow!("cannot list {}: {error}", self.spec.url))?;
+        let blobs = self.list_prefix(path).map_err(|error| {
+            let cause = format!("cannot list {}: {error}", self.spec.url);
+            if self.may_be_elsewhere && error.is_worth_a_retry() {
+                hinted(cause, format!("tfhist does not follow lookup_blob_endpoint, so {GIVE_ENDPOINT}"))
+            } else {
+                anyhow!(cause)
+            }
+        })?;
         let mut scope = Scope::default();
         scope.add(format!("{}{path}", self.root), blobs.keys().map(String::as_str));
         let workspaces = self.spec.workspace_key_prefix.as_ref().map(|mark| format!("{path}{mark}"));
@@ -278,4 +297,9 @@ impl Source for Container {
     fn spec(&self) -> &SourceSpec {
         &self.spec
     }
+}
+
+fn metadata_host(backend: Option<&Backend>) -> Option<String> {
+    let in_backend = backend.and_then(|backend| backend.setting("metadata_host"));
+    in_backend.or_else(|| variable("ARM_METADATA_HOSTNAME")).or_else(|| variable("ARM_METADATA_HOST"))
 }

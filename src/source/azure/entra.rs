@@ -30,6 +30,12 @@ enum Proof {
         url: String,
         bearer: Zeroizing<String>,
     },
+    /// So does Azure DevOps, for a service connection.
+    PipelineRequest {
+        url: String,
+        bearer: Zeroizing<String>,
+        connection: String,
+    },
 }
 
 enum Identity {
@@ -88,15 +94,29 @@ impl Entra {
             Proof::OidcRequest { url, bearer } => {
                 let mut url = private_address(url, "the OIDC request URL")?;
                 url.query_pairs_mut().append_pair("audience", "api://AzureADTokenExchange");
-                let request = Request::get(url).with_bearer(bearer);
-                let answer = self.http.send_with_retries(&request)?;
-                let token = answer.json().text_of("value").map(|token| Zeroizing::new(token.to_owned()));
-                token.ok_or_else(|| {
-                    let hint = "in GitHub Actions, give the job the permission `id-token: write`";
-                    ReadError::Fatal(format!("the CI system gave no OIDC token (status {}); {hint}", answer.status))
-                })
+                let hint = "in GitHub Actions, give the job the permission `id-token: write`";
+                self.of_ci_system(Request::get(url).with_bearer(bearer), "value", hint)
+            }
+            Proof::PipelineRequest { url, bearer, connection } => {
+                let mut url = private_address(url, "the OIDC request URL")?;
+                for (name, value) in [("api-version", "7.1"), ("serviceConnectionId", connection)] {
+                    if !url.query_pairs().any(|(given, _)| given == name) {
+                        url.query_pairs_mut().append_pair(name, value);
+                    }
+                }
+                let hint = "in Azure DevOps, check the service connection's id, and give the step SYSTEM_ACCESSTOKEN";
+                self.of_ci_system(Request::post(url, "application/json", "").with_bearer(bearer), "oidcToken", hint)
             }
         }
+    }
+
+    /// `field` is where the answer has the token.
+    fn of_ci_system(&self, request: Request, field: &str, hint: &str) -> Result<Zeroizing<String>, ReadError> {
+        let answer = self.http.send_with_retries(&request)?;
+        let token = answer.json().text_of(field).map(|token| Zeroizing::new(token.to_owned()));
+        token.ok_or_else(|| {
+            ReadError::Fatal(format!("the CI system gave no OIDC token (status {}); {hint}", answer.status))
+        })
     }
 
     fn of_machine(&self, server: &Url) -> Result<Token, ReadError> {
@@ -166,6 +186,12 @@ fn oidc_proof(settings: &Settings, aks_file: Option<String>) -> Option<Proof> {
     }
     if let Some(path) = settings.path("oidc_token_file_path").or(aks_file.map(PathBuf::from)) {
         return Some(Proof::OidcFile(path));
+    }
+    let connection = settings.text("ado_pipeline_service_connection_id");
+    if let Some(connection) = connection.or_else(|| variable("ARM_OIDC_AZURE_SERVICE_CONNECTION_ID")) {
+        let url = settings.text("oidc_request_url").or_else(|| variable("SYSTEM_OIDCREQUESTURI"))?;
+        let bearer = settings.text("oidc_request_token").or_else(|| variable("SYSTEM_ACCESSTOKEN"))?;
+        return Some(Proof::PipelineRequest { url, bearer: bearer.into(), connection });
     }
     let url = settings.text("oidc_request_url").or_else(|| variable("ACTIONS_ID_TOKEN_REQUEST_URL"))?;
     let bearer = settings.text("oidc_request_token").or_else(|| variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN"))?;

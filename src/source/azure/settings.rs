@@ -47,6 +47,16 @@ impl Cloud {
         }
     }
 
+    /// `None` for a private cloud, whose host names only its Resource Manager knows.
+    pub fn of_metadata_host(host: &str) -> Option<Self> {
+        match host.trim_start_matches("https://").trim_end_matches('/') {
+            "management.azure.com" => Some(Self::PUBLIC),
+            "management.usgovcloudapi.net" => Some(Self::GOVERNMENT),
+            "management.chinacloudapi.cn" => Some(Self::CHINA),
+            _ => None,
+        }
+    }
+
     pub fn of_host(host: &str) -> Self {
         [Self::GOVERNMENT, Self::CHINA].into_iter().find(|cloud| host.ends_with(cloud.storage)).unwrap_or(Self::PUBLIC)
     }

@@ -2,15 +2,15 @@
 
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use crate::source::http::{Http, Request, private_address, web_address};
+use crate::source::http::{Answer, Http, Request, private_address, web_address};
 use crate::source::listing::ReadError;
-use crate::source::token::{Token, post_form, refusal_code, secret_file};
+use crate::source::token::{Token, form_request, post_form, refusal_code, secret_file};
 use crate::terraform::Value;
 use crate::time::{SECOND, Time};
 
@@ -18,6 +18,7 @@ pub const READ_ONLY: &str = "https://www.googleapis.com/auth/devstorage.read_onl
 /// A token that may call the IAM Credentials API needs this scope.
 pub const EVERYTHING: &str = "https://www.googleapis.com/auth/cloud-platform";
 const TOKEN_SERVER: &str = "https://oauth2.googleapis.com/token";
+const LOG_IN_AGAIN: &str = "run `gcloud auth application-default login` again";
 
 pub enum KeyFile {
     ServiceAccount {
@@ -27,6 +28,13 @@ pub enum KeyFile {
     },
     /// What `gcloud auth application-default login` writes.
     User {
+        client_id: String,
+        client_secret: String,
+        refresh_token: String,
+        server: String,
+    },
+    /// What it writes for a person who signs in through workforce identity federation.
+    WorkforceUser {
         client_id: String,
         client_secret: String,
         refresh_token: String,
@@ -61,6 +69,12 @@ impl KeyFile {
                 refresh_token: field("refresh_token")?,
                 server,
             },
+            "external_account_authorized_user" => Self::WorkforceUser {
+                client_id: field("client_id")?,
+                client_secret: field("client_secret")?,
+                refresh_token: field("refresh_token")?,
+                server: field("token_url")?,
+            },
             "external_account" => {
                 let source = json.get("credential_source").cloned().unwrap_or_default();
                 if source.get("executable").or(source.get("environment_id")).is_some() {
@@ -80,11 +94,8 @@ impl KeyFile {
     }
 
     pub fn token(&self, http: &Http, scope: &str) -> Result<Token, ReadError> {
-        let exchange = |server: &str, fields: &[(&str, &str)], hint: &str| {
-            let answer = post_form(http, server, fields)?;
-            let refused = || ReadError::Fatal(format!("Google refused them ({}); {hint}", refusal_code(&answer)));
-            Token::of(&answer.json()).ok_or_else(refused)
-        };
+        let exchange =
+            |server: &str, fields: &[(&str, &str)], hint: &str| token_in(&post_form(http, server, fields)?, hint);
         match self {
             Self::ServiceAccount { email, key, server } => {
                 let now = Time::now().0 / SECOND;
@@ -100,7 +111,16 @@ impl KeyFile {
                     ("client_secret", client_secret),
                     ("refresh_token", refresh_token),
                 ];
-                exchange(server, &fields, "run `gcloud auth application-default login` again")
+                exchange(server, &fields, LOG_IN_AGAIN)
+            }
+            Self::WorkforceUser { client_id, client_secret, refresh_token, server } => {
+                let request =
+                    form_request(server, &[("grant_type", "refresh_token"), ("refresh_token", refresh_token)])?;
+                let client = BASE64_STANDARD.encode(format!("{client_id}:{client_secret}"));
+                token_in(
+                    &http.send_with_retries(&request.with("authorization", format!("Basic {client}")))?,
+                    LOG_IN_AGAIN,
+                )
             }
             Self::External { audience, token_type, source, server } => {
                 let subject = subject_token(http, source)?;
@@ -119,6 +139,11 @@ impl KeyFile {
             }
         }
     }
+}
+
+fn token_in(answer: &Answer, hint: &str) -> Result<Token, ReadError> {
+    let refused = || ReadError::Fatal(format!("Google refused them ({}); {hint}", refusal_code(answer)));
+    Token::of(&answer.json()).ok_or_else(refused)
 }
 
 fn rsa_key(pem: &str) -> Option<RsaKeyPair> {

@@ -1,22 +1,17 @@
 //! AWS KMS's Decrypt. It is one signed POST, which is not worth the time that the service's SDK takes to build.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use aws_config::SdkConfig;
-use aws_credential_types::Credentials;
-use aws_credential_types::provider::ProvideCredentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use tokio::runtime::Runtime;
 use url::Url;
 use zeroize::Zeroizing;
 
 use super::outage::Outage;
 use crate::error::one_line;
-use crate::source::aws::{aws_config, ca_bundle, cause_of, credentials_fault};
+use crate::source::aws::{Session, explicit_deny};
 use crate::source::http::{Answer, Http, Request, web_address};
 use crate::source::listing::ReadError;
 use crate::source::network::Network;
@@ -27,9 +22,7 @@ pub struct Kms {
     http: Http,
     url: Url,
     region: String,
-    config: SdkConfig,
-    runtime: Runtime,
-    credentials: Mutex<Option<Credentials>>,
+    session: Session,
     outage: Outage,
 }
 
@@ -52,17 +45,15 @@ impl Kms {
     }
 
     fn connect(caller: &SourceSpec, network: Network) -> anyhow::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let config = runtime.block_on(aws_config(caller, None))?;
-        let region = config.region().map(ToString::to_string).unwrap_or_default();
+        let session = Session::open(caller, None, network)?;
+        let region = session.region();
         if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
             anyhow::bail!("the region for KMS is not a region's name; set TFHIST_KMS_REGION");
         }
-        let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
         let endpoint = ["AWS_ENDPOINT_URL_KMS", "AWS_ENDPOINT_URL"].into_iter().find_map(variable);
-        let url = web_address(&endpoint.unwrap_or(format!("https://kms.{region}.{domain}")), "the endpoint of KMS")?;
-        let http = Http::trusting("KMS", network, ca_bundle(caller)?);
-        Ok(Self { http, url, region, config, runtime, credentials: Mutex::default(), outage: Outage::default() })
+        let url = web_address(&endpoint.unwrap_or_else(|| usual_endpoint(&session)), "the endpoint of KMS")?;
+        let http = Http::trusting("KMS", network, session.ca_bundle.as_ref());
+        Ok(Self { http, url, region, session, outage: Outage::default() })
     }
 
     pub fn decrypt(&self, blob: &[u8], context: &[(String, String)]) -> Result<Zeroizing<Vec<u8>>, ReadError> {
@@ -79,22 +70,8 @@ impl Kms {
         self.outage.unless_known(|| self.http.with_retries(attempt))
     }
 
-    fn credentials(&self) -> Result<Credentials, ReadError> {
-        let mut known = self.credentials.lock().unwrap_or_else(PoisonError::into_inner);
-        let soon = SystemTime::now() + Duration::from_secs(60);
-        if let Some(fresh) = known.as_ref().filter(|known| known.expiry().is_none_or(|expiry| expiry > soon)) {
-            return Ok(fresh.clone());
-        }
-        let provider =
-            self.config.credentials_provider().ok_or(ReadError::Fatal("there are no AWS credentials".into()))?;
-        let found = self.runtime.block_on(provider.provide_credentials());
-        let found =
-            found.map_err(|error| ReadError::Fatal(credentials_fault(&error).unwrap_or_else(|| cause_of(&error))))?;
-        Ok(known.insert(found).clone())
-    }
-
     fn signed(&self, mut request: Request) -> Result<Request, ReadError> {
-        let identity = self.credentials()?.into();
+        let identity = self.session.credentials().map_err(ReadError::Fatal)?.into();
         let headers = || -> anyhow::Result<Vec<(String, String)>> {
             let parameters = SigningParams::builder().identity(&identity).region(&self.region).name("kms");
             let parameters = parameters.time(SystemTime::now()).settings(SigningSettings::default()).build()?;
@@ -112,8 +89,15 @@ impl Kms {
     fn refusal(&self, answer: &Answer) -> ReadError {
         let (json, region) = (answer.json(), &self.region);
         let code = json.text_of("__type").unwrap_or_default().rsplit('#').next().unwrap_or_default();
+        let message = json.text_of("message").or(json.text_of("Message")).unwrap_or_default();
+        if let Some(advice) = explicit_deny(message, "kms:Decrypt on the key") {
+            return ReadError::Denied(format!("access denied: {advice}"));
+        }
         match code {
-            "ThrottlingException" => ReadError::Failed("KMS is throttling requests; try again later".into()),
+            "ThrottlingException" => ReadError::Throttled {
+                cause: "KMS is throttling requests; try again later".into(),
+                retry_after: answer.retry_after(),
+            },
             // KMS also says this of a key in another region.
             "AccessDeniedException" => ReadError::Denied(format!(
                 "access denied: it needs kms:Decrypt on the key. Give other credentials with `kms_profile` in the \
@@ -133,4 +117,11 @@ impl Kms {
             }
         }
     }
+}
+
+fn usual_endpoint(session: &Session) -> String {
+    let region = session.region();
+    let service = if session.config.use_fips() == Some(true) { "kms-fips" } else { "kms" };
+    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+    format!("https://{service}.{region}.{domain}")
 }

@@ -41,7 +41,7 @@ impl OpenBao {
         let of_login = || secret_file(&std::env::home_dir()?.join(".vault-token")).ok();
         let token = setting("TOKEN").map(Zeroizing::new).or_else(of_login);
         let token = token.ok_or(ReadError::Fatal("set BAO_TOKEN, or run `bao login`".into()))?;
-        let http = Http::trusting("the transit server", network, ca_bundle()?);
+        let http = Http::trusting("the transit server", network, ca_bundle()?.as_ref());
         Ok(Self { http, path, url, token, outage: Outage::default() })
     }
 

@@ -14,7 +14,7 @@ impl Outage {
             return Err(fault.clone());
         }
         let outcome = ask();
-        if let Err(fault @ (ReadError::Fatal(_) | ReadError::Failed(_))) = &outcome {
+        if let Err(fault @ (ReadError::Fatal(_) | ReadError::Failed(_) | ReadError::Throttled { .. })) = &outcome {
             self.0.get_or_init(|| fault.clone());
         }
         outcome

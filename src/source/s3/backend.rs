@@ -37,10 +37,17 @@ fn configure(backend: &Backend, given: SourceSpec) -> SourceSpec {
         profile: backend.setting("profile"),
         region: backend.setting("region"),
         endpoint: backend.nested_setting("endpoints", "s3", "endpoint"),
+        use_fips_endpoint: backend.switch("use_fips_endpoint"),
+        use_dualstack_endpoint: backend.switch("use_dualstack_endpoint"),
         ca_bundle: backend.path_setting("custom_ca_bundle", given.base_folder()),
         workspace_key_prefix: Some(workspace_prefix(backend).to_owned()),
         ..given.clone()
     };
+    // The backend's style is that of its own server.
+    if given.endpoint.is_none() {
+        let is_on = |name| backend.switch(name) == Some(true);
+        spec.use_path_style = Some(is_on("use_path_style") || is_on("force_path_style"));
+    }
     // The backend's session belongs to its role, and another role's trust policy may refuse it.
     if given.role_arn.is_none() || given.role_arn == of_role("role_arn") {
         spec.role_arn = of_role("role_arn");

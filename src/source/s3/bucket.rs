@@ -10,14 +10,15 @@ use aws_sdk_s3::config::{Credentials, Region};
 use aws_sdk_s3::types::{ChecksumMode, EncodingType, RequestPayer};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
-use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
+use super::address::bucket_and_path;
 use super::client::{Fault, connect, endpoint_in_environment, fault};
 use super::download::{Etags, download};
 use super::listing::BucketListing;
 use super::page::{MarkerOrder, entries};
 use crate::error::hinted;
+use crate::source::aws::Session;
 use crate::source::capabilities::Capabilities;
 use crate::source::listing::{Keeping, Listed, ListedVersion, Listing, ReadError, Scope, Selection, Source};
 use crate::source::network::{Network, PageTokens, stalled, with_endpoints, with_retries};
@@ -41,15 +42,12 @@ pub struct S3 {
     etags: Etags,
     patience: Duration,
     client: Mutex<Client>,
-    runtime: Runtime,
+    session: Session,
 }
 
 impl S3 {
     pub fn open(spec: &SourceSpec, network: Network, backend: Option<&Backend>) -> Result<Self> {
-        let (bucket, path) = spec.location();
-        if bucket.is_empty() {
-            return Err(hinted(format!("{} names no bucket", spec.url), "write it as s3://BUCKET[/KEY-OR-PREFIX]"));
-        }
+        let (bucket, path) = bucket_and_path(spec)?;
         let spec = with_endpoints(spec, endpoint_in_environment())?;
         let setting = |name| backend.and_then(|backend| backend.setting(name));
         // A profile that the user asked for outranks the backend's keys.
@@ -65,11 +63,10 @@ impl S3 {
         };
         let customer_key =
             setting("sse_customer_key").or_else(|| variable(key_variable)).map(with_digest).transpose()?;
-        // The other half of the cores hash and parse what arrives.
-        let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+        // Any region will do: S3 names the right one.
+        let session = Session::open(&spec, credentials, network)?;
         Ok(Self {
-            client: Mutex::new(runtime.block_on(connect(&spec, credentials))?),
+            client: Mutex::new(connect(&spec, &session)),
             bucket: bucket.to_owned(),
             path: path.to_owned(),
             sends_customer_key: AtomicBool::new(customer_key.is_some()),
@@ -77,7 +74,7 @@ impl S3 {
             etags: Etags::default(),
             patience: network.timeout,
             spec,
-            runtime,
+            session,
         })
     }
 
@@ -92,6 +89,7 @@ impl S3 {
     /// Repeats `attempt` through passing faults, and follows the bucket to its region.
     fn request<T>(&self, mut attempt: impl FnMut(Client) -> Result<T, Fault>) -> Result<T, ReadError> {
         with_retries(self.patience, || {
+            self.session.credentials().map_err(ReadError::Fatal)?;
             for _ in 0..MAX_REDIRECTS {
                 let region = match attempt(self.client()) {
                     Ok(value) => return Ok(value),
@@ -111,6 +109,7 @@ impl S3 {
     /// HeadBucket names the region even when it is refused.
     fn ask_region(&self) -> Option<String> {
         match self
+            .session
             .runtime
             .block_on(async { timeout(self.patience, self.client().head_bucket().bucket(&self.bucket).send()).await })
             .ok()?
@@ -132,6 +131,7 @@ impl S3 {
                 let sent = request.set_request_payer(self.payer()).customize().interceptor(order.clone()).send();
                 // A listing comes in one piece, and a server may think for a while before it starts.
                 let answer = self
+                    .session
                     .runtime
                     .block_on(async { timeout(self.patience * 6, sent).await })
                     .map_err(|_| Fault::Stalled)?;
@@ -226,8 +226,11 @@ impl Source for S3 {
                 Some(length) => request.range(format!("bytes=0-{}", length - 1)),
                 None => request.checksum_mode(ChecksumMode::Enabled),
             };
-            let task = self.runtime.spawn(download(request, part.unwrap_or(entry.size), self.patience));
-            self.runtime.block_on(task).unwrap_or_else(|error| Err(Fault::Other(ReadError::Failed(error.to_string()))))
+            let task = self.session.runtime.spawn(download(request, part.unwrap_or(entry.size), self.patience));
+            self.session
+                .runtime
+                .block_on(task)
+                .unwrap_or_else(|error| Err(Fault::Other(ReadError::Failed(error.to_string()))))
         };
         let mut last_digest = None;
         self.request(|client| {

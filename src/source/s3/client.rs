@@ -1,12 +1,13 @@
 //! Builds the S3 client, and says in plain words why a request failed.
 
+use aws_sdk_s3::config::StalledStreamProtectionConfig;
 use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::config::retry::RetryConfig;
-use aws_sdk_s3::config::{Credentials, ResponseChecksumValidation, StalledStreamProtectionConfig};
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::{Client, config};
 
-use crate::source::aws::{aws_config, cause_of, credentials_fault};
+use super::address::addressed;
+use crate::source::aws::{Session, cause_of, explicit_deny};
 use crate::source::listing::ReadError;
 use crate::source::spec::{SourceSpec, variable};
 
@@ -14,21 +15,13 @@ pub fn endpoint_in_environment() -> Option<String> {
     ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_S3_ENDPOINT"].into_iter().find_map(variable)
 }
 
-pub async fn connect(spec: &SourceSpec, credentials: Option<Credentials>) -> anyhow::Result<Client> {
-    // Any region will do: S3 names the right one.
-    let shared = aws_config(spec, credentials).await?;
+pub fn connect(spec: &SourceSpec, session: &Session) -> Client {
     let endpoint = spec.endpoint.clone().or_else(endpoint_in_environment).or(spec.default_endpoint.clone());
     // Retries and stalls are handled around the whole download, because the SDK's stop at the headers.
-    let mut builder = config::Builder::from(&shared)
+    let builder = config::Builder::from(&session.config)
         .retry_config(RetryConfig::disabled())
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
-    if let Some(endpoint) = endpoint.or(shared.endpoint_url().map(str::to_owned)) {
-        builder = builder
-            .endpoint_url(endpoint)
-            .force_path_style(true)
-            .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
-    }
-    Ok(Client::from_conf(builder.build()))
+    Client::from_conf(addressed(builder, spec, endpoint.as_deref().or(session.config.endpoint_url())).build())
 }
 
 /// Why one attempt failed.
@@ -47,9 +40,6 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     permission: &str,
 ) -> Fault {
     let Some(response) = error.raw_response() else {
-        if let Some(fault) = credentials_fault(error) {
-            return Fault::Other(ReadError::Fatal(fault));
-        }
         let cause = cause_of(error);
         return Fault::Other(if cause.contains("certificate") {
             ReadError::Fatal(format!(
@@ -63,6 +53,11 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
         (response.status().as_u16(), error.code().unwrap_or_default(), error.message().unwrap_or_default());
     // A denial quotes the role, bucket and key, which may well be called `kms` or `encrypted`.
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| message.to_lowercase().contains(phrase));
+    let denied = |permission: &str| {
+        let advice = explicit_deny(message, permission).unwrap_or(format!("it needs {permission}"));
+        ReadError::Denied(format!("access denied: {advice}"))
+    };
+    let answered = format!("S3 answered {}; try again later", format!("{status} {code}").trim_end());
     Fault::Other(match (status, code) {
         (301 | 307, _) | (_, "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException") => {
             return Fault::Elsewhere(response.headers().get("x-amz-bucket-region").map(str::to_owned));
@@ -79,22 +74,23 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
         (_, "NoSuchBucket" | "InvalidBucketName") => {
             ReadError::Fatal("the bucket does not exist; check its name and the endpoint".into())
         }
+        (429, _) | (_, "SlowDown" | "KMS.ThrottlingException") => {
+            ReadError::Throttled { cause: format!("{answered}, or with a lower --concurrency"), retry_after: None }
+        }
         (_, "InvalidObjectState") => ReadError::Archived,
         (404 | 405 | 412, _) => ReadError::Missing,
-        (400 | 403, _)
-            if code.starts_with("KMS.") && !code.contains("AccessDenied") && !code.contains("Throttling") =>
-        {
+        (400 | 403, _) if code.starts_with("KMS.") && !code.contains("AccessDenied") => {
             ReadError::Denied(format!("its KMS key cannot be used ({code}); enable or restore the key"))
         }
         (400 | 403, _) if code.starts_with("KMS.AccessDenied") || mentions(&["kms:decrypt", ":kms:"]) => {
-            ReadError::Denied("access denied: it needs kms:Decrypt on the object's KMS key".into())
+            denied("kms:Decrypt on the object's KMS key")
         }
         (400 | 403, _) if mentions(&["side encryption", "encryption parameters"]) => return Fault::CustomerKey,
-        (401 | 403, _) => ReadError::Denied(format!("access denied: it needs {permission}")),
+        (401 | 403, _) => denied(permission),
         (501, _) => ReadError::Fatal(
             "the server does not implement versioning; use `terraform state pull | tfhist ingest - --as NAME`".into(),
         ),
         (200, _) => ReadError::Failed("S3's answer was malformed or cut short; try again".into()),
-        _ => ReadError::Failed(format!("S3 answered {}; try again later", format!("{status} {code}").trim_end())),
+        _ => ReadError::Failed(answered),
     })
 }

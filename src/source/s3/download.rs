@@ -33,7 +33,7 @@ pub struct Body {
 
 /// Stops once it has more than `expected` bytes.
 pub async fn download(request: GetObjectFluentBuilder, expected: u64, patience: Duration) -> Result<Body, Fault> {
-    // The first request also waits for credentials, which can mean a call to SSO or STS.
+    // The first request also makes the connection.
     let answer = timeout(patience * 2, request.send()).await.map_err(|_| Fault::Stalled)?;
     let mut answer = answer.map_err(|error| fault(&error, "s3:GetObjectVersion on the object"))?;
     let announced = answer.content_length.map_or(0, |length| length.max(0) as u64);

@@ -1,5 +1,6 @@
 //! Amazon S3 and servers like it, and exports of their buckets.
 
+mod address;
 mod backend;
 mod bucket;
 mod client;

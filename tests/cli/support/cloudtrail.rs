@@ -28,6 +28,8 @@ pub struct Account {
     /// The numbers of the look-ups, from 1, that are refused for being too many.
     pub throttled: Vec<usize>,
     pub denied_regions: Vec<String>,
+    /// What a denial says.
+    pub denial: String,
     pub lookups: Vec<Lookup>,
 }
 
@@ -46,6 +48,10 @@ impl CloudTrail {
 
     pub fn connect(&self, sandbox: &mut Sandbox) {
         sandbox.set("AWS_ENDPOINT_URL_CLOUDTRAIL", &self.server.url()).set("AWS_ENDPOINT_URL_STS", &self.server.url());
+    }
+
+    pub fn url(&self) -> String {
+        self.server.url()
     }
 
     pub fn account(&self) -> MutexGuard<'_, Account> {
@@ -91,7 +97,7 @@ fn answer(account: &mut Account, request: &Request) -> Response {
     if account.throttled.contains(&account.lookups.len()) {
         return error("ThrottlingException");
     } else if account.denied_regions.contains(&region) {
-        return error("AccessDeniedException");
+        return Response::new(400, json!({"__type": "AccessDeniedException", "message": account.denial}).to_string());
     } else if start > end {
         return error("InvalidTimeRangeException");
     }

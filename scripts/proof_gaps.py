@@ -41,7 +41,7 @@ ARN_PATHS = {
 }
 WRITES = ("Create", "Update", "Modify", "Put", "Set", "Associate", "Register")
 READS = ("Describe", "Get", "BatchGet")
-SETTLED = ("ACTIVE", "AVAILABLE", "READY", "COMPLETE", "CREATED", "ENABLED", "InService", "Succeeded", "SUCCEEDED")
+SETTLED = ("ACTIVE", "Active", "AVAILABLE", "READY", "COMPLETE", "CREATED", "ENABLED", "InService", "Succeeded", "SUCCEEDED")
 SOME_TIME = 1767225600
 TAG_MEMBERS = ("tags", "taglist", "resourcetags")
 # Members that a request and a reply both have, and that the service itself sets.
@@ -99,7 +99,10 @@ class StandIn:
         own_id = earlier[0].id if earlier else uuid.uuid4().hex[:7]
         is_made_up = is_unserved(response) or (is_tagging and response.status_code >= 400)
         if is_made_up:
-            response = wire.json_response(skeleton(call, call.model.output_shape, own_id, 1))
+            # A list of things that nobody has made stays empty.
+            is_empty_list = call.model.name.startswith((*READS, "List")) and call.model.name.endswith("s") and not earlier
+            depth = 0 if is_empty_list else 2
+            response = wire.json_response(skeleton(call, call.model.output_shape, own_id, depth))
         if response.status_code >= 400:
             return response
         try:
@@ -162,14 +165,16 @@ class StandIn:
 
 
 def echo(write: Write, call: Any, reply: Json) -> None:
-    """Copies members from the request to the structure of the reply that has most of them."""
+    """Copies members from the request to the structure of the reply that has most of them, and to its summary."""
     targets = list(structures(call.model.output_shape, reply, 2))
-    for source in structures(write.model.input_shape, write.body, 1):
-        candidates = [(shared_members(source, target), target[1]) for target in targets]
-        members, fields = max(candidates, key=lambda candidate: len(candidate[0]), default=({}, {}))
+    for source in structures(write.model.input_shape, write.body, 1) if targets else ():
         # A setting such as `Logging {Status}` must not be taken for the whole thing, which has a `Status` too.
         if source[1] is write.body or noun(call.model.name).lower() in source[0].name.lower():
-            fields.update(members)
+            counts = [len(shared_members(source, target)) for target in targets]
+            best = targets[counts.index(max(counts))]
+            for target in targets:
+                if target is best or target[1] is reply or target[0].name.endswith("Response"):
+                    target[1].update(shared_members(source, target))
 
 
 def skeleton(call: Any, shape: Any, own_id: str, depth: int) -> Json:
@@ -192,8 +197,11 @@ def skeleton(call: Any, shape: Any, own_id: str, depth: int) -> Json:
             fields[name] = settled[0]
         elif member.type_name == "timestamp" and "timestampFormat" not in member.serialization:
             fields[name] = SOME_TIME
-        elif member.type_name == "structure" and depth and (len(shape.members) == 1 or name.lower().endswith(thing)):
-            fields[name] = skeleton(call, member, own_id, depth - 1)
+        elif depth and (len(shape.members) == 1 or thing in name.lower()):
+            if member.type_name == "structure":
+                fields[name] = skeleton(call, member, own_id, depth - 1)
+            elif member.type_name == "list" and member.member.type_name == "structure" and thing in name.lower():
+                fields[name] = [skeleton(call, member.member, own_id, depth - 1)]
     return fields
 
 

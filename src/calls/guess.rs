@@ -6,7 +6,7 @@ use super::conversion::as_attribute;
 use super::effect::Effect;
 use super::identity::is_own_name;
 use super::scope::Scope;
-use super::table::{event_source_of, operation_of};
+use super::table::{event_sources_of, operation_of};
 use crate::diff::Differ;
 use crate::evidence::Event;
 use crate::terraform::{Path, Value};
@@ -19,8 +19,10 @@ const DELETING_VERBS: [&str; 2] = ["Delete", "Terminate"];
 /// Whether the call goes to the resource's own service and uses its id, ARN or name.
 pub fn names_resource(differ: Differ, event: &Event, kind: &str, held: &Value) -> bool {
     let scope = Scope::of(held);
-    let source = event_source_of(kind).unwrap_or(scope.event_source());
-    let is_its_service = source.is_empty() || source == event.service;
+    let sources = event_sources_of(kind);
+    let is_service_unknown = sources.is_empty() && scope.event_source().is_empty();
+    let is_its_service =
+        is_service_unknown || sources.contains(&event.service.as_str()) || scope.event_source() == event.service;
     let mut given = event.parameters.leaves().into_iter().flat_map(|(_, leaf)| leaf.elements());
     is_its_service && given.any(|value| is_own_name(differ, value, held))
 }

@@ -1,96 +1,99 @@
-//! Loads the table of calls, and looks up its rows.
+//! Looks up the types and rows of the table of calls, in both of its tiers.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use serde::Deserialize;
 
+use super::effect::Effect;
+use super::proofs::PROOFS;
 use super::row::{Existence, Members, Row, Type};
+use super::table_file::{File, LISTINGS, Tier};
 use crate::evidence::Event;
 use crate::terraform::Path;
 
-/// Each file's name and text.
-const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/table_files.rs"));
 /// The type of a row that fits every resource.
 pub(super) const ANY_TYPE: &str = "*";
 
-pub(super) static TABLE: LazyLock<Table> = LazyLock::new(Table::load);
+pub(super) static TABLE: LazyLock<Table> = LazyLock::new(Table::new);
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    source: Sources,
-    #[serde(rename = "api")]
-    _api: String,
-    #[serde(default)]
-    types: BTreeMap<String, Type>,
-    calls: Vec<Row>,
+/// Places in `LISTINGS`, the written files first.
+#[derive(Default)]
+struct Index(HashMap<&'static str, Vec<usize>>);
+
+impl Index {
+    fn places(&self, key: &str) -> &[usize] {
+        self.0.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    fn files(&self, key: &str, tier: Tier) -> impl Iterator<Item = &'static File> + use<'_> {
+        self.places(key).iter().filter(move |place| LISTINGS[**place].tier == tier).map(|place| File::at(*place))
+    }
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Sources {
-    One(String),
-    Several(Vec<String>),
+#[derive(Default)]
+pub(super) struct Types(Index);
+
+impl Types {
+    /// The written description of a type, or else the derived one.
+    pub fn get(&self, kind: &str) -> Option<&'static Type> {
+        File::at(*self.0.places(kind).first()?).types.get(kind)
+    }
+
+    fn written(&self, kind: &str) -> Option<&'static Type> {
+        self.0.files(kind, Tier::Written).next()?.types.get(kind)
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Table {
-    pub types: HashMap<String, Type>,
-    rows: Vec<Row>,
-    /// Indexes into `rows`, by event source and operation.
-    by_call: HashMap<(String, String), Vec<usize>>,
-    by_type: HashMap<String, Vec<usize>>,
+    pub types: Types,
+    by_source: Index,
 }
 
 impl Table {
-    /// The files are part of the program, and a test loads them all.
-    fn load() -> Self {
+    fn new() -> Self {
         let mut table = Self::default();
-        for (name, text) in FILES {
-            table.add(toml::from_str(text).unwrap_or_else(|error| panic!("{name} is not a table of calls: {error}")));
-        }
-        for (index, row) in table.rows.iter_mut().enumerate() {
-            let types = row.types.iter().filter_map(|kind| table.types.get(kind));
-            let aliases: Vec<String> = types.flat_map(|known| known.aliases.clone()).collect();
-            row.types.extend(aliases);
-            for kind in &row.types {
-                table.by_type.entry(kind.clone()).or_default().push(index);
+        for (place, listing) in LISTINGS.iter().enumerate() {
+            for source in listing.sources {
+                table.by_source.0.entry(source).or_default().push(place);
+            }
+            for kind in listing.types {
+                table.types.0.0.entry(kind).or_default().push(place);
             }
         }
         table
     }
 
-    fn add(&mut self, file: File) {
-        let sources = match file.source {
-            Sources::One(source) => vec![source],
-            Sources::Several(sources) => sources,
-        };
-        for (kind, mut known) in file.types {
-            known.source = sources.first().cloned().unwrap_or_default();
-            for alias in &known.aliases {
-                self.types.insert(alias.clone(), Type { aliases: Vec::new(), ..known.clone() });
-            }
-            self.types.insert(kind, known);
-        }
-        for row in file.calls {
-            for source in &sources {
-                for name in &row.names {
-                    self.by_call.entry((source.clone(), name.clone())).or_default().push(self.rows.len());
-                }
-            }
-            self.rows.push(row);
-        }
+    /// The written rows for a call.
+    pub fn rows_for(&self, event: &Event) -> impl Iterator<Item = &'static Row> {
+        self.rows_of_tier(event, Tier::Written)
     }
 
-    pub fn rows_for(&self, event: &Event) -> impl Iterator<Item = &Row> {
-        let call = (event.service.clone(), operation_of(event).to_owned());
-        self.by_call.get(&call).into_iter().flatten().map(|index| &self.rows[*index])
+    pub fn rows_of_tier(&self, event: &Event, tier: Tier) -> impl Iterator<Item = &'static Row> {
+        self.by_source.files(&event.service, tier).flat_map(|file| file.rows_for(operation_of(event)))
     }
 
-    pub fn rows_about(&self, kind: &str) -> impl Iterator<Item = &Row> {
-        self.by_type.get(kind).into_iter().flatten().map(|index| &self.rows[*index])
+    /// The rows for a call and a type. Only that type's files are parsed, whichever service the call went to.
+    pub fn rows_between(&self, event: &Event, kind: &str, tier: Tier) -> Vec<&'static Row> {
+        let mut rows = Vec::new();
+        for &place in self.by_source.places(&event.service) {
+            let listing = &LISTINGS[place];
+            let is_listed = |kind| listing.types.binary_search(&kind).is_ok();
+            if listing.tier == tier && (is_listed(kind) || is_listed(ANY_TYPE)) {
+                rows.extend(File::at(place).rows_for(operation_of(event)));
+            }
+        }
+        rows.retain(|row| row.types.iter().any(|other| other == kind || other == ANY_TYPE));
+        rows
+    }
+
+    /// The rows of both tiers.
+    pub fn rows_about(&self, kind: &str) -> impl Iterator<Item = &'static Row> {
+        self.tier_about(kind, Tier::Written).chain(self.tier_about(kind, Tier::Derived))
+    }
+
+    fn tier_about(&self, kind: &str, tier: Tier) -> impl Iterator<Item = &'static Row> {
+        self.types.0.files(kind, tier).flat_map(move |file| file.rows_about(kind))
     }
 }
 
@@ -101,41 +104,46 @@ pub(super) fn operation_of(event: &Event) -> &str {
     date.map_or(&event.name, |(start, _)| &event.name[..start])
 }
 
-/// Only the AWS provider's types are in the table, so another provider's do not make it load.
-fn type_named(kind: &str) -> Option<&'static Type> {
-    if kind.starts_with("aws_") { TABLE.types.get(kind) } else { None }
-}
-
+/// Whether a written row has the call. A derived one may know only some of what the call does.
 pub fn is_in_table(event: &Event) -> bool {
     TABLE.rows_for(event).next().is_some()
 }
 
 pub fn members_of(kind: &str, attribute: &Path) -> Option<&'static Members> {
-    type_named(kind)?.members.get(attribute)
+    TABLE.types.written(kind)?.members.get(attribute)
 }
 
 /// The other types that can manage this attribute.
 pub fn managers_of(kind: &str, attribute: &Path) -> &'static [String] {
-    let mut managed = type_named(kind).into_iter().flat_map(|known| &known.managed_by);
+    let descriptions = TABLE.types.0.places(kind).iter().filter_map(|place| File::at(*place).types.get(kind));
+    let mut managed = descriptions.flat_map(|known| &known.managed_by);
     managed.find(|(path, _)| path.overlaps(attribute)).map_or(&[], |(_, managers)| managers)
 }
 
 /// Whether `attribute` can have changed only because a call changed `other`. One that has a call of its own cannot, unless
 /// the table says so.
 pub fn may_follow(kind: &str, attribute: &Path, other: &Path) -> bool {
-    let Some(known) = type_named(kind) else { return true };
-    let is_declared =
-        known.follows.get(attribute).is_some_and(|leaders| leaders.iter().any(|leader| leader.covers(other)));
+    let leaders = TABLE.types.written(kind).and_then(|known| known.follows.get(attribute));
+    if leaders.is_some_and(|leaders| leaders.iter().any(|leader| leader.covers(other))) {
+        return true;
+    }
     let sets_it = |row: &Row| row.attributes().any(|path| path.overlaps(attribute));
-    is_declared || !TABLE.rows_about(kind).any(sets_it)
+    let is_proven = |row: &Row| row.names.iter().any(|name| PROOFS.show_change(kind, name, attribute));
+    !TABLE.tier_about(kind, Tier::Written).any(sets_it) && !TABLE.tier_about(kind, Tier::Derived).any(is_proven)
 }
 
-/// CloudTrail's name for the service, which an ARN does not always give.
+/// CloudTrail's names for the type's service, the usual one first. An ARN does not always give them.
+pub(super) fn event_sources_of(kind: &str) -> &'static [&'static str] {
+    TABLE.types.0.places(kind).first().map_or(&[], |place| LISTINGS[*place].sources)
+}
+
 pub fn event_source_of(kind: &str) -> Option<&'static str> {
-    Some(&type_named(kind)?.source)
+    event_sources_of(kind).first().copied()
 }
 
 /// Whether the table would know the call that creates a resource of this type.
 pub fn may_be_created(kind: &str) -> bool {
-    TABLE.rows_about(kind).any(|row| row.effect == Some(Existence::Create))
+    let is_proven = |row: &Row| row.names.iter().any(|name| PROOFS.show(kind, name, &Effect::Create));
+    TABLE.tier_about(kind, Tier::Written).any(|row| row.effect == Some(Existence::Create))
+        || TABLE.tier_about(kind, Tier::Derived).any(is_proven)
 }

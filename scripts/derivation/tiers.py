@@ -1,0 +1,101 @@
+"""Counts what each tier of the table covers, and compares derived rows with written ones."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import call_table
+from call_table import Table, alternatives
+
+from .rows import Row
+
+# A type and a call.
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Tier:
+    rows: dict[Pair, list[Table]]  # each with its identity
+    sources: dict[str, set[str]]  # by type
+
+    @property
+    def types(self) -> set[str]:
+        return {kind for kind, _ in self.rows}
+
+
+def read(folder: Path) -> Tier:
+    """An alias is no type of its own."""
+    tier = Tier({}, {})
+    for path in sorted(folder.glob("*.toml")):
+        service = call_table.read(path)
+        for row in service.rows:
+            for kind in set(row["types"]) - {"*"}:
+                tier.sources.setdefault(kind, set()).update(service.sources)
+                for name in row["names"]:
+                    tier.rows.setdefault((kind, name), []).append({**row, "identity": service.identity(row, kind)})
+    return tier
+
+
+def claims(row: Table) -> set[str]:
+    """What a row says that its call changes, in the words of the proofs."""
+    found = {attribute for key in ("set", "blocks", "hidden", "overwrites", "add", "remove", "edit") for attribute in row.get(key, {})}
+    found |= {row.get("map", "tags")} if row.keys() & {"tag", "untag", "retag"} else set()
+    return found | ({row["effect"]} if "effect" in row else set())
+
+
+def read_proofs(folder: Path) -> set[tuple[str, ...]]:
+    lines = [line for path in folder.glob("*.txt") for line in path.read_text().splitlines()]
+    return {tuple(line.split()) for line in lines if not line.startswith("#")}
+
+
+def coverage(calls: Path) -> Iterator[str]:
+    """A row is counted once for each of its types and calls, and a claim is one thing that such a row changes."""
+    written, derived, proofs = read(calls / "table"), read(calls / "derived"), read_proofs(calls / "proven")
+    in_use = {pair: rows for pair, rows in derived.rows.items() if pair not in written.rows}
+    yield f"{'tier':8} {'types':>6} {'rows':>6} {'proven':>6} {'claims':>6} {'proven':>6}"
+    for label, rows in (("written", written.rows), ("derived", in_use), ("both", written.rows | in_use)):
+        claimed = {(*pair, claim) for pair, group in rows.items() for row in group for claim in claims(row)}
+        proven = claimed & proofs
+        counts = [{kind for kind, _ in rows}, rows, {claim[:2] for claim in proven}, claimed, proven]
+        yield f"{label:8} " + " ".join(f"{len(counted):6}" for counted in counts)
+    yield f"{len({kind for kind, _ in in_use} - written.types)} types have only derived rows"
+
+
+def agreement(derived: list[Row], written: Tier) -> Iterator[str]:
+    """Each difference between rows for the same type and call, and then the counts."""
+    counts: Counter[str] = Counter()
+    for row in derived:
+        twins = written.rows.get((row.resource.name, row.event))
+        for subject, verdict in verdicts(row, twins) if twins else ():
+            counts[f"{subject.partition(' ')[0]}: {verdict}"] += 1
+            if verdict != "agrees":
+                yield f"{row.resource.name} {row.event} {subject}: {verdict}"
+    yield from (f"{count:5} {label}" for label, count in sorted(counts.items()))
+
+
+def verdicts(row: Row, twins: list[Table]) -> Iterator[tuple[str, str]]:
+    def paths(parameter: str) -> set[str]:
+        return {path.lower() for path in alternatives(parameter)[0]}
+
+    def names_alike(twin: Table) -> bool:
+        ours, theirs = [[paths(parameter) for parameter in keys["identity"].values()] for keys in (row.keys, twin)]
+        return len(ours) == len(theirs) and all(any(own & other for other in theirs) for own in ours)
+
+    yield f"identity {row.keys['identity']}", "agrees" if any(names_alike(twin) for twin in twins) else "differs"
+    if effect := row.keys.get("effect"):
+        yield effect, "agrees" if any(twin.get("effect") == effect for twin in twins) else "differs"
+    for key in ("tag", "untag"):
+        if key in row.keys:
+            yield "tags", "agrees" if any(paths(twin.get(key, "")) & paths(row.keys[key]) for twin in twins) else "differs"
+    roots = {claim.partition("[")[0] for twin in twins for claim in claims(twin)}
+    for key in ("set", "blocks"):
+        for attribute, parameter in row.keys.get(key, {}).items():
+            same = [twin for twin in twins if attribute in twin.get(key, {})]
+            if not same:
+                verdict = "is written in another form" if attribute.partition("[")[0] in roots else "is not written"
+            elif any(attribute in twin.get("translate", {}) for twin in same):
+                verdict = "differs"
+            else:
+                verdict = "agrees" if any(paths(twin[key][attribute]) & paths(parameter) for twin in same) else "differs"
+            yield f"{key} {attribute} = {parameter}", verdict

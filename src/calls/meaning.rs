@@ -10,13 +10,7 @@ use crate::diff::Differ;
 use crate::evidence::Event;
 use crate::terraform::{Path, Value};
 
-/// `None` unless the table says that the call is about this resource, whose attributes are `held`.
-pub fn meaning(differ: Differ, event: &Event, kind: &str, held: &Value) -> Option<Meaning> {
-    let rows = TABLE.rows_for(event).filter(|row| row.types.iter().any(|other| other == kind || other == ANY_TYPE));
-    meaning_of(differ, &rows.collect::<Vec<_>>(), event, kind, held)
-}
-
-/// The same by these rows alone, which are all for this call and type.
+/// `None` unless one of the rows, which are all for this call and type, is about the resource that `held` describes.
 pub(super) fn meaning_of(differ: Differ, rows: &[&Row], event: &Event, kind: &str, held: &Value) -> Option<Meaning> {
     let known = TABLE.types.get(kind);
     let mut meaning = None::<Meaning>;
@@ -54,16 +48,6 @@ pub fn only_removes(event: &Event) -> bool {
     ["Revoke", "Delete", "Remove", "Detach", "Disassociate", "Deregister"]
         .iter()
         .any(|verb| event.name.starts_with(verb))
-}
-
-/// The types of resource that the call does nothing but create.
-pub fn created_types(event: &Event) -> Vec<&'static str> {
-    TABLE
-        .rows_for(event)
-        .filter(|row| only_creates(row, event))
-        .flat_map(|row| &row.types)
-        .map(String::as_str)
-        .collect()
 }
 
 pub(super) fn only_creates(row: &Row, event: &Event) -> bool {

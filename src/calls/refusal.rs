@@ -2,8 +2,8 @@
 
 use super::effect::{Effect, Meaning};
 use super::identity::short_name;
-use super::meaning::meaning;
 use super::table::{ANY_TYPE, TABLE};
+use super::tiers::meaning;
 use crate::diff::Differ;
 use crate::evidence::Event;
 use crate::terraform::{Path, Value};

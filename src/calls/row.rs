@@ -31,8 +31,6 @@ pub(super) struct Type {
     pub follows: BTreeMap<Path, Vec<Path>>,
     pub blocks: Translation,
     pub blocks_like: Option<String>,
-    #[serde(skip)]
-    pub source: String,
 }
 
 /// Where a type's blocks differ from the API's structures by more than the spelling of names.

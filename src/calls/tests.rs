@@ -1,5 +1,6 @@
 //! The table's rows, applied to calls in the shapes that CloudTrail gives them.
 
+use super::identity::identifying_names;
 use super::*;
 use crate::diff::Differ;
 use crate::evidence::Event;

@@ -75,7 +75,8 @@ pub fn created_types(event: &Event) -> Vec<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::calls::{identifying_names, may_be_created};
+    use crate::calls::identity::identifying_names;
+    use crate::calls::may_be_created;
     use crate::secrets::FingerprintKey;
     use crate::terraform::Path;
     use crate::terraform::testing::json;

@@ -141,6 +141,11 @@ pub fn event_source_of(kind: &str) -> Option<&'static str> {
     event_sources_of(kind).first().copied()
 }
 
+/// Whether the table would know the call that deletes a resource of this type.
+pub fn may_be_deleted(kind: &str) -> bool {
+    TABLE.rows_about(kind).any(|row| row.effect == Some(Existence::Delete))
+}
+
 /// Whether the table would know the call that creates a resource of this type.
 pub fn may_be_created(kind: &str) -> bool {
     let is_proven = |row: &Row| row.names.iter().any(|name| PROOFS.show(kind, name, &Effect::Create));

@@ -3,8 +3,8 @@
 use super::position::Position;
 use super::recorded::Recorded;
 use super::run::Run;
-use crate::diff::{Differ, Edit, is_drift_noise, member_changes};
-use crate::evidence::{Delta, Piece, PieceKind, Shown, StepResult, Verb};
+use crate::diff::{Action, Differ, Edit, is_drift_noise, member_changes};
+use crate::evidence::{self, Delta, Piece, PieceKind, Shown, StepResult, Verb};
 use crate::terraform::{Address, Fingerprint, Operation, Path, Step, Value, is_real_id};
 use crate::tolerances::SAMPLE_OF_CHANGES;
 
@@ -13,17 +13,19 @@ pub struct Agreement {
     pub borne_out: usize,
     /// Steps that left no trace, which a retry or a perpetual diff explains.
     pub traceless: usize,
+    /// Those of them that only set what the state held already, and so could leave none.
+    pub restoring: usize,
     pub contradicted: usize,
 }
 
 impl Agreement {
     pub fn is_full(self) -> bool {
-        self.borne_out > 0 && self.traceless + self.contradicted == 0
+        self.borne_out > 0 && self.traceless == self.restoring && self.contradicted == 0
     }
 
     /// Most steps show, and none is contradicted.
     pub fn is_fair(self) -> bool {
-        self.borne_out > 0 && self.borne_out >= self.traceless && self.contradicted == 0
+        self.borne_out > 0 && self.borne_out >= self.traceless - self.restoring && self.contradicted == 0
     }
 }
 
@@ -44,7 +46,7 @@ pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
     let mut agreement = Agreement::default();
     let Some(after) = run.after().filter(|after| recorded.versions[*after].is_readable()) else { return agreement };
     for step in log.steps.iter().filter(|step| step.result != StepResult::Unfinished).take(SAMPLE_OF_CHANGES) {
-        let has_changed = recorded.differs(&step.address, run.base, after);
+        let has_changed = shows_step(recorded, log, step, run.base, after);
         let is_missing = step.verb != Verb::Delete && (recorded.instance)(&step.address, after).is_none();
         let planned = log.planned.iter().filter(|delta| delta.address == step.address);
         let plain: Vec<Edit> = planned.flat_map(|delta| edits_of(recorded.differ, delta)).filter(is_plain).collect();
@@ -60,11 +62,30 @@ pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
         match step.result {
             StepResult::Done if is_missing || took_another || has_another_id => agreement.contradicted += 1,
             _ if has_changed && has_landed => agreement.borne_out += 1,
-            StepResult::Done => agreement.traceless += 1,
+            StepResult::Done => {
+                agreement.traceless += 1;
+                agreement.restoring += usize::from(!plain.is_empty() && plain.iter().all(|edit| holds(edit, &edit.after)));
+            }
             _ => {}
         }
     }
     agreement
+}
+
+/// Whether the versions differ where the step was to change something.
+fn shows_step(recorded: Recorded, log: &Piece, step: &evidence::Step, base: Option<Position>, after: Position) -> bool {
+    // The oldest version differs from nothing in every resource, which bears out no update.
+    let Some(base) = base else { return step.verb == Verb::Create && recorded.differs(&step.address, None, after) };
+    let planned = log.planned.iter().find(|delta| delta.address == step.address && delta.verb == Verb::Update);
+    let [old, new] = [base, after].map(|at| (recorded.instance)(&step.address, at));
+    let (Some(planned), Some(old), Some(new)) = (planned.filter(|delta| delta.shown != Shown::Nothing), &old, &new) else {
+        return old != new;
+    };
+    let is_planned = |name: &str| {
+        let mut unread = planned.unknown.iter().chain(&planned.hidden);
+        planned.before.get(name) != planned.after.get(name) || unread.any(|path| path.root() == Some(name))
+    };
+    new.attributes.entries().any(|(name, value)| old.attributes.get(name) != Some(value) && is_planned(name))
 }
 
 fn is_plain(edit: &Edit) -> bool {
@@ -75,7 +96,14 @@ fn is_plain(edit: &Edit) -> bool {
 pub fn starts_from(recorded: Recorded, piece: &Piece, base: Position) -> Option<bool> {
     let mut verdict = None;
     for delta in starting_deltas(piece) {
-        let Some(held) = (recorded.instance)(&delta.address, base) else { return Some(false) };
+        let Some(held) = (recorded.instance)(&delta.address, base) else {
+            // A plan knows a resource by the address that it is about to be moved to.
+            let is_moved = || (recorded.actions)(base.next()).contains(&(delta.address.clone(), Action::Move));
+            if recorded.after(base).is_some() && is_moved() {
+                continue;
+            }
+            return Some(false);
+        };
         for edit in edits_of(recorded.differ, delta) {
             if !starts_from_held(recorded.differ, &edit, &held.attributes, delta.shown) {
                 return Some(false);

@@ -116,7 +116,9 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, latest: Time, leew
     let steps = of_steps(recorded, piece, run);
     let is_inside_log = piece.ended.is_some() && distance <= if steps.borne_out > 0 { PROMPTLY } else { ROUNDING / 2 };
     // A log with no times of its own lasts, at most, until the next one starts.
-    let is_before_next_log = piece.ended.is_none() && (time + ROUNDING..latest + ROUNDING).contains(&run.started);
+    // A write in the second in which it starts is the run's before it, unless it shows what this one did.
+    let earliest = if steps.borne_out > 0 { time.whole_seconds() } else { time + ROUNDING };
+    let is_before_next_log = piece.ended.is_none() && (earliest..latest + ROUNDING).contains(&run.started);
     // What a later write has in common with a run that could not save, it has from a retry or from errored.tfstate.
     let is_during_log = piece.ended.is_some() && distance <= ROUNDING / 2;
     if piece.failed_to_save() && run.lock.is_none() && !is_during_log {
@@ -218,6 +220,6 @@ fn base_of_dated_plan(recorded: Recorded, stored: &StoredPiece, time: Time) -> O
     let earliest = recorded.current_at(time - CLOCK_SKEW).unwrap_or(Position::FIRST);
     let latest = recorded.current_at(time + CLOCK_SKEW)?;
     let around = (earliest.0..=latest.0).map(Position);
-    let fitting = around.filter(|at| starts_from(recorded, &stored.piece, *at) == Some(true));
+    let fitting = around.filter(|at| starts_from(recorded, &stored.piece, *at) != Some(false));
     fitting.min_by_key(|at| at.distance(by_clock.unwrap_or(Position::FIRST))).or(by_clock)
 }

@@ -9,7 +9,7 @@ use crate::evidence::{Event, Outcome, Piece, Provenance};
 use crate::store::{Lock, StoredPiece};
 use crate::terraform::{Address, Operation};
 use crate::time::{Time, Window};
-use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, QUIET, ROUNDING, USUAL_RUN};
+use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, QUIET, ROUNDING, USUAL_RUN, pace};
 
 #[derive(Clone, Default)]
 pub struct Run {
@@ -75,6 +75,12 @@ impl Run {
             CallsOfRun::Own(own) => Some(own),
             _ => None,
         }
+    }
+
+    /// How long after its last sign of life it can still have written a version.
+    pub fn longest_silence(&self) -> i64 {
+        let calls = self.own_calls().into_iter().flat_map(|own| &own.events);
+        calls.map(|event| pace::of(&event.service).longest).max().unwrap_or(LONGEST_RUN)
     }
 
     pub fn changed_nothing_in_aws(&self) -> bool {

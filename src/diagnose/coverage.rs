@@ -52,6 +52,7 @@ pub struct Coverage {
     pub unread_log_lines: usize,
     /// The logs in which a change began, and neither ended nor has an error that names it.
     pub unfinished_logs: Vec<String>,
+    pub runs_under_way: Vec<RunUnderWay>,
     /// The accounts whose CloudTrail was taken for that of a state which names no account.
     pub assumed_accounts: BTreeSet<String>,
     /// What the sources of these states can never show, in whole sentences.
@@ -66,6 +67,26 @@ pub struct Coverage {
     obstacles: Vec<Obstacle>,
 }
 
+/// A run with no lock that has made calls which no version shows yet. It is going on, or was killed only just now.
+#[derive(Debug, Serialize)]
+pub struct RunUnderWay {
+    pub state: String,
+    pub actor: Option<String>,
+    pub last_call: Time,
+}
+
+impl RunUnderWay {
+    fn in_words(&self, zone: Tz) -> String {
+        let by = self.actor.as_ref().map_or(String::new(), |actor| format!(" by {actor}"));
+        format!(
+            "An apply{by} may still be going on in {}: the state does not yet show all that it did until {}. If it was \
+             stopped, the state is wrong now. Ingest again later to find out.",
+            self.state,
+            self.last_call.display(zone)
+        )
+    }
+}
+
 impl Coverage {
     pub fn new(store: &Store) -> Result<Self> {
         let trail = store.trail_span()?;
@@ -73,7 +94,7 @@ impl Coverage {
             cloudtrail_events: trail.events,
             cloudtrail_from: trail.first,
             cloudtrail_to: trail.last,
-            cloudtrail_intervals: trail_coverage::joined(store.trail_intervals()?),
+            cloudtrail_intervals: TrailInterval::joined(store.trail_intervals()?),
             obstacles: store.trail_obstacles()?,
             unused_evidence: store.count_unattached()?,
             unused_failed_logs: store.unattached_failures()?,
@@ -103,6 +124,10 @@ impl Coverage {
                 self.runs += 1;
                 if run.log.is_none() {
                     self.runs_without_log += 1;
+                }
+                if run.may_be_under_way {
+                    let (state, actor) = (history.state.name().to_owned(), run.actor().map(str::to_owned));
+                    self.runs_under_way.push(RunUnderWay { state, actor, last_call: run.ended });
                 }
                 let unfinished = run.log.iter().filter(|stored| stored.piece.has_unfinished_step());
                 self.unfinished_logs.extend(unfinished.map(|stored| stored.file.name.clone()));
@@ -206,6 +231,7 @@ impl Coverage {
                 some_of(&self.unfinished_logs, LISTED)
             ));
         }
+        sentences.extend(self.runs_under_way.iter().take(LISTED).map(|run| run.in_words(zone)));
         if self.plans > 0 {
             sentences.push(format!("Read {}.", count(self.plans, "plan")));
         }

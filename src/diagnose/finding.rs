@@ -215,14 +215,23 @@ impl Finding {
     pub(super) fn end(&mut self, when: Window, version: Option<VersionRef>) {
         self.status = FindingStatus::Resolved;
         self.resolved = version;
-        self.ended = when;
+        // The order is the bucket's. A log's clock, or a time cut to the second, can seem to say otherwise.
+        let in_order = |time: Time| self.began.earliest.map_or(time, |began| time.max(began));
+        self.ended = Window { earliest: when.earliest.map(in_order), latest: when.latest.map(in_order) };
+    }
+
+    /// Takes back its end, without saying that it goes on.
+    pub(super) fn reopen_as_unknown(&mut self) {
+        self.status = FindingStatus::Unknown;
+        self.resolved = None;
+        self.ended = Window::default();
     }
 
     /// "for 3 h 12 min", or "from then on" while it lasts.
     pub(super) fn lasted(&self) -> String {
         let Some((began, ended)) = self.began.latest.zip(self.ended.latest) else { return ONGOING.into() };
         let bound = if self.ended.earliest == self.ended.latest { "" } else { "up to " };
-        format!("for {bound}{}", describe_duration(ended - began))
+        format!("for {bound}{}", describe_duration((ended - began).max(0)))
     }
 
     /// Gives the tfhist commands that it suggests the flags that reach this database.

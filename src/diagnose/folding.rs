@@ -1,7 +1,7 @@
 //! One cause is one finding: gathers the divergences that one call, one run or one routine is behind.
 //!
-//! First, five or more changes in a row by one caller to one subject become one strand; any other divergence is a strand
-//! of its own. Strands are then grouped by their call, or else by their resource and run. Last, what one run did to
+//! First, five or more changes in a row by one caller to one subject become one strand, and so does drift that comes back
+//! after each apply. Any other divergence is a strand of its own. Strands are then grouped by their call, or else by their resource and run. Last, what one run did to
 //! many resources is joined. Two callers are never in one group.
 
 use std::cmp::Reverse;
@@ -16,8 +16,8 @@ use crate::diff::as_time;
 use crate::evidence::Event;
 use crate::terraform::{Address, Path, Value};
 use crate::time::Time;
-use crate::timeline::{Cause, Chronicle, Confidence, Divergence, Doubt, Told, Unit, confidence};
-use crate::tolerances::{MANY_RESOURCES, ONE_EDIT, ROUTINE_CHANGES};
+use crate::timeline::{Cause, Chronicle, Confidence, Divergence, Doubt, FactKind, Told, Unit, confidence};
+use crate::tolerances::{MANY_RESOURCES, ONE_EDIT, RETURNS_OF_DRIFT, ROUTINE_CHANGES};
 
 /// One divergence, or a routine's many on one subject.
 #[derive(Clone, Copy)]
@@ -25,9 +25,17 @@ pub struct Strand<'a> {
     pub chronicle: &'a Chronicle,
     pub first: &'a Divergence,
     pub last: &'a Divergence,
-    /// How many calls a routine made.
-    pub routine_calls: Option<usize>,
+    pub repetition: Repetition,
     pub confidence: Confidence,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Repetition {
+    Once,
+    /// One caller made this many calls in a row.
+    Routine(usize),
+    /// Applies undid the change, and it was made this many times in all.
+    Returning(usize),
 }
 
 impl<'a> Strand<'a> {
@@ -118,31 +126,39 @@ fn outside_call(found: &Divergence) -> Option<&Event> {
 }
 
 fn strands_of(chronicle: &Chronicle) -> Vec<Strand<'_>> {
-    let single =
-        |found| Strand { chronicle, first: found, last: found, routine_calls: None, confidence: confidence(found) };
     let (outside, others): (Vec<_>, Vec<_>) =
         chronicle.divergences.iter().partition(|found| found.cause == Cause::Outside);
-    let mut strands: Vec<Strand> = others.into_iter().map(single).collect();
-    let is_same_routine = |a: &&Divergence, b: &&Divergence| {
-        let callers = outside_call(a).zip(outside_call(b));
-        a.unit == b.unit && callers.is_some_and(|(a, b)| a.principal == b.principal)
-    };
-    for row in outside.chunk_by(is_same_routine) {
+    let mut strands: Vec<Strand> = others.into_iter().map(|found| strand(chronicle, &[found], Repetition::Once)).collect();
+    for row in outside.chunk_by(|a, b| a.unit == b.unit && principal_of(a) == principal_of(b)) {
         let calls = count_calls(row);
-        if calls < ROUTINE_CHANGES {
-            strands.extend(row.iter().copied().map(single));
+        if calls >= ROUTINE_CHANGES {
+            strands.push(strand(chronicle, row, Repetition::Routine(calls)));
             continue;
         }
-        let confidence = row.iter().map(|found| confidence(found)).max().unwrap_or(Confidence::Possible);
-        strands.push(Strand {
-            chronicle,
-            first: row[0],
-            last: row[row.len() - 1],
-            routine_calls: Some(calls),
-            confidence,
-        });
+        for returns in row.chunk_by(|a, b| is_undone_by_an_apply(a) && a.real_value == b.real_value) {
+            if returns.len() >= RETURNS_OF_DRIFT {
+                strands.push(strand(chronicle, returns, Repetition::Returning(returns.len())));
+            } else {
+                strands.extend(returns.iter().map(|found| strand(chronicle, &[found], Repetition::Once)));
+            }
+        }
     }
     strands
+}
+
+fn strand<'a>(chronicle: &'a Chronicle, row: &[&'a Divergence], repetition: Repetition) -> Strand<'a> {
+    let confidence = row.iter().map(|found| confidence(found)).max().unwrap_or(Confidence::Possible);
+    Strand { chronicle, first: row[0], last: row[row.len() - 1], repetition, confidence }
+}
+
+fn principal_of(found: &Divergence) -> Option<&str> {
+    outside_call(found).map(|event| event.principal.as_str())
+}
+
+/// Each deletion of a resource stays a finding of its own.
+fn is_undone_by_an_apply(found: &Divergence) -> bool {
+    let is_by_apply = found.end().is_some_and(|end| matches!(end.kind, FactKind::Tried(_)));
+    is_by_apply && found.real_value.is_some() && found.unit != Unit::Existence
 }
 
 /// A call that returns to the state's value opens no divergence, and is part of the routine all the same.
@@ -215,6 +231,7 @@ fn drop_what_says_nothing(strands: &mut Vec<Strand>) {
             && strand.first.real_value.is_none()
             && !strand.first.is_witnessed()
             && strand.first.cause == Cause::Outside
+            && strand.confidence == Confidence::Possible
     };
     if !strands.iter().all(is_mere_mention) {
         strands.retain(|strand| !is_mere_mention(strand));
@@ -237,6 +254,7 @@ fn drop_what_says_nothing(strands: &mut Vec<Strand>) {
 struct Prominence {
     lacks_call: bool,
     confidence: Reverse<Confidence>,
+    is_stamp: bool,
     is_secret: bool,
     has_ended: bool,
     is_not_in_the_error: bool,
@@ -251,6 +269,7 @@ fn prominence(case: &Case, strand: Strand) -> Prominence {
     Prominence {
         lacks_call: found.call.as_ref().is_none_or(|call| call.value == Told::Hidden),
         confidence: Reverse(strand.confidence),
+        is_stamp: found.unit.path().is_some_and(is_stamp),
         is_secret: found.is_about_credential(strand.chronicle.resource.kind()),
         has_ended: found.cause == Cause::Outside && strand.last.end().is_some(),
         is_not_in_the_error: !found
@@ -261,6 +280,25 @@ fn prominence(case: &Case, strand: Strand) -> Prominence {
         is_not_configured: !is_configured(strand),
         names_no_resource: !case.names_a_resource(&found.real_value),
     }
+}
+
+/// Whether a tool writes the attribute to say that it was there, as gcloud does its own name.
+fn is_stamp(path: &Path) -> bool {
+    const STAMPS: [&str; 10] = [
+        "client",
+        "clientname",
+        "clientversion",
+        "lastmodifier",
+        "lastmodifiedby",
+        "updatedby",
+        "operationid",
+        "nonce",
+        "restartedat",
+        "changecause",
+    ];
+    // An annotation's name follows its domain.
+    let name = path.keys().next_back().and_then(|key| key.rsplit('/').next()).unwrap_or_default();
+    STAMPS.contains(&name.to_lowercase().replace(['_', '-'], "").as_str())
 }
 
 /// Drift that no call explains has one cause only if it is the same change to each resource.

@@ -7,7 +7,7 @@ use crate::spans::{TimeSpan, merged};
 use crate::store::{Obstacle, ObstacleKind, TrailInterval};
 use crate::time::Time;
 use crate::time_zone::Tz;
-use crate::tolerances::{LOOKUP_REACH, TRAIL_MARGIN, TRAIL_SILENCE};
+use crate::tolerances::{LOOKUP_REACH, TRAIL_MARGIN};
 
 /// An interval for which an account and region that a state uses has no CloudTrail.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -56,29 +56,6 @@ pub fn remedy(kind: ObstacleKind, detail: &str) -> String {
         ObstacleKind::Failed => format!("The look-up failed: {detail}. Run {again} to try again."),
         ObstacleKind::NotFetched => format!("Run {again} to fetch it."),
     }
-}
-
-/// Joins the intervals of one account and region that follow on from each other. Between files there can be silence.
-pub fn joined(mut intervals: Vec<TrailInterval>) -> Vec<TrailInterval> {
-    intervals.sort_by(|a, b| {
-        (&a.account, &a.region, a.looked_up, a.from).cmp(&(&b.account, &b.region, b.looked_up, b.from))
-    });
-    let mut joined = Vec::<TrailInterval>::new();
-    for next in intervals {
-        let silence = if next.looked_up { 0 } else { TRAIL_SILENCE };
-        let follows = |last: &&mut TrailInterval| {
-            (&last.account, &last.region, last.looked_up) == (&next.account, &next.region, next.looked_up)
-                && next.from - last.to <= silence
-        };
-        match joined.last_mut().filter(follows) {
-            Some(last) => {
-                last.to = last.to.max(next.to);
-                last.events += next.events;
-            }
-            None => joined.push(next),
-        }
-    }
-    joined
 }
 
 /// The parts of `needed` that `intervals` do not cover in a place. A file that ends close to a gap's end closes that gap.
@@ -130,7 +107,7 @@ mod tests {
 
     fn days_without(intervals: Vec<TrailInterval>) -> Vec<(i64, i64)> {
         let place = Place { account: Some("111".into()), region: Some("eu-west-1".into()) };
-        let gaps = gaps(&joined(intervals), &[], &place, TimeSpan { from: Time(0), to: Time(10 * DAY + 1) });
+        let gaps = gaps(&TrailInterval::joined(intervals), &[], &place, TimeSpan { from: Time(0), to: Time(10 * DAY + 1) });
         gaps.iter().map(|gap| (gap.from.0 / DAY, gap.to.0 / DAY)).collect()
     }
 

@@ -18,4 +18,4 @@ pub use attributes::{Differ, Edit};
 pub use detail::{Detail, details, member_changes};
 pub use drift_noise::{as_time, is_drift_noise, same_schema};
 pub use instances::{Action, Change, Side, Touched, between};
-pub use sameness::{alike, canonical, may_be_respelled, protocol_name, same};
+pub use sameness::{alike, canonical, is_free_text, may_be_respelled, protocol_name, same};

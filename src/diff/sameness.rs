@@ -93,8 +93,12 @@ pub fn alike(differ: Differ, path: &Path, requested: &Value, actual: &Value) -> 
     }
 }
 
+pub fn is_free_text(path: &Path) -> bool {
+    path.root().is_some_and(|root| FREE_TEXT.contains(&root))
+}
+
 fn is_respelling(path: &Path, requested: &str, actual: &str) -> bool {
-    if path.root().is_some_and(|root| FREE_TEXT.contains(&root)) || requested.is_empty() || actual.is_empty() {
+    if is_free_text(path) || requested.is_empty() || actual.is_empty() {
         return false;
     }
     let is_arn_of = |arn: &str, name: &str| {

@@ -48,11 +48,16 @@ pub struct Declared<'a> {
 
 impl Module {
     /// From the JSON of its two members.
-    pub fn parse(resources: Option<&[u8]>, module_calls: Option<&[u8]>) -> serde_json::Result<Self> {
-        Ok(Self {
-            resources: serde_json::from_slice(resources.unwrap_or(b"[]"))?,
-            module_calls: serde_json::from_slice(module_calls.unwrap_or(b"{}"))?,
-        })
+    pub fn parse(resources: &[u8], module_calls: &[u8]) -> serde_json::Result<Self> {
+        let mut root =
+            Self { resources: serde_json::from_slice(resources)?, module_calls: serde_json::from_slice(module_calls)? };
+        root.put_in_order();
+        Ok(root)
+    }
+
+    fn put_in_order(&mut self) {
+        self.resources.sort_by(|a, b| a.address.cmp(&b.address));
+        self.module_calls.values_mut().filter_map(|call| call.module.as_mut()).for_each(Self::put_in_order);
     }
 
     pub fn find<'a>(&'a self, address: &'a Address, inputs: &'a Value) -> Option<Declared<'a>> {
@@ -67,7 +72,7 @@ impl Module {
             module = call.module.as_ref()?;
         }
         let local = format!("{}.{}", address.kind(), address.name());
-        let own = module.resources.iter().find(|resource| resource.address == local)?;
+        let own = &module.resources[module.resources.binary_search_by(|own| own.address.cmp(&local)).ok()?];
         blocks.push(Block { expressions: &own.expressions, for_each: &own.for_each_expression, key: address.key() });
         Some(Declared { blocks, inputs })
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Edition(u32);
 
 impl Edition {
-    pub const OF_PLANS_AND_LOGS: Self = Self(3);
+    pub const OF_PLANS_AND_LOGS: Self = Self(4);
     pub const OF_EVENTS: Self = Self(3);
 
     /// Format 1 of the database stored no edition.

@@ -33,9 +33,53 @@ pub fn is_refusal_of_access(message: &str) -> bool {
     SIGNS.is_match(message)
 }
 
+/// Terraform objects to a provider's answer, and a provider waits for a rollout, only after the change was made.
+pub fn follows_success(message: &str) -> bool {
+    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)Provider produced inconsistent result|Provider returned invalid result object after apply|Resource Identity After (Create|Update)|Unexpected Identity Change: During the (create|update)|waiting for rollout|exceeded its progress deadline",
+        )
+    });
+    SIGNS.is_match(message)
+}
+
+/// Whether the change may still have been made: Terraform stopped waiting, lost the connection, or failed only to read
+/// the result.
+pub fn leaves_outcome_open(message: &str) -> bool {
+    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)timeout while waiting|timed out|context deadline exceeded|context canceled|connection reset|request send failed|unexpected eof|plugin did not respond|request cancelled|^(error )?(reading|listing|retrieving) |^(error )?waiting for .*operation error [\w ]+: (Describe|Get|List)|^waiting for (ECS Service|Auto Scaling Group) |revision .* is not ready",
+        )
+    });
+    SIGNS.is_match(message)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_error_can_come_after_the_update_worked() {
+        for message in [
+            "Missing Resource Identity After Update: The Terraform provider unexpectedly returned no resource identity",
+            "Waiting for rollout to finish: 3 replicas wanted; 2 replicas Ready",
+        ] {
+            assert!(follows_success(message), "{message}");
+        }
+        for message in [
+            "reading Lambda Function (web): operation error Lambda: GetFunction, api error TooManyRequestsException",
+            "waiting for RDS DB Instance (db) update: operation error RDS: DescribeDBInstances, api error ExpiredToken",
+            "waiting for ECS Service (web) update: deployment failed",
+        ] {
+            assert!(leaves_outcome_open(message), "{message}");
+        }
+        for refusal in [
+            "updating Lambda Function (reading list): api error AccessDeniedException",
+            "waiting for EKS Cluster (main) version update: unexpected state 'Failed', wanted target 'Successful'",
+        ] {
+            assert!(!follows_success(refusal) && !leaves_outcome_open(refusal), "{refusal}");
+        }
+    }
 
     #[test]
     fn each_sign_has_a_look_alike() {

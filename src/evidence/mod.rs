@@ -19,6 +19,7 @@ mod plan_outline;
 mod provenance;
 mod reader;
 mod recognise;
+mod respellings;
 mod responses;
 #[cfg(test)]
 mod tests;

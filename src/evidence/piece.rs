@@ -64,6 +64,9 @@ pub struct Delta {
     /// For each list that a human log shows in brackets, how many unchanged members it leaves out.
     #[serde(default)]
     pub elided: Vec<(Path, usize)>,
+    /// The members that a human log shows as edited in place, and so only in part: the list, and the place on each side.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edited: Vec<(Path, [usize; 2])>,
 }
 
 impl Delta {
@@ -81,6 +84,7 @@ impl Delta {
             adopted: Vec::new(),
             encoded: Vec::new(),
             elided: Vec::new(),
+            edited: Vec::new(),
         }
     }
 
@@ -145,27 +149,12 @@ impl Failure {
         self.message.starts_with("Failed to persist state") || self.message.starts_with("Failed to save state")
     }
 
-    /// Terraform objects to a provider's answer only after the provider has made the change.
     pub fn follows_success(&self) -> bool {
-        self.message.contains("Provider produced inconsistent result")
-            || self.message.contains("Provider returned invalid result object after apply")
+        error_text::follows_success(&self.message)
     }
 
-    /// Whether Terraform stopped waiting or lost the connection, so that the change may still have been made.
     pub fn leaves_outcome_open(&self) -> bool {
-        const SIGNS: [&str; 9] = [
-            "timeout while waiting",
-            "timed out",
-            "context deadline exceeded",
-            "context canceled",
-            "connection reset",
-            "request send failed",
-            "unexpected eof",
-            "plugin did not respond",
-            "request cancelled",
-        ];
-        let message = self.message.to_lowercase();
-        SIGNS.iter().any(|sign| message.contains(sign))
+        error_text::leaves_outcome_open(&self.message)
     }
 
     /// "Provider produced inconsistent result after apply" names its resource only in prose.
@@ -185,6 +174,9 @@ pub struct Mention {
     /// The plan says that it compared the resource with the configuration, and found nothing to do.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub unchanged: bool,
+    /// The top-level attributes that the plan leaves at the very value that the configuration has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub as_configured: Vec<String>,
 }
 
 /// The lines of a log that look like Terraform's, and could not be read.

@@ -9,11 +9,15 @@ use serde::Deserialize;
 use super::configuration::Module;
 use super::plan_memory::{Gist, PlanMemory, Section};
 use super::plan_outline::{Part, outline};
+use super::respellings::Respellings;
 use super::{Delta, Outcome, Piece, PieceKind, Shown, Verb};
 use crate::secrets::Redactor;
 use crate::terraform::show_json::{self, flagged};
 use crate::terraform::{Address, Marked, Mode, Value};
 use crate::time::Time;
+
+/// A longer value is a document or a script, which a configuration seldom has as a constant.
+const MAX_SETTING_BYTES: usize = 256;
 
 #[derive(Deserialize)]
 struct ResourceChange {
@@ -39,6 +43,7 @@ struct Draft<'a> {
     piece: Piece,
     teacher: Redactor,
     memory: &'a mut PlanMemory,
+    respellings: Respellings,
 }
 
 /// `None` for JSON that is no plan. `teacher` is a blank redactor, which collects what the plan marks.
@@ -62,19 +67,18 @@ pub fn read(bytes: &[u8], mut teacher: Redactor, memory: &mut PlanMemory) -> ser
             teacher.learn_variable(name, change.get(side).unwrap_or(&Value::Null), sensitive);
         }
     }
-    let mut draft = Draft { piece, teacher, memory };
+    let mut draft = Draft { piece, teacher, memory, respellings: Respellings::default() };
     for text in plan.drift {
         let (_, drift) = draft.resource_change(text)?;
         draft.piece.drift.extend(drift);
     }
-    if !draft.piece.drift.is_empty() {
-        let root = Module::parse(plan.declared_resources, plan.module_calls)?;
-        for drift in &mut draft.piece.drift {
-            compare_with_configuration(drift, &root, &plan.variables);
-        }
+    let root = draft.memory.configuration(plan.declared_resources, plan.module_calls)?;
+    for drift in &mut draft.piece.drift {
+        compare_with_configuration(drift, &root, &plan.variables);
     }
     for part in plan.changes {
-        draft.planned_change(part)?;
+        let gist = draft.planned_change(part)?;
+        draft.note_what_is_as_configured(&gist, &root, &plan.variables);
     }
     // A refresh-only plan lists no unchanged resources, so only its prior state says which state it is of.
     for Marked { address, instance, marks, .. } in Marked::outputs(&plan.prior_outputs) {
@@ -99,24 +103,44 @@ impl Draft<'_> {
         }
     }
 
-    fn planned_change(&mut self, part: Part) -> serde_json::Result<()> {
-        match part {
-            Part::Known(gist) => self.take_in(&gist),
-            Part::New(text) => match self.resource_change(text)? {
-                (_, Some(planned)) => self.piece.planned.push(planned),
-                (gist, None) => self.memory.keep(Section::Changes, text, Rc::new(gist)),
-            },
+    fn planned_change(&mut self, part: Part) -> serde_json::Result<Rc<Gist>> {
+        let text = match part {
+            Part::New(text) => text,
+            Part::Known(gist) => {
+                self.take_in(&gist);
+                return Ok(gist);
+            }
+        };
+        let (gist, planned) = self.resource_change(text)?;
+        let gist = Rc::new(gist);
+        match planned {
+            Some(planned) => self.piece.planned.push(planned),
+            None => self.memory.keep(Section::Changes, text, gist.clone()),
         }
-        Ok(())
+        Ok(gist)
     }
 
     fn resource_change(&mut self, text: &str) -> serde_json::Result<(Gist, Option<Delta>)> {
-        let changed: ResourceChange = serde_json::from_str(text)?;
+        let mut changed: ResourceChange = serde_json::from_str(text)?;
         // An ephemeral resource has an address that no state holds.
         let Some(address) = Address::parse(&changed.address) else { return Ok((Gist::default(), None)) };
         let gist = changed.gist(&address, &mut self.teacher);
         self.take_in(&gist);
+        let change = &mut changed.change;
+        let secrets = flagged(&change.after_sensitive);
+        self.respellings.undo(&address, &secrets, &mut change.before, &mut change.after);
         Ok((gist, changed.change.into_delta(address.with_deposed(changed.deposed))))
+    }
+
+    /// A plan also leaves alone what `ignore_changes` names, so only an equal value shows that the configuration wants it.
+    fn note_what_is_as_configured(&mut self, gist: &Gist, root: &Module, inputs: &Value) {
+        let Some(address) = gist.addresses.last().filter(|address| address.is_managed()) else { return };
+        let Some(declared) = root.find(address, inputs) else { return };
+        let is_configured = |(name, value): &&(String, Value)| {
+            declared.value_of(name).is_some_and(|configured| configured.scalar_text() == value.scalar_text())
+        };
+        let names = gist.kept_scalars.iter().filter(is_configured).map(|(name, _)| name.clone());
+        self.piece.mention(address, None).as_configured = names.collect();
     }
 
     fn prior_resource(&mut self, module: Option<&str>, text: &str) -> serde_json::Result<()> {
@@ -128,7 +152,7 @@ impl Draft<'_> {
             secrets: self.teacher.lesson_of(&address, &instance.attributes, &marks),
             id: instance.attributes.text_of("id").map(str::to_owned),
             addresses: address.is_managed().then_some(address).into_iter().collect(),
-            unchanged: None,
+            ..Gist::default()
         };
         self.take_in(&gist);
         // Terraform 0.12 left the module out of a resource's text.
@@ -162,7 +186,13 @@ impl ResourceChange {
         }
         // Until the plan is applied, the state knows a moved resource by its old address.
         let former = self.previous_address.as_deref().and_then(Address::parse);
+        let is_kept = |(name, value): &(&String, &Value)| {
+            let is_short = value.scalar_text().is_some_and(|text| text.len() <= MAX_SETTING_BYTES);
+            is_short && change.before.get(name) == Some(value)
+        };
+        let kept_scalars = change.after.entries().filter(is_kept).map(|(name, value)| (name.clone(), value.clone()));
         Gist {
+            kept_scalars: kept_scalars.collect(),
             addresses: former.into_iter().chain([own]).collect(),
             id: change.before.text_of("id").map(str::to_owned),
             unchanged: (change.actions == ["no-op"]).then(|| address.clone()),

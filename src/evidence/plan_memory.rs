@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::configuration::Module;
 use crate::secrets::Knowledge;
-use crate::terraform::Address;
+use crate::terraform::{Address, Value};
 
 /// Of JSON, in each of two generations.
 const MAX_BYTES: usize = 8 << 20;
@@ -20,6 +21,8 @@ pub struct Gist {
     pub id: Option<String>,
     /// Where the plan says that it found nothing to do.
     pub unchanged: Option<Address>,
+    /// The top-level scalars that the plan does not change.
+    pub kept_scalars: Vec<(String, Value)>,
     pub secrets: Knowledge,
 }
 
@@ -41,6 +44,8 @@ pub struct PlanMemory {
     recent: HashMap<Key, (Box<str>, Rc<Gist>)>,
     older: HashMap<Key, (Box<str>, Rc<Gist>)>,
     recent_bytes: usize,
+    /// The last plan's configuration, and its JSON.
+    configuration: Option<([Vec<u8>; 2], Rc<Module>)>,
 }
 
 /// A resource gives its address before any object inside it, so this much of it names it.
@@ -51,6 +56,17 @@ fn key_of(section: Section, bytes: &[u8]) -> Key {
 }
 
 impl PlanMemory {
+    /// The root module, from the JSON of its two members.
+    pub fn configuration(&mut self, resources: Option<&[u8]>, calls: Option<&[u8]>) -> serde_json::Result<Rc<Module>> {
+        let texts = [resources.unwrap_or(b"[]"), calls.unwrap_or(b"{}")];
+        if let Some((_, root)) = self.configuration.as_ref().filter(|(known, _)| *known == texts) {
+            return Ok(root.clone());
+        }
+        let root = Rc::new(Module::parse(texts[0], texts[1])?);
+        self.configuration = Some((texts.map(<[u8]>::to_vec), root.clone()));
+        Ok(root)
+    }
+
     /// The length and the gist of the known text that `bytes` start with.
     pub fn recall(&mut self, section: Section, bytes: &[u8]) -> Option<(usize, Rc<Gist>)> {
         let key = key_of(section, bytes);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use foldhash::HashMap;
 
-use crate::evidence::{Piece, StepResult};
+use crate::evidence::{Outcome, Piece, StepResult};
 use crate::store::{Attachment, Chore, Clue, Grounds, OF_UNKNOWN_STATE, Placement, State, Store, StoredPiece};
 use crate::terraform::{Address, Value, is_real_id};
 use crate::text::{count, some_of};
@@ -101,8 +101,10 @@ fn candidates<'a>(store: &Store, piece: &'a Piece, clues: &mut Vec<Clue<'a>>) ->
         clues.push(Clue::Lineage(lineage));
         return Ok((Some(store.states_with_lineage(lineage)?), "same lineage".into()));
     }
-    // What a run created is in no state if the run could not save it.
-    let is_unsaved = |id: &Value| piece.failed_to_save() && piece.steps.iter().any(|step| step.id == *id);
+    // What a run created is in no state if the run could not save it, or was stopped before it did.
+    let was_stopped = piece.outcome != Outcome::Succeeded && piece.refreshed_anything();
+    let may_not_have_saved = piece.failed_to_save() || was_stopped;
+    let is_unsaved = |id: &Value| may_not_have_saved && piece.steps.iter().any(|step| step.id == *id);
     let telling = piece.mentions.iter().filter(|(address, mention)| {
         address.is_managed() && !mention.id.holds_placeholder() && !is_unsaved(&mention.id)
     });

@@ -10,7 +10,7 @@ use super::damage::Damage;
 use super::journal::{Occasion, Subject};
 use super::{Lookup, Placement, Sha256, Store};
 use crate::delta;
-use crate::evidence::{Piece, Provenance};
+use crate::evidence::{Piece, Provenance, Zone};
 use crate::secrets::Redacted;
 use crate::time::{Period, Time};
 
@@ -86,6 +86,15 @@ impl StoredPiece {
     /// From its content, else `--at`, else its file's name. Never from the file's own time, which copying changes.
     pub fn time(&self) -> Option<Time> {
         self.piece.started.or(self.file.given_time).or(self.file.named_time)
+    }
+
+    /// Whether its time cannot be a local one that was read as UTC.
+    pub fn has_known_zone(&self) -> bool {
+        if self.piece.started.is_some() {
+            return self.piece.zone != Zone::Unknown;
+        }
+        let ends_a_time = |(at, _): (usize, &str)| self.file.name[..at].ends_with(|c: char| c.is_ascii_digit());
+        self.file.given_time.is_some() || self.file.name.match_indices('Z').any(ends_a_time)
     }
 
     /// The user's word comes first, then the CI system's, and then the log's own.

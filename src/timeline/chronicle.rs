@@ -9,14 +9,14 @@ use super::dossier::Dossier;
 use super::fact::{About, Doubt, Fact, FactKind, Fate, Told};
 use super::gather::gather;
 use super::inputs::Inputs;
-use super::nobody_sets::{excuse, is_read_only};
+use super::nobody_sets::{excuse, is_in_other_case, is_read_only};
 use super::resource::Resource;
 use super::streak::{Streak, streaks};
 use super::subject::Subjects;
 use super::sweep::sweep;
 use crate::calls::carries_value;
 use crate::correlate::{Position, RunIndex};
-use crate::terraform::{Address, Path};
+use crate::terraform::{Address, Path, Value};
 use crate::time::Window;
 
 pub struct Chronicle {
@@ -51,7 +51,9 @@ impl Chronicle {
         }
         let mut chronicle =
             Self { resource: resource.clone(), facts, divergences: Vec::new(), streaks: all_streaks, configured };
+        divergences.retain(|found| !may_yet_be_saved(inputs, found));
         trust_sole_changes(&mut divergences);
+        excuse_respelled_members(&mut divergences);
         for found in &mut divergences {
             chronicle.look_for_call_with_the_value(inputs, found);
             chronicle.excuse(inputs, found);
@@ -140,6 +142,29 @@ impl Chronicle {
         if !is_someones_doing {
             let excuse = excuse(inputs.recorded.differ, self.resource.kind(), &held.attributes, configured, found);
             found.doubt = excuse.or(found.doubt);
+        }
+    }
+}
+
+/// A run that may still be going on has not failed to save anything.
+fn may_yet_be_saved(inputs: Inputs, found: &Divergence) -> bool {
+    found.cause == Cause::Unpersisted && !found.is_witnessed() && inputs.runs[found.origin().slot.run].may_be_under_way
+}
+
+/// A block that is read back in another case shows as one member that goes and one that comes.
+fn excuse_respelled_members(divergences: &mut [Divergence]) {
+    let is_unexplained = |found: &Divergence| found.cause == Cause::Outside && found.call.is_none() && !found.is_contested;
+    let mut by_reading = BTreeMap::<(Path, RunIndex), Vec<&mut Divergence>>::new();
+    for found in divergences.iter_mut().filter(|found| is_unexplained(found)) {
+        if let Some(set) = found.unit.set() {
+            by_reading.entry((set.clone(), found.opened_by.slot.run)).or_default().push(found);
+        }
+    }
+    for ((set, _), members) in by_reading {
+        let stored = Value::List(members.iter().map(|found| found.state_value.clone()).collect());
+        let read = Value::List(members.iter().filter_map(|found| found.real_value.clone()).collect());
+        if is_in_other_case(&set, &stored, &read) {
+            members.into_iter().for_each(|found| found.doubt = Some(Doubt::Rewritten));
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct Divergence {
     pub state_value: Value,
     /// `None` if it is not known.
     pub real_value: Option<Value>,
+    /// For a change from outside: what was real before it, and before those that it replaced.
+    pub displaced: Option<Value>,
     pub began: Window,
     /// The fact at which the sweep found it.
     pub opened_by: Rc<Fact>,
@@ -71,6 +73,7 @@ impl Divergence {
             cause,
             state_value,
             real_value,
+            displaced: None,
             began: opened_by.window,
             opened_by: opened_by.clone(),
             call: None,

@@ -13,7 +13,7 @@ use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
 use crate::calls::{managers_of, members_of};
 use crate::correlate::{Position, RunIndex};
-use crate::diff::{Action, Differ, same};
+use crate::diff::{Action, Differ, protocol_name, same};
 use crate::terraform::{Address, Path, Value};
 
 pub enum Echo {
@@ -123,7 +123,7 @@ impl<'a> EchoFinder<'a> {
             relative.values.iter().flat_map(scalars_and_masks).any(|other| is_same_scalar(differ, scalar, other))
         };
         if differing.is_empty() {
-            return false;
+            return relatives.iter().any(|relative| is_same_rule_for_own_group(relative, found));
         }
         // One rule with the port and another with the source do not make up this rule.
         if found.unit.set().is_some() {
@@ -131,6 +131,22 @@ impl<'a> EchoFinder<'a> {
         }
         differing.iter().all(|scalar| relatives.iter().any(|relative| is_held_by(relative, scalar)))
     }
+}
+
+/// A rule that allows all traffic within its own group has no value that another rule could not have too.
+fn is_same_rule_for_own_group(relative: &Relative, found: &Divergence) -> bool {
+    let is_for_all = |protocol: Option<&str>| protocol.is_some_and(|protocol| protocol_name(protocol) == "-1");
+    let is_flagged = |rule: &Value| rule.get("self") == Some(&Value::Bool(true));
+    let mut sides = [&found.state_value].into_iter().chain(&found.real_value);
+    let Some(direction) = found.unit.set().and_then(Path::root) else { return false };
+    let is_its_rule = |rule: &Value| {
+        let source = rule.text_of("source_security_group_id").or(rule.text_of("referenced_security_group_id"));
+        let is_within_group = is_flagged(rule) || (source.is_some() && source == rule.text_of("security_group_id"));
+        let has_direction = rule.text_of("type") == Some(direction) || relative.resource.kind().contains(direction);
+        is_within_group && has_direction && is_for_all(rule.text_of("protocol").or(rule.text_of("ip_protocol")))
+    };
+    sides.any(|member| is_flagged(member) && is_for_all(member.text_of("protocol")))
+        && relative.values.iter().any(is_its_rule)
 }
 
 /// `aws_s3_bucket_versioning` manages the `versioning` of an `aws_s3_bucket`.

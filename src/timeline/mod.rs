@@ -27,6 +27,7 @@ mod subject;
 mod sweep;
 mod timelines;
 mod unit;
+mod unread;
 
 pub use chronicle::Chronicle;
 pub use confidence::{Confidence, confidence, streak_confidence};

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::divergence::Divergence;
 use super::fact::Doubt;
-use crate::diff::{Differ, alike, as_time};
+use crate::diff::{Differ, alike, as_time, canonical, is_free_text};
 use crate::terraform::{Path, Step, Value};
 
 /// These move by themselves even where a schema lets the configuration set them.
@@ -38,8 +38,25 @@ pub fn excuse(differ: Differ, kind: &str, held: &Value, configured: &[String], f
         return Some(Doubt::NobodySetsIt);
     }
     let real = found.real_value.as_ref()?;
-    let is_respelled = !real.is_container() && alike(differ, path, &found.state_value, real);
+    let is_respelled = (!real.is_container() && alike(differ, path, &found.state_value, real))
+        || is_in_other_case(path, &found.state_value, real);
     (is_respelled || is_port_of_rule_for_all_protocols(held, path)).then_some(Doubt::Rewritten)
+}
+
+/// An API gives header names, host names and its own keywords back in its own case. It leaves a tag or a description alone.
+pub fn is_in_other_case(path: &Path, stored: &Value, read: &Value) -> bool {
+    let plain = |value: &Value| {
+        let mut texts = Vec::new();
+        for (inner, leaf) in canonical(value).leaves() {
+            let name = inner.keys().collect::<Vec<_>>().join(".");
+            let scalars = leaf.scalars().into_iter();
+            texts.extend(scalars.map(|text| (name.clone(), text.trim().trim_end_matches('.').to_lowercase())));
+        }
+        texts.sort_unstable();
+        texts
+    };
+    let is_readable = |value: &Value| !value.holds_secret() && value.document().is_none();
+    !is_free_text(path) && is_readable(stored) && is_readable(read) && !stored.is_unset() && plain(stored) == plain(read)
 }
 
 pub fn is_read_only(kind: &str, path: &Path) -> bool {

@@ -143,13 +143,28 @@ impl Overlay<'_> {
             return self.maps(&path.index(0), held, before, after).map(Value::list_of);
         }
         let mut matched: Vec<Option<Pair>> = vec![None; held.len()];
-        let mut foreign = Vec::new();
-        for (before, after) in pair_up(before, after) {
+        let (mut foreign, mut unplaced_edits) = (Vec::new(), Vec::new());
+        let edited = self.edited_at(path, before, after);
+        let edits = edited.iter().map(|[old, new]| (before[*old], after[*new]));
+        let others = pair_up(&without(before, &edited, 0), &without(after, &edited, 1));
+        // A member that is shown whole has only one place, so it takes that first.
+        let whole_count = others.len();
+        for (number, (before, after)) in others.into_iter().chain(edits).enumerate() {
             let free = (0..held.len()).filter(|index| matched[*index].is_none());
             match self.find_member(path, held, free, before, after) {
                 Some(index) => matched[index] = Some(self.structure(&path.index(0), held[index], before, after)),
+                None if number >= whole_count => unplaced_edits.push((before, after)),
                 None => foreign.push(self.structure(&path.index(0), &Value::Null, before, after)),
             }
+        }
+        let free: Vec<usize> = (0..held.len()).filter(|index| matched[*index].is_none()).collect();
+        match (&unplaced_edits[..], &free[..]) {
+            ([], _) => {}
+            ([(before, after)], [index]) if elided.unwrap_or(0) == 0 => {
+                matched[*index] = Some(self.structure(&path.index(0), held[*index], before, after));
+            }
+            // What the log hides of that member is unknown, and so is the whole list.
+            _ => return self.unreadable(path, whole_held, true),
         }
         let unmatched = matched.iter().filter(|pair| pair.is_none()).count();
         let mut pairs = Vec::new();
@@ -205,6 +220,20 @@ impl Overlay<'_> {
         (members.len() == count).then_some(members)
     }
 
+    /// The places, on the left and on the right, of the members that the log shows as edited.
+    fn edited_at(&self, path: &Path, before: &[&Value], after: &[&Value]) -> Vec<[usize; 2]> {
+        let is_structure = |side: &[&Value], place: usize| matches!(side.get(place), Some(Value::Map(_)));
+        let mut places = Vec::<[usize; 2]>::new();
+        for (list, [old, new]) in &self.delta.edited {
+            let is_this_list = list.keys().eq(path.keys().filter(|key| *key != INSIDE_DOCUMENT));
+            let is_taken = places.iter().any(|taken| taken[0] == *old || taken[1] == *new);
+            if is_this_list && is_structure(before, *old) && is_structure(after, *new) && !is_taken {
+                places.push([*old, *new]);
+            }
+        }
+        places
+    }
+
     /// `None` if the log does not say, or has several such lists that differ.
     fn elided_at(&self, path: &Path) -> Option<usize> {
         let own_keys = || path.keys().filter(|key| *key != INSIDE_DOCUMENT);
@@ -240,6 +269,12 @@ impl Overlay<'_> {
 fn is_below(inner: &Path, outer: &Path) -> bool {
     let mut inner = inner.keys();
     outer.keys().all(|key| inner.next() == Some(key))
+}
+
+/// The members on the left (`side` 0) or the right (1) that are not among the edited ones.
+fn without<'v>(members: &[&'v Value], edited: &[[usize; 2]], side: usize) -> Vec<&'v Value> {
+    let places = (0..members.len()).filter(|place| edited.iter().all(|taken| taken[side] != *place));
+    places.map(|place| members[place]).collect()
 }
 
 /// A block that is edited in place is on both sides. Null stands for the side that lacks a member.

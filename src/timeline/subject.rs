@@ -11,6 +11,7 @@ use super::fact::{About, Fact, FactKind, Told, order_of};
 use super::layout::{Layout, value_at};
 use super::like_calls::LikeCalls;
 use super::unit::Unit;
+use super::unread::is_never_read_back;
 use crate::diff::{alike, same};
 use crate::secrets::is_credential;
 use crate::terraform::{Instance, Path, Value};
@@ -127,6 +128,10 @@ impl Timeline<'_> {
 
     pub fn is_credential(&self) -> bool {
         self.unit.path().is_some_and(|path| is_credential(self.subjects.layout.kind, path))
+    }
+
+    pub fn is_never_read_back(&self) -> bool {
+        self.unit.path().is_some_and(|path| is_never_read_back(self.subjects.layout.kind, path))
     }
 
     pub fn same(&self, a: &Value, b: &Value) -> bool {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::half_created::is_refused_as_existing;
+use crate::calls::may_be_deleted;
 use crate::correlate::{Position, Run, RunIndex, Span};
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::Loss;
@@ -22,9 +23,9 @@ pub enum Verdict {
     StillExists,
     /// A refresh that was refused access dropped all that its provider has.
     Unreadable,
-    /// `state rm` took it with many others.
+    /// It was taken out by hand with many others.
     RemovedInBulk,
-    /// `state rm` took it, and the next plan wants to create it.
+    /// It was taken out by hand, and the next plan wants to create it.
     StillConfigured,
     /// A creation took its address, in a run that refreshed others and did not know of it.
     Displaced,
@@ -35,7 +36,18 @@ pub enum Verdict {
     Unexplained,
 }
 
+/// What is known of how an object left the state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    /// The run's lock says so.
+    StateRm,
+    /// CloudTrail has every call of that time, and none deleted it.
+    WithoutCall,
+    Unknown,
+}
+
 pub struct Removal<'a> {
+    pub exit: Exit,
     pub loss: Loss,
     /// The first version without it.
     pub at: Position,
@@ -50,7 +62,10 @@ pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, detected: &Detected) ->
     let (mut left, mut found) = (Vec::new(), Vec::new());
     for Dropped { change, good, at } in run.wrote.iter().flat_map(|at| dropped_at(case, *at, detected)) {
         let address = &change.address;
-        let removal = |verdict| Removal { loss: case.tracking().loss_of(address, good), at, verdict, creation: None };
+        let removal = |verdict| {
+            let loss = case.tracking().loss_of(address, good);
+            Removal { exit: Exit::Unknown, loss, at, verdict, creation: None }
+        };
         // A slow replacement is absent from the versions that are written in the middle of it.
         let rest_of_run = Span::after(at, run.after().unwrap_or(at));
         if change.action == Action::Replace {
@@ -68,9 +83,18 @@ pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, detected: &Detected) ->
     let is_state_rm = run.is(Operation::StateRm);
     // CloudTrail's table has only some types, so an apply that destroyed most of them is taken to have destroyed all.
     let looks_like_destroy = !is_state_rm && (left.len() * 2 < number || (run.is(Operation::Apply) && number == 1));
-    let is_bulk = is_state_rm && left.len() >= MANY_RESOURCES;
+    // What depends on a deleted object goes with it, and no call names that.
+    let is_without_call = run.changed_nothing_in_aws() && left.len() == number;
+    for removal in &mut left {
+        if is_state_rm {
+            removal.exit = Exit::StateRm;
+        } else if is_without_call && would_show_its_deletion(case, index, removal) {
+            removal.exit = Exit::WithoutCall;
+        }
+    }
+    let is_bulk = left.iter().filter(|removal| removal.exit != Exit::Unknown).count() >= MANY_RESOURCES;
     for mut removal in left {
-        if is_bulk {
+        if is_bulk && removal.exit != Exit::Unknown {
             removal.verdict = Verdict::RemovedInBulk;
         } else if removal.verdict == Verdict::Unexplained {
             judge_by_what_followed(case, index, &mut removal);
@@ -81,6 +105,14 @@ pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, detected: &Detected) ->
         }
     }
     found
+}
+
+/// Whether the table knows the call that deletes it, and nobody has made one about it that the table cannot read.
+fn would_show_its_deletion(case: &Case, run: RunIndex, removal: &Removal) -> bool {
+    let address = &removal.loss.address;
+    let is_unread_call =
+        |fact: &Rc<Fact>| fact.kind == FactKind::Set && fact.doubt == Some(Doubt::Guessed) && fact.slot.run <= run;
+    may_be_deleted(address.kind()) && !facts_of(case, address, removal.at).iter().any(is_unread_call)
 }
 
 struct Dropped {
@@ -221,9 +253,9 @@ fn judge_by_what_followed<'a>(case: &Case<'a>, index: RunIndex, removal: &mut Re
         fact.value == Told::Change(Verb::Create) || fact.step().is_some_and(|step| step.verb == Verb::Create)
     };
     removal.creation = later().find(creates);
-    let is_state_rm = case.runs[index].is(Operation::StateRm);
+    let is_by_hand = removal.exit != Exit::Unknown;
     let is_created_anew = |next: &Position| {
-        is_state_rm
+        is_by_hand
             && case.runs.writer_of(*next).is(Operation::Apply)
             && case.tracking().return_of(&removal.loss, at) != Some(*next)
     };
@@ -235,5 +267,5 @@ fn judge_by_what_followed<'a>(case: &Case<'a>, index: RunIndex, removal: &mut Re
     };
     let is_at_once = !case.runs.all[index.0 + 1..creator.0.max(index.0 + 1)].iter().any(did_without_it);
     removal.verdict =
-        if is_state_rm && is_at_once { Verdict::StillConfigured } else { Verdict::PerhapsStillConfigured };
+        if is_by_hand && is_at_once { Verdict::StillConfigured } else { Verdict::PerhapsStillConfigured };
 }

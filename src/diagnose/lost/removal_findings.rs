@@ -1,13 +1,13 @@
 //! `forgotten` and `mass-removal`: objects left the state, and nothing shows that they were destroyed or handed over.
 
-use super::removal::{Removal, Verdict, refusal_of_access, removals_of};
+use super::removal::{Exit, Removal, Verdict, refusal_of_access, removals_of};
 use crate::correlate::{Position, RunIndex};
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Severity};
 use crate::diagnose::identity::finding_id;
 use crate::diagnose::losses::with_ids;
 use crate::diagnose::whole_state::Detected;
-use crate::terraform::{Address, Operation};
+use crate::terraform::Address;
 use crate::text::{count, shorten, some_of};
 use crate::time::Window;
 use crate::timeline::Confidence;
@@ -22,8 +22,8 @@ pub fn detect(case: &Case, detected: &Detected) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, _) in case.runs.iter() {
         let mut removals = removals_of(case, index, detected);
-        removals.sort_by_key(|removal| removal.verdict);
-        for (number, alike) in removals.chunk_by(|a, b| a.verdict == b.verdict).enumerate() {
+        removals.sort_by_key(|removal| (removal.verdict, removal.exit));
+        for (number, alike) in removals.chunk_by(|a, b| (a.verdict, a.exit) == (b.verdict, b.exit)).enumerate() {
             let mut finding = describe(case, index, alike);
             if number > 0 {
                 finding.id = finding_id(&[&finding.id, alike[0].loss.address.as_str()]);
@@ -40,7 +40,10 @@ fn describe(case: &Case, run: RunIndex, removals: &[Removal]) -> Finding {
     let is_many = removals.len() >= MANY_RESOURCES;
     let (kind, severity, confidence) = match verdict {
         Verdict::StillExists => (Kind::Forgotten, Severity::High, Confidence::Confirmed),
-        Verdict::RemovedInBulk => (Kind::MassRemoval, Severity::High, Confidence::Confirmed),
+        Verdict::RemovedInBulk if removals[0].exit == Exit::StateRm => {
+            (Kind::MassRemoval, Severity::High, Confidence::Confirmed)
+        }
+        Verdict::RemovedInBulk => (Kind::MassRemoval, Severity::High, Confidence::Likely),
         Verdict::Unreadable | Verdict::StillConfigured | Verdict::Displaced => {
             (Kind::Forgotten, Severity::High, Confidence::Likely)
         }
@@ -54,7 +57,7 @@ fn describe(case: &Case, run: RunIndex, removals: &[Removal]) -> Finding {
     let mut finding = Finding { kind, ..case.finding(Kind::MassRemoval, severity, confidence, at) };
     finding.address = Address::common_parent(&addresses);
     let names = with_ids(removals.iter().map(|removal| &removal.loss));
-    finding.summary = summary(case, run, removals, &names);
+    finding.summary = summary(case, removals, &names);
     let good = removals[0].loss.held_at.unwrap_or(at);
     finding.last_good = Some(case.version(good));
     case.tell_last_good(&mut finding, format!("holds {}", some_of(&addresses, 2)));
@@ -90,17 +93,17 @@ fn describe(case: &Case, run: RunIndex, removals: &[Removal]) -> Finding {
     finding
 }
 
-fn summary(case: &Case, run: RunIndex, removals: &[Removal], names: &str) -> String {
+fn summary(case: &Case, removals: &[Removal], names: &str) -> String {
     let (it, it_was, it_exists) = match removals.len() {
         1 => ("it", "it was", "It probably still exists"),
         _ => ("them", "they were", "They probably still exist"),
     };
     let number = count(removals.len(), "resource");
-    let is_state_rm = case.runs[run].is(Operation::StateRm);
-    let how = if is_state_rm {
-        format!("`state rm` removed {names} from the state.")
-    } else {
-        format!("{names} left the state.")
+    let exit = removals[0].exit;
+    let how = match exit {
+        Exit::StateRm => format!("`state rm` removed {names} from the state."),
+        Exit::WithoutCall => format!("{names} left the state, and CloudTrail has no call that deleted {it}."),
+        Exit::Unknown => format!("{names} left the state."),
     };
     let doubt = format!("No log says whether {it_was} destroyed or only forgotten.");
     match removals[0].verdict {
@@ -112,6 +115,9 @@ fn summary(case: &Case, run: RunIndex, removals: &[Removal], names: &str) -> Str
              treated the refusal as if they had been deleted. {it_exists}.",
             removals[0].loss.address.provider()
         ),
+        Verdict::RemovedInBulk if exit == Exit::WithoutCall => {
+            format!("{number} left the state at once, and CloudTrail has no call that deleted them. {it_exists}, unmanaged.")
+        }
         Verdict::RemovedInBulk => {
             format!(
                 "{number} left the state at once. `state rm` removed them, so they probably still exist, unmanaged."
@@ -127,11 +133,11 @@ fn summary(case: &Case, run: RunIndex, removals: &[Removal], names: &str) -> Str
             "An apply created a new object at the address of {names}, and its log shows no destruction. The old one still \
              exists, unless the plan that was applied had found it deleted."
         ),
-        Verdict::PerhapsStillConfigured if is_state_rm => {
+        Verdict::PerhapsStillConfigured if exit != Exit::Unknown => {
             format!("{how} Some runs later, Terraform planned to create {it} again. {it_exists}.")
         }
         Verdict::PerhapsStillConfigured => format!("{how} A later run planned to create {it} again. {doubt}"),
-        Verdict::Unexplained if is_state_rm => format!("{how} {it_exists}, unmanaged. That is often on purpose."),
+        Verdict::Unexplained if exit != Exit::Unknown => format!("{how} {it_exists}, unmanaged. That is often on purpose."),
         Verdict::Unexplained if case.versions[removals[0].at].resources == 0 => {
             format!("All {number} left the state, as they do in a `terraform destroy`. {doubt}")
         }

@@ -24,7 +24,7 @@ pub fn doubt(strand: Strand) -> String {
         }
         (None, _) => return String::new(),
         (Some(Doubt::Guessed), _) => {
-            "tfhist does not know this call, and guessed its effect from the names of its parameters."
+            "What this call changes was worked out from the names of its parameters, and nothing has borne that out."
         }
         (Some(Doubt::Supposed), _) => "No log shows this step, so it may also be a change from outside Terraform.",
         (Some(Doubt::NoValue), Cause::Outside) => {

@@ -1,5 +1,7 @@
 //! `out-of-band`: a value was changed, or a resource deleted, outside Terraform.
 
+use std::rc::Rc;
+
 use super::contrast::{Contrast, contrast};
 use super::doubts::doubt;
 use super::ending::{reopen_for_the_rest, tell_end, tell_readings};
@@ -7,11 +9,11 @@ use super::outline::{other_resources, outline, side_effects};
 use crate::correlate::Position;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Severity};
-use crate::diagnose::folding::{Incident, Strand};
+use crate::diagnose::folding::{Incident, Repetition, Strand};
 use crate::diagnose::identity::finding_id;
 use crate::evidence::{Agent, Event};
 use crate::terraform::{Operation, Path};
-use crate::timeline::{Confidence, Divergence, Doubt, Unit};
+use crate::timeline::{Confidence, Divergence, Doubt, Fact, FactKind, Unit};
 
 /// How many of the calls that it may have been are listed.
 const CANDIDATES: usize = 3;
@@ -32,7 +34,7 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
     } else {
         tell_change(case, &mut finding, incident);
     }
-    if main.routine_calls.is_some() {
+    if matches!(main.repetition, Repetition::Routine(_)) {
         // Whoever acknowledged the first change did not review the rest.
         finding.id = finding_id(&[&finding.id, "routine"]);
         finding.other_ids.clear();
@@ -43,6 +45,10 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
         }
     }
     tell_end(case, &mut finding, incident);
+    if matches!(main.repetition, Repetition::Returning(_)) && main.last.end().is_some_and(is_by_an_apply) {
+        // The last apply is no likelier to have ended it than those before.
+        finding.reopen_as_unknown();
+    }
     let lead = if found.call.is_some() { "The same call changed" } else { "The same refresh found this in" };
     finding.summary += &other_resources(&finding, address, lead);
     finding.summary += &doubt(main);
@@ -59,6 +65,10 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
     finding
 }
 
+fn is_by_an_apply(end: &Rc<Fact>) -> bool {
+    matches!(end.kind, FactKind::Tried(_))
+}
+
 fn severity(incident: &Incident) -> Severity {
     let is_tag = |strand: &Strand| matches!(strand.first.unit.path().and_then(Path::root), Some("tags" | "labels"));
     if incident.strands.iter().any(|strand| strand.first.unit == Unit::Existence) {
@@ -73,13 +83,13 @@ fn severity(incident: &Incident) -> Severity {
 fn tell_change(case: &Case, finding: &mut Finding, incident: &Incident) {
     let main = incident.main();
     let (found, Contrast { state, real, change }) = (main.first, contrast(case, incident));
-    finding.summary = match (found.event(), main.routine_calls) {
-        (Some(event), Some(calls)) => format!(
+    finding.summary = match (found.event(), main.repetition) {
+        (Some(event), Repetition::Routine(calls)) => format!(
             "{} changed this {calls} times in a row {}. The state had {state} at first, and the last change was to {real}.",
             event.caller(),
             event.agent.means()
         ),
-        (Some(event), None) => {
+        (Some(event), _) => {
             let is_sure = main.confidence > Confidence::Possible && found.doubt != Some(Doubt::NoValue);
             let verb = if is_sure { "changed" } else { "probably changed" };
             format!("{} {verb} this {}, {change}.{}", event.caller(), event.agent.means(), other_run(event))
@@ -92,9 +102,16 @@ fn tell_change(case: &Case, finding: &mut Finding, incident: &Incident) {
     if !finding.side_effects.is_empty() {
         finding.summary += &format!(" {} changed too.", side_effects(finding));
     }
-    if main.routine_calls.is_none() {
-        finding.summary += silence_of_plans(main);
-        finding.summary += &aftermath(found, finding.recorded_by.as_deref());
+    match main.repetition {
+        Repetition::Once => {
+            finding.summary += silence_of_plans(main);
+            finding.summary += &aftermath(found, finding.recorded_by.as_deref());
+        }
+        Repetition::Returning(times) => {
+            finding.summary += &format!(" It keeps coming back after applies undo it: {times} times so far.");
+            tell_readings(case, finding, found, &format!("a refresh read {real}"));
+        }
+        Repetition::Routine(_) => {}
     }
     case.tell_last_good(finding, state);
     let mut calls: Vec<_> =
@@ -178,8 +195,10 @@ fn unseen_applies(case: &Case, found: &Divergence) -> String {
 fn advice(strand: Strand) -> &'static str {
     if strand.first.unit == Unit::Existence {
         "An apply creates it again, empty. If it should stay gone, take it out of the configuration."
-    } else if strand.routine_calls.is_some() {
+    } else if matches!(strand.repetition, Repetition::Routine(_)) {
         "If this caller is meant to own the value, add the attribute to ignore_changes and write an [[ignore]] rule."
+    } else if matches!(strand.repetition, Repetition::Returning(_)) {
+        "Another apply will not end this. Put the value in the configuration, or add the attribute to ignore_changes."
     } else {
         "Put the value that you want in the configuration, and apply. Or keep this value, and mark the finding as reviewed with `tfhist ack`."
     }

@@ -131,9 +131,7 @@ fn tell_creation(case: &Case, finding: &mut Finding, incident: &Incident, run: &
     let held =
         finding.resolved.as_ref().and_then(|version| main.chronicle.resource.instance(case.recorded, version.at));
     if held.is_some_and(|held| id.is_some_and(|id| held.attributes.text_of("id") != Some(id))) {
-        finding.status = FindingStatus::Unknown;
-        finding.resolved = None;
-        finding.ended = Window::default();
+        finding.reopen_as_unknown();
         finding.summary += " A later apply gave its address to another object.";
     }
     if finding.status != FindingStatus::Resolved {

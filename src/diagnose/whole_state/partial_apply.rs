@@ -77,6 +77,7 @@ fn failure<'a>(case: &Case<'a>, address: &Address, last: Position) -> Option<&'a
 fn may_be_midway(case: &Case, last: Position, end: Option<Position>) -> bool {
     let run = case.runs.writer_of(last);
     match (&run.lock, case.recorded.after(last)) {
+        _ if run.may_be_under_way => true,
         (Some(lock), next) => lock.released.is_none() && next.is_none(),
         (None, Some(next)) => {
             run.log.is_none() && end == Some(last.next()) && next.time - case.versions[last].time < USUAL_RUN

@@ -173,8 +173,9 @@ impl<'a> Parser<'a> {
         }
         let Some(opening) = text.rfind('{') else { return };
         let name = path.keys().next_back().unwrap_or_default();
-        let siblings = after.get(name).map_or(0, |blocks| blocks.items().len());
-        let sides = self.entry(&path.index(siblings), sign, &text[opening..]);
+        let places = [&*before, &*after].map(|side| side.get(name).map_or(0, |blocks| blocks.items().len()));
+        let sides = self.entry(&path.index(places[1]), sign, &text[opening..]);
+        self.note_if_edited(path, sign, &sides, places);
         for (map, side) in [(before, sides.before), (after, sides.after)] {
             let blocks = map.entry(name.to_owned()).or_insert(Value::List(List::new()));
             if let (Value::List(blocks), Side::Known(block @ Value::Map(_))) = (blocks, side) {
@@ -196,6 +197,7 @@ impl<'a> Parser<'a> {
                 continue;
             }
             let sides = self.entry(&path.index(after.len()), line.sign, &line.text);
+            self.note_if_edited(path, line.sign, &sides, [before.len(), after.len()]);
             if line.sign == Sign::Same && matches!(sides.before, Side::Hidden) {
                 elided = elided.saturating_add(1);
             }
@@ -207,6 +209,13 @@ impl<'a> Parser<'a> {
         }
         self.delta.elided.push((path.clone(), elided));
         (Sides::known(Value::List(before.into()), Value::List(after.into())), rest)
+    }
+
+    fn note_if_edited(&mut self, list: &Path, sign: Sign, member: &Sides, places: [usize; 2]) {
+        let is_structure = |side: &Side| matches!(side, Side::Known(Value::Map(_)));
+        if sign == Sign::Changed && is_structure(&member.before) && is_structure(&member.after) {
+            self.delta.edited.push((list.clone(), places));
+        }
     }
 
     fn entry(&mut self, path: &Path, sign: Sign, text: &'a str) -> Sides {

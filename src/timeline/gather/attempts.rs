@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use super::gatherer::{Gatherer, all_attributes};
 use crate::correlate::{Position, Run, RunIndex};
-use crate::evidence::{self, Failure, Step, StepResult, Verb};
+use crate::evidence::{self, Failure, Shown, Step, StepResult, Verb};
 use crate::terraform::{Operation, Path, Value};
 use crate::time::Window;
 use crate::timeline::dossier::Cited;
 use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Fate, Manner, Phase, Slot, StepReport, Told};
 use crate::timeline::layout::value_at;
 use crate::timeline::unit::{EXISTS, Unit};
-use crate::tolerances::LONGEST_RUN;
+use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, QUEUED, WIDEST_ZONE};
 
 impl Gatherer<'_> {
     pub fn add_apply(&mut self, index: RunIndex) {
@@ -20,7 +20,8 @@ impl Gatherer<'_> {
         if follows_gap {
             self.facts.push(self.fact(About::Everything, FactKind::Unseen, Told::Unstated, index, Phase::BeforeRun));
         }
-        if is_unseen(run) {
+        let is_ruled_out = run.changed_nothing_in_aws() && self.resource.kind().starts_with("aws_");
+        if is_unseen(run) && !is_ruled_out {
             self.facts.push(self.fact(About::Everything, FactKind::Unseen, Told::Unstated, index, Phase::Apply));
         }
         let steps = self.notes(index).map_or(&[][..], |notes| &notes.steps);
@@ -56,8 +57,11 @@ impl Gatherer<'_> {
             }
             return;
         }
+        let drift = self.notes(planner).and_then(|notes| notes.drift.as_ref());
+        let shows_all_drift = drift.is_some_and(|drift| drift.part.shown == Shown::Everything);
         for (at, change) in written.changes.clone() {
-            if has_step {
+            // Two fingerprints do not say whether their values mean the same, and a plan that shows both does.
+            if has_step || (shows_all_drift && change.after.holds_secret()) {
                 self.add_unstated_reading(planner, change.unit);
             } else {
                 self.add_reading(planner, change, FactSource::Version(at), doubt);
@@ -115,12 +119,23 @@ impl Gatherer<'_> {
     /// With neither lock nor version to place it, the run's write may be one that it was not matched with.
     pub fn doubt_about_writes(&self, run: &Run) -> Option<Doubt> {
         let is_first_run = run.base.is_none() && !run.wrote.is_empty();
-        let is_unplaced = run.lock.is_none() && run.wrote.is_empty();
+        let is_unplaced = run.lock.is_none() && run.wrote.is_empty() && !self.is_known_to_have_no_write(run);
         let is_killed = run.lock.as_ref().is_some_and(|lock| lock.released.is_none())
             && self.inputs.recorded.last_ingest.is_some_and(|ingested| ingested - run.started > LONGEST_RUN);
         let is_saved = is_first_run || is_killed || run.is_wholly_recorded(self.inputs.recorded);
         let may_have_written_more = self.spans_a_stray_write(run) || self.may_end_with_next_write(run);
         (is_unplaced || !is_saved || may_have_written_more).then_some(Doubt::VersionsUnsure)
+    }
+
+    /// Its calls were weighed against the versions, or the next version came too long after its log to be its own.
+    fn is_known_to_have_no_write(&self, run: &Run) -> bool {
+        let next = run.after().and_then(|after| self.inputs.recorded.after(after));
+        let (Some(stored), Some(next), None) = (&run.log, next, run.own_calls()) else {
+            return run.own_calls().is_some();
+        };
+        let of_its_end = if stored.piece.ended.is_some() { CLOCK_SKEW } else { QUEUED + LONGEST_RUN };
+        let of_its_zone = if stored.has_known_zone() { 0 } else { WIDEST_ZONE };
+        next.time - run.ended > of_its_end + of_its_zone
     }
 
     /// A version was written while the run was under way, and no lock says by whom.
@@ -141,7 +156,10 @@ impl Gatherer<'_> {
         let (runs, writer) = (self.inputs.runs, self.inputs.runs.writer_of(next));
         let before_writer = runs.all[..runs.index_of(next).0].last();
         let is_next_run = before_writer.is_some_and(|before| std::ptr::eq(before, run));
-        is_next_run && writer.lock.is_none() && writer.log.is_none() && version.time - run.ended <= LONGEST_RUN
+        let callers = run.own_calls().zip(writer.own_calls());
+        let is_by_another = callers.is_some_and(|(own, other)| own.callers != other.callers);
+        let is_soon = version.time - run.ended <= run.longest_silence();
+        is_next_run && writer.lock.is_none() && writer.log.is_none() && is_soon && !is_by_another
     }
 
     /// With no log, or one that stops short, each planned update may have been made.

@@ -151,18 +151,25 @@ impl Gatherer<'_> {
         self.facts.push(fact);
     }
 
-    /// A provider stops at its first refused call. With no log, what the state took besides may never have been sent:
-    /// the other members of the set, and secrets, which no record shows.
+    /// A provider stops at its first refused call, so what the state took besides was never sent. A log says what that was.
+    /// With no log, it is the other members of the set, and secrets, which no record shows.
     fn add_rest_of_refused_update(&mut self, run: RunIndex, calls: &[&MatchedCall]) {
         let Some(refused) = calls.last().filter(|_| calls.iter().all(|call| call.event.error.is_some())) else {
             return;
         };
-        let Some(written) = self.written.get(&run).filter(|_| self.run(run).log.is_none()) else { return };
+        let Some(written) = self.written.get(&run) else { return };
         let refused_paths: Vec<&Path> = refused.meaning.effects.iter().filter_map(Effect::path).collect();
+        let intent = self.intents.get(&self.inputs.runs.planner_of(run));
         let mut facts = Vec::new();
         for (_, change) in &written.changes {
-            let is_credential = change.unit.path().is_some_and(|path| is_credential(self.resource.kind(), path));
-            if is_credential || change.unit.set().is_some_and(|set| refused_paths.contains(&set)) {
+            let Some(path) = change.unit.path() else { continue };
+            let was_never_sent = if self.run(run).log.is_some() {
+                let is_planned = intent.is_some_and(|intent| intent.changes.iter().any(|own| own.unit == change.unit));
+                is_planned && !refused_paths.iter().any(|own| own.overlaps(path))
+            } else {
+                is_credential(self.resource.kind(), path) || (change.unit.set().is_some() && refused_paths.contains(&path))
+            };
+            if was_never_sent {
                 let fact = self.fact_of_call(refused, calls);
                 facts.push(Fact { about: About::Unit(change.unit.clone()), value: Told::Hidden, ..fact });
             }

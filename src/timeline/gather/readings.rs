@@ -6,7 +6,7 @@ use crate::diff::same_schema;
 use crate::evidence::{Delta, Outcome, Shown, Verb};
 use crate::terraform::{Instance, Operation, Path, Value};
 use crate::timeline::dossier::Cited;
-use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Phase, Told};
+use crate::timeline::fact::{About, Citation, Doubt, Fact, FactKind, FactSource, Phase, Told};
 use crate::timeline::layout::value_at;
 use crate::timeline::sides::Sides;
 use crate::timeline::unit::{EXISTS, Unit, UnitChange};
@@ -24,6 +24,23 @@ impl Gatherer<'_> {
             Some(planned) => self.add_plan(index, planned),
             None if run.applies.is_none() => self.add_silence_of_plan(index),
             None => {}
+        }
+        self.add_what_is_as_configured(index);
+    }
+
+    /// Only a value that the state has taken since its creation can be a change from outside that was adopted.
+    fn add_what_is_as_configured(&mut self, index: RunIndex) {
+        let run = self.run(index);
+        let Some(stored) = &run.plan else { return };
+        let Some(mention) = self.mention(run, &stored.piece) else { return };
+        for name in &mention.as_configured {
+            let unit = Unit::Attribute(Path::default().key(name));
+            let mut earlier = self.written.range(..index).flat_map(|(_, written)| &written.changes);
+            if earlier.any(|(_, change)| change.unit == unit) {
+                let source = FactSource::File(Citation { file: stored.file.name.as_str().into(), line: None });
+                let fact = self.fact(About::Unit(unit), FactKind::Adopted, Told::Unstated, index, Phase::Plan);
+                self.facts.push(Fact { source, ..fact });
+            }
         }
     }
 

@@ -37,7 +37,7 @@ impl Sweep<'_> {
         if let Some(write) = write.as_ref().filter(|write| write.manner != Manner::Edited) {
             return self.start_over(write);
         }
-        match self.attempt_among(facts) {
+        match self.attempt_among(facts, write.as_ref().map_or(&self.recorded, |write| &write.value)) {
             Some(attempt) if attempt.fate == Fate::Worked => self.worked(&attempt, write.as_ref()),
             Some(attempt) => self.did_not_finish(&attempt, write.as_ref()),
             None => {
@@ -63,11 +63,11 @@ impl Sweep<'_> {
     }
 
     /// A call says more than a log, because one step can make several calls of which only some fail.
-    fn attempt_among<'f>(&self, facts: &[&'f Rc<Fact>]) -> Option<Attempt<'f>> {
+    fn attempt_among<'f>(&self, facts: &[&'f Rc<Fact>], left_in_state: &Value) -> Option<Attempt<'f>> {
         let tries = || facts.iter().copied().filter(|fact| matches!(fact.kind, FactKind::Tried(_)));
         let step = tries().rfind(|fact| fact.call().is_none());
         let calls: Vec<&Rc<Fact>> = tries().filter(|fact| fact.call().is_some()).collect();
-        let call = self.deciding_call(&calls);
+        let call = self.deciding_call(&calls, left_in_state);
         // The plan before a run with no log need not be the one that it applied.
         let step = step.filter(|step| step.doubt != Some(Doubt::Supposed) || calls.is_empty());
         let deciding = match (call, step) {
@@ -81,11 +81,17 @@ impl Sweep<'_> {
     }
 
     /// Many calls repeat the settings that they leave alone, and calls in one second are in no order.
-    fn deciding_call<'f>(&self, calls: &[&'f Rc<Fact>]) -> Option<&'f Rc<Fact>> {
+    fn deciding_call<'f>(&self, calls: &[&'f Rc<Fact>], left_in_state: &Value) -> Option<&'f Rc<Fact>> {
         let is_change = |call: &&Rc<Fact>| self.value_of(call).is_none_or(|value| !self.changes_nothing(&value));
         let accepted = || calls.iter().copied().filter(|call| fate_of(call) != Fate::Refused);
         let last_second = accepted().map(|call| call.time).max();
-        let latest = accepted().filter(|call| Some(call.time) == last_second).rfind(is_change);
+        let mut latest: Vec<&Rc<Fact>> = accepted().filter(|call| Some(call.time) == last_second).collect();
+        // A provider changes a rule by removing it and adding it again.
+        let has_removal = latest.iter().any(|call| matches!(call.value, Told::Value(Value::Null) | Told::Without(_)));
+        if let Some(last) = self.last_of(&latest, Some(left_in_state)).filter(|_| has_removal) {
+            latest = vec![last];
+        }
+        let latest = latest.into_iter().rfind(is_change);
         latest.or_else(|| calls.iter().copied().filter(|call| fate_of(call) == Fate::Refused).rfind(is_change))
     }
 
@@ -129,8 +135,12 @@ impl Sweep<'_> {
             }
             return self.take(write);
         }
-        let guess = self.take_explanation(&write.value).filter(|fact| fact.doubt == Some(Doubt::Guessed));
-        let guess = guess.filter(|fact| fact.kind == FactKind::Set);
+        if self.real.is_none() && !is_unseen && self.open_of(Cause::Outside).is_some_and(|found| found.call.is_some()) {
+            return self.record_hidden_change(write);
+        }
+        // A run that can have made the change itself is no proof of what a call with no value did.
+        let is_borne_out = |fact: &Rc<Fact>| fact.doubt == Some(Doubt::Guessed) || !is_unseen;
+        let guess = self.take_explanation(&write.value).filter(|fact| fact.kind == FactKind::Set && is_borne_out(fact));
         let before = self.recorded.clone();
         let former = self.real.clone().filter(|_| *self.timeline.unit != Unit::Existence);
         self.take(write);
@@ -145,6 +155,16 @@ impl Sweep<'_> {
                 ..found
             });
         }
+    }
+
+    /// The state gives the value that a call hid.
+    fn record_hidden_change(&mut self, write: &Write) {
+        if let Some(found) = self.open_of(Cause::Outside) {
+            found.real_value = Some(write.value.clone());
+            found.recorded_in = write.fact.version();
+        }
+        self.real = Some(write.value.clone());
+        self.take(write);
     }
 
     fn was_read_for(&self, write: &Write) -> bool {

@@ -14,6 +14,9 @@ use crate::tolerances::TIME_TO_UNDO;
 impl Sweep<'_> {
     pub fn set(&mut self, call: &Rc<Fact>) {
         let Some(value) = self.value_of(call) else {
+            if call.kind == FactKind::Set && call.value == Told::Hidden && call.doubt.is_none() {
+                return self.overwrite(call);
+            }
             self.unproven.push(call.clone());
             return self.unseen(call);
         };
@@ -28,14 +31,38 @@ impl Sweep<'_> {
         // A call that did not say what it removed has removed this, if it could be added again.
         let removal = self.unproven.pop().filter(|_| self.changes_nothing(&value));
         self.unproven.clear();
+        let (displaced, is_put_back) = (self.terraforms_value(), self.puts_back(&value));
         self.change_reality(Some(value), Basis::Called, removal.as_ref().unwrap_or(call));
-        if call.kind == FactKind::Set && !self.is_state_right() && !self.is_creation() {
-            let mut found = Divergence { call: Some(call.clone()), ..self.divergence(Cause::Outside, call) };
+        if call.kind == FactKind::Set && !self.is_state_right() && !self.is_creation() && !is_put_back {
+            let mut found = Divergence { call: Some(call.clone()), displaced, ..self.divergence(Cause::Outside, call) };
             if may_be_resent && self.timeline.unit.set().is_none() {
                 found.doubt = found.doubt.or(Some(Doubt::MayBeResent));
             }
             self.open.push(found);
         }
+    }
+
+    /// The call surely changed the value, and does not say to what.
+    fn overwrite(&mut self, call: &Rc<Fact>) {
+        let displaced = self.terraforms_value();
+        self.unproven.clear();
+        self.change_reality(None, Basis::Called, call);
+        self.open.push(Divergence { call: Some(call.clone()), displaced, ..self.divergence(Cause::Outside, call) });
+    }
+
+    /// What was real before the changes from outside that still stand. One that the configuration accepts does not count.
+    fn terraforms_value(&mut self) -> Option<Value> {
+        match self.open_of(Cause::Outside).filter(|found| found.adopted_by.is_none()) {
+            Some(found) => found.displaced.clone(),
+            None => self.real.clone(),
+        }
+    }
+
+    /// Whoever undoes a change from outside mends it, even if the state has taken that change meanwhile.
+    fn puts_back(&mut self, value: &Value) -> bool {
+        let timeline = self.timeline;
+        let found = self.open_of(Cause::Outside).filter(|found| found.adopted_by.is_none());
+        found.and_then(|found| found.displaced.as_ref()).is_some_and(|displaced| timeline.alike(value, displaced))
     }
 
     /// Adding a rule again works only if it has been removed since somebody else's call added it.
@@ -109,12 +136,15 @@ impl Sweep<'_> {
             found.real_value = Some(value.clone());
             return self.bear_out_first_value(value, reading);
         }
+        let displaced = self.terraforms_value();
+        let is_called = explanation.as_ref().is_some_and(|fact| fact.kind == FactKind::Set);
+        let is_put_back = is_called && self.puts_back(&value);
         self.change_reality(Some(value.clone()), Basis::Read, reading);
-        if is_as_recorded || self.is_creation() {
+        if is_as_recorded || self.is_creation() || is_put_back {
             return;
         }
-        let mut found =
-            Divergence { began, readings: vec![reading.clone()], ..self.divergence(Cause::Outside, reading) };
+        let readings = vec![reading.clone()];
+        let mut found = Divergence { began, readings, displaced, ..self.divergence(Cause::Outside, reading) };
         match (explanation, old_basis) {
             (Some(fact), _) if fact.kind == FactKind::Followed => return,
             (Some(fact), _) => found.attribute_to(&fact),
@@ -176,6 +206,10 @@ impl Sweep<'_> {
     /// Nothing explains why the reading is not the value that was taken for real.
     fn weaken_what_it_contradicts(&mut self, is_as_recorded: bool, reading: &Rc<Fact>) {
         let is_shaken = self.is_shaken;
+        let is_overwrite = |found: &&mut Divergence| found.real_value.is_none() && !found.is_witnessed();
+        if let Some(found) = self.open_of(Cause::Outside).filter(is_overwrite).filter(|_| is_as_recorded && !is_shaken) {
+            found.contradicted_by = Some(reading.clone());
+        }
         for found in self.standing().filter(|found| !found.is_witnessed()) {
             if !is_shaken && (is_as_recorded || found.cause == Cause::Outside) {
                 found.contradicted_by = Some(reading.clone());

@@ -65,6 +65,7 @@ impl<'a> Sweep<'a> {
             Told::Without(member) => self.list_edited(member, None),
             // No refresh reads a secret back, so one that shows no drift says nothing.
             Told::AsRecorded if self.recorded.holds_secret() && self.timeline.is_credential() => None,
+            Told::AsRecorded if self.timeline.is_never_read_back() => None,
             Told::AsRecorded => Some(self.recorded.clone()),
             _ => self.timeline.stated(fact),
         }

@@ -16,7 +16,7 @@ impl Gatherer<'_> {
             Effect::Set(path, value) => self.add_set(held, path, value, fact),
             Effect::Blocks(path, blocks) => self.add_blocks(held, path, blocks, fact),
             Effect::Hide(path) => self.add_hidden(held, path, with_hidden_value(fact)),
-            Effect::Overwrite(path) => self.add_hidden(held, path, with_new_hidden_value(fact)),
+            Effect::Overwrite(path) => self.add_overwritten(held, path, fact),
             Effect::Add(path, member) => self.add_member(held, path, member, Direction::Joins, fact),
             Effect::Remove(path, member) => self.add_member(held, path, member, Direction::Leaves, fact),
             Effect::Create | Effect::Delete => {}
@@ -54,6 +54,18 @@ impl Gatherer<'_> {
         self.facts.push(fact);
     }
 
+    /// Somebody else's call surely changed the attribute as a whole, though not each part of it. Terraform's own may only
+    /// have sent what the state holds.
+    fn add_overwritten(&mut self, held: &Value, path: &Path, fact: Fact) {
+        if fact.kind != FactKind::Set || fact.doubt.is_some() {
+            return self.add_hidden(held, path, with_hidden_value(fact));
+        }
+        if value_at(held, path).is_container() {
+            self.facts.push(Fact { about: About::Within(path.clone()), ..with_hidden_value(fact.clone()) });
+        }
+        self.facts.push(Fact { about: About::Unit(Unit::Attribute(path.clone())), value: Told::Hidden, ..fact });
+    }
+
     fn add_member(&mut self, held: &Value, path: &Path, member: &Value, direction: Direction, fact: Fact) {
         if matches!(value_at(held, path), Value::Secret(_)) {
             return self.add_hidden(held, path, with_hidden_value(fact));
@@ -82,15 +94,6 @@ fn with_hidden_value(fact: Fact) -> Fact {
         _ => fact.doubt,
     };
     Fact { value: Told::Hidden, doubt, ..fact }
-}
-
-/// Somebody else's call surely changed the value. Terraform's own may only have sent what the state holds.
-fn with_new_hidden_value(fact: Fact) -> Fact {
-    if fact.kind == FactKind::Set && fact.doubt.is_none() {
-        Fact { value: Told::Hidden, ..fact }
-    } else {
-        with_hidden_value(fact)
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

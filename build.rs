@@ -15,7 +15,8 @@ fn main() -> io::Result<()> {
             let (sources, types) = (sources_in(&text), types_in(&text));
             let whole_path = fs::canonicalize(&path)?;
             let fields = format!("path: {path:?}, tier: Tier::{tier}, sources: &{sources:?}, types: &{types:?}");
-            writeln!(listings, "Listing {{ {fields}, text: include_str!({whole_path:?}) }},").map_err(io::Error::other)?;
+            writeln!(listings, "Listing {{ {fields}, text: include_str!({whole_path:?}) }},")
+                .map_err(io::Error::other)?;
         }
     }
     fs::write(out.join("listings.rs"), format!("&[{listings}]"))?;

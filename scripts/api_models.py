@@ -19,6 +19,10 @@ OPERATIONS = {
         "PutBucketObjectLockConfiguration": "PutObjectLockConfiguration",
         "PutBucketNotification": "PutBucketNotificationConfiguration",
     },
+    "s3control": {
+        "PutAccountPublicAccessBlock": "PutPublicAccessBlock",
+        "DeleteAccountPublicAccessBlock": "DeletePublicAccessBlock",
+    },
 }
 
 # Starts of paths that records show and no model has, and the model's names for them.
@@ -35,11 +39,11 @@ RENAMED = {
 }
 
 # What a record can put around a request's body, as in `ModifyVolumeRequest.Size`.
-WRAPPER_SUFFIXES = {"ec2": "Request", "apigateway": "Input"}
+WRAPPER_SUFFIXES = {"ec2": "Request", "s3control": "Request", "apigateway": "Input"}
 
 # Steps from a list to its elements. EC2 has `items` in older calls and `content` in wrapped ones, and S3 has the
 # name of the XML element.
-LIST_STEPS = {"ec2": {"items", "content"}, "s3": {"tag"}}
+LIST_STEPS = {"ec2": {"items", "content"}, "s3": {"tag"}, "s3control": {"tag"}}
 
 
 @dataclass(frozen=True)

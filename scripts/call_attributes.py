@@ -70,7 +70,8 @@ def type_faults(service: Service, name: str, schemas: Schemas) -> Iterator[str]:
     if name not in schemas:
         return
     schema = schemas[name]
-    yield from identity_faults(entry["identity"], {name: schema})
+    if "identity" in entry:
+        yield from identity_faults(entry["identity"], {name: schema})
     yield from missing(name, schema, entry.get("managed_by", {}))
     for follower, leaders in entry.get("follows", {}).items():
         yield from missing(name, schema, [follower, *leaders])
@@ -98,8 +99,9 @@ def row_faults(service: Service, row: Table, schemas: Schemas) -> Iterator[str]:
         if name not in service.types:
             yield f"{name} is not among this file's types"
     known = {name: schemas[name] for name in row["types"] if name in service.types and name in schemas}
-    if row.get("identity") and known:
-        yield from identity_faults(row["identity"], known)
+    for key in ("identity", "unless"):
+        if row.get(key) and known:
+            yield from identity_faults(row[key], known)
     for name, schema in known.items():
         entry = service.types[name]
         yield from effect_faults(row, name, schema)
@@ -126,8 +128,9 @@ def unknown_identity_attributes(identity: Table, schemas: Iterable[Attribute]) -
 
 
 def effect_faults(row: Table, name: str, schema: Attribute) -> Iterator[str]:
-    written = [path for key in ("set", "blocks", *MEMBER_KEYS) for path in row.get(key, {})]
+    written = [path for key in ("set", "keyed", "blocks", *MEMBER_KEYS) for path in row.get(key, {})]
     yield from missing(name, schema, [*written, *row.get("hidden", {}), *row.get("overwrites", {})])
+    yield from missing(name, schema, row.get("when_held", {}))
     for path in written:
         attribute = schema.find(path)
         if attribute and attribute.read_only:

@@ -30,7 +30,8 @@ def values(service: Service, row: Table) -> Iterator[str]:
     """Parameters whose values are compared with attributes."""
     for type_name in row["types"]:
         yield from service.identity(row, type_name).values()
-    yield from row.get("set", {}).values()
+    for key in ("unless", "set", "pair"):
+        yield from row.get(key, {}).values()
     for member in (member for key in MEMBER_KEYS for member in row.get(key, {}).values()):
         yield from [member] if isinstance(member, str) else member.values()
 

@@ -15,6 +15,7 @@ MEMBER = {str: (str, PARAMETERS)}
 FILE_KEYS = {"source": (str, [str]), "api": str, "types": {str: dict}, "calls": [dict]}
 TYPE_KEYS = {
     "identity": PARAMETERS,
+    "account_wide": bool,
     "optional": [str],
     "aliases": [str],
     "ignore_case": bool,
@@ -34,6 +35,7 @@ MEMBER_KEYS = ("add", "remove", "edit")
 EFFECT_KEYS = {
     "effect": str,
     "set": PARAMETERS,
+    "keyed": PARAMETERS,
     "blocks": PARAMETERS,
     "hidden": PARAMETERS,
     "overwrites": PARAMETERS,
@@ -48,9 +50,12 @@ ROW_KEYS = {
     "types": [str],
     "names": [str],
     "identity": PARAMETERS,
+    "unless": PARAMETERS,
     "each": str,
     "when": {str: (str, bool)},
+    "when_held": {str: bool},
     "only": [str],
+    "pair": PARAMETERS,
     "translate": {str: dict},
     "read_as": {str: str},
     "map": str,
@@ -106,7 +111,8 @@ def format_faults(document: Table) -> Iterator[str]:
         yield from faults
         return
     for name, entry in document.get("types", {}).items():
-        if faults := list(key_faults(name, entry, TYPE_KEYS, required=["identity"])):
+        required = [] if entry.get("account_wide") else ["identity"]
+        if faults := list(key_faults(name, entry, TYPE_KEYS, required)):
             yield from faults
             continue
         yield from key_faults(f"{name}.blocks", entry.get("blocks", {}), TRANSLATION_KEYS, required=[])
@@ -117,6 +123,8 @@ def format_faults(document: Table) -> Iterator[str]:
         yield from key_faults(label, row, ROW_KEYS, required=["types", "names"])
         if not row.keys() & EFFECT_KEYS.keys():
             yield f"{label}: does nothing"
+        if ("keyed" in row) != (row.get("pair", {}).keys() == {"key", "value"}):
+            yield f"{label}: `keyed` goes with a `pair` that has a key and a value"
         if row.get("effect") not in (None, "create", "delete", "lose"):
             yield f"{label}: unknown effect {row['effect']}"
 

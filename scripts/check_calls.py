@@ -19,8 +19,11 @@ import call_table
 import provider_schemas
 from call_attributes import Schemas
 from call_table import Service
+from derivation import tiers
 
-TABLE = Path(__file__).resolve().parent.parent / "src/calls/table"
+ROOT = Path(__file__).resolve().parent.parent
+TABLE = ROOT / "src/calls/table"
+MANUAL = ROOT / "docs/calls.md"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -58,6 +61,17 @@ def repeated_types(services: list[Service]) -> list[str]:
     return [f"{name} is described more than once" for name, count in names.items() if count > 1]
 
 
+def outdated_parts() -> Iterator[str]:
+    """What follows from the written rows, and was not made again after they changed."""
+    written, derived = tiers.read(TABLE), tiers.read(TABLE.parent / "derived")
+    for kind, call in derived.rows:
+        if written.has(kind, call):
+            yield f"{call} on {kind} is both written and derived; run derive_calls.py write"
+    figures = "\n".join(tiers.coverage(TABLE.parent))
+    if figures not in MANUAL.read_text():
+        yield f"{MANUAL.name} has other figures than these:\n{figures}"
+
+
 def at(place: object, faults: Iterable[str]) -> list[str]:
     return [f"{place}: {fault}" for fault in dict.fromkeys(faults)]
 
@@ -80,6 +94,8 @@ def main() -> int:
         services.append(service)
         faults += at(path.name, service_faults(service, schemas))
     faults += repeated_types(services)
+    if arguments.table == TABLE and not faults:
+        faults += outdated_parts()
     for path in arguments.records:
         faults += at(path, call_records.record_faults(path, services))
     if faults:

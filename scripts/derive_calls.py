@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Makes the derived tier of the table of calls. src/calls/derived/README.md says how, and from which versions.
+"""Makes the derived tier of the table of calls. docs/calls.md says how, and from which versions.
 
 Needs botocore, and `terraform` on PATH unless the schema has been cached.
 """
@@ -39,7 +39,7 @@ def load_schemas(plugin_dir: Path, cache: Path | None) -> dict[str, Block]:
 def write(derived: list[rows.Row], written: tiers.Tier) -> None:
     by_service: dict[str, list[rows.Row]] = {}
     for row in derived:
-        if (row.resource.name, row.event) not in written.rows:
+        if not written.has(row.resource.name, row.event):
             by_service.setdefault(row.api.name, []).append(row)
     for path in (CALLS / "derived").glob("*.toml"):
         path.unlink()

@@ -41,7 +41,18 @@ ARN_PATHS = {
 }
 WRITES = ("Create", "Update", "Modify", "Put", "Set", "Associate", "Register")
 READS = ("Describe", "Get", "BatchGet")
-SETTLED = ("ACTIVE", "Active", "AVAILABLE", "READY", "COMPLETE", "CREATED", "ENABLED", "InService", "Succeeded", "SUCCEEDED")
+SETTLED = (
+    "ACTIVE",
+    "Active",
+    "AVAILABLE",
+    "READY",
+    "COMPLETE",
+    "CREATED",
+    "ENABLED",
+    "InService",
+    "Succeeded",
+    "SUCCEEDED",
+)
 SOME_TIME = 1767225600
 TAG_MEMBERS = ("tags", "taglist", "resourcetags")
 # Members that a request and a reply both have, and that the service itself sets.
@@ -100,8 +111,8 @@ class StandIn:
         is_made_up = is_unserved(response) or (is_tagging and response.status_code >= 400)
         if is_made_up:
             # A list of things that nobody has made stays empty.
-            is_empty_list = call.model.name.startswith((*READS, "List")) and call.model.name.endswith("s") and not earlier
-            depth = 0 if is_empty_list else 2
+            is_list = call.model.name.startswith((*READS, "List")) and call.model.name.endswith("s")
+            depth = 0 if is_list and not earlier else 2
             response = wire.json_response(skeleton(call, call.model.output_shape, own_id, depth))
         if response.status_code >= 400:
             return response
@@ -159,7 +170,7 @@ class StandIn:
         if not call.model.name.startswith(("List", "Get")):
             return
         for name, shape in wire_members(call.model.output_shape).items():
-            if name.lower() in TAG_MEMBERS:
+            if name.lower() in TAG_MEMBERS and shape.type_name in ("map", "list"):
                 tags = {key: text for key, text in (as_tags(reply.get(name)) | kept).items() if text is not None}
                 reply[name] = tags if shape.type_name == "map" else as_pairs(tags, shape.member)
 

@@ -28,7 +28,7 @@ PERSON = {
     "accountId": ACCOUNT,
 }
 # The keys of a row whose own keys are attributes, and those that mean `tags`.
-VALUE_KEYS = ("set", "blocks", "add", "remove")
+VALUE_KEYS = ("set", "keyed", "blocks", "add", "remove")
 TAG_KEYS = ("tag", "untag", "retag")
 
 
@@ -48,7 +48,7 @@ class Rows:
         for file in files:
             for row in tomllib.loads(file.read_text()).get("calls", []):
                 whats = [attribute for key in VALUE_KEYS for attribute in row.get(key, {})]
-                whats += ["tags" for key in TAG_KEYS if key in row]
+                whats += [row.get("map", "tags") for key in TAG_KEYS if key in row]
                 whats += [row["effect"]] if "effect" in row else []
                 for kind in row["types"]:
                     for name in row["names"]:

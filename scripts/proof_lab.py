@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import zipfile
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
 from datetime import UTC, datetime
@@ -227,6 +228,8 @@ def record_estate(estate: Path, out: Path) -> None:
 
         lab.cloud.records = TimedRecords()
         lab.setup(KEY, "")
+        with zipfile.ZipFile(lab.dir / "function.zip", "w") as archive:
+            archive.writestr("app.py", "")
         lab.init()
         stack.enter_context(lab.cloud.intercept("*", stand_in.answer))
         proof_recording.save(bench.record(), out)

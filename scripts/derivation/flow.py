@@ -96,7 +96,9 @@ class Scope:
         found = []
         for match in ASSIGNMENT.finditer(body):
             if match[3]:
-                found += [Assignment(name, f"{match[4]}{{}}", match.start(), True, False) for name in match[3].split(", ")]
+                found += [
+                    Assignment(name, f"{match[4]}{{}}", match.start(), True, False) for name in match[3].split(", ")
+                ]
                 continue
             targets = match[1].split(", ")
             stops = "{" if body.startswith("range ", match.end()) else ";\n"
@@ -239,6 +241,8 @@ class Scope:
             if structure and kind == f"{call[1]}Input" and alias in self.function.services:
                 yield Request(self.function.services[alias], call[1], structure, self.depth)
         for call in CALL.finditer(body):
-            is_aside = re.match(r"(find|wait|status|list|expand|flatten|(update|create)Tags|resource\w+(Read|Update)$)", call[2])
+            is_aside = re.match(
+                r"(find|wait|status|list|expand|flatten|(update|create)Tags|resource\w+(Read|Update)$)", call[2]
+            )
             if not is_aside and (helper := self.working_helper(call)):
                 yield from helper.requests()

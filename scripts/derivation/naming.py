@@ -11,7 +11,9 @@ from .operations import Member, Operation
 from .resources import Resource
 
 # These say how a request is carried out, and not what it is about.
-OPTION = re.compile(r"token$|ifmatch|etag|^(current|expected|latest)\w*(version|revision)|revisionid|snapshot(id|name)|^finalsnap|^reason$|^acceptlanguage$")
+OPTION = re.compile(
+    r"token$|ifmatch|etag|^(current|expected|latest)\w*(version|revision)|revisionid|snapshot(id|name)|^finalsnap|^reason$|^acceptlanguage$"
+)
 # The engine compares a call's account by itself, and the console leaves these out.
 ACCOUNT = re.compile(r"^(awsaccountid|catalogid|registryid|domainowner|meshowner|expectedbucketowner)$")
 NAME = re.compile(r"(id|arn|name|identifier|key|url)s?$")
@@ -110,7 +112,10 @@ def naming_attribute(call: Call, member: Member, origin: Origin, creations: list
         for attribute, expressions in resource.readings.items()
     }
     created_with = [
-        creation.attribute(source) for creation in creations for other, source in creation.given if other.name == member.name
+        creation.attribute(source)
+        for creation in creations
+        for other, source in creation.given
+        if other.name == member.name
     ]
     for candidates in (
         [attribute for attribute, words in stored.items() if origin.variable in words],
@@ -120,7 +125,11 @@ def naming_attribute(call: Call, member: Member, origin: Origin, creations: list
         [resource.attributes.get(origin.variable)],
         ["name"] if word.endswith("name") and plain(resource.name).endswith(word.removesuffix("name")) else [],
     ):
-        found = {attribute for attribute in candidates if attribute not in ("id", "region") and is_scalar(resource, attribute)}
+        found = {
+            attribute
+            for attribute in candidates
+            if attribute not in ("id", "region") and is_scalar(resource, attribute)
+        }
         if len(found) == 1:
             return found.pop()
     return None
@@ -193,9 +202,9 @@ def of_update(call: Call, creations: list[Call], usual: Naming | None) -> Naming
     named = {canonical(resource, attribute) for attribute in naming.parts}
     if usual is not None and not named & {"id", "arn"}:
         has_whole_id = named >= {canonical(resource, attribute) for attribute in usual.parts}
-    if qualifier := call.operation.member("Qualifier"):
-        if not naming.has(qualifier):
-            naming.when[call.operation.spelling(qualifier)] = False
+    qualifier = call.operation.member("Qualifier")
+    if qualifier and not naming.has(qualifier):
+        naming.when[call.operation.spelling(qualifier)] = False
     return naming if has_whole_id and tells_apart(naming) else None
 
 

@@ -97,7 +97,11 @@ class Operation:
             return f"{wrapped}.content" if member.shape["type"] == "list" else f"{sent}|{wrapped}"
         if self.api.name == "s3":
             return "bucketName" if member.names == ("Bucket",) else sent
-        is_renamed = metadata()[self.api.name]["protocol"] == "rest-json" and sent.lower() != modelled.lower() and "_" not in sent
+        is_renamed = (
+            metadata()[self.api.name]["protocol"] == "rest-json"
+            and sent.lower() != modelled.lower()
+            and "_" not in sent
+        )
         is_known = self.api.parameter(self.event, sent) is not None
         # Some services log a parameter of the URL under its name there, such as `broker-id`.
         return f"{modelled}|{sent}" if is_renamed and is_known else modelled

@@ -69,7 +69,11 @@ class Resource:
         return bool(re.search(r"ForceNew: +true|RequiresReplace\(\)", self.declarations.get(plain(attribute), "")))
 
     def default(self, attribute: str) -> str | None:
-        found = re.search(r'^Default: +(?:stringdefault\.StaticString\()?"([\w-]+)"', self.declarations.get(plain(attribute), ""), re.MULTILINE)
+        found = re.search(
+            r'^Default: +(?:stringdefault\.StaticString\()?"([\w-]+)"',
+            self.declarations.get(plain(attribute), ""),
+            re.MULTILINE,
+        )
         return found[1] if found else None
 
     @cached_property
@@ -104,7 +108,9 @@ def read_all(checkout: Path, schemas: dict[str, Block]) -> Iterator[Resource]:
     """A type that shares another's functions is listed as its alias."""
     folders = sorted(checkout.glob("index/internal/service/*"))
     if not folders:
-        raise SystemExit(f"{checkout} has no index/internal/service, so it is no checkout of terraform-provider-aws-index")
+        raise SystemExit(
+            f"{checkout} has no index/internal/service, so it is no checkout of terraform-provider-aws-index"
+        )
     for folder in folders:
         package = Package(folder)
         by_factory: dict[str, Resource] = {}

@@ -62,7 +62,7 @@ def derive(resources: list[Resource]) -> list[Row]:
     resources = [resource for resource in resources if not NOT_OWNERS.search(resource.name)]
     deletions = {resource.name: deletion_of(resource, creations[resource.name]) for resource in resources}
     uses = Counter(key_of(deletion.call) for deletion in deletions.values() if deletion)
-    rows = []
+    rows: list[Row] = []
     for resource in resources:
         deletion = deletions[resource.name]
         if deletion and uses[key_of(deletion.call)] > 1 and not deletion.is_owner:
@@ -92,7 +92,9 @@ def deletion_of(resource: Resource, creations: list[Call]) -> Deletion | None:
     candidates = [call for call in naming.calls(resource, "Delete") if call.operation.verb in DELETING_VERBS]
     makings = making(creations)
     opposites = [call for call in candidates if any(undoes(call, creation) for creation in makings)]
-    named_as_type = [call for call in candidates if call.operation.noun and plain(resource.name).endswith(call.operation.noun)]
+    named_as_type = [
+        call for call in candidates if call.operation.noun and plain(resource.name).endswith(call.operation.noun)
+    ]
     for chosen in (opposites, named_as_type, candidates):
         if len(chosen) == 1:
             named = naming.of_deletion(chosen[0], creations)

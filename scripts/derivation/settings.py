@@ -61,7 +61,10 @@ def is_partial(call: Call, member: Member) -> bool:
     """A request's `AddX` or `XToRemove` has only a part of the new value."""
     if call.operation.verb == "Associate" and member.shape["type"] == "list":
         return True
-    return any(re.search(r"^(Add|Remove|Delete)[A-Z]|To(Add|Remove|Delete)$|^(add|remove|delete)[A-Z]", name) for name in member.names)
+    return any(
+        re.search(r"^(Add|Remove|Delete)[A-Z]|To(Add|Remove|Delete)$|^(add|remove|delete)[A-Z]", name)
+        for name in member.names
+    )
 
 
 def is_read_back(call: Call, attribute: str, member: Member) -> bool:
@@ -131,7 +134,11 @@ def add_block(settings: Settings, call: Call, path: str, nested: Block, member: 
         for child in member.children():
             for name, declared in block.get("attributes", {}).items():
                 is_setting = not is_read_only(declared) and not declared.get("write_only")
-                if is_setting and is_same_word(call.resource, child.name, name) and has_same_form(call, declared, child):
+                if (
+                    is_setting
+                    and is_same_word(call.resource, child.name, name)
+                    and has_same_form(call, declared, child)
+                ):
                     add_value(settings, call, f"{path}[0].{name}", declared, child)
             for name, inner in block.get("block_types", {}).items():
                 if is_same_word(call.resource, child.name, name):

@@ -12,16 +12,20 @@ from .rows import Row
 
 # A type and a call.
 Pair = tuple[str, str]
+ATTRIBUTE_KEYS = ("set", "keyed", "blocks", "hidden", "overwrites", "add", "remove", "edit")
 
 
 @dataclass(frozen=True)
 class Tier:
     rows: dict[Pair, list[Table]]  # each with its identity
-    sources: dict[str, set[str]]  # by type
+    aliases: dict[str, str]  # each with the type whose rows describe it
 
     @property
     def types(self) -> set[str]:
         return {kind for kind, _ in self.rows}
+
+    def has(self, kind: str, call: str) -> bool:
+        return (self.aliases.get(kind, kind), call) in self.rows
 
 
 def read(folder: Path) -> Tier:
@@ -29,9 +33,10 @@ def read(folder: Path) -> Tier:
     tier = Tier({}, {})
     for path in sorted(folder.glob("*.toml")):
         service = call_table.read(path)
+        for kind, entry in service.types.items():
+            tier.aliases.update(dict.fromkeys(entry.get("aliases", []), kind))
         for row in service.rows:
             for kind in set(row["types"]) - {"*"}:
-                tier.sources.setdefault(kind, set()).update(service.sources)
                 for name in row["names"]:
                     tier.rows.setdefault((kind, name), []).append({**row, "identity": service.identity(row, kind)})
     return tier
@@ -39,7 +44,7 @@ def read(folder: Path) -> Tier:
 
 def claims(row: Table) -> set[str]:
     """What a row says that its call changes, in the words of the proofs."""
-    found = {attribute for key in ("set", "blocks", "hidden", "overwrites", "add", "remove", "edit") for attribute in row.get(key, {})}
+    found = {attribute for key in ATTRIBUTE_KEYS for attribute in row.get(key, {})}
     found |= {row.get("map", "tags")} if row.keys() & {"tag", "untag", "retag"} else set()
     return found | ({row["effect"]} if "effect" in row else set())
 
@@ -50,16 +55,15 @@ def read_proofs(folder: Path) -> set[tuple[str, ...]]:
 
 
 def coverage(calls: Path) -> Iterator[str]:
-    """A row is counted once for each of its types and calls, and a claim is one thing that such a row changes."""
+    """The lines of a Markdown table. A row is counted once for each of its types and calls."""
     written, derived, proofs = read(calls / "table"), read(calls / "derived"), read_proofs(calls / "proven")
-    in_use = {pair: rows for pair, rows in derived.rows.items() if pair not in written.rows}
-    yield f"{'tier':8} {'types':>6} {'rows':>6} {'proven':>6} {'claims':>6} {'proven':>6}"
-    for label, rows in (("written", written.rows), ("derived", in_use), ("both", written.rows | in_use)):
+    yield "| Tier | Types | Rows | Rows with a proof | Claims | Claims proven |"
+    yield "|---|--:|--:|--:|--:|--:|"
+    for label, rows in (("Written", written.rows), ("Derived", derived.rows), ("Both", written.rows | derived.rows)):
         claimed = {(*pair, claim) for pair, group in rows.items() for row in group for claim in claims(row)}
         proven = claimed & proofs
-        counts = [{kind for kind, _ in rows}, rows, {claim[:2] for claim in proven}, claimed, proven]
-        yield f"{label:8} " + " ".join(f"{len(counted):6}" for counted in counts)
-    yield f"{len({kind for kind, _ in in_use} - written.types)} types have only derived rows"
+        counted = [{kind for kind, _ in rows}, rows, {claim[:2] for claim in proven}, claimed, proven]
+        yield f"| {label} | " + " | ".join(f"{len(things):,}" for things in counted) + " |"
 
 
 def agreement(derived: list[Row], written: Tier) -> Iterator[str]:
@@ -87,7 +91,10 @@ def verdicts(row: Row, twins: list[Table]) -> Iterator[tuple[str, str]]:
         yield effect, "agrees" if any(twin.get("effect") == effect for twin in twins) else "differs"
     for key in ("tag", "untag"):
         if key in row.keys:
-            yield "tags", "agrees" if any(paths(twin.get(key, "")) & paths(row.keys[key]) for twin in twins) else "differs"
+            yield (
+                "tags",
+                "agrees" if any(paths(twin.get(key, "")) & paths(row.keys[key]) for twin in twins) else "differs",
+            )
     roots = {claim.partition("[")[0] for twin in twins for claim in claims(twin)}
     for key in ("set", "blocks"):
         for attribute, parameter in row.keys.get(key, {}).items():
@@ -97,5 +104,7 @@ def verdicts(row: Row, twins: list[Table]) -> Iterator[tuple[str, str]]:
             elif any(attribute in twin.get("translate", {}) for twin in same):
                 verdict = "differs"
             else:
-                verdict = "agrees" if any(paths(twin[key][attribute]) & paths(parameter) for twin in same) else "differs"
+                verdict = (
+                    "agrees" if any(paths(twin[key][attribute]) & paths(parameter) for twin in same) else "differs"
+                )
             yield f"{key} {attribute} = {parameter}", verdict

@@ -6,6 +6,8 @@ use crate::terraform::{Path, Value};
 pub enum Effect {
     Create,
     Delete,
+    /// The object stays, but the call changes what the provider finds it by.
+    Lose,
     /// Null unsets the attribute.
     Set(Path, Value),
     /// Sets a list of blocks, as far as the request describes them. A field is null if it is unset, and absent if unknown.
@@ -28,7 +30,7 @@ impl Effect {
     /// `None` for the whole resource.
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::Create | Self::Delete => None,
+            Self::Create | Self::Delete | Self::Lose => None,
             Self::Set(path, _) | Self::Blocks(path, _) | Self::Add(path, _) | Self::Remove(path, _) => Some(path),
             Self::Hide(path) | Self::Overwrite(path) => Some(path),
         }

@@ -142,6 +142,10 @@ pub fn identifying_names(kind: &str, held: &Value) -> Vec<String> {
             }
         }
     }
+    if TABLE.types.get(kind).is_some_and(|known| known.account_wide) {
+        // Such a resource has no name, so its calls are found by their own.
+        names.extend(TABLE.rows_about(kind).flat_map(|row| row.names.clone()));
+    }
     names.sort_unstable();
     names.dedup();
     names

@@ -14,11 +14,13 @@ use crate::terraform::{Path, Value};
 pub(super) fn meaning_of(differ: Differ, rows: &[&Row], event: &Event, kind: &str, held: &Value) -> Option<Meaning> {
     let known = TABLE.types.get(kind);
     let mut meaning = None::<Meaning>;
-    for row in rows {
+    for row in rows.iter().filter(|row| suits_state(row, held)) {
         let own_type = if row.types.iter().any(|other| other == kind) { known } else { TABLE.types.get(ANY_TYPE) };
         let Some(identity) = row.identity.as_ref().or(own_type.map(|known| &known.identity)) else { continue };
+        let is_account_wide = own_type.is_some_and(|known| known.account_wide);
         for parameters in choices(row, event) {
-            if applies(row, &parameters) && identifies(differ, identity, &parameters, held, known) {
+            let fits = |identity| identifies(differ, identity, &parameters, held, known);
+            if applies(row, &parameters) && (is_account_wide || fits(identity)) && !fits(&row.unless) {
                 let meaning = meaning.get_or_insert_default();
                 RowUse { differ, row, parameters: &parameters, kind, held }.add_to(meaning);
                 meaning.is_deferred |= row.deferred_unless.as_ref().is_some_and(|flag| !is_true(&parameters, flag));
@@ -66,6 +68,11 @@ fn choices<'a>(row: &'a Row, event: &'a Event) -> Vec<Parameters<'a>> {
 
 fn is_true(parameters: &Parameters, flag: &str) -> bool {
     parameters.value(flag).is_some_and(|value| value.scalar_text() == Some("true"))
+}
+
+fn suits_state(row: &Row, held: &Value) -> bool {
+    let has_value = |attribute: &Path| held.at(&attribute.0).is_some_and(|value| !value.is_empty());
+    row.when_held.iter().all(|(attribute, wanted)| has_value(attribute) == *wanted)
 }
 
 fn applies(row: &Row, parameters: &Parameters) -> bool {

@@ -79,8 +79,16 @@ fn descend(value: &Value, names: &[&str]) -> Option<Value> {
     (!found.is_empty()).then_some(Value::List(found.into()))
 }
 
-/// CloudTrail lowers the first letter of some names and not of others.
 pub fn field<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {
     let mut fields = value.entries();
-    value.get(name).or_else(|| fields.find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, inner)| inner))
+    value.get(name).or_else(|| fields.find(|(other, _)| is_same_name(other, name)).map(|(_, inner)| inner))
+}
+
+/// CloudTrail lowers the first letter of some names and not of others, and can log `brokerId` as a URL has it: `broker-id`.
+fn is_same_name(a: &str, b: &str) -> bool {
+    letters(a).eq(letters(b))
+}
+
+fn letters(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().filter(|byte| *byte != b'-').map(|byte| byte.to_ascii_lowercase())
 }

@@ -23,6 +23,7 @@ impl From<toml::Table> for Identity {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Type {
     pub identity: Identity,
+    pub account_wide: bool,
     pub optional: Vec<String>,
     pub aliases: Vec<String>,
     pub ignore_case: bool,
@@ -71,17 +72,29 @@ pub(super) enum Member {
     Block(BTreeMap<String, String>),
 }
 
+/// The parameters of a call that names a setting in one, and gives its value in another.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Pair {
+    pub key: String,
+    pub value: String,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Row {
     pub types: Vec<String>,
     pub names: Vec<String>,
     pub identity: Option<Identity>,
+    pub unless: Identity,
     pub each: Option<String>,
     pub when: BTreeMap<String, Value>,
+    pub when_held: BTreeMap<Path, bool>,
     pub only: Vec<String>,
     pub effect: Option<Existence>,
     pub set: BTreeMap<Path, String>,
+    pub pair: Option<Pair>,
+    pub keyed: BTreeMap<Path, String>,
     pub translate: BTreeMap<Path, BTreeMap<String, Value>>,
     pub read_as: BTreeMap<Path, Spelling>,
     pub blocks: BTreeMap<Path, String>,
@@ -100,7 +113,8 @@ pub(super) struct Row {
 impl Row {
     /// The attributes that the call can change, apart from tags.
     pub fn attributes(&self) -> impl Iterator<Item = &Path> {
-        let whole = [&self.set, &self.blocks, &self.hidden, &self.overwrites].into_iter().flat_map(BTreeMap::keys);
+        let whole =
+            [&self.set, &self.keyed, &self.blocks, &self.hidden, &self.overwrites].into_iter().flat_map(BTreeMap::keys);
         let by_member = [&self.add, &self.remove, &self.edit].into_iter().flat_map(BTreeMap::keys);
         whole.chain(by_member).chain(&self.map)
     }

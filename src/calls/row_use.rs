@@ -25,10 +25,8 @@ impl RowUse<'_> {
         match self.row.effect {
             Some(Existence::Create) => effects.push(Effect::Create),
             Some(Existence::Delete) => effects.push(Effect::Delete),
-            // The object is still there, so only a refresh can show that the state lost it.
-            Some(Existence::Lose) if self.changes_any(&settings) && !meaning.effects.contains(&Effect::Delete) => {
-                effects.push(Effect::Delete);
-                meaning.unproven.push(Effect::Delete);
+            Some(Existence::Lose) if self.changes_any(&settings) && !meaning.effects.contains(&Effect::Lose) => {
+                effects.push(Effect::Lose);
             }
             Some(Existence::Lose) | None => {}
         }
@@ -54,7 +52,17 @@ impl RowUse<'_> {
                 effects.push(set_or_hide(attribute.clone(), self.new_value(attribute, given)));
             }
         }
+        effects.extend(self.keyed_setting());
         effects
+    }
+
+    fn keyed_setting(&self) -> Option<Effect> {
+        let pair = self.row.pair.as_ref()?;
+        let key = self.parameters.value(&pair.key)?;
+        let given = self.parameters.value(&pair.value)?;
+        let path = keyed_path(self.row, key.as_str()?)?;
+        let value = self.new_value(&path, given);
+        Some(set_or_hide(path, value))
     }
 
     fn new_value(&self, attribute: &Path, mut given: Value) -> Option<Value> {
@@ -200,6 +208,20 @@ impl RowUse<'_> {
         }
         effects
     }
+}
+
+/// The attribute that a key stands for, or the entry of a map.
+fn keyed_path(row: &Row, key: &str) -> Option<Path> {
+    for (attribute, pattern) in &row.keyed {
+        if pattern == key {
+            return Some(attribute.clone());
+        }
+        if let Some(entry) = pattern.strip_suffix('*').and_then(|start| key.strip_prefix(start)) {
+            // A JSON pointer escapes these two characters.
+            return Some(attribute.key(&entry.replace("~1", "/").replace("~0", "~")));
+        }
+    }
+    None
 }
 
 fn set_or_hide(path: Path, value: Option<Value>) -> Effect {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::table::is_account_wide;
 use crate::evidence::Event;
 use crate::terraform::Value;
 
@@ -157,6 +158,11 @@ impl Home {
             own => own == called,
         };
         let has_no_region = event.service == "s3" || global_region(&event.service).is_some();
+        if is_account_wide(event) {
+            // Only its place ties such a call to a resource, so the place must be beyond doubt.
+            let is_only_account = self.accounts.iter().eq([&event.account]);
+            return is_only_account && (has_no_region || scope.region == event.region);
+        }
         fits(&event.account, &scope.account, &self.accounts)
             && (has_no_region || fits(&event.region, &scope.region, &self.regions))
     }

@@ -28,7 +28,7 @@ impl Spelling {
         let off = Value::Number("0".into());
         match self {
             Self::AliasTarget => alias_target(text, old_text),
-            Self::Arn => (text.is_empty() || text.starts_with("arn:")).then_some(given),
+            Self::Arn => (text.is_empty() || (text.starts_with("arn:") && !text.contains(":alias/"))).then_some(given),
             Self::DefaultIsEmpty if given.scalars() == ["Default"] && old.scalars() != ["Default"] => Some(Value::Null),
             Self::DefaultIsEmpty => Some(given),
             Self::MinusOneIsOff => Some(if text == "-1" && old_text != "-1" { off } else { given }),

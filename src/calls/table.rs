@@ -109,6 +109,12 @@ pub fn is_in_table(event: &Event) -> bool {
     TABLE.rows_for(event).next().is_some()
 }
 
+/// Whether the call changes a setting of a whole account, and so names no resource.
+pub(super) fn is_account_wide(event: &Event) -> bool {
+    let mut kinds = TABLE.rows_for(event).flat_map(|row| &row.types);
+    kinds.any(|kind| TABLE.types.written(kind).is_some_and(|known| known.account_wide))
+}
+
 pub fn members_of(kind: &str, attribute: &Path) -> Option<&'static Members> {
     TABLE.types.written(kind)?.members.get(attribute)
 }

@@ -55,7 +55,8 @@ impl File {
     pub fn at(index: usize) -> &'static Self {
         PARSED[index].get_or_init(|| {
             let Listing { path, tier, text, .. } = &LISTINGS[index];
-            let document = toml::from_str(text).unwrap_or_else(|error| panic!("{path} is not a table of calls: {error}"));
+            let document =
+                toml::from_str(text).unwrap_or_else(|error| panic!("{path} is not a table of calls: {error}"));
             Self::new(document, *tier)
         })
     }

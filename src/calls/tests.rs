@@ -15,6 +15,7 @@ fn effects(service: &str, name: &str, parameters: &str, kind: &str, held: &str) 
     let describe = |effect: &Effect| match effect {
         Effect::Create => "create".to_owned(),
         Effect::Delete => "delete".to_owned(),
+        Effect::Lose => "lose".to_owned(),
         Effect::Set(path, value) => format!("{path} = {value}"),
         Effect::Blocks(path, blocks) => format!("{path} = {blocks}"),
         Effect::Hide(path) => format!("{path} = ?"),
@@ -164,4 +165,117 @@ fn a_namesake_in_another_account_or_region_is_another_resource() {
     assert!(home.admits(&event, &json(FUNCTION)));
     assert!(!home.admits(&Event { region: "eu-west-1".into(), ..event.clone() }, &json(FUNCTION)));
     assert!(!home.admits(&Event { account: "222222222222".into(), ..event }, &json(FUNCTION)));
+}
+
+#[test]
+fn a_key_names_an_attribute_or_an_entry_of_a_map() {
+    let held =
+        r#"{"rest_api_id": "a1b2c3", "stage_name": "live", "xray_tracing_enabled": false, "variables": {"old": "1"}}"#;
+    let patch = |operation: &str| {
+        let input = format!(r#""updateStageInput": {{"patchOperations": [{operation}]}}"#);
+        let parameters = format!(r#"{{"restApiId": "a1b2c3", "stageName": "live", {input}}}"#);
+        effects("apigateway", "UpdateStage", &parameters, "aws_api_gateway_stage", held).unwrap_or_default()
+    };
+    let tracing = patch(r#"{"op": "replace", "path": "/tracingEnabled", "value": "true"}"#);
+    assert_eq!(tracing, ["xray_tracing_enabled = true"]);
+    assert_eq!(patch(r#"{"op": "add", "path": "/variables/new", "value": "2"}"#), [r#"variables.new = "2""#]);
+    assert_eq!(patch(r#"{"op": "remove", "path": "/variables/old"}"#), ["variables.old = null"]);
+    assert!(patch(r#"{"op": "copy", "path": "/variables/old", "from": "/canarySettings/old"}"#).is_empty());
+    assert!(patch(r#"{"op": "replace", "path": "/*/*/metrics/enabled", "value": "true"}"#).is_empty());
+}
+
+#[test]
+fn a_parameter_can_be_logged_as_a_url_spells_it() {
+    for name in ["broker-id", "brokerId"] {
+        let parameters = format!(r#"{{"{name}": "b-1234"}}"#);
+        let found = effects("amazonmq", "DeleteBroker", &parameters, "aws_mq_broker", r#"{"id": "b-1234"}"#);
+        assert_eq!(found.unwrap(), ["delete"]);
+    }
+}
+
+#[test]
+fn a_value_that_means_off_is_read_as_the_provider_would() {
+    let held = r#"{"identifier": "shop", "allocated_storage": 100, "max_allocated_storage": 500}"#;
+    let limit = |rest: &str| {
+        let parameters = format!(r#"{{"dBInstanceIdentifier": "shop", {rest}}}"#);
+        effects("rds", "ModifyDBInstance", &parameters, "aws_db_instance", held).unwrap().pop().unwrap()
+    };
+    assert_eq!(limit(r#""maxAllocatedStorage": 100"#), "max_allocated_storage = 0");
+    assert_eq!(limit(r#""maxAllocatedStorage": 200"#), "max_allocated_storage = 200");
+    assert_eq!(limit(r#""maxAllocatedStorage": 200, "allocatedStorage": 200"#), "max_allocated_storage = 0");
+
+    let held = r#"{"name": "web", "default_instance_warmup": 60}"#;
+    let parameters = r#"{"autoScalingGroupName": "web", "defaultInstanceWarmup": -1}"#;
+    let found = effects("autoscaling", "UpdateAutoScalingGroup", parameters, "aws_autoscaling_group", held);
+    assert_eq!(found.unwrap(), ["default_instance_warmup = 0"]);
+}
+
+#[test]
+fn a_wildcard_record_is_named_in_either_spelling() {
+    let held = r#"{"zone_id": "Z1234", "name": "*.example.com", "type": "A"}"#;
+    let delete = |name: &str| {
+        let change = format!(r#"{{"action": "DELETE", "resourceRecordSet": {{"name": "{name}", "type": "A"}}}}"#);
+        let parameters = format!(r#"{{"hostedZoneId": "Z1234", "changeBatch": {{"changes": [{change}]}}}}"#);
+        effects("route53", "ChangeResourceRecordSets", &parameters, "aws_route53_record", held)
+    };
+    assert_eq!(delete(r"\\052.example.com.").unwrap(), ["delete"]);
+    assert_eq!(delete("*.example.com").unwrap(), ["delete"]);
+    assert_eq!(delete("www.example.com."), None);
+}
+
+#[test]
+fn an_attachment_with_no_port_is_deregistered_with_any() {
+    let deregister = |own_port: &str| {
+        let held = format!(r#"{{"target_group_arn": "arn:aws:group", "target_id": "i-1234", "port": {own_port}}}"#);
+        let parameters = r#"{"targetGroupArn": "arn:aws:group", "targets": [{"id": "i-1234", "port": 80}]}"#;
+        effects("elasticloadbalancing", "DeregisterTargets", parameters, "aws_lb_target_group_attachment", &held)
+    };
+    assert_eq!(deregister("null").unwrap(), ["delete"]);
+    assert_eq!(deregister("80").unwrap(), ["delete"]);
+    assert_eq!(deregister("8080"), None);
+}
+
+#[test]
+fn a_bucket_is_tagged_through_s3_control_in_either_shape() {
+    let held = r#"{"id": "logs", "bucket": "logs", "arn": "arn:aws:s3:::logs", "tags": {}}"#;
+    let tag = |bucket: &str, tags: &str| {
+        let parameters = format!(r#"{{"resourceArn": "arn:aws:s3:::{bucket}", {tags}}}"#);
+        effects("s3", "TagResource", &parameters, "aws_s3_bucket", held)
+    };
+    let as_xml = r#""TagResourceRequest": {"Tags": {"Tag": {"Key": "Team", "Value": "a"}}}"#;
+    assert_eq!(tag("logs", as_xml).unwrap(), [r#"tags.Team = "a""#]);
+    assert_eq!(tag("logs", r#""tags": [{"key": "Team", "value": "a"}]"#).unwrap(), [r#"tags.Team = "a""#]);
+    assert_eq!(tag("old-logs", as_xml), None);
+}
+
+#[test]
+fn a_task_definition_is_known_only_by_its_revision() {
+    let held = r#"{"name": "web", "cluster": "prod", "task_definition": "web:7"}"#;
+    let deploy = |definition: &str| {
+        let parameters = format!(r#"{{"service": "web", "cluster": "prod", "taskDefinition": "{definition}"}}"#);
+        effects("ecs", "UpdateService", &parameters, "aws_ecs_service", held).unwrap()
+    };
+    assert_eq!(deploy("web:8"), [r#"task_definition = "web:8""#]);
+    assert_eq!(deploy("web"), ["task_definition = ?"]);
+}
+
+#[test]
+fn an_association_ends_when_another_takes_its_place() {
+    let held = r#"{"vpc_id": "vpc-1234", "dhcp_options_id": "dopt-1111"}"#;
+    let associate = |options: &str| {
+        let parameters = format!(r#"{{"vpcId": "vpc-1234", "dhcpOptionsId": "{options}"}}"#);
+        effects("ec2", "AssociateDhcpOptions", &parameters, "aws_vpc_dhcp_options_association", held).unwrap()
+    };
+    assert_eq!(associate("dopt-2222"), ["delete"]);
+    assert_eq!(associate("dopt-1111"), ["create"]);
+}
+
+#[test]
+fn a_value_goes_to_the_attribute_that_the_state_keeps_it_in() {
+    let parameters = r#"{"name": "/app/mode", "value": "HIDDEN_DUE_TO_SECURITY_REASONS"}"#;
+    let put = |held: &str| effects("ssm", "PutParameter", parameters, "aws_ssm_parameter", held).unwrap();
+    let usual = put(r#"{"name": "/app/mode", "value": "a", "insecure_value": null}"#);
+    assert_eq!(usual, ["create", "value = something new"]);
+    let insecure = put(r#"{"name": "/app/mode", "value": null, "insecure_value": "a"}"#);
+    assert_eq!(insecure, ["create", "insecure_value = something new"]);
 }

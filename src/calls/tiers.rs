@@ -102,7 +102,8 @@ mod tests {
         let meaning = on_tracker("", "UpdateTracker", update).unwrap();
         assert_eq!((&meaning.effects[..], &meaning.unproven[..]), (&both[..], &both[..]));
 
-        let proofs = "aws_location_tracker UpdateTracker description\naws_location_map UpdateTracker position_filtering";
+        let proofs =
+            "aws_location_tracker UpdateTracker description\naws_location_map UpdateTracker position_filtering";
         assert_eq!(on_tracker(proofs, "UpdateTracker", update).unwrap().unproven, both[1..]);
     }
 
@@ -116,7 +117,8 @@ mod tests {
 
     #[test]
     fn a_guess_still_finds_what_a_derived_row_leaves_out() {
-        let meaning = on_tracker("", "UpdateTracker", r#"{"TrackerName": "vans", "EventBridgeEnabled": true}"#).unwrap();
+        let meaning =
+            on_tracker("", "UpdateTracker", r#"{"TrackerName": "vans", "EventBridgeEnabled": true}"#).unwrap();
         assert_eq!(meaning.unproven, [set("event_bridge_enabled", "true")]);
         assert!(!is_in_table(&Event::example("geo", "UpdateTracker", "{}")));
     }
@@ -124,7 +126,8 @@ mod tests {
     #[test]
     fn a_derived_row_needs_every_part_of_its_identity() {
         let key = FingerprintKey::new(b"test");
-        let parameters = r#"{"TrackerName": "vans", "ConsumerArn": "arn:aws:geo:us-east-1:1:geofence-collection/depots"}"#;
+        let parameters =
+            r#"{"TrackerName": "vans", "ConsumerArn": "arn:aws:geo:us-east-1:1:geofence-collection/depots"}"#;
         let event = Event::example("geo", "DisassociateTrackerConsumer", parameters);
         let fits = |held: &str| meaning(Differ::new(&key), &event, KIND, &json(held)).is_some();
         let whole = r#"{"tracker_name": "vans", "consumer_arn": "arn:aws:geo:us-east-1:1:geofence-collection/depots"}"#;

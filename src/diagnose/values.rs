@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::case::Case;
-use crate::diff::{Detail, Edit, details};
+use crate::diff::{Detail, Edit, details, given_fields};
 use crate::terraform::{Address, Path, Value};
 use crate::text::{count, shorten, some_of};
 
@@ -28,8 +28,9 @@ impl Case<'_> {
 
     fn show_one(&self, value: &Value, about: &Address) -> String {
         let text = match value {
-            Value::Map(block) => {
-                Value::Map(block.clone().into_iter().filter(|(_, field)| !field.is_unset()).collect()).to_string()
+            Value::Map(_) => {
+                let given = given_fields(value).map(|(name, field)| (name.clone(), field.clone()));
+                Value::Map(given.collect()).to_string()
             }
             other => other.to_string(),
         };

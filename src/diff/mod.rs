@@ -9,6 +9,7 @@ mod detail;
 mod document;
 mod drift_noise;
 mod instances;
+mod markers;
 mod sameness;
 #[cfg(test)]
 mod tests;
@@ -18,4 +19,5 @@ pub use attributes::{Differ, Edit};
 pub use detail::{Detail, details, member_changes};
 pub use drift_noise::{as_time, is_drift_noise, same_schema};
 pub use instances::{Action, Change, Side, Touched, between};
+pub use markers::{given_fields, is_blank, is_choice, is_marker};
 pub use sameness::{alike, canonical, is_free_text, may_be_respelled, protocol_name, same};

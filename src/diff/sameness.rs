@@ -3,6 +3,7 @@
 use super::attributes::Differ;
 use super::document::normalised_document;
 use super::drift_noise::as_time;
+use super::markers::{given_fields, is_blank};
 use crate::terraform::{Fingerprint, Map, Path, Value};
 
 /// Maps whose values are the user's own text, which no API rewrites.
@@ -28,7 +29,9 @@ const CASELESS: [&str; 14] = [
 
 /// Whether two values differ at most in type, order, emptiness or the spelling of a document or a time.
 pub fn same(differ: Differ, a: &Value, b: &Value) -> bool {
-    if a == b || (a.is_unset() && b.is_unset()) || differ.equivalent(Some(a), Some(b)) {
+    // A choice differs from another choice, but a provider can also leave it out.
+    let are_unset = || a.is_unset() && b.is_unset() && (is_blank(a) || is_blank(b));
+    if a == b || are_unset() || differ.equivalent(Some(a), Some(b)) {
         return true;
     }
     if (a.holds_secret() || b.holds_secret()) && same_under_masks(differ, a, b) {
@@ -87,7 +90,7 @@ pub fn alike(differ: Differ, path: &Path, requested: &Value, actual: &Value) -> 
         (Value::String(requested), Value::String(actual)) => is_respelling(path, requested, actual),
         // A block comes back with its defaults filled in.
         (Value::Map(fields), Value::Map(_)) if !requested.is_unset() => fields.iter().all(|(name, field)| {
-            field.is_unset() || alike(differ, path, field, actual.get(name).unwrap_or(&Value::Null))
+            is_blank(field) || alike(differ, path, field, actual.get(name).unwrap_or(&Value::Null))
         }),
         _ => false,
     }
@@ -137,9 +140,8 @@ pub fn canonical(value: &Value) -> Value {
         return Value::Map(Map::from([("document".to_owned(), in_order(document))]));
     }
     match value {
-        Value::Map(fields) => {
-            let set = fields.iter().filter(|(_, field)| !field.is_unset());
-            Value::Map(set.map(|(name, field)| (name.clone(), canonical(field))).collect())
+        Value::Map(_) => {
+            Value::Map(given_fields(value).map(|(name, field)| (name.clone(), canonical(field))).collect())
         }
         Value::List(members) => Value::List(canonical_members(members.members()).into()),
         // A human log trims a heredoc.
@@ -204,6 +206,16 @@ mod tests {
             (r#"["a", "b"]"#, r#"["b", "a"]"#, r#"["a"]"#),
             (r#""a""#, r#"["a"]"#, r#"["a", "b"]"#),
             (r#"{"port": 22, "self": false}"#, r#"{"port": 22}"#, r#"{"port": 22, "self": true}"#),
+            (
+                r#"{"action": [{"block": [{"custom_response": []}], "count": []}]}"#,
+                r#"{"action": [{"block": [{}]}]}"#,
+                r#"{"action": [{"block": [], "count": [{"custom_request_handling": []}]}]}"#,
+            ),
+            (
+                r#"{"id": "a", "filter": [{}]}"#,
+                r#"{"id": "a", "filter": []}"#,
+                r#"{"id": "a", "filter": [{"prefix": "b"}]}"#,
+            ),
             (r#""a\nb\n""#, r#""a\nb""#, r#""a\n b""#),
             (r#""2026-03-02T14:00:00Z""#, r#""2026-03-02T15:00:00+01:00""#, r#""2026-03-02T15:00:00Z""#),
         ] {

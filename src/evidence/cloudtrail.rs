@@ -231,7 +231,9 @@ impl Event {
             values.flat_map(|(_, value)| value.items().iter().chain([value])).filter(is_name).collect();
         names.sort_unstable();
         names.dedup();
-        names.into_iter().map(Cow::Borrowed).collect()
+        // A call about a whole account has no other name than its own.
+        let own = Cow::Owned(Value::String(self.name.clone()));
+        names.into_iter().map(Cow::Borrowed).chain([own]).collect()
     }
 
     fn names_in_refusal(&self) -> Vec<String> {

@@ -139,7 +139,9 @@ impl Chronicle {
         let is_valued_attempt = found.cause != Cause::Outside && found.origin().value != Told::Unstated;
         let can_be_set = found.unit.path().is_none_or(|path| !is_read_only(self.resource.kind(), path));
         let is_someones_doing = is_valued_attempt || (found.is_contested && can_be_set);
-        if !is_someones_doing {
+        // A person's call outweighs an excuse, so one that may have changed nothing must keep its own doubt.
+        let may_be_unchanged = found.doubt == Some(Doubt::NoValue) && !found.is_witnessed();
+        if !is_someones_doing && !may_be_unchanged {
             let excuse = excuse(inputs.recorded.differ, self.resource.kind(), &held.attributes, configured, found);
             found.doubt = excuse.or(found.doubt);
         }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::members;
 use super::unit::{Unit, UnitChange};
 use crate::calls::members_of;
-use crate::diff::{Differ, member_changes, same};
+use crate::diff::{Differ, is_choice, member_changes, same};
 use crate::terraform::{List, Map, Path, Value};
 
 pub struct Layout<'a> {
@@ -63,17 +63,13 @@ impl<'a> Layout<'a> {
                 && [before, after].into_iter().any(is_shape)
         };
         if both(|side| matches!(side, Value::Map(_))) {
-            let is_choice = has_other_block(before, after) && has_other_block(after, before);
             for key in keys_of(before, after) {
                 let [before, after] = [before, after].map(|side| side.get(key).unwrap_or(&Value::Null));
-                if is_choice && is_marker_or_none(before, after) {
-                    let unit = Unit::Attribute(path.key(key));
-                    out.push(UnitChange { unit, before: before.clone(), after: after.clone() });
-                } else if before != after {
+                if before != after {
                     self.compare(&path.key(key), before, after, own_id, out);
                 }
             }
-        } else if !both(|side| is_blocks(side.items())) {
+        } else if !both(|side| is_blocks(side.items())) || self.are_choices(path, before, after) {
             if !same(self.differ, before, after) {
                 out.push(UnitChange {
                     unit: Unit::Attribute(path.clone()),
@@ -87,6 +83,11 @@ impl<'a> Layout<'a> {
             let [before, after] = [before, after].map(|side| side.items().first().unwrap_or(&Value::Null));
             self.compare(&path.index(0), before, after, own_id, out);
         }
+    }
+
+    /// A choice has no field that could differ, so it is one unit.
+    fn are_choices(&self, path: &Path, before: &Value, after: &Value) -> bool {
+        !self.is_set(path) && [before, after].iter().all(|side| side.items().only().is_some_and(is_choice))
     }
 
     fn compare_sets(&self, set: &Path, before: &Value, after: &Value, own_id: Option<&str>, out: &mut Vec<UnitChange>) {
@@ -139,22 +140,6 @@ pub fn is_blocks(items: &List) -> bool {
     items.iter().any(Value::is_container)
 }
 
-/// Whether it is one block that says something only by being there, as `count {}` does.
-pub fn is_marker(value: &Value) -> bool {
-    let is_empty_list = |field: &Value| matches!(field, Value::List(items) if items.is_empty());
-    matches!(value.items().only(), Some(Value::Map(fields)) if fields.values().all(is_empty_list))
-}
-
-fn is_marker_or_none(a: &Value, b: &Value) -> bool {
-    (is_marker(a) && b.is_empty()) || (a.is_empty() && is_marker(b))
-}
-
-/// Whether `block` has a nested block that `other` lacks. Providers add and drop empty blocks for no reason, so one counts
-/// only where it takes the place of another.
-fn has_other_block(block: &Value, other: &Value) -> bool {
-    block.entries().any(|(name, field)| is_blocks(field.items()) && other.get(name).is_none_or(Value::is_empty))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -187,6 +172,13 @@ mod tests {
         assert_eq!(changes("aws_security_group", &joined, &apart), [] as [&str; 0]);
         let removed = r#"ingress: {"cidr_blocks": ["b"], "from_port": 22, "protocol": "tcp"} > null"#;
         assert_eq!(changes("aws_security_group", &joined, &group(&[rule(r#""a""#)])), [removed]);
+    }
+
+    #[test]
+    fn an_empty_block_is_a_change_only_where_it_takes_the_place_of_another() {
+        let (block, count) = (r#"{"action": [{"block": [{}]}]}"#, r#"{"action": [{"count": [{}]}]}"#);
+        assert_eq!(changes("web", block, count), [r#"action: [{"block": [{}]}] > [{"count": [{}]}]"#]);
+        assert_eq!(changes("web", block, r#"{"action": []}"#), [] as [&str; 0]);
     }
 
     #[test]

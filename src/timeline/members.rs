@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::calls::Members;
-use crate::diff::{canonical, protocol_name};
+use crate::diff::{canonical, is_blank, protocol_name};
 use crate::terraform::{Map, Value};
 
 /// Each member by its key. `own_id` is the id of the resource that has the set.
@@ -15,7 +15,7 @@ pub fn by_key<'a>(
     own_id: Option<&str>,
 ) -> BTreeMap<Value, Value> {
     let mut members = BTreeMap::new();
-    for block in blocks.into_iter().filter(|block| !block.is_unset()) {
+    for block in blocks.into_iter().filter(|block| !is_blank(block)) {
         let Some(rule) = rule else {
             members.insert(canonical(block), block.clone());
             continue;

@@ -49,7 +49,8 @@ pub fn is_in_other_case(path: &Path, stored: &Value, read: &Value) -> bool {
         let mut texts = Vec::new();
         for (inner, leaf) in canonical(value).leaves() {
             let name = inner.keys().collect::<Vec<_>>().join(".");
-            let scalars = leaf.scalars().into_iter();
+            // A marker has no text, and says something by its name.
+            let scalars = if leaf.is_empty() { vec![""] } else { leaf.scalars() }.into_iter();
             texts.extend(scalars.map(|text| (name.clone(), text.trim().trim_end_matches('.').to_lowercase())));
         }
         texts.sort_unstable();

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use super::layout::Layout;
-use crate::diff::{align, same};
+use crate::diff::{align, is_marker, same};
 use crate::evidence::{Delta, Shown};
 use crate::terraform::{List, Map, Path, Step, Value};
 
@@ -244,7 +244,13 @@ impl Overlay<'_> {
     }
 
     fn is_same(&self, a: &Value, b: &Value) -> bool {
-        a == b || (a.is_container() == b.is_container() && !a.is_zero() && same(self.layout.differ, a, b))
+        // The marker that a log shows may be the one that took another's place.
+        if is_marker(a) && b.is_empty() {
+            return false;
+        }
+        let are_blocks = matches!((a, b), (Value::Map(_), Value::Map(_)));
+        let are_comparable = are_blocks || (a.is_container() == b.is_container() && !a.is_zero());
+        a == b || (are_comparable && same(self.layout.differ, a, b))
     }
 
     /// Whether `whole` has all that is shown of it.

@@ -249,3 +249,130 @@ fn a_calls_value_is_masked_wherever_the_state_would_mask_it() {
         assert!(["by-rule", "marked-later", "in-a-list"].iter().all(|secret| !output.contains(secret)), "{output}");
     }
 }
+
+#[test]
+fn a_rule_that_is_edited_by_its_id_joins_the_set_that_had_one_like_it() {
+    let edited = |source: &str| {
+        let rules = json!([{"protocol": "tcp", "from_port": 22, "to_port": 22, "cidr_blocks": ["10.0.0.0/8"]}]);
+        let mut story = group_with(rules);
+        let rule = json!({"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "CidrIpv4": source, "Description": "SSH"});
+        let edit = json!({"tag": 1, "SecurityGroupRuleId": "sgr-01234567", "SecurityGroupRule": rule});
+        let request = json!({"ModifySecurityGroupRulesRequest": {"GroupId": "sg-01234567", "SecurityGroupRule": edit}});
+        story.console("ec2", "ModifySecurityGroupRules", request);
+        told(&story)
+    };
+    assert_eq!(edited("0.0.0.0/0"), ["likely open ingress dana"]);
+    assert_eq!(edited("10.0.0.0/8"), [] as [&str; 0]);
+}
+
+#[test]
+fn of_stopping_resizing_and_starting_an_instance_only_the_new_size_is_sure() {
+    let instance = json!({"id": "i-01234567", "instance_type": "t3.small", "instance_state": "running"});
+    let mut story = Story::new(&[("aws_instance.web", instance)]);
+    let instances = json!({"instancesSet": {"items": [{"instanceId": "i-01234567"}]}});
+    story.console("ec2", "StopInstances", instances.clone());
+    let resize = json!({"instanceId": "i-01234567", "instanceType": {"value": "t3.large"}});
+    story.console("ec2", "ModifyInstanceAttribute", resize);
+    story.console("ec2", "StartInstances", instances);
+    assert_eq!(told(&story), ["likely open instance_type dana", "possible open instance_state dana"]);
+}
+
+const FIREWALL: &str = "aws_wafv2_web_acl.web";
+
+/// Two rules as a state has them, of which the first has this action.
+fn firewall_rules(action: &str) -> Value {
+    let rule = |name: &str, priority: u32, chosen: &str| {
+        let mut action = json!({"allow": [], "block": [], "count": []});
+        action[chosen] = json!([{"custom_response": []}]);
+        json!({"name": name, "priority": priority, "action": [action]})
+    };
+    json!([rule("bots", 1, action), rule("rate", 2, "block")])
+}
+
+fn firewall() -> Story {
+    Story::new(&[(FIREWALL, json!({"id": "a1b2c3d4", "rule": firewall_rules("block")}))])
+}
+
+fn update_firewall(story: &mut Story, action: &str) {
+    let first = json!({"name": "bots", "priority": 1, "action": {action: {}}});
+    let second = json!({"name": "rate", "priority": 2, "action": {"block": {}}});
+    story.console("wafv2", "UpdateWebACL", json!({"id": "a1b2c3d4", "rules": [first, second]}));
+}
+
+#[test]
+fn an_empty_block_in_a_call_is_a_value() {
+    let mut story = firewall();
+    update_firewall(&mut story, "block");
+    assert_eq!(told(&story), [] as [&str; 0]);
+
+    let mut story = firewall();
+    update_firewall(&mut story, "count");
+    assert_eq!(told(&story), ["likely open rule dana"]);
+}
+
+#[test]
+fn an_empty_block_in_a_plan_is_a_value() {
+    let mut story = firewall();
+    story.plan(&[(FIREWALL, json!({"rule": firewall_rules("count")}), json!({}))]);
+    assert_eq!(told(&story), ["likely open rule -"]);
+}
+
+#[test]
+fn an_empty_block_in_a_log_is_a_value() {
+    let acl = json!({"id": "a1b2c3d4", "default_action": [{"allow": [{"custom_request_handling": []}], "block": []}]});
+    let mut story = Story::new(&[(FIREWALL, acl)]);
+    let plan = r#"
+Terraform will perform the following actions:
+
+  # aws_wafv2_web_acl.web will be updated in-place
+  ~ resource "aws_wafv2_web_acl" "web" {
+        id = "a1b2c3d4"
+
+      ~ default_action {
+          + allow {
+            }
+          - block {
+            }
+        }
+    }
+
+Plan: 0 to add, 1 to change, 0 to destroy."#;
+    story.human_log("OperationTypePlan", plan, |_| ());
+    let finding = story.finds(json!({"kind": "out-of-band", "confidence": "likely", "attribute": "default_action"}));
+    assert!(finding.text("summary").contains(r#"to [{"block": [{}]}]"#), "{}", finding["summary"]);
+}
+
+#[test]
+fn an_empty_block_in_a_version_bears_a_call_out() {
+    let mut story = firewall();
+    update_firewall(&mut story, "count");
+    story.unlogged(|state| _ = state.set(FIREWALL, "rule", firewall_rules("count")));
+    story.finds(json!({"confidence": "confirmed", "attribute": "rule", "caused_by": "dana"}));
+}
+
+#[test]
+fn a_setting_of_the_whole_account_is_matched_only_where_its_place_is_sure() {
+    let disabled = |region: Value, other_account: &str| {
+        let role = |account: &str| json!({"id": "app", "arn": format!("arn:aws:iam::{account}:role/app")});
+        let mut story = Story::new(&[
+            ("aws_ebs_encryption_by_default.on", json!({"id": "terraform-1", "enabled": true, "region": region})),
+            ("aws_iam_role.one", role("123456789012")),
+            ("aws_iam_role.two", role(other_account)),
+        ]);
+        story.console("ec2", "DisableEbsEncryptionByDefault", json!({"DisableEbsEncryptionByDefaultRequest": ""}));
+        told(&story)
+    };
+    assert_eq!(disabled(json!("us-east-1"), "123456789012"), ["likely open enabled dana"]);
+    assert_eq!(disabled(json!("eu-west-1"), "123456789012"), [] as [&str; 0]);
+    assert_eq!(disabled(Value::Null, "123456789012"), [] as [&str; 0]);
+    assert_eq!(disabled(json!("us-east-1"), "210987654321"), [] as [&str; 0]);
+}
+
+#[test]
+fn a_resource_that_an_edit_hides_from_the_provider_was_edited_and_not_deleted() {
+    let user = "aws_iam_user.deploy";
+    let mut story = Story::new(&[(user, json!({"id": "deploy", "name": "deploy"}))]);
+    story.console("iam", "UpdateUser", json!({"userName": "deploy", "newUserName": "release"}));
+    story.plan(&[(user, Value::Null, json!({}))]);
+    story.finds(json!({"attribute": "name", "real_value": "release", "caused_by": "dana"}));
+}

@@ -59,7 +59,10 @@ fn a_response_gives_a_version_id_or_an_error() {
 #[test]
 fn a_redacted_event_names_its_resource_and_no_secret() {
     let event = redactor(Knowledge::default()).evidence(event(&record("ModifyDBInstance")));
-    assert_eq!(event.names().iter().map(ToString::to_string).collect::<Vec<_>>(), ["\"orders\"", "(sensitive)"]);
+    assert_eq!(
+        event.names().iter().map(ToString::to_string).collect::<Vec<_>>(),
+        ["\"orders\"", "(sensitive)", "\"ModifyDBInstance\""]
+    );
 }
 
 #[test]

@@ -117,8 +117,17 @@ impl Gatherer<'_> {
         match (effect, held) {
             (Effect::Create, _) => self.add_created(call, fact),
             (Effect::Delete, Some(_)) => self.add_deleted(call, fact),
+            (Effect::Lose, Some(_)) => self.add_lost(fact),
             (_, Some(held)) => self.add_setting(held, effect, fact),
             (_, None) => {}
+        }
+    }
+
+    /// If a refresh no longer finds the resource, that only follows from the call's edit, and nobody deleted anything.
+    fn add_lost(&mut self, fact: Fact) {
+        if fact.kind == FactKind::Set {
+            let (about, value) = (About::Unit(Unit::Existence), Told::Value(Value::Null));
+            self.facts.push(Fact { about, value, kind: FactKind::Followed, doubt: Some(Doubt::Guessed), ..fact });
         }
     }
 

@@ -7,12 +7,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::calls::Effect;
-use crate::diff::{Differ, alike, same};
+use crate::diff::{Differ, alike, is_choice, is_marker, same};
 use crate::terraform::{Path, Step, Value};
 use crate::timeline::call_matching::MatchedCall;
 use crate::timeline::fact::{About, Fact, FactKind, Fate, Told};
 use crate::timeline::gather::gatherer::Gatherer;
-use crate::timeline::layout::{is_blocks, is_marker, value_at};
+use crate::timeline::layout::{is_blocks, value_at};
 use crate::timeline::unit::Unit;
 
 /// A member that a set has had.
@@ -79,7 +79,7 @@ impl Gatherer<'_> {
                 continue;
             }
             if unit.set().is_none() {
-                if !is_blocks(value.items()) || is_marker(value) {
+                if !is_blocks(value.items()) || value.items().only().is_some_and(is_choice) {
                     told.insert(unit.clone(), value.clone());
                 }
             } else if sets.insert(own) {

@@ -19,7 +19,7 @@ impl Gatherer<'_> {
             Effect::Overwrite(path) => self.add_overwritten(held, path, fact),
             Effect::Add(path, member) => self.add_member(held, path, member, Direction::Joins, fact),
             Effect::Remove(path, member) => self.add_member(held, path, member, Direction::Leaves, fact),
-            Effect::Create | Effect::Delete => {}
+            Effect::Create | Effect::Delete | Effect::Lose => {}
         }
     }
 

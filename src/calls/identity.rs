@@ -4,14 +4,13 @@ use percent_encoding::percent_decode_str;
 
 use super::parameters::Parameters;
 use super::row::{Identity, Type};
+use super::spelling::WILDCARD;
 use super::table::TABLE;
 use crate::diff::{Differ, protocol_name};
 use crate::terraform::{Fingerprint, Path, Value, is_real_id};
 
 /// The attributes by which most calls name a resource.
 const USUAL_NAMES: [&str; 4] = ["id", "arn", "name", "identifier"];
-/// How Route 53 spells `*`.
-pub(super) const WILDCARD: &str = "\\052";
 
 /// Every part of the identity that the instance has must fit, and at least one by a value that is not empty.
 pub(super) fn identifies(

@@ -32,5 +32,7 @@ pub use name_index::NameIndex;
 pub use refusal::meaning_of_any;
 pub use row::Members;
 pub use scope::{Home, Scope, is_global_type};
-pub use table::{event_source_of, is_in_table, managers_of, may_be_created, may_be_deleted, may_follow, members_of};
+pub use table::{
+    event_source_of, is_in_table, managers_of, may_be_created, may_be_deleted, may_be_set, may_follow, members_of,
+};
 pub use tiers::{created_types, meaning};

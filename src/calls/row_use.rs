@@ -190,12 +190,16 @@ impl RowUse<'_> {
         }
         for (key, value) in given(&self.row.tag).iter().flat_map(as_tags) {
             if Value::from(key.as_str()).holds_placeholder() {
-                effects.push(Effect::Hide(all.clone()));
+                effects.push(self.hidden_entries(&all));
             } else {
                 effects.push(set_or_hide(all.key(&key), Some(value)));
             }
         }
         for (key, value) in given(&self.row.untag).iter().flat_map(as_tags) {
+            if Value::from(key.as_str()).holds_placeholder() {
+                effects.push(self.hidden_entries(&all));
+                continue;
+            }
             // EC2 removes a tag whose value is given only if it has that value.
             let own = ["tags", "tags_all"].iter().find_map(|tags| self.held.get(tags)?.get(&key));
             let is_other_value =
@@ -207,6 +211,12 @@ impl RowUse<'_> {
             });
         }
         effects
+    }
+
+    /// A call that does nothing but tag was made to change the tags. A form may only send them back.
+    fn hidden_entries(&self, map: &Path) -> Effect {
+        let only_tags = self.row.effect.is_none() && self.row.attributes().next().is_none();
+        if only_tags { Effect::Overwrite(map.clone()) } else { Effect::Hide(map.clone()) }
     }
 }
 

@@ -2,9 +2,11 @@
 
 use serde::Deserialize;
 
-use super::identity::WILDCARD;
 use super::parameters::Parameters;
 use crate::terraform::Value;
+
+/// How Route 53 spells `*`.
+pub(super) const WILDCARD: &str = "\\052";
 
 /// `table/README.md` describes each.
 #[derive(Clone, Copy, Deserialize)]

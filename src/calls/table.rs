@@ -147,14 +147,25 @@ pub fn event_source_of(kind: &str) -> Option<&'static str> {
     event_sources_of(kind).first().copied()
 }
 
+/// Whether a written row has a call that sets this attribute.
+pub fn may_be_set(kind: &str, attribute: &Path) -> bool {
+    TABLE.tier_about(kind, Tier::Written).any(|row| row.attributes().any(|path| path.overlaps(attribute)))
+}
+
 /// Whether the table would know the call that deletes a resource of this type.
 pub fn may_be_deleted(kind: &str) -> bool {
-    TABLE.rows_about(kind).any(|row| row.effect == Some(Existence::Delete))
+    // Terraform only forgets these, so their rows are for the deletion of what they belong to.
+    const WITHOUT_CALL: [&str; 3] = ["aws_s3_bucket_acl", "aws_ses_domain_dkim", "aws_vpc_peering_connection_accepter"];
+    !WITHOUT_CALL.contains(&kind) && has_trusted_row(kind, Existence::Delete, &Effect::Delete)
 }
 
 /// Whether the table would know the call that creates a resource of this type.
 pub fn may_be_created(kind: &str) -> bool {
-    let is_proven = |row: &Row| row.names.iter().any(|name| PROOFS.show(kind, name, &Effect::Create));
-    TABLE.tier_about(kind, Tier::Written).any(|row| row.effect == Some(Existence::Create))
+    has_trusted_row(kind, Existence::Create, &Effect::Create)
+}
+
+fn has_trusted_row(kind: &str, existence: Existence, effect: &Effect) -> bool {
+    let is_proven = |row: &Row| row.names.iter().any(|name| PROOFS.show(kind, name, effect));
+    TABLE.tier_about(kind, Tier::Written).any(|row| row.effect == Some(existence))
         || TABLE.tier_about(kind, Tier::Derived).any(is_proven)
 }

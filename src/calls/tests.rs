@@ -279,3 +279,14 @@ fn a_value_goes_to_the_attribute_that_the_state_keeps_it_in() {
     let insecure = put(r#"{"name": "/app/mode", "value": null, "insecure_value": "a"}"#);
     assert_eq!(insecure, ["create", "insecure_value = something new"]);
 }
+
+#[test]
+fn hidden_tags_are_a_change_only_in_a_call_that_does_nothing_else() {
+    let held = r#"{"id": "pool", "arn": "arn:aws:pool", "tags": {}}"#;
+    let on_pool =
+        |name: &str, parameters: &str| effects("cognito-idp", name, parameters, "aws_cognito_user_pool", held);
+    let tag = r#"{"resourceArn": "arn:aws:pool", "tags": "HIDDEN_DUE_TO_SECURITY_REASONS"}"#;
+    assert_eq!(on_pool("TagResource", tag).unwrap(), ["tags = something new"]);
+    let form = r#"{"userPoolId": "pool", "userPoolTags": "HIDDEN_DUE_TO_SECURITY_REASONS"}"#;
+    assert_eq!(on_pool("UpdateUserPool", form).unwrap(), ["tags = ?"]);
+}

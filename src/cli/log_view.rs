@@ -85,6 +85,13 @@ impl<'a> LogView<'_, 'a> {
         if !run.imports().is_empty() {
             note(screen, PLAIN, &format!("This apply imported {}.", some_of(run.imports(), ADDRESSES)));
         }
+        if let Some(own) = run.own_calls().filter(|_| versions.is_empty() && run.log.is_none()) {
+            let calls: BTreeSet<&str> = own.events.iter().map(|event| event.name.as_str()).collect();
+            note(screen, DIM, &format!("Only CloudTrail shows this run: {}.", some_of(calls, ADDRESSES)));
+        }
+        if run.may_be_under_way {
+            note(screen, YELLOW, "It may still be going on.");
+        }
         show_outcome(screen, run);
         let provenance = versions.first().map_or(&run.provenance, |at| &history.versions[*at].writer.provenance);
         provenance.in_words().iter().for_each(|words| note(screen, PLAIN, words));
@@ -188,6 +195,7 @@ fn show_version(
     let who = match (&writer.actor, &writer.candidates[..]) {
         (_, []) if follows_its_run => "the same run".into(),
         (Some(actor), _) if writer.basis == ActorBasis::Git => format!("commit by {actor}"),
+        (Some(actor), _) if writer.basis == ActorBasis::Calls => format!("apply with the credentials of {actor}"),
         (Some(actor), _) => by(run.operation(), Some(actor)),
         (None, []) => format!("{operation}writer unknown"),
         (None, candidates) => format!("writer unknown; it may be {}", candidates.join(" or ")),

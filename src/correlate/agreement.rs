@@ -64,7 +64,8 @@ pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
             _ if has_changed && has_landed => agreement.borne_out += 1,
             StepResult::Done => {
                 agreement.traceless += 1;
-                agreement.restoring += usize::from(!plain.is_empty() && plain.iter().all(|edit| holds(edit, &edit.after)));
+                agreement.restoring +=
+                    usize::from(!plain.is_empty() && plain.iter().all(|edit| holds(edit, &edit.after)));
             }
             _ => {}
         }
@@ -78,7 +79,8 @@ fn shows_step(recorded: Recorded, log: &Piece, step: &evidence::Step, base: Opti
     let Some(base) = base else { return step.verb == Verb::Create && recorded.differs(&step.address, None, after) };
     let planned = log.planned.iter().find(|delta| delta.address == step.address && delta.verb == Verb::Update);
     let [old, new] = [base, after].map(|at| (recorded.instance)(&step.address, at));
-    let (Some(planned), Some(old), Some(new)) = (planned.filter(|delta| delta.shown != Shown::Nothing), &old, &new) else {
+    let (Some(planned), Some(old), Some(new)) = (planned.filter(|delta| delta.shown != Shown::Nothing), &old, &new)
+    else {
         return old != new;
     };
     let is_planned = |name: &str| {

@@ -1,22 +1,22 @@
-//! Joins versions, locks and evidence into runs. Everything here is a function of plain data.
+//! Joins versions, locks, calls and evidence into runs. Everything here is a function of plain data.
 //!
 //! [`writers`] says who wrote each version. [`Runs`] goes further, and finds the run that each plan or log belongs to.
 
 mod agreement;
 mod attribution;
-mod bursts;
 mod call_log;
-mod call_runs;
 mod clock;
 mod copies;
+mod from_calls;
 mod placement;
 mod position;
 mod recorded;
 mod run;
 mod runs;
 mod sightings;
-mod state_calls;
 mod stray_writes;
+#[cfg(test)]
+mod tests;
 mod undated;
 mod writers;
 mod zones;

@@ -88,11 +88,17 @@ impl Run {
     }
 
     pub(super) fn take_call(&mut self, event: &Rc<Event>, is_doubtful: bool) {
+        self.take_caller(event, is_doubtful);
+        if let CallsOfRun::Own(own) = &mut self.calls {
+            own.events.push(event.clone());
+        }
+    }
+
+    pub(super) fn take_caller(&mut self, event: &Event, is_doubtful: bool) {
         let mut own = match std::mem::take(&mut self.calls) {
             CallsOfRun::Own(own) => own,
             _ => OwnCalls::default(),
         };
-        own.events.push(event.clone());
         own.callers.entry(event.best_name().to_owned()).or_insert_with(|| event.principal.clone());
         own.is_doubtful |= is_doubtful;
         self.calls = CallsOfRun::Own(own);

@@ -10,7 +10,7 @@ use super::call_log::CallLog;
 use super::position::{Position, RunIndex};
 use super::recorded::Recorded;
 use super::run::{CallsOfRun, Run, in_order};
-use super::{call_runs, placement};
+use super::{from_calls, placement};
 use crate::evidence::{Event, Outcome, Piece};
 use crate::store::{Lock, StoredPiece};
 use crate::terraform::{Address, Operation};
@@ -38,7 +38,7 @@ impl Runs {
     pub fn new(recorded: Recorded, locks: Vec<Lock>, pieces: Vec<StoredPiece>, calls: Option<&dyn CallLog>) -> Self {
         let mut all = from_history(recorded, locks);
         let unplaced = placement::place(recorded, &mut all, pieces);
-        let strays = calls.map(|calls| call_runs::infer(recorded, &mut all, calls)).unwrap_or_default();
+        let strays = calls.map(|calls| from_calls::infer(recorded, &mut all, calls)).unwrap_or_default();
         let mut of_call: HashMap<String, Option<RunIndex>> = strays.into_iter().map(|id| (id, None)).collect();
         for index in 0..all.len() {
             all[index].applies = saved_plan_of(&all[index], &all[..index]);

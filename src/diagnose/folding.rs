@@ -128,7 +128,8 @@ fn outside_call(found: &Divergence) -> Option<&Event> {
 fn strands_of(chronicle: &Chronicle) -> Vec<Strand<'_>> {
     let (outside, others): (Vec<_>, Vec<_>) =
         chronicle.divergences.iter().partition(|found| found.cause == Cause::Outside);
-    let mut strands: Vec<Strand> = others.into_iter().map(|found| strand(chronicle, &[found], Repetition::Once)).collect();
+    let mut strands: Vec<Strand> =
+        others.into_iter().map(|found| strand(chronicle, &[found], Repetition::Once)).collect();
     for row in outside.chunk_by(|a, b| a.unit == b.unit && principal_of(a) == principal_of(b)) {
         let calls = count_calls(row);
         if calls >= ROUTINE_CHANGES {

@@ -107,7 +107,8 @@ mod tests {
 
     fn days_without(intervals: Vec<TrailInterval>) -> Vec<(i64, i64)> {
         let place = Place { account: Some("111".into()), region: Some("eu-west-1".into()) };
-        let gaps = gaps(&TrailInterval::joined(intervals), &[], &place, TimeSpan { from: Time(0), to: Time(10 * DAY + 1) });
+        let gaps =
+            gaps(&TrailInterval::joined(intervals), &[], &place, TimeSpan { from: Time(0), to: Time(10 * DAY + 1) });
         gaps.iter().map(|gap| (gap.from.0 / DAY, gap.to.0 / DAY)).collect()
     }
 

@@ -9,7 +9,7 @@ use super::edition::Edition;
 use super::responses;
 use crate::secrets::{Redact, Redactor};
 use crate::terraform::value_json::stored;
-use crate::terraform::{Map, Path, Value};
+use crate::terraform::{HIDDEN, Map, Path, Value};
 use crate::text::named_enum;
 use crate::time::Time;
 
@@ -187,7 +187,7 @@ impl Event {
         let name = words.split_whitespace().next_back()?.trim_matches(['"', '\'', '.']);
         // CloudWatch Logs names a group by the ARN of its streams.
         let name = name.trim_end_matches(":*").trim_end_matches(':').trim_end_matches(":log-stream");
-        (!name.is_empty() && name != "*").then_some(name)
+        (!name.is_empty() && name != "*" && !name.contains(HIDDEN)).then_some(name)
     }
 
     /// The word under which Terraform's bare refusals by one service are indexed, since some name no resource at all.

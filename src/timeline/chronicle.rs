@@ -155,7 +155,8 @@ fn may_yet_be_saved(inputs: Inputs, found: &Divergence) -> bool {
 
 /// A block that is read back in another case shows as one member that goes and one that comes.
 fn excuse_respelled_members(divergences: &mut [Divergence]) {
-    let is_unexplained = |found: &Divergence| found.cause == Cause::Outside && found.call.is_none() && !found.is_contested;
+    let is_unexplained =
+        |found: &Divergence| found.cause == Cause::Outside && found.call.is_none() && !found.is_contested;
     let mut by_reading = BTreeMap::<(Path, RunIndex), Vec<&mut Divergence>>::new();
     for found in divergences.iter_mut().filter(|found| is_unexplained(found)) {
         if let Some(set) = found.unit.set() {

@@ -16,7 +16,7 @@ use crate::diff::Action;
 use crate::evidence::{Event, StepResult, Verb};
 use crate::terraform::{Address, Operation, Value};
 use crate::time::Window;
-use crate::tolerances::LONGEST_RUN;
+use crate::tolerances::{LONGEST_RUN, QUIET};
 
 pub struct LostCreation {
     pub run: RunIndex,
@@ -37,7 +37,11 @@ pub fn find(
     let (mut runs, mut windows) = (Vec::new(), Vec::new());
     for (index, run) in inputs.runs.iter().filter(|(_, run)| may_have_lost_something(run)) {
         runs.push(index);
-        windows.push(if run.lock.is_some() { inputs.runs.known_span(index) } else { run.possible_span() });
+        windows.push(match (&run.lock, &run.log) {
+            (Some(_), _) => inputs.runs.known_span(index),
+            (None, Some(_)) => run.possible_span(),
+            (None, None) => Window::between(run.started - QUIET, run.ended + QUIET),
+        });
     }
     if runs.is_empty() {
         return Vec::new();
@@ -46,6 +50,10 @@ pub fn find(
     let mut creations = BTreeMap::<(RunIndex, Vec<&str>), Vec<Rc<Event>>>::new();
     for event in terraform_calls_during(&windows) {
         let Some(place) = windows.iter().position(|window| window.contains(event.time)) else { continue };
+        let own_calls = inputs.runs[runs[place]].own_calls();
+        if own_calls.is_some_and(|own| own.events.iter().all(|own| own.principal != event.principal)) {
+            continue;
+        }
         if event.error.is_none() && !explained.contains(event.id.as_str()) && home.admits(&event, &Value::Null) {
             creations.entry((runs[place], created_types(&event))).or_default().push(Rc::new(event));
         }
@@ -55,6 +63,8 @@ pub fn find(
 
 fn may_have_lost_something(run: &Run) -> bool {
     match run.log() {
+        _ if run.may_be_under_way => false,
+        None if run.own_calls().is_some() => run.wrote.is_empty(),
         Some(log) => log.steps.iter().any(|step| step.verb == Verb::Create && step.result != StepResult::Done),
         None => {
             run.is(Operation::Apply)

@@ -57,7 +57,11 @@ pub fn is_in_other_case(path: &Path, stored: &Value, read: &Value) -> bool {
         texts
     };
     let is_readable = |value: &Value| !value.holds_secret() && value.document().is_none();
-    !is_free_text(path) && is_readable(stored) && is_readable(read) && !stored.is_unset() && plain(stored) == plain(read)
+    !is_free_text(path)
+        && is_readable(stored)
+        && is_readable(read)
+        && !stored.is_unset()
+        && plain(stored) == plain(read)
 }
 
 pub fn is_read_only(kind: &str, path: &Path) -> bool {

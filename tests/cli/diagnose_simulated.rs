@@ -1,4 +1,7 @@
-//! No confirmed finding contradicts a simulated cloud, whichever evidence is withheld.
+//! What holds for a simulated cloud, with or without lock files, and whichever evidence is withheld.
+//!
+//! No confirmed finding contradicts the cloud. No finding ends before it begins. Where CloudTrail is whole, nobody is
+//! blamed for putting a value back.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use fastrand::Rng;
@@ -35,8 +38,12 @@ impl Kept {
     }
 }
 
+fn time_of(edge: &Value) -> Option<DateTime<Utc>> {
+    edge.as_str().map(|time| time.parse().unwrap())
+}
+
 fn tells(finding: &Value, incident: &Incident) -> bool {
-    let edge = |name: &str| finding["began"][name].as_str().map(|time| time.parse::<DateTime<Utc>>().unwrap());
+    let edge = |name: &str| time_of(&finding["began"][name]);
     finding["kind"] == incident.kind
         && finding["address"] == incident.address
         && finding["attribute"] == incident.attribute
@@ -46,9 +53,8 @@ fn tells(finding: &Value, incident: &Incident) -> bool {
         && incident.person.is_none_or(|person| finding["caused_by"] == person)
 }
 
-/// Returns how many confirmed findings there were.
-fn check(files: Kept, calls: Kept) -> usize {
-    let clouds: Vec<Cloud> = (0..CLOUDS).map(|seed| Cloud::after(seed, STEPS)).collect();
+/// Every finding of all the clouds.
+fn diagnose(clouds: &[Cloud], files: Kept, calls: Kept) -> Vec<Value> {
     let (sandbox, mut bucket, mut records) = (Sandbox::new(), Bucket::new(), Vec::new());
     for (seed, cloud) in clouds.iter().enumerate() {
         let mut rng = Rng::with_seed(seed as u64);
@@ -56,35 +62,53 @@ fn check(files: Kept, calls: Kept) -> usize {
         for (name, content) in files.of(&cloud.story.files, &mut rng) {
             sandbox.write(&format!("evidence/{seed}/{name}"), content);
         }
-        records.extend(calls.of(&cloud.story.records, &mut rng));
+        for mut record in calls.of(&cloud.story.records, &mut rng) {
+            // Ids are random, and say nothing of the order.
+            record["eventID"] = json!(format!("{:032x}", rng.u128(..)));
+            records.push(record);
+        }
     }
     sandbox.write("evidence/trail.json", json!({"Records": records}).to_string());
     sandbox.ingest(&bucket).success();
     sandbox.ok("evidence add evidence");
-    let found = sandbox.json("diagnose");
-    let is_about_a_value = |finding: &&Value| finding["kind"] != "flapping";
-    let confirmed: Vec<&Value> = found
-        .list("findings")
-        .iter()
-        .filter(is_about_a_value)
-        .filter(|finding| finding["confidence"] == "confirmed")
-        .collect();
-    let mut untrue = Vec::new();
-    for finding in &confirmed {
-        if !clouds.iter().flat_map(|cloud| &cloud.incidents).any(|incident| tells(finding, incident)) {
-            untrue.push(format!(
-                "{} {} {} {}",
-                finding["address"], finding["attribute"], finding["began"], finding["summary"]
-            ));
-        }
+    sandbox.json("diagnose --all").list("findings").to_vec()
+}
+
+fn is_confirmed(finding: &Value) -> bool {
+    finding["confidence"] == "confirmed" && finding["kind"] != "flapping"
+}
+
+fn fault_in(finding: &Value, clouds: &[Cloud], calls: Kept) -> Option<&'static str> {
+    let times = time_of(&finding["began"]["earliest"]).zip(time_of(&finding["ended"]["latest"]));
+    let mut incidents = clouds.iter().flat_map(|cloud| &cloud.incidents);
+    let mut repairs = clouds.iter().flat_map(|cloud| &cloud.repairs);
+    if times.is_some_and(|(began, ended)| ended < began) {
+        Some("ends before it begins")
+    } else if is_confirmed(finding) && !incidents.any(|incident| tells(finding, incident)) {
+        Some("is untrue")
+    } else if matches!(calls, Kept::All) && repairs.any(|repair| tells(finding, repair)) {
+        Some("blames a repair")
+    } else {
+        None
     }
-    assert!(
-        untrue.is_empty(),
-        "with files {files:?} and calls {calls:?}, of {}:\n{}",
-        confirmed.len(),
-        untrue.join("\n")
-    );
-    confirmed.len()
+}
+
+/// Returns how many confirmed findings there were, in the set-up that had fewer.
+fn check(files: Kept, calls: Kept) -> usize {
+    let confirmed = [true, false].map(|uses_locks| {
+        let clouds: Vec<Cloud> = (0..CLOUDS).map(|seed| Cloud::after(seed, STEPS, uses_locks)).collect();
+        assert!(clouds.iter().any(|cloud| !cloud.repairs.is_empty()));
+        let (findings, mut faults) = (diagnose(&clouds, files, calls), Vec::new());
+        for finding in &findings {
+            if let Some(fault) = fault_in(finding, &clouds, calls) {
+                let [address, attribute, began] = ["address", "attribute", "began"].map(|name| &finding[name]);
+                faults.push(format!("{address} {attribute} {began} {fault}: {}", finding["summary"]));
+            }
+        }
+        assert!(faults.is_empty(), "locks {uses_locks}, files {files:?}, calls {calls:?}:\n{}", faults.join("\n"));
+        findings.iter().filter(|finding| is_confirmed(finding)).count()
+    });
+    confirmed[0].min(confirmed[1])
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn compare(sandbox: &Sandbox, clear: &BTreeSet<String>, masked: &[String], evide
 fn in_simulated_clouds() {
     let (sandbox, mut bucket, mut records) = (Sandbox::new(), Bucket::new(), Vec::new());
     for seed in 0..6 {
-        let cloud = Cloud::after(seed, 16);
+        let cloud = Cloud::after(seed, 16, true);
         bucket.objects.extend(cloud.story.bucket.objects.iter().cloned());
         for (name, content) in &cloud.story.files {
             sandbox.write(&format!("evidence/runs/{seed}/{name}"), content);

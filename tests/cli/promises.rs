@@ -69,7 +69,7 @@ fn a_format_1_database_keeps_its_findings_and_acknowledgement_when_it_is_migrate
         assert_eq!(sandbox.read("tfhist.db"), fs::read(fixture(FIXTURE)).unwrap(), "reading changed the file");
 
         sandbox.ok(first_write);
-        assert_eq!(format_of(&sandbox), 2);
+        assert_eq!(format_of(&sandbox), 3);
         if first_write.starts_with("ack") {
             sandbox.ok("ack e830810935 --undo --by sam");
         }

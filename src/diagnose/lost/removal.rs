@@ -266,6 +266,5 @@ fn judge_by_what_followed<'a>(case: &Case<'a>, index: RunIndex, removal: &mut Re
         (is_whole_run || run.has_evidence()) && !run.has_failed()
     };
     let is_at_once = !case.runs.all[index.0 + 1..creator.0.max(index.0 + 1)].iter().any(did_without_it);
-    removal.verdict =
-        if is_by_hand && is_at_once { Verdict::StillConfigured } else { Verdict::PerhapsStillConfigured };
+    removal.verdict = if is_by_hand && is_at_once { Verdict::StillConfigured } else { Verdict::PerhapsStillConfigured };
 }

@@ -116,7 +116,9 @@ fn summary(case: &Case, removals: &[Removal], names: &str) -> String {
             removals[0].loss.address.provider()
         ),
         Verdict::RemovedInBulk if exit == Exit::WithoutCall => {
-            format!("{number} left the state at once, and CloudTrail has no call that deleted them. {it_exists}, unmanaged.")
+            format!(
+                "{number} left the state at once, and CloudTrail has no call that deleted them. {it_exists}, unmanaged."
+            )
         }
         Verdict::RemovedInBulk => {
             format!(
@@ -137,7 +139,9 @@ fn summary(case: &Case, removals: &[Removal], names: &str) -> String {
             format!("{how} Some runs later, Terraform planned to create {it} again. {it_exists}.")
         }
         Verdict::PerhapsStillConfigured => format!("{how} A later run planned to create {it} again. {doubt}"),
-        Verdict::Unexplained if exit != Exit::Unknown => format!("{how} {it_exists}, unmanaged. That is often on purpose."),
+        Verdict::Unexplained if exit != Exit::Unknown => {
+            format!("{how} {it_exists}, unmanaged. That is often on purpose.")
+        }
         Verdict::Unexplained if case.versions[removals[0].at].resources == 0 => {
             format!("All {number} left the state, as they do in a `terraform destroy`. {doubt}")
         }

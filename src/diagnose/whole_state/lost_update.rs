@@ -19,10 +19,13 @@ use crate::timeline::Confidence;
 /// Of what the version at `at` dropped. `None` for a commit that dropped nothing.
 pub fn describe(case: &Case, at: Position, lost: Position) -> Option<Finding> {
     let is_commit = case.versions[at].time_basis == TimeBasis::Commit;
+    let follows_lost = case.versions[at].builds_on(&case.versions[lost]) == Some(true);
     let is_parent = |other: &Position| {
         let other = &case.versions[*other];
         let has_lower_serial = case.versions[at].serial_step(other).is_some_and(|step| step > 0);
-        other.is_readable() && case.versions[at].builds_on(other).unwrap_or(has_lower_serial)
+        // A commit on top of the lost one can still hold a state that was made from an older copy.
+        let is_its_base = case.versions[at].builds_on(other).filter(|_| !follows_lost);
+        other.is_readable() && is_its_base.unwrap_or(has_lower_serial)
     };
     let Some(parent) = case.recorded.positions().take_while(|other| *other < lost).filter(is_parent).last() else {
         if is_commit && case.tracking().losses_between(lost, at).is_empty() {
@@ -34,7 +37,7 @@ pub fn describe(case: &Case, at: Position, lost: Position) -> Option<Finding> {
     let mut dropped: Vec<&Change> = case.changes_at(at).iter().map(|changed| &changed.change).collect();
     dropped.retain(|change| change.address.is_managed() && undoes(case, change, overwritten));
     // Its author had the other commit, and is free to change a value once more. A stale copy shows in values that go back.
-    if is_commit && case.versions[at].builds_on(&case.versions[lost]) == Some(true) {
+    if follows_lost {
         dropped.retain(|change| reverses(case, change, overwritten));
     }
     if dropped.is_empty() {

@@ -39,13 +39,20 @@ fn every_wrapper_gives_the_writes_and_counts_the_rest() {
 }
 
 #[test]
-fn terraform_in_cloudshell_is_not_the_console() {
+fn cloudshell_is_not_the_console_and_a_tool_that_embeds_the_provider_is_not_terraform() {
     let mut record = record("ModifyDBInstance");
     assert_eq!(event(&record).agent, Agent::Other);
     record["sessionCredentialFromConsole"] = json!("true");
-    assert_eq!(event(&record).agent, Agent::Console);
-    record["userAgent"] = json!("[APN/1.0 HashiCorp/1.0 Terraform/1.11.4]");
-    assert_eq!(event(&record).agent, Agent::Terraform);
+    for (user_agent, agent) in [
+        ("AWS Internal", Agent::Console),
+        ("aws-cli/2.15.0 exec-env/CloudShell", Agent::Other),
+        ("[APN/1.0 HashiCorp/1.0 Terraform/1.11.4] exec-env/CloudShell", Agent::Terraform),
+        ("APN/1.0 Pulumi/3.0 terraform-provider-aws/dev", Agent::Other),
+        ("APN/1.0 HashiCorp/1.0 Terraform/1.5 crossplane-provider-aws/v1 upjet-provider-aws", Agent::Other),
+    ] {
+        record["userAgent"] = json!(user_agent);
+        assert_eq!(event(&record).agent, agent, "{user_agent}");
+    }
 }
 
 #[test]

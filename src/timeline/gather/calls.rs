@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::gatherer::{Gatherer, all_attributes};
-use crate::calls::{Effect, may_be_created};
+use crate::calls::{Effect, may_be_created, may_be_set};
 use crate::correlate::RunIndex;
 use crate::evidence::StepResult;
 use crate::secrets::is_credential;
@@ -12,6 +12,7 @@ use crate::time::Window;
 use crate::timeline::call_matching::MatchedCall;
 use crate::timeline::call_placement::Caller;
 use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Fate, Phase, Slot, Told};
+use crate::timeline::nobody_sets::is_read_only;
 use crate::timeline::unit::{EXISTS, Unit};
 
 impl Gatherer<'_> {
@@ -161,7 +162,8 @@ impl Gatherer<'_> {
     }
 
     /// A provider stops at its first refused call, so what the state took besides was never sent. A log says what that was.
-    /// With no log, it is the other members of the set, and secrets, which no record shows.
+    /// With no log, it is the other members of the set, and secrets, which no record shows. If the refused call only
+    /// prepares an update, as stopping an instance does, it is all that a call can set.
     fn add_rest_of_refused_update(&mut self, run: RunIndex, calls: &[&MatchedCall]) {
         let Some(refused) = calls.last().filter(|_| calls.iter().all(|call| call.event.error.is_some())) else {
             return;
@@ -169,6 +171,8 @@ impl Gatherer<'_> {
         let Some(written) = self.written.get(&run) else { return };
         let refused_paths: Vec<&Path> = refused.meaning.effects.iter().filter_map(Effect::path).collect();
         let intent = self.intents.get(&self.inputs.runs.planner_of(run));
+        let kind = self.resource.kind();
+        let only_prepares = !refused_paths.is_empty() && refused_paths.iter().all(|path| is_read_only(kind, path));
         let mut facts = Vec::new();
         for (_, change) in &written.changes {
             let Some(path) = change.unit.path() else { continue };
@@ -176,7 +180,9 @@ impl Gatherer<'_> {
                 let is_planned = intent.is_some_and(|intent| intent.changes.iter().any(|own| own.unit == change.unit));
                 is_planned && !refused_paths.iter().any(|own| own.overlaps(path))
             } else {
-                is_credential(self.resource.kind(), path) || (change.unit.set().is_some() && refused_paths.contains(&path))
+                let is_of_refused_set = change.unit.set().is_some() && refused_paths.contains(&path);
+                let is_prepared = only_prepares && may_be_set(kind, path) && !is_read_only(kind, path);
+                is_credential(kind, path) || is_of_refused_set || is_prepared
             };
             if was_never_sent {
                 let fact = self.fact_of_call(refused, calls);

@@ -207,7 +207,8 @@ impl Sweep<'_> {
     fn weaken_what_it_contradicts(&mut self, is_as_recorded: bool, reading: &Rc<Fact>) {
         let is_shaken = self.is_shaken;
         let is_overwrite = |found: &&mut Divergence| found.real_value.is_none() && !found.is_witnessed();
-        if let Some(found) = self.open_of(Cause::Outside).filter(is_overwrite).filter(|_| is_as_recorded && !is_shaken) {
+        if let Some(found) = self.open_of(Cause::Outside).filter(is_overwrite).filter(|_| is_as_recorded && !is_shaken)
+        {
             found.contradicted_by = Some(reading.clone());
         }
         for found in self.standing().filter(|found| !found.is_witnessed()) {

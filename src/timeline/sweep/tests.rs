@@ -55,12 +55,26 @@ impl Story {
         self
     }
 
-    fn set_by(mut self, person: &str, value: u32) -> Self {
+    fn set_by(self, person: &str, value: u32) -> Self {
+        self.in_one_second(&[(person, "Set", Told::Value(Value::Number(value.to_string())))])
+    }
+
+    /// Each call's caller, its name in EC2, and its value.
+    fn in_one_second(mut self, calls: &[(&str, &str, Told)]) -> Self {
         let time = Time(self.facts.len() as i64 * HOUR);
-        let event =
-            Event { actor: person.into(), principal: person.into(), time, ..Event::example("sqs", "Set", "{}") };
-        self.add(FactKind::Set, Some(value), Phase::BeforeRun, FactSource::Call(Rc::new(event)));
+        for (person, name, value) in calls {
+            let (actor, principal) = (person.to_string(), person.to_string());
+            let event = Event { actor, principal, time, ..Event::example("ec2", name, "{}") };
+            self.add(FactKind::Set, None, Phase::BeforeRun, FactSource::Call(Rc::new(event)));
+            let fact = Rc::make_mut(self.facts.last_mut().unwrap());
+            (fact.time, fact.window, fact.value) = (time, Window::at(time), value.clone());
+        }
         self
+    }
+
+    fn adopted(mut self) -> Self {
+        self.add(FactKind::Adopted, None, Phase::Plan, FactSource::File(citation()));
+        self.next_run()
     }
 
     fn read(mut self, value: u32) -> Self {
@@ -191,4 +205,47 @@ fn an_unseen_run_whose_value_is_not_read_back_may_have_failed() {
     assert_eq!(at_once.found(), ["Outside 2>1 likely"], "an hour later");
     Rc::make_mut(at_once.facts.last_mut().unwrap()).time = Time(2 * HOUR + 1);
     assert_eq!(at_once.found(), ["Reverted 2>1 possible"]);
+}
+
+#[test]
+fn putting_a_value_back_is_no_finding_even_after_the_state_took_the_change() {
+    let absorbed = || Story::new().set_by("eve", 2).unseen_run(Some(2));
+    assert_eq!(absorbed().set_by("dana", 1).read(1).found(), ["Outside 1>2 confirmed by eve ended"]);
+    let by_way_of_another = absorbed().set_by("lee", 3).set_by("dana", 1).found();
+    assert_eq!(by_way_of_another, ["Outside 1>2 confirmed by eve ended", "Outside 2>3 likely by lee ended"]);
+    assert_eq!(absorbed().adopted().set_by("dana", 1).found()[1], "Outside 2>1 likely by dana");
+}
+
+fn told(value: u32) -> Told {
+    Told::Value(Value::Number(value.to_string()))
+}
+
+#[test]
+fn a_rule_that_is_there_can_only_have_been_revoked_first() {
+    let revoke = ("dana", "RevokeSecurityGroupIngress", Told::Value(Value::Null));
+    for (rule, found) in [(1, vec![]), (2, vec!["Outside 1>2 likely by dana"])] {
+        let grant = ("dana", "AuthorizeSecurityGroupIngress", told(rule));
+        assert_eq!(Story::new().in_one_second(&[grant.clone(), revoke.clone()]).found(), found);
+        assert_eq!(Story::new().in_one_second(&[revoke.clone(), grant]).found(), found);
+    }
+}
+
+#[test]
+fn the_next_reading_orders_the_calls_of_one_second_and_without_it_the_value_is_unknown() {
+    for [first, second] in [[2, 3], [3, 2]] {
+        let by =
+            |other: &str| Story::new().in_one_second(&[("dana", "Set", told(first)), (other, "Set", told(second))]);
+        assert_eq!(by("dana").read(2).found(), ["Outside 1>2 confirmed by dana"]);
+        assert_eq!(by("dana").found(), ["Outside 1>? likely by dana"]);
+        assert_eq!(by("lee").found(), ["Outside 1>? possible by dana"]);
+    }
+}
+
+#[test]
+fn a_call_that_hides_its_value_still_happened() {
+    let reset = || Story::new().in_one_second(&[("dana", "Reset", Told::Hidden)]);
+    assert_eq!(reset().found(), ["Outside 1>? likely by dana"]);
+    assert_eq!(reset().read(2).found(), ["Outside 1>2 confirmed by dana"]);
+    assert_eq!(reset().read(1).found(), ["Outside 1>? possible by dana ended"]);
+    assert_eq!(reset().tried(Fate::Worked, 3, Some(3)).found(), ["Outside 1>? likely by dana ended"]);
 }

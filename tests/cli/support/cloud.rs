@@ -21,7 +21,7 @@ const UPDATE: &str = "UpdateFunctionConfiguration20150331v2";
 type Settings = BTreeMap<&'static str, u32>;
 
 /// A moment at which the state and the cloud came to differ.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Incident {
     pub kind: &'static str,
     pub address: String,
@@ -37,6 +37,8 @@ struct Function {
     configured: Settings,
     recorded: Settings,
     real: Settings,
+    /// What was real before the changes in the console that still stand.
+    displaced: Settings,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,12 +55,14 @@ enum Fate {
 pub struct Cloud {
     pub story: Story,
     pub incidents: Vec<Incident>,
+    /// The changes in the console that put back what Terraform had set.
+    pub repairs: Vec<Incident>,
     functions: Vec<Function>,
     rng: Rng,
 }
 
 impl Cloud {
-    pub fn after(seed: u64, steps: usize) -> Self {
+    pub fn after(seed: u64, steps: usize, uses_locks: bool) -> Self {
         let start: Settings = SETTINGS.iter().map(|(attribute, _)| (*attribute, VALUES[0])).collect();
         let (mut functions, mut resources) = (Vec::new(), Vec::new());
         for letter in ["a", "b"] {
@@ -75,11 +79,13 @@ impl Cloud {
                 configured: start.clone(),
                 recorded: start.clone(),
                 real: start.clone(),
+                displaced: Settings::new(),
             });
         }
         let resources: Vec<_> = functions.iter().map(|function| function.address.as_str()).zip(resources).collect();
-        let story = Story::at(&format!("{seed}/terraform.tfstate"), true, &resources);
-        let mut cloud = Self { story, incidents: Vec::new(), functions, rng: Rng::with_seed(seed) };
+        let story = Story::at(&format!("{seed}/terraform.tfstate"), uses_locks, &resources);
+        let mut cloud =
+            Self { story, incidents: Vec::new(), repairs: Vec::new(), functions, rng: Rng::with_seed(seed) };
         for _ in 0..steps {
             cloud.story.bucket.wait(3600);
             cloud.step();
@@ -91,12 +97,15 @@ impl Cloud {
         let function = self.rng.usize(..self.functions.len());
         let (attribute, parameter) = SETTINGS[self.rng.usize(..SETTINGS.len())];
         let value = VALUES[self.rng.usize(..VALUES.len())];
-        match self.rng.usize(..10) {
+        match self.rng.usize(..11) {
             0..3 => self.change_in_console(function, attribute, parameter, value),
             3 => self.plan(true),
+            5 => self.refresh_only(),
             4 => self.apply(),
             _ => {
                 self.functions[function].configured.insert(attribute, value);
+                // The configuration may now accept a change from the console.
+                self.functions[function].displaced.remove(attribute);
                 self.apply();
             }
         }
@@ -104,12 +113,27 @@ impl Cloud {
 
     fn change_in_console(&mut self, index: usize, attribute: &'static str, parameter: &str, value: u32) {
         let (function, person) = (&mut self.functions[index], PEOPLE[self.rng.usize(..PEOPLE.len())]);
-        if function.real.insert(attribute, value) == Some(value) {
+        let old = function.real[attribute];
+        if old == value {
             return;
         }
+        let is_repair = *function.displaced.entry(attribute).or_insert(old) == value;
+        let name = function.name.clone();
+        let call = |value: u32| json!({"functionName": name, parameter: value});
+        if is_repair {
+            function.displaced.remove(attribute);
+        } else if self.rng.usize(..4) == 0 {
+            // A script sets another value first, within the same second.
+            let (now, first) = (self.story.bucket.now, value + 1);
+            self.story.console_as(person, "lambda", UPDATE, call(first));
+            self.story.bucket.now = now;
+        }
+        self.functions[index].real.insert(attribute, value);
         self.note("out-of-band", index, attribute, Some(person));
-        let parameters = json!({"functionName": self.functions[index].name, parameter: value});
-        self.story.console_as(person, "lambda", UPDATE, parameters);
+        if is_repair {
+            self.repairs.extend(self.incidents.last().cloned());
+        }
+        self.story.console_as(person, "lambda", UPDATE, call(value));
     }
 
     fn note(&mut self, kind: &'static str, index: usize, attribute: &'static str, person: Option<&'static str>) {
@@ -125,6 +149,17 @@ impl Cloud {
             resources.push((function.address.as_str(), json!(read), json!(function.changes_from(read))));
         }
         self.story.plan(&resources);
+    }
+
+    /// The state takes what is real.
+    fn refresh_only(&mut self) {
+        let drifted = self.functions.iter().filter(|function| function.real != function.recorded);
+        let addresses: Vec<String> = drifted.map(|function| function.address.clone()).collect();
+        for function in &mut self.functions {
+            function.recorded = function.real.clone();
+        }
+        let steps: Vec<Step> = addresses.iter().map(|address| Step::Drifted(address)).collect();
+        self.story.apply(&steps, |state| save(&self.functions, state));
     }
 
     fn apply(&mut self) {
@@ -167,17 +202,10 @@ impl Cloud {
                 function.recorded = settings;
             }
         }
-        let save = |state: &mut State| {
-            for function in &self.functions {
-                for (attribute, value) in &function.recorded {
-                    state.set(&function.address, attribute, *value);
-                }
-            }
-        };
         if is_saved_plan {
-            self.story.apply_plan(&steps, save);
+            self.story.apply_plan(&steps, |state| save(&self.functions, state));
         } else {
-            self.story.apply(&steps, save);
+            self.story.apply(&steps, |state| save(&self.functions, state));
         }
     }
 
@@ -192,6 +220,7 @@ impl Cloud {
             parameters[parameter] = Value::from(*value);
             if !is_refused {
                 self.functions[index].real.insert(attribute, *value);
+                self.functions[index].displaced.remove(attribute);
             }
             let function = &self.functions[index];
             if is_killed && function.recorded[attribute] != *value {
@@ -201,6 +230,27 @@ impl Cloud {
             }
         }
         self.story.call_in_next_run("lambda", UPDATE, parameters, is_refused.then_some("LimitExceeded"));
+        if is_refused && self.rng.bool() {
+            self.deny_last_call(index);
+        }
+    }
+
+    /// As on AWS, a denied call has no parameters, and only its message names the function.
+    fn deny_last_call(&mut self, index: usize) {
+        let arn = format!("arn:aws:lambda:us-east-1:123456789012:function:{}", self.functions[index].name);
+        let record = self.story.records.last_mut().unwrap();
+        record["errorCode"] = json!("AccessDenied");
+        record["errorMessage"] =
+            json!(format!("User: ci is not authorized to perform: lambda:Update on resource: {arn}"));
+        record["requestParameters"] = Value::Null;
+    }
+}
+
+fn save(functions: &[Function], state: &mut State) {
+    for function in functions {
+        for (attribute, value) in &function.recorded {
+            state.set(&function.address, attribute, *value);
+        }
     }
 }
 

@@ -4,6 +4,7 @@ mod blocks;
 
 use super::gatherer::Gatherer;
 use crate::calls::Effect;
+use crate::secrets::is_credential;
 use crate::terraform::{Path, Value};
 use crate::timeline::fact::{About, Doubt, Fact, FactKind, Fate, Told};
 use crate::timeline::layout::value_at;
@@ -56,7 +57,11 @@ impl Gatherer<'_> {
 
     /// Somebody else's call surely changed the attribute as a whole, though not each part of it. Terraform's own may only
     /// have sent what the state holds.
-    fn add_overwritten(&mut self, held: &Value, path: &Path, fact: Fact) {
+    fn add_overwritten(&mut self, held: &Value, path: &Path, mut fact: Fact) {
+        // A new password does not wait for a maintenance window, as the rest of its call may.
+        if fact.doubt == Some(Doubt::Deferred) && is_credential(self.resource.kind(), path) {
+            fact.doubt = None;
+        }
         if fact.kind != FactKind::Set || fact.doubt.is_some() {
             return self.add_hidden(held, path, with_hidden_value(fact));
         }

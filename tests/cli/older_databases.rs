@@ -1,4 +1,4 @@
-//! A database of format 2 opens, whole, in this release.
+//! A database of format 2 or later opens, whole, in this release.
 
 use std::fs;
 
@@ -7,9 +7,9 @@ use crate::git::{Checkout, FILE, INGEST, sized};
 use crate::support::object_store::Service;
 use crate::support::*;
 
-const FIXTURE: &str = "format-2.db";
+const FIXTURES: [&str; 2] = ["format-2.db", "format-3.db"];
 
-/// What the fixture was made by.
+/// What each fixture was made by.
 fn made_today() -> Sandbox {
     let checkout = Checkout::new();
     for size in [1, 2] {
@@ -43,23 +43,33 @@ fn made_today() -> Sandbox {
 #[test]
 fn it_answers_as_a_new_one_does_and_is_left_as_it_is() {
     let today = made_today();
-    today.keep_database_as(FIXTURE);
-    let released = Sandbox::with_database(FIXTURE);
+    today.keep_database_as(FIXTURES[FIXTURES.len() - 1]);
+    for name in FIXTURES {
+        answers_as(&today, name);
+    }
+}
+
+fn answers_as(today: &Sandbox, name: &str) {
+    let released = Sandbox::with_database(name);
     released.assert_answers(&today.answers());
     let questions = [
         ("diagnose --all", "findings", ["id", "kind", "acknowledged", "commit"]),
         ("log", "versions", ["in_source", "actor_basis", "commit", "triggered_by"]),
     ];
     for (command, list, fields) in questions {
-        let [then, now] = [&released, &today].map(|sandbox| sandbox.json(command));
+        let [then, now] = [&released, today].map(|sandbox| sandbox.json(command));
         assert_eq!(fields.map(|field| then.column(list, field)), fields.map(|field| now.column(list, field)));
     }
-    assert_eq!(released.read("tfhist.db"), fs::read(fixture(FIXTURE)).unwrap(), "reading changed the file");
+    assert_eq!(released.read("tfhist.db"), fs::read(fixture(name)).unwrap(), "reading changed the file");
 }
 
 #[test]
 fn it_gives_its_originals_and_can_grow() {
-    let (mut sandbox, (mut bucket, mut state, ids)) = (Sandbox::with_database(FIXTURE), four_applies());
+    FIXTURES.into_iter().for_each(gives_originals_and_grows);
+}
+
+fn gives_originals_and_grows(name: &str) {
+    let (mut sandbox, (mut bucket, mut state, ids)) = (Sandbox::with_database(name), four_applies());
     assert_eq!(sandbox.ok("export 2 --state azure").as_bytes(), bucket.body(&ids[1]));
     assert_eq!(sandbox.ok("export 1 --state git").as_bytes(), sized(1));
     let head = sandbox.json("verify").text("journal_head").to_owned();

@@ -4,9 +4,9 @@
 //! resources it changes, if it follows them closely. It can also follow after a long silence, but only if Terraform had
 //! something slow to wait for.
 
-use super::position::Position;
-use super::recorded::Recorded;
 use super::state_calls::{StateCall, is_of_aws};
+use crate::correlate::position::Position;
+use crate::correlate::recorded::Recorded;
 use crate::diff::Action;
 use crate::time::Time;
 use crate::tolerances::{NEAR_LOCK, QUIET, pace, pace::Pace};
@@ -19,6 +19,11 @@ pub struct Burst<'c> {
 impl Burst<'_> {
     pub fn first(&self) -> Time {
         self.calls[0].event.time
+    }
+
+    /// The first one after it, which may not exist.
+    pub fn next_version(&self) -> Position {
+        self.calls[0].base.map_or(Position::FIRST, Position::next)
     }
 
     pub fn last(&self) -> Time {

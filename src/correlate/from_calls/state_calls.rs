@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::call_log::CallLog;
-use super::position::Position;
-use super::recorded::Recorded;
 use crate::calls::{self, Effect, Home, NameIndex};
+use crate::correlate::call_log::CallLog;
+use crate::correlate::position::Position;
+use crate::correlate::recorded::Recorded;
 use crate::diff::{Action, alike, same};
 use crate::evidence::{Agent, Event};
 use crate::terraform::{Address, Instance, Value};
@@ -240,14 +240,22 @@ impl Target {
         if self.effects.is_empty() {
             return held != now;
         }
-        // A call can repeat the settings that it leaves alone.
-        let mut changes =
-            self.effects.iter().filter(|effect| !asks_for_what_is_held(recorded, effect, held)).peekable();
-        changes.peek().is_none()
-            || changes.any(|effect| match effect {
-                Effect::Set(..) => asks_for_what_is_held(recorded, effect, now),
+        let (mut has_result, mut is_awaited) = (false, false);
+        for effect in &self.effects {
+            let was_held = asks_for_what_is_held(recorded, effect, held);
+            let is_held = match effect {
+                Effect::Set(..) | Effect::Create => asks_for_what_is_held(recorded, effect, now),
                 _ => differs_in(recorded, effect, held, now),
-            })
+            };
+            // A save in the middle of a run has what the refresh read, which the call may be putting back.
+            if was_held && !is_held {
+                return false;
+            }
+            // A call can repeat the settings that it leaves alone.
+            has_result |= !was_held && is_held;
+            is_awaited |= !was_held && !is_held;
+        }
+        has_result || !is_awaited
     }
 
     fn is_changed_in(&self, recorded: Recorded, at: Position) -> bool {

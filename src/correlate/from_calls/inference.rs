@@ -1,0 +1,209 @@
+//! Gives each call to the version or the log whose run made it.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
+use super::bursts::{self, Burst, Claim};
+use super::state_calls::StateCall;
+use crate::correlate::call_log::CallLog;
+use crate::correlate::position::Position;
+use crate::correlate::recorded::Recorded;
+use crate::correlate::run::Run;
+use crate::source::TimeBasis;
+use crate::spans::TimeSpan;
+use crate::time::{Time, Window};
+use crate::tolerances::CLOCK_SKEW;
+
+pub struct Inference<'a, 'c> {
+    pub recorded: Recorded<'a>,
+    pub runs: &'a mut Vec<Run>,
+    pub log: &'a dyn CallLog,
+    /// One for each version.
+    pub writes: Vec<Write<'c>>,
+    /// The bursts that no run has taken.
+    pub left: Vec<Burst<'c>>,
+    /// Oldest first.
+    locked: Vec<Window>,
+}
+
+/// What is known so far of how a version came to be written.
+#[derive(Default)]
+pub struct Write<'c> {
+    /// A run with no lock wrote it in the ordinary way, at the time that it bears.
+    pub is_open: bool,
+    pub claim: Claim<'c>,
+    /// The run that wrote the version before wrote this one too.
+    pub continues_run: bool,
+    /// A log shows that another apply began since the version before.
+    pub follows_another_run: bool,
+    run: usize,
+}
+
+impl<'a, 'c> Inference<'a, 'c> {
+    /// `None` if no version is open to inference.
+    pub fn new(recorded: Recorded<'a>, runs: &'a mut Vec<Run>, log: &'a dyn CallLog) -> Option<Self> {
+        let locked = lock_spans(runs);
+        let (mut writes, mut seen) = (Vec::new(), HashSet::default());
+        for at in recorded.positions() {
+            let version = &recorded.versions[at];
+            let is_copy = !seen.insert(version.sha256);
+            let step = recorded.previous(at).and_then(|previous| version.serial_step(&recorded.versions[previous]));
+            let is_ordinary = version.is_readable() && !is_copy && step.is_none_or(|step| step > 0);
+            let is_locked = version.writer.lock.is_some() || is_within(&locked, version.time);
+            let is_open = is_ordinary && !is_locked && version.time_basis == TimeBasis::Bucket;
+            writes.push(Write { is_open, ..Write::default() });
+        }
+        for (index, run) in runs.iter().enumerate() {
+            for at in &run.wrote {
+                writes[at.0].run = index;
+            }
+            if run.wrote.is_empty()
+                && run.log().is_some_and(|log| log.applied)
+                && let Some(next) = run.base.and_then(|base| writes.get_mut(base.next().0))
+            {
+                next.follows_another_run = true;
+            }
+        }
+        let has_work = writes.iter().any(|write| write.is_open);
+        has_work.then_some(Self { recorded, runs, log, writes, left: Vec::new(), locked })
+    }
+
+    pub fn is_open(&self, at: Position) -> bool {
+        self.writes.get(at.0).is_some_and(|write| write.is_open)
+    }
+
+    pub fn writer_of(&self, at: Position) -> &Run {
+        &self.runs[self.writes[at.0].run]
+    }
+
+    pub fn time_of(&self, at: Position) -> Time {
+        self.recorded.versions[at].time
+    }
+
+    /// `calls` are oldest first.
+    pub fn share_out(&mut self, calls: &'c [StateCall]) {
+        let unlocked = calls.iter().filter(|call| !is_within(&self.locked, call.event.time)).collect();
+        let rest = self.give_to_logged_runs(unlocked);
+        for between_versions in rest.chunk_by(|a, b| a.base == b.base) {
+            let mut bursts = bursts::cut(between_versions);
+            let next = bursts[0].next_version();
+            if self.is_open(next) {
+                let writer = &self.runs[self.writes[next.0].run];
+                self.left.extend(bursts.extract_if(.., |burst| is_ruled_out_by_log(writer, burst)));
+                self.writes[next.0].claim = bursts::claim(self.recorded, next, &mut bursts);
+            }
+            self.left.append(&mut bursts);
+        }
+    }
+
+    /// An apply that left a log and no version made the calls of its time for which it has a step. Returns the others.
+    fn give_to_logged_runs(&mut self, calls: Vec<&'c StateCall>) -> Vec<&'c StateCall> {
+        let is_logged_apply =
+            |run: &Run| run.lock.is_none() && !run.is_undated && run.log().is_some_and(|log| log.applied);
+        let mut logged: Vec<usize> = (0..self.runs.len()).filter(|index| is_logged_apply(&self.runs[*index])).collect();
+        logged.sort_by_key(|index| self.runs[*index].started);
+        let (mut rest, mut by_run) = (Vec::new(), BTreeMap::<usize, Vec<&StateCall>>::new());
+        for call in calls {
+            let begun = logged.partition_point(|index| self.runs[*index].started.whole_seconds() <= call.event.time);
+            let is_its_run = |index: &&usize| {
+                let run = &self.runs[**index];
+                let is_its_time = run.base == call.base && run.possible_span().contains(call.event.time);
+                run.wrote.is_empty() && is_its_time && has_step_for(run, call)
+            };
+            match logged[..begun].last().filter(is_its_run) {
+                Some(index) => by_run.entry(*index).or_default().push(call),
+                None => rest.push(call),
+            }
+        }
+        for (index, calls) in by_run {
+            for call in &calls {
+                // Somebody else can run soon after a job that was killed.
+                if call.event.principal == calls[0].event.principal {
+                    self.runs[index].take_call(&call.event, false);
+                } else {
+                    rest.push(call);
+                }
+            }
+        }
+        rest.sort_by_key(|call| call.event.time);
+        rest
+    }
+
+    pub fn write_into_runs(&mut self) {
+        for at in 1..self.writes.len() {
+            if self.writes[at].continues_run {
+                self.merge(self.writes[at - 1].run, self.writes[at].run);
+            }
+        }
+        for at in self.recorded.positions() {
+            let Claim { calls, is_doubtful } = std::mem::take(&mut self.writes[at.0].claim);
+            for call in calls {
+                let is_for_another_state = self.is_for_another_state(call, self.writer_of(at));
+                let run = &mut self.runs[self.writes[at.0].run];
+                if is_for_another_state {
+                    // Its caller still counts, so that no state's writers depend on which other states are known.
+                    run.take_caller(&call.event, is_doubtful);
+                    self.left.push(Burst { calls: vec![call] });
+                } else {
+                    run.take_call(&call.event, is_doubtful);
+                }
+            }
+        }
+    }
+
+    /// Two runs that each have a log stay apart.
+    fn merge(&mut self, into: usize, from: usize) {
+        if into == from || (self.runs[into].log.is_some() && self.runs[from].log.is_some()) {
+            return;
+        }
+        let later = std::mem::take(&mut self.runs[from]);
+        for at in &later.wrote {
+            self.writes[at.0].run = into;
+        }
+        self.runs[into].absorb(later);
+    }
+
+    /// One session can apply several states at once, and one of them can change a resource of another.
+    fn is_for_another_state(&self, call: &StateCall, run: &Run) -> bool {
+        let is_unrecorded = run.after().is_some_and(|after| call.is_outstanding_at(self.recorded, after));
+        is_unrecorded && self.is_recorded_elsewhere(call)
+    }
+
+    pub fn is_recorded_elsewhere(&self, call: &StateCall) -> bool {
+        let during = TimeSpan::holding(call.event.time, call.event.time + bursts::slowest(&[call]).longest);
+        self.log.is_recorded_elsewhere(&call.event, during)
+    }
+
+    /// The ids of the calls about this state's resources that no run has taken.
+    pub fn strays(&self) -> HashSet<String> {
+        let calls = self.left.iter().flat_map(|burst| &burst.calls);
+        calls.filter(|call| !call.targets.is_empty()).map(|call| call.event.id.clone()).collect()
+    }
+}
+
+fn lock_spans(runs: &[Run]) -> Vec<Window> {
+    let locked = (0..runs.len()).filter(|index| runs[*index].lock.is_some());
+    let mut spans: Vec<Window> = locked.map(|index| runs[index].known_span(runs.get(index + 1))).collect();
+    spans.sort_by_key(|span| span.earliest);
+    spans
+}
+
+fn is_within(spans: &[Window], time: Time) -> bool {
+    let begun = spans.partition_point(|span| span.earliest <= Some(time));
+    spans[..begun].last().is_some_and(|span| span.contains(time))
+}
+
+pub fn has_step_for(run: &Run, call: &StateCall) -> bool {
+    let mut steps = run.log().into_iter().flat_map(|log| &log.steps);
+    steps.any(|step| call.targets.iter().any(|target| step.address.instance_text() == target.address.instance_text()))
+}
+
+/// A log says when its run began, and a whole one names every resource that it touched.
+pub fn is_ruled_out_by_log(run: &Run, burst: &Burst) -> bool {
+    if run.log.is_none() {
+        return false;
+    }
+    let is_too_early = run.possible_span().earliest.is_some_and(|start| burst.last() < start - CLOCK_SKEW);
+    is_too_early || (run.whole_log().is_some() && !burst.calls.iter().any(|call| has_step_for(run, call)))
+}

@@ -1,0 +1,69 @@
+//! The run that a log belongs to.
+
+use super::*;
+
+/// The log of an apply that changes one attribute of the log group.
+fn update(change: &str) -> String {
+    format!(
+        "{LOGS}: Refreshing state... [id=/app]
+  # {LOGS} will be updated in-place
+  ~ resource \"aws_cloudwatch_log_group\" \"app\" {{
+      ~ {change}
+    }}
+Plan: 0 to add, 1 to change, 0 to destroy.
+{LOGS}: Modifying... [id=/app]
+{LOGS}: Modifications complete after 1s [id=/app]
+Apply complete! Resources: 0 added, 1 changed, 0 destroyed.
+"
+    )
+}
+
+#[test]
+fn a_log_goes_to_the_lock_of_its_time() {
+    let mut past = Past::new();
+    past.lock(1000, 1020, "alice", Operation::Apply).write_retention(1019, 14);
+    past.lock(2000, 2020, "bob", Operation::Apply).log(1999, &update("retention_in_days = 30 -> 14"));
+    assert_eq!(past.runs(), ["[2] alice", "[] bob, log-1"]);
+}
+
+#[test]
+fn with_no_lock_a_log_goes_to_the_next_write_that_shows_what_it_did() {
+    for written in [1000, 1030, 2500] {
+        let mut past = Past::new();
+        past.log(1000, &update("retention_in_days = 7 -> 14")).write_retention(written, 14);
+        assert_eq!(past.runs(), ["[2] ?, log-1"], "{written}");
+    }
+}
+
+#[test]
+fn a_write_hours_later_or_of_another_value_is_not_the_logs() {
+    for (written, days) in [(1000 + 5 * 3600, 14), (1030, 30)] {
+        let mut past = Past::new();
+        past.log(1000, &update("retention_in_days = 7 -> 14")).write_retention(written, days);
+        assert_eq!(past.runs(), ["[] ?, log-1", "[2] ?"], "{written}");
+    }
+}
+
+#[test]
+fn a_log_that_undoes_drift_is_not_that_of_a_write_just_before_it() {
+    let undoes_drift = update(r#"kms_key_id = "key-1" -> """#);
+    assert_eq!(Past::new().log(200, &undoes_drift).runs(), ["[] ?, log-1"]);
+    assert_eq!(Past::new().write_retention(1000, 14).log(1200, &undoes_drift).runs(), ["[2] ?", "[] ?, log-1"]);
+}
+
+#[test]
+fn a_clock_that_is_minutes_off_is_found_from_what_the_runs_wrote() {
+    let mut past = Past::new();
+    for (start, who, old, new) in [(1000, "alice", 7, 14), (1120, "bob", 14, 30), (1240, "carol", 30, 60)] {
+        past.lock(start, start + 20, who, Operation::Apply).write_retention(start + 19, new);
+        past.log(start + 120, &update(&format!("retention_in_days = {old} -> {new}")));
+    }
+    assert_eq!(past.runs(), ["[2] alice, log-1", "[3] bob, log-2", "[4] carol, log-3"]);
+}
+
+#[test]
+fn a_log_with_no_version_takes_the_calls_of_its_steps() {
+    let mut past = Past::new();
+    past.log(1000, &update("retention_in_days = 30 -> 7")).ask_for_retention(1010, "ci/alice", 7);
+    assert_eq!(past.runs(), ["[] alice, log-1"]);
+}

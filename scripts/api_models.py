@@ -70,7 +70,7 @@ class Api:
 
     def descend(self, shape: Shape, steps: list[str]) -> Shape | None:
         for step in steps:
-            child = self.child(shape, step)
+            child = self.child(shape, step.partition("[")[0])
             if child is None:
                 return None
             shape = child

@@ -71,12 +71,23 @@ fn descend(value: &Value, names: &[&str]) -> Option<Value> {
     let Some((name, rest)) = names.split_first() else {
         return (*value != Value::Null).then(|| value.clone());
     };
-    let Value::List(items) = value else { return descend(field(value, name)?, rest) };
+    let Value::List(items) = value else { return descend(step(value, name)?, rest) };
     let mut found = Vec::new();
     for item in items {
         found.extend(descend(item, names).iter().flat_map(Value::elements).cloned());
     }
     (!found.is_empty()).then_some(Value::List(found.into()))
+}
+
+/// `rules[name=prefix]` is the element of `rules` whose `name` is `prefix`, and any other step is a field.
+fn step<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {
+    let Some((list, condition)) = name.strip_suffix(']').and_then(|name| name.split_once('[')) else {
+        return field(value, name);
+    };
+    let (key, wanted) = condition.split_once('=')?;
+    let is_wanted = |text: &str| text.eq_ignore_ascii_case(wanted);
+    let mut elements = field(value, list)?.elements().into_iter();
+    elements.find(|element| field(element, key).and_then(Value::as_str).is_some_and(is_wanted))
 }
 
 pub fn field<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {

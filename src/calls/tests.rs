@@ -290,3 +290,13 @@ fn hidden_tags_are_a_change_only_in_a_call_that_does_nothing_else() {
     let form = r#"{"userPoolId": "pool", "userPoolTags": "HIDDEN_DUE_TO_SECURITY_REASONS"}"#;
     assert_eq!(on_pool("UpdateUserPool", form).unwrap(), ["tags = ?"]);
 }
+
+#[test]
+fn a_field_of_a_block_can_be_one_element_of_a_list() {
+    let held = r#"{"bucket": "media", "queue": [{"filter_prefix": "in/", "filter_suffix": ".jpg"}]}"#;
+    let queue = r#"{"Filter": {"S3Key": {"FilterRule": {"Name": "suffix", "Value": ".png"}}}}"#;
+    let parameters =
+        format!(r#"{{"bucketName": "media", "NotificationConfiguration": {{"QueueConfiguration": {queue}}}}}"#);
+    let found = effects("s3", "PutBucketNotification", &parameters, "aws_s3_bucket_notification", held).unwrap();
+    assert_eq!(found, ["create", r#"queue = [{"filter_prefix": null, "filter_suffix": ".png"}]"#]);
+}

@@ -31,7 +31,7 @@ pub fn confidence(divergence: &Divergence) -> Confidence {
             return Confidence::Likely;
         }
         // That the state is wrong was read, and only the cause is in doubt.
-        Some(Doubt::MayBeFailure) => return Confidence::Likely,
+        Some(Doubt::MayBeFailure | Doubt::MayBePlanned) => return Confidence::Likely,
         Some(_) => return Confidence::Possible,
     }
     let is_confirmed = match divergence.cause {

@@ -181,6 +181,8 @@ pub enum Doubt {
     MayBeResent,
     /// The value is the one from before a run with no log, which may have failed to change it.
     MayBeFailure,
+    /// A plan wanted this value, and with no lock or log nothing shows whether it was applied.
+    MayBePlanned,
     /// The provider's schema makes the attribute read-only, or it moves by itself.
     NobodySetsIt,
     /// The API is known to rewrite this value.

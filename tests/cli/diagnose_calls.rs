@@ -376,3 +376,18 @@ fn a_resource_that_an_edit_hides_from_the_provider_was_edited_and_not_deleted() 
     story.plan(&[(user, Value::Null, json!({}))]);
     story.finds(json!({"attribute": "name", "real_value": "release", "caused_by": "dana"}));
 }
+
+#[test]
+fn a_derived_row_needs_a_proof_or_a_refresh() {
+    let tracker = "aws_location_tracker.vans";
+    let mut story = Story::new(&[(tracker, json!({"id": "vans", "tracker_name": "vans", "description": "old"}))]);
+    story.console("geo", "UpdateTracker", json!({"TrackerName": "vans", "Description": "new"}));
+    assert_eq!(told(&story), ["possible open description dana"]);
+    story.plan(&[(tracker, json!({"description": "new"}), json!({}))]);
+    assert_eq!(told(&story), ["confirmed open description dana"]);
+
+    let queue = json!({"id": "videos", "name": "videos", "description": "old"});
+    let mut story = Story::new(&[("aws_media_convert_queue.videos", queue)]);
+    story.console("mediaconvert", "UpdateQueue", json!({"name": "videos", "description": "new"}));
+    assert_eq!(told(&story), ["likely open description dana"]);
+}

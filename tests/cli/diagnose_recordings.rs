@@ -75,6 +75,14 @@ fn state_alone_finds_what_it_can_and_claims_no_more() {
     }
 }
 
+fn without_lock_files() -> Vec<Recording> {
+    let mut recordings = Recording::all();
+    for recording in &mut recordings {
+        recording.bucket.objects.retain(|object| !object.key.ends_with(".tflock"));
+    }
+    recordings
+}
+
 #[test]
 fn part_of_the_evidence_gives_nothing_false() {
     for recording in Recording::all() {
@@ -89,12 +97,25 @@ fn part_of_the_evidence_gives_nothing_false() {
     }
 }
 
+/// With no lock, a refresh just after a retry cannot be told from that retry's own save. So ends are not compared.
+#[test]
+fn logs_or_cloudtrail_alone_give_nothing_false_without_lock_files() {
+    let beginning = |finding: &Value| ["kind", "address", "first_bad_version_id"].map(|field| finding[field].clone());
+    for recording in without_lock_files() {
+        let truths: Vec<_> = expected(&recording).iter().map(beginning).collect();
+        for evidence in [".jsonl .log", "cloudtrail.json"] {
+            for finding in load(&recording, evidence).json("diagnose").list("findings") {
+                assert!(truths.contains(&beginning(finding)), "{} with {evidence}: {finding}", recording.name);
+            }
+        }
+    }
+}
+
 #[test]
 fn runs_are_found_without_lock_files() {
-    for mut recording in Recording::all() {
-        recording.bucket.objects.retain(|object| !object.key.ends_with(".tflock"));
+    for recording in without_lock_files() {
         let found = load(&recording, ".json .jsonl .log").json("diagnose");
-        // Only a lock tells `state rm` from a destroy.
+        // For resources that are not in AWS, only a lock tells `state rm` from a destroy.
         let decidable = expected(&recording).iter().filter(|truth| truth["kind"] != "mass-removal");
         assert_eq!(identities(found.list("findings")), identities(decidable), "{}", recording.name);
     }

@@ -96,3 +96,14 @@ fn an_object_that_leaves_after_its_deletion_was_destroyed() {
     end_the_trail(&mut story);
     assert_eq!(story.findings(), [] as [Value; 0]);
 }
+
+#[test]
+fn drift_to_the_value_that_a_plan_proposed_may_be_that_plans_apply() {
+    for (read, may_be_applied) in [(900, true), (1800, false)] {
+        let mut story = story();
+        story.plan(&[(ROLE, json!({}), json!({"max_session_duration": 900}))]);
+        story.plan(&[(ROLE, json!({"max_session_duration": read}), json!({}))]);
+        let finding = story.finds(json!({"kind": "out-of-band", "confidence": "likely", "caused_by": null}));
+        assert_eq!(finding.text("summary").contains("A plan had proposed this value"), may_be_applied);
+    }
+}

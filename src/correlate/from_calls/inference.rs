@@ -139,6 +139,10 @@ impl<'a, 'c> Inference<'a, 'c> {
         for at in self.recorded.positions() {
             let Claim { calls, is_doubtful } = std::mem::take(&mut self.writes[at.0].claim);
             for call in calls {
+                if let Some(overwriting) = self.overwriting_run_of(call, self.writer_of(at)) {
+                    self.runs[overwriting].take_call(&call.event, true);
+                    continue;
+                }
                 let is_for_another_state = self.is_for_another_state(call, self.writer_of(at));
                 let run = &mut self.runs[self.writes[at.0].run];
                 if is_for_another_state {
@@ -164,10 +168,21 @@ impl<'a, 'c> Inference<'a, 'c> {
         self.runs[into].absorb(later);
     }
 
+    /// Where two runs went on at once, the second overwrites the version of the first, which lacks the second's calls.
+    fn overwriting_run_of(&self, call: &StateCall, first: &Run) -> Option<usize> {
+        let (saved, next) = (first.after()?, first.after()?.next());
+        let version = self.recorded.versions.get(next.0)?;
+        let overwrites = version.serial_step(&self.recorded.versions[saved]) == Some(0);
+        let is_timely = version.time - call.event.time <= bursts::slowest(&[call]).longest;
+        let is_its_call = || call.is_outstanding_at(self.recorded, saved) && call.is_recorded_in(self.recorded, next);
+        (overwrites && is_timely && is_its_call()).then(|| self.writes[next.0].run)
+    }
+
     /// One session can apply several states at once, and one of them can change a resource of another.
     fn is_for_another_state(&self, call: &StateCall, run: &Run) -> bool {
         let is_unrecorded = run.after().is_some_and(|after| call.is_outstanding_at(self.recorded, after));
-        is_unrecorded && self.is_recorded_elsewhere(call)
+        let is_touched = || run.wrote.iter().any(|at| call.touches(self.recorded, *at));
+        is_unrecorded && !is_touched() && self.is_recorded_elsewhere(call)
     }
 
     pub fn is_recorded_elsewhere(&self, call: &StateCall) -> bool {

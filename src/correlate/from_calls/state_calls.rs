@@ -278,7 +278,10 @@ fn is_another_object(before: Option<&Instance>, after: Option<&Instance>) -> boo
 }
 
 fn value_for(effect: &Effect, instance: &Instance) -> Value {
-    effect.path().and_then(|path| instance.attributes.at(&path.0)).unwrap_or_default()
+    let Some(path) = effect.path() else { return Value::Null };
+    // Only `tags_all` has the provider's default tags.
+    let all_tags = instance.attributes.get("tags_all").filter(|all| path.root() == Some("tags") && !all.is_empty());
+    all_tags.map_or_else(|| instance.attributes.at(&path.0), |all| all.at(&path.0[1..])).unwrap_or_default()
 }
 
 fn differs_in(recorded: Recorded, effect: &Effect, before: &Instance, after: &Instance) -> bool {

@@ -110,3 +110,13 @@ fn a_run_may_go_on_for_as_long_as_its_service_takes() {
     past.last_ingest = at(5000 + 24 * 3600);
     assert_eq!(past.runs(), ["[2] alice", "[] bob"]);
 }
+
+#[test]
+fn of_two_runs_at_once_each_has_the_calls_that_its_version_shows() {
+    let mut past = Past::new();
+    past.ask_for_retention(1000, "ci/bob", 30).ask_for_class(1001, "ci/bob", "large").write(1002, &[LARGE]);
+    past.write(1003, &[(DATABASE, r#"{"instance_class": "small"}"#), (LOGS, r#"{"retention_in_days": 30}"#)]);
+    past.versions[2].header.serial = Some(2);
+    let (runs, _) = past.correlate();
+    assert_eq!(runs.maker_of(&past.events[0]), Some(runs.index_of(Position(2))));
+}

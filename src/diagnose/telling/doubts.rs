@@ -6,7 +6,9 @@ use crate::timeline::{Cause, Confidence, Doubt};
 /// It starts with a space, or is empty.
 pub fn doubt(strand: Strand) -> String {
     let found = strand.first;
-    if strand.confidence > Confidence::Possible && found.doubt != Some(Doubt::MayBeFailure) {
+    if strand.confidence > Confidence::Possible
+        && !matches!(found.doubt, Some(Doubt::MayBeFailure | Doubt::MayBePlanned))
+    {
         return String::new();
     }
     let sentence = match (found.doubt, found.cause) {
@@ -47,6 +49,9 @@ pub fn doubt(strand: Strand) -> String {
         }
         (Some(Doubt::MayBeFailure), _) => {
             "This is also the value from before an apply with no log, so that apply may have failed to change it instead."
+        }
+        (Some(Doubt::MayBePlanned), _) => {
+            "A plan had proposed this value, so an apply with no log may have set it and failed to save it."
         }
         (Some(Doubt::MayBeResent), _) => {
             "This is also the value from before an apply with no log. If that apply failed, the call only repeated it."

@@ -94,7 +94,7 @@ fn tell_change(case: &Case, finding: &mut Finding, incident: &Incident) {
             let verb = if is_sure { "changed" } else { "probably changed" };
             format!("{} {verb} this {}, {change}.{}", event.caller(), event.agent.means(), other_run(event))
         }
-        (None, _) if main.confidence == Confidence::Possible => {
+        (None, _) if main.confidence == Confidence::Possible || found.doubt == Some(Doubt::MayBePlanned) => {
             format!("This changed {change}, and no apply is known to have set it.")
         }
         (None, _) => format!("This was changed outside Terraform, {change}."),

@@ -169,7 +169,8 @@ impl Gatherer<'_> {
         }
         for change in &intent.changes {
             let (value, from) = (Told::Value(change.after.clone()), Some(change.before.clone()));
-            self.facts.push(plan(self, About::Unit(change.unit.clone()), value, from));
+            let doubt = (run.lock.is_none() && run.is(Operation::Plan)).then_some(Doubt::MayBePlanned);
+            self.facts.push(Fact { doubt, ..plan(self, About::Unit(change.unit.clone()), value, from) });
         }
         for path in &intent.hidden {
             self.facts.push(plan(self, About::Within(path.clone()), Told::Hidden, None));

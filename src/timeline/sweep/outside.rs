@@ -125,6 +125,7 @@ impl Sweep<'_> {
         let is_as_recorded = self.timeline.same(&value, &self.recorded);
         let began = Window { earliest: self.known_at, latest: reading.window.latest };
         let old_basis = self.basis.clone();
+        let was_planned = self.unlocked_plan.take().is_some_and(|wanted| self.timeline.alike(&wanted, &value));
         if explanation.is_none() {
             if is_as_recorded && self.is_refusal_unreadable(reading) {
                 return;
@@ -158,6 +159,7 @@ impl Sweep<'_> {
                 }
             }
             (None, Basis::Distrusted) => found.doubt = Some(Doubt::StateDistrusted),
+            (None, _) if was_planned => found.doubt = found.doubt.or(Some(Doubt::MayBePlanned)),
             (None, _) => {}
         }
         self.open.push(found);
@@ -239,6 +241,9 @@ impl Sweep<'_> {
     }
 
     pub fn planned(&mut self, plan: &Rc<Fact>) {
+        if plan.doubt == Some(Doubt::MayBePlanned) {
+            self.unlocked_plan = self.value_of(plan);
+        }
         let keeps_it = match plan.value {
             Told::Unstated | Told::KnownAfterApply => return,
             _ => self.value_of(plan).is_some_and(|wanted| self.changes_nothing(&wanted)),

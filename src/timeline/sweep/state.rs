@@ -36,6 +36,8 @@ pub struct Sweep<'a> {
     /// Whether a run since then may have changed it.
     pub is_shaken: bool,
     pub last_reading: Option<(RunIndex, Value)>,
+    /// What the last plan wanted, if an apply of it could have left no trace.
+    pub unlocked_plan: Option<Value>,
     /// Calls and attempts that may or may not have changed the value. The next reading picks one, or none.
     pub unproven: Vec<Rc<Fact>>,
     pub open: Vec<Divergence>,
@@ -52,6 +54,7 @@ impl<'a> Sweep<'a> {
             known_at: None,
             is_shaken: false,
             last_reading: None,
+            unlocked_plan: None,
             unproven: Vec::new(),
             open: Vec::new(),
             ended: Vec::new(),
@@ -104,6 +107,7 @@ impl<'a> Sweep<'a> {
         self.real = real;
         self.basis = basis;
         self.known_at = fact.window.earliest.or(self.known_at);
+        self.unlocked_plan = None;
         self.is_shaken = false;
     }
 

@@ -26,6 +26,8 @@ pub const WIDEST_ZONE: i64 = 14 * HOUR;
 pub const LAST_WRITE: i64 = 10 * MINUTE;
 /// Few runs take longer. It bounds a run whose lock was never released, or whose start is not known.
 pub const LONGEST_RUN: i64 = 2 * HOUR;
+/// Even a run that restores a database ends within this time. An older lock was left behind.
+pub const LONGEST_LOCK: i64 = 12 * HOUR;
 /// Most runs are over by then. It bounds a run whose end is not known, where a longer one would hide a finding.
 pub const USUAL_RUN: i64 = 15 * MINUTE;
 /// Runs of one state seldom overlap, so only this many on each side of a moment can have been under way.

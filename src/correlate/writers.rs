@@ -8,7 +8,7 @@ use crate::source::{Claim, Keeping, TimeBasis};
 use crate::store::{ActorBasis, Lock, Status, Version, Writer};
 use crate::terraform::Operation;
 use crate::time::{SECOND, Time};
-use crate::tolerances::{LAST_WRITE, LONGEST_RUN, USUAL_RUN};
+use crate::tolerances::{LAST_WRITE, LONGEST_LOCK, LONGEST_RUN, NEAR_LOCK, USUAL_RUN};
 
 /// `locks` are oldest first, and `events` those that name a version's id. `naming_origins` are the rows of the origins
 /// that name their writers: a version from there with no claim had no lock, whatever was held at its time.
@@ -103,10 +103,16 @@ fn share_out(versions: &[Version], held: &[&Lock], locks: &[Lock], times: &[Time
         let within = times.partition_point(|other| lock.released.is_none_or(|released| *other <= released));
         times[..within].last().copied().unwrap_or(time)
     };
+    // A run that ends by itself unlocks as soon as it has written. A lock that is broken by hand goes later.
+    let has_ended_by_itself = |lock: &Lock| {
+        let is_prompt = lock.released.is_some_and(|released| released - last_write(lock) <= NEAR_LOCK);
+        is_prompt && time - lock.taken <= LONGEST_LOCK
+    };
     // A run locks, works, writes and unlocks, so one that begins in this second wrote in it only if it was that quick.
     let is_plausible = |lock: &&Lock| match lock.released {
         Some(released) if lock.taken == time => released - time <= SECOND && last_write(lock) == time,
-        Some(released) => released - last_write(lock) <= LAST_WRITE,
+        Some(_) if has_ended_by_itself(lock) => true,
+        Some(released) => released - last_write(lock) <= LAST_WRITE && time - lock.taken <= LONGEST_RUN,
         None => time - lock.taken <= LONGEST_RUN,
     };
     let plausible: Vec<&Lock> = held.iter().copied().filter(is_plausible).collect();
@@ -128,10 +134,12 @@ fn share_out(versions: &[Version], held: &[&Lock], locks: &[Lock], times: &[Time
             _ => return ambiguous(held.iter().filter_map(|lock| lock.who())),
         };
         let is_that_run = one_each || is_one_operation;
+        // Long after a run was killed, somebody else can write past its lock with `-lock=false`.
+        let is_holders = time - lock.taken <= USUAL_RUN || has_ended_by_itself(lock);
         Writer {
             operation: lock.operation().filter(|_| is_that_run).cloned(),
             lock: is_that_run.then_some(lock.row),
-            ..holder_of(lock)
+            ..if is_holders { holder_of(lock) } else { ambiguous(lock.who().into_iter()) }
         }
     };
     versions.iter().enumerate().map(writer).collect()

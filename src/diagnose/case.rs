@@ -145,8 +145,8 @@ impl<'a> Case<'a> {
         self.history.author(at.0).map(str::to_owned)
     }
 
-    /// The addresses that have had this id. They only adorn a finding, so a failed lookup gives none.
+    /// The addresses that have had this id.
     pub fn owners(&self, id: &str) -> Vec<Address> {
-        self.history.store.owners(self.history.state.row, id).unwrap_or_default()
+        self.history.or_nothing(self.history.store.owners(self.history.state.row, id))
     }
 }

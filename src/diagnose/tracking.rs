@@ -29,7 +29,7 @@ impl Tracking<'_> {
 
     /// The objects that the version at `good` holds, and the one at `bad` holds under no address.
     pub fn losses_between(&self, good: Position, bad: Position) -> Vec<Loss> {
-        let changes = self.history.compare(Some(good.0), bad.0).unwrap_or_default();
+        let changes = self.history.or_nothing(self.history.compare(Some(good.0), bad.0));
         let dropped = changes.iter().filter(|change| drops_an_object(change));
         let losses = dropped.map(|change| self.loss_of(&change.address, good));
         losses.filter(|loss| !self.is_tracked(loss, bad)).collect()
@@ -72,15 +72,15 @@ impl Tracking<'_> {
     pub fn other_state_with(&self, loss: &Loss) -> Option<String> {
         let held = (self.recorded.instance)(&loss.address, loss.held_at?).filter(|held| held.is_unmistakable())?;
         let store = self.history.store;
-        let arrivals = store.arrivals_elsewhere(self.history.state.row, held.real_id()?, held.arn()).ok()?;
+        let arrivals = self.history.or_nothing(store.arrivals_elsewhere(self.history.state.row, held.real_id()?, held.arn()));
         let arrival = arrivals.into_iter().find(|arrival| arrival.address.kind() == loss.address.kind())?;
-        Some(store.state(arrival.state).ok()?.name().to_owned())
+        self.history.or_nothing(store.state(arrival.state).map(|state| Some(state.name().to_owned())))
     }
 
     /// Its own address, and the others that have had its id. Some ids are unique only within a parent or a region, so an
     /// address that had the id all along must show more to count.
     fn places_of(&self, loss: &Loss) -> Vec<Address> {
-        let owners = |id| self.history.store.owners(self.history.state.row, id).unwrap_or_default();
+        let owners = |id| self.history.or_nothing(self.history.store.owners(self.history.state.row, id));
         let mut places = loss.id.as_deref().map(owners).unwrap_or_default();
         places.retain(|other| other.is_managed() && other.kind() == loss.address.kind() && *other != loss.address);
         places.retain(|other| !self.is_namesake(other, loss));

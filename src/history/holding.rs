@@ -57,19 +57,40 @@ impl<'a> Catalogue<'a> {
     }
 }
 
-/// The type and the id are the same. An id that is only a name proves nothing, unless all else is the same too.
+/// Either state can have had the object first.
 fn is_same_object(history: &History, own: &Possession, other: &History, theirs: &Possession) -> Result<bool> {
     let (own_first, their_first) = (history.as_it_arrived(own)?, other.as_it_arrived(theirs)?);
-    let differs = |attribute: &str| {
-        let [a, b] = [&own_first, &their_first].map(|held| held.attributes.text_of(attribute).unwrap_or_default());
-        !a.is_empty() && !b.is_empty() && a != b
-    };
-    if differs("arn") || SET_AT_CREATION.into_iter().any(differs) {
+    if are_told_apart(&own_first, &their_first) {
         return Ok(false);
     }
-    if own_first.is_unmistakable() && their_first.is_unmistakable() {
-        return Ok(true);
+    let is_same = |a: &Instance, b: &Instance| history.is_same_object_in(other.state.row, a, b);
+    Ok(is_same(&*history.as_last_seen(own)?, &their_first)? || is_same(&*other.as_last_seen(theirs)?, &own_first)?)
+}
+
+fn are_told_apart(a: &Instance, b: &Instance) -> bool {
+    ["arn"].into_iter().chain(SET_AT_CREATION).any(|attribute| {
+        let [a, b] = [a, b].map(|held| held.attributes.text_of(attribute).unwrap_or_default());
+        !a.is_empty() && !b.is_empty() && a != b
+    })
+}
+
+impl History<'_> {
+    /// Whether two instances with one type and id, of this state and another, are one object.
+    ///
+    /// An id that is only a name proves nothing, unless all else is the same too. Even that is to be expected of dev and
+    /// prod, which are known by having most of their addresses in common.
+    pub fn is_same_object_in(&self, other_state: i64, a: &Instance, b: &Instance) -> Result<bool> {
+        if are_told_apart(a, b) {
+            return Ok(false);
+        }
+        if a.is_unmistakable() && b.is_unmistakable() {
+            return Ok(true);
+        }
+        if !self.differ().equivalent(Some(&a.attributes), Some(&b.attributes)) {
+            return Ok(false);
+        }
+        let (own, theirs) = (self.store.managed_addresses(self.state.row)?, self.store.managed_addresses(other_state)?);
+        let in_common = own.iter().filter(|(address, digest)| theirs.get(*address).is_some_and(|other| other != *digest));
+        Ok(in_common.count() * 2 <= own.len().min(theirs.len()))
     }
-    let are_alike = |a: &Instance, b: &Instance| history.differ().equivalent(Some(&a.attributes), Some(&b.attributes));
-    Ok(are_alike(&*history.as_last_seen(own)?, &their_first) || are_alike(&*other.as_last_seen(theirs)?, &own_first))
 }

@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::failure::FirstFailure;
 use super::stored_calls::StoredCalls;
 use super::versions::History;
 use crate::correlate::{CallLog, Position, Recorded, Runs, VersionChange};
@@ -17,7 +16,7 @@ use crate::timeline::{Changes, Inputs, Timelines, Wanted};
 impl History<'_> {
     /// Runs `work` on what the state recorded.
     pub fn with_recorded<T>(&self, work: impl FnOnce(Recorded) -> T) -> Result<T> {
-        let (failure, objects) = (FirstFailure::default(), RefCell::new(HashMap::default()));
+        let (failure, objects) = (&self.failure, RefCell::new(HashMap::default()));
         let object = |address: &Address| -> Option<Object> {
             let mut objects = objects.borrow_mut();
             objects.entry(address.clone()).or_insert_with(|| failure.or_nothing(self.object_at(address))).clone()
@@ -59,11 +58,10 @@ impl History<'_> {
     }
 
     fn runs_of(&self, pieces: Vec<StoredPiece>) -> Result<Runs> {
-        let (locks, failure) = (self.store.locks(self.state.row)?, FirstFailure::default());
-        let calls = StoredCalls::of(self, &failure)?;
+        let locks = self.store.locks(self.state.row)?;
+        let calls = StoredCalls::of(self)?;
         let calls = calls.as_ref().map(|calls| calls as &dyn CallLog);
-        let runs = self.with_recorded(|recorded| Runs::new(recorded, locks, pieces, calls))?;
-        failure.unless_failed(runs)
+        self.with_recorded(|recorded| Runs::new(recorded, locks, pieces, calls))
     }
 
     /// The changes of every resource and output.
@@ -82,19 +80,17 @@ impl History<'_> {
     }
 
     pub fn timelines(&self, runs: &Runs, changes: &Changes, wanted: Wanted) -> Result<Timelines> {
-        let failure = FirstFailure::default();
-        let owners = |id: &str| failure.or_nothing(self.store.owners(self.state.row, id));
-        let calls = StoredCalls::of(self, &failure)?;
+        let owners = |id: &str| self.or_nothing(self.store.owners(self.state.row, id));
+        let calls = StoredCalls::of(self)?;
         let redactor = calls.as_ref().map(|_| self.store.redactor(Some(self.state.row))).transpose()?;
         let mask = |address: &Address, path: &Path, value: &mut Value| {
             if let Some(redactor) = &redactor {
                 redactor.mask(Some(address), path, value);
             }
         };
-        let timelines = self.with_recorded(|recorded| {
+        self.with_recorded(|recorded| {
             let inputs = Inputs { recorded, runs, changes, owners: &owners, mask: &mask };
             Timelines::new(inputs, calls.as_ref().map(|calls| calls as &dyn CallLog), wanted)
-        })?;
-        failure.unless_failed(timelines)
+        })
     }
 }

@@ -10,6 +10,7 @@ use super::History;
 use crate::error::hinted;
 use crate::store::{Object, Store};
 use crate::terraform::{Address, Path, Value};
+use crate::time::Time;
 
 /// Text to look for, in any case.
 pub struct Needle {
@@ -72,8 +73,15 @@ pub struct Match {
     pub attribute: Path,
     pub value: Value,
     pub from: usize,
-    /// The first version without it; `None` while it is current.
-    pub until: Option<usize>,
+    /// `None` while it is current.
+    pub until: Option<End>,
+}
+
+#[derive(Clone, Copy)]
+pub struct End {
+    /// The first version without it. If its own version was deleted from the source, the one that is current since.
+    pub at: usize,
+    pub time: Time,
 }
 
 impl History<'_> {
@@ -125,9 +133,20 @@ impl History<'_> {
             attribute: attribute.clone(),
             value: value.clone(),
             from,
-            until,
+            until: self.end_of_span(from, until),
         };
         Ok(spans.into_iter().map(found).collect())
+    }
+
+    /// When the newest versions are deleted from the source, what they brought ends, and what they ended is back.
+    fn end_of_span(&self, from: usize, until: Option<usize>) -> Option<End> {
+        let (current, newest) = (self.current(), self.versions.len() - 1);
+        let is_current = current.is_some_and(|now| from <= now && until.is_none_or(|until| now < until));
+        if is_current {
+            return None;
+        }
+        let by_deletion = || Some(End { at: current.unwrap_or(newest), time: self.versions[newest].departure?.noticed });
+        until.map(|at| End { at, time: self.versions[at].time }).or_else(by_deletion)
     }
 }
 

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::failure::FirstFailure;
 use super::places::Place;
 use super::versions::History;
 use crate::calls::{self, Home, Scope};
@@ -17,15 +16,14 @@ use crate::time::Window;
 
 pub struct StoredCalls<'a> {
     history: &'a History<'a>,
-    failure: &'a FirstFailure,
     /// For each account and region of the state, the times for which there is every write.
     complete: OnceCell<Vec<Vec<TimeSpan>>>,
 }
 
 impl<'a> StoredCalls<'a> {
     /// `None` if there is no CloudTrail.
-    pub fn of(history: &'a History<'a>, failure: &'a FirstFailure) -> Result<Option<Self>> {
-        Ok(history.store.has_events()?.then(|| Self { history, failure, complete: OnceCell::new() }))
+    pub fn of(history: &'a History<'a>) -> Result<Option<Self>> {
+        Ok(history.store.has_events()?.then(|| Self { history, complete: OnceCell::new() }))
     }
 
     fn complete_times(&self) -> Result<Vec<Vec<TimeSpan>>> {
@@ -72,23 +70,23 @@ impl<'a> StoredCalls<'a> {
 
 impl CallLog for StoredCalls<'_> {
     fn naming(&self, names: &[Fingerprint]) -> Vec<Event> {
-        self.failure.or_nothing(self.history.store.events_naming(names))
+        self.history.or_nothing(self.history.store.events_naming(names))
     }
 
     fn by_terraform_during(&self, windows: &[Window]) -> Vec<Event> {
-        self.failure.or_nothing(self.history.store.terraform_events_during(windows))
+        self.history.or_nothing(self.history.store.terraform_events_during(windows))
     }
 
     fn is_complete_for(&self, span: TimeSpan) -> bool {
-        let by_place = self.complete.get_or_init(|| self.failure.or_nothing(self.complete_times()));
+        let by_place = self.complete.get_or_init(|| self.history.or_nothing(self.complete_times()));
         !by_place.is_empty() && by_place.iter().all(|complete| span.without(complete).is_empty())
     }
 
     fn is_held_elsewhere(&self, held: &Instance) -> bool {
-        self.failure.or_nothing(self.is_in_another_state(held))
+        self.history.or_nothing(self.is_in_another_state(held))
     }
 
     fn is_recorded_elsewhere(&self, call: &Event, during: TimeSpan) -> bool {
-        self.failure.or_nothing(self.is_in_another_states_version(call, during))
+        self.history.or_nothing(self.is_in_another_states_version(call, during))
     }
 }

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use foldhash::HashMap;
 
+use super::failure::FirstFailure;
 use crate::diff::{Action, Change, Differ};
 use crate::evidence::Provenance;
 use crate::secrets::Redactor;
@@ -36,6 +37,7 @@ pub struct History<'a> {
     pub(super) sorted_ids: OnceCell<Vec<usize>>,
     /// Set while stored content predates a secret that is now known, as it does during an ingest.
     redactor: Option<Redactor>,
+    pub(super) failure: FirstFailure,
 }
 
 impl<'a> History<'a> {
@@ -55,7 +57,13 @@ impl<'a> History<'a> {
             state,
             versions,
             selector: None,
+            failure: FirstFailure::default(),
         })
+    }
+
+    /// For work inside [`Self::with_recorded`], which cannot fail by itself. An error gives nothing, and then fails that call.
+    pub fn or_nothing<T: Default>(&self, outcome: Result<T>) -> T {
+        self.failure.or_nothing(outcome)
     }
 
     pub fn differ(&self) -> Differ<'a> {

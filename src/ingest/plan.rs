@@ -87,6 +87,9 @@ impl Ingest<'_> {
         let mut merged = reconcile(self, &target, source, keyring, listed)?;
         let mut warning = None;
         if is_complete {
+            for (version, is_listed) in merged.versions.iter().zip(&mut merged.is_listed) {
+                *is_listed = *is_listed || (version.origin == origin && source.may_still_have(&version.id)?);
+            }
             warning = self.note_departures(&state, &mut merged.versions, origin, &merged.is_listed, merged.newest)?;
         }
         let (mut locks, mut has_new_locks) = (Vec::new(), false);

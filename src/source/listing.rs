@@ -248,6 +248,11 @@ pub trait Source: Sync {
         false
     }
 
+    /// Whether a version that the listing lacks may only be out of its sight, as a commit on another branch is.
+    fn may_still_have(&self, _version_id: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     /// How to reach the same versions again, wherever the command is run.
     fn spec(&self) -> &SourceSpec;
 }

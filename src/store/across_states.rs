@@ -1,11 +1,12 @@
 //! Look-ups that lead from one state to another: shared ids, and `terraform_remote_state`.
 
 use anyhow::Result;
+use foldhash::HashMap;
 use rusqlite::{Row, params};
 
 use super::{Object, Store};
 use crate::spans::TimeSpan;
-use crate::terraform::Address;
+use crate::terraform::{Address, Fingerprint};
 
 /// An id that more managed objects have had is a common name, such as `default`. Following it would cost every state.
 const MOST_NAMESAKES: usize = 64;
@@ -63,6 +64,14 @@ impl Store {
              WHERE n.name = ? AND n.is_id AND p.state != ? AND p.head IS NOT NULL AND {IS_MANAGED} LIMIT ?"
         );
         self.column(&sql, params![id, state, MOST_NAMESAKES])
+    }
+
+    /// The managed addresses that a state has now, each with the digest of what it holds.
+    pub fn managed_addresses(&self, state: i64) -> Result<HashMap<Address, Fingerprint>> {
+        let sql = "SELECT p.address, b.digest FROM objects p JOIN bodies b ON b.id = p.head WHERE p.state = ?";
+        let mut all = self.all(sql, [state], |row| Ok((row.get::<_, Address>(0)?, row.get(1)?)))?;
+        all.retain(|(address, _)| address.is_managed());
+        Ok(all.into_iter().collect())
     }
 
     /// The objects that other states changed in that time, each with its body after the change, or before its removal.

@@ -1,5 +1,7 @@
 //! The ids, ARNs and names by which evidence refers to an object.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use foldhash::HashSet;
 use rusqlite::params;
@@ -13,6 +15,7 @@ pub struct Arrival {
     pub state: i64,
     pub address: Address,
     pub time: Time,
+    pub instance: Rc<Instance>,
 }
 
 impl Store {
@@ -91,8 +94,9 @@ impl Store {
         let mut arrivals = Vec::new();
         // The address has had the id at some time, and each of its other objects arrived too.
         self.each(sql, params![id, state, arn], |row| {
-            if self.body(row.get(3)?)?.real_id() == Some(id) {
-                arrivals.push(Arrival { state: row.get(0)?, address: row.get(1)?, time: row.get(2)? });
+            let instance = self.body(row.get(3)?)?;
+            if instance.real_id() == Some(id) {
+                arrivals.push(Arrival { state: row.get(0)?, address: row.get(1)?, time: row.get(2)?, instance });
             }
             Ok(())
         })?;

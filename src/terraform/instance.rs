@@ -39,9 +39,10 @@ impl Instance {
         self.real_id().is_some() && (self.arn().is_some() || self.has_generated_id())
     }
 
-    /// Whether its id repeats no other attribute, so that the cloud must have chosen it, and gives it to nothing else.
+    /// Whether the cloud must have chosen its id, and so gives it to nothing else. Such an id looks random, and repeats no
+    /// other attribute.
     pub fn has_generated_id(&self) -> bool {
-        let Some(id) = self.real_id() else { return false };
+        let Some(id) = self.real_id().filter(|id| looks_generated(id)) else { return false };
         let name = id.rsplit(['/', ':']).next().unwrap_or(id);
         let mut others = self.attributes.entries().filter(|(attribute, _)| *attribute != "id");
         !others.any(|(_, value)| value.scalars().iter().any(|text| [id, name].contains(text)))
@@ -60,6 +61,17 @@ impl Instance {
             .into_iter()
             .filter_map(move |attribute| Some((name(attribute)?, attribute == "id")))
     }
+}
+
+/// It is one of EC2's, or has a long word with digits in it, or is a path that starts at its subscription or project.
+fn looks_generated(id: &str) -> bool {
+    const OF_EC2: [&str; 12] = ["i", "vpc", "subnet", "sg", "sgr", "rtb", "igw", "nat", "eni", "vol", "acl", "ami"];
+    let is_of_ec2 = |(kind, rest): (&str, &str)| OF_EC2.contains(&kind) && rest.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_random = |word: &str| word.len() >= 8 && word.bytes().filter(u8::is_ascii_digit).count() >= 2;
+    id.split_once('-').is_some_and(is_of_ec2)
+        || id.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+        || id.starts_with("/subscriptions/")
+        || id.starts_with("projects/")
 }
 
 /// Whether `id` tells one object from another. Every `random_password` has the id `none`.

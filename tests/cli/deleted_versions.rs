@@ -148,3 +148,27 @@ fn a_version_that_is_listed_again_is_no_longer_gone() {
     scene.bucket = bucket;
     assert_eq!(scene.findings(), [] as [&str; 0]);
 }
+
+#[test]
+fn the_views_and_search_call_current_only_what_the_bucket_gives_now() {
+    let (bucket, ids) = growing(3);
+    let mut scene = Scene::new(bucket);
+    let current = |scene: &Scene| {
+        scene.sandbox.ok("ingest");
+        let query = "SELECT from_version_id FROM v1_resources WHERE until_version_id IS NULL";
+        let in_view = scene.sandbox.json(&format!("sql '{query}'")).column("rows", "from_version_id");
+        for size in ["2", "3"] {
+            let matches = scene.sandbox.json(&format!("search {size}"));
+            let found = matches.entry("matches", "attribute", "size");
+            assert_eq!(found["until_version_id"].is_null(), in_view.contains(&found["from_version_id"]), "{size}");
+        }
+        in_view
+    };
+    assert_eq!(current(&scene), [&*ids[2]]);
+    scene.remove(&ids[2..]);
+    assert_eq!(current(&scene), [&*ids[1]]);
+    scene.sandbox.run("search 3").says("(deleted from the source)");
+    scene.bucket.delete(KEY);
+    scene.server.update(&scene.bucket);
+    assert_eq!(current(&scene), [""; 0]);
+}

@@ -471,3 +471,16 @@ fn a_missing_blob_stops_an_ingest_only_if_it_is_the_states() {
     lose(&format!("HEAD~1:{FILE}"));
     checkout.sandbox.run(INGEST).exits(2).says("git fsck");
 }
+
+#[test]
+fn a_branch_that_is_behind_has_lost_nothing_until_no_branch_has_the_commit() {
+    let checkout = Checkout::new();
+    checkout.commit("ana", FILE, sized(1));
+    checkout.git("ana", "branch topic");
+    checkout.commit("ana", FILE, sized(2));
+    checkout.sandbox.ok(INGEST);
+    checkout.git("lee", "switch -q topic");
+    assert_eq!(findings(&checkout), [""; 0]);
+    checkout.git("lee", "branch -D main");
+    assert_eq!(findings(&checkout), ["version-purged high likely"]);
+}

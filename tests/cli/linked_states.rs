@@ -211,3 +211,21 @@ fn an_output_of_a_state_that_is_not_ingested_says_so() {
     sandbox.ok("ingest bucket --include 'dns/*'");
     sandbox.run("trace aws_route53_record.db records").says("Ingest s3://states/app/terraform.tfstate to follow it.");
 }
+
+#[test]
+fn a_namesake_in_another_environment_was_not_moved_there() {
+    let namespace = "kubernetes_namespace.monitoring";
+    for (owner, shares_addresses, handovers) in [("ops", false, 1), ("web", false, 0), ("ops", true, 0)] {
+        let (mut bucket, mut dev, mut prod) = (Bucket::new(), state("dev"), state("prod"));
+        for (state, id) in [(&mut dev, "vpc-1"), (&mut prod, "vpc-2")].into_iter().filter(|_| shares_addresses) {
+            state.put("aws_vpc.main", json!({"id": id})).put("aws_subnet.main", json!({"id": format!("sub-{id}")}));
+        }
+        bucket.apply(APP, "runner@ci", &mut prod);
+        bucket.apply(NETWORK, "runner@ci", dev.put(namespace, json!({"id": "monitoring", "owner": "ops"})));
+        state_rm(&mut bucket, NETWORK, &mut dev, namespace);
+        bucket.apply(APP, "runner@ci", prod.put(namespace, json!({"id": "monitoring", "owner": owner})));
+        let sandbox = Sandbox::with(&bucket);
+        assert_eq!(sandbox.json(&format!("trace {namespace} --state app")).list("handovers").len(), handovers);
+        assert_eq!(sandbox.json("diagnose --all").list("findings").len(), 1 - handovers);
+    }
+}

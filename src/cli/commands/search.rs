@@ -58,7 +58,7 @@ impl Search {
             let time = |at: usize| history.versions[at].time;
             let before = matches.len();
             for found in history.search(&needle)? {
-                if period.overlaps(Some(time(found.from)), found.until.map(|until| time(until) - 1)) {
+                if period.overlaps(Some(time(found.from)), found.until.map(|until| until.time - 1)) {
                     known.add(state.row, &found.address, &found.value);
                     let is_whole = needle.is_all_of(&found.value);
                     matches.push(Found { state: histories.len(), since: time(found.from), is_whole, found });
@@ -191,10 +191,10 @@ fn in_evidence(
 }
 
 fn row(history: &History, Found { found, is_whole, .. }: &Found) -> serde_json::Value {
-    let (from, until) = (&history.versions[found.from], found.until.map(|until| &history.versions[until]));
+    let (from, until) = (&history.versions[found.from], found.until);
     let fields = json!({
         "address": found.address.instance_text(), "deposed": found.address.deposed(), "attribute": found.attribute, "value": found.value,
-        "from_version_id": from.id, "from": from.time, "until_version_id": until.map(|until| &until.id), "until": until.map(|until| until.time),
+        "from_version_id": from.id, "from": from.time, "until_version_id": until.map(|until| &history.versions[until.at].id), "until": until.map(|until| until.time),
         "sensitive_paths": found.value.secret_paths(&found.attribute), "whole": is_whole,
     });
     rows::of_state(&history.state, fields)
@@ -217,8 +217,12 @@ fn show_value(screen: &mut Screen, needle: &Needle, attribute: &Path, value: &Va
 
 fn show(screen: &mut Screen, history: &History, needle: &Needle, found: &Match) {
     show_value(screen, needle, &found.attribute, &found.value);
-    let version = |at: usize| format!("{} ({})", screen.time(history.versions[at].time), history.short_id(at));
-    let (from, until) = (format!("    {} to ", version(found.from)), found.until.map(version));
+    let since = screen.time(history.versions[found.from].time);
+    let from = format!("    {since} ({}) to ", history.short_id(found.from));
+    let until = found.until.map(|until| {
+        let cause = if until.at > found.from { history.short_id(until.at) } else { "deleted from the source".into() };
+        format!("{} ({cause})", screen.time(until.time))
+    });
     screen.line(6, &[(DIM, &from), until.as_deref().map_or((GREEN, "now"), |until| (DIM, until))]);
 }
 

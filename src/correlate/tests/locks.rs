@@ -37,3 +37,18 @@ fn a_data_event_names_the_writer_unless_an_sdk_named_its_session() {
         assert_eq!(past.writers(), [writer]);
     }
 }
+
+#[test]
+fn a_lock_that_was_left_behind_names_nobody_for_a_late_write() {
+    const MINUTES: i64 = 60;
+    for (written, released, writer) in [
+        (5 * MINUTES, 10 * MINUTES, "alice (lock)"),
+        (200 * MINUTES, 200 * MINUTES + 2, "alice (lock)"),
+        (60 * MINUTES, 65 * MINUTES, "alice (ambiguous)"),
+        (4320 * MINUTES, 4320 * MINUTES + 2, "alice (ambiguous)"),
+    ] {
+        let mut past = Past::new();
+        past.lock(1000, 1000 + released, "alice", Operation::Apply).write_retention(1000 + written, 14);
+        assert_eq!(past.writers(), [writer], "{written}");
+    }
+}

@@ -125,7 +125,7 @@ struct Dropped {
 fn dropped_at(case: &Case, at: Position, detected: &Detected) -> Vec<Dropped> {
     let dropped = |change: &Change, good| drops_an_object(change).then(|| Dropped { change: change.clone(), good, at });
     if let Some(survivor) = detected.purges.iter().find_map(|purge| purge.base_of(case, at)) {
-        let changes = case.history.compare(Some(survivor.0), at.0).unwrap_or_default();
+        let changes = case.history.or_nothing(case.history.compare(Some(survivor.0), at.0));
         return changes.iter().filter_map(|change| dropped(change, survivor)).collect();
     }
     let Some(good) = case.recorded.previous(at).filter(|_| !detected.told.contains(&at)) else { return Vec::new() };
@@ -171,12 +171,15 @@ fn is_known_to_be_gone(case: &Case, run: RunIndex, address: &Address, at: Positi
 fn went_to_another_state(case: &Case, removal: &Removal) -> bool {
     let Some(id) = &removal.loss.id else { return false };
     let left = case.versions[removal.at].time;
-    let held = removal.loss.held_at.and_then(|at| (case.recorded.instance)(&removal.loss.address, at));
-    let arn = held.as_ref().and_then(|held| held.arn());
-    let arrivals = case.history.store.arrivals_elsewhere(case.history.state.row, id, arn).unwrap_or_default();
-    arrivals
-        .iter()
-        .any(|arrival| arrival.address.kind() == removal.loss.address.kind() && (arrival.time - left).abs() <= HANDOVER)
+    let Some(held) = removal.loss.held_at.and_then(|at| (case.recorded.instance)(&removal.loss.address, at)) else {
+        return false;
+    };
+    let history = case.history;
+    let arrivals = history.or_nothing(history.store.arrivals_elsewhere(history.state.row, id, held.arn()));
+    arrivals.iter().any(|arrival| {
+        let is_timely = arrival.address.kind() == removal.loss.address.kind() && (arrival.time - left).abs() <= HANDOVER;
+        is_timely && history.or_nothing(history.is_same_object_in(arrival.state, &held, &arrival.instance))
+    })
 }
 
 /// Some providers take "forbidden" for "not found", so an expired token makes a refresh drop all that they have.

@@ -62,14 +62,14 @@ fn source_of(case: &Case, at: Position, arrived: &BTreeSet<&Address>) -> Option<
     for address in arrived {
         let held = (case.recorded.instance)(address, at).filter(|held| held.is_unmistakable());
         let Some((id, arn)) = held.as_ref().and_then(|held| Some((held.real_id()?, held.arn()))) else { continue };
-        let elsewhere = store.arrivals_elsewhere(case.history.state.row, id, arn).unwrap_or_default().into_iter();
+        let elsewhere = case.history.or_nothing(store.arrivals_elsewhere(case.history.state.row, id, arn)).into_iter();
         let earlier = elsewhere.filter(|other| other.time <= case.versions[at].time && other.address == **address);
         for state in earlier.map(|other| other.state).collect::<BTreeSet<_>>() {
             *objects_by_state.entry(state).or_default() += 1;
         }
     }
     let (state, objects) = objects_by_state.into_iter().max_by_key(|(_, objects)| *objects)?;
-    (objects * 2 > arrived.len()).then(|| store.state(state).ok())?
+    (objects * 2 > arrived.len()).then(|| case.history.or_nothing(store.state(state).map(Some)))?
 }
 
 pub fn describe(case: &Case, swap: &Swap) -> Finding {

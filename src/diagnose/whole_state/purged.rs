@@ -131,8 +131,7 @@ fn tell_in_words_of_git(finding: &mut Finding, purge: &Purge, names: &str) {
         );
     } else {
         finding.confidence = Confidence::Likely;
-        finding.summary +=
-            " In git, a reset or a force push does this. So does checking out an older branch: check that first.";
+        finding.summary += " No branch has those commits any more. In git, a reset or a force push does this.";
     }
 }
 
@@ -142,7 +141,7 @@ fn tell_what_was_undone(case: &Case, finding: &mut Finding, purge: &Purge, good:
         finding.summary += " What that undid is not known, because one of the two versions cannot be read.";
         return next_write.into_iter().for_each(|next| case.resolve(finding, next, "the state was written again"));
     };
-    let undone = case.history.compare(Some(good.0), survivor.0).unwrap_or_default();
+    let undone = case.history.or_nothing(case.history.compare(Some(good.0), survivor.0));
     let managed = undone.into_iter().filter(|change| change.address.is_managed() && !change.edit.noise);
     let mut addresses: Vec<Address> = managed.map(|change| change.address).collect();
     addresses.dedup();

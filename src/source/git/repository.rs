@@ -67,6 +67,18 @@ impl Repository {
         Ok(self.attempt(&["merge-base", "--is-ancestor", older, newer], b"")?.status.success())
     }
 
+    /// Whether any branch has the commit, here or on a remote.
+    pub fn is_on_a_branch(&self, commit: &str) -> Result<bool> {
+        let branches = self.text(&["for-each-ref", "--count=1", "--contains", commit, "refs/heads", "refs/remotes"])?;
+        Ok(!branches.is_empty())
+    }
+
+    /// As after `git clone --single-branch`.
+    pub fn fetches_only_some_branches(&self) -> Result<bool> {
+        let wanted = self.attempt(&["config", "--get-regexp", r"^remote\..*\.fetch$"], b"")?.stdout;
+        Ok(!wanted.is_empty() && !wanted.contains(&b'*'))
+    }
+
     /// `None` if the clone lacks it.
     pub fn content(&self, blob: &str) -> Result<Option<Vec<u8>>> {
         let output = self.attempt(&["cat-file", "blob", blob], b"")?;

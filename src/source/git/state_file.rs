@@ -146,6 +146,17 @@ impl Source for StateFile {
         looks_like_state(&committed) && !without_returns(committed).eq(without_returns(current))
     }
 
+    fn may_still_have(&self, commit: &str) -> Result<bool> {
+        let is_id = !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_id {
+            return Ok(false);
+        }
+        if !self.repository.has(&format!("{commit}^{{commit}}"))? {
+            return self.repository.fetches_only_some_branches();
+        }
+        self.repository.is_on_a_branch(commit)
+    }
+
     fn spec(&self) -> &SourceSpec {
         &self.spec
     }

@@ -63,7 +63,10 @@ impl<'a> LogView<'_, 'a> {
     fn show_run(&self, screen: &mut Screen, entry: &Entry, unrecorded: &BTreeSet<Address>) -> Result<()> {
         let Entry { history, run, versions } = entry;
         if versions.is_empty() {
-            let (time, who) = (screen.time(run.started), by(run.operation(), run.actor()));
+            let (time, mut who) = (screen.time(run.started), by(run.operation(), run.actor()));
+            if let Some(actor) = run.actor().filter(|_| run.lock.is_none() && run.provenance.triggered_by.is_none()) {
+                who = format!("apply with the credentials of {actor}");
+            }
             screen.line(INDENT, &[(DIM, &format!("{:<8}  {:<10}  {time}  {:<10}  {who}", "-", "", "no version"))]);
         }
         for (index, at) in versions.iter().copied().enumerate() {

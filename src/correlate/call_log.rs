@@ -13,6 +13,7 @@ pub trait CallLog {
     fn is_complete_for(&self, span: TimeSpan) -> bool;
     /// Whether another known state holds this object too.
     fn is_held_elsewhere(&self, held: &Instance) -> bool;
-    /// Whether another known state, in a version of that time, changed a resource that the call is about.
-    fn is_recorded_elsewhere(&self, call: &Event, during: TimeSpan) -> bool;
+    /// Whether another known state, in a version of that time, changed a resource that the call is about. `kinds` are
+    /// the types that count, if not all do.
+    fn is_recorded_elsewhere(&self, call: &Event, during: TimeSpan, kinds: Option<&[String]>) -> bool;
 }

@@ -41,7 +41,11 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
     for (piece, stored) in pieces.iter().enumerate() {
         let Some(time) = stored.time() else { continue };
         let latest_start = latest_start(stored, time, &pieces[piece + 1..]);
-        for run in starts.around(time - offset - CLOCK_SKEW, latest_start - offset) {
+        let queued_until = latest_start.max(end_of_queue(stored, time, &pieces[piece + 1..]));
+        for run in starts.around(time - offset - CLOCK_SKEW, queued_until - offset) {
+            if runs[run].lock.is_some() && client_start(&runs[run]) > latest_start - offset {
+                continue;
+            }
             if let Some(cost) = cost(recorded, stored, time - offset, latest_start - offset, leeway, &runs[run]) {
                 bids.push(Bid { cost, piece, run });
             }
@@ -91,6 +95,39 @@ fn latest_start(stored: &StoredPiece, time: Time, later: &[Rc<StoredPiece>]) -> 
     let soon = later.iter().take_while(|next| next.time() <= Some(limit));
     let next_log = soon.filter(|next| next.piece.applied).find_map(|next| next.time());
     next_log.unwrap_or(limit).clamp(time + NEAR_LOCK, limit)
+}
+
+/// A job can wait for its turn until after later jobs have begun. A later one that has no steps can have written anything
+/// that its refresh read, so the search ends there.
+fn end_of_queue(stored: &StoredPiece, time: Time, later: &[Rc<StoredPiece>]) -> Time {
+    if stored.piece.started.is_some() {
+        return time;
+    }
+    let limit = time + QUEUED;
+    let mut soon = later.iter().take_while(|next| next.time() <= Some(limit));
+    soon.find(|next| next.piece.applied && next.piece.steps.is_empty()).and_then(|next| next.time()).unwrap_or(limit)
+}
+
+/// A job is named when it is queued. If a plan starts from what an apply set soon after that, it ran after that apply.
+pub fn put_after_what_they_read(recorded: Recorded, runs: &mut [Run]) {
+    for index in 0..runs.len() {
+        let run = &runs[index];
+        let is_loose = run.lock.is_none() && run.wrote.is_empty() && run.own_calls().is_none() && !run.is_undated;
+        let Some(piece) = run.log().filter(|log| is_loose && log.started.is_none()) else { continue };
+        let Some(base) = run.base.filter(|base| starts_from(recorded, piece, *base) == Some(false)) else { continue };
+        let mut soon = runs[index + 1..].iter().take_while(|later| later.started - run.started <= QUEUED);
+        let set_what_it_read = |later: &&Run| {
+            let Some(after) = later.wrote.last().copied() else { return false };
+            let mut differing =
+                piece.planned.iter().filter(|delta| recorded.differs(&delta.address, Some(base), after));
+            starts_from(recorded, piece, after) == Some(true)
+                && differing.all(|delta| later.has_tried_to_change(&delta.address))
+        };
+        if let Some((after, ended)) = soon.find(set_what_it_read).map(|later| (later.after(), later.ended)) {
+            (runs[index].base, runs[index].started, runs[index].ended) = (after, ended, ended);
+        }
+    }
+    in_order(runs);
 }
 
 fn slot<'a>(run: &'a mut Run, stored: &StoredPiece) -> &'a mut Option<Rc<StoredPiece>> {

@@ -1,6 +1,6 @@
 //! One Terraform command, as far as its lock, its versions, its calls and its evidence show it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::position::{Position, RunIndex};
@@ -50,6 +50,10 @@ pub enum CallsOfRun {
 #[derive(Clone, Default)]
 pub struct OwnCalls {
     pub events: Vec<Rc<Event>>,
+    /// The resources that they are about.
+    pub addresses: BTreeSet<Address>,
+    /// CloudTrail has every call of the run's time.
+    pub is_whole: bool,
     /// The principal behind each name under which they were made.
     pub callers: BTreeMap<String, String>,
     /// One of its versions came so long after its calls that a later run may have written it.
@@ -83,27 +87,15 @@ impl Run {
         calls.map(|event| pace::of(&event.service).longest).max().unwrap_or(LONGEST_RUN)
     }
 
-    pub fn changed_nothing_in_aws(&self) -> bool {
-        matches!(self.calls, CallsOfRun::None)
+    /// Whether CloudTrail shows each call that it made to AWS, if it made any.
+    pub fn has_only_known_calls(&self) -> bool {
+        matches!(self.calls, CallsOfRun::None) || self.own_calls().is_some_and(|own| own.is_whole)
     }
 
-    pub(super) fn take_call(&mut self, event: &Rc<Event>, is_doubtful: bool) {
-        self.take_caller(event, is_doubtful);
-        if let CallsOfRun::Own(own) = &mut self.calls {
-            own.events.push(event.clone());
-        }
-    }
-
-    pub(super) fn take_caller(&mut self, event: &Event, is_doubtful: bool) {
-        let mut own = match std::mem::take(&mut self.calls) {
-            CallsOfRun::Own(own) => own,
-            _ => OwnCalls::default(),
-        };
-        own.callers.entry(event.best_name().to_owned()).or_insert_with(|| event.principal.clone());
-        own.is_doubtful |= is_doubtful;
-        self.calls = CallsOfRun::Own(own);
-        self.started = self.started.min(event.time);
-        self.ended = self.ended.max(event.time);
+    /// Whether its log or its calls show that it set about changing the resource.
+    pub fn has_tried_to_change(&self, address: &Address) -> bool {
+        let has_step = self.log().is_some_and(|log| log.steps.iter().any(|step| step.address == *address));
+        has_step || self.own_calls().is_some_and(|own| own.addresses.contains(address))
     }
 
     /// Makes one run of this one and the next. At most one of them has a log.

@@ -39,6 +39,7 @@ impl Runs {
         let mut all = from_history(recorded, locks);
         let unplaced = placement::place(recorded, &mut all, pieces);
         let strays = calls.map(|calls| from_calls::infer(recorded, &mut all, calls)).unwrap_or_default();
+        placement::put_after_what_they_read(recorded, &mut all);
         let mut of_call: HashMap<String, Option<RunIndex>> = strays.into_iter().map(|id| (id, None)).collect();
         for index in 0..all.len() {
             all[index].applies = saved_plan_of(&all[index], &all[..index]);

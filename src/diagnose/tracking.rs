@@ -72,7 +72,8 @@ impl Tracking<'_> {
     pub fn other_state_with(&self, loss: &Loss) -> Option<String> {
         let held = (self.recorded.instance)(&loss.address, loss.held_at?).filter(|held| held.is_unmistakable())?;
         let store = self.history.store;
-        let arrivals = self.history.or_nothing(store.arrivals_elsewhere(self.history.state.row, held.real_id()?, held.arn()));
+        let arrivals =
+            self.history.or_nothing(store.arrivals_elsewhere(self.history.state.row, held.real_id()?, held.arn()));
         let arrival = arrivals.into_iter().find(|arrival| arrival.address.kind() == loss.address.kind())?;
         self.history.or_nothing(store.state(arrival.state).map(|state| Some(state.name().to_owned())))
     }

@@ -48,7 +48,7 @@ pub fn follows_success(message: &str) -> bool {
 pub fn leaves_outcome_open(message: &str) -> bool {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)timeout while waiting|timed out|context deadline exceeded|context canceled|connection reset|request send failed|unexpected eof|plugin did not respond|request cancelled|^(error )?(reading|listing|retrieving) |^(error )?waiting for .*operation error [\w ]+: (Describe|Get|List)|^waiting for (ECS Service|Auto Scaling Group) |revision .* is not ready",
+            r"(?i)timeout while waiting|timed out|context deadline exceeded|context canceled|connection reset|request send failed|unexpected eof|plugin did not respond|request cancelled|^(error )?(reading|listing|retrieving) |waiting for .*operation error [\w ]+: (Describe|Get|List)|^waiting for (ECS Service|Auto Scaling Group) |revision .* is not ready",
         )
     });
     SIGNS.is_match(message)
@@ -68,7 +68,7 @@ mod tests {
         }
         for message in [
             "reading Lambda Function (web): operation error Lambda: GetFunction, api error TooManyRequestsException",
-            "waiting for RDS DB Instance (db) update: operation error RDS: DescribeDBInstances, api error ExpiredToken",
+            "updating RDS DB Instance (db): waiting for completion: operation error RDS: DescribeDBInstances, api error ExpiredToken",
             "waiting for ECS Service (web) update: deployment failed",
         ] {
             assert!(leaves_outcome_open(message), "{message}");

@@ -11,7 +11,7 @@ use super::log::LogReader;
 use super::pasted::Paste;
 use super::plan_memory::PlanMemory;
 use super::recognise::{Form, Head, Input, Opened, open};
-use super::{Event, Piece, binary_plan, plan, trail_reader};
+use super::{Event, Piece, Unread, binary_plan, plan, trail_reader};
 use crate::secrets::Redactor;
 use crate::terraform::{Value, json_fault};
 
@@ -125,7 +125,10 @@ impl Reader {
         }
         self.end_paste(&mut text, &mut sink)?;
         let runs = text.log.finish().into_iter().map(|run| run.with_secrets_learned(self.blank.blank()));
-        let pieces: Vec<Piece> = runs.chain(text.plans).collect();
+        let mut pieces: Vec<Piece> = runs.chain(text.plans).collect();
+        if let Some(first) = pieces.first_mut() {
+            first.unread.add(text.unread);
+        }
         match text.damaged_plan {
             Some(error) if pieces.is_empty() => Err(error),
             _ => Ok((pieces, text.records)),
@@ -152,7 +155,9 @@ impl Reader {
         let head = Head::of(json.as_bytes());
         let place = |what: &str| format!("counting from line {first_line}, where {what} begins");
         // Other services' events have an `eventTime` too.
-        let is_trail = ["eventID", "eventID\\", "CloudTrailEvent"].into_iter().any(|key| head.has(key));
+        let has_id = ["eventID", "eventID\\", "CloudTrailEvent"].into_iter().any(|key| head.has(key));
+        let is_cut_before_id = !paste.is_whole() && head.has("eventVersion") && head.has("userIdentity");
+        let is_trail = has_id || is_cut_before_id;
         match head.form() {
             Form::Trail if is_trail => {
                 text.records += read_trail(json.as_bytes(), || {}, sink).with_context(|| place("CloudTrail's JSON"))?;
@@ -164,7 +169,8 @@ impl Reader {
                     return Ok(());
                 }
                 Err(error) if head.has("format_version") => {
-                    text.damaged_plan = Some(fault(error).context(place("a plan")))
+                    text.damaged_plan = Some(fault(error).context(place("a plan")));
+                    text.unread.note(Some(first_line), paste.lines.len());
                 }
                 Err(_) => {}
             },
@@ -194,6 +200,8 @@ struct Text {
     paste: Option<Paste>,
     /// It is the file's fault only if there is no log around it.
     damaged_plan: Option<anyhow::Error>,
+    /// The lines of damaged plans.
+    unread: Unread,
 }
 
 fn read_events(input: impl Read) -> Result<Vec<Piece>> {

@@ -90,7 +90,8 @@ impl History<'_> {
             return Ok(false);
         }
         let (own, theirs) = (self.store.managed_addresses(self.state.row)?, self.store.managed_addresses(other_state)?);
-        let in_common = own.iter().filter(|(address, digest)| theirs.get(*address).is_some_and(|other| other != *digest));
+        let in_common =
+            own.iter().filter(|(address, digest)| theirs.get(*address).is_some_and(|other| other != *digest));
         Ok(in_common.count() * 2 <= own.len().min(theirs.len()))
     }
 }

@@ -61,9 +61,8 @@ impl Catalogue<'_> {
                     status: "attached",
                     reason,
                     events: Some(trail.events),
-                    ..plain
+                    ..plain.clone()
                 });
-                continue;
             }
             for stored in self.store.pieces_of_file(file.row)? {
                 if let Some(state) = stored.attachment.state {

@@ -145,7 +145,8 @@ impl History<'_> {
         if is_current {
             return None;
         }
-        let by_deletion = || Some(End { at: current.unwrap_or(newest), time: self.versions[newest].departure?.noticed });
+        let by_deletion =
+            || Some(End { at: current.unwrap_or(newest), time: self.versions[newest].departure?.noticed });
         until.map(|at| End { at, time: self.versions[at].time }).or_else(by_deletion)
     }
 }

@@ -50,11 +50,12 @@ impl<'a> StoredCalls<'a> {
         Ok(false)
     }
 
-    fn is_in_another_states_version(&self, call: &Event, during: TimeSpan) -> Result<bool> {
+    fn is_in_another_states_version(&self, call: &Event, during: TimeSpan, kinds: Option<&[String]>) -> Result<bool> {
         let store = self.history.store;
         for (address, body) in store.changed_elsewhere(self.history.state.row, during)? {
             let kind = address.kind();
-            if !address.is_managed() || calls::event_source_of(kind) != Some(&call.service) {
+            let is_wanted = address.is_managed() && kinds.is_none_or(|kinds| kinds.iter().any(|own| own == kind));
+            if !is_wanted || calls::event_source_of(kind) != Some(&call.service) {
                 continue;
             }
             let Some(body) = body else { continue };
@@ -86,7 +87,7 @@ impl CallLog for StoredCalls<'_> {
         self.history.or_nothing(self.is_in_another_state(held))
     }
 
-    fn is_recorded_elsewhere(&self, call: &Event, during: TimeSpan) -> bool {
-        self.history.or_nothing(self.is_in_another_states_version(call, during))
+    fn is_recorded_elsewhere(&self, call: &Event, during: TimeSpan, kinds: Option<&[String]>) -> bool {
+        self.history.or_nothing(self.is_in_another_states_version(call, during, kinds))
     }
 }

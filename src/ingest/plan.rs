@@ -100,6 +100,9 @@ impl Ingest<'_> {
         if merged.new > 0 {
             store.journal_order(state.row, &merged.versions)?;
         }
+        if store.has_events()? {
+            store.unsettle_states_written_after(merged.wanted.iter().map(|(at, _)| merged.versions[*at].time))?;
+        }
         if merged.new > 0 || has_new_locks {
             store.set_unsettled(state.row, true)?;
         }

@@ -89,9 +89,9 @@ impl Store {
         self.run("UPDATE states SET unsettled = 1 WHERE NOT unsettled", []).map(drop)
     }
 
-    /// A call can say who wrote any later version.
-    pub(super) fn unsettle_states_written_after(&self, calls: impl Iterator<Item = Time>) -> Result<()> {
-        let Some(first) = calls.min() else { return Ok(()) };
+    /// A call can say who wrote any later version, and a version can show that a call was its own state's.
+    pub fn unsettle_states_written_after(&self, times: impl Iterator<Item = Time>) -> Result<()> {
+        let Some(first) = times.min() else { return Ok(()) };
         let sql = "UPDATE states SET unsettled = 1 WHERE NOT unsettled
                    AND (SELECT time FROM versions WHERE state = states.id ORDER BY position DESC LIMIT 1) >= ?";
         self.run(sql, [first]).map(drop)

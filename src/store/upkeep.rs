@@ -55,6 +55,10 @@ impl Store {
             self.column(sql, [state.row])?.into_iter().try_for_each(|row| self.journal(subject, row, None, None))?;
         }
         self.journal_order(state.row, &[])?;
+        // Calls that were this state's can now be taken for another's.
+        if self.has_events()? {
+            self.unsettle_all()?;
+        }
         self.journal(Subject::State, state.row, None, Some(&state.url))?;
         // A file that also holds other states' runs stays, less this state's.
         let files = self.evidence_files_of_state(Some(state.row))?;

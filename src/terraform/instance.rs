@@ -66,7 +66,8 @@ impl Instance {
 /// It is one of EC2's, or has a long word with digits in it, or is a path that starts at its subscription or project.
 fn looks_generated(id: &str) -> bool {
     const OF_EC2: [&str; 12] = ["i", "vpc", "subnet", "sg", "sgr", "rtb", "igw", "nat", "eni", "vol", "acl", "ami"];
-    let is_of_ec2 = |(kind, rest): (&str, &str)| OF_EC2.contains(&kind) && rest.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_of_ec2 =
+        |(kind, rest): (&str, &str)| OF_EC2.contains(&kind) && rest.bytes().all(|byte| byte.is_ascii_hexdigit());
     let is_random = |word: &str| word.len() >= 8 && word.bytes().filter(u8::is_ascii_digit).count() >= 2;
     id.split_once('-').is_some_and(is_of_ec2)
         || id.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)

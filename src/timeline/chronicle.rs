@@ -52,6 +52,7 @@ impl Chronicle {
         let mut chronicle =
             Self { resource: resource.clone(), facts, divergences: Vec::new(), streaks: all_streaks, configured };
         divergences.retain(|found| !may_yet_be_saved(inputs, found));
+        drop_hidden_changes_that_were_seen(&mut divergences);
         trust_sole_changes(&mut divergences);
         excuse_respelled_members(&mut divergences);
         for found in &mut divergences {
@@ -151,6 +152,21 @@ impl Chronicle {
 /// A run that may still be going on has not failed to save anything.
 fn may_yet_be_saved(inputs: Inputs, found: &Divergence) -> bool {
     found.cause == Cause::Unpersisted && !found.is_witnessed() && inputs.runs[found.origin().slot.run].may_be_under_way
+}
+
+/// A call can hide a whole structure. Once a version or a refresh shows which part of it changed, that part tells the story.
+fn drop_hidden_changes_that_were_seen(divergences: &mut Vec<Divergence>) {
+    let mut seen = BTreeSet::new();
+    for found in divergences.iter().filter(|found| found.real_value.is_some()) {
+        for event in found.call.iter().chain(&found.ended_by).filter_map(|fact| fact.call()) {
+            seen.extend(found.unit.path().and_then(Path::root).map(|name| (event.id.clone(), name.to_owned())));
+        }
+    }
+    divergences.retain(|found| {
+        let is_hidden = found.cause == Cause::Outside && found.real_value.is_none() && found.state_value.is_container();
+        let place = found.event().zip(found.unit.path().and_then(Path::root)).filter(|_| is_hidden);
+        place.is_none_or(|(event, name)| !seen.contains(&(event.id.clone(), name.to_owned())))
+    });
 }
 
 /// A block that is read back in another case shows as one member that goes and one that comes.

@@ -7,13 +7,17 @@ use super::chronicle::Chronicle;
 use super::divergence::Cause;
 use super::dossier::{self, Dossier};
 use super::echo::{Echo, EchoFinder};
-use super::fact::Doubt;
+use super::fact::{Doubt, FactKind};
 use super::inputs::Inputs;
 use super::lost_creation::{self, LostCreation};
 use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
+use crate::calls::managers_of;
 use crate::correlate::{CallLog, Position};
+use crate::evidence::Agent;
+use crate::spans::TimeSpan;
 use crate::terraform::{Address, Operation};
+use crate::tolerances::USUAL_RUN;
 
 pub enum Wanted<'a> {
     All,
@@ -54,6 +58,9 @@ impl Timelines {
             }
         }
         drop_echoes(inputs, &resources, &referrers, &mut chronicles);
+        if let Some(calls) = calls {
+            chronicles.values_mut().for_each(|chronicle| drop_echoes_of_other_states(chronicle, calls));
+        }
         Self { resources, chronicles, lost_creations }
     }
 
@@ -73,6 +80,21 @@ fn was_changed_by_a_refresh(inputs: Inputs, resource: &Resource) -> bool {
         let run = inputs.runs.writer_of(changed.at);
         run.whole_log().is_some() || run.is(Operation::Refresh)
     })
+}
+
+/// One state often has a security group or a role, and another its rules or policies. Those are no drift of the first, unless
+/// it sets out to undo them.
+fn drop_echoes_of_other_states(chronicle: &mut Chronicle, calls: &dyn CallLog) {
+    let kind = chronicle.resource.kind();
+    chronicle.divergences.retain(|found| {
+        let is_undone = found.is_contested || found.end().is_some_and(|end| matches!(end.kind, FactKind::Tried(_)));
+        let managers = found.unit.path().map_or(&[][..], |path| managers_of(kind, path));
+        let Some(call) = found.event().filter(|call| call.agent == Agent::Terraform && !managers.is_empty()) else {
+            return true;
+        };
+        let during = TimeSpan::holding(call.time, call.time + USUAL_RUN);
+        found.cause != Cause::Outside || is_undone || !calls.is_recorded_elsewhere(call, during, Some(managers))
+    });
 }
 
 fn drop_echoes(

@@ -107,3 +107,59 @@ fn drift_to_the_value_that_a_plan_proposed_may_be_that_plans_apply() {
         assert_eq!(finding.text("summary").contains("A plan had proposed this value"), may_be_applied);
     }
 }
+
+#[test]
+fn a_console_change_that_a_slow_apply_saves_at_its_end_is_not_that_applys() {
+    let mut story = story();
+    ask_for_duration(&mut story, 900);
+    story.bucket.wait(20);
+    story.console("iam", "UpdateRole", json!({"roleName": "app", "description": "debug"}));
+    story.unlogged(|state| _ = state.set(ROLE, "max_session_duration", 900).set(ROLE, "description", "debug"));
+    story.finds(
+        json!({"attribute": "description", "confidence": "confirmed", "caused_by": "dana", "recorded_by": "pipeline"}),
+    );
+}
+
+#[test]
+fn drift_stays_open_across_an_apply_whose_calls_do_not_touch_it() {
+    let mut story = story();
+    story.console("dynamodb", "UpdateTable", json!({"tableName": "orders", "deletionProtectionEnabled": true}));
+    ask_for_duration(&mut story, 900);
+    story.unlogged(|state| _ = state.set(ROLE, "max_session_duration", 900));
+    end_the_trail(&mut story);
+    story.finds(json!({"address": TABLE, "status": "open"}));
+}
+
+#[test]
+fn a_hidden_value_that_versions_show_to_be_put_back_blames_only_whoever_changed_it() {
+    let function = "aws_lambda_function.api";
+    let environment = |mode: &str| json!([{"variables": {"MODE": mode}}]);
+    let mut story = story();
+    story.unlogged(|state| {
+        _ = state.put(function, json!({"id": "api", "function_name": "api", "environment": environment("a")}))
+    });
+    for (person, mode) in [("dana", "b"), ("erin", "a")] {
+        let parameters = json!({"functionName": "api", "environment": {}});
+        story.console_as(person, "lambda", "UpdateFunctionConfiguration20150331v2", parameters);
+        story.unlogged(|state| _ = state.set(function, "environment", environment(mode)));
+    }
+    end_the_trail(&mut story);
+    story.finds(json!({"caused_by": "dana", "status": "resolved", "real_value": "b", "side_effects": []}));
+}
+
+#[test]
+fn a_policy_that_another_state_attaches_to_this_states_role_is_no_drift() {
+    let policy = "arn:aws:iam::aws:policy/ReadOnlyAccess";
+    let mut story = story();
+    story.unlogged(|state| _ = state.set(ROLE, "managed_policy_arns", json!([])));
+    story.call_in_next_run("iam", "AttachRolePolicy", json!({"roleName": "app", "policyArn": policy}), None);
+    story.records.last_mut().unwrap()["userIdentity"]["arn"] =
+        json!("arn:aws:sts::123456789012:assumed-role/other/job");
+    story.finds(json!({"kind": "out-of-band", "attribute": "managed_policy_arns"}));
+    let mut other = State::new();
+    other.lineage = "other".into();
+    other.put("aws_iam_role_policy_attachment.read", json!({"id": "app-1", "role": "app", "policy_arn": policy}));
+    story.bucket.write("other/terraform.tfstate", &mut other);
+    assert_eq!(story.findings(), [] as [Value; 0]);
+    story.sandbox().ok("verify");
+}

@@ -484,3 +484,20 @@ fn a_branch_that_is_behind_has_lost_nothing_until_no_branch_has_the_commit() {
     checkout.git("lee", "branch -D main");
     assert_eq!(findings(&checkout), ["version-purged high likely"]);
 }
+
+#[test]
+fn a_backend_counts_in_a_parents_terragrunt_file_and_behind_a_link() {
+    for is_link in [false, true] {
+        let checkout = Checkout::new();
+        checkout.commit("ana", FILE, sized(1));
+        checkout.git("lee", &format!("rm -q {FILE}"));
+        checkout.sandbox.write("repo/infra/terragrunt.hcl", "include \"root\" {}\n");
+        if is_link {
+            std::os::unix::fs::symlink("../shared/state.tf", checkout.sandbox.path("repo/infra/backend.tf")).unwrap();
+            checkout.commit("lee", "shared/state.tf", BACKEND);
+        } else {
+            checkout.commit("lee", "root.hcl", "remote_state {\n  backend = \"s3\"\n}\n");
+        }
+        assert_eq!(findings(&checkout), [UNTRACKED]);
+    }
+}

@@ -13,7 +13,7 @@ use crate::correlate::run::Run;
 use crate::source::TimeBasis;
 use crate::spans::TimeSpan;
 use crate::time::{Time, Window};
-use crate::tolerances::CLOCK_SKEW;
+use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, PROMPTLY};
 
 pub struct Inference<'a, 'c> {
     pub recorded: Recorded<'a>,
@@ -89,11 +89,50 @@ impl<'a, 'c> Inference<'a, 'c> {
             let mut bursts = bursts::cut(between_versions);
             let next = bursts[0].next_version();
             if self.is_open(next) {
-                let writer = &self.runs[self.writes[next.0].run];
-                self.left.extend(bursts.extract_if(.., |burst| is_ruled_out_by_log(writer, burst)));
+                let is_foreign = |burst: &mut Burst| {
+                    is_ruled_out_by_log(self.writer_of(next), burst) || self.was_saved_elsewhere(burst)
+                };
+                let mut foreign: Vec<Burst> = bursts.extract_if(.., is_foreign).collect();
+                self.left.append(&mut foreign);
                 self.writes[next.0].claim = bursts::claim(self.recorded, next, &mut bursts);
             }
             self.left.append(&mut bursts);
+        }
+    }
+
+    /// Whether another state had recorded all that the burst did, well before this state's next version.
+    pub fn was_saved_elsewhere(&self, burst: &Burst) -> bool {
+        let written = self.time_of(burst.next_version());
+        let is_saved = |call: &&&StateCall| {
+            let during = TimeSpan { from: call.event.time, to: written.min(call.event.time + LONGEST_RUN) };
+            self.log.is_recorded_elsewhere(&call.event, during, None)
+        };
+        let mut changing = burst.calls.iter().filter(|call| !call.targets.is_empty()).peekable();
+        written - burst.last() > PROMPTLY && changing.peek().is_some() && changing.all(|call| is_saved(&call))
+    }
+
+    /// A log with no times of its own goes to the next write that has what it tried. If its calls were refused long before
+    /// that write, its run had ended by then, and somebody else made the change.
+    pub fn part_failed_logs_from_later_writes(&mut self, calls: &[StateCall]) {
+        for index in 0..self.runs.len() {
+            let run = &self.runs[index];
+            let has_no_end = run.log().is_some_and(|log| log.is_failed_apply() && log.ended.is_none());
+            let Some(&at) = run.wrote.first().filter(|at| has_no_end && self.is_open(**at)) else { continue };
+            let since_start = &calls[calls.partition_point(|call| call.event.time < run.started.whole_seconds())..];
+            let by_write = since_start.iter().take_while(|call| call.base == run.base);
+            let tries: Vec<&StateCall> = by_write.filter(|call| has_step_for(run, call)).collect();
+            let Some(first) = bursts::cut(&tries).into_iter().next() else { continue };
+            let has_refusal = first.calls.iter().any(|call| call.event.error.is_some());
+            if !has_refusal || self.time_of(at) - first.last() <= bursts::pace_of(self.recorded, at, &first.calls).usual
+            {
+                continue;
+            }
+            let (written, run) = (self.time_of(at), &mut self.runs[index]);
+            let (started, base, skew) = (run.started, run.base, run.skew);
+            let failed = Run { started, ended: first.last(), base, skew, log: run.log.take(), ..Run::default() };
+            run.started = written;
+            self.runs.push(failed);
+            self.writes[at.0].follows_another_run = true;
         }
     }
 
@@ -120,7 +159,7 @@ impl<'a, 'c> Inference<'a, 'c> {
             for call in &calls {
                 // Somebody else can run soon after a job that was killed.
                 if call.event.principal == calls[0].event.principal {
-                    self.runs[index].take_call(&call.event, false);
+                    call.give_to(&mut self.runs[index], false);
                 } else {
                     rest.push(call);
                 }
@@ -140,17 +179,13 @@ impl<'a, 'c> Inference<'a, 'c> {
             let Claim { calls, is_doubtful } = std::mem::take(&mut self.writes[at.0].claim);
             for call in calls {
                 if let Some(overwriting) = self.overwriting_run_of(call, self.writer_of(at)) {
-                    self.runs[overwriting].take_call(&call.event, true);
+                    call.give_to(&mut self.runs[overwriting], true);
                     continue;
                 }
-                let is_for_another_state = self.is_for_another_state(call, self.writer_of(at));
-                let run = &mut self.runs[self.writes[at.0].run];
-                if is_for_another_state {
-                    // Its caller still counts, so that no state's writers depend on which other states are known.
-                    run.take_caller(&call.event, is_doubtful);
+                if self.is_for_another_state(call, self.writer_of(at)) {
                     self.left.push(Burst { calls: vec![call] });
                 } else {
-                    run.take_call(&call.event, is_doubtful);
+                    call.give_to(&mut self.runs[self.writes[at.0].run], is_doubtful);
                 }
             }
         }
@@ -187,7 +222,7 @@ impl<'a, 'c> Inference<'a, 'c> {
 
     pub fn is_recorded_elsewhere(&self, call: &StateCall) -> bool {
         let during = TimeSpan::holding(call.event.time, call.event.time + bursts::slowest(&[call]).longest);
-        self.log.is_recorded_elsewhere(&call.event, during)
+        self.log.is_recorded_elsewhere(&call.event, during, None)
     }
 
     /// The ids of the calls about this state's resources that no run has taken.

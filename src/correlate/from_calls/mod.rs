@@ -21,11 +21,12 @@ pub fn infer(recorded: Recorded, runs: &mut Vec<Run>, log: &dyn CallLog) -> Hash
     let Some(mut inference) = Inference::new(recorded, runs, log) else { return HashSet::default() };
     let arrivals = state_calls::arrivals(recorded);
     let calls = state_calls::find(recorded, &arrivals, log);
+    inference.part_failed_logs_from_later_writes(&calls);
     inference.share_out(&calls);
     inference.join_versions();
     inference.write_into_runs();
     inference.add_runs_without_version();
-    inference.mark_runs_without_calls(&calls, &arrivals);
+    inference.mark_what_cloudtrail_covers(&arrivals);
     let strays = inference.strays();
     runs.retain(|run| run.lock.is_some() || !run.wrote.is_empty() || run.has_evidence() || run.own_calls().is_some());
     in_order(runs);

@@ -44,6 +44,7 @@ impl<'c> Inference<'_, 'c> {
         let with_burst = [&so_far[..], &burst.calls].concat();
         let may_be_its_run = self.is_open(at)
             && !is_ruled_out_by_log(self.writer_of(at), &burst)
+            && !self.was_saved_elsewhere(&burst)
             && (so_far.is_empty() || is_of_same_caller(so_far, &burst.calls));
         if may_be_its_run && self.join_from(at, &burst.calls, &with_burst) {
             self.writes[at.0].claim.calls.extend(&burst.calls);

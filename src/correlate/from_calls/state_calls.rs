@@ -9,6 +9,7 @@ use crate::calls::{self, Effect, Home, NameIndex};
 use crate::correlate::call_log::CallLog;
 use crate::correlate::position::Position;
 use crate::correlate::recorded::Recorded;
+use crate::correlate::run::{CallsOfRun, OwnCalls, Run};
 use crate::diff::{Action, alike, same};
 use crate::evidence::{Agent, Event};
 use crate::terraform::{Address, Instance, Value};
@@ -199,6 +200,22 @@ impl Finder<'_> {
 }
 
 impl StateCall {
+    /// `is_doubtful` says that a later run may have written one of that run's versions.
+    pub fn give_to(&self, run: &mut Run, is_doubtful: bool) {
+        let mut own = match std::mem::take(&mut run.calls) {
+            CallsOfRun::Own(own) => own,
+            _ => OwnCalls::default(),
+        };
+        let event = &self.event;
+        own.events.push(event.clone());
+        own.addresses.extend(self.targets.iter().map(|target| target.address.clone()));
+        own.callers.entry(event.best_name().to_owned()).or_insert_with(|| event.principal.clone());
+        own.is_doubtful |= is_doubtful;
+        run.calls = CallsOfRun::Own(own);
+        run.started = run.started.min(event.time);
+        run.ended = run.ended.max(event.time);
+    }
+
     /// Whether the version changed a resource that it is about.
     pub fn touches(&self, recorded: Recorded, at: Position) -> bool {
         self.targets.iter().any(|target| recorded.differs(&target.address, recorded.previous(at), at))

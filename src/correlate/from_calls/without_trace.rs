@@ -30,7 +30,7 @@ impl Inference<'_, '_> {
             let base = burst.calls[0].base;
             let mut run = Run { started: burst.first(), ended: burst.last(), base, ..Run::default() };
             for call in &burst.calls {
-                run.take_call(&call.event, false);
+                call.give_to(&mut run, false);
             }
             self.runs.push(run);
         }
@@ -58,20 +58,24 @@ impl Inference<'_, '_> {
         !self.runs.iter().any(rules_it_out) && !changing.iter().any(is_shared)
     }
 
-    /// A version with no call and no log, at a time that CloudTrail covers, changed nothing in AWS.
-    pub fn mark_runs_without_calls(&mut self, calls: &[StateCall], arrivals: &Arrivals) {
+    /// A version with no call and no log, at a time that CloudTrail covers, changed nothing in AWS. A run with calls then
+    /// made no others.
+    pub fn mark_what_cloudtrail_covers(&mut self, arrivals: &Arrivals) {
         // A file can be a selection of events, unless it has this state's other runs.
         let shows_runs = self.runs.iter().any(|run| run.own_calls().is_some());
-        let bases_of_calls: HashSet<Option<Position>> = calls.iter().map(|call| call.base).collect();
-        for run in self.runs.iter_mut().filter(|run| run.log.is_none() && run.own_calls().is_none()) {
-            let Some(at) = run.wrote.first().copied().filter(|at| self.writes[at.0].is_open) else { continue };
-            run.calls = CallsOfRun::Unmatched;
-            let Some(base) = run.base else { continue };
-            let is_silent = !bases_of_calls.contains(&Some(base)) && arrivals[at.0].is_empty();
-            let is_whole = shows_runs && !self.recorded.versions[at].after_gap;
-            let since_base = TimeSpan::holding(self.recorded.versions[base].time, run.ended);
-            if is_silent && is_whole && self.log.is_complete_for(since_base) {
-                run.calls = CallsOfRun::None;
+        let after_stray_calls: HashSet<Position> = self.left.iter().map(Burst::next_version).collect();
+        for run in self.runs.iter_mut().filter(|run| run.log.is_none()) {
+            let versions = self.recorded.versions;
+            let since_base = run.base.map(|base| TimeSpan::holding(versions[base].time, run.ended));
+            let has_gap = run.wrote.iter().any(|at| versions[*at].after_gap || after_stray_calls.contains(at));
+            let is_covered = || shows_runs && !has_gap && since_base.is_some_and(|span| self.log.is_complete_for(span));
+            match (&mut run.calls, run.wrote.first()) {
+                (CallsOfRun::Own(own), _) => own.is_whole = !own.is_doubtful && is_covered(),
+                (calls, Some(at)) if self.writes[at.0].is_open => {
+                    let is_silent = arrivals[at.0].is_empty() && is_covered();
+                    *calls = if is_silent { CallsOfRun::None } else { CallsOfRun::Unmatched };
+                }
+                _ => {}
             }
         }
     }

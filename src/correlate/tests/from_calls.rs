@@ -120,3 +120,11 @@ fn of_two_runs_at_once_each_has_the_calls_that_its_version_shows() {
     let (runs, _) = past.correlate();
     assert_eq!(runs.maker_of(&past.events[0]), Some(runs.index_of(Position(2))));
 }
+
+#[test]
+fn a_burst_that_another_state_has_saved_did_not_write_this_states_next_version() {
+    let mut past = after_an_apply();
+    past.ask_for_class(5000, "sandbox/mal", "large").write(8000, &[LARGE]);
+    past.saved_elsewhere = Some(at(5400));
+    assert_eq!(past.writers(), ["alice (calls)", "(none)"]);
+}

@@ -67,3 +67,31 @@ fn a_log_with_no_version_takes_the_calls_of_its_steps() {
     past.log(1000, &update("retention_in_days = 30 -> 7")).ask_for_retention(1010, "ci/alice", 7);
     assert_eq!(past.runs(), ["[] alice, log-1"]);
 }
+
+#[test]
+fn a_job_that_waited_for_its_turn_keeps_its_write() {
+    let mut past = Past::new();
+    past.log(1000, &update("retention_in_days = 7 -> 14")).log(1060, &update("retention_in_days = 14 -> 30"));
+    assert_eq!(past.write_retention(1500, 14).write_retention(1700, 30).runs(), ["[2] ?, log-1", "[3] ?, log-2"]);
+}
+
+#[test]
+fn a_plan_that_starts_from_what_a_later_apply_set_ran_after_it() {
+    let apply = update("retention_in_days = 14 -> 30");
+    let plan = &apply[..apply.find(&format!("{LOGS}: Modifying")).unwrap()];
+    let mut past = Past::new();
+    past.log(1000, plan).write_retention(1601, 14);
+    assert_eq!(past.runs(), ["[] ?, log-1", "[2] ?"], "that write may have recorded drift");
+    assert_eq!(past.ask_for_retention(1600, "ci/alice", 14).runs(), ["[2] alice", "[] ?, log-1"]);
+}
+
+#[test]
+fn a_refused_job_does_not_take_the_write_of_whoever_tried_next() {
+    let apply = update("retention_in_days = 7 -> 14");
+    let start = &apply[..apply.find(&format!("{LOGS}: Modifications")).unwrap()];
+    let mut past = Past::new();
+    past.log(1000, &format!("{start}\nError: denied\n\n  with {LOGS},\n  on main.tf line 1:\n"));
+    past.ask_for_retention(1060, "ci/carol", 14).events[0].error = Some("AccessDenied".into());
+    past.ask_for_retention(2800, "dev/alice", 14).write_retention(2802, 14);
+    assert_eq!(past.runs(), ["[] carol, log-1", "[2] alice"]);
+}

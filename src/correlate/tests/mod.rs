@@ -33,6 +33,8 @@ struct Past {
     last_ingest: Time,
     has_whole_trail: bool,
     is_shared_with_another_state: bool,
+    /// When another state recorded what the calls did.
+    saved_elsewhere: Option<Time>,
 }
 
 fn at(seconds: i64) -> Time {
@@ -50,6 +52,7 @@ impl Past {
             last_ingest: Time(30 * DAY),
             has_whole_trail: true,
             is_shared_with_another_state: false,
+            saved_elsewhere: None,
         };
         let logs = r#"{"id": "/app", "name": "/app", "retention_in_days": 7, "kms_key_id": ""}"#;
         let database = r#"{"id": "db-1", "identifier": "main", "instance_class": "small"}"#;
@@ -217,7 +220,7 @@ fn describe(run: &Run) -> String {
     let serials: Vec<usize> = run.wrote.iter().map(|at| at.0 + 1).collect();
     let mut words = vec![format!("{serials:?} {}", run.actor().unwrap_or("?"))];
     words.extend(run.sources().map(str::to_owned));
-    words.extend(run.changed_nothing_in_aws().then(|| "no calls".to_owned()));
+    words.extend((run.has_only_known_calls() && run.own_calls().is_none()).then(|| "no calls".to_owned()));
     words.extend(run.may_be_under_way.then(|| "under way".to_owned()));
     words.join(", ")
 }
@@ -243,7 +246,7 @@ impl CallLog for Past {
         self.is_shared_with_another_state
     }
 
-    fn is_recorded_elsewhere(&self, _: &Event, _: TimeSpan) -> bool {
-        false
+    fn is_recorded_elsewhere(&self, _: &Event, during: TimeSpan, _: Option<&[String]>) -> bool {
+        self.saved_elsewhere.is_some_and(|saved| during.from <= saved && saved < during.to)
     }
 }

@@ -84,7 +84,7 @@ pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, detected: &Detected) ->
     // CloudTrail's table has only some types, so an apply that destroyed most of them is taken to have destroyed all.
     let looks_like_destroy = !is_state_rm && (left.len() * 2 < number || (run.is(Operation::Apply) && number == 1));
     // What depends on a deleted object goes with it, and no call names that.
-    let is_without_call = run.changed_nothing_in_aws() && left.len() == number;
+    let is_without_call = run.has_only_known_calls() && left.len() == number;
     for removal in &mut left {
         if is_state_rm {
             removal.exit = Exit::StateRm;
@@ -110,8 +110,10 @@ pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, detected: &Detected) ->
 /// Whether the table knows the call that deletes it, and nobody has made one about it that the table cannot read.
 fn would_show_its_deletion(case: &Case, run: RunIndex, removal: &Removal) -> bool {
     let address = &removal.loss.address;
-    let is_unread_call =
-        |fact: &Rc<Fact>| fact.kind == FactKind::Set && fact.doubt == Some(Doubt::Guessed) && fact.slot.run <= run;
+    let is_unread_call = |fact: &Rc<Fact>| {
+        let is_accepted = fact.call().is_some_and(|event| event.error.is_none());
+        is_accepted && fact.doubt == Some(Doubt::Guessed) && fact.slot.run <= run
+    };
     may_be_deleted(address.kind()) && !facts_of(case, address, removal.at).iter().any(is_unread_call)
 }
 
@@ -177,7 +179,8 @@ fn went_to_another_state(case: &Case, removal: &Removal) -> bool {
     let history = case.history;
     let arrivals = history.or_nothing(history.store.arrivals_elsewhere(history.state.row, id, held.arn()));
     arrivals.iter().any(|arrival| {
-        let is_timely = arrival.address.kind() == removal.loss.address.kind() && (arrival.time - left).abs() <= HANDOVER;
+        let is_timely =
+            arrival.address.kind() == removal.loss.address.kind() && (arrival.time - left).abs() <= HANDOVER;
         is_timely && history.or_nothing(history.is_same_object_in(arrival.state, &held, &arrival.instance))
     })
 }

@@ -35,7 +35,9 @@ pub fn doubt(strand: Strand) -> String {
         (Some(Doubt::NoValue), _) => {
             "The log does not say what the update set, so this may also be a change from outside Terraform."
         }
-        (Some(Doubt::VersionsUnsure), _) => "The history may lack a version from that time. Run `tfhist ingest` again.",
+        (Some(Doubt::VersionsUnsure), _) => {
+            "Nothing proves which versions that run started from and wrote. If it was recent, run `tfhist ingest` again."
+        }
         (Some(Doubt::NoRefreshShown), _) => "No log shows that the run only refreshed this resource.",
         (Some(Doubt::WhoseRun), _) => "With no locks from that time, it may also have been a run of this state.",
         (Some(Doubt::StateDistrusted), _) => {

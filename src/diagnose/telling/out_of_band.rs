@@ -55,10 +55,11 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
     finding.summary += &unseen_applies(case, found);
     let rest = reopen_for_the_rest(&mut finding, incident);
     finding.summary += &rest;
-    finding.would_settle = Some(match found.call {
-        Some(_) => case.refresh_command(address),
-        None => case.trail_command(address, base, finding.began),
-    });
+    finding.would_settle = match found.call {
+        Some(_) if found.is_about_credential(address.kind()) => None,
+        Some(_) => Some(case.refresh_command(address)),
+        None => Some(case.trail_command(address, base, finding.began)),
+    };
     if finding.status != FindingStatus::Resolved {
         finding.advice = Some(advice(main).into());
     }
@@ -195,6 +196,8 @@ fn unseen_applies(case: &Case, found: &Divergence) -> String {
 fn advice(strand: Strand) -> &'static str {
     if strand.first.unit == Unit::Existence {
         "An apply creates it again, empty. If it should stay gone, take it out of the configuration."
+    } else if strand.first.is_about_credential(strand.address().kind()) && strand.first.real_value.is_none() {
+        "No refresh reads this value back, so no plan will show the change. Give it a new value in the configuration, and apply."
     } else if matches!(strand.repetition, Repetition::Routine(_)) {
         "If this caller is meant to own the value, add the attribute to ignore_changes and write an [[ignore]] rule."
     } else if matches!(strand.repetition, Repetition::Returning(_)) {

@@ -31,7 +31,8 @@ pub fn untracking_by(repository: &Repository, commit: &Commit) -> Result<Option<
             return Ok(Some(Untracking::Moved(copy.path.clone())));
         }
         let configuration = configuration_in(folder, &files);
-        for file in &configuration {
+        for file in configuration.iter().copied().chain(included_by_terragrunt(&configuration, &files)) {
+            let file = target_of_link(repository, file, &files)?.unwrap_or(file);
             if names_a_backend(&text_of(repository, file)?) {
                 return Ok(Some(Untracking::Backend));
             }
@@ -55,6 +56,27 @@ fn configuration_in<'a>(folder: &Path, files: &'a [File]) -> Vec<&'a File> {
     let is_configuration =
         |file: &&File| [".tf", ".tofu", ".tf.json", "terragrunt.hcl"].iter().any(|end| file.path.ends_with(end));
     files.iter().filter(is_configuration).filter(|file| Path::new(&file.path).parent() == Some(folder)).collect()
+}
+
+/// A Terragrunt unit usually has its `remote_state` in a file of a folder above it.
+fn included_by_terragrunt<'a>(configuration: &[&File], files: &'a [File]) -> Vec<&'a File> {
+    let Some(unit) = configuration.iter().find(|file| file.path.ends_with("terragrunt.hcl")) else { return Vec::new() };
+    let is_above =
+        |file: &&File| Path::new(&file.path).parent().is_some_and(|own| Path::new(&unit.path).starts_with(own));
+    files.iter().filter(|file| file.path.ends_with(".hcl")).filter(is_above).collect()
+}
+
+/// The content of a symbolic link is the path of its target.
+fn target_of_link<'a>(repository: &Repository, link: &File, files: &'a [File]) -> Result<Option<&'a File>> {
+    let mut target = Path::new(&link.path).parent().unwrap_or(Path::new("")).to_owned();
+    for part in Path::new(&text_of(repository, link)?).components() {
+        match part {
+            Component::ParentDir => drop(target.pop()),
+            Component::Normal(name) => target.push(name),
+            _ => {}
+        }
+    }
+    Ok(files.iter().find(|file| Path::new(&file.path) == target))
 }
 
 /// Another file with the very bytes that the commit removed.

@@ -20,8 +20,8 @@ impl Gatherer<'_> {
         if follows_gap {
             self.facts.push(self.fact(About::Everything, FactKind::Unseen, Told::Unstated, index, Phase::BeforeRun));
         }
-        let is_ruled_out = run.changed_nothing_in_aws() && self.resource.kind().starts_with("aws_");
-        if is_unseen(run) && !is_ruled_out {
+        let shows_all_calls = run.has_only_known_calls() && self.resource.kind().starts_with("aws_");
+        if is_unseen(run) && (!shows_all_calls || self.runs_with_unread_calls.contains(&index)) {
             self.facts.push(self.fact(About::Everything, FactKind::Unseen, Told::Unstated, index, Phase::Apply));
         }
         let steps = self.notes(index).map_or(&[][..], |notes| &notes.steps);
@@ -73,7 +73,8 @@ impl Gatherer<'_> {
     fn add_clean_reading_by_apply(&mut self, index: RunIndex, was_refreshed: bool, has_step: bool) {
         let planner = self.inputs.runs.planner_of(index);
         let shows_all_changes = self.intents.get(&planner).is_some_and(|intent| intent.hidden.is_empty());
-        let is_saved = self.run(index).is_wholly_recorded(self.inputs.recorded);
+        let run = self.run(index);
+        let is_saved = run.is_wholly_recorded(self.inputs.recorded) && !self.may_end_with_next_write(run);
         if was_refreshed && is_saved && (!has_step || shows_all_changes) {
             self.add_clean_reading(planner);
         }

@@ -52,6 +52,8 @@ pub struct Gatherer<'a> {
     pub intents: BTreeMap<RunIndex, Intent>,
     /// The units that each run's refresh is known to have read a value of.
     pub units_read: BTreeMap<RunIndex, BTreeSet<Unit>>,
+    /// The runs that made a call about the resource whose effect the table does not give.
+    pub runs_with_unread_calls: BTreeSet<RunIndex>,
     pub facts: Vec<Fact>,
 }
 
@@ -68,6 +70,7 @@ impl<'a> Gatherer<'a> {
             written: BTreeMap::new(),
             intents: BTreeMap::new(),
             units_read: BTreeMap::new(),
+            runs_with_unread_calls: BTreeSet::new(),
             facts: Vec::new(),
         };
         gatherer.learn_from_versions();

@@ -27,6 +27,10 @@ pub fn gather<'a>(
 ) -> (Vec<Rc<Fact>>, Layout<'a>) {
     let mut gatherer = Gatherer::new(inputs, resource, dossier);
     gatherer.learn_from_calls(calls);
+    let unread = calls
+        .iter()
+        .filter(|call| call.is_guess || call.meaning.effects.is_empty() || !call.meaning.unproven.is_empty());
+    gatherer.runs_with_unread_calls = unread.filter_map(MatchedCall::own_run).collect();
     gatherer.add_versions();
     for (index, _) in inputs.runs.iter() {
         gatherer.add_refresh_and_plan(index);

@@ -141,17 +141,22 @@ impl Sweep<'_> {
         // A run that can have made the change itself is no proof of what a call with no value did.
         let is_borne_out = |fact: &Rc<Fact>| fact.doubt == Some(Doubt::Guessed) || !is_unseen;
         let guess = self.take_explanation(&write.value).filter(|fact| fact.kind == FactKind::Set && is_borne_out(fact));
-        let before = self.recorded.clone();
+        let (before, displaced) = (self.recorded.clone(), self.terraforms_value());
+        let repair = guess.as_ref().filter(|_| self.puts_back(&write.value));
+        if let Some(call) = repair {
+            self.end(call, |cause| cause == Cause::Outside);
+        }
         let former = self.real.clone().filter(|_| *self.timeline.unit != Unit::Existence);
         self.take(write);
         let basis = if is_unseen { Basis::Assumed { former, recorded_by: write.fact.clone() } } else { Basis::Logged };
         self.change_reality(Some(write.value.clone()), basis, write.fact);
-        if let Some(call) = guess {
-            let found = self.divergence(Cause::Outside, &call);
+        if let Some(call) = guess.as_ref().filter(|_| repair.is_none()) {
+            let found = self.divergence(Cause::Outside, call);
             self.open.push(Divergence {
                 state_value: before,
+                displaced,
                 recorded_in: write.fact.version(),
-                call: Some(call),
+                call: Some(call.clone()),
                 ..found
             });
         }
@@ -230,6 +235,11 @@ impl Sweep<'_> {
     /// The attempt was refused, or nobody knows how it ended.
     fn did_not_finish(&mut self, attempt: &Attempt, write: Option<&Write>) {
         let has_error = attempt.fate == Fate::Refused || attempt.step.is_some_and(|step| has_failed(step));
+        // A call that may have asked for anything says less than somebody's call that is known to have set this.
+        let may_be_drift = attempt.wanted.is_none() && attempt.step.is_none() && self.has_hidden_change();
+        if let Some(write) = write.filter(|_| may_be_drift) {
+            return self.record(write, false);
+        }
         if has_error && self.holds_what_was_wanted(attempt, write) {
             return self.fail(attempt, write);
         }
@@ -241,6 +251,10 @@ impl Sweep<'_> {
             None if attempt.fate == Fate::Unknown => self.unproven.push(attempt.deciding.clone()),
             None => {}
         }
+    }
+
+    fn has_hidden_change(&self) -> bool {
+        self.unproven.iter().any(|fact| fact.kind == FactKind::Set && fact.value == Told::Hidden)
     }
 
     fn holds_what_was_wanted(&self, attempt: &Attempt, write: Option<&Write>) -> bool {

@@ -51,7 +51,7 @@ impl Sweep<'_> {
     }
 
     /// What was real before the changes from outside that still stand. One that the configuration accepts does not count.
-    fn terraforms_value(&mut self) -> Option<Value> {
+    pub(super) fn terraforms_value(&mut self) -> Option<Value> {
         match self.open_of(Cause::Outside).filter(|found| found.adopted_by.is_none()) {
             Some(found) => found.displaced.clone(),
             None => self.real.clone(),
@@ -59,7 +59,7 @@ impl Sweep<'_> {
     }
 
     /// Whoever undoes a change from outside mends it, even if the state has taken that change meanwhile.
-    fn puts_back(&mut self, value: &Value) -> bool {
+    pub(super) fn puts_back(&mut self, value: &Value) -> bool {
         let timeline = self.timeline;
         let found = self.open_of(Cause::Outside).filter(|found| found.adopted_by.is_none());
         found.and_then(|found| found.displaced.as_ref()).is_some_and(|displaced| timeline.alike(value, displaced))
@@ -78,10 +78,31 @@ impl Sweep<'_> {
 
     /// A call made while a run was under way comes after that run's refresh here, and may really have come before it.
     fn name_late_caller(&mut self, call: &Rc<Fact>) {
+        if let Some(found) = self.change_that_its_run_recorded(call) {
+            return self.open.push(found);
+        }
         let Some(found) = self.open_of(Cause::Outside) else { return };
         if found.call.is_none() && found.began.contains(call.time) && call.kind == FactKind::Set {
             found.attribute_to(call);
         }
+    }
+
+    /// A slow update reads its resource again at the end, and so saves what somebody changed meanwhile.
+    fn change_that_its_run_recorded(&mut self, call: &Rc<Fact>) -> Option<Divergence> {
+        let Basis::Assumed { former: Some(former), recorded_by } = self.basis.clone() else { return None };
+        let is_before_write = recorded_by.slot.run == call.slot.run && call.time <= recorded_by.time;
+        let is_unexplained = self.open_of(Cause::Outside).is_none();
+        if call.kind != FactKind::Set || !is_before_write || !is_unexplained || self.changes_nothing(&former) {
+            return None;
+        }
+        self.basis = Basis::Called;
+        Some(Divergence {
+            state_value: former.clone(),
+            displaced: Some(former),
+            recorded_in: recorded_by.version(),
+            call: Some(call.clone()),
+            ..self.divergence(Cause::Outside, call)
+        })
     }
 
     pub fn read(&mut self, reading: &Rc<Fact>) {
@@ -138,10 +159,12 @@ impl Sweep<'_> {
             return self.bear_out_first_value(value, reading);
         }
         let displaced = self.terraforms_value();
-        let is_called = explanation.as_ref().is_some_and(|fact| fact.kind == FactKind::Set);
-        let is_put_back = is_called && self.puts_back(&value);
+        let repair = explanation.as_ref().filter(|fact| fact.kind == FactKind::Set && self.puts_back(&value));
+        if let Some(call) = repair {
+            self.end(call, |cause| cause == Cause::Outside);
+        }
         self.change_reality(Some(value.clone()), Basis::Read, reading);
-        if is_as_recorded || self.is_creation() || is_put_back {
+        if is_as_recorded || self.is_creation() || repair.is_some() {
             return;
         }
         let readings = vec![reading.clone()];

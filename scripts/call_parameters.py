@@ -21,7 +21,7 @@ def row_faults(service: Service, row: Table, api: Api) -> Iterator[str]:
         if "each" in row and not all(found.is_list for found in find(api, event, row["each"])):
             yield f"{row['each']} is not a list"
         for parameter, text in texts(row):
-            for choice in text.split("|"):
+            for choice in text.removeprefix("!").split("|"):
                 if any(choice not in found.shape.get("enum", [choice]) for found in find(api, event, parameter)):
                     yield f"{parameter} is never {choice}"
 

@@ -152,7 +152,10 @@ def judge_existence(tfhist: Path, recording: Recording, rows: Rows, verdict: Ver
     explained = set()
     for index, victims in deleted.items():
         call = calls[index]
-        victims = [victim for victim in victims if victim.address not in call.finished]
+        # A destroy that failed in an earlier apply is over too, although the call does not list it as finished.
+        begun = {address for earlier in calls[:index] for address in earlier.during}
+        over = {*call.finished, *(begun - set(call.during))}
+        victims = [victim for victim in victims if victim.address not in over]
         for victim in victims:
             explained.add(victim.address)
             has_twin = any(other is not victim and other.type == victim.type for other in victims)

@@ -86,7 +86,15 @@ fn is_arn(text: &str) -> bool {
 }
 
 fn is_arn_of(arn: &str, name: &str) -> bool {
-    is_arn(arn) && arn.strip_suffix(name).is_some_and(|start| start.ends_with(['/', ':']))
+    let ends_with_it = arn.strip_suffix(name).is_some_and(|start| start.ends_with(['/', ':']));
+    is_arn(arn) && (ends_with_it || name_of_secret(arn) == Some(name))
+}
+
+/// Secrets Manager puts a hyphen and six random characters after a secret's name.
+fn name_of_secret(arn: &str) -> Option<&str> {
+    let (start, rest) = arn.split_once(":secret:")?;
+    let (name, suffix) = rest.rsplit_once('-')?;
+    (start.contains(":secretsmanager:") && suffix.len() == 6).then_some(name)
 }
 
 /// Without the marks that one side can add: a DNS name's last dot, a zone's prefix, or a log group's `:*`.
@@ -130,6 +138,7 @@ pub fn identifying_names(kind: &str, held: &Value) -> Vec<String> {
             names.push(name.to_owned());
             if is_arn(name) {
                 names.extend(name.rsplit(['/', ':']).next().map(str::to_owned));
+                names.extend(name_of_secret(name).map(str::to_owned));
                 if kind.starts_with("aws_eks") {
                     names.push(name.replace(':', "%3A").replace('/', "%2F"));
                 }

@@ -80,12 +80,17 @@ fn applies(row: &Row, parameters: &Parameters) -> bool {
         let given = parameters.value(parameter);
         match wanted {
             Value::Bool(is_present) => given.is_some() == *is_present,
-            _ => {
-                let mut allowed = wanted.scalar_text().unwrap_or_default().split('|');
-                given.is_some_and(|given| allowed.any(|text| given.scalar_text() == Some(text)))
-            }
+            _ => given.is_some_and(|given| has_text(&given, wanted.scalar_text().unwrap_or_default())),
         }
     };
     let has_no_others = row.only.is_empty() || parameters.has_only(&row.only);
     !is_true(parameters, "dryRun") && has_no_others && row.when.iter().all(holds)
+}
+
+/// `a|b` is either text, and `!a` is any value but that one.
+fn has_text(given: &Value, wanted: &str) -> bool {
+    match wanted.strip_prefix('!') {
+        Some(other) => given.scalar_text() != Some(other),
+        None => wanted.split('|').any(|text| given.scalar_text() == Some(text)),
+    }
 }

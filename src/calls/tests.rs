@@ -300,3 +300,27 @@ fn a_field_of_a_block_can_be_one_element_of_a_list() {
     let found = effects("s3", "PutBucketNotification", &parameters, "aws_s3_bucket_notification", held).unwrap();
     assert_eq!(found, ["create", r#"queue = [{"filter_prefix": null, "filter_suffix": ".png"}]"#]);
 }
+
+#[test]
+fn emptying_a_queues_policy_deletes_the_resource_that_manages_it() {
+    let set = |policy: &str| {
+        let parameters = format!(r#"{{"queueUrl": "jobs", "attributes": {{"Policy": "{policy}"}}}}"#);
+        let held = r#"{"queue_url": "jobs", "policy": "old"}"#;
+        effects("sqs", "SetQueueAttributes", &parameters, "aws_sqs_queue_policy", held).unwrap()
+    };
+    assert_eq!(set(""), ["delete"]);
+    assert_eq!(set("new"), ["create", r#"policy = "new""#]);
+}
+
+#[test]
+fn a_secret_is_named_without_the_random_end_of_its_arn() {
+    let held = r#"{"secret_id": "arn:aws:secretsmanager:us-east-1:111111111111:secret:prod/db-Ab12Cd",
+                   "version_stages": ["AWSCURRENT"]}"#;
+    let put = |name: &str| {
+        let parameters = format!(r#"{{"secretId": "{name}"}}"#);
+        effects("secretsmanager", "PutSecretValue", &parameters, "aws_secretsmanager_secret_version", held)
+    };
+    assert_eq!(put("prod/db").unwrap(), [r#"version_stages = ["AWSPREVIOUS"]"#]);
+    assert_eq!(put("db"), None);
+    assert!(identifying_names("aws_secretsmanager_secret_version", &json(held)).iter().any(|name| name == "prod/db"));
+}

@@ -35,6 +35,8 @@ pub const OVERLAPPING_RUNS: usize = 3;
 
 /// One run's calls are at most this far apart, unless it waits for something slow.
 pub const QUIET: i64 = 3 * MINUTE;
+/// Most slow updates are over by then. A later version names only a caller whose role is known to apply that state.
+pub const STRANGERS_SILENCE: i64 = 45 * MINUTE;
 
 /// How long Terraform waits for a service after its call, by the provider's timeouts.
 pub mod pace {

@@ -88,6 +88,12 @@ impl Delta {
         }
     }
 
+    /// Whether it is a document or a list of which a human log may have left something out.
+    pub fn shows_only_part_of(&self, path: &Path) -> bool {
+        let shortened = self.elided.iter().filter(|(_, count)| *count > 0).map(|(list, _)| list);
+        self.encoded.iter().chain(shortened).any(|own| own.keys().eq(path.keys()))
+    }
+
     fn drop_unchanged_attributes(&mut self) {
         self.configured = None;
         let (Value::Map(before), Value::Map(after)) = (&mut self.before, &mut self.after) else { return };

@@ -10,10 +10,8 @@ const TABLE: &str = "aws_dynamodb_table.orders";
 
 /// It has had one healthy apply, which shows the role that applies this state.
 fn story_since(age: TimeDelta) -> Story {
-    let role =
-        json!({"id": "app", "name": "app", "arn": "arn:aws:iam::123456789012:role/app", "max_session_duration": 3600});
-    let table =
-        json!({"id": "orders", "name": "orders", "arn": "arn:aws:dynamodb:us-east-1:123456789012:table/orders"});
+    let role = json!({"id": "app", "name": "app", "arn": "arn:aws:iam::123456789012:role/app", "description": "", "max_session_duration": 3600});
+    let table = json!({"id": "orders", "name": "orders", "arn": "arn:aws:dynamodb:us-east-1:123456789012:table/orders", "deletion_protection_enabled": false});
     let mut story = Story::since(Utc::now() - age, false, &[(ROLE, role), (TABLE, table)]);
     ask_for_duration(&mut story, 7200);
     story.unlogged(|state| _ = state.set(ROLE, "max_session_duration", 7200));
@@ -159,6 +157,7 @@ fn a_policy_that_another_state_attaches_to_this_states_role_is_no_drift() {
     let mut other = State::new();
     other.lineage = "other".into();
     other.put("aws_iam_role_policy_attachment.read", json!({"id": "app-1", "role": "app", "policy_arn": policy}));
+    story.bucket.wait(10);
     story.bucket.write("other/terraform.tfstate", &mut other);
     assert_eq!(story.findings(), [] as [Value; 0]);
     story.sandbox().ok("verify");

@@ -1,11 +1,11 @@
 //! Gives each call to the version or the log whose run made it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
 use super::bursts::{self, Burst, Claim};
-use super::state_calls::StateCall;
+use super::state_calls::{StateCall, role_of};
 use crate::correlate::call_log::CallLog;
 use crate::correlate::position::Position;
 use crate::correlate::recorded::Recorded;
@@ -13,7 +13,7 @@ use crate::correlate::run::Run;
 use crate::source::TimeBasis;
 use crate::spans::TimeSpan;
 use crate::time::{Time, Window};
-use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, PROMPTLY};
+use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, PROMPTLY, STRANGERS_SILENCE};
 
 pub struct Inference<'a, 'c> {
     pub recorded: Recorded<'a>,
@@ -97,6 +97,23 @@ impl<'a, 'c> Inference<'a, 'c> {
                 self.writes[next.0].claim = bursts::claim(self.recorded, next, &mut bursts);
             }
             self.left.append(&mut bursts);
+        }
+        self.doubt_late_strangers();
+    }
+
+    /// Long after another stack's call, a refresh looks like the end of a slow apply. Only the role can tell them apart.
+    fn doubt_late_strangers(&mut self) {
+        let (mut usual_roles, mut late) = (BTreeSet::new(), Vec::new());
+        for at in self.recorded.positions() {
+            let Some(last) = self.writes[at.0].claim.calls.last() else { continue };
+            if self.time_of(at) - last.event.time > STRANGERS_SILENCE {
+                late.push((at, role_of(&last.event)));
+            } else {
+                usual_roles.insert(role_of(&last.event));
+            }
+        }
+        for (at, role) in late {
+            self.writes[at.0].claim.is_doubtful |= !usual_roles.is_empty() && !usual_roles.contains(&role);
         }
     }
 

@@ -49,6 +49,11 @@ pub fn arrivals(recorded: Recorded) -> Arrivals {
     all
 }
 
+/// The role with its account, or else the user.
+pub fn role_of(event: &Event) -> String {
+    event.role().map_or_else(|| event.principal.clone(), |role| format!("{}/{role}", event.account))
+}
+
 pub fn is_of_aws(address: &Address) -> bool {
     address.is_managed() && address.kind().starts_with("aws_")
 }

@@ -6,10 +6,9 @@ use foldhash::HashSet;
 
 use super::bursts::Burst;
 use super::inference::{Inference, has_step_for};
-use super::state_calls::{Arrivals, StateCall};
+use super::state_calls::{Arrivals, StateCall, role_of};
 use crate::correlate::position::Position;
 use crate::correlate::run::{CallsOfRun, Run};
-use crate::evidence::Event;
 use crate::spans::TimeSpan;
 use crate::tolerances::LONGEST_RUN;
 
@@ -79,8 +78,4 @@ impl Inference<'_, '_> {
             }
         }
     }
-}
-
-fn role_of(event: &Event) -> String {
-    event.role().map_or_else(|| event.principal.clone(), |role| format!("{}/{role}", event.account))
 }

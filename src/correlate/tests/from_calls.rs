@@ -128,3 +128,10 @@ fn a_burst_that_another_state_has_saved_did_not_write_this_states_next_version()
     past.saved_elsewhere = Some(at(5400));
     assert_eq!(past.writers(), ["alice (calls)", "(none)"]);
 }
+
+#[test]
+fn a_version_an_hour_after_a_call_names_only_a_role_that_applies_this_state() {
+    for (caller, writer) in [("ci/bob", "bob (calls)"), ("sandbox/bob", "bob (ambiguous)")] {
+        assert_eq!(after_an_apply().ask_for_class(5000, caller, "large").write(8600, &[LARGE]).writers()[1], writer);
+    }
+}

@@ -13,7 +13,7 @@ use crate::diagnose::folding::{Incident, Repetition, Strand};
 use crate::diagnose::identity::finding_id;
 use crate::evidence::{Agent, Event};
 use crate::terraform::{Operation, Path};
-use crate::timeline::{Confidence, Divergence, Doubt, Fact, FactKind, Unit};
+use crate::timeline::{Confidence, Divergence, Doubt, Fact, FactKind, Told, Unit};
 
 /// How many of the calls that it may have been are listed.
 const CANDIDATES: usize = 3;
@@ -107,6 +107,7 @@ fn tell_change(case: &Case, finding: &mut Finding, incident: &Incident) {
         Repetition::Once => {
             finding.summary += silence_of_plans(main);
             finding.summary += &aftermath(found, finding.recorded_by.as_deref());
+            finding.summary += &repair(case, found);
         }
         Repetition::Returning(times) => {
             finding.summary += &format!(" It keeps coming back after applies undo it: {times} times so far.");
@@ -180,6 +181,22 @@ fn aftermath(found: &Divergence, recorded_by: Option<&str>) -> String {
         (Some(_), None) => " A later run saved it in the state, but did not make the change.".into(),
         (None, _) if found.readings.is_empty() => " Only CloudTrail shows it: no plan or version has.".into(),
         (None, _) => " The state never recorded this value.".into(),
+    }
+}
+
+/// Putting a value back is no finding, although it leaves a state that had taken the change behind once more.
+fn repair(case: &Case, found: &Divergence) -> String {
+    let Some(end) = found.ended_by.as_ref().filter(|end| end.kind == FactKind::Set && found.recorded_in.is_some())
+    else {
+        return String::new();
+    };
+    match (end.call(), &end.value) {
+        (Some(call), Told::Value(value))
+            if found.adopted_by.is_none() && case.same(&Some(value.clone()), &found.displaced) =>
+        {
+            format!(" Then {} put the earlier value back, which the state shows only after a refresh.", call.caller())
+        }
+        _ => String::new(),
     }
 }
 

@@ -130,6 +130,7 @@ fn lines_that_gitlab_split_are_joined_across_other_streams() {
 fn a_cut_paste_is_never_dropped_in_silence() {
     let before_its_id = "{\n  \"eventVersion\": \"1.10\",\n  \"userIdentity\": {},\n  \"eventTime\": \"2026";
     assert!(content(format!("```\n{before_its_id}\n```\n```\n{:#}\n```\n", record("a"))).is_err());
-    let beside_a_log = format!("Plan:\n{{\n  \"format_version\": \"1.2\",\n  \"planned_values\": {{\n```\n{NO_CHANGES}");
+    let beside_a_log =
+        format!("Plan:\n{{\n  \"format_version\": \"1.2\",\n  \"planned_values\": {{\n```\n{NO_CHANGES}");
     assert_eq!(pieces(beside_a_log)[0].unread.first, Some(2));
 }

@@ -215,7 +215,12 @@ impl Gatherer<'_> {
         if !self.was_refreshed(index) {
             return;
         }
+        let delta = self.notes(index).and_then(|notes| notes.planned.as_ref()).map(|planned| planned.part);
         for UnitChange { unit, before, .. } in intent.changes.clone() {
+            // What a log hides of a value was taken from the state, and is no reading.
+            if matches!(&unit, Unit::Attribute(path) if delta.is_some_and(|delta| delta.shows_only_part_of(path))) {
+                continue;
+            }
             self.add_reading(index, UnitChange { unit, before: before.clone(), after: before }, source.clone(), None);
         }
     }

@@ -141,6 +141,8 @@ impl Sweep<'_> {
         // A run that can have made the change itself is no proof of what a call with no value did.
         let is_borne_out = |fact: &Rc<Fact>| fact.doubt == Some(Doubt::Guessed) || !is_unseen;
         let guess = self.take_explanation(&write.value).filter(|fact| fact.kind == FactKind::Set && is_borne_out(fact));
+        let unexplained_write =
+            self.real.clone().map(|former| (former, write.fact.clone())).filter(|_| guess.is_none());
         let (before, displaced) = (self.recorded.clone(), self.terraforms_value());
         let repair = guess.as_ref().filter(|_| self.puts_back(&write.value));
         if let Some(call) = repair {
@@ -150,6 +152,7 @@ impl Sweep<'_> {
         self.take(write);
         let basis = if is_unseen { Basis::Assumed { former, recorded_by: write.fact.clone() } } else { Basis::Logged };
         self.change_reality(Some(write.value.clone()), basis, write.fact);
+        self.unexplained_write = unexplained_write;
         if let Some(call) = guess.as_ref().filter(|_| repair.is_none()) {
             let found = self.divergence(Cause::Outside, call);
             self.open.push(Divergence {

@@ -89,7 +89,7 @@ impl Sweep<'_> {
 
     /// A slow update reads its resource again at the end, and so saves what somebody changed meanwhile.
     fn change_that_its_run_recorded(&mut self, call: &Rc<Fact>) -> Option<Divergence> {
-        let Basis::Assumed { former: Some(former), recorded_by } = self.basis.clone() else { return None };
+        let (former, recorded_by) = self.unexplained_write.take()?;
         let is_before_write = recorded_by.slot.run == call.slot.run && call.time <= recorded_by.time;
         let is_unexplained = self.open_of(Cause::Outside).is_none();
         if call.kind != FactKind::Set || !is_before_write || !is_unexplained || self.changes_nothing(&former) {

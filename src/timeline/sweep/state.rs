@@ -38,6 +38,8 @@ pub struct Sweep<'a> {
     pub last_reading: Option<(RunIndex, Value)>,
     /// What the last plan wanted, if an apply of it could have left no trace.
     pub unlocked_plan: Option<Value>,
+    /// What was real before a version that no attempt accounts for, if nothing has been learned since.
+    pub unexplained_write: Option<(Value, Rc<Fact>)>,
     /// Calls and attempts that may or may not have changed the value. The next reading picks one, or none.
     pub unproven: Vec<Rc<Fact>>,
     pub open: Vec<Divergence>,
@@ -55,6 +57,7 @@ impl<'a> Sweep<'a> {
             is_shaken: false,
             last_reading: None,
             unlocked_plan: None,
+            unexplained_write: None,
             unproven: Vec::new(),
             open: Vec::new(),
             ended: Vec::new(),
@@ -108,6 +111,7 @@ impl<'a> Sweep<'a> {
         self.basis = basis;
         self.known_at = fact.window.earliest.or(self.known_at);
         self.unlocked_plan = None;
+        self.unexplained_write = None;
         self.is_shaken = false;
     }
 

@@ -121,6 +121,8 @@ pub mod penalty {
 pub const ROUTINE_CHANGES: usize = 5;
 /// Somebody can make the same change twice. Drift that is undone and back this many times has something behind it.
 pub const RETURNS_OF_DRIFT: usize = 3;
+/// A nightly job undoes an apply sooner. What stays away for longer, across other applies, is a new incident.
+pub const DRIFT_STAYS_AWAY: i64 = 2 * DAY;
 /// This many resources in one run are one event. Fewer are easier to act on one by one.
 pub const MANY_RESOURCES: usize = 5;
 /// An object that moves between states arrives in one at most this long before or after it leaves the other.

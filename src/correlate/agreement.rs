@@ -45,6 +45,9 @@ pub fn is_compatible(piece: &Piece, run: &Run) -> bool {
 pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
     let mut agreement = Agreement::default();
     let Some(after) = run.after().filter(|after| recorded.versions[*after].is_readable()) else { return agreement };
+    if log.steps.is_empty() && log.applied && has_saved_its_drift(recorded, log, run.base, after) {
+        agreement.borne_out = 1;
+    }
     for step in log.steps.iter().filter(|step| step.result != StepResult::Unfinished).take(SAMPLE_OF_CHANGES) {
         let has_changed = shows_step(recorded, log, step, run.base, after);
         let is_missing = step.verb != Verb::Delete && (recorded.instance)(&step.address, after).is_none();
@@ -71,6 +74,12 @@ pub fn of_steps(recorded: Recorded, log: &Piece, run: &Run) -> Agreement {
         }
     }
     agreement
+}
+
+/// A refresh-only apply has no steps. What it writes starts from the left side of its drift, and no longer has that.
+fn has_saved_its_drift(recorded: Recorded, log: &Piece, base: Option<Position>, after: Position) -> bool {
+    let starts_there = base.is_some_and(|base| starts_from(recorded, log, base) == Some(true));
+    !log.drift.is_empty() && starts_there && starts_from(recorded, log, after) == Some(false)
 }
 
 /// Whether the versions differ where the step was to change something.

@@ -14,10 +14,10 @@ use crate::calls::may_follow;
 use crate::correlate::RunIndex;
 use crate::diff::as_time;
 use crate::evidence::Event;
-use crate::terraform::{Address, Path, Value};
+use crate::terraform::{Address, Operation, Path, Value};
 use crate::time::Time;
 use crate::timeline::{Cause, Chronicle, Confidence, Divergence, Doubt, FactKind, Told, Unit, confidence};
-use crate::tolerances::{MANY_RESOURCES, ONE_EDIT, RETURNS_OF_DRIFT, ROUTINE_CHANGES};
+use crate::tolerances::{DRIFT_STAYS_AWAY, MANY_RESOURCES, ONE_EDIT, RETURNS_OF_DRIFT, ROUTINE_CHANGES};
 
 /// One divergence, or a routine's many on one subject.
 #[derive(Clone, Copy)]
@@ -85,7 +85,7 @@ enum CommonCause<'a> {
 pub fn incidents<'a>(case: &Case<'a>) -> Vec<Incident<'a>> {
     let mut groups = BTreeMap::<CommonCause, Vec<Strand>>::new();
     for (resource, chronicle) in case.timelines.chronicles().enumerate() {
-        let strands = strands_of(chronicle);
+        let strands = strands_of(case, chronicle);
         let edits = first_calls_of_edits(&strands);
         let callers = calls_by_noticing_run(&strands);
         for strand in strands {
@@ -125,7 +125,7 @@ fn outside_call(found: &Divergence) -> Option<&Event> {
     found.event().filter(|_| found.cause == Cause::Outside).map(|event| &**event)
 }
 
-fn strands_of(chronicle: &Chronicle) -> Vec<Strand<'_>> {
+fn strands_of<'a>(case: &Case, chronicle: &'a Chronicle) -> Vec<Strand<'a>> {
     let (outside, others): (Vec<_>, Vec<_>) =
         chronicle.divergences.iter().partition(|found| found.cause == Cause::Outside);
     let mut strands: Vec<Strand> =
@@ -136,7 +136,7 @@ fn strands_of(chronicle: &Chronicle) -> Vec<Strand<'_>> {
             strands.push(strand(chronicle, row, Repetition::Routine(calls)));
             continue;
         }
-        for returns in row.chunk_by(|a, b| is_undone_by_an_apply(a) && a.real_value == b.real_value) {
+        for returns in row.chunk_by(|a, b| comes_back_as(case, a, b)) {
             if returns.len() >= RETURNS_OF_DRIFT {
                 strands.push(strand(chronicle, returns, Repetition::Returning(returns.len())));
             } else {
@@ -156,10 +156,15 @@ fn principal_of(found: &Divergence) -> Option<&str> {
     outside_call(found).map(|event| event.principal.as_str())
 }
 
-/// Each deletion of a resource stays a finding of its own.
-fn is_undone_by_an_apply(found: &Divergence) -> bool {
-    let is_by_apply = found.end().is_some_and(|end| matches!(end.kind, FactKind::Tried(_)));
-    is_by_apply && found.real_value.is_some() && found.unit != Unit::Existence
+/// Whether an apply undid `found`, and `next` soon made the same change. Each deletion stays a finding of its own.
+fn comes_back_as(case: &Case, found: &Divergence, next: &Divergence) -> bool {
+    let Some(end) = found.end().filter(|end| matches!(end.kind, FactKind::Tried(_))) else { return false };
+    if found.real_value.is_none() || found.real_value != next.real_value || found.unit == Unit::Existence {
+        return false;
+    }
+    let mut between = case.runs.all.iter().take(next.origin().slot.run.0).skip(end.slot.run.0 + 1);
+    let stayed_away = next.began.earliest.is_some_and(|earliest| earliest - end.time > DRIFT_STAYS_AWAY);
+    !(stayed_away && between.any(|run| run.is(Operation::Apply)))
 }
 
 /// A call that returns to the state's value opens no divergence, and is part of the routine all the same.

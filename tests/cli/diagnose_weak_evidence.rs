@@ -109,6 +109,20 @@ fn drift_that_comes_back_after_every_apply_is_one_finding() {
 }
 
 #[test]
+fn drift_that_stays_away_across_applies_is_a_finding_each_time() {
+    let address = "azurerm_linux_web_app.cart";
+    let mut story = Story::new(&[(address, json!({"id": "x", "tags": {}}))]);
+    for _ in 0..3 {
+        story.plan(&[(address, json!({"tags": {"link": "a"}}), json!({"tags": {}}))]);
+        story.apply_plan(&[Did("update", address)], |_| ());
+        story.bucket.wait(3 * 24 * 3600);
+        story.plan(&[]);
+        story.apply_plan(&[], |_| ());
+    }
+    assert_eq!(story.findings().len(), 3);
+}
+
+#[test]
 fn a_tools_stamp_is_not_what_a_finding_is_about() {
     let address = "google_cloud_run_v2_service.cart";
     let mut story = Story::new(&[(address, json!({"id": "x", "client_version": "509", "image": "cart:1"}))]);

@@ -95,3 +95,25 @@ fn a_refused_job_does_not_take_the_write_of_whoever_tried_next() {
     past.ask_for_retention(2800, "dev/alice", 14).write_retention(2802, 14);
     assert_eq!(past.runs(), ["[] carol, log-1", "[2] alice"]);
 }
+
+#[test]
+fn a_refresh_only_apply_takes_the_write_that_saved_its_drift() {
+    let log = format!(
+        "Note: Objects have changed outside of Terraform
+  # {LOGS} has changed
+  ~ resource \"aws_cloudwatch_log_group\" \"app\" {{
+      ~ retention_in_days = 7 -> 14
+    }}
+Apply complete! Resources: 0 added, 0 changed, 0 destroyed.
+"
+    );
+    for written in [1000, 1005] {
+        assert_eq!(Past::new().log(1000, &log).write_retention(written, 14).runs(), ["[2] ?, log-1"], "{written}");
+    }
+}
+
+#[test]
+fn a_log_that_undoes_drift_takes_a_write_of_its_resource_in_its_first_second() {
+    let undoes_drift = update(r#"kms_key_id = "key-1" -> """#);
+    assert_eq!(Past::new().log(1000, &undoes_drift).write_retention(1000, 14).runs(), ["[2] ?, log-1"]);
+}

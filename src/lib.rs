@@ -13,6 +13,8 @@ mod fetch;
 mod files;
 mod history;
 mod ingest;
+mod net;
+mod progress;
 mod recover;
 mod report;
 mod secrets;

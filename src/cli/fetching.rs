@@ -112,7 +112,7 @@ impl Fetcher<'_> {
             (read_again, "read again"),
             (known, "fetched before"),
             (skipped, "with no Terraform output"),
-            (result.expired, "whose log has expired or is too large"),
+            (result.expired, "whose log has expired, is missing or is too large"),
         ] {
             if number > 0 {
                 summary += &format!(" Jobs {what}: {number}.");
@@ -197,6 +197,7 @@ impl Fetcher<'_> {
     fn with_progress<T>(&self, work: impl FnOnce(&Fetch) -> Result<T>) -> Result<T> {
         let spinner = if self.context.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
         spinner.set_style(ProgressStyle::with_template("{spinner} {wide_msg}")?);
+        crate::progress::register(&spinner);
         let progress = |text: &str| spinner.set_message(text.to_owned());
         let Self { store, states, period, budget, network, .. } = self;
         let outcome =

@@ -10,7 +10,7 @@ use crate::audit::{Originals, Revealer};
 use crate::error::hinted;
 use crate::history::History;
 use crate::secrets::seal::SealKey;
-use crate::source::{Network, SourceSpec};
+use crate::source::{NamedBy, Network, SourceSpec};
 use crate::terraform::{AddressPattern, Path};
 use crate::time::Period;
 
@@ -125,6 +125,7 @@ impl SourceFlags {
             profile: self.profile.clone(),
             region: self.region.clone(),
             endpoint: self.endpoint.clone(),
+            endpoint_named_by: if self.endpoint.is_some() { NamedBy::Flag } else { NamedBy::File },
             role_arn: self.role_arn.clone(),
             external_id: self.external_id.clone(),
             requester_pays: self.requester_pays,

@@ -18,6 +18,11 @@ pub struct Place {
 impl History<'_> {
     /// None for a state with nothing in AWS. An ARN with no account, as a bucket has, is taken to be in each of the state's.
     pub fn places(&self) -> Result<BTreeSet<Place>> {
+        self.places_seen_from(None)
+    }
+
+    /// `callers_region` gives the partition if nothing else does. Without it, the regions that were looked up give it.
+    pub fn places_seen_from(&self, callers_region: Option<&str>) -> Result<BTreeSet<Place>> {
         let mut objects = self.objects(None)?;
         objects.retain(|object| object.address.is_managed() && object.address.kind().starts_with("aws"));
         let arns = self.store.arns(self.state.row)?;
@@ -46,6 +51,11 @@ impl History<'_> {
         let mut neighbours = [&scopes[..], &Vec::from_iter(global_scopes.iter().cloned())].concat();
         for origin in self.store.origins(self.state.row)? {
             neighbours.extend(origin.spec.region.as_deref().map(Scope::of_region));
+        }
+        neighbours.extend(callers_region.map(Scope::of_region));
+        if !global_scopes.is_empty() {
+            let lookups = self.store.lookup_files()?.into_iter().filter_map(|file| file.lookup);
+            neighbours.extend(lookups.map(|lookup| Scope::of_region(&lookup.region)));
         }
         scopes.extend(global_scopes.into_iter().map(|scope| scope.beside(&neighbours)));
         let is_account = |account: &&String| account.bytes().all(|byte| byte.is_ascii_digit()) && !account.is_empty();

@@ -12,6 +12,8 @@ use crate::terraform::{Header, MAX_STATE_BYTES};
 pub struct Download {
     pub sha256: Sha256,
     pub original: Arc<Vec<u8>>,
+    /// Whether it does not match what looks like its checksum, on a server where nothing does.
+    pub is_in_doubt: bool,
     /// The same bytes, unless OpenTofu encrypted them.
     pub plain: Result<Arc<Vec<u8>>, (Locked, Header)>,
 }
@@ -35,5 +37,6 @@ pub fn fetch(source: &dyn Source, keyring: &Keyring, key: &str, entry: &ListedVe
         Some(envelope) => envelope.open(keyring).map(Arc::new).map_err(|why| (why, envelope.header())),
         None => Ok(original.clone()),
     };
-    Fetched::Read(Download { sha256: sha2::Sha256::digest(&*original).into(), original, plain })
+    let (sha256, is_in_doubt) = (sha2::Sha256::digest(&*original).into(), source.is_in_doubt(key, entry));
+    Fetched::Read(Download { sha256, original, is_in_doubt, plain })
 }

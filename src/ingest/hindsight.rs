@@ -1,8 +1,9 @@
-//! Corrects a listing by what earlier ingests stored. A source that infers part of its history can be misled by what it has lost.
+//! Corrects a listing by what earlier ingests stored, and the other way round. A source that infers part of its history can be
+//! misled by what it has lost, or by what one listing left out.
 
 use foldhash::HashSet;
 
-use crate::source::{Claim, Keeping, ListedVersion, TimeBasis};
+use crate::source::{Claim, Keeping, Listed, ListedVersion, TimeBasis};
 use crate::store::{Status, Version};
 use crate::tolerances::ROUNDING;
 
@@ -47,4 +48,25 @@ impl<'a> Hindsight<'a> {
         let is_between_stored = next.is_some() && self.matches[..index].last().is_some_and(Option::is_some);
         is_between_stored || self.lost.iter().any(|lost| (lost.time - self.entries[index].time).abs() <= ROUNDING)
     }
+}
+
+/// The positions of the stored deletions that never happened. Either the listing says so, or the deletion was inferred
+/// from the absence of the version before it, and that version is back. `matches` has the stored version of each entry.
+pub fn false_deletions(stored: &[Version], listed: &Listed, matches: &[Option<usize>]) -> Vec<usize> {
+    let is_inferred = |at: &usize| stored[*at].keeping == Keeping::Inferred;
+    let mut markers: Vec<usize> = (0..stored.len()).filter(is_inferred).collect();
+    if markers.is_empty() {
+        return markers;
+    }
+    let refuted: HashSet<&String> = listed.refuted_deletions.iter().collect();
+    let present: HashSet<usize> = matches.iter().flatten().copied().collect();
+    markers.retain(|at| {
+        let marker = &stored[*at];
+        let is_back = |before: usize| {
+            let version = &stored[before];
+            present.contains(&before) && version.is_purged() && version.row < marker.row
+        };
+        !present.contains(at) && (refuted.contains(&marker.id) || at.checked_sub(1).is_some_and(is_back))
+    });
+    markers
 }

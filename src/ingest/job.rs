@@ -35,6 +35,8 @@ pub struct Summary {
     /// Objects and files that are no state.
     pub skipped: usize,
     pub bytes: u64,
+    /// Versions that an earlier ingest listed, and this one was the first to download.
+    pub caught_up: usize,
     pub warnings: Vec<String>,
     /// Whether something was left that a later run may read.
     pub is_incomplete: bool,

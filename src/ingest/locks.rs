@@ -34,6 +34,7 @@ pub fn record(
         store.update_lock(&state.url, last)?;
         is_new = true;
     }
+    let newest_row = locks.last().map(|lock| lock.row);
     for lock in locks {
         stored.entry(lock.version_id.clone()).or_default().push(lock);
     }
@@ -47,10 +48,13 @@ pub fn record(
                 }
                 None => continue,
             };
-        let learns_release = lock.released.is_none() && released.is_some();
+        // A release that was assumed above, when one listing lacked the lock, gives way to what the source says.
+        let is_held = is_whole && released.is_none() && Some(lock.row) == newest_row && index + 1 == listed.locks.len();
+        let release = if is_held { None } else { lock.released.max(*released) };
+        let learns_release = release != lock.released;
         let learns_holder = lock.info.is_none() && info.is_some();
         if learns_release || learns_holder {
-            lock.released = lock.released.or(*released);
+            lock.released = release;
             lock.info = lock.info.or_else(|| info.clone());
             store.update_lock(&state.url, &lock)?;
             is_new = true;

@@ -22,6 +22,8 @@ pub struct Plan<'a> {
     pub wanted: Vec<(usize, usize)>,
     pub locks: Vec<(Lock, usize)>,
     pub new: usize,
+    /// The versions up to this row were listed by earlier ingests.
+    pub last_old_row: i64,
     /// Of versions that have been deleted from the source.
     pub warning: Option<String>,
 }
@@ -106,7 +108,16 @@ impl Ingest<'_> {
         if merged.new > 0 || has_new_locks {
             store.set_unsettled(state.row, true)?;
         }
-        Ok(Plan { listed, state, versions: merged.versions, wanted: merged.wanted, locks, new: merged.new, warning })
+        Ok(Plan {
+            listed,
+            state,
+            versions: merged.versions,
+            wanted: merged.wanted,
+            locks,
+            new: merged.new,
+            last_old_row: merged.last_old_row,
+            warning,
+        })
     }
 }
 

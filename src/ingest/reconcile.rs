@@ -4,10 +4,10 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::departures::Newest;
-use super::hindsight::Hindsight;
+use super::hindsight::{Hindsight, false_deletions};
 use super::job::Ingest;
 use super::recognition::find_stored;
-use crate::source::{Claim, Keyring, Listed, ListedVersion, Recognition, Source};
+use crate::source::{Claim, Keyring, Listed, ListedVersion, Recognition, Source, TimeBasis};
 use crate::store::{Occasion, Status, Store, Version};
 
 pub struct Reconciled {
@@ -16,6 +16,7 @@ pub struct Reconciled {
     /// (position, index in the listing) of each version to read.
     pub wanted: Vec<(usize, usize)>,
     pub new: usize,
+    pub last_old_row: i64,
     /// For each version, whether the listing has it.
     pub is_listed: Vec<bool>,
     pub newest: Newest,
@@ -37,7 +38,13 @@ pub fn reconcile(
 ) -> Result<Reconciled> {
     let (store, period) = (ingest.store, ingest.period);
     let mut stored = store.versions(target.state)?;
-    let matches = find_stored(&stored, source, &listed.key, &listed.entries);
+    let mut matches = find_stored(&stored, source, &listed.key, &listed.entries);
+    let mut refuted = false_deletions(&stored, listed, &matches);
+    refuted.retain(|at| stored[*at].origin == target.origin);
+    if !refuted.is_empty() {
+        retract(store, target.state, &mut stored, &refuted)?;
+        matches = find_stored(&stored, source, &listed.key, &listed.entries);
+    }
     let mut is_listed = vec![false; stored.len()];
     for (entry, found) in listed.entries.iter().zip(&matches) {
         let Some(index) = *found else { continue };
@@ -51,6 +58,7 @@ pub fn reconcile(
             refresh(store, target, source, &mut stored[index], entry)?;
         }
     }
+    let last_old_row = stored.iter().map(|version| version.row).max().unwrap_or(0);
     let hindsight = Hindsight::new(&stored, &listed.entries, &matches);
     let mut additions = HashMap::default();
     for index in (0..matches.len()).filter(|index| matches[*index].is_none()) {
@@ -118,7 +126,19 @@ pub fn reconcile(
             None => {}
         }
     }
-    Ok(Reconciled { versions, wanted, new, is_listed, newest })
+    Ok(Reconciled { versions, wanted, new, last_old_row, is_listed, newest })
+}
+
+/// Removes the delete markers at these positions, which are in order.
+fn retract(store: &Store, state: i64, stored: &mut Vec<Version>, positions: &[usize]) -> Result<()> {
+    for at in positions.iter().rev() {
+        store.retract_deletion(state, &stored.remove(*at))?;
+    }
+    for (position, version) in stored.iter().enumerate() {
+        store.set_position(version.row, position)?;
+    }
+    store.journal_order(state, stored)?;
+    store.set_unsettled(state, true)
 }
 
 /// A listing can know more of a stored version than the first one did, as when a shallow clone has been deepened.
@@ -133,7 +153,15 @@ fn refresh(
         version.keeping = entry.keeping;
         store.save_listing(version)?;
     }
+    // An earlier listing lacked the write itself, and had only a later copy of its content.
+    let shows_write = version.time_basis == TimeBasis::AtOrBefore
+        && matches!(entry.claim, Some(Claim::Lock(_) | Claim::BrokenLock(_)))
+        && entry.time <= version.time;
+    if shows_write {
+        (version.time, version.time_basis) = (entry.time, entry.time_basis);
+    }
     let has_better_claim = match (&version.claim, &entry.claim) {
+        _ if shows_write => true,
         (None, Some(Claim::Commit { .. })) => true,
         // The commit that ignores a deleted state can come after an ingest.
         (Some(Claim::Commit { untracking: None, .. }), Some(Claim::Commit { untracking: Some(_), .. })) => true,

@@ -156,7 +156,14 @@ impl Ingest<'_> {
         let mut writer = None::<StateWriter>;
         for (position, _) in plan.wanted {
             let flush = || writer.as_mut().map_or(Ok(()), |writer| writer.flush(&mut plan.versions));
-            let Some(Arrived::Version(fetched)) = intake.next(flush)? else { continue };
+            let Some(Arrived::Version(fetched)) = intake.next(flush)? else {
+                // If the whole source was given up, its error says so once.
+                if intake.stopped.is_none() {
+                    let why = "too many downloads before had failed; ingest again".to_owned();
+                    *troubles.entry(("more version", why)).or_default() += 1;
+                }
+                continue;
+            };
             let writer = match &mut writer {
                 Some(writer) => writer,
                 None => writer.insert(StateWriter::new(store, state.row)?),
@@ -165,6 +172,7 @@ impl Ingest<'_> {
             if let Fetched::Read(download) = &fetched {
                 downloaded += 1;
                 read_again += usize::from(was_read);
+                summary.caught_up += usize::from(!was_read && plan.versions[position].row <= plan.last_old_row);
                 summary.bytes += download.original.len() as u64;
             }
             let mut slot = Slot { ingest: self, writer, state: &state, versions: &mut plan.versions, position };

@@ -1,6 +1,7 @@
 //! Records what one version's download turned out to be.
 
 use anyhow::Result;
+use md5::{Digest, Md5};
 
 use super::fetch::{Download, Fetched};
 use super::job::{Ingest, may_mend};
@@ -58,7 +59,9 @@ impl Slot<'_, '_> {
                 if let Some(obstacle) = self.make_room_for(&download)? {
                     return Ok(Some(obstacle));
                 }
-                self.read(download)?
+                let needs_second_look = download.is_in_doubt && before.sha256 != Some(download.sha256);
+                let verdict = self.read(download)?;
+                Verdict { retry: verdict.retry || needs_second_look, ..verdict }
             }
         };
         let version = &mut self.versions[self.position];
@@ -82,13 +85,14 @@ impl Slot<'_, '_> {
         Ok(trouble.filter(|_| is_new_trouble || is_blocked))
     }
 
-    /// Other bytes than were recorded replace a download that could not be read, and never one that could.
+    /// Other bytes than were recorded replace a download that could not be read. They replace one that could only if
+    /// they have the MD5 that was recorded with it, which proves that it was the wrong one.
     fn make_room_for(&mut self, download: &Download) -> Result<Option<Trouble>> {
         let (store, version) = (self.ingest.store, &self.versions[self.position]);
         if version.sha256.is_none_or(|recorded| recorded == download.sha256) {
             return Ok(None);
         }
-        if version.is_readable() {
+        if version.is_readable() && hex::encode(Md5::digest(&*download.original)) != version.etag {
             let detail = "the source has other bytes than were recorded, so the recorded content is kept; \
                           `tfhist verify --source` names the versions";
             return Ok(Some(Trouble { detail: detail.into(), may_mend: true }));

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::capabilities::Capabilities;
 use super::spec::SourceSpec;
+use crate::net::{Fault, Retriable, Retry};
 use crate::terraform::LockInfo;
 use crate::text::named_enum;
 use crate::time::Time;
@@ -131,6 +132,8 @@ pub struct Listed {
     pub url: String,
     pub key: String,
     pub entries: Vec<ListedVersion>,
+    /// The ids of deletions that an incomplete listing would suggest, and that this one shows never happened.
+    pub refuted_deletions: Vec<String>,
     /// The key that its locks are downloaded from.
     pub lock_key: String,
     pub locks: Vec<ListedLock>,
@@ -222,10 +225,31 @@ pub enum ReadError {
 
 impl ReadError {
     pub const WRONG_SIZE: Self = Self::Altered("the download has another size than the listing gives");
+    pub const WRONG_VERSION: Self = Self::Altered("the download is of another version than was asked for");
     pub const WRONG_CHECKSUM: Self = Self::Altered("the download does not match its checksum");
 
     pub fn is_worth_a_retry(&self) -> bool {
-        matches!(self, Self::Failed(_) | Self::Throttled { .. } | Self::Altered(_))
+        self.retry() != Retry::Never
+    }
+}
+
+impl Retriable for ReadError {
+    fn retry(&self) -> Retry {
+        match self {
+            Self::Failed(_) | Self::Altered(_) => Retry::Soon,
+            Self::Throttled { retry_after, .. } => Retry::Throttled(*retry_after),
+            Self::Missing | Self::Archived | Self::Denied(_) | Self::Fatal(_) => Retry::Never,
+        }
+    }
+}
+
+impl From<Fault> for ReadError {
+    fn from(fault: Fault) -> Self {
+        match fault.retry {
+            Retry::Never => Self::Fatal(fault.to_string()),
+            Retry::Soon => Self::Failed(fault.to_string()),
+            Retry::Throttled(retry_after) => Self::Throttled { cause: fault.to_string(), retry_after },
+        }
     }
 }
 
@@ -242,6 +266,11 @@ pub trait Source: Sync {
 
     /// A version's bytes, or at least the first `limit` of them.
     fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError>;
+
+    /// Whether `read` gave this version although it did not match what looks like its checksum.
+    fn is_in_doubt(&self, _key: &str, _entry: &ListedVersion) -> bool {
+        false
+    }
 
     /// Whether the state has been written in a way that the listing does not show yet.
     fn has_unlisted_write(&self) -> bool {

@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::capabilities::Capabilities;
 use super::folder::Folder;
 use super::listing::Source;
-use super::network::Network;
 use super::s3::{self, Export};
 use super::scheme::{BackendType, Location, Scheme};
 use super::snapshot::Snapshot;
@@ -15,6 +14,7 @@ use super::spec::SourceSpec;
 use super::working_directory::{backend_of, has_configuration};
 use super::{azure, gcs, git};
 use crate::error::hinted;
+use crate::net::Network;
 use crate::terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use crate::time::Time;
 

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::capabilities::Capabilities;
 use super::listing::Source;
-use super::network::Network;
 use super::spec::SourceSpec;
+use crate::net::Network;
 use crate::terraform::backend::Backend;
 
 /// The backend is that of the spec's working directory, and can hold credentials.

@@ -33,6 +33,8 @@ pub struct SourceSpec {
     /// Used when neither `endpoint` nor the environment names one. It keeps a remembered source that was reached
     /// through AWS_ENDPOINT_URL from being looked for on AWS.
     pub default_endpoint: Option<String>,
+    #[serde(skip)]
+    pub endpoint_named_by: NamedBy,
     /// Whether the bucket's name goes into the path, and not into the host. By default it does on a server that is not AWS's.
     pub use_path_style: Option<bool>,
     pub use_fips_endpoint: Option<bool>,
@@ -50,6 +52,16 @@ pub struct SourceSpec {
     pub requester_pays: bool,
     /// The working directory that `url` was found in. Credentials in its backend are read from there when needed.
     pub working_directory: Option<PathBuf>,
+}
+
+/// Where a source's endpoint comes from, which decides whether it is given a token.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum NamedBy {
+    /// A config, or a backend's settings.
+    #[default]
+    File,
+    Database,
+    Flag,
 }
 
 /// An environment variable that is set and not empty.
@@ -89,6 +101,7 @@ impl SourceSpec {
             transitive_tag_keys: self.transitive_tag_keys.into_iter().chain(flags.transitive_tag_keys).collect(),
             ca_bundle: flags.ca_bundle.or(self.ca_bundle),
             region: flags.region.or(self.region),
+            endpoint_named_by: if flags.endpoint.is_some() { flags.endpoint_named_by } else { self.endpoint_named_by },
             endpoint: flags.endpoint.or(self.endpoint),
             use_path_style: flags.use_path_style.or(self.use_path_style),
             use_fips_endpoint: flags.use_fips_endpoint.or(self.use_fips_endpoint),

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use zeroize::Zeroizing;
 
-use super::http::{Answer, Http, Request, private_address};
 use super::listing::ReadError;
+use crate::net::{Answer, Http, Request, private_address};
 use crate::terraform::Value;
 
 /// For a token that does not say how long it lasts. The Azure CLI's have at least five minutes left.
@@ -50,14 +50,10 @@ impl TokenCache {
     }
 }
 
-pub fn form_request(server: &str, fields: &[(&str, &str)]) -> Result<Request, ReadError> {
+pub fn post_form(http: &Http, server: &str, fields: &[(&str, &str)]) -> Result<Answer, ReadError> {
     let url = private_address(server, "the token server's address")?;
     let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
-    Ok(Request::post(url, "application/x-www-form-urlencoded", body))
-}
-
-pub fn post_form(http: &Http, server: &str, fields: &[(&str, &str)]) -> Result<Answer, ReadError> {
-    http.send_with_retries(&form_request(server, fields)?)
+    Ok(http.send_with_retries(&Request::post(url, "application/x-www-form-urlencoded", body))?)
 }
 
 /// The OAuth error code, or else the status. The description is left out, because it can quote what was sent.

@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 use super::columns::from_json;
 use super::journal::Subject;
 use super::{Clue, Origin, State, Store};
-use crate::source::SourceSpec;
+use crate::source::{NamedBy, SourceSpec};
 use crate::time::Time;
 
 const STATE: &str = "SELECT id, url, key, alias, last_ingest, scrub_upto, unsettled FROM states";
@@ -25,7 +25,11 @@ fn state(row: &Row) -> rusqlite::Result<State> {
 }
 
 fn origin(row: &Row) -> rusqlite::Result<Origin> {
-    Ok(Origin { row: row.get(0)?, state: row.get(1)?, key: row.get(2)?, spec: from_json(row, 3)?.unwrap_or_default() })
+    Ok(Origin { row: row.get(0)?, state: row.get(1)?, key: row.get(2)?, spec: spec(row, 3)? })
+}
+
+fn spec(row: &Row, column: usize) -> rusqlite::Result<SourceSpec> {
+    Ok(SourceSpec { endpoint_named_by: NamedBy::Database, ..from_json(row, column)?.unwrap_or_default() })
 }
 
 impl Store {
@@ -119,7 +123,7 @@ impl Store {
     }
 
     pub fn remembered_sources(&self) -> Result<Vec<SourceSpec>> {
-        self.all("SELECT spec FROM sources ORDER BY url", [], |row| Ok(from_json(row, 0)?.unwrap_or_default()))
+        self.all("SELECT spec FROM sources ORDER BY url", [], |row| spec(row, 0))
     }
 
     pub fn remember_source(&self, spec: &SourceSpec) -> Result<()> {
@@ -133,6 +137,14 @@ impl Store {
 
     pub fn mark_of(&self, url: &str) -> Result<Option<String>> {
         self.scalar("SELECT mark FROM seen WHERE url = ?", [url])
+    }
+
+    pub fn marks_below(&self, url_prefix: &str) -> Result<Vec<String>> {
+        self.column("SELECT mark FROM seen WHERE url >= ?1 AND url < ?1 || char(1114111)", [url_prefix])
+    }
+
+    pub fn remove_mark(&self, url: &str) -> Result<()> {
+        self.run("DELETE FROM seen WHERE url = ?", [url]).map(drop)
     }
 
     pub fn mark_seen(&self, url: &str, mark: &str) -> Result<()> {

@@ -125,6 +125,15 @@ impl Store {
         })
     }
 
+    /// Takes back a deletion that was inferred and never happened. It has no content that anything refers to.
+    pub fn retract_deletion(&self, state: i64, marker: &Version) -> Result<()> {
+        if marker.departure.is_some() {
+            self.save_departure(state, &Version { departure: None, ..marker.clone() })?;
+        }
+        self.run("DELETE FROM versions WHERE id = ?", [marker.row])?;
+        self.journal(Subject::Version, marker.row, None, Some("a deletion that a later listing refuted"))
+    }
+
     pub fn set_position(&self, version: i64, position: usize) -> Result<()> {
         self.run("UPDATE versions SET position = ? WHERE id = ?", params![position, version]).map(drop)
     }
@@ -132,9 +141,10 @@ impl Store {
     /// Saves what a later listing has changed.
     pub fn save_listing(&self, version: &Version) -> Result<()> {
         let claim = version.claim.as_ref().map(serde_json::to_string).transpose()?;
-        let sql = "UPDATE versions SET keeping = ?, claim = ?, etag = ?, origin = ? WHERE id = ?";
-        self.run(sql, params![unless_usual(version.keeping), claim, version.etag, version.origin, version.row])
-            .map(drop)
+        let sql =
+            "UPDATE versions SET keeping = ?, claim = ?, etag = ?, origin = ?, time = ?, time_basis = ? WHERE id = ?";
+        let Version { keeping, etag, origin, time, time_basis, row, .. } = version;
+        self.run(sql, params![unless_usual(*keeping), claim, etag, origin, time, time_basis, row]).map(drop)
     }
 
     /// Saves what reading a version found, or why it could not be read.

@@ -365,3 +365,23 @@ fn a_deletion_has_a_window_and_a_second_one_is_a_finding_of_its_own() {
     assert_eq!(began.text("earliest").parse(), Ok(bucket.object(&ids[3]).time));
     sandbox.run("diagnose").says("the object was deleted, at this time or earlier");
 }
+
+#[test]
+fn a_listing_that_lacks_the_current_blob_leaves_no_deletion_behind() {
+    for service in [Service::Azure, Service::AzureSnapshots] {
+        let server = ObjectStore::serve(service, &four_applies().0);
+        let sandbox = server.sandbox();
+        for _ in 0..2 {
+            rewrite(&server, |xml| match xml.rfind("<Blob>").zip(xml.rfind("</Blobs>")) {
+                Some((start, end)) => [&xml[..start], &xml[end..]].concat(),
+                None => xml.to_owned(),
+            });
+            sandbox.ok(&server.ingest());
+            assert!(sandbox.json("log").column("versions", "status").contains(&json!("deleted")), "{service:?}");
+            server.heal();
+            sandbox.ok(&server.ingest());
+            assert_eq!(sandbox.json("diagnose --all")["findings"], json!([]), "{service:?}");
+            sandbox.ok("verify");
+        }
+    }
+}

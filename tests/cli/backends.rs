@@ -269,6 +269,41 @@ fn a_deletion_is_found_and_resolved_though_no_marker_records_it() {
 }
 
 #[test]
+fn what_one_short_listing_suggested_is_taken_back() {
+    for service in [Service::Gcs, Service::Azure] {
+        for was_whole_before in [true, false] {
+            let (whole, _, ids) = four_applies();
+            let mut short = whole.clone();
+            short.hide(whole.object(&ids[3]).time, whole.now + chrono::TimeDelta::hours(1));
+            let server = ObjectStore::serve(service, &whole);
+            let sandbox = server.sandbox();
+            if was_whole_before {
+                sandbox.ok(&server.ingest());
+            }
+            for bucket in [&short, &whole] {
+                server.update(bucket);
+                sandbox.ok(&server.ingest());
+            }
+            assert_eq!(sandbox.statuses(), ["ok"; 4], "{service:?} {was_whole_before}");
+            assert_eq!(sandbox.json("diagnose --all")["findings"], json!([]), "{service:?} {was_whole_before}");
+            assert_eq!(sandbox.json("trace aws_instance.web size").column("changes", "actor"), WRITERS);
+            sandbox.ok("verify --source");
+        }
+    }
+}
+
+#[test]
+fn a_listing_that_is_too_large_or_stalls_is_refused() {
+    for service in [Service::S3, Service::Gcs] {
+        let server = ObjectStore::serve(service, &Bucket::new());
+        server.inject(|_, _| Response::new(200, vec![b' '; 65 << 20]));
+        server.sandbox().run(&server.ingest()).exits(2).says("over the limit of 64 MiB");
+        server.inject(|_, answer| answer.stalled());
+        server.sandbox().run(&format!("{} --timeout 1", server.ingest())).exits(2).says("raise --timeout");
+    }
+}
+
+#[test]
 fn config_entries_reach_each_service_and_a_diagnosis_says_what_it_cannot_show() {
     let servers = [Service::Gcs, Service::Azure].map(|service| ObjectStore::serve(service, &four_applies().0));
     let (mut sandbox, mut config) = (Sandbox::new(), String::new());

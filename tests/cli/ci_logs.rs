@@ -21,7 +21,7 @@ fn history() -> (Sandbox, Vec<Job>) {
         jobs.push(Job::new(story.bucket.now, actor, &log));
         story.unlogged(|state| _ = state.set(QUEUE, "delay", delay));
     }
-    jobs.push(Job::new(story.bucket.now, "ana", "npm test\n"));
+    jobs.push(Job::new(story.bucket.now, "ana", "2026-03-02T14:00:00.0000000Z npm test\n"));
     (Sandbox::with(&story.bucket), jobs)
 }
 
@@ -170,6 +170,60 @@ fn one_log_that_cannot_be_read_does_not_stop_the_others_and_is_asked_for_again()
         .says("Added 1 log");
     ci.service().jobs[2].is_broken = false;
     sandbox.run("evidence fetch github acme/infra").success().says("Added 1 log");
+}
+
+#[test]
+fn no_bad_answer_for_a_log_is_the_last_word() {
+    for service in ["github", "gitlab"] {
+        for (fault, status) in
+            [((200, "<html>Blocked</html>"), 2), ((200, "Blocked"), 0), ((200, ""), 0), ((404, ""), 0)]
+        {
+            let (sandbox, ci) = connected(|jobs| jobs);
+            let fetch = format!("evidence fetch {service} acme/infra");
+            ci.service().log_fault = Some(fault);
+            for _ in 0..2 {
+                sandbox.run(&fetch).exits(status);
+            }
+            ci.service().log_fault = None;
+            assert_eq!(sandbox.json(&fetch)["added"], 2, "{service} {fault:?}");
+        }
+    }
+}
+
+#[test]
+fn approvals_that_were_not_given_are_asked_for_again_without_the_log() {
+    let (sandbox, ci) = connected(|jobs| jobs);
+    ci.service().hides_approvals = true;
+    sandbox.ok("evidence fetch github acme/infra");
+    ci.service().hides_approvals = false;
+    ci.take_paths();
+    sandbox.ok("evidence fetch github acme/infra");
+    assert!(!ci.take_paths().iter().any(|path| path.ends_with("/logs")));
+    assert_eq!(sandbox.json("log").column("runs", "approved_by")[..2], ["kim", "lee"]);
+}
+
+#[test]
+fn a_list_that_is_shorter_than_it_says_covers_nothing() {
+    let (sandbox, ci) = connected(|jobs| jobs);
+    ci.service().faults = (0..2).map(|_| Response::json(json!({"total_count": 4}))).collect();
+    sandbox.run("evidence fetch github acme/infra").says("fewer entries than it said");
+    assert_eq!(sandbox.json("evidence fetch github acme/infra")["added"], 2);
+}
+
+#[test]
+fn a_clock_that_is_ahead_of_the_servers_hides_no_later_job() {
+    let (sandbox, ci) = connected(|jobs| jobs);
+    ci.service().lag = TimeDelta::hours(2);
+    sandbox.run("evidence fetch github acme/infra").success().says("clock");
+    ci.service().jobs.push(Job::new(Utc::now() - TimeDelta::minutes(119), "dana", &success(9, 1)));
+    assert_eq!(sandbox.json("evidence fetch github acme/infra")["added"], 1);
+}
+
+#[test]
+fn a_bad_request_is_not_repeated_and_its_explanation_is_told() {
+    let (sandbox, ci) = connected(|jobs| jobs);
+    ci.service().faults = vec![Response::new(400, json!({"message": "Unsupported API version"}).to_string())];
+    sandbox.run("evidence fetch github acme/infra").exits(2).says("400 Unsupported API version");
 }
 
 #[test]

@@ -172,3 +172,16 @@ fn the_views_and_search_call_current_only_what_the_bucket_gives_now() {
     scene.server.update(&scene.bucket);
     assert_eq!(current(&scene), [""; 0]);
 }
+
+#[test]
+fn a_held_lock_that_one_listing_lacked_is_not_released() {
+    let (mut bucket, _) = growing(2);
+    let unlocked = bucket.clone();
+    bucket.lock(KEY, "ana@laptop", "OperationTypeApply");
+    let mut scene = Scene::new(bucket.clone());
+    for listed in [unlocked, bucket] {
+        scene.bucket = listed;
+        scene.findings();
+    }
+    assert_eq!(scene.sandbox.rows("SELECT count(*) FROM v1_locks WHERE released IS NULL"), [json!([1])]);
+}

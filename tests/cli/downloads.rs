@@ -59,6 +59,40 @@ fn a_version_that_always_comes_damaged_stays_pending_until_it_comes_whole() {
 }
 
 #[test]
+fn wrong_bytes_are_refused_though_nothing_else_is_new() {
+    let (bucket, ids) = growing(3);
+    let mut earlier = bucket.clone();
+    earlier.expire(&ids[2]);
+    let server = ObjectStore::s3(&earlier);
+    let sandbox = server.sandbox();
+    sandbox.ok(INGEST);
+    server.update(&bucket);
+    server.inject_at(&ids[2], other_digit);
+    sandbox.run(INGEST).exits(3).says("checksum");
+    server.inject_at(&ids[2], |answer| answer.with_header("x-amz-version-id", "another"));
+    sandbox.run(INGEST).exits(3).says("another version");
+    server.heal();
+    sandbox.run(INGEST).success().says("Read 1 version that an earlier ingest left unread");
+    sandbox.assert_answers(&Sandbox::with(&bucket).answers());
+}
+
+#[test]
+fn bytes_that_nothing_could_prove_wrong_are_read_once_more_and_replaced() {
+    let (mut bucket, _) = growing(3);
+    // A lock that matches its ETag would prove them wrong.
+    bucket.objects.retain(|object| object.key == KEY);
+    let server = ObjectStore::s3(&bucket);
+    server.inject(|request, answer| if request.key == KEY { other_digit(answer) } else { answer });
+    let sandbox = server.sandbox();
+    sandbox.ok(INGEST);
+    server.heal();
+    sandbox.ok(INGEST);
+    sandbox.assert_answers(&Sandbox::with(&bucket).answers());
+    sandbox.ok("verify --source");
+    assert_eq!(sandbox.json(INGEST).column("states", "downloaded"), [0]);
+}
+
+#[test]
 fn the_checksum_that_s3_keeps_is_asked_for_and_checked() {
     let (mut bucket, ids) = growing(2);
     bucket.objects.iter_mut().for_each(|object| object.etag += "-2");
@@ -83,6 +117,7 @@ fn etags_that_only_look_like_md5_are_no_fault() {
     let sandbox = server.sandbox();
     sandbox.ok(INGEST);
     assert_eq!(sandbox.statuses(), ["ok"; 4]);
+    assert_eq!([0, 1].map(|_| sandbox.json(INGEST)["states"][0]["downloaded"].clone()), [4, 0]);
 }
 
 #[test]

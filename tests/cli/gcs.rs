@@ -34,8 +34,11 @@ fn token_server() -> (Server, Arc<Mutex<Vec<Request>>>) {
         let token = format!("of-{}", request.bucket);
         match &*request.bucket {
             "refuses" => Response::new(400, r#"{"error": "invalid_grant", "error_description": "quotes-a-secret"}"#),
-            "iam" => Response::json(json!({"accessToken": token})),
-            _ => Response::json(json!({"access_token": token, "expires_in": 3600})),
+            "iam" => Response::json(json!({"accessToken": token, "expireTime": "2100-01-01T00:00:00Z"})),
+            _ => Response::json(json!({
+                "access_token": token, "expires_in": 3600, "token_type": "Bearer",
+                "issued_token_type": "urn:ietf:params:oauth:token-type:access_token",
+            })),
         }
     });
     (server, requests)
@@ -47,32 +50,30 @@ fn user(server: &Server, path: &str) -> Value {
 }
 
 #[test]
-fn a_service_accounts_key_signs_one_request_for_a_read_only_token() {
-    let ((server, mut sandbox), (tokens, requests)) = (guarded("of-key"), token_server());
+fn a_service_accounts_key_signs_a_read_only_token() {
+    let (server, mut sandbox) = (ObjectStore::serve(Service::Gcs, &four_applies().0), Sandbox::new());
     let key = RsaKeyPair::generate(KeySize::Rsa2048).unwrap();
     let der = BASE64_STANDARD.encode(key.as_der().unwrap().as_ref());
     let file = json!({
         "type": "service_account",
         "client_email": "audit@example.iam.gserviceaccount.com",
         "private_key": format!("-----BEGIN PRIVATE KEY-----\n{der}\n-----END PRIVATE KEY-----\n"),
-        "token_uri": format!("{}/key", tokens.url()),
+        "private_key_id": "1",
+        "project_id": "example",
     });
     sandbox.write("key.json", format!("\u{feff}{file:#}\r\n"));
     for setting in [file.to_string(), "key.json".into()] {
         sandbox.set("GOOGLE_CREDENTIALS", &setting).ok(&server.ingest());
     }
-    let requests = requests.lock().unwrap();
-    assert_eq!(requests.len(), 2);
-    let (message, signature) = requests[0].parameter("assertion").unwrap().rsplit_once('.').unwrap();
+    let requests = server.take_requests();
+    let token = requests[0].header("authorization").unwrap().strip_prefix("Bearer ").unwrap();
+    let (message, signature) = token.rsplit_once('.').unwrap();
     let public = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, key.public_key().as_ref());
     public.verify(message.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).unwrap()).unwrap();
     let claims: Value =
         serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(message.split_once('.').unwrap().1).unwrap()).unwrap();
-    assert_eq!(
-        (&claims["iss"], &claims["aud"], claims.text("scope")),
-        (&file["client_email"], &file["token_uri"], READ_ONLY)
-    );
-    sandbox.assert_nothing_shows(&[der[100..160].to_owned(), "of-key".into()]);
+    assert_eq!((&claims["iss"], claims.text("scope")), (&file["client_email"], READ_ONLY));
+    sandbox.assert_nothing_shows(&[der[100..160].to_owned(), signature.into()]);
 }
 
 #[test]
@@ -136,6 +137,10 @@ fn bad_credentials_get_a_sentence_that_does_not_quote_them() {
         (r#"{"private_key": "quotes-a-secret"#.into(), "its JSON is cut short"),
         ("quotes-a-secret".into(), "neither JSON nor a file"),
         (program.to_string(), "from a program"),
+        (
+            json!({"type": "authorized_user", "client_id": ["quotes-a-secret"], "token_uri": tokens.url()}).to_string(),
+            "missing or damaged",
+        ),
     ];
     for (setting, words) in cases {
         let output = sandbox.set("GOOGLE_CREDENTIALS", &setting).run(&server.ingest()).exits(2).says(words);

@@ -89,6 +89,38 @@ fn an_event_that_arrives_late_is_found_and_stored_once() {
 }
 
 #[test]
+fn an_answer_that_is_not_cloudtrails_covers_nothing() {
+    let (sandbox, server) = laid_out(story(3));
+    for page in ["", r#"{"status": "ok"}"#, "<html>Blocked</html>"] {
+        server.account().wrong_page = Some(page);
+        sandbox.run("evidence fetch cloudtrail --budget 2").exits(3);
+    }
+    server.account().wrong_page = None;
+    assert_eq!(sandbox.json("evidence fetch cloudtrail")["added"], 1);
+}
+
+#[test]
+fn a_clock_that_is_ahead_of_cloudtrails_hides_no_later_event() {
+    let (sandbox, server) = laid_out(story(1));
+    let fetch = "evidence fetch cloudtrail --since 5h --region us-east-1";
+    server.account().lag = TimeDelta::hours(2);
+    sandbox.ok(fetch);
+    server.account().records.extend(noise(Utc::now() - TimeDelta::minutes(119), 1, 1));
+    assert_eq!(sandbox.json(fetch)["added"], 1);
+}
+
+#[test]
+fn the_callers_region_gives_the_partition_of_a_stack_with_no_arn() {
+    let policy = json!({"id": "app:read", "role": "app", "name": "read", "policy": "{}"});
+    let story = Story::since(Utc::now() - TimeDelta::days(3), true, &[("aws_iam_role_policy.read", policy)]);
+    let (mut sandbox, server) = (Sandbox::with(&story.bucket), CloudTrail::serve(ACCOUNT, Vec::new()));
+    server.connect(&mut sandbox);
+    sandbox.set("AWS_REGION", "us-gov-east-1").ok("evidence fetch cloudtrail");
+    assert_eq!(server.take_lookups()[0].region, "us-gov-west-1");
+    assert!(gaps(&sandbox.json("diagnose")).is_empty());
+}
+
+#[test]
 fn in_a_busy_account_the_budget_is_a_gap_the_name_finds_the_call_and_the_next_run_goes_on() {
     let story = story(3);
     let call: DateTime<Utc> = story.records[0].text("eventTime").parse().unwrap();

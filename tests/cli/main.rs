@@ -4,6 +4,7 @@ mod aws_access;
 mod azure;
 mod backends;
 mod backends_for_real;
+mod bearer_tokens;
 mod changes;
 mod ci_logs;
 mod cramped_disks;

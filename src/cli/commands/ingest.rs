@@ -168,6 +168,7 @@ impl<'a> Pull<'a> {
             if context.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() },
         );
         bar.set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} downloads, {eta} left")?);
+        crate::progress::register(&bar);
         let progress = |done: usize, total: usize| {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
@@ -262,6 +263,10 @@ fn show(screen: &mut Screen, summary: &Summary, started: Instant) {
     let (bytes, seconds) = (HumanBytes(summary.bytes), started.elapsed().as_secs_f64());
     screen
         .paragraph(0, &format!("{} in {states}; read {bytes} in {seconds:.1} s.{skipped}", count(new, "new version")));
+    if summary.caught_up > 0 {
+        screen
+            .paragraph(0, &format!("Read {} that an earlier ingest left unread.", count(summary.caught_up, "version")));
+    }
     let read_again = summary.states.iter().map(|found| found.read_again).sum();
     if read_again > 0 {
         screen.paragraph(0, &format!("Read {} again.", count(read_again, "stored version")));

@@ -1,10 +1,11 @@
 //! GitHub Actions, and Gitea, which serves most of the same paths.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::http::Api;
+use super::api::Api;
 use super::repository::Repository;
 use super::system::{
     CiSystem, Job, LONGEST_WAIT, SCHEDULE, Visit, Visitor, commit_at, listed, number_of, text_at, time_of,
@@ -26,11 +27,12 @@ pub struct GitHub<'a> {
     root: String,
     /// Notes for which times each run's jobs were visited, so that a fetch which stopped at its budget gets further next time.
     memory: Option<&'a Store>,
+    short_lists: Cell<u32>,
 }
 
 impl<'a> GitHub<'a> {
     pub fn new(api: &'a Api, repository: &Repository, memory: Option<&'a Store>) -> Self {
-        Self { api, root: format!("repos/{}", repository.path), memory }
+        Self { api, root: format!("repos/{}", repository.path), memory, short_lists: Cell::new(0) }
     }
 
     /// Visits the pages of a list until it ends, or `visit` returns false. It is given the new entries, and their total.
@@ -41,6 +43,9 @@ impl<'a> GitHub<'a> {
             let total = self.api.required(number_of(&page, "total_count"))?;
             let entries: Vec<&Value> =
                 page.items_of(field).iter().filter(|entry| seen.insert(number_of(entry, "id"))).collect();
+            if entries.is_empty() && (seen.len() as u64) < total.min(MAX_FILTERED) {
+                self.short_lists.set(self.short_lists.get() + 1);
+            }
             if entries.is_empty() || !visit(&entries, total)? || seen.len() as u64 >= total {
                 break;
             }
@@ -57,13 +62,13 @@ impl<'a> GitHub<'a> {
         if needed.iter().all(|span| span.without(&visited).is_empty()) {
             return Ok(());
         }
-        let mut jobs = Vec::new();
+        let (mut jobs, short_lists) = (Vec::new(), self.short_lists.get());
         self.each_page(&format!("actions/runs/{id}/jobs?filter=all"), "jobs", |page, _| {
             jobs.extend(page.iter().filter_map(|job| job_of(job, run, id)));
             Ok(true)
         })?;
         let starts: Vec<(Option<u64>, Time)> = jobs.iter().map(|job| (job.attempt, job.started)).collect();
-        let mut is_done = run.text_of("status") == Some("completed");
+        let mut is_done = run.text_of("status") == Some("completed") && self.short_lists.get() == short_lists;
         for mut job in jobs.into_iter().filter(|job| job.is_during(wanted)) {
             let as_late = starts.iter().filter(|(attempt, started)| *attempt == job.attempt && *started >= job.started);
             job.is_last_to_start = as_late.count() == 1;
@@ -77,10 +82,10 @@ impl<'a> GitHub<'a> {
 
     /// Those who approved the job's deployment or, if that is not known, the pull request that was merged as its commit.
     fn approvers(&self, job: &Job) -> Result<Option<String>> {
-        let reviews = self.api.optional_json(&format!("{}/actions/runs/{}/approvals", self.root, job.run))?;
+        let reviews = self.api.optional_list(&format!("{}/actions/runs/{}/approvals", self.root, job.run))?;
         let names = approver_of_deployment(&reviews, job);
         let (None, Some(commit)) = (&names, &job.provenance.commit) else { return Ok(names) };
-        let pulls = self.api.optional_json(&format!("{}/commits/{commit}/pulls", self.root))?;
+        let pulls = self.api.optional_list(&format!("{}/commits/{commit}/pulls", self.root))?;
         let is_merged_as_it =
             |pull: &&Value| pull.text_of("merge_commit_sha") == Some(commit) && time_of(pull, "merged_at").is_some();
         let Some(number) = pulls.items().iter().find(is_merged_as_it).and_then(|pull| number_of(pull, "number")) else {
@@ -88,7 +93,7 @@ impl<'a> GitHub<'a> {
         };
         let mut verdicts = BTreeMap::new();
         for review in
-            self.api.optional_json(&format!("{}/pulls/{number}/reviews?{PAGE_SIZE}", self.root))?.items().iter()
+            self.api.optional_list(&format!("{}/pulls/{number}/reviews?{PAGE_SIZE}", self.root))?.items().iter()
         {
             // A comment leaves a reviewer's verdict as it was, and one given afterwards approved nothing.
             let counts = review.text_of("state") != Some("COMMENTED")
@@ -129,6 +134,10 @@ impl CiSystem for GitHub<'_> {
             }
         }
         Ok(())
+    }
+
+    fn had_short_list(&self) -> bool {
+        self.short_lists.get() > 0
     }
 
     fn log_path(&self, job: &Job) -> String {

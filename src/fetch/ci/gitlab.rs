@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::http::Api;
+use super::api::Api;
 use super::repository::Repository;
 use super::system::{CiSystem, Job, LONGEST_WAIT, SCHEDULE, Visitor, commit_at, listed, number_of, text_at, time_of};
 use crate::evidence::Provenance;
@@ -36,7 +36,9 @@ impl<'a> GitLab<'a> {
     }
 
     fn list(&self, answer: Value) -> Result<Value> {
-        self.api.required(matches!(answer, Value::List(_)).then_some(answer))
+        let is_list =
+            matches!(answer, Value::List(_)) && answer.items().iter().all(|item| number_of(item, "id").is_some());
+        self.api.required(is_list.then_some(answer))
     }
 
     /// The first page, from `first` on, that is empty or reaches back before `time`. Steps double until one is too far, and
@@ -45,7 +47,7 @@ impl<'a> GitLab<'a> {
         let reaches = |page: &Option<Value>| page.as_ref().and_then(oldest_in).is_none_or(|oldest| oldest < time);
         let (mut low, mut high, mut page) = (first, first, self.page(first)?);
         while !reaches(&page) {
-            (low, high) = (high + 1, high + (high - first + 1));
+            (low, high) = (high.saturating_add(1), high.saturating_add(high - first + 1));
             page = self.page(high)?;
         }
         while low < high {
@@ -119,6 +121,8 @@ impl CiSystem for GitLab<'_> {
         while let Some(range) = ranges.last() {
             let Some((number, page)) = self.first_page_before(range.to, next_page)? else { break };
             page.items().iter().try_for_each(&mut visit_if_wanted)?;
+            // A whole page that comes twice is a cache's, and is not the end of the list.
+            self.api.required((page.items().len() < PAGE_SIZE || page != last_page).then_some(()))?;
             let Some(oldest) = oldest_in(&page).filter(|_| page != last_page) else { return Ok(()) };
             self.listed_back_to.set(Some(oldest));
             ranges.retain(|range| range.from <= oldest);
@@ -146,7 +150,7 @@ impl CiSystem for GitLab<'_> {
     fn full_provenance(&self, job: &Job) -> Result<Provenance> {
         let provenance = Provenance { triggered_by: self.starter_of(job)?, ..job.provenance.clone() };
         let Some(commit) = &job.provenance.commit else { return Ok(provenance) };
-        let requests = self.api.optional_json(&format!("{}/repository/commits/{commit}/merge_requests", self.root))?;
+        let requests = self.api.optional_list(&format!("{}/repository/commits/{commit}/merge_requests", self.root))?;
         let is_merged_as_it = |request: &&Value| {
             let result =
                 ["merge_commit_sha", "squash_commit_sha", "sha"].into_iter().find_map(|field| request.text_of(field));

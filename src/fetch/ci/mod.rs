@@ -3,9 +3,11 @@
 //! Without a period, the wanted times are those of the runs that have no log, and all that is new since the last fetch: a
 //! run that failed may have written nothing by which to find it.
 
+mod api;
+mod backlog;
+mod collector;
 mod github;
 mod gitlab;
-mod http;
 mod repository;
 mod system;
 
@@ -13,30 +15,29 @@ use anyhow::Result;
 
 use super::job::Fetch;
 use crate::history::Catalogue;
-use crate::ingest::{Adder, EvidenceOptions, Given, JobFacts, Offer, Packed, Tally};
+use crate::ingest::{Adder, EvidenceOptions, Tally};
 use crate::spans::{TimeSpan, merged};
 use crate::store::Store;
-use crate::text::count;
-use crate::time::{DAY, Time};
+use crate::time::{DAY, Time, describe_duration};
 use crate::tolerances::{CLOCK_SKEW, LATE_ARRIVAL};
-use http::Api;
+use api::Api;
+use backlog::Backlog;
+use collector::Collector;
 use repository::Kind;
-use system::{CiSystem, Job, Visit};
+use system::CiSystem;
 
-pub use http::Halt;
+pub use api::Halt;
 pub use repository::Repository;
 
 /// How far back the first fetch takes every job.
 const RECENT: i64 = DAY;
-/// After so many jobs in a row could not be fetched, the fault is the server's or the token's.
-const FAILURES_IN_A_ROW: usize = 3;
 
 #[derive(Default)]
 pub struct CiResult {
     pub requests: u32,
     /// `skipped` counts the logs with no Terraform output.
     pub tally: Tally,
-    /// Jobs whose log the server no longer has.
+    /// Jobs whose log the server did not have.
     pub expired: usize,
     /// Why it ended early.
     pub halt: Option<anyhow::Error>,
@@ -56,18 +57,27 @@ pub fn fetch_logs(fetch: &Fetch, repository: &Repository, options: &EvidenceOpti
     let wanted: Vec<TimeSpan> =
         wanted_times(fetch, &covered)?.into_iter().flat_map(|span| span.without(known)).collect();
 
+    let (started, backlog) = (Time::now(), Backlog::new(store, &memory));
+    let mut waiting = backlog.all()?;
+    // A period that is asked for by name is asked for in full.
+    waiting.retain(|waiting| match fetch.period.since {
+        Some(_) => !options.reread && waiting.job.is_during(&[fetch.span()]),
+        None => waiting.is_due(started),
+    });
+
     let mut collector = Collector {
         fetch,
         repository,
         system: &*system,
         api: &api,
         adder: Adder::new(store, options)?,
+        backlog,
         expired: 0,
         failures_in_a_row: 0,
-        open_since: Time::now() - LATE_ARRIVAL,
+        running_since: None,
     };
-    let outcome = if wanted.is_empty() { Ok(()) } else { system.each_job(&wanted, &mut |job| collector.take(job)) };
-    let halt = match outcome {
+    let outcome = if wanted.is_empty() { Ok(()) } else { system.each_job(&wanted, &mut |job| collector.take(&job)) };
+    let mut halt = match outcome {
         Err(error) if Store::is_failure(&error) => return Err(error),
         outcome => outcome.err(),
     };
@@ -78,10 +88,27 @@ pub fn fetch_logs(fetch: &Fetch, repository: &Repository, options: &EvidenceOpti
             .complete_since()
             .filter(|since| fetch.period.since.is_some() || wanted.last().is_some_and(|newest| *since <= newest.from)),
     };
-    if let Some(from) = complete_since.filter(|_| collector.adder.tally.failures.is_empty()) {
-        let complete = TimeSpan { from, to: collector.open_since.whole_seconds() };
+    if system.had_short_list() {
+        let warning = format!("a list of {repository} had fewer entries than it said, so the next fetch asks again");
+        collector.adder.tally.warnings.push(warning);
+    } else if let Some(from) = complete_since {
+        // From then on, there may be jobs that have not ended or are not listed yet.
+        let settled_until = started - api.clock_lead() - LATE_ARRIVAL;
+        let open_since = collector.running_since.map_or(settled_until, |since| since.min(settled_until));
+        let complete = TimeSpan { from, to: open_since.whole_seconds() };
         covered.extend(wanted.iter().map(|span| span.within(complete)));
         store.mark_seen(&memory, &serde_json::to_string(&merged(covered))?)?;
+    }
+    if halt.is_none() {
+        halt = match collector.catch_up(&waiting) {
+            Err(error) if Store::is_failure(&error) => return Err(error),
+            outcome => outcome.err(),
+        };
+    }
+    if api.clock_lead() > CLOCK_SKEW {
+        let (lead, server) = (describe_duration(api.clock_lead()), api.base());
+        let warning = format!("this machine's clock is {lead} ahead of {server}, so ages such as 1h are off; set it");
+        collector.adder.tally.warnings.push(warning);
     }
     Ok(CiResult { requests: api.requests(), tally: collector.adder.tally, expired: collector.expired, halt })
 }
@@ -104,80 +131,4 @@ fn wanted_times(fetch: &Fetch, covered: &[TimeSpan]) -> Result<Vec<TimeSpan>> {
         }
     }
     Ok(merged(wanted))
-}
-
-struct Collector<'a> {
-    fetch: &'a Fetch<'a>,
-    repository: &'a Repository,
-    system: &'a dyn CiSystem,
-    api: &'a Api,
-    adder: Adder<'a>,
-    expired: usize,
-    failures_in_a_row: usize,
-    /// From this time on, there may be jobs that have not ended or are not listed yet.
-    open_since: Time,
-}
-
-impl Collector<'_> {
-    fn take(&mut self, job: Job) -> Result<Visit> {
-        let (store, name) = (self.fetch.store, format!("{}/jobs/{}", self.repository, job.id));
-        if job.ended.is_none() {
-            self.open_since = self.open_since.min(job.started);
-            return Ok(Visit::Unfinished);
-        }
-        if !self.adder.options.reread && store.was_seen(&name, self.api.base())? {
-            self.adder.tally.known += 1;
-            return Ok(Visit::Done);
-        }
-        let (requests, kept) = (self.api.requests(), count(self.adder.tally.added, "log"));
-        (self.fetch.progress)(&format!(
-            "{}: {requests} of at most {} requests, {kept}",
-            self.repository, self.fetch.budget
-        ));
-        match self.download(&name, &job) {
-            Ok(()) => self.failures_in_a_row = 0,
-            Err(error) => {
-                self.failures_in_a_row += 1;
-                if error.downcast_ref() != Some(&Halt::Refused) || self.failures_in_a_row == FAILURES_IN_A_ROW {
-                    return Err(error);
-                }
-                self.adder.tally.failures.push(error.context(format!("left out {name}")));
-                return Ok(Visit::Unfinished);
-            }
-        }
-        store.mark_seen(&name, self.api.base())?;
-        Ok(Visit::Done)
-    }
-
-    /// GitLab answers with an empty log for one that was erased.
-    fn download(&mut self, name: &str, job: &Job) -> Result<()> {
-        match self.api.download(&self.system.log_path(job))? {
-            Some(log) if log.size > 0 => self.add(name, job, &log)?,
-            _ => self.expired += 1,
-        }
-        Ok(())
-    }
-
-    /// Who approved a job costs requests, so that is asked only once its log has turned out to be Terraform's.
-    fn add(&mut self, name: &str, job: &Job, log: &Packed) -> Result<()> {
-        let offer = |provenance| Offer {
-            job: JobFacts { started: Some(job.started), provenance },
-            ..Offer::new(name, log.size, Given::AmongOthers)
-        };
-        let files = self.adder.tally.files.len();
-        match self.adder.file(offer(job.provenance.clone()), || log.open()) {
-            Err(error) if Store::is_failure(&error) => return Err(error),
-            Err(error) => self.adder.tally.warnings.push(crate::error::one_line(&error)),
-            Ok(()) => {}
-        }
-        let Some(&row) = self.adder.tally.files.get(files) else { return Ok(()) };
-        match self.system.full_provenance(job) {
-            Ok(provenance) => self.adder.attribute(row, provenance),
-            Err(error) if error.is::<Halt>() => Err(error),
-            Err(error) => {
-                self.adder.tally.warnings.push(format!("who approved {name} is not known: {error}"));
-                Ok(())
-            }
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! What is asked of any CI system.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::evidence::Provenance;
 use crate::spans::TimeSpan;
@@ -12,7 +13,7 @@ pub const LONGEST_WAIT: i64 = 3 * DAY;
 /// A scheduled run is listed under whoever last edited its schedule, who did not start it.
 pub const SCHEDULE: &str = "schedule";
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Job {
     pub id: u64,
     pub started: Time,
@@ -54,6 +55,11 @@ pub trait CiSystem {
     /// After `each_job` was stopped: the time from which on it has visited every job, if it knows that.
     fn complete_since(&self) -> Option<Time> {
         None
+    }
+
+    /// Whether a list had fewer entries than the server said, so that jobs may have been missed.
+    fn had_short_list(&self) -> bool {
+        false
     }
 
     fn log_path(&self, job: &Job) -> String;

@@ -3,16 +3,15 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use aws_config::timeout::TimeoutConfig;
-use aws_config::{Region, SdkConfig};
-use aws_sdk_cloudtrail::config::retry::RetryConfig;
+use aws_config::Region;
 use aws_sdk_cloudtrail::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_cloudtrail::operation::lookup_events::{LookupEventsError, LookupEventsOutput};
 use aws_sdk_cloudtrail::primitives::DateTime;
 use aws_sdk_cloudtrail::types::{LookupAttribute, LookupAttributeKey};
 
 use crate::evidence::{Event, read_records};
-use crate::source::{Network, Session, SourceSpec, cause_of, explicit_deny, is_aws_endpoint, variable};
+use crate::net::{Guard, Network, Retriable, Retry, broken_transfer, retry_after_of, with_retries};
+use crate::source::{Session, SourceSpec, cause_of, explicit_deny, is_aws_endpoint, variable};
 use crate::spans::TimeSpan;
 use crate::store::ObstacleKind;
 use crate::text::count;
@@ -21,9 +20,6 @@ use crate::time::{SECOND, Time};
 /// An account may make two requests a second in a region, and shares those among all its tools.
 const BETWEEN_REQUESTS: Duration = Duration::from_millis(520);
 const EVENTS_PER_PAGE: i32 = 50;
-/// The wait doubles from a second, so the last attempt comes about a minute after the first.
-const ATTEMPTS_WHEN_THROTTLED: u32 = 7;
-const ATTEMPTS_AFTER_A_FAULT: u32 = 3;
 
 /// Why no more can be fetched.
 #[derive(Clone)]
@@ -35,6 +31,15 @@ pub struct Stop {
 impl Stop {
     fn failed(detail: impl Into<String>) -> Self {
         Self { kind: ObstacleKind::Failed, detail: detail.into() }
+    }
+}
+
+/// Why one attempt failed.
+struct Setback(Stop, Retry);
+
+impl Retriable for Setback {
+    fn retry(&self) -> Retry {
+        self.1
     }
 }
 
@@ -50,10 +55,15 @@ impl Pace {
         Self { spent: 0, budget, last: None }
     }
 
-    fn wait_for_turn(&mut self) -> Result<(), Stop> {
+    fn check_budget(&self) -> Result<(), Stop> {
         if self.spent >= self.budget {
             return Err(Stop { kind: ObstacleKind::Budget, detail: count(self.budget as usize, "request") });
         }
+        Ok(())
+    }
+
+    fn wait_for_turn(&mut self) -> Result<(), Stop> {
+        self.check_budget()?;
         sleep(self.last.map_or(Duration::ZERO, |last| BETWEEN_REQUESTS.saturating_sub(last.elapsed())));
         self.spent += 1;
         self.last = Some(Instant::now());
@@ -78,7 +88,8 @@ pub struct Answer {
 
 pub struct Client {
     session: Session,
-    config: SdkConfig,
+    timeout: Duration,
+    guard: Guard,
     endpoint: Option<String>,
 }
 
@@ -89,11 +100,12 @@ impl Client {
         let has_own_sts = ["AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"].into_iter().any(|name| variable(name).is_some());
         let for_sts = endpoint.clone().filter(|endpoint| !has_own_sts && !is_aws_endpoint(endpoint));
         let session = Session::open(&SourceSpec { endpoint: for_sts, ..access.clone() }, None, network)?;
-        // A page of a busy account can take several seconds.
-        let timeouts =
-            TimeoutConfig::builder().connect_timeout(network.timeout).operation_timeout(3 * network.timeout).build();
-        let config = session.config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
-        Ok(Self { session, config, endpoint })
+        Ok(Self { session, timeout: network.timeout, guard: Guard::new("CloudTrail", network.timeout), endpoint })
+    }
+
+    /// How far this machine's clock is ahead of CloudTrail's.
+    pub fn clock_lead(&self) -> i64 {
+        self.guard.clock.lead()
     }
 
     pub fn default_region(&self) -> String {
@@ -108,7 +120,10 @@ impl Client {
 
     /// The account of the credentials, or why STS did not say.
     pub fn account(&self, region: &str) -> Result<String, String> {
-        let config = aws_sdk_sts::config::Builder::from(&self.config).region(Region::new(region.to_owned())).build();
+        let config = aws_sdk_sts::config::Builder::from(&self.session.config)
+            .region(Region::new(region.to_owned()))
+            .interceptor(Guard::new("STS", self.timeout))
+            .build();
         match self.session.runtime.block_on(aws_sdk_sts::Client::from_conf(config).get_caller_identity().send()) {
             Ok(identity) => identity.account.ok_or_else(|| "its answer has no account".into()),
             Err(error) => Err(error.code().map_or_else(|| cause_of(&error), str::to_owned)),
@@ -117,7 +132,9 @@ impl Client {
 
     /// It reads past `pages` until it has left the newest second, since a later look-up can only go on from a whole one.
     pub fn look_up(&self, region: &str, span: TimeSpan, filter: Filter, pages: u32, pace: &mut Pace) -> Answer {
-        let mut config = aws_sdk_cloudtrail::config::Builder::from(&self.config).region(Region::new(region.to_owned()));
+        let mut config = aws_sdk_cloudtrail::config::Builder::from(&self.session.config)
+            .region(Region::new(region.to_owned()))
+            .interceptor(self.guard.clone());
         if let Some(endpoint) = &self.endpoint {
             config = config.endpoint_url(endpoint).use_fips(false).use_dual_stack(false);
         }
@@ -162,23 +179,27 @@ impl Client {
             .end_time(DateTime::from_millis((span.to - SECOND).0))
             .max_results(EVENTS_PER_PAGE)
             .set_next_token(token);
-        let mut attempt = 0;
-        loop {
-            pace.wait_for_turn()?;
-            self.session.credentials().map_err(Stop::failed)?;
-            attempt += 1;
-            let (stop, attempts) = match self.session.runtime.block_on(request.clone().send()) {
-                Ok(output) => return Ok(output),
+        let outcome = with_retries(self.timeout, || {
+            let for_good = |stop| Setback(stop, Retry::Never);
+            pace.wait_for_turn().map_err(for_good)?;
+            self.session.credentials().map_err(Stop::failed).map_err(for_good)?;
+            let setback = match self.session.runtime.block_on(request.clone().send()) {
+                Ok(output) if is_page(&output) => return Ok(output),
+                Ok(_) => Setback(Stop::failed("the answer is not CloudTrail's, and may be a proxy's"), Retry::Soon),
                 Err(error) => judge(&error),
             };
-            if attempt >= attempts {
-                return Err(stop);
+            if setback.retry() != Retry::Never {
+                pace.check_budget().map_err(for_good)?;
             }
-            if attempts == ATTEMPTS_WHEN_THROTTLED {
-                sleep(Duration::from_secs(1 << (attempt - 1)));
-            }
-        }
+            Err(setback)
+        });
+        outcome.map_err(|Setback(stop, _)| stop)
     }
+}
+
+/// The SDK reads an empty body, or any JSON object, as a last page. CloudTrail's always has a list of events.
+fn is_page(output: &LookupEventsOutput) -> bool {
+    output.events.as_ref().is_some_and(|events| events.iter().all(|event| event.cloud_trail_event.is_some()))
 }
 
 impl Answer {
@@ -198,26 +219,34 @@ impl Answer {
     }
 }
 
-/// What the error means, and how many attempts it is worth.
-fn judge(error: &SdkError<LookupEventsError>) -> (Stop, u32) {
+fn judge(error: &SdkError<LookupEventsError>) -> Setback {
+    if let Some(broken) = broken_transfer("CloudTrail", error) {
+        return Setback(Stop::failed(broken.cause), broken.retry);
+    }
     let Some(response) = error.raw_response() else {
-        return (Stop::failed(format!("CloudTrail cannot be reached ({})", cause_of(error))), ATTEMPTS_AFTER_A_FAULT);
+        return Setback(Stop::failed(format!("CloudTrail cannot be reached ({})", cause_of(error))), Retry::Soon);
     };
     let (status, code) = (response.status().as_u16(), error.code().unwrap_or_default());
     let answered = format!("the server answered {status} {code}").trim_end().to_owned();
-    match (status, code) {
+    let wait = retry_after_of(response);
+    let (stop, retry) = match (status, code) {
         (429, _) | (_, "ThrottlingException" | "Throttling" | "RequestLimitExceeded" | "TooManyRequestsException") => {
-            (Stop::failed("other tools are using all of this account's two requests a second"), ATTEMPTS_WHEN_THROTTLED)
+            (Stop::failed("other tools are using all of this account's two requests a second"), Retry::Throttled(wait))
         }
-        (_, "ExpiredToken" | "ExpiredTokenException") => (Stop::failed("the AWS credentials have expired"), 1),
-        (_, "UnrecognizedClientException" | "InvalidClientTokenId" | "InvalidSignatureException") => {
-            (Stop::failed(format!("the credentials were rejected ({code}), or this region is not enabled")), 1)
+        (_, "ExpiredToken" | "ExpiredTokenException") => {
+            (Stop::failed("the AWS credentials have expired"), Retry::Never)
         }
+        (_, "UnrecognizedClientException" | "InvalidClientTokenId" | "InvalidSignatureException") => (
+            Stop::failed(format!("the credentials were rejected ({code}), or this region is not enabled")),
+            Retry::Never,
+        ),
         (401 | 403, _) | (_, "AccessDeniedException" | "AccessDenied") => {
             let advice = explicit_deny(error.message().unwrap_or_default(), "cloudtrail:LookupEvents");
-            (Stop { kind: ObstacleKind::Denied, detail: advice.unwrap_or_default() }, 1)
+            (Stop { kind: ObstacleKind::Denied, detail: advice.unwrap_or_default() }, Retry::Never)
         }
-        (200 | 500.., _) => (Stop::failed(answered), ATTEMPTS_AFTER_A_FAULT),
-        _ => (Stop::failed(answered), 1),
-    }
+        (500.., _) if status == 503 || wait.is_some() => (Stop::failed(answered), Retry::Throttled(wait)),
+        (200 | 408 | 500.., _) => (Stop::failed(answered), Retry::Soon),
+        _ => (Stop::failed(answered), Retry::Never),
+    };
+    Setback(stop, retry)
 }

@@ -10,7 +10,7 @@ use crate::ingest::evidence_redactor;
 use crate::secrets::Redactor;
 use crate::spans::{TimeSpan, merged};
 use crate::store::{EVENTS_PER_PACK, EvidenceFile, Lookup, Occasion, Store, TrailSpan};
-use crate::time::Time;
+use crate::time::{SECOND, Time};
 use crate::tolerances::LATE_ARRIVAL;
 
 /// A file of evidence grows with each look-up until it has this many. All of it is digested each time.
@@ -21,7 +21,10 @@ pub struct Keeper<'a> {
     redactor: Redactor,
     /// By account and region: the times that need not be asked for.
     covered: BTreeMap<(String, String), Vec<TimeSpan>>,
+    /// On this machine's clock.
     started: Time,
+    /// How far that clock is ahead of CloudTrail's. An answer cannot cover what is still to come there.
+    pub clock_lead: i64,
     pub added: usize,
 }
 
@@ -31,11 +34,16 @@ impl<'a> Keeper<'a> {
         for lookup in store.lookup_files()?.into_iter().filter_map(|file| file.lookup) {
             covered.entry((lookup.account, lookup.region)).or_default().extend(lookup.settled);
         }
-        Ok(Self { store, redactor: evidence_redactor(store)?, covered, started: Time::now(), added: 0 })
+        Ok(Self { store, redactor: evidence_redactor(store)?, covered, started: Time::now(), clock_lead: 0, added: 0 })
     }
 
     pub fn covered(&self, account: &str, region: &str) -> Vec<TimeSpan> {
         self.covered.get(&(account.to_owned(), region.to_owned())).cloned().unwrap_or_default()
+    }
+
+    /// The part in which no event can still arrive.
+    pub fn settled_part(&self, span: TimeSpan) -> TimeSpan {
+        TimeSpan { to: span.to.min((self.started - self.clock_lead - LATE_ARRIVAL).whole_seconds()), ..span }
     }
 
     pub fn keep(
@@ -66,9 +74,9 @@ impl<'a> Keeper<'a> {
                     &pack.iter().map(|event| self.redactor.evidence(event.clone())).collect::<Vec<_>>(),
                 )?;
             }
-            let is_settled_until = (self.started - LATE_ARRIVAL).whole_seconds();
-            lookup.settled.extend(covered.map(|span| TimeSpan { to: span.to.min(is_settled_until), ..span }));
-            lookup.covered.extend(covered);
+            let has_come_until = (Time::now() - self.clock_lead).whole_seconds() + SECOND;
+            lookup.settled.extend(covered.map(|span| self.settled_part(span)));
+            lookup.covered.extend(covered.map(|span| TimeSpan { to: span.to.min(has_come_until), ..span }));
             (lookup.covered, lookup.settled) = (merged(lookup.covered), merged(lookup.settled));
             (file.trail, file.lookup) = (Some(trail), Some(lookup));
             store.save_evidence_file(&file, Occasion::Ordinary)

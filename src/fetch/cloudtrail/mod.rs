@@ -46,6 +46,8 @@ struct Lookups<'a> {
     pace: Pace,
     obstacles: BTreeMap<Site, Stop>,
     of_unknown_account: Vec<EmptyAnswer>,
+    /// What this fetch has asked for by name. Only the part that is settled is stored for the next one.
+    searched: BTreeMap<String, Vec<TimeSpan>>,
 }
 
 /// What was asked for, and found empty, before the caller's account was known.
@@ -57,7 +59,7 @@ struct EmptyAnswer {
 
 pub fn fetch_events(fetch: &Fetch, request: &TrailRequest) -> Result<TrailResult> {
     let callers = Callers::new(fetch, &request.accesses)?;
-    let needs = needs::find(fetch, request, || callers.default_region())?;
+    let needs = needs::find(fetch, request, &callers.default_region())?;
     let mut lookups = Lookups {
         fetch,
         callers,
@@ -65,6 +67,7 @@ pub fn fetch_events(fetch: &Fetch, request: &TrailRequest) -> Result<TrailResult
         pace: Pace::new(fetch.budget),
         obstacles: BTreeMap::new(),
         of_unknown_account: Vec::new(),
+        searched: BTreeMap::new(),
     };
     let reach = TimeSpan { from: Time::now().whole_seconds() - LOOKUP_REACH, ..fetch.span() };
     let share = (fetch.budget / 2 / needs.questions.len().max(1) as u32).max(1);
@@ -133,10 +136,13 @@ impl Lookups<'_> {
             let key = format!("cloudtrail:{site}/{name}");
             let mut searched: Vec<TimeSpan> =
                 store.mark_of(&key)?.and_then(|mark| serde_json::from_str(&mark).ok()).unwrap_or_default();
+            let known = [&searched[..], self.searched.get(&key).map_or(&[], Vec::as_slice)].concat();
             let missing = self.missing(site, wanted)?;
-            let newest = missing.into_iter().flat_map(|span| span.without(&searched)).last();
+            let newest = missing.into_iter().flat_map(|span| span.without(&known)).last();
             let Some(span) = newest.filter(|_| !self.obstacles.contains_key(site)) else { continue };
-            searched.extend(self.ask(site, span, Filter::Resource(name), pages)?);
+            let found = self.ask(site, span, Filter::Resource(name), pages)?;
+            self.searched.entry(key.clone()).or_default().extend(found);
+            searched.extend(found.map(|span| self.keeper.settled_part(span)));
             store.mark_seen(&key, &serde_json::to_string(&merged(searched))?)?;
         }
         Ok(())
@@ -159,6 +165,7 @@ impl Lookups<'_> {
             self.fetch.budget
         ));
         let answer = self.callers.client(caller).look_up(&site.region, span, filter, pages, &mut self.pace);
+        self.keeper.clock_lead = self.keeper.clock_lead.max(self.callers.client(caller).clock_lead());
         // Events come newest first, and the page after the last may have more of the same second.
         let from = if answer.is_whole { Some(span.from) } else { answer.oldest.map(|oldest| oldest + SECOND) };
         let searched = from.map(|from| TimeSpan { from, ..span }.within(span));

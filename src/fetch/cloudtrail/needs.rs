@@ -7,7 +7,7 @@ use std::fmt;
 use anyhow::Result;
 
 use crate::calls::Scope;
-use crate::diagnose::{Finding, FindingStatus, diagnose};
+use crate::diagnose::{Finding, FindingStatus, Kind, diagnose};
 use crate::fetch::job::Fetch;
 use crate::history::{Catalogue, History};
 use crate::source::SourceSpec;
@@ -58,7 +58,7 @@ pub struct Needs {
     pub sites: BTreeMap<Site, TimeSpan>,
 }
 
-pub fn find(fetch: &Fetch, request: &TrailRequest, mut default_region: impl FnMut() -> String) -> Result<Needs> {
+pub fn find(fetch: &Fetch, request: &TrailRequest, default_region: &str) -> Result<Needs> {
     let (catalogue, mut needs, mut questions) = (Catalogue::new(fetch.store), Needs::default(), Vec::new());
     for state in fetch.states {
         let history = catalogue.history(state)?;
@@ -67,9 +67,9 @@ pub fn find(fetch: &Fetch, request: &TrailRequest, mut default_region: impl FnMu
         let span = TimeSpan { from, ..fetch.span() };
         let state_region = fetch.store.origins(state.row)?.into_iter().find_map(|origin| origin.spec.region);
         let mut sites = Vec::new();
-        for place in history.places()? {
+        for place in history.places_seen_from(Some(request.region.as_deref().unwrap_or(default_region)))? {
             let region =
-                request.region.clone().or(place.region).or(state_region.clone()).unwrap_or_else(&mut default_region);
+                request.region.clone().or(place.region).or(state_region.clone()).unwrap_or(default_region.to_owned());
             let site = Site { account: place.account, region };
             needs.sites.entry(site.clone()).and_modify(|known| known.from = known.from.min(from)).or_insert(span);
             sites.push(site);
@@ -108,7 +108,11 @@ fn question_of(history: &History, finding: &Finding, sites: &[Site], period: Tim
         |site: &&Site| (scope.logging_region() == Some(&site.region), site.account.as_ref() == Some(&scope.account));
     let Some(site) = sites.iter().rev().max_by_key(fit) else { return Ok(None) };
     // A version is written when its run ends, and the run's calls come before that.
-    let first = finding.began.earliest.map_or(period.from, |earliest| earliest - USUAL_RUN);
+    let mut first = finding.began.earliest.map_or(period.from, |earliest| earliest - USUAL_RUN);
+    // The first bad version only recorded the change, which can have been made at any time since the last good one.
+    if let Some(good) = finding.last_good.as_ref().filter(|_| finding.kind == Kind::Reverted) {
+        first = first.min(history.versions[good.at.0].time - USUAL_RUN);
+    }
     let last = finding.began.latest.map_or(period.to, |latest| latest + CLOCK_SKEW);
     let span = TimeSpan::holding(first, last).within(period);
     let mut names: Vec<String> = held.iter().flat_map(|held| held.names()).map(|(name, _)| name.to_owned()).collect();

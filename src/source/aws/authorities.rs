@@ -9,7 +9,7 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_http_client::{Builder, Connector};
 
-use crate::source::certificates::CaBundle;
+use crate::net::CaBundle;
 
 pub fn ca_bundle(path: &Path) -> Result<CaBundle> {
     let hint = "AWS_CA_BUNDLE, `ca_bundle` in the config or the AWS profile, and the backend's custom_ca_bundle name a PEM \

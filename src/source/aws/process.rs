@@ -15,6 +15,7 @@ use zeroize::Zeroizing;
 
 use super::faults::Explained;
 use super::kept::Kept;
+use crate::progress::without_bar;
 use crate::terraform::Value;
 
 /// By command line. The lock is held while a program runs, so two prompts never share the terminal.
@@ -32,7 +33,8 @@ impl CredentialProcess {
             let profile = &self.profile;
             format!("the credential_process of the profile {profile} {cause}; run its command yourself to see why")
         };
-        let output = in_shell(&self.command_line).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+        let output =
+            without_bar(|| in_shell(&self.command_line).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output());
         let output = output.map_err(|error| fault(&format!("cannot be started ({error})")))?;
         if !output.status.success() {
             return Err(fault(&format!("failed ({})", output.status)));

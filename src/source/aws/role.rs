@@ -12,6 +12,7 @@ use aws_sdk_sts::operation::assume_role::builders::AssumeRoleFluentBuilder;
 use aws_sdk_sts::types::Tag;
 
 use super::faults::{Explained, cause_of, credentials_fault, sts_refusal};
+use crate::net::{Guard, Network};
 use crate::source::spec::SourceSpec;
 
 #[derive(Debug)]
@@ -21,8 +22,9 @@ pub struct Role {
 }
 
 impl Role {
-    pub fn new(arn: &str, spec: &SourceSpec, caller: &SdkConfig) -> Result<Self> {
-        let mut request = aws_sdk_sts::Client::new(caller)
+    pub fn new(arn: &str, spec: &SourceSpec, caller: &SdkConfig, network: Network) -> Result<Self> {
+        let config = aws_sdk_sts::config::Builder::from(caller).interceptor(Guard::new("STS", network.timeout));
+        let mut request = aws_sdk_sts::Client::from_conf(config.build())
             .assume_role()
             .role_arn(arn)
             .role_session_name(spec.session_name.as_deref().unwrap_or("tfhist"))

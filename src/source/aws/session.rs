@@ -10,6 +10,8 @@ use anyhow::Result;
 use aws_config::environment::EnvironmentVariableCredentialsProvider;
 use aws_config::meta::credentials::CredentialsProviderChain;
 use aws_config::provider_config::ProviderConfig;
+use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
@@ -23,8 +25,7 @@ use super::faults::{credentials_fault, no_credentials};
 use super::kept::Kept;
 use super::profile::Profiles;
 use super::role::Role;
-use crate::source::certificates::CaBundle;
-use crate::source::network::Network;
+use crate::net::{CaBundle, Network};
 use crate::source::spec::{SourceSpec, variable};
 
 pub fn is_aws_endpoint(endpoint: &str) -> bool {
@@ -32,10 +33,9 @@ pub fn is_aws_endpoint(endpoint: &str) -> bool {
 }
 
 pub struct Session {
-    /// What a service's client is built from.
+    /// What a service's client is built from. It makes one attempt at a request, and needs a `Guard`.
     pub config: SdkConfig,
     pub runtime: Runtime,
-    pub(in crate::source) ca_bundle: Option<CaBundle>,
     source: SharedCredentialsProvider,
     kept: Mutex<Kept>,
     latest: Latest,
@@ -52,16 +52,21 @@ impl Session {
         let ca_bundle = bundle_path.or(profiles.ca_bundle()).as_deref().map(ca_bundle).transpose()?;
         let config = runtime.block_on(load_config(spec, keys, &profiles, ca_bundle.as_ref(), network))?;
         let source = match &spec.role_arn {
-            Some(arn) => SharedCredentialsProvider::new(Role::new(arn, spec, &config)?),
+            Some(arn) => SharedCredentialsProvider::new(Role::new(arn, spec, &config, network)?),
             None => config.credentials_provider().expect("the loader falls back on the default chain"),
         };
         let latest = Latest::default();
+        // The wait for the headers includes making the connection. A `Guard` watches the body.
+        let timeouts = TimeoutConfig::builder().connect_timeout(network.timeout).read_timeout(2 * network.timeout);
+        // The SDK's own retries end at the headers, and so would miss a download that breaks.
         let config = config
             .into_builder()
             .credentials_provider(SharedCredentialsProvider::new(latest.clone()))
-            .timeout_config(TimeoutConfig::builder().connect_timeout(network.timeout).build())
+            .timeout_config(timeouts.build())
+            .retry_config(RetryConfig::disabled())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .build();
-        Ok(Self { config, runtime, ca_bundle, source, kept: Mutex::default(), latest })
+        Ok(Self { config, runtime, source, kept: Mutex::default(), latest })
     }
 
     pub fn region(&self) -> String {

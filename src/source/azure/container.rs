@@ -10,14 +10,14 @@ use md5::{Digest, Md5};
 use url::{Host, Url};
 
 use super::credentials::Credentials;
-use super::history::fold;
+use super::history::{BlobHistory, fold};
 use super::page::{Form, Item, Page};
 use super::settings::{Cloud, Settings};
 use crate::error::hinted;
+use crate::net::{Answer, Http, Network, Pages, Request, encoded, web_address};
 use crate::source::capabilities::{Capabilities, Recognition};
-use crate::source::http::{Answer, Http, Request, encoded, web_address};
+use crate::source::endpoint::with_endpoints;
 use crate::source::listing::{Listed, ListedVersion, Listing, ReadError, Scope, Selection, Source};
-use crate::source::network::{Network, PageTokens, with_endpoints};
 use crate::source::spec::{SourceSpec, variable};
 use crate::terraform::backend::Backend;
 
@@ -93,7 +93,7 @@ impl Container {
             may_be_elsewhere: settings.switch("lookup_blob_endpoint") == Some(true),
             root: format!("az://{account}/{container}/"),
             path: path.to_owned(),
-            credentials: Credentials::find(account, &settings, &address, network)?,
+            credentials: Credentials::find(account, &settings, &address, spec.endpoint_named_by, network)?,
             address,
             places: Mutex::default(),
             spec,
@@ -101,7 +101,7 @@ impl Container {
     }
 
     fn list_prefix(&self, prefix: &str) -> Result<Blobs, ReadError> {
-        let (mut blobs, mut markers, mut marker) = (Blobs::new(), PageTokens::default(), None::<String>);
+        let (mut blobs, mut pages, mut marker) = (Blobs::new(), Pages::new(self.http.timeout), None::<String>);
         let mut inclusions = &INCLUSIONS[..];
         loop {
             let Some(page) = self.http.with_retries(|| self.page(prefix, inclusions, marker.as_deref()))? else {
@@ -109,11 +109,13 @@ impl Container {
                 continue;
             };
             for (name, item) in page.items {
-                blobs.entry(name).or_default().push(item);
+                if pages.is_new(&name, &item.form.label()) {
+                    blobs.entry(name).or_default().push(item);
+                }
             }
             marker = page.next_marker;
             let Some(marker) = &marker else { return Ok(blobs) };
-            markers.advance(marker)?;
+            pages.advance(marker)?;
         }
     }
 
@@ -162,7 +164,8 @@ impl Container {
         }
         self.places.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone(), places);
         let is_certain = key.ends_with(".tfstate") || key.contains(".tfstateenv:") || !history.locks.is_empty();
-        Listed { url, key, entries: history.entries, locks: history.locks, is_certain, warning, ..Listed::default() }
+        let BlobHistory { entries, locks, refuted_deletions, .. } = history;
+        Listed { url, key, entries, refuted_deletions, locks, is_certain, warning, ..Listed::default() }
     }
 
     fn list_key(&self, key: &str) -> Result<Listed, ReadError> {
@@ -187,11 +190,12 @@ impl Container {
             Form::Snapshot(id) => url.set_query(Some(&format!("snapshot={}", encoded(id)))),
             Form::Base => {}
         }
-        let mut request = Request { limit: part.unwrap_or(entry.size + 1), ..Request::get(url) };
+        let mut request = Request::get(url);
         if let Some(length) = part {
             request = request.with("x-ms-range", format!("bytes=0-{}", length - 1));
         }
-        let answer = self.http.send(&self.credentials.authorise(request)?)?;
+        let incoming = self.http.open(&self.credentials.authorise(request)?)?;
+        let answer = incoming.download(part.unwrap_or(entry.size.saturating_add(1)))?;
         if !answer.is_success() {
             return Err(self.refusal(&answer));
         }
@@ -201,7 +205,8 @@ impl Container {
             // It has been written since it was listed.
             return Err(ReadError::Missing);
         }
-        if answer.body.len() as u64 != part.unwrap_or(entry.size) {
+        if answer.body.len() as u64 != part.unwrap_or(entry.size) || (part.is_some() && !answer.is_part_of(entry.size))
+        {
             return Err(ReadError::WRONG_SIZE);
         }
         if has_md5 && hex::encode(Md5::digest(&answer.body)) != entry.etag {

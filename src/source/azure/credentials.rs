@@ -10,11 +10,11 @@ use url::Url;
 use zeroize::Zeroizing;
 
 use super::entra::Entra;
-use super::settings::Settings;
+use super::settings::{STORAGE, Settings};
 use crate::error::hinted;
-use crate::source::http::{Request, is_private};
+use crate::net::{Network, Request};
 use crate::source::listing::ReadError;
-use crate::source::network::Network;
+use crate::source::spec::NamedBy;
 
 const API_VERSION: &str = "2021-12-02";
 
@@ -30,7 +30,7 @@ pub enum Credentials {
 
 impl Credentials {
     /// Given none of these, the backend asks Resource Manager for the account key. That key can write, so tfhist does not.
-    pub fn find(account: &str, settings: &Settings, server: &Url, network: Network) -> Result<Self> {
+    pub fn find(account: &str, settings: &Settings, server: &Url, named_by: NamedBy, network: Network) -> Result<Self> {
         if let Some(key) = settings.text("access_key") {
             let key = BASE64_STANDARD.decode(key.trim()).map_err(|_| {
                 hinted(
@@ -40,13 +40,11 @@ impl Credentials {
             })?;
             return Ok(Self::AccountKey { account: account.to_owned(), key: Zeroizing::new(key) });
         }
+        // The key only signs. What follows is sent as it is.
+        STORAGE.admit(server, named_by)?;
         if let Some(token) = settings.text("sas_token") {
             let query = token.trim().rsplit('?').next().unwrap_or_default();
             return Ok(Self::Sas(Zeroizing::new(query.to_owned())));
-        }
-        if !is_private(server) {
-            let hint = "use https, or set ARM_ACCESS_KEY or ARM_SAS_TOKEN";
-            return Err(hinted("the endpoint is not https, so no Entra token is sent there", hint));
         }
         Ok(Self::Entra(Box::new(Entra::find(settings, server, network)?)))
     }

@@ -9,14 +9,19 @@ use zeroize::Zeroizing;
 
 use super::settings::{Cloud, Settings};
 use crate::error::hinted;
-use crate::source::http::{Http, Request, encoded, private_address, web_address};
+use crate::net::{Http, Network, Request, encoded, private_address, web_address};
+use crate::source::endpoint::Audience;
 use crate::source::listing::ReadError;
-use crate::source::network::Network;
-use crate::source::spec::variable;
+use crate::source::spec::{NamedBy, variable};
 use crate::source::token::{Token, TokenCache, post_form, refusal_code, secret_file};
 use crate::terraform::Value;
 
 const RESOURCE: &str = "https://storage.azure.com";
+/// The servers that may be given a CI job's token, in exchange for an OIDC token.
+const ISSUERS: Audience = Audience {
+    domains: &["actions.githubusercontent.com"],
+    variables: &["ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL", "SYSTEM_OIDCREQUESTURI"],
+};
 const OTHER_WAYS: &str = "set ARM_ACCESS_KEY, ARM_SAS_TOKEN, or ARM_TENANT_ID, ARM_CLIENT_ID and ARM_CLIENT_SECRET";
 
 /// How an application proves who it is.
@@ -137,6 +142,12 @@ fn identity(settings: &Settings, cloud: Cloud) -> Result<Identity> {
     let mut proof = text_or_file(settings, "client_secret")?.map(|secret| Proof::Secret(secret.into()));
     if proof.is_none() && (is_aks || settings.switch("use_oidc") == Some(true)) {
         proof = oidc_proof(settings, of_aks("AZURE_FEDERATED_TOKEN_FILE"));
+    }
+    if let Some(Proof::OidcRequest { url, .. } | Proof::PipelineRequest { url, .. }) = &proof
+        && settings.in_backend("oidc_request_url").is_some()
+        && settings.in_backend("oidc_request_token").is_none()
+    {
+        ISSUERS.admit(&web_address(url, "the backend's oidc_request_url")?, NamedBy::File)?;
     }
     if let Some(proof) = proof {
         let (tenant, client_id) = tenant.zip(client_id).ok_or_else(|| {

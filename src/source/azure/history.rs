@@ -24,6 +24,7 @@ use crate::tolerances::{LONGEST_RUN, USUAL_RUN};
 pub struct BlobHistory {
     pub entries: Vec<ListedVersion>,
     pub locks: Vec<ListedLock>,
+    pub refuted_deletions: Vec<String>,
     /// For each entry's `etag`, a form of the blob that has that content.
     pub places: Vec<(String, Form)>,
 }
@@ -39,6 +40,10 @@ impl Item {
 
     fn is_snapshot(&self) -> bool {
         matches!(self.form, Form::Snapshot(_))
+    }
+
+    fn deletion_id(&self) -> String {
+        format!("deleted-{}", self.made.unwrap_or(self.modified).0)
     }
 
     /// When its content or its metadata was last set, at the latest.
@@ -91,11 +96,24 @@ pub fn fold(mut items: Vec<Item>) -> BlobHistory {
         before = span;
     }
     if let Some(last) = items.last().filter(|last| !last.is_current && !history.entries.is_empty()) {
-        let id = format!("deleted-{}", last.made.unwrap_or(last.modified).0);
-        let marker = ListedVersion::new(&id, Time::now().max(last.set_by()), TimeBasis::AtOrBefore);
+        let marker = ListedVersion::new(&last.deletion_id(), Time::now().max(last.set_by()), TimeBasis::AtOrBefore);
         history.entries.push(ListedVersion { is_delete_marker: true, keeping: Keeping::Inferred, ..marker });
     }
+    for pair in items.windows(2).filter(|pair| follows_unbroken(&pair[0], &pair[1])) {
+        history.refuted_deletions.push(pair[0].deletion_id());
+    }
     history
+}
+
+/// Whether the blob cannot have been deleted in between: a run locked it, wrote it or unlocked it, or it kept a snapshot.
+fn follows_unbroken(item: &Item, next: &Item) -> bool {
+    if item.is_snapshot() {
+        return next.form == Form::Base || next.is_snapshot();
+    }
+    if item.lock_id() == next.lock_id() {
+        return item.lock.is_some();
+    }
+    item.size > 0 && has_same_content(item, next)
 }
 
 /// An old version that is made current again brings its metadata with it, and so the lock of a run that is long over.

@@ -16,6 +16,17 @@ pub enum Form {
     Base,
 }
 
+impl Form {
+    /// It tells the forms of one blob apart.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Version(id) => format!("version {id}"),
+            Self::Snapshot(id) => format!("snapshot {id}"),
+            Self::Base => String::new(),
+        }
+    }
+}
+
 /// One version, one snapshot, or the blob itself.
 #[derive(Clone, Debug)]
 pub struct Item {

@@ -2,8 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::source::endpoint::Audience;
 use crate::source::spec::variable;
 use crate::terraform::backend::{Backend, path_from};
+
+/// The last domain is that of the accounts in Azure DNS zones.
+pub const STORAGE: Audience = Audience {
+    domains: &[Cloud::PUBLIC.storage, Cloud::GOVERNMENT.storage, Cloud::CHINA.storage, "blob.storage.azure.net"],
+    variables: &[],
+};
 
 pub struct Settings<'a> {
     pub backend: Option<&'a Backend>,
@@ -12,8 +19,11 @@ pub struct Settings<'a> {
 
 impl Settings<'_> {
     pub fn text(&self, name: &str) -> Option<String> {
-        let in_backend = self.backend.and_then(|backend| backend.setting(name));
-        in_backend.or_else(|| variable(&format!("ARM_{}", name.to_uppercase())))
+        self.in_backend(name).or_else(|| variable(&format!("ARM_{}", name.to_uppercase())))
+    }
+
+    pub fn in_backend(&self, name: &str) -> Option<String> {
+        self.backend?.setting(name)
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {

@@ -9,13 +9,13 @@ use sha2::{Digest, Sha256};
 use url::Url;
 use zeroize::Zeroizing;
 
-use super::credentials::Credentials;
+use super::credentials::{Credentials, GOOGLE};
 use super::generations::{Generation, Generations, LOCK_SUFFIX, STATE_SUFFIX};
 use crate::error::hinted;
+use crate::net::{Answer, Http, Network, Pages, Request, encoded, web_address};
 use crate::source::capabilities::Capabilities;
-use crate::source::http::{Answer, Http, Request, encoded, web_address};
+use crate::source::endpoint::with_endpoints;
 use crate::source::listing::{ListedVersion, Listing, ReadError, Scope, Selection, Source};
-use crate::source::network::{Network, PageTokens, with_endpoints};
 use crate::source::spec::{SourceSpec, variable};
 use crate::source::token::secret_file;
 use crate::terraform::MAX_STATE_BYTES;
@@ -30,7 +30,8 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     on_unknown_writers: "In Cloud Storage, a write has no known writer if it took no lock, or if that lock has expired.",
     ..Capabilities::FILES
 };
-const ENDPOINT_VARIABLES: [&str; 2] = ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"];
+/// No gzip stream unpacks to more than this many times its size.
+const GZIP_RATIO: u64 = 1032;
 const FIELDS: &str = "kind,nextPageToken,items(name,generation,size,timeCreated,timeDeleted,md5Hash)";
 
 #[derive(Deserialize)]
@@ -57,25 +58,33 @@ impl Bucket {
         if bucket.is_empty() {
             return Err(hinted(format!("{} names no bucket", spec.url), "write it as gs://BUCKET[/PREFIX]"));
         }
-        let spec = with_endpoints(spec, ENDPOINT_VARIABLES.into_iter().find_map(variable))?;
+        let spec = with_endpoints(spec, GOOGLE.variables.iter().copied().find_map(variable))?;
         // The backend's setting includes the API's path.
         let server = spec.server().unwrap_or("https://storage.googleapis.com").trim_end_matches('/');
         let server = server.trim_end_matches("/b").trim_end_matches("/storage/v1");
         let objects = web_address(&format!("{server}/storage/v1/b/{}/o", encoded(bucket)), "the endpoint")?;
         let credentials = Credentials::find(&spec, backend, &objects, network)?;
         let customer_key = customer_key(&spec, backend)?;
+        if customer_key.is_some() {
+            GOOGLE.admit(&objects, spec.endpoint_named_by)?;
+        }
         Ok(Self { spec, http: Http::new("Cloud Storage", network), objects, credentials, customer_key })
     }
 
     fn list_prefix(&self, prefix: &str) -> Result<Generations> {
-        let (mut generations, mut tokens, mut token) = (Generations::default(), PageTokens::default(), None::<String>);
+        let (mut generations, mut token) = (Generations::default(), None::<String>);
+        let mut pages = Pages::new(self.http.timeout);
         let cannot_list = |error: ReadError| anyhow!("cannot list {}: {error}", self.spec.url);
         loop {
             let page = self.http.with_retries(|| self.page(prefix, token.as_deref())).map_err(cannot_list)?;
-            page.items.into_iter().for_each(|generation| generations.push(generation));
+            for item in page.items {
+                if pages.is_new(&item.name, &item.generation) {
+                    generations.push(item);
+                }
+            }
             token = page.next_page_token.filter(|token| !token.is_empty());
             let Some(token) = &token else { return Ok(generations) };
-            tokens.advance(token).map_err(cannot_list)?;
+            pages.advance(token).map_err(|fault| cannot_list(fault.into()))?;
         }
     }
 
@@ -108,18 +117,18 @@ impl Bucket {
     ) -> Result<Answer, ReadError> {
         let url = format!("{}/{}?alt=media&generation={}", self.objects, encoded(key), encoded(&entry.id));
         let mut request = self.credentials.authorise(Request::get(web_address(&url, "the object's address")?))?;
-        // What was stored with gzip is larger once it is unpacked.
-        request.limit = part.unwrap_or(MAX_STATE_BYTES + 1);
         if let Some(length) = part {
             request = request.with("range", format!("bytes=0-{}", length - 1));
         }
         if let Some(key) = self.customer_key.as_ref().filter(|_| with_key) {
             request = request
                 .with("x-goog-encryption-algorithm", "AES256")
-                .with("x-goog-encryption-key", BASE64_STANDARD.encode(key))
+                .with_secret("x-goog-encryption-key", BASE64_STANDARD.encode(key))
                 .with("x-goog-encryption-key-sha256", BASE64_STANDARD.encode(Sha256::digest(key)));
         }
-        self.http.send(&request)
+        let incoming = self.http.open(&request)?;
+        let size = if is_gzip(&incoming.head) { entry.size.saturating_mul(GZIP_RATIO) } else { entry.size };
+        Ok(incoming.download(part.unwrap_or(size.min(MAX_STATE_BYTES) + 1))?)
     }
 
     /// `permission` is the IAM permission that the request needs.
@@ -127,6 +136,9 @@ impl Bucket {
         let text = String::from_utf8_lossy(&answer.body).to_lowercase();
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
         let origin = self.credentials.origin();
+        if let (401 | 403, Some(withheld)) = (answer.status, &self.credentials.withheld) {
+            return ReadError::Fatal(withheld.to_string());
+        }
         match answer.status {
             404 => ReadError::Missing,
             401 => ReadError::Fatal(format!(
@@ -179,13 +191,25 @@ fn with_lock(path: &str) -> &str {
     path.strip_suffix(STATE_SUFFIX).unwrap_or(path)
 }
 
-fn check(answer: &Answer, entry: &ListedVersion) -> Result<(), ReadError> {
+/// Whether it was stored with gzip, and so is larger than the listing says.
+fn is_gzip(answer: &Answer) -> bool {
+    answer.header("x-goog-stored-content-encoding") == Some("gzip")
+}
+
+/// `part` is the length that was asked for, if that is not the whole.
+fn check(answer: &Answer, entry: &ListedVersion, part: Option<u64>) -> Result<(), ReadError> {
+    if answer.header("x-goog-generation").is_some_and(|generation| generation != entry.id) {
+        return Err(ReadError::WRONG_VERSION);
+    }
     // The size and the checksums are of the compressed bytes, and gzip has checked its own.
-    if answer.header("x-goog-stored-content-encoding") == Some("gzip") {
+    if is_gzip(answer) {
         return Ok(());
     }
-    if answer.body.len() as u64 != entry.size {
+    if answer.body.len() as u64 != part.unwrap_or(entry.size) {
         return Err(ReadError::WRONG_SIZE);
+    }
+    if part.is_some() {
+        return if answer.is_part_of(entry.size) { Ok(()) } else { Err(ReadError::WRONG_SIZE) };
     }
     let hashes = answer.headers.get_all("x-goog-hash").into_iter().filter_map(|value| value.to_str().ok());
     let crc = hashes.flat_map(|value| value.split(',')).find_map(|hash| hash.trim().strip_prefix("crc32c="));
@@ -243,11 +267,7 @@ impl Source for Bucket {
             if !answer.is_success() {
                 return Err(self.refusal(&answer, "storage.objects.get"));
             }
-            match part {
-                Some(length) if (answer.body.len() as u64) < length => return Err(ReadError::WRONG_SIZE),
-                Some(_) => {}
-                None => check(&answer, entry)?,
-            }
+            check(&answer, entry, part)?;
             Ok(answer.body)
         })
     }

@@ -1,20 +1,24 @@
 //! Finds Google credentials in the order of the `gcs` backend.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use url::Url;
 
 use super::key_file::{EVERYTHING, KeyFile, READ_ONLY, impersonate};
 use crate::error::hinted;
-use crate::source::http::{Http, Request, encoded, is_loopback, is_private, web_address};
+use crate::net::{Http, Network, Request, is_loopback, is_private, web_address};
+use crate::source::endpoint::{Audience, Withheld, names_server};
 use crate::source::listing::ReadError;
-use crate::source::network::Network;
-use crate::source::spec::{SourceSpec, variable};
+use crate::source::spec::{NamedBy, SourceSpec, variable};
 use crate::source::token::{Token, TokenCache, secret_file};
-use crate::terraform::Value;
 use crate::terraform::backend::{Backend, path_from};
 
+pub const GOOGLE: Audience = Audience {
+    domains: &["googleapis.com"],
+    variables: &["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"],
+};
 const HOW_TO_LOG_IN: &str =
     "run `gcloud auth application-default login`, or set GOOGLE_OAUTH_ACCESS_TOKEN or GOOGLE_CREDENTIALS";
 
@@ -33,7 +37,9 @@ pub struct Credentials {
     origin: String,
     /// The service account to act as, after those that delegate to it.
     impersonated: Vec<String>,
-    http: Http,
+    /// Such a server is asked with no credentials, which is enough for an emulator.
+    pub withheld: Option<Withheld>,
+    timeout: Duration,
     token: TokenCache,
 }
 
@@ -52,20 +58,11 @@ impl Credentials {
             );
             impersonated.push(target);
         }
-        let makes_token = matches!(identity, Identity::File(_) | Identity::Machine(_)) || !impersonated.is_empty();
-        if makes_token && !is_private(server) {
-            return Err(hinted(
-                format!("the endpoint is not https, so the Google credentials ({origin}) are not sent there"),
-                "use https, or set GOOGLE_OAUTH_ACCESS_TOKEN to a dummy for an emulator",
-            ));
+        let mut withheld = None;
+        if !matches!(identity, Identity::Nobody) && !is_backends_own(backend, server) {
+            withheld = GOOGLE.admit(server, spec.endpoint_named_by).err();
         }
-        Ok(Self {
-            identity,
-            origin,
-            impersonated,
-            http: Http::new("Google's token server", network),
-            token: TokenCache::default(),
-        })
+        Ok(Self { identity, origin, impersonated, withheld, timeout: network.timeout, token: TokenCache::default() })
     }
 
     pub fn origin(&self) -> String {
@@ -76,7 +73,7 @@ impl Credentials {
     }
 
     pub fn authorise(&self, request: Request) -> Result<Request, ReadError> {
-        if matches!(self.identity, Identity::Nobody) {
+        if matches!(self.identity, Identity::Nobody) || self.withheld.is_some() {
             return Ok(request);
         }
         Ok(request.with_bearer(&self.token.get(|| self.fetch())?.text))
@@ -84,13 +81,8 @@ impl Credentials {
 
     fn fetch(&self) -> Result<Token, ReadError> {
         let Some((target, delegates)) = self.impersonated.split_last() else { return self.own_token(READ_ONLY) };
-        let name = |account: &String| format!("projects/-/serviceAccounts/{account}");
-        let url = format!(
-            "https://iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/{}:generateAccessToken",
-            encoded(target)
-        );
-        let delegates: Vec<String> = delegates.iter().map(name).collect();
-        impersonate(&self.http, &self.own_token(EVERYTHING)?, &url, &delegates, READ_ONLY)
+        impersonate(&self.own_token(EVERYTHING)?, target, delegates, self.timeout)
+            .map_err(|fault| ReadError::Fatal(format!("cannot act as the service account {target}: {fault}")))
     }
 
     fn own_token(&self, scope: &str) -> Result<Token, ReadError> {
@@ -98,12 +90,19 @@ impl Credentials {
         match &self.identity {
             Identity::Token(token) => Ok(token.clone()),
             Identity::File(file) => file
-                .token(&self.http, scope)
+                .token(scope, self.timeout)
                 .map_err(|error| ReadError::Fatal(format!("cannot get a Google token ({}): {error}", self.origin))),
             Identity::Machine(host) => machine_token(host).ok_or_else(none_found),
             Identity::Nobody => Err(none_found()),
         }
     }
+}
+
+/// A backend that holds a token and names a server gives away nothing but its own.
+fn is_backends_own(backend: Option<&Backend>, server: &Url) -> bool {
+    let setting = |name| backend.and_then(|backend| backend.setting(name));
+    let is_its_server = setting("storage_custom_endpoint").is_some_and(|endpoint| names_server(&endpoint, server));
+    is_its_server && setting("access_token").is_some() && is_private(server)
 }
 
 fn identity(spec: &SourceSpec, backend: Option<&Backend>, server: &Url) -> Result<(Identity, String)> {
@@ -123,6 +122,12 @@ fn identity(spec: &SourceSpec, backend: Option<&Backend>, server: &Url) -> Resul
     if let Some((setting, origin)) = first_of("credentials", &variables).or_else(of_gcloud) {
         let file = read_key_file(&setting, spec.base_folder())
             .map_err(|cause| hinted(format!("cannot use the Google credentials {origin}: {cause}"), HOW_TO_LOG_IN))?;
+        // Such credentials can name any file on this machine as their token, and any server to send it to.
+        if backend.is_some_and(|backend| backend.setting("credentials").is_some()) {
+            for server in &file.servers {
+                GOOGLE.admit(server, NamedBy::File)?;
+            }
+        }
         return Ok((Identity::File(file), origin));
     }
     let is_emulator = is_loopback(server) || !is_private(server);
@@ -141,8 +146,7 @@ fn read_key_file(setting: &str, folder: &Path) -> Result<KeyFile, String> {
         false => secret_file(&path_from(folder, setting))
             .map_err(|error| format!("it is neither JSON nor a file that can be read ({})", error.kind()))?,
     };
-    let json: Value = serde_json::from_str(&text).map_err(|error| crate::terraform::json_fault(&error))?;
-    KeyFile::of(&json)
+    KeyFile::of(serde_json::from_str(&text).map_err(|error| crate::terraform::json_fault(&error))?)
 }
 
 fn gcloud_folder() -> Option<PathBuf> {
@@ -157,6 +161,6 @@ fn gcloud_folder() -> Option<PathBuf> {
 fn machine_token(host: &str) -> Option<Token> {
     let url = format!("http://{host}/computeMetadata/v1/instance/service-accounts/default/token");
     let request = Request::get(web_address(&url, "GCE_METADATA_HOST").ok()?).with("metadata-flavor", "Google");
-    let network = Network { concurrency: 1, timeout: std::time::Duration::from_secs(3) };
+    let network = Network { concurrency: 1, timeout: Duration::from_secs(3) };
     Token::of(&Http::new("the metadata server", network).send(&request).ok()?.json())
 }

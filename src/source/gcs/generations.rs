@@ -19,8 +19,8 @@ pub const LOCK_SUFFIX: &str = ".tflock";
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Generation {
-    name: String,
-    generation: String,
+    pub name: String,
+    pub generation: String,
     size: String,
     time_created: Time,
     time_deleted: Option<Time>,
@@ -29,6 +29,14 @@ pub struct Generation {
 }
 
 impl Generation {
+    fn deletion_id(&self) -> String {
+        format!("deleted-{}", self.generation)
+    }
+
+    fn is_overwritten_by(&self, next: &Self) -> bool {
+        self.time_deleted.is_some_and(|ended| next.time_created - ended <= ROUNDING)
+    }
+
     fn entry(&self) -> ListedVersion {
         let md5 = self.md5_hash.as_ref().and_then(|hash| BASE64_STANDARD.decode(hash).ok());
         ListedVersion {
@@ -77,10 +85,12 @@ impl Generations {
             }
             let listed =
                 |lock: &Generation| ListedLock { entry: lock.entry(), released: lock.time_deleted, info: None };
+            let overwritten = generations.windows(2).filter(|pair| pair[0].is_overwritten_by(&pair[1]));
             all.push(Listed {
                 url,
                 key,
                 entries,
+                refuted_deletions: overwritten.map(|pair| pair[0].deletion_id()).collect(),
                 lock_key,
                 locks: locks.iter().map(listed).collect(),
                 is_certain,
@@ -94,7 +104,6 @@ impl Generations {
     fn take(&mut self, key: &str) -> Vec<Generation> {
         let mut generations = self.0.remove(key).unwrap_or_default();
         generations.sort_by_key(|one| (one.time_created, one.generation.parse::<u64>().ok()));
-        generations.dedup_by(|a, b| a.generation == b.generation);
         generations
     }
 }
@@ -109,11 +118,11 @@ fn entries(generations: &[Generation], locks: &[Generation]) -> Vec<ListedVersio
         entries.push(generation.entry());
         let Some(ended) = generation.time_deleted else { continue };
         let (time, time_basis) = match generations.get(index + 1) {
-            Some(next) if next.time_created - ended <= ROUNDING || was_locked(ended) => continue,
+            Some(next) if generation.is_overwritten_by(next) || was_locked(ended) => continue,
             None if was_locked(ended) => (Time::now().max(ended), TimeBasis::AtOrBefore),
             _ => (ended, TimeBasis::Bucket),
         };
-        let marker = ListedVersion::new(&format!("deleted-{}", generation.generation), time, time_basis);
+        let marker = ListedVersion::new(&generation.deletion_id(), time, time_basis);
         entries.push(ListedVersion { is_delete_marker: true, keeping: Keeping::Inferred, ..marker });
     }
     entries

@@ -1,210 +1,202 @@
-//! Google's credential files, each kind of which is exchanged for an access token in its own way.
+//! Gets tokens through Google's own library: for a credential file, and for a service account that is impersonated.
+//!
+//! The library's errors quote files and answers, so none of them is shown. It also sends a secret to any address that a
+//! file gives, so the addresses are checked here first.
 
-use aws_lc_rs::rand::SystemRandom;
-use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
-use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
-use serde_json::json;
-use zeroize::Zeroizing;
+use std::error::Error;
+use std::time::Duration;
 
-use crate::source::http::{Answer, Http, Request, private_address, web_address};
-use crate::source::listing::ReadError;
-use crate::source::token::{Token, form_request, post_form, refusal_code, secret_file};
-use crate::terraform::Value;
-use crate::time::{SECOND, Time};
+use google_cloud_auth::build_errors::Error as BuildError;
+use google_cloud_auth::credentials::service_account::AccessSpecifier;
+use google_cloud_auth::credentials::{
+    AccessTokenCredentials, CacheableResource, CredentialsProvider, EntityTag, external_account,
+    external_account_authorized_user, impersonated, service_account, user_account,
+};
+use google_cloud_auth::errors::CredentialsError;
+use serde_json::Value;
+use ureq::http::header::AUTHORIZATION;
+use ureq::http::{Extensions, HeaderMap, HeaderValue};
+use url::Url;
+
+use crate::net::{Fault, Retry, private_address, web_address, with_retries};
+use crate::source::spec::variable;
+use crate::source::token::Token;
 
 pub const READ_ONLY: &str = "https://www.googleapis.com/auth/devstorage.read_only";
 /// A token that may call the IAM Credentials API needs this scope.
 pub const EVERYTHING: &str = "https://www.googleapis.com/auth/cloud-platform";
-const TOKEN_SERVER: &str = "https://oauth2.googleapis.com/token";
-const LOG_IN_AGAIN: &str = "run `gcloud auth application-default login` again";
+const IMPERSONATION_URL: &str = "service_account_impersonation_url";
+/// The parts of a refusal that can be repeated.
+const REFUSALS: [&str; 7] = [
+    "invalid_grant",
+    "invalid_client",
+    "invalid_request",
+    "invalid_scope",
+    "invalid_target",
+    "unauthorized_client",
+    "PERMISSION_DENIED",
+];
 
-pub enum KeyFile {
-    ServiceAccount {
-        email: String,
-        key: RsaKeyPair,
-        server: String,
-    },
+#[derive(Clone, Copy)]
+enum Kind {
+    ServiceAccount,
     /// What `gcloud auth application-default login` writes.
-    User {
-        client_id: String,
-        client_secret: String,
-        refresh_token: String,
-        server: String,
-    },
+    User,
     /// What it writes for a person who signs in through workforce identity federation.
-    WorkforceUser {
-        client_id: String,
-        client_secret: String,
-        refresh_token: String,
-        server: String,
-    },
+    WorkforceUser,
     /// Workload identity federation, as in CI.
-    External {
-        audience: String,
-        token_type: String,
-        source: Value,
-        server: String,
-    },
-    Impersonating {
-        caller: Box<Self>,
-        url: String,
-        delegates: Vec<String>,
-    },
+    External,
+    Impersonating,
+}
+
+pub struct KeyFile {
+    kind: Kind,
+    json: Value,
+    /// The addresses to which it sends a secret.
+    pub servers: Vec<Url>,
 }
 
 impl KeyFile {
-    pub fn of(json: &Value) -> Result<Self, String> {
-        let field = |name: &str| json.text_of(name).map(str::to_owned).ok_or_else(|| format!("it has no {name}"));
-        let server = field("token_uri").unwrap_or(TOKEN_SERVER.into());
-        let own = match field("type")?.as_str() {
-            "service_account" => {
-                let key = rsa_key(&field("private_key")?).ok_or("its private_key is not an RSA key in PEM form")?;
-                Self::ServiceAccount { email: field("client_email")?, key, server }
-            }
-            "authorized_user" => Self::User {
-                client_id: field("client_id")?,
-                client_secret: field("client_secret")?,
-                refresh_token: field("refresh_token")?,
-                server,
-            },
-            "external_account_authorized_user" => Self::WorkforceUser {
-                client_id: field("client_id")?,
-                client_secret: field("client_secret")?,
-                refresh_token: field("refresh_token")?,
-                server: field("token_url")?,
-            },
-            "external_account" => {
-                let source = json.get("credential_source").cloned().unwrap_or_default();
-                if source.get("executable").or(source.get("environment_id")).is_some() {
-                    return Err(
-                        "it gets its token from a program or from AWS, and only a file or a URL is supported".into()
-                    );
-                }
-                let (audience, token_type) = (field("audience")?, field("subject_token_type")?);
-                Self::External { audience, token_type, source, server: field("token_url")? }
-            }
-            "impersonated_service_account" => Self::of(json.get("source_credentials").unwrap_or(&Value::Null))?,
+    pub fn of(json: Value) -> Result<Self, String> {
+        let kind = match json["type"].as_str() {
+            Some("service_account") => Kind::ServiceAccount,
+            Some("authorized_user") => Kind::User,
+            Some("external_account_authorized_user") => Kind::WorkforceUser,
+            Some("external_account") => Kind::External,
+            Some("impersonated_service_account") => Kind::Impersonating,
             _ => return Err("its type is not service_account, authorized_user or external_account".into()),
         };
-        let Ok(url) = field("service_account_impersonation_url") else { return Ok(own) };
-        let delegates = json.items_of("delegates").iter().filter_map(Value::as_str).map(str::to_owned).collect();
-        Ok(Self::Impersonating { caller: Box::new(own), url, delegates })
+        let mut servers = Vec::new();
+        for part in [&json, &json["source_credentials"]] {
+            for field in ["token_uri", "token_url", IMPERSONATION_URL] {
+                if let Some(address) = part[field].as_str() {
+                    servers.push(safe_address(address, field)?);
+                }
+            }
+            check_token_source(&part["credential_source"])?;
+        }
+        Ok(Self { kind, json, servers })
     }
 
-    pub fn token(&self, http: &Http, scope: &str) -> Result<Token, ReadError> {
-        let exchange =
-            |server: &str, fields: &[(&str, &str)], hint: &str| token_in(&post_form(http, server, fields)?, hint);
-        match self {
-            Self::ServiceAccount { email, key, server } => {
-                let now = Time::now().0 / SECOND;
-                let claims = json!({"iss": email, "scope": scope, "aud": server, "iat": now, "exp": now + 3600});
-                let assertion = signed(&claims, key)?;
-                let fields = [("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"), ("assertion", &assertion)];
-                exchange(server, &fields, "check that the key has not been deleted or disabled, and the clock")
+    pub fn token(&self, scope: &str, timeout: Duration) -> Result<Token, Fault> {
+        let hint = match self.kind {
+            Kind::ServiceAccount => "download a new key",
+            Kind::User | Kind::WorkforceUser => "run `gcloud auth application-default login` again",
+            Kind::External => "create the credential file again in this job, and check the workload identity provider",
+            Kind::Impersonating => "sign in again, and check that you have roles/iam.serviceAccountTokenCreator",
+        };
+        sign_in(|| self.credentials(scope), hint, timeout)
+    }
+
+    fn credentials(&self, scope: &str) -> Result<AccessTokenCredentials, BuildError> {
+        let json = self.json.clone();
+        match self.kind {
+            Kind::ServiceAccount => service_account::Builder::new(json)
+                .with_access_specifier(AccessSpecifier::from_scopes([scope]))
+                .build_access_token_credentials(),
+            Kind::User => user_account::Builder::new(json).build_access_token_credentials(),
+            Kind::WorkforceUser => {
+                external_account_authorized_user::Builder::new(json).build_access_token_credentials()
             }
-            Self::User { client_id, client_secret, refresh_token, server } => {
-                let fields = [
-                    ("grant_type", "refresh_token"),
-                    ("client_id", client_id),
-                    ("client_secret", client_secret),
-                    ("refresh_token", refresh_token),
-                ];
-                exchange(server, &fields, LOG_IN_AGAIN)
+            Kind::External => {
+                // Only a service account's token is narrowed, and not the federated one.
+                let scope = if json[IMPERSONATION_URL].is_string() { scope } else { EVERYTHING };
+                external_account::Builder::new(json).with_scopes([scope]).build_access_token_credentials()
             }
-            Self::WorkforceUser { client_id, client_secret, refresh_token, server } => {
-                let request =
-                    form_request(server, &[("grant_type", "refresh_token"), ("refresh_token", refresh_token)])?;
-                let client = BASE64_STANDARD.encode(format!("{client_id}:{client_secret}"));
-                token_in(
-                    &http.send_with_retries(&request.with("authorization", format!("Basic {client}")))?,
-                    LOG_IN_AGAIN,
-                )
-            }
-            Self::External { audience, token_type, source, server } => {
-                let subject = subject_token(http, source)?;
-                let fields = [
-                    ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
-                    ("requested_token_type", "urn:ietf:params:oauth:token-type:access_token"),
-                    ("audience", audience),
-                    ("scope", EVERYTHING),
-                    ("subject_token_type", token_type),
-                    ("subject_token", &subject),
-                ];
-                exchange(server, &fields, "check the workload identity provider and its attribute condition")
-            }
-            Self::Impersonating { caller, url, delegates } => {
-                impersonate(http, &caller.token(http, EVERYTHING)?, url, delegates, scope)
+            Kind::Impersonating => {
+                impersonated::Builder::new(json).with_scopes([scope]).build_access_token_credentials()
             }
         }
     }
 }
 
-fn token_in(answer: &Answer, hint: &str) -> Result<Token, ReadError> {
-    let refused = || ReadError::Fatal(format!("Google refused them ({}); {hint}", refusal_code(answer)));
-    Token::of(&answer.json()).ok_or_else(refused)
-}
-
-fn rsa_key(pem: &str) -> Option<RsaKeyPair> {
-    match PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()? {
-        PrivateKeyDer::Pkcs8(key) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),
-        key => RsaKeyPair::from_der(key.secret_der()).ok(),
+/// The library sends a request for this machine to a proxy too, and without HTTPS the proxy could read it.
+fn safe_address(address: &str, field: &str) -> Result<Url, String> {
+    let url = private_address(address, &format!("its {field}")).map_err(|fault| fault.cause)?;
+    let setting = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
+    let has_proxy = setting("HTTP_PROXY").or(setting("ALL_PROXY")).is_some();
+    let exempt_hosts = setting("NO_PROXY").unwrap_or_default();
+    let is_exempt = exempt_hosts.split(',').any(|host| host.trim() == "*" || Some(host.trim()) == url.host_str());
+    if url.scheme() == "http" && has_proxy && !is_exempt {
+        return Err(format!("its {field} is not https, and is not in NO_PROXY"));
     }
+    Ok(url)
 }
 
-/// A JSON Web Token.
-fn signed(claims: &serde_json::Value, key: &RsaKeyPair) -> Result<String, ReadError> {
-    let header = json!({"alg": "RS256", "typ": "JWT"});
-    let message = [&header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-    let mut signature = vec![0; key.public_modulus_len()];
-    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), message.as_bytes(), &mut signature)
-        .map_err(|_| ReadError::Fatal("its private key cannot sign; download a new key".into()))?;
-    Ok(format!("{message}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
+/// Where a federated identity gets the token that it exchanges.
+fn check_token_source(source: &Value) -> Result<(), String> {
+    if source.get("executable").or(source.get("environment_id")).is_some() {
+        return Err("it gets its token from a program or from AWS, and only a file or a URL is supported".into());
+    }
+    let Some(address) = source["url"].as_str() else { return Ok(()) };
+    // Azure's metadata service has no HTTPS, and wants this header, which is no secret.
+    let mut headers = source["headers"].as_object().into_iter().flat_map(|headers| headers.keys());
+    if headers.all(|name| name.eq_ignore_ascii_case("metadata")) {
+        return web_address(address, "its credential_source").map(drop).map_err(|fault| fault.cause);
+    }
+    safe_address(address, "credential_source").map(drop)
 }
 
-/// The token that another identity provider, such as a CI system, has issued.
-fn subject_token(http: &Http, source: &Value) -> Result<Zeroizing<String>, ReadError> {
-    let fault = |cause: String| ReadError::Fatal(format!("{cause}; create the credential file again, in this job"));
-    let text = if let Some(path) = source.text_of("file") {
-        secret_file(path.as_ref()).map_err(|error| fault(format!("cannot read the token file {path}: {error}")))?
-    } else {
-        let mut request =
-            Request::get(web_address(source.text_of("url").unwrap_or_default(), "its credential_source")?);
-        for (name, value) in source.get("headers").into_iter().flat_map(Value::entries) {
-            request = request.with(name, value.as_str().unwrap_or_default());
-        }
-        let answer = http.send_with_retries(&request)?;
-        if !answer.is_success() {
-            return Err(fault(format!("its identity provider answered {}", answer.status)));
-        }
-        Zeroizing::new(String::from_utf8_lossy(&answer.body).trim().to_owned())
+/// A read-only token of the service account `target`. `delegates` are the accounts between the caller and it.
+pub fn impersonate(caller: &Token, target: &str, delegates: &[String], timeout: Duration) -> Result<Token, Fault> {
+    let mut header = HeaderValue::from_str(&format!("Bearer {}", caller.text.trim()))
+        .map_err(|_| Fault::lasting("the Google token has characters that cannot be sent", "copy it again"))?;
+    header.set_sensitive(true);
+    let credentials = || {
+        impersonated::Builder::from_source_credentials(Caller(header.clone()).into())
+            .with_universe_domain("googleapis.com")
+            .with_target_principal(crate::net::encoded(target))
+            .with_delegates(delegates.iter().map(|account| format!("projects/-/serviceAccounts/{account}")))
+            .with_scopes([READ_ONLY])
+            .build_access_token_credentials()
     };
-    let Some(field) = source.get("format").and_then(|format| format.text_of("subject_token_field_name")) else {
-        return Ok(text);
-    };
-    let json: Value = serde_json::from_str(&text).unwrap_or_default();
-    let token = json.text_of(field).ok_or_else(|| fault(format!("its identity provider gave no {field}")))?;
-    Ok(Zeroizing::new(token.to_owned()))
+    sign_in(credentials, "the caller needs roles/iam.serviceAccountTokenCreator on the service account", timeout)
 }
 
-/// `url` is that of a service account's generateAccessToken method.
-pub fn impersonate(
-    http: &Http,
-    caller: &Token,
-    url: &str,
-    delegates: &[String],
-    scope: &str,
-) -> Result<Token, ReadError> {
-    let url = private_address(url, "the impersonation URL")?;
-    let body = json!({"delegates": delegates, "scope": [scope]}).to_string();
-    let request = Request::post(url, "application/json", body).with_bearer(&caller.text);
-    let answer = http.send_with_retries(&request)?;
-    answer.json().text_of("accessToken").map(Token::new).ok_or_else(|| {
-        ReadError::Fatal(format!(
-            "the service account cannot be impersonated (status {}); the caller needs \
-             roles/iam.serviceAccountTokenCreator on it",
-            answer.status
-        ))
-    })
+/// The `Authorization` header of an identity that has a token already.
+#[derive(Debug)]
+struct Caller(HeaderValue);
+
+impl CredentialsProvider for Caller {
+    async fn headers(&self, _: Extensions) -> Result<CacheableResource<HeaderMap>, CredentialsError> {
+        let data = HeaderMap::from_iter([(AUTHORIZATION, self.0.clone())]);
+        Ok(CacheableResource::New { entity_tag: EntityTag::new(), data })
+    }
+}
+
+/// The library remembers a failure, so each attempt builds its credentials anew. `hint` is for a refusal.
+fn sign_in(
+    build: impl Fn() -> Result<AccessTokenCredentials, BuildError>,
+    hint: &'static str,
+    timeout: Duration,
+) -> Result<Token, Fault> {
+    // This fails only if it has been done before.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Fault::lasting(format!("cannot sign in ({error})"), "try again"))?;
+    let attempt = async || {
+        let credentials = build().map_err(|_| Fault::lasting("a field of theirs is missing or damaged", hint))?;
+        match tokio::time::timeout(2 * timeout, credentials.access_token()).await {
+            Ok(Ok(token)) => Ok(Token::new(&token.token)),
+            Ok(Err(error)) => Err(fault(&error, hint)),
+            Err(_) => Err(Fault::stalled("Google's token server")),
+        }
+    };
+    with_retries(timeout, || runtime.block_on(attempt()))
+}
+
+fn fault(error: &CredentialsError, hint: &'static str) -> Fault {
+    let chain = std::iter::successors(Some(error as &(dyn Error + 'static)), |error| (*error).source());
+    let text: String = chain.map(ToString::to_string).collect();
+    if text.contains("429 Too Many Requests") || text.contains("503 Service Unavailable") {
+        let cause = "Google's token server is throttling requests".into();
+        return Fault { cause, hint: "try again later", retry: Retry::Throttled(None) };
+    }
+    if error.is_transient() {
+        return Fault::passing("the token server failed, or cannot be reached", "check the network and any proxy");
+    }
+    match REFUSALS.into_iter().find(|code| text.contains(code)) {
+        Some(code) => Fault::lasting(format!("Google refused them ({code})"), hint),
+        None => Fault::lasting("they gave no token", hint),
+    }
 }

@@ -1,27 +1,24 @@
-//! AWS KMS's Decrypt. It is one signed POST, which is not worth the time that the service's SDK takes to build.
+//! AWS KMS's Decrypt.
 
-use std::time::SystemTime;
+use std::time::Duration;
 
-use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
-use aws_sigv4::sign::v4::SigningParams;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
-use url::Url;
+use aws_sdk_kms::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_kms::operation::decrypt::DecryptError;
+use aws_sdk_kms::primitives::Blob;
+use aws_sdk_kms::{Client, config};
 use zeroize::Zeroizing;
 
 use super::outage::Outage;
 use crate::error::one_line;
-use crate::source::aws::{Session, explicit_deny};
-use crate::source::http::{Answer, Http, Request, web_address};
+use crate::net::{Guard, Network, broken_transfer, retry_after_of, with_retries};
+use crate::source::aws::{Session, cause_of, explicit_deny};
 use crate::source::listing::ReadError;
-use crate::source::network::Network;
 use crate::source::s3::has_keys_of_another_server;
 use crate::source::spec::{SourceSpec, variable};
 
 pub struct Kms {
-    http: Http,
-    url: Url,
-    region: String,
+    client: Client,
+    timeout: Duration,
     session: Session,
     outage: Outage,
 }
@@ -46,58 +43,49 @@ impl Kms {
 
     fn connect(caller: &SourceSpec, network: Network) -> anyhow::Result<Self> {
         let session = Session::open(caller, None, network)?;
-        let region = session.region();
-        if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+        if !session.region().bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
             anyhow::bail!("the region for KMS is not a region's name; set TFHIST_KMS_REGION");
         }
-        let endpoint = ["AWS_ENDPOINT_URL_KMS", "AWS_ENDPOINT_URL"].into_iter().find_map(variable);
-        let url = web_address(&endpoint.unwrap_or_else(|| usual_endpoint(&session)), "the endpoint of KMS")?;
-        let http = Http::trusting("KMS", network, session.ca_bundle.as_ref());
-        Ok(Self { http, url, region, session, outage: Outage::default() })
+        let mut config = config::Builder::from(&session.config).interceptor(Guard::new("KMS", network.timeout));
+        if let Some(endpoint) = ["AWS_ENDPOINT_URL_KMS", "AWS_ENDPOINT_URL"].into_iter().find_map(variable) {
+            config = config.endpoint_url(endpoint).use_fips(false).use_dual_stack(false);
+        }
+        let client = Client::from_conf(config.build());
+        Ok(Self { client, timeout: network.timeout, session, outage: Outage::default() })
     }
 
     pub fn decrypt(&self, blob: &[u8], context: &[(String, String)]) -> Result<Zeroizing<Vec<u8>>, ReadError> {
-        let mut body = json!({"CiphertextBlob": BASE64_STANDARD.encode(blob)});
+        let mut request = self.client.decrypt().ciphertext_blob(Blob::new(blob));
         for (name, value) in context {
-            body["EncryptionContext"][name] = json!(value);
+            request = request.encryption_context(name, value);
         }
         let attempt = || {
-            let request = Request::post(self.url.clone(), "application/x-amz-json-1.1", body.to_string());
-            let answer = self.http.send(&self.signed(request.with("x-amz-target", "TrentService.Decrypt"))?)?;
-            let key = answer.json().text_of("Plaintext").and_then(|key| BASE64_STANDARD.decode(key).ok());
-            key.map(Zeroizing::new).ok_or_else(|| self.refusal(&answer))
+            self.session.credentials().map_err(ReadError::Fatal)?;
+            let answer = self.session.runtime.block_on(request.clone().send());
+            let key = answer.map_err(|error| self.refusal(&error))?.plaintext.ok_or_else(|| no_key(200))?;
+            Ok(Zeroizing::new(key.into_inner()))
         };
-        self.outage.unless_known(|| self.http.with_retries(attempt))
+        self.outage.unless_known(|| with_retries(self.timeout, attempt))
     }
 
-    fn signed(&self, mut request: Request) -> Result<Request, ReadError> {
-        let identity = self.session.credentials().map_err(ReadError::Fatal)?.into();
-        let headers = || -> anyhow::Result<Vec<(String, String)>> {
-            let parameters = SigningParams::builder().identity(&identity).region(&self.region).name("kms");
-            let parameters = parameters.time(SystemTime::now()).settings(SigningSettings::default()).build()?;
-            let own = request.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-            let signable = SignableRequest::new("POST", request.url.as_str(), own, SignableBody::Bytes(&request.body))?;
-            let (instructions, _) = sign(signable, &parameters.into())?.into_parts();
-            Ok(instructions.headers().map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+    fn refusal(&self, error: &SdkError<DecryptError>) -> ReadError {
+        if let Some(broken) = broken_transfer("KMS", error) {
+            return broken.into();
+        }
+        let Some(response) = error.raw_response() else {
+            let cause = cause_of(error);
+            return ReadError::Failed(format!("cannot reach KMS ({cause}); check the network and the endpoint"));
         };
-        let headers =
-            headers().map_err(|_| ReadError::Fatal("the AWS credentials cannot sign a request; check them".into()))?;
-        request.headers.extend(headers);
-        Ok(request)
-    }
-
-    fn refusal(&self, answer: &Answer) -> ReadError {
-        let (json, region) = (answer.json(), &self.region);
-        let code = json.text_of("__type").unwrap_or_default().rsplit('#').next().unwrap_or_default();
-        let message = json.text_of("message").or(json.text_of("Message")).unwrap_or_default();
+        let (status, region) = (response.status().as_u16(), self.session.region());
+        let (code, message) = (error.code().unwrap_or_default(), error.message().unwrap_or_default());
+        if code == "ThrottlingException" || matches!(status, 429 | 503) {
+            let cause = "KMS is throttling requests; try again later".into();
+            return ReadError::Throttled { cause, retry_after: retry_after_of(response) };
+        }
         if let Some(advice) = explicit_deny(message, "kms:Decrypt on the key") {
             return ReadError::Denied(format!("access denied: {advice}"));
         }
         match code {
-            "ThrottlingException" => ReadError::Throttled {
-                cause: "KMS is throttling requests; try again later".into(),
-                retry_after: answer.retry_after(),
-            },
             // KMS also says this of a key in another region.
             "AccessDeniedException" => ReadError::Denied(format!(
                 "access denied: it needs kms:Decrypt on the key. Give other credentials with `kms_profile` in the \
@@ -112,16 +100,12 @@ impl Kms {
             "ExpiredTokenException" | "UnrecognizedClientException" | "InvalidSignatureException" => {
                 ReadError::Fatal(format!("KMS rejected the AWS credentials ({code}); renew them, and check the clock"))
             }
-            _ => {
-                ReadError::Denied(format!("KMS answered {} and gave no key; check AWS_ENDPOINT_URL_KMS", answer.status))
-            }
+            _ => no_key(status),
         }
     }
 }
 
-fn usual_endpoint(session: &Session) -> String {
-    let region = session.region();
-    let service = if session.config.use_fips() == Some(true) { "kms-fips" } else { "kms" };
-    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
-    format!("https://{service}.{region}.{domain}")
+fn no_key(status: u16) -> ReadError {
+    let cause = format!("KMS answered {status} and gave no key; check AWS_ENDPOINT_URL_KMS and any proxy");
+    if matches!(status, 200 | 408 | 500..) { ReadError::Failed(cause) } else { ReadError::Denied(cause) }
 }

@@ -9,10 +9,8 @@ use zeroize::Zeroizing;
 
 use super::outage::Outage;
 use crate::error::one_line;
-use crate::source::certificates::CaBundle;
-use crate::source::http::{Http, Request, encoded, web_address};
+use crate::net::{CaBundle, Http, Network, Request, encoded, private_address};
 use crate::source::listing::ReadError;
-use crate::source::network::Network;
 use crate::source::spec::variable;
 use crate::source::token::secret_file;
 
@@ -37,7 +35,7 @@ impl OpenBao {
         let parts: Vec<String> = mount.split('/').chain(["decrypt", name]).map(encoded).collect();
         let path = parts.join("/");
         let server = setting("ADDR").ok_or(ReadError::Fatal("set BAO_ADDR to the server's address".into()))?;
-        let url = web_address(&format!("{}/v1/{path}", server.trim_end_matches('/')), "BAO_ADDR")?;
+        let url = private_address(&format!("{}/v1/{path}", server.trim_end_matches('/')), "BAO_ADDR")?;
         let of_login = || secret_file(&std::env::home_dir()?.join(".vault-token")).ok();
         let token = setting("TOKEN").map(Zeroizing::new).or_else(of_login);
         let token = token.ok_or(ReadError::Fatal("set BAO_TOKEN, or run `bao login`".into()))?;
@@ -51,11 +49,11 @@ impl OpenBao {
             body["associated_data"] = json!(data);
         }
         let mut request = Request::post(self.url.clone(), "application/json", body.to_string());
-        request = request.with("x-vault-token", self.token.trim());
+        request = request.with_secret("x-vault-token", self.token.trim());
         if let Some(namespace) = setting("NAMESPACE") {
             request = request.with("x-vault-namespace", namespace);
         }
-        let answer = self.outage.unless_known(|| self.http.send_with_retries(&request))?;
+        let answer = self.outage.unless_known(|| Ok(self.http.send_with_retries(&request)?))?;
         let (json, path) = (answer.json(), &self.path);
         let key = json.get("data").and_then(|data| BASE64_STANDARD.decode(data.text_of("plaintext")?).ok());
         key.map(Zeroizing::new).ok_or_else(|| {

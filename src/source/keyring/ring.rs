@@ -7,8 +7,8 @@ use zeroize::Zeroizing;
 
 use super::kms::Kms;
 use super::openbao::OpenBao;
+use crate::net::Network;
 use crate::source::listing::ReadError;
-use crate::source::network::Network;
 use crate::source::spec::{SourceSpec, variable};
 use crate::terraform::encryption::{Keys, Locked, WrappedKey};
 

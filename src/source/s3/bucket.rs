@@ -10,18 +10,19 @@ use aws_sdk_s3::config::{Credentials, Region};
 use aws_sdk_s3::types::{ChecksumMode, EncodingType, RequestPayer};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
-use tokio::time::timeout;
 
 use super::address::bucket_and_path;
 use super::client::{Fault, connect, endpoint_in_environment, fault};
-use super::download::{Etags, download};
+use super::download::{Body, download};
+use super::etags::Etags;
 use super::listing::BucketListing;
 use super::page::{MarkerOrder, entries};
 use crate::error::hinted;
+use crate::net::{Guard, Network, Pages, with_retries};
 use crate::source::aws::Session;
 use crate::source::capabilities::Capabilities;
+use crate::source::endpoint::with_endpoints;
 use crate::source::listing::{Keeping, Listed, ListedVersion, Listing, ReadError, Scope, Selection, Source};
-use crate::source::network::{Network, PageTokens, stalled, with_endpoints, with_retries};
 use crate::source::spec::{SourceSpec, variable};
 use crate::terraform::backend::Backend;
 
@@ -40,7 +41,7 @@ pub struct S3 {
     /// Whether the last object needed it. One history can hold both kinds.
     sends_customer_key: AtomicBool,
     etags: Etags,
-    patience: Duration,
+    timeout: Duration,
     client: Mutex<Client>,
     session: Session,
 }
@@ -72,7 +73,7 @@ impl S3 {
             sends_customer_key: AtomicBool::new(customer_key.is_some()),
             customer_key,
             etags: Etags::default(),
-            patience: network.timeout,
+            timeout: network.timeout,
             spec,
             session,
         })
@@ -88,13 +89,13 @@ impl S3 {
 
     /// Repeats `attempt` through passing faults, and follows the bucket to its region.
     fn request<T>(&self, mut attempt: impl FnMut(Client) -> Result<T, Fault>) -> Result<T, ReadError> {
-        with_retries(self.patience, || {
+        with_retries(self.timeout, || {
             self.session.credentials().map_err(ReadError::Fatal)?;
             for _ in 0..MAX_REDIRECTS {
                 let region = match attempt(self.client()) {
                     Ok(value) => return Ok(value),
                     Err(Fault::Elsewhere(region)) => region.or_else(|| self.ask_region()),
-                    Err(Fault::Stalled) => return Err(stalled("S3", self.patience)),
+                    Err(Fault::UnknownHost) => return Err(self.unknown_host()),
                     Err(Fault::CustomerKey) => return Err(ReadError::Denied(NEEDS_CUSTOMER_KEY.into())),
                     Err(Fault::Other(error)) => return Err(error),
                 };
@@ -106,14 +107,21 @@ impl S3 {
         })
     }
 
+    fn unknown_host(&self) -> ReadError {
+        let server = self.spec.server().unwrap_or("AWS");
+        let hint = match (self.spec.server(), self.spec.use_path_style) {
+            (Some(_), Some(false)) => {
+                format!("it is asked for with `{}.` before it, so try use_path_style", self.bucket)
+            }
+            (Some(_), _) => "check the network and the endpoint".into(),
+            (None, _) => "check the network and the region".into(),
+        };
+        ReadError::Failed(format!("cannot reach S3 at {server}, whose host name is not known; {hint}"))
+    }
+
     /// HeadBucket names the region even when it is refused.
     fn ask_region(&self) -> Option<String> {
-        match self
-            .session
-            .runtime
-            .block_on(async { timeout(self.patience, self.client().head_bucket().bucket(&self.bucket).send()).await })
-            .ok()?
-        {
+        match self.session.runtime.block_on(self.client().head_bucket().bucket(&self.bucket).send()) {
             Ok(answer) => answer.bucket_region,
             Err(error) => error.raw_response()?.headers().get("x-amz-bucket-region").map(str::to_owned),
         }
@@ -121,20 +129,15 @@ impl S3 {
 
     fn list_prefix(&self, prefix: &str) -> Result<BucketListing, ReadError> {
         let (mut listing, mut markers) = (BucketListing::default(), (None::<String>, None::<String>));
-        let mut tokens = PageTokens::default();
+        let mut pages = Pages::new(self.timeout);
         loop {
             let order = MarkerOrder::default();
             let page = self.request(|client| {
                 let request =
                     client.list_object_versions().bucket(&self.bucket).prefix(prefix).encoding_type(EncodingType::Url);
                 let request = request.set_key_marker(markers.0.clone()).set_version_id_marker(markers.1.clone());
-                let sent = request.set_request_payer(self.payer()).customize().interceptor(order.clone()).send();
-                // A listing comes in one piece, and a server may think for a while before it starts.
-                let answer = self
-                    .session
-                    .runtime
-                    .block_on(async { timeout(self.patience * 6, sent).await })
-                    .map_err(|_| Fault::Stalled)?;
+                let request = request.set_request_payer(self.payer()).customize().interceptor(order.clone());
+                let answer = self.session.runtime.block_on(request.interceptor(Guard::new("S3", self.timeout)).send());
                 answer.map_err(|error| fault(&error, "s3:ListBucketVersions on the bucket"))
             })?;
             let decode = |text: &str| match page.encoding_type {
@@ -143,15 +146,53 @@ impl S3 {
                 }
                 None => text.to_owned(),
             };
-            entries(&page, &order).into_iter().for_each(|(key, entry)| listing.push(&decode(key), entry));
+            for (key, listed) in entries(&page, &order) {
+                if pages.is_new(key, &listed.entry.id) {
+                    listing.push(&decode(key), listed);
+                }
+            }
             let next =
                 (page.next_key_marker().map(decode), page.next_version_id_marker.clone().filter(|id| !id.is_empty()));
             if page.is_truncated != Some(true) {
                 return Ok(listing);
             }
-            tokens.advance(&format!("{next:?}"))?;
+            pages.advance(&format!("{next:?}"))?;
             markers = next;
         }
+    }
+
+    /// One attempt, with everything checked but the ETag. `part` is how many bytes are wanted, if not all.
+    fn download(&self, client: &Client, key: &str, entry: &ListedVersion, part: Option<u64>) -> Result<Body, Fault> {
+        let attempt = |with_key: bool| {
+            let mut request =
+                client.get_object().bucket(&self.bucket).key(key).version_id(&entry.id).set_request_payer(self.payer());
+            if entry.keeping == Keeping::UntilOverwritten && !entry.etag.is_empty() {
+                request = request.if_match(format!("\"{}\"", entry.etag));
+            }
+            if let Some((key, digest)) = self.customer_key.as_ref().filter(|_| with_key) {
+                request = request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
+            }
+            let request = match part {
+                Some(length) => request.range(format!("bytes=0-{}", length - 1)),
+                None => request.checksum_mode(ChecksumMode::Enabled),
+            };
+            let task = self.session.runtime.spawn(download(request, part.unwrap_or(entry.size), self.timeout));
+            self.session
+                .runtime
+                .block_on(task)
+                .unwrap_or_else(|error| Err(Fault::Other(ReadError::Failed(error.to_string()))))
+        };
+        let with_key = self.sends_customer_key.load(Ordering::Relaxed);
+        let mut outcome = attempt(with_key);
+        if matches!(outcome, Err(Fault::CustomerKey)) && self.customer_key.is_some() {
+            outcome = attempt(!with_key);
+            if outcome.is_ok() {
+                self.sends_customer_key.store(!with_key, Ordering::Relaxed);
+            }
+        }
+        let body = outcome?;
+        body.check(entry, part).map_err(Fault::Other)?;
+        Ok(body)
     }
 
     fn keys_of(&self, listing: BucketListing, wanted: impl Fn(&str) -> bool) -> Vec<Listed> {
@@ -201,6 +242,7 @@ impl Source for S3 {
             }
         }
         listing.keys.iter_mut().for_each(|listed| listed.is_certain |= selection.is_key());
+        self.etags.choose_samples(&listing.keys);
         Ok(Listing { scope: Some(scope), ..listing })
     }
 
@@ -213,42 +255,21 @@ impl Source for S3 {
 
     fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
         let part = limit.filter(|limit| *limit < entry.size);
-        let attempt = |client: &Client, with_key: bool| {
-            let mut request =
-                client.get_object().bucket(&self.bucket).key(key).version_id(&entry.id).set_request_payer(self.payer());
-            if entry.keeping == Keeping::UntilOverwritten && !entry.etag.is_empty() {
-                request = request.if_match(format!("\"{}\"", entry.etag));
-            }
-            if let Some((key, digest)) = self.customer_key.as_ref().filter(|_| with_key) {
-                request = request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
-            }
-            let request = match part {
-                Some(length) => request.range(format!("bytes=0-{}", length - 1)),
-                None => request.checksum_mode(ChecksumMode::Enabled),
-            };
-            let task = self.session.runtime.spawn(download(request, part.unwrap_or(entry.size), self.patience));
-            self.session
-                .runtime
-                .block_on(task)
-                .unwrap_or_else(|error| Err(Fault::Other(ReadError::Failed(error.to_string()))))
+        let read_sample = |key: &str, entry: &ListedVersion| {
+            self.request(|client| self.download(&client, key, entry, None)).map(|body| body.bytes)
         };
         let mut last_digest = None;
         self.request(|client| {
-            let with_key = self.sends_customer_key.load(Ordering::Relaxed);
-            let mut outcome = attempt(&client, with_key);
-            if matches!(outcome, Err(Fault::CustomerKey)) && self.customer_key.is_some() {
-                outcome = attempt(&client, !with_key);
-                if outcome.is_ok() {
-                    self.sends_customer_key.store(!with_key, Ordering::Relaxed);
-                }
+            let body = self.download(&client, key, entry, part)?;
+            if part.is_none() && body.needs_etag {
+                self.etags.check(key, entry, &body.bytes, &mut last_digest, read_sample).map_err(Fault::Other)?;
             }
-            let body = outcome?;
-            match part {
-                Some(length) => body.check_part(length),
-                None => body.check_whole(entry, &self.etags, &mut last_digest),
-            }
-            .map_err(Fault::Other)
+            Ok(body.bytes)
         })
+    }
+
+    fn is_in_doubt(&self, key: &str, entry: &ListedVersion) -> bool {
+        self.etags.is_in_doubt(key, entry)
     }
 
     fn spec(&self) -> &SourceSpec {

@@ -1,12 +1,11 @@
 //! Builds the S3 client, and says in plain words why a request failed.
 
-use aws_sdk_s3::config::StalledStreamProtectionConfig;
 use aws_sdk_s3::config::http::HttpResponse;
-use aws_sdk_s3::config::retry::RetryConfig;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::{Client, config};
 
 use super::address::addressed;
+use crate::net::{broken_transfer, retry_after_of};
 use crate::source::aws::{Session, cause_of, explicit_deny};
 use crate::source::listing::ReadError;
 use crate::source::spec::{SourceSpec, variable};
@@ -17,10 +16,7 @@ pub fn endpoint_in_environment() -> Option<String> {
 
 pub fn connect(spec: &SourceSpec, session: &Session) -> Client {
     let endpoint = spec.endpoint.clone().or_else(endpoint_in_environment).or(spec.default_endpoint.clone());
-    // Retries and stalls are handled around the whole download, because the SDK's stop at the headers.
-    let builder = config::Builder::from(&session.config)
-        .retry_config(RetryConfig::disabled())
-        .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
+    let builder = config::Builder::from(&session.config);
     Client::from_conf(addressed(builder, spec, endpoint.as_deref().or(session.config.endpoint_url())).build())
 }
 
@@ -28,7 +24,7 @@ pub fn connect(spec: &SourceSpec, session: &Session) -> Client {
 pub enum Fault {
     /// The bucket is in this region, or in one that the response does not name.
     Elsewhere(Option<String>),
-    Stalled,
+    UnknownHost,
     /// The object is encrypted with a customer's key, or is not and one was sent.
     CustomerKey,
     Other(ReadError),
@@ -39,8 +35,14 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     error: &SdkError<E, HttpResponse>,
     permission: &str,
 ) -> Fault {
+    if let Some(broken) = broken_transfer("S3", error) {
+        return Fault::Other(broken.into());
+    }
     let Some(response) = error.raw_response() else {
         let cause = cause_of(error);
+        if cause.contains("failed to lookup address") || cause.contains("No such host") {
+            return Fault::UnknownHost;
+        }
         return Fault::Other(if cause.contains("certificate") {
             ReadError::Fatal(format!(
                 "S3's certificate is not trusted ({cause}); set AWS_CA_BUNDLE to its authority's PEM file"
@@ -58,6 +60,7 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
         ReadError::Denied(format!("access denied: {advice}"))
     };
     let answered = format!("S3 answered {}; try again later", format!("{status} {code}").trim_end());
+    let retry_after = retry_after_of(response);
     Fault::Other(match (status, code) {
         (301 | 307, _) | (_, "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException") => {
             return Fault::Elsewhere(response.headers().get("x-amz-bucket-region").map(str::to_owned));
@@ -74,8 +77,8 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
         (_, "NoSuchBucket" | "InvalidBucketName") => {
             ReadError::Fatal("the bucket does not exist; check its name and the endpoint".into())
         }
-        (429, _) | (_, "SlowDown" | "KMS.ThrottlingException") => {
-            ReadError::Throttled { cause: format!("{answered}, or with a lower --concurrency"), retry_after: None }
+        (429 | 503, _) | (_, "SlowDown" | "KMS.ThrottlingException") => {
+            ReadError::Throttled { cause: format!("{answered}, or with a lower --concurrency"), retry_after }
         }
         (_, "InvalidObjectState") => ReadError::Archived,
         (404 | 405 | 412, _) => ReadError::Missing,
@@ -91,6 +94,7 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
             "the server does not implement versioning; use `terraform state pull | tfhist ingest - --as NAME`".into(),
         ),
         (200, _) => ReadError::Failed("S3's answer was malformed or cut short; try again".into()),
+        (500.., _) if retry_after.is_some() => ReadError::Throttled { cause: answered, retry_after },
         _ => ReadError::Failed(answered),
     })
 }

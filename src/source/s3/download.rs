@@ -1,53 +1,48 @@
 //! Receives an object's body, and checks that it is the version that was listed.
 //!
-//! The size must be the listing's. The SDK checks the checksum that S3 stores with an object, if there is one. Failing
-//! that, an ETag of 32 hex digits is the body's MD5, unless a KMS or customer key encrypted it. Some other servers'
-//! ETags only look like that, so a server is held to them once one has matched, and excused once the same body has
-//! come twice without any having matched.
+//! The size and the version's id must be the listing's. The SDK checks the checksum that S3 stores with an object, if there
+//! is one. Failing that, `etags.rs` checks the ETag.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::get_object::builders::GetObjectFluentBuilder;
 use aws_sdk_s3::types::ServerSideEncryption;
-use md5::{Digest, Md5};
-use tokio::time::timeout;
 
 use super::client::{Fault, fault};
-use crate::source::listing::{ListedVersion, ReadError};
-
-type Md5Digest = [u8; 16];
-
-/// What one server's ETags have turned out to be.
-#[derive(Default)]
-pub struct Etags {
-    are_md5: OnceLock<bool>,
-}
+use crate::net::{Guard, broken_transfer};
+use crate::source::listing::{Keeping, ListedVersion, ReadError};
 
 pub struct Body {
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     /// Whether the ETag is all that there is to check it by.
-    needs_etag: bool,
+    pub needs_etag: bool,
+    version_id: Option<String>,
+    announced_size: Option<u64>,
 }
 
 /// Stops once it has more than `expected` bytes.
-pub async fn download(request: GetObjectFluentBuilder, expected: u64, patience: Duration) -> Result<Body, Fault> {
-    // The first request also makes the connection.
-    let answer = timeout(patience * 2, request.send()).await.map_err(|_| Fault::Stalled)?;
+pub async fn download(request: GetObjectFluentBuilder, expected: u64, timeout: Duration) -> Result<Body, Fault> {
+    let answer = request.customize().interceptor(Guard::for_download("S3", timeout)).send().await;
     let mut answer = answer.map_err(|error| fault(&error, "s3:GetObjectVersion on the object"))?;
-    let announced = answer.content_length.map_or(0, |length| length.max(0) as u64);
-    let mut bytes = Vec::with_capacity(announced.min(expected) as usize);
+    let announced_size = answer.content_length.map(|length| length.max(0) as u64);
+    let mut bytes = Vec::with_capacity(announced_size.unwrap_or(0).min(expected) as usize);
     while bytes.len() as u64 <= expected {
-        match timeout(patience, answer.body.try_next()).await.map_err(|_| Fault::Stalled)? {
+        match answer.body.try_next().await {
             Ok(Some(chunk)) => bytes.extend_from_slice(&chunk),
             Ok(None) => break,
-            // The SDK compares checksums after the last byte.
-            Err(_) if bytes.len() as u64 == expected => return Err(Fault::Other(ReadError::WRONG_CHECKSUM)),
-            Err(_) => return Err(Fault::Other(ReadError::Failed("the download was cut short; try again".into()))),
+            Err(error) => {
+                return Err(Fault::Other(match broken_transfer("S3", &error) {
+                    Some(broken) => broken.into(),
+                    // The SDK compares checksums after the last byte.
+                    None if bytes.len() as u64 == expected => ReadError::WRONG_CHECKSUM,
+                    None => ReadError::Failed("the download was cut short; try again".into()),
+                }));
+            }
         }
     }
-    Ok(Body { bytes, needs_etag: !has_checksum(&answer) && !is_under_own_key(&answer) })
+    let needs_etag = !has_checksum(&answer) && !is_under_own_key(&answer);
+    Ok(Body { bytes, needs_etag, version_id: answer.version_id, announced_size })
 }
 
 fn has_checksum(answer: &GetObjectOutput) -> bool {
@@ -67,31 +62,18 @@ fn is_under_own_key(answer: &GetObjectOutput) -> bool {
 }
 
 impl Body {
-    pub fn check_part(self, length: u64) -> Result<Vec<u8>, ReadError> {
-        if (self.bytes.len() as u64) < length { Err(ReadError::WRONG_SIZE) } else { Ok(self.bytes) }
-    }
-
-    /// `last_digest` is kept from one attempt at this version to the next.
-    pub fn check_whole(
-        self,
-        entry: &ListedVersion,
-        etags: &Etags,
-        last_digest: &mut Option<Md5Digest>,
-    ) -> Result<Vec<u8>, ReadError> {
-        if self.bytes.len() as u64 != entry.size {
-            return Err(ReadError::WRONG_SIZE);
+    /// `part` is the length that was asked for, if that is not the whole.
+    pub fn check(&self, entry: &ListedVersion, part: Option<u64>) -> Result<(), ReadError> {
+        let is_another = self.version_id.as_ref().is_some_and(|id| !id.is_empty() && *id != entry.id);
+        if is_another && entry.keeping == Keeping::AsVersion {
+            return Err(ReadError::WRONG_VERSION);
         }
-        let mut listed = Md5Digest::default();
-        let looks_like_md5 = hex::decode_to_slice(&entry.etag, &mut listed).is_ok();
-        if !self.needs_etag || !looks_like_md5 || etags.are_md5.get() == Some(&false) {
-            return Ok(self.bytes);
-        }
-        let digest: Md5Digest = Md5::digest(&self.bytes).into();
-        if digest == listed {
-            etags.are_md5.get_or_init(|| true);
-            return Ok(self.bytes);
-        }
-        let came_twice = last_digest.replace(digest) == Some(digest);
-        if came_twice && !etags.are_md5.get_or_init(|| false) { Ok(self.bytes) } else { Err(ReadError::WRONG_CHECKSUM) }
+        let size = self.bytes.len() as u64;
+        let has_right_size = match part {
+            // A server may ignore the range and send the whole.
+            Some(length) => size >= length && self.announced_size.is_none_or(|all| all == length || all == entry.size),
+            None => size == entry.size,
+        };
+        if has_right_size { Ok(()) } else { Err(ReadError::WRONG_SIZE) }
     }
 }

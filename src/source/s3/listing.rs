@@ -56,7 +56,7 @@ impl BucketListing {
                 )
             });
             let is_certain = key.ends_with(".tfstate") || !locks.is_empty();
-            Listed { url, key, entries, lock_key, locks, is_certain, warning }
+            Listed { url, key, entries, lock_key, locks, is_certain, warning, ..Listed::default() }
         };
         keys.into_iter().map(listed).collect()
     }

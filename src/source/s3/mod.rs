@@ -5,6 +5,7 @@ mod backend;
 mod bucket;
 mod client;
 mod download;
+mod etags;
 mod export;
 mod listing;
 mod page;

@@ -52,7 +52,8 @@ impl Intercept for MarkerOrder {
         _: &RuntimeComponents,
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
-        let xml = context.response().body().bytes().unwrap_or_default();
+        // A body that broke off has an error of its own.
+        let Some(xml) = context.response().body().bytes() else { return Ok(()) };
         // The SDK reads XML that stops half-way as a short listing.
         if context.response().status().is_success() && !xml.trim_ascii_end().ends_with(b"Result>") {
             return Err("the listing is cut short".into());

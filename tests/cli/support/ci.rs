@@ -58,6 +58,11 @@ pub struct Service {
     pub jobs: Vec<Job>,
     /// Sent first, one to a request, in place of the right answers.
     pub faults: Vec<Response>,
+    /// Sent as every log, in place of the right answer.
+    pub log_fault: Option<(u16, &'static str)>,
+    pub hides_approvals: bool,
+    /// How far its clock is behind.
+    pub lag: TimeDelta,
     /// GitLab refuses the pages of its list of jobs after this one.
     pub last_page: Option<usize>,
     pub requests: Vec<Request>,
@@ -118,11 +123,14 @@ fn answer(service: &mut Service, request: &Request, storage: &str) -> Response {
         return service.faults.remove(0);
     }
     let parts: Vec<&str> = request.path.split('/').collect();
-    match &parts[..] {
+    let answer = match &parts[..] {
+        [.., "logs" | "trace"] if let Some((status, body)) = service.log_fault => Response::new(status, body),
+        [.., "approvals" | "pulls"] if service.hides_approvals => Response::new(404, "{}"),
         ["repos", "acme", "infra", rest @ ..] => github(&service.jobs, request, rest, storage),
         ["api", "v4", "projects", "acme", "infra", rest @ ..] => gitlab(service, request, rest),
         _ => Response::new(404, "{}"),
-    }
+    };
+    answer.with_header("date", &(Utc::now() - service.lag).to_rfc2822())
 }
 
 fn newest_first(jobs: &[Job]) -> impl Iterator<Item = (usize, &Job)> {

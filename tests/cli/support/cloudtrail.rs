@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 
 use super::Sandbox;
@@ -27,6 +27,10 @@ pub struct Account {
     pub page_size: usize,
     /// The numbers of the look-ups, from 1, that are refused for being too many.
     pub throttled: Vec<usize>,
+    /// Sent with the status 200, in place of every page.
+    pub wrong_page: Option<&'static str>,
+    /// How far its clock is behind.
+    pub lag: TimeDelta,
     pub denied_regions: Vec<String>,
     /// What a denial says.
     pub denial: String,
@@ -98,6 +102,8 @@ fn answer(account: &mut Account, request: &Request) -> Response {
         return error("ThrottlingException");
     } else if account.denied_regions.contains(&region) {
         return Response::new(400, json!({"__type": "AccessDeniedException", "message": account.denial}).to_string());
+    } else if let Some(page) = account.wrong_page {
+        return Response::new(200, page);
     } else if start > end {
         return error("InvalidTimeRangeException");
     }
@@ -121,4 +127,5 @@ fn answer(account: &mut Account, request: &Request) -> Response {
     let events: Vec<Value> = records.iter().skip(first).take(size).map(event).collect();
     let next = (first + size < records.len()).then(|| (first + size).to_string());
     Response::new(200, json!({"Events": events, "NextToken": next}).to_string())
+        .with_header("date", &(Utc::now() - account.lag).to_rfc2822())
 }

@@ -25,6 +25,25 @@ const STAND_INS: &str = r"(?x)^(?:
   | (?:files|compat)(?:\ +[a-z]+)*$
 )";
 
+/// Settings, such as the unit of a token's lifetime, and references to a store of secrets.
+const SETTINGS_AND_REFERENCES: &str = r"(?x)^(?:
+    (?i:(?:second|minute|hour|day|week|month|year)s? | required | optional | enabled | disabled | none
+      | bearer | basic | jwt | oauth2? | oidc | header | cookie | query | include | omit | same-origin)
+  | (?:\d+(?:ms|[smhd]))+
+  | \$\{[\w./]+\} | \{\{[^{}]+\}\} | (?:method\.|\$)request\.[\w.-]+
+  | @Microsoft\.KeyVault\(.*\) | https://[\w-]+\.vault\.[a-z.]+/secrets/[\w/-]+
+  | https://[\w.-]+(?:/[\w.-]+)*/(?:token|authorize) | rds!(?:db|cluster)-[0-9a-f-]{36}
+  | (?:op|sm|ref\+\w+)://[\w/\#.\ -]+ | (?:vault|ssm|secretsmanager):[\w.-]*/[\w/\#.-]+
+)$";
+
+/// Where a secret is kept. A passphrase can have slashes too, so a relative path must begin or end as such paths do.
+const PATHS: &str = r"(?x)^(?:
+    (?:~|\.\.?|/[\w.-]+)(?:/[\w.@-]+)+/?
+  | (?:[\w.-]+/)*(?:secrets?|kv|kv-?v2|prod|production|stage|staging|dev|development|test)(?:/[\w.-]+)+
+  | [a-z0-9_./-]+/[\w.-]*(?:secret|password|token|credential|key)s?
+  | [\w./-]+\.(?:json|pem|key|p12|pfx|ya?ml|txt|enc)
+)$";
+
 pub fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().expect("a valid pattern")
 }
@@ -43,6 +62,31 @@ pub fn is_account_or_host(text: &str) -> bool {
 pub fn is_stand_in(text: &str) -> bool {
     static STAND_IN: LazyLock<Regex> = LazyLock::new(|| compile(STAND_INS));
     text.is_empty() || STAND_IN.is_match(text.as_bytes())
+}
+
+/// Whether a value under a secret's name only says how that secret is used, or where it is.
+pub fn is_about_secret(text: &str) -> bool {
+    static SETTING: LazyLock<Regex> = LazyLock::new(|| compile(SETTINGS_AND_REFERENCES));
+    static PATH: LazyLock<Regex> = LazyLock::new(|| compile(PATHS));
+    SETTING.is_match(text.as_bytes()) || (PATH.is_match(text.as_bytes()) && !looks_generated(text))
+}
+
+/// Whether a masked value, or a part of one, can be a credential by its look.
+pub fn may_be_credential(text: &str) -> bool {
+    let is_mixed = text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic);
+    let is_path_or_size = text.contains("://") || text.starts_with('/') || text.starts_with("Standard_");
+    !is_path_or_size && !is_plain_name(text) && (is_mixed || looks_generated(text))
+}
+
+/// For a place where a token is expected. A short random text does not always look generated, so this accepts more.
+pub fn may_be_token(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let is_uuid = bytes.len() == 36 && bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
+    let is_unbroken = bytes.iter().all(u8::is_ascii_alphanumeric) && bytes.iter().any(u8::is_ascii_alphabetic);
+    let has_capitals_in_a_row = bytes.array_windows().any(|[a, b]| a.is_ascii_uppercase() && b.is_ascii_uppercase());
+    let is_mixed =
+        bytes.iter().any(u8::is_ascii_digit) || (has_capitals_in_a_row && bytes.iter().any(u8::is_ascii_lowercase));
+    is_uuid || looks_generated(text) || (is_unbroken && (bytes.len() >= 20 || (bytes.len() >= 12 && is_mixed)))
 }
 
 /// Whether it is written as people write the names of things: small letters, digits and separators.

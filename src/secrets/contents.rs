@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::appearance::{is_account_or_host, is_plain_name, is_public_identifier, looks_generated};
+use super::appearance::{is_account_or_host, is_public_identifier, may_be_credential};
 use super::masked_text::Readable;
 use super::names::Naming;
 use super::text;
@@ -92,12 +92,6 @@ fn ground_under(name: &str, text: &str) -> Ground {
     } else {
         Ground::Contained
     }
-}
-
-fn may_be_credential(text: &str) -> bool {
-    let is_mixed = text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic);
-    let is_path_or_size = text.contains("://") || text.starts_with('/') || text.starts_with("Standard_");
-    !is_path_or_size && !is_plain_name(text) && (is_mixed || looks_generated(text))
 }
 
 /// The names and values in YAML, or in lines of `name = value`.

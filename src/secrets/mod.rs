@@ -15,6 +15,7 @@ mod redactor;
 mod rules;
 mod schema;
 pub mod seal;
+mod siblings;
 #[cfg(test)]
 mod tests;
 mod text;

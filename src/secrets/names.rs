@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::appearance::{is_public_identifier, looks_generated};
+use super::appearance::{is_about_secret, is_account_or_host, is_public_identifier, looks_generated};
 
 /// Matched without separators, so that `PGPASSWORD` and `apiKey` fit too.
 const SECRET_ENDINGS: &str = "password passwd passphrase secret token credential credentials apikey privatekey secretkey \
@@ -39,12 +39,13 @@ const SWITCHES: &str = "no ask skip use enable disable allow require manage gene
 const KINDS_OF_SECRET_OBJECT: &str = "tls pull cert certs certificate ca config credentials env from k8s kubernetes";
 /// Before `key`, these make it a name, a lookup key or a public key.
 const HARMLESS_KEYS: &str = "public pub publishable site ssh host kms cmk partition sort hash range foreign unique shard \
-    cache object s3 bucket state tag label annotation topology selector routing idempotency project config map lookup \
+    cache object s3 bucket state tag label annotation topology selector idempotency project config map lookup \
     index row group password username user id name type data source file path message header parameter metric";
+/// A name that starts with one of these and ends in one of the holders says outright that it holds secrets.
+const SECRET_ADJECTIVES: [&str; 3] = ["secret_", "sensitive_", "secure_"];
+const HOLDERS: &str = "value values content text data payload body vars variables settings parameters binding";
 /// Maps whose keys are free, and whose values are all secret.
 const SECRET_MAPS: [&str; 4] = ["passwords", "secrets", "tokens", "api_keys"];
-/// The members that give the name in a pair such as `{name: DB_PASSWORD, value: ...}`.
-pub const LABELS: [&str; 6] = ["name", "key", "Name", "Key", "ParameterKey", "parameterKey"];
 
 /// What a name says about its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +60,9 @@ pub enum Naming {
 
 impl Naming {
     pub fn of(name: &str) -> Self {
+        if holds_secrets(name) {
+            return Self::Secret;
+        }
         // Most names have none of the words, and this test allocates nothing.
         static ANY_WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(SECRET_WORD).expect("a valid pattern"));
         if !ANY_WORD.is_match(name) || name == "PWD" {
@@ -102,6 +106,9 @@ impl Naming {
             None
         } else if earlier.is_empty() || is_among(HARMLESS_KEYS, qualifier) || joined.ends_with("s3key") {
             Some(Self::Harmless)
+        } else if qualifier == "routing" {
+            // It is a credential at PagerDuty, and a topic in a message queue.
+            Some(Self::Doubtful)
         } else {
             Some(if is_variable { Self::Likely } else { Self::Doubtful })
         }
@@ -111,19 +118,20 @@ impl Naming {
     pub fn hides(self, value: &str) -> bool {
         let is_secret = match self {
             Self::Harmless => false,
-            Self::Doubtful => looks_generated(value),
+            Self::Doubtful => looks_generated(value) && !is_account_or_host(value),
             Self::Likely => looks_generated(value) || (value.len() >= 8 && !value.contains(['/', '.', ' '])),
             Self::Secret => true,
         };
-        is_secret && !is_public_identifier(value)
+        is_secret && !is_public_identifier(value) && !is_about_secret(value)
     }
 }
 
 /// Every name that is not harmless has one of these in it.
-pub const SECRET_WORD: &str = "(?i-u)pass|pw|psk|secret|token|key|cred|auth|salt|pepper|connection_?string|kubeconfig|dockerconfig|cookie|hmac|otlp|[_-]pat\\b";
+pub const SECRET_WORD: &str = "(?i-u)pass|pw|psk|secret|sensitive_|secure_|token|key|cred|auth|salt|pepper|connection_?string|kubeconfig|dockerconfig|cookie|hmac|otlp|[_-]pat\\b";
 
-fn is_among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
+/// `words` are separated by spaces.
+pub fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 /// In lower case. A word ends at a separator, before a capital that follows a small letter, and around digits.
@@ -145,12 +153,21 @@ fn words_of(name: &str) -> Vec<String> {
 }
 
 pub fn is_secret_map(name: &str) -> bool {
-    SECRET_MAPS.iter().any(|ending| name.ends_with(ending))
+    SECRET_MAPS.iter().any(|ending| name.ends_with(ending)) || holds_secrets(name)
 }
 
-/// Whether this member of a pair holds its value.
-pub fn is_value_of_pair(key: &str) -> bool {
-    key == "value" || key.ends_with("Value")
+/// Such as `sensitive_content` or `secure_environment_variables`.
+pub fn holds_secrets(name: &str) -> bool {
+    SECRET_ADJECTIVES.iter().any(|adjective| name.starts_with(adjective))
+        && name.rsplit('_').next().is_some_and(|last| is_among(HOLDERS, last))
+}
+
+/// Whether the member `secret` of a block with this name is the name of a secret that is kept elsewhere.
+pub fn refers_to_secret(block: &str) -> bool {
+    is_among(
+        "secret secret_ref secretRef secret_key_ref secretKeyRef secret_environment_variables secret_volumes",
+        block,
+    )
 }
 
 #[cfg(test)]

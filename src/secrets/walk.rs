@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::appearance::is_plain_name;
+use super::appearance::{is_about_secret, is_plain_name};
 use super::contents::{Contents, Ground, occurrences};
 use super::known::{KnownSecrets, MIN_LENGTH};
 use super::masked_text::Readable;
-use super::names::{LABELS, Naming, is_secret_map, is_value_of_pair};
-use super::schema::Declared;
+use super::names::{Naming, is_secret_map, refers_to_secret};
+use super::schema::{Declared, TypeName};
+use super::siblings::{Siblings, is_about_headers, is_value_of_pair};
 use super::{FingerprintKey, Rules, text};
 use crate::terraform::{Address, List, Map, Mode, Path, Step, Value};
 
@@ -75,6 +76,7 @@ fn place_at<'v>(value: &'v mut Value, steps: &[Step]) -> Option<&'v mut Value> {
 struct Walk<'a> {
     guide: Guide<'a>,
     declared: Declared,
+    type_name: TypeName,
     /// The resource is an SSM parameter that is not encrypted. The provider marks its value all the same.
     is_plain_parameter: bool,
     /// What this resource's masked documents hold.
@@ -92,6 +94,7 @@ impl<'a> Walk<'a> {
         Self {
             guide,
             declared: guide.address.map(Declared::of).unwrap_or_default(),
+            type_name: TypeName::of(guide.address.map_or("", Address::kind)),
             is_plain_parameter,
             own_settings,
             path: path.clone(),
@@ -116,7 +119,7 @@ impl<'a> Walk<'a> {
             None => {}
         }
         let is_marked = self.declared.covers(&self.path) || self.guide.marks.iter().any(|mark| mark.covers(&self.path));
-        if is_marked && !self.path.is_empty() {
+        if (is_marked && !self.path.is_empty()) || self.type_name.covers(&self.path, value) {
             return self.mask_marked(value, context);
         }
         match value {
@@ -156,24 +159,53 @@ impl<'a> Walk<'a> {
     }
 
     fn visit_map(&mut self, map: &Map, context: Naming) {
-        let labels = LABELS.iter().filter_map(|label| map.get(*label)?.as_str());
-        let has_value = map.keys().any(|key| is_value_of_pair(key));
-        let label = labels.filter(|_| has_value).map(Naming::of).max().unwrap_or(Naming::Harmless);
-        let is_secret_map = matches!(self.path.0.last(), Some(Step::Key(_)))
-            && (context == Naming::Secret || self.name().is_some_and(is_secret_map));
+        let name = self.name().unwrap_or_default();
+        let siblings = Siblings::of(name, map.iter().map(|(key, member)| (key.as_str(), member.scalar_text())));
+        let of_scalars = self.naming_of_members(context);
+        let of_value =
+            if map.keys().any(|key| is_value_of_pair(key)) { self.naming_of_value() } else { Naming::Harmless };
         let is_kubernetes_secret = map.get("kind").and_then(Value::as_str) == Some("Secret");
         for (key, member) in map.iter().filter(|(_, member)| !member.is_empty()) {
-            let is_secret_member = (is_secret_map && !member.is_container())
-                || (is_kubernetes_secret && matches!(key.as_str(), "data" | "stringData"));
-            let context = if is_secret_member {
-                Naming::Secret
-            } else if is_value_of_pair(key) {
-                label
-            } else {
-                Naming::Harmless
-            };
-            self.below(Step::Key(key.clone()), |walk| walk.visit(member, context));
+            let mut context = siblings.naming_of(key);
+            if is_kubernetes_secret && matches!(key.as_str(), "data" | "stringData") {
+                context = Naming::Secret;
+            }
+            if !member.is_container() {
+                context = context.max(of_scalars);
+            }
+            if is_value_of_pair(key) {
+                context = context.max(of_value);
+            }
+            self.below(Step::Key(key.clone()), |walk| {
+                if siblings.flags(key) && !matches!(member, Value::Secret(_)) && !walk.is_revealed() {
+                    walk.mask_marked(member, context);
+                } else {
+                    walk.visit(member, context);
+                }
+            });
         }
+    }
+
+    /// What the name of the current map, such as `passwords` or `headers`, says about each scalar in it.
+    fn naming_of_members(&self, context: Naming) -> Naming {
+        let name = self.name().unwrap_or_default();
+        if !matches!(self.path.0.last(), Some(Step::Key(_))) {
+            Naming::Harmless
+        } else if context == Naming::Secret || is_secret_map(name) {
+            Naming::Secret
+        } else if is_about_headers(name) {
+            Naming::Doubtful
+        } else {
+            Naming::Harmless
+        }
+    }
+
+    /// The `value` of the current block goes by the block's name, as in `password.value` and `secrets.db.value`.
+    fn naming_of_value(&self) -> Naming {
+        if self.path.keys().rev().take(2).any(is_secret_map) {
+            return Naming::Secret;
+        }
+        self.path.keys().next_back().map_or(Naming::Harmless, Naming::of)
     }
 
     /// The name that the current value goes by. An output's is its own.
@@ -184,8 +216,17 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// The name of the block or map that holds the current value.
+    fn outer_name(&self) -> Option<&str> {
+        self.path.keys().nth_back(1)
+    }
+
     fn naming(&self, context: Naming) -> Naming {
-        self.name().map_or(context, |name| Naming::of(name).max(context))
+        match self.name() {
+            Some("secret") if self.outer_name().is_some_and(refers_to_secret) => context.max(Naming::Doubtful),
+            Some(name) => Naming::of(name).max(context),
+            None => context,
+        }
     }
 
     fn is_revealed(&self) -> bool {
@@ -199,14 +240,20 @@ impl<'a> Walk<'a> {
     fn visit_string(&mut self, value: &Value, context: Naming) {
         let readable = Readable::of(value);
         let text = readable.as_ref().map_or("", |readable| &readable.text);
-        if self.naming(context).hides(text) {
+        let naming = self.naming(context);
+        if naming.hides(text) {
             return self.mask_whole(value, Ground::Named);
+        }
+        if naming != Naming::Harmless && is_about_secret(text) {
+            self.note_as_harmless(value);
         }
         let fits = |document: &Value| 3 * self.path.0.len() + depth(document) < MAX_STORED_DEPTH;
         if let Some(document) = value.document().filter(|document| readable.is_none() || fits(document)) {
             return self.visit_document(value, document.into_owned());
         }
-        let found = text::find(text, &|bytes| self.copies_in(bytes));
+        let is_webhook = text.contains("://") && self.path.keys().any(|key| key.to_lowercase().contains("hook"));
+        let search = if is_webhook { text::find_in_webhook } else { text::find };
+        let found = search(text, &|bytes| self.copies_in(bytes));
         self.survey.contents.secrets.extend(found.secrets);
         if let Some(masked) = readable.and_then(|readable| readable.without(found.ranges, value, self.guide.key)) {
             self.survey.masks.push((self.path.clone(), masked));

@@ -7,6 +7,8 @@ mod assignments;
 mod commands;
 mod encoded;
 mod shapes;
+mod tokens;
+mod urls;
 mod xml;
 mod yaml;
 
@@ -17,7 +19,9 @@ use regex::bytes::Regex;
 
 use super::appearance::compile;
 use super::names::SECRET_WORD;
+use super::siblings::SIBLING_WORD;
 pub use commands::in_arguments;
+use urls::Purpose;
 pub use yaml::settings as yaml_settings;
 
 /// No shorter string has both a secret and what gives it away.
@@ -45,6 +49,16 @@ pub fn find(text: &str, copies: Copies) -> Found {
     let mut search = Search { copies, secrets: Vec::new(), wrappings: 0, inflatable: MAX_INFLATED_BYTES };
     let ranges = search.text(text);
     Found { ranges: joined(text, ranges), secrets: search.secrets }
+}
+
+/// The same for a text whose URLs are known to be webhooks.
+pub fn find_in_webhook(text: &str, copies: Copies) -> Found {
+    let Found { mut ranges, mut secrets } = find(text, copies);
+    let mut tokens = Vec::new();
+    urls::find(text, Purpose::Webhook, &mut tokens);
+    secrets.extend(tokens.iter().map(|token| text[token.clone()].to_owned()));
+    ranges.extend(tokens);
+    Found { ranges: joined(text, ranges), secrets }
 }
 
 struct Search<'a> {
@@ -97,8 +111,11 @@ impl Search<'_> {
 fn given_away(text: &str) -> Vec<Range<usize>> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| compile(SECRET_WORD));
     static COMMAND: LazyLock<Regex> = LazyLock::new(|| compile(commands::COMMAND_WORD));
+    static SIBLING: LazyLock<Regex> = LazyLock::new(|| compile(SIBLING_WORD));
     let mut found = Vec::new();
     shapes::find(text, &mut found);
+    tokens::find(text, &mut found);
+    urls::find(text, Purpose::Unknown, &mut found);
     // One word with no sign in it, as most values are, names nothing and runs nothing.
     if !text.contains([' ', '\t', '\n', '=', '"', '<']) {
         return found;
@@ -108,11 +125,12 @@ fn given_away(text: &str) -> Vec<Range<usize>> {
         assignments::find(text, &mut found);
         xml::find_in(text, 0..text.len(), &mut found);
     }
-    if has_name || COMMAND.is_match(text.as_bytes()) {
+    let has_command = has_name || COMMAND.is_match(text.as_bytes());
+    if has_command {
         commands::find(text, &mut found);
-        if text.contains(':') {
-            yaml::find(text, &mut found);
-        }
+    }
+    if text.contains(':') && (has_command || SIBLING.is_match(text.as_bytes())) {
+        yaml::find(text, &mut found);
     }
     found
 }

@@ -10,12 +10,15 @@ use crate::secrets::appearance::{compile, is_stand_in};
 /// Where a pattern has a group, the group is the secret.
 const SHAPES: &[&str] = &[
     r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?s:.*?)(?:-----END [A-Z0-9 ]*-----|$)",
-    // Tokens with a vendor's prefix.
-    r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|gl(?:pat|rt|dt)-[\w-]{20,})",
-    r"\bx(?:ox[abeprs]|app)-[A-Za-z0-9-]{10,}",
-    r"\bhv[sbr]\.[\w-]{24,}",
-    r"\b(?:[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}|AIza[\w-]{35}|npm_[A-Za-z0-9]{36})",
-    r"\b(?:SG\.[\w-]{22}\.[\w-]{43}|dckr_pat_[\w-]{20,}|tskey-[\w-]{20,}|AGE-SECRET-KEY-1[A-Z0-9]{50,})",
+    // Tokens that have more to them than a prefix: Entra, Mailchimp, Telegram, Airtable, Harness, 1Password, MaxMind,
+    // HCP Terraform and JWTs.
+    r"[\w~.]{3}\dQ~[\w~.-]{31,}",
+    r"\b[0-9a-f]{32}-us\d\d?\b",
+    r"(?:^|[^:\w]|bot)\d{5,16}:(A[\w-]{34})(?:[^\w-]|$)",
+    r"\bpat[A-Za-z0-9]{14}\.[0-9a-f]{64}",
+    r"\b[ps]at\.[\w-]{22}\.[A-Za-z0-9]{24}\.[A-Za-z0-9]{20}",
+    r"\bA3-[A-Z0-9]{6}-[A-Z0-9-]{29,}",
+    r"\b[A-Za-z0-9]{6}_[A-Za-z0-9]{29}_mmk",
     r"\b[A-Za-z0-9]{14}\.atlasv1\.[\w-]{40,}",
     r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
     // Hashed passwords.
@@ -25,7 +28,9 @@ const SHAPES: &[&str] = &[
     r"\bBearer ([\w.~+/=-]{16,})",
     r#"(?i:authorization)\\?["']?[ \t:=]+\\?["']?(?i:basic|bearer|token|apikey|splunk|ssws|digest|key) +([^\s"'\\;,]+)"#,
     // URLs that are a credential, or carry one.
-    r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
+    r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
+    r"hooks\.zapier\.com/hooks/\w+/\d+/(\w+)",
+    r"maker\.ifttt\.com/\S*?with/key/([\w-]+)",
     r"[?&](?:sig|X-Amz-Signature|key|code)=([\w%+/=-]{20,})",
     r"\bhttps?://([\w-]{20,})@",
     // A password in a URL can hold `@` or `/`, and so can an Azure user's name. A port is no password.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use xmlparser::{ElementEnd, StrSpan, Token, Tokenizer};
 
 use crate::secrets::appearance::is_stand_in;
-use crate::secrets::names::{LABELS, Naming};
+use crate::secrets::names::Naming;
+use crate::secrets::siblings::is_label;
 
 /// XML often sits in a script, whose own `<` stops the parser. It then starts again, at most this often.
 const MAX_STARTS: usize = 200;
@@ -43,7 +44,7 @@ fn read(text: &str, part: Range<usize>, found: &mut Vec<Range<usize>>) -> usize 
                 open.push(Element { name: local.as_str(), label: Naming::Harmless, values: Vec::new() });
             }
             (Token::Attribute { local, value, .. }, Some(element)) => {
-                if LABELS.contains(&local.as_str()) {
+                if is_label(local.as_str()) {
                     element.label = Naming::of(value.as_str());
                 } else if local.as_str().eq_ignore_ascii_case("value") {
                     element.values.push(value);
@@ -57,7 +58,7 @@ fn read(text: &str, part: Range<usize>, found: &mut Vec<Range<usize>>) -> usize 
                     report(closed.label.max(Naming::of(closed.name)), *value);
                 }
                 let Some(parent) = open.last_mut() else { continue };
-                if LABELS.contains(&closed.name) {
+                if is_label(closed.name) {
                     parent.label = closed.values.first().map_or(Naming::Harmless, |name| Naming::of(name.as_str()));
                 } else if closed.name.eq_ignore_ascii_case("value") {
                     parent.values.append(&mut closed.values);

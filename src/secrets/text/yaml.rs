@@ -9,7 +9,8 @@ use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use super::{commands, xml};
 use crate::secrets::appearance::is_stand_in;
-use crate::secrets::names::{LABELS, Naming, is_secret_map, is_value_of_pair};
+use crate::secrets::names::{Naming, is_secret_map};
+use crate::secrets::siblings::{Siblings, is_about_headers, is_value_of_pair};
 
 const MAX_DEPTH: usize = 100;
 /// Each start can read to the end of the text, so their number is bounded.
@@ -87,7 +88,7 @@ impl Search<'_> {
             Node::List(items) => {
                 self.arguments(items);
                 for item in items {
-                    self.visit(item, "", naming);
+                    self.visit(item, if is_about_headers(name) { name } else { "" }, naming);
                 }
             }
             Node::Map(nodes) => self.map(nodes, name),
@@ -111,7 +112,7 @@ impl Search<'_> {
 
     fn map(&mut self, nodes: &[Node], name: &str) {
         let text_of = |wanted: &str| entries(nodes).find(|(key, _)| *key == wanted).and_then(|(_, value)| value.text());
-        let label = LABELS.into_iter().filter_map(text_of).map(Naming::of).max().unwrap_or(Naming::Harmless);
+        let siblings = Siblings::of(name, entries(nodes).map(|(key, value)| (key, value.text())));
         let is_kubernetes_secret = text_of("kind") == Some("Secret");
         for (key, value) in entries(nodes) {
             match value {
@@ -121,12 +122,15 @@ impl Search<'_> {
                     }
                 }
                 _ if name == "chpasswd" && key == "list" => self.users_and_passwords(value),
-                _ if is_value_of_pair(key) => self.visit(value, key, label.max(Naming::of(name))),
+                _ if siblings.flags(key) => self.visit(value, key, Naming::Secret),
+                _ if is_value_of_pair(key) => self.visit(value, key, siblings.naming_of(key).max(Naming::of(name))),
                 // A key with a space in it is the start of a sentence.
                 _ if key.contains(' ') => self.visit(value, key, Naming::Harmless),
                 // `secrets:` is followed by the secrets in one chart, and by their names in the next.
-                _ if is_secret_map(name) => self.visit(value, key, Naming::of(key).max(Naming::Doubtful)),
-                _ => self.visit(value, key, Naming::of(key)),
+                _ if is_secret_map(name) || is_about_headers(name) => {
+                    self.visit(value, key, Naming::of(key).max(Naming::Doubtful))
+                }
+                _ => self.visit(value, key, Naming::of(key).max(siblings.naming_of(key))),
             }
         }
     }

@@ -1,6 +1,8 @@
 //! Each rule has a sample that it must catch, and a look-alike that must stay visible. Names and text have their
 //! own tables beside them.
 
+mod providers;
+
 use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};

@@ -37,3 +37,14 @@ SELECT coalesce(s.alias, s.key) AS state, s.url AS state_id, v.position, v.versi
        v.resources, v.added, v.changed, v.removed, v.after_gap,
        NOT EXISTS (SELECT 1 FROM departures WHERE state = s.id AND version = v.id) AS in_source
 FROM versions v JOIN states s ON s.id = v.state;
+
+-- The `for_each` keys that are secret, and are masked in every address.
+CREATE TABLE secret_keys (fingerprint BLOB PRIMARY KEY) WITHOUT ROWID;
+-- The calls from `first_pack` on are yet to be masked by the attributes that they set in this state, or in all if it is 0.
+CREATE TABLE unmasked_calls (state INTEGER PRIMARY KEY, first_pack INTEGER NOT NULL);
+
+-- The rules for secrets find more than before, so all that is stored is masked again.
+UPDATE states SET scrub_upto = (SELECT max(id) FROM bodies);
+INSERT INTO unmasked_calls SELECT 0, 0 FROM event_packs LIMIT 1;
+INSERT OR IGNORE INTO settings SELECT 'scrub_evidence_due', x'01' FROM evidence_files LIMIT 1;
+INSERT OR IGNORE INTO settings SELECT 'share_secrets_due', x'01' FROM states LIMIT 1;

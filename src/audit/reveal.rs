@@ -29,7 +29,8 @@ impl<'a> Revealer<'a> {
             Some((_, instances)) => instances,
             None => {
                 let all = read_whole(&self.originals.plain(at)?)?.1.into_iter();
-                all.map(|Marked { address, instance, .. }| (address, instance.attributes)).collect()
+                let keys = self.originals.history.store.secret_keys()?;
+                all.map(|Marked { address, instance, .. }| (keys.mask(&address), instance.attributes)).collect()
             }
         };
         instances.get(address).into_iter().for_each(|attributes| self.learn(attributes));

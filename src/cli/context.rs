@@ -69,7 +69,13 @@ impl Context {
         (self.given_database, self.database) = (Some(database.clone()), database);
     }
 
+    /// To read, it gives a database in which all that is known to be secret is masked.
     pub fn open(&self, access: Access) -> Result<Store> {
+        let store = self.open_as_stored(access)?;
+        if access == Access::Read { self.with_masking_finished(store) } else { Ok(store) }
+    }
+
+    pub fn open_as_stored(&self, access: Access) -> Result<Store> {
         let store = self.connect(access)?;
         let Some(rules) = &self.config.secrets else { return Ok(store) };
         match (*rules == store.rules()?, access) {
@@ -96,16 +102,45 @@ impl Context {
         }
     }
 
-    /// For a file that is made to be handed over, where a warning is not enough.
+    /// A writer that still runs, or was killed, can have learned of secrets that it has not masked yet. A reader must leave
+    /// the file alone, so it does that work on a private copy. The config's new `mask` rules are applied there too.
+    pub(super) fn with_masking_finished(&self, store: Store) -> Result<Store> {
+        let new_masks = self.new_masks(&store)?;
+        if new_masks.is_empty() && store.is_masked()? {
+            return Ok(store);
+        }
+        let copy = store.into_private_copy()?;
+        if !new_masks.is_empty() {
+            let mut rules = copy.rules()?;
+            rules.mask.extend(new_masks.iter().cloned());
+            copy.set_rules(&rules)?;
+        }
+        let settled = settle(&copy)?;
+        if new_masks.is_empty() && settled.objects + settled.files > 0 {
+            self.warn(
+                "a write has not finished masking secrets, so the database file still holds them, though this answer \
+                 does not; if that write was stopped, run `tfhist redact`",
+            );
+        }
+        Ok(copy)
+    }
+
+    /// The config's `mask` rules that the database lacks.
+    fn new_masks(&self, store: &Store) -> Result<Vec<String>> {
+        let applied = store.rules()?.mask;
+        let configured = self.config.secrets.iter().flat_map(|rules| &rules.mask);
+        Ok(configured.filter(|rule| !applied.contains(rule)).cloned().collect())
+    }
+
+    /// For a file that is made to be handed over, where a warning about new rules is not enough.
     pub fn open_masked(&self) -> Result<Store> {
         let store = self.connect(Access::Read)?;
-        let applied = store.rules()?.mask;
-        match self.config.secrets.iter().flat_map(|rules| &rules.mask).find(|rule| !applied.contains(rule)) {
+        match self.new_masks(&store)?.first() {
             Some(rule) => Err(hinted(
                 format!("the config's mask rule {rule} is not applied to this database yet"),
                 "run `tfhist redact` first",
             )),
-            None => Ok(store),
+            None => self.with_masking_finished(store),
         }
     }
 

@@ -14,7 +14,10 @@ impl Context {
         if patterns.is_empty() {
             return Ok(());
         }
-        let store = Store::open(&self.database, Access::Read, || ())?;
+        let mut store = Store::open(&self.database, Access::Read, || ())?;
+        if !store.is_masked()? {
+            store = self.with_masking_finished(store)?;
+        }
         let catalogue = Catalogue::new(&store);
         let (mut states, mut are_all_ids) = (Vec::new(), true);
         for pattern in patterns {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::edition::Edition;
 use super::error_text;
 use super::provenance::Provenance;
-use crate::secrets::{Knowledge, Redact, Redactor};
+use crate::secrets::{Knowledge, Redact, Redactor, SecretKeys};
 use crate::terraform::value_json::stored;
 use crate::terraform::{Address, Path, Value};
 use crate::text::{named_enum, shorten};
@@ -335,6 +335,33 @@ impl Piece {
         }
     }
 
+    /// Tells the redactor which `for_each` keys of its addresses are secret.
+    pub fn teach_keys(&self, redactor: &mut Redactor) {
+        for delta in self.drift.iter().chain(&self.planned) {
+            redactor.learn_keys(&delta.address, &delta.after);
+        }
+        let of_failures = self.failures.iter().filter_map(|failure| failure.address.as_ref());
+        let of_steps = self.steps.iter().map(|step| &step.address);
+        for address in self.mentions.keys().chain(of_steps).chain(of_failures).chain(&self.imports) {
+            redactor.learn_keys(address, &Value::Null);
+        }
+    }
+
+    fn mask_keys(&mut self, keys: &SecretKeys) {
+        if keys.is_empty() {
+            return;
+        }
+        let of_deltas = self.drift.iter_mut().chain(&mut self.planned).map(|delta| &mut delta.address);
+        let of_failures = self.failures.iter_mut().filter_map(|failure| failure.address.as_mut());
+        let of_steps = self.steps.iter_mut().map(|step| &mut step.address);
+        for address in of_deltas.chain(of_steps).chain(of_failures) {
+            *address = keys.mask(address);
+        }
+        let mentions = std::mem::take(&mut self.mentions).into_iter();
+        self.mentions = mentions.map(|(address, mention)| (keys.mask(&address), mention)).collect();
+        self.imports = self.imports.iter().map(|address| keys.mask(address)).collect();
+    }
+
     /// Drops what it says of the other resources, but for what it takes to find its run: their changes, and whether it
     /// refreshed any.
     pub fn keep_only(&mut self, is_wanted: impl Fn(&Address) -> bool) {
@@ -401,6 +428,7 @@ impl Redact for Piece {
         for step in &mut self.steps {
             redactor.mask(Some(&step.address), &id, &mut step.id);
         }
+        self.mask_keys(redactor.keys());
         self.provenance.fields_mut().for_each(|field| redactor.mask_text(field));
         for failure in &mut self.failures {
             // Shortened only now: half a secret would not be recognised.

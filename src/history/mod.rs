@@ -38,7 +38,7 @@ pub use placements::Placed;
 pub use places::Place;
 pub use possession::Possession;
 pub use recorded_drift::RecordedDrift;
-pub use remote_state::{Links, Reader, Upstream};
+pub use remote_state::{Links, Reader, Upstream, located_producer};
 pub use search::{Match, Needle};
 pub use span::{Moment, Span};
 pub use trace::Stay;

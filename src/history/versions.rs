@@ -35,7 +35,7 @@ pub struct History<'a> {
     positions: HashMap<i64, usize>,
     tenures: RefCell<HashMap<i64, Rc<Tenure>>>,
     pub(super) sorted_ids: OnceCell<Vec<usize>>,
-    /// Set while stored content predates a secret that is now known, as it does during an ingest.
+    /// Set while stored content predates a secret that is now known, as it does for `ack` during an ingest.
     redactor: Option<Redactor>,
     pub(super) failure: FirstFailure,
 }

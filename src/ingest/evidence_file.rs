@@ -245,8 +245,9 @@ impl<'a> Adder<'a> {
         }
         for piece in pieces {
             piece.spare_own_ids(&mut self.redactor);
+            piece.teach_keys(&mut self.redactor);
         }
-        Ok(())
+        self.store.add_secret_keys(&self.redactor.take_learned().keys)
     }
 }
 

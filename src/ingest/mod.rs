@@ -22,7 +22,9 @@ mod recognition;
 mod reconcile;
 mod run;
 mod scrub;
+mod secret_calls;
 mod settle;
+mod shared_secrets;
 mod slot;
 mod writer;
 

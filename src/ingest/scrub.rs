@@ -1,10 +1,13 @@
 //! Masks what was stored before it was known to be secret.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
-use super::derive::rederive;
+use super::derive::{content_digest, rederive, replay};
+use super::shared_secrets::is_link;
 use crate::secrets::{Redactor, Rules};
-use crate::store::{Chore, Occasion, Store};
+use crate::store::{Chore, Occasion, Store, Version};
 use crate::terraform::Path;
 
 /// Returns how many objects held something that is now masked.
@@ -23,6 +26,14 @@ pub fn scrub_state(store: &Store, state: i64) -> Result<usize> {
             })?;
         }
         store.spare_identities(&mut redactor, Some(state))?;
+        for object in &objects {
+            if redactor.suspects_key_of(&object.address) {
+                store.each_body(object.row, |_, text| {
+                    redactor.learn_keys(&object.address, &Store::parse_body(text)?.attributes);
+                    Ok(())
+                })?;
+            }
+        }
         store.set_scrub_upto(state, None)?;
         store.add_knowledge(state, &redactor.take_learned())?;
     }
@@ -31,13 +42,52 @@ pub fn scrub_state(store: &Store, state: i64) -> Result<usize> {
     for object in &exposed {
         store.rewrite_bodies(object, |instance| redactor.instance(&object.address, instance))?;
     }
+    if exposed.iter().any(|object| is_link(&object.address)) {
+        store.set_due(Chore::ShareSecrets, true)?;
+    }
     if !exposed.is_empty() {
-        rederive(store, state)?;
-        store.set_unsettled(state, true)?;
-        store.set_due(Chore::PlaceEvidence, true)?;
-        store.set_due(Chore::Purge, true)?;
+        renew_what_is_derived(store, state)?;
     }
     Ok(exposed.len())
+}
+
+fn renew_what_is_derived(store: &Store, state: i64) -> Result<()> {
+    rederive(store, state)?;
+    store.set_unsettled(state, true)?;
+    store.set_due(Chore::PlaceEvidence, true)?;
+    store.set_due(Chore::Purge, true)
+}
+
+/// Masks the secret `for_each` keys in stored addresses. Returns how many objects had one.
+pub fn scrub_keys(store: &Store) -> Result<usize> {
+    let (keys, mut states, mut exposed) = (store.secret_keys()?, BTreeSet::new(), 0);
+    for (state, object) in store.objects_with_string_key()? {
+        let masked = keys.mask(&object.address);
+        if masked != object.address {
+            store.rename_object(object.row, &masked)?;
+            states.insert(state);
+            exposed += 1;
+        }
+    }
+    for state in states {
+        renew_digests(store, state)?;
+        renew_what_is_derived(store, state)?;
+    }
+    store.set_due(Chore::MaskKeys, false)?;
+    Ok(exposed)
+}
+
+/// A version's digest covers its addresses, so each version that held a renamed object enters the journal again.
+fn renew_digests(store: &Store, state: i64) -> Result<()> {
+    let url = store.state(state)?.url;
+    replay(store, state, |version, _, live| {
+        let content = Some(content_digest(live));
+        if content == version.content {
+            return Ok(());
+        }
+        store.record_reading(&url, &Version { content, ..version.clone() }, Occasion::KeyMasked)
+    })?;
+    Ok(())
 }
 
 /// Evidence is masked with every state's secrets, and with those of plans that belong to no state yet.
@@ -53,17 +103,18 @@ pub fn evidence_redactor(store: &Store) -> Result<Redactor> {
     Ok(redactor)
 }
 
-/// Returns how many files held something that is now masked.
-pub fn scrub_evidence(store: &Store) -> Result<usize> {
-    let (files, mut exposed) = (store.evidence_files()?, 0);
+/// Returns the files that held something that is now masked.
+pub fn scrub_evidence(store: &Store) -> Result<Vec<i64>> {
+    let (files, mut exposed) = (store.evidence_files()?, Vec::new());
     store.set_due(Chore::ScrubEvidence, false)?;
     if files.is_empty() {
-        return Ok(0);
+        return Ok(exposed);
     }
-    let redactor = evidence_redactor(store)?;
+    let mut redactor = evidence_redactor(store)?;
     for file in files {
         let mut is_exposed = false;
         for stored in store.pieces_of_file(file.row)? {
+            stored.piece.teach_keys(&mut redactor);
             let masked = redactor.evidence(stored.piece.clone());
             if *masked != stored.piece {
                 store.replace_piece(stored.row, &masked)?;
@@ -81,9 +132,10 @@ pub fn scrub_evidence(store: &Store) -> Result<usize> {
         if is_exposed {
             store.save_evidence_file(&file, Occasion::Ordinary)?;
             store.set_due(Chore::Purge, true)?;
-            exposed += 1;
+            exposed.push(file.row);
         }
     }
+    store.add_secret_keys(&redactor.take_learned().keys)?;
     Ok(exposed)
 }
 

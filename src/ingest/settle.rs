@@ -1,10 +1,14 @@
 //! Finishes the work that depends on whole states, whichever run flagged it.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::attach::place_evidence;
 use super::rebuild::rebuild_outdated;
-use super::scrub::{scrub_evidence, scrub_state};
+use super::scrub::{scrub_evidence, scrub_keys, scrub_state};
+use super::secret_calls::scrub_calls;
+use super::shared_secrets::share_secrets;
 use crate::correlate::{attribute, writers};
 use crate::history::History;
 use crate::source::capabilities_of;
@@ -41,6 +45,7 @@ impl Settled {
 
 pub fn settle(store: &Store) -> Result<Settled> {
     let mut settled = Settled::default();
+    let mut files = BTreeSet::new();
     rebuild_outdated(store)?;
     // Placing evidence can teach a state new secrets, and masking an id can move evidence.
     while !store.is_settled()? {
@@ -48,10 +53,18 @@ pub fn settle(store: &Store) -> Result<Settled> {
         for state in store.states()?.iter().filter(|state| state.scrub_upto.is_some()) {
             settled.objects += store.transaction(|| scrub_state(store, state.row))?;
         }
+        if store.is_due(Chore::ShareSecrets)? {
+            store.transaction(|| share_secrets(store))?;
+        }
+        if store.is_due(Chore::MaskKeys)? {
+            settled.objects += store.transaction(|| scrub_keys(store))?;
+        }
+        files.extend(store.transaction(|| scrub_calls(store))?);
         if store.is_due(Chore::ScrubEvidence)? {
-            settled.files += store.transaction(|| scrub_evidence(store))?;
+            files.extend(store.transaction(|| scrub_evidence(store))?);
         }
     }
+    settled.files = files.len();
     settled.is_lingering = store.is_due(Chore::Purge)? && !store.purge()?;
     Ok(settled)
 }

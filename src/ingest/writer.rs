@@ -7,6 +7,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::derive::{Live, Touch, content_digest, count_resources, save_changes};
 use super::fetch::Download;
+use super::secret_calls::may_get_secret_by_call;
+use super::shared_secrets::is_link;
 use crate::secrets::Redactor;
 use crate::secrets::seal::SealKey;
 use crate::store::{Chore, Derived, Held, Object, Status, Store, Version, previous_readable};
@@ -44,6 +46,8 @@ pub struct StateWriter<'a> {
     store: &'a Store,
     state: i64,
     objects: HashMap<Address, i64>,
+    /// The stored addresses that have a secret key, by their masked spelling. They stay until `settle` renames them.
+    awaiting_mask: HashMap<Address, Address>,
     live: Live,
     /// By object, at the same version as `live`.
     schema_versions: HashMap<i64, u32>,
@@ -67,6 +71,7 @@ impl<'a> StateWriter<'a> {
             store,
             state,
             objects: HashMap::default(),
+            awaiting_mask: HashMap::default(),
             live: Live::new(),
             schema_versions: HashMap::default(),
             cursor: None,
@@ -97,7 +102,7 @@ impl<'a> StateWriter<'a> {
         let is_read_again = versions[position].is_readable();
         self.seek(previous_readable(versions, position), next.is_none() && !is_read_again)?;
         let surveyed = self.reader.read(bytes).and_then(|reading| Ok((self.survey(&reading, is_read_again)?, reading)));
-        let (surveyed, reading) = match surveyed {
+        let (mut surveyed, reading) = match surveyed {
             Ok(surveyed) => surveyed,
             Err(fault) => {
                 self.reader = StateReader::default();
@@ -105,6 +110,10 @@ impl<'a> StateWriter<'a> {
             }
         };
         self.save_lessons(&surveyed)?;
+        if self.learn_keys(&surveyed, &reading)? {
+            self.find_objects_awaiting_mask();
+            surveyed = self.survey(&reading, is_read_again)?;
+        }
 
         let (row, next_row) = (versions[position].row, next.map(|next| versions[next].row));
         let mut former = HashMap::default();
@@ -129,6 +138,7 @@ impl<'a> StateWriter<'a> {
                 Some(held) if is_read_again => self.mask_anew(&object, held, instance).map(|()| held)?,
                 Some(held) => held,
                 None => {
+                    self.note_what_may_spread(&object.address)?;
                     let masked = self.redactor.instance(&object.address, instance);
                     self.store.add_body(&object, masked, arrival.digest, before)?
                 }
@@ -203,6 +213,7 @@ impl<'a> StateWriter<'a> {
             self.live.extend(held.map(|held| (object.address.clone(), held)));
             self.objects.insert(object.address, object.row);
         }
+        self.find_objects_awaiting_mask();
         Ok(())
     }
 
@@ -211,6 +222,7 @@ impl<'a> StateWriter<'a> {
         let (mut surveyed, mut present, mut kept) = (Surveyed::default(), HashSet::default(), 0);
         for entry in 0..reading.entry_count() {
             let (Marked { address, instance, marks, schema_version }, size) = reading.entry(entry)?;
+            let address = self.stored_address(&address);
             if let Some(number) = schema_version.filter(|number| *number != self.schema_version_of(&address)) {
                 surveyed.schema_versions.push((address.clone(), number));
             }
@@ -236,7 +248,41 @@ impl<'a> StateWriter<'a> {
             }
         }
         let absent = || self.live.keys().filter(|address| !present.contains(*address)).cloned().collect();
-        Ok(Surveyed { departures: reading.removed.clone().unwrap_or_else(absent), ..surveyed })
+        let as_stored = |removed: &Vec<Address>| removed.iter().map(|address| self.stored_address(address)).collect();
+        Ok(Surveyed { departures: reading.removed.as_ref().map_or_else(absent, as_stored), ..surveyed })
+    }
+
+    fn stored_address(&self, address: &Address) -> Address {
+        let masked = self.redactor.keys().mask(address);
+        self.awaiting_mask.get(&masked).cloned().unwrap_or(masked)
+    }
+
+    fn find_objects_awaiting_mask(&mut self) {
+        let spellings = self.objects.keys().map(|stored| (self.redactor.keys().mask(stored), stored.clone()));
+        self.awaiting_mask = spellings.filter(|(masked, stored)| masked != stored).collect();
+    }
+
+    /// Saves which `for_each` keys of the new objects are secret. Returns whether any is, and was not known to be.
+    fn learn_keys(&mut self, surveyed: &Surveyed, reading: &Reading) -> Result<bool> {
+        for Arrival { entry, address, .. } in &surveyed.arrivals {
+            if !self.objects.contains_key(address) && self.redactor.suspects_key_of(address) {
+                self.redactor.learn_keys(address, &reading.entry(*entry)?.0.instance.attributes);
+            }
+        }
+        let learned = self.redactor.take_learned();
+        self.store.add_knowledge(self.state, &learned)?;
+        Ok(!learned.keys.is_empty())
+    }
+
+    /// A new body can show that another state, or a stored call, holds a secret.
+    fn note_what_may_spread(&self, address: &Address) -> Result<()> {
+        if is_link(address) {
+            self.store.set_due(Chore::ShareSecrets, true)?;
+        }
+        if may_get_secret_by_call(&self.redactor, address) {
+            self.store.note_unmasked_calls(Some(self.state), 0)?;
+        }
+        Ok(())
     }
 
     /// Saves the secrets that are new. None may be taken for a secret that is also the name of something.

@@ -66,6 +66,11 @@ pub fn import_blocks(goal: &Goal) -> Result<ImportBlocks> {
 
 /// The lines of a block that say which object it is, or else why there can be no block.
 fn key_of(goal: &Goal, loss: &Loss, identity: Option<&Value>) -> Result<Result<String, String>> {
+    if loss.address.has_masked_key() {
+        return Ok(Err(
+            "Its `for_each` key is secret, and no secret goes into this file. Use -o FILE.tfstate instead.".into(),
+        ));
+    }
     let kind = loss.address.kind();
     let held = goal.instance_of(loss)?;
     let attributes = held.map_or_else(|| planned_attributes(loss), |held| held.attributes.clone());

@@ -158,11 +158,12 @@ fn with_losses(goal: &Goal, current: Position) -> Result<String> {
     let texts: Vec<String> = by_version.keys().map(|version| text_of(goal, *version)).collect::<Result<_>>()?;
     obstacle(goal)?.map_or(Ok(()), Err)?;
     let cannot_use = |version: Position| format!("cannot use version {}", goal.history.short_id(version.0));
+    let keys = goal.history.store.secret_keys()?;
     let mut additions = Vec::new();
     for ((version, losses), text) in by_version.iter().zip(&texts) {
         let wanted: foldhash::HashSet<&Address> = losses.iter().map(|loss| &loss.address).collect();
         for mut block in RawState::parse(text).and_then(|state| state.blocks()).with_context(|| cannot_use(*version))? {
-            block.instances.retain(|(address, _)| wanted.contains(address));
+            block.instances.retain(|(address, _)| wanted.contains(&keys.mask(address)));
             if !block.instances.is_empty() {
                 additions.push(block);
             }

@@ -101,6 +101,11 @@ impl KnownSecrets {
         self.fingerprints.contains(fingerprint) && !self.spared.contains(fingerprint)
     }
 
+    /// Whether `text` was masked somewhere, and is the name of something.
+    pub fn is_spared(&self, text: &str) -> bool {
+        self.spared.contains(&self.key.of_bytes(text.as_bytes()))
+    }
+
     /// Whether `text` is a known secret and no more.
     pub fn is_all_of(&self, text: &str) -> bool {
         let text = text.trim().as_bytes();

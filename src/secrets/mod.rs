@@ -8,6 +8,7 @@ mod appearance;
 mod contents;
 mod fingerprint;
 mod identities;
+mod keys;
 mod known;
 mod masked_text;
 mod names;
@@ -22,6 +23,7 @@ mod text;
 mod walk;
 
 pub use fingerprint::FingerprintKey;
+pub use keys::SecretKeys;
 pub use known::KnownSecret;
 pub use redactor::{Knowledge, Redact, Redacted, Redactor};
 pub use rules::Rules;

@@ -5,11 +5,14 @@ use std::ops::Deref;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+use super::appearance::{is_account_or_host, is_public_identifier, looks_generated, may_be_credential};
 use super::contents::{Contents, Ground};
 use super::identities::is_identity;
 use super::known::{KnownSecret, KnownSecrets};
+use super::schema::{Declared, TypeName, is_credential};
+use super::text::Found;
 use super::walk::{Guide, Survey};
-use super::{FingerprintKey, Rules, text};
+use super::{FingerprintKey, Rules, SecretKeys, text};
 use crate::terraform::{Address, Fingerprint, HIDDEN, Instance, Path, Value};
 
 /// Content that has been through a [`Redactor`]. The store accepts nothing else.
@@ -40,11 +43,14 @@ pub struct Knowledge {
     /// A resource block, and a path that was marked sensitive in it.
     pub marks: Vec<(String, Path)>,
     pub values: Vec<KnownSecret>,
+    /// The `for_each` keys that are secret. They hold for every state.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<Fingerprint>,
 }
 
 impl Knowledge {
     pub fn is_empty(&self) -> bool {
-        self.marks.is_empty() && self.values.is_empty()
+        self.marks.is_empty() && self.values.is_empty() && self.keys.is_empty()
     }
 }
 
@@ -53,6 +59,7 @@ pub struct Redactor {
     rules: Rules,
     marks: HashMap<String, Vec<Path>>,
     known: KnownSecrets,
+    keys: SecretKeys,
     learned: Knowledge,
     /// The secrets that this run has met itself, as opposed to those that the database knew of.
     confirmed: HashSet<Fingerprint>,
@@ -61,8 +68,9 @@ pub struct Redactor {
 impl Redactor {
     pub fn new(key: FingerprintKey, rules: Rules, knowledge: Knowledge) -> Self {
         let known = KnownSecrets::new(key.clone());
+        let keys = SecretKeys::new(key.clone(), []);
         let (marks, learned, confirmed) = Default::default();
-        let mut redactor = Self { key, rules, marks, known, learned, confirmed };
+        let mut redactor = Self { key, rules, marks, known, keys, learned, confirmed };
         redactor.absorb(knowledge);
         redactor.confirmed.clear();
         redactor.take_learned();
@@ -84,6 +92,7 @@ impl Redactor {
         }
         self.confirmed.extend(knowledge.values.iter().map(|value| value.fingerprint));
         self.learned.values.extend(knowledge.values.into_iter().filter(|value| self.known.insert(*value)));
+        self.learned.keys.extend(knowledge.keys.into_iter().filter(|key| self.keys.insert(*key)));
     }
 
     /// What has been learned since this was last asked.
@@ -139,6 +148,90 @@ impl Redactor {
         }
     }
 
+    pub fn keys(&self) -> &SecretKeys {
+        &self.keys
+    }
+
+    /// Whether `learn_keys` can find anything in the address.
+    pub fn suspects_key_of(&self, address: &Address) -> bool {
+        address.string_keys().any(|key| !self.find_in(key).ranges.is_empty())
+    }
+
+    /// Remembers which of the address's `for_each` keys are secret. Identities must have been spared by now.
+    ///
+    /// A key names a resource, so a copy of a marked word is not enough. The key must have a secret's shape, or hold a known
+    /// secret that looks like a credential, or be this very resource's credential.
+    pub fn learn_keys(&mut self, address: &Address, attributes: &Value) {
+        for key in address.string_keys() {
+            let Found { ranges, secrets } = self.find_in(key);
+            if ranges.is_empty() {
+                continue;
+            }
+            let fingerprint = self.key.of_bytes(key.as_bytes());
+            let has_credential = ranges.iter().any(|range| may_be_credential(&key[range.clone()]));
+            let is_own_credential = attributes
+                .leaves()
+                .iter()
+                .any(|(path, leaf)| is_credential(address.kind(), path) && self.key.of_value(leaf) == fingerprint);
+            if !secrets.is_empty() || has_credential || is_own_credential {
+                let lesson = self.traces_of(&Contents { secrets, ..Contents::default() });
+                self.absorb(Knowledge { keys: vec![fingerprint], ..lesson });
+            }
+        }
+    }
+
+    /// The secrets known here that lie in `value`, for another state that has the same value.
+    pub fn secrets_in(&self, value: &Value) -> Vec<String> {
+        let mut secrets = Vec::new();
+        for (_, leaf) in value.leaves() {
+            for member in leaf.elements() {
+                if let Some(document) = member.document() {
+                    secrets.extend(self.secrets_in(&document));
+                }
+                let Some(text) = member.readable_text() else { continue };
+                // A secret can lie inside another, or inside base64.
+                let copies = self.known.find(text.as_bytes()).chain(self.find_in(&text).ranges);
+                secrets.extend(
+                    copies.filter_map(|copy| text.get(copy)).filter(|copy| !copy.contains(HIDDEN)).map(str::to_owned),
+                );
+            }
+        }
+        secrets
+    }
+
+    /// The same, without those that can be a name or a setting which this state only happens to keep as a secret.
+    pub fn generated_secrets_in(&self, value: &Value) -> Vec<String> {
+        let mut secrets = self.secrets_in(value);
+        secrets.retain(|secret| looks_generated(secret));
+        secrets
+    }
+
+    pub fn learn_secrets(&mut self, secrets: Vec<String>) {
+        self.absorb(self.traces_of(&Contents { secrets, ..Contents::default() }));
+    }
+
+    /// Remembers the credentials in a value that a call gave to an attribute, if that attribute is masked.
+    pub fn learn_credentials(&mut self, address: &Address, path: &Path, value: &Value) {
+        let mut secrets = self.survey(Some(address), path, value).contents.secrets;
+        // A sentence, a list or a document can be spelled otherwise in the state, so it is not looked for as a whole.
+        let is_one_word = |text: &str| !text.contains(|c: char| c.is_whitespace() || ",\"".contains(c));
+        secrets.retain(|secret| may_be_credential(secret) && is_one_word(secret));
+        self.learn_secrets(secrets);
+    }
+
+    /// Whether the text is an id, a host or another name that stays readable outside the attribute where it is marked.
+    pub fn is_identity(&self, text: &str) -> bool {
+        is_public_identifier(text) || is_account_or_host(text) || self.known.is_spared(text)
+    }
+
+    /// Whether an attribute of this resource can be secret for another reason than its name or its value.
+    pub fn may_mask_by_place(&self, address: &Address) -> bool {
+        !self.rules.mask.is_empty()
+            || !Declared::of(address).is_empty()
+            || TypeName::of(address.kind()).has_secret()
+            || self.marks.contains_key(&address.block())
+    }
+
     pub fn finds_copy_in(&self, text: &str) -> bool {
         self.known.find(text.as_bytes()).next().is_some()
     }
@@ -147,14 +240,14 @@ impl Redactor {
         !self.known.is_empty()
     }
 
-    fn learn_marks(&mut self, address: &Address, marks: &[Path]) {
+    pub fn learn_marks(&mut self, address: &Address, marks: &[Path]) {
         let marks = marks.iter().map(|path| (address.block(), path.clone())).collect();
-        self.absorb(Knowledge { marks, values: Vec::new() });
+        self.absorb(Knowledge { marks, ..Knowledge::default() });
     }
 
     fn traces_of(&self, contents: &Contents) -> Knowledge {
         let values = contents.secrets.iter().flat_map(|secret| self.known.traces_of(secret)).collect();
-        Knowledge { marks: Vec::new(), values }
+        Knowledge { values, ..Knowledge::default() }
     }
 
     /// Masks a value that lies at `path`.
@@ -174,10 +267,13 @@ impl Redactor {
 
     /// Replaces the secrets in a message, keeping the words around them.
     pub fn mask_text(&self, message: &mut String) {
-        let found = text::find(message, &|bytes| self.known.find(bytes).collect());
-        for range in found.ranges.into_iter().rev() {
+        for range in self.find_in(message).ranges.into_iter().rev() {
             message.replace_range(range, HIDDEN);
         }
+    }
+
+    fn find_in(&self, text: &str) -> Found {
+        text::find(text, &|bytes| self.known.find(bytes).collect())
     }
 
     fn survey(&self, address: Option<&Address>, path: &Path, value: &Value) -> Survey {

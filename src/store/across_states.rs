@@ -105,6 +105,10 @@ impl Store {
         Ok(self.all(&sql, [state], state_and_object)?.into_iter().map(|(_, object)| object).collect())
     }
 
+    pub fn states_with_remote_state(&self) -> Result<Vec<i64>> {
+        self.column(&format!("SELECT DISTINCT state FROM objects WHERE {IS_REMOTE_STATE}"), [])
+    }
+
     /// (state, object, body) for each one that a state has in its newest version.
     pub fn current_remote_states(&self) -> Result<Vec<(i64, Object, i64)>> {
         let sql = format!("SELECT state, id, address, head FROM objects WHERE {IS_REMOTE_STATE} AND head IS NOT NULL");

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use rusqlite::backup::Backup;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 /// Checking references would scan the unindexed ones on every delete, so `verify` checks them instead.
@@ -23,6 +24,14 @@ pub fn beside(path: &Path, suffix: &str) -> PathBuf {
 
 pub fn to_write(path: &Path) -> rusqlite::Result<Connection> {
     start(shared(path)?, WRITING)
+}
+
+/// To a copy in this process's memory.
+pub fn to_copy_of(original: &Connection) -> rusqlite::Result<Connection> {
+    let mut copy = Connection::open_in_memory()?;
+    // All pages go in one step, so there is no pause between steps.
+    Backup::new(original, &mut copy)?.run_to_completion(i32::MAX, Duration::ZERO, None)?;
+    start(copy, &format!("{WRITING}; PRAGMA temp_store = MEMORY"))
 }
 
 /// Readers and writers find each other through the `-shm` file. On a full disk or a read-only mount it cannot be made,

@@ -98,6 +98,30 @@ impl Store {
         self.insert("INSERT INTO objects (state, address) VALUES (?, ?)", params![state, address.as_str()])
     }
 
+    /// The objects whose address has a `for_each` key, each with its state.
+    pub fn objects_with_string_key(&self) -> Result<Vec<(i64, Object)>> {
+        let sql = r#"SELECT id, address, state FROM objects WHERE instr(address, '["')"#;
+        self.all(sql, [], |row| Ok((row.get(2)?, object(row)?)))
+    }
+
+    /// Gives the object another address. Its bodies' digests cover that, and the caller must renew those of its versions.
+    pub fn rename_object(&self, object: i64, address: &Address) -> Result<()> {
+        let mut digests = Vec::new();
+        self.each_body(object, |held, text| {
+            digests.push((held.body, self.key.of_instance(address, &Self::parse_body(text)?)));
+            Ok(())
+        })?;
+        for (body, digest) in digests {
+            self.run("UPDATE bodies SET digest = ? WHERE id = ?", params![digest, body])?;
+        }
+        self.run("UPDATE objects SET address = ? WHERE id = ?", params![address.as_str(), object]).map(drop)
+    }
+
+    /// The body that was stored last.
+    pub fn last_body_of(&self, object: i64) -> Result<Option<i64>> {
+        self.scalar("SELECT max(id) FROM bodies WHERE object = ?", [object])
+    }
+
     pub fn set_head(&self, object: i64, held: Option<Held>) -> Result<()> {
         self.run("UPDATE objects SET head = ? WHERE id = ?", params![held.map(|held| held.body), object]).map(drop)
     }

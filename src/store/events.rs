@@ -54,6 +54,7 @@ impl Store {
 
     pub fn add_events(&self, file: i64, events: &[Redacted<Event>]) -> Result<()> {
         let pack = self.insert("INSERT INTO event_packs (file, data) VALUES (?, ?)", params![file, pack(events)?])?;
+        self.note_unmasked_calls(None, pack)?;
         self.add_event_spans(pack, events.iter().map(|event| &**event))?;
         let by_terraform = events.iter().filter(|event| event.agent == Agent::Terraform);
         self.unsettle_states_written_after(by_terraform.map(|event| event.time))?;
@@ -85,6 +86,10 @@ impl Store {
         self.column("SELECT id FROM event_packs WHERE file = ? ORDER BY id", [file])
     }
 
+    pub fn file_of_pack(&self, pack: i64) -> Result<Option<i64>> {
+        self.scalar("SELECT file FROM event_packs WHERE id = ?", [pack])
+    }
+
     pub fn pack_text(&self, pack: i64) -> Result<Vec<u8>> {
         let data: Option<Vec<u8>> = self.scalar("SELECT data FROM event_packs WHERE id = ?", [pack])?;
         unpack(&data.context(Damage("the CloudTrail index"))?, None)
@@ -95,7 +100,7 @@ impl Store {
     }
 
     /// The events on the lines whose bits are set.
-    fn events_in(&self, pack: i64, lines: i64) -> Result<Vec<Event>> {
+    pub fn events_in(&self, pack: i64, lines: i64) -> Result<Vec<Event>> {
         let text = self.pack_text(pack)?;
         let wanted = text
             .split(|byte| *byte == b'\n')
@@ -111,17 +116,23 @@ impl Store {
         Ok(events)
     }
 
-    /// The events that use any of `names`, oldest first. One that was added in two files comes once.
-    pub fn events_naming(&self, names: &[Fingerprint]) -> Result<Vec<Event>> {
+    /// The packs from `first_pack` on in which an event uses any of `names`, each with the bits of those events' lines.
+    pub fn lines_naming(&self, names: &[Fingerprint], first_pack: i64) -> Result<BTreeMap<i64, i64>> {
         let mut packs = BTreeMap::<i64, i64>::new();
+        let sql = "SELECT pack, lines FROM event_names WHERE name = ? AND pack >= ?";
         for name in names {
-            self.each("SELECT pack, lines FROM event_names WHERE name = ?", [name_key(*name)], |row| {
+            self.each(sql, [name_key(*name), first_pack], |row| {
                 *packs.entry(row.get(0)?).or_default() |= row.get::<_, i64>(1)?;
                 Ok(())
             })?;
         }
+        Ok(packs)
+    }
+
+    /// The events that use any of `names`, oldest first. One that was added in two files comes once.
+    pub fn events_naming(&self, names: &[Fingerprint]) -> Result<Vec<Event>> {
         let mut events = Vec::new();
-        for (pack, lines) in packs {
+        for (pack, lines) in self.lines_naming(names, 0)? {
             events.extend(self.events_in(pack, lines)?);
         }
         Event::sort_and_dedup(&mut events);

@@ -29,11 +29,17 @@ pub enum Occasion {
     Ordinary,
     /// It was in the record already, and has been read from its source once more.
     ReadAgain,
+    /// A secret has been taken out of one of its addresses.
+    KeyMasked,
 }
 
 impl Occasion {
     pub(super) fn note(self) -> Option<&'static str> {
-        (self == Self::ReadAgain).then_some("read again")
+        match self {
+            Self::Ordinary => None,
+            Self::ReadAgain => Some("read again"),
+            Self::KeyMasked => Some("a key was masked"),
+        }
     }
 }
 
@@ -56,12 +62,17 @@ pub(super) fn link(
 impl Store {
     pub(super) fn journal(&self, kind: Subject, subject: i64, fact: Option<Sha256>, note: Option<&str>) -> Result<()> {
         let time = Time::now();
-        let hash = link(&self.journal_head()?.unwrap_or_default(), time, kind.as_str(), subject, fact, note);
+        let hash = link(&self.last_hash()?.unwrap_or_default(), time, kind.as_str(), subject, fact, note);
         let sql = "INSERT INTO journal (time, kind, subject, fact, note, hash) VALUES (?, ?, ?, ?, ?, ?)";
         self.run(sql, params![time, kind.as_str(), subject, fact, note, hash]).map(drop)
     }
 
+    /// What a private copy adds to its journal never reaches the file, so its head is the file's.
     pub fn journal_head(&self) -> Result<Option<Sha256>> {
+        self.copy.as_ref().map_or_else(|| self.last_hash(), |copy| Ok(copy.files_head))
+    }
+
+    fn last_hash(&self) -> Result<Option<Sha256>> {
         self.scalar("SELECT hash FROM journal ORDER BY id DESC LIMIT 1", [])
     }
 

@@ -50,6 +50,15 @@ impl Store {
         if !redactor.knows_values() {
             return Ok(());
         }
+        if let Some(state) = state {
+            for source in self.sources_of_masked_outputs(state)? {
+                self.spare_names_of(redactor, Some(source))?;
+            }
+        }
+        self.spare_names_of(redactor, state)
+    }
+
+    fn spare_names_of(&self, redactor: &mut Redactor, state: Option<i64>) -> Result<()> {
         let sql = "SELECT n.name, o.address FROM objects o CROSS JOIN names n ON n.object = o.id WHERE o.state BETWEEN ? AND ?";
         self.each(sql, [state.unwrap_or(i64::MIN), state.unwrap_or(i64::MAX)], |row| {
             let name = row.get_ref(0)?.as_str()?;
@@ -58,6 +67,10 @@ impl Store {
             }
             Ok(())
         })
+    }
+
+    pub fn names_of(&self, object: i64) -> Result<Vec<String>> {
+        self.column("SELECT name FROM names WHERE object = ?", [object])
     }
 
     /// Every ARN that a state's objects have had.

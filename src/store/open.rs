@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use rusqlite::{Connection, ErrorCode};
 
+use super::Sha256;
 use super::cache::{BodyCache, PackSpan};
 use super::connect::{self, beside};
 use super::migrate::{MIGRATIONS, format_of, migrate, not_ours};
@@ -27,12 +28,18 @@ pub enum Access {
     Create,
 }
 
+/// What a store has that lives in memory, and no longer reads its file.
+pub(super) struct PrivateCopy {
+    pub files_head: Option<Sha256>,
+}
+
 pub struct Store {
     pub(super) connection: Connection,
     pub(super) cache: RefCell<BodyCache>,
     pub(super) unstored_spans: OnceCell<Vec<PackSpan>>,
     /// Older than the newest only for a reader.
     pub(super) format: usize,
+    pub(super) copy: Option<PrivateCopy>,
     pub key: FingerprintKey,
     pub path: PathBuf,
     _writer_lock: Option<File>,
@@ -69,9 +76,32 @@ impl Store {
             cache: RefCell::default(),
             unstored_spans: OnceCell::new(),
             format,
+            copy: None,
             key: FingerprintKey::new(&key),
             path: path.to_owned(),
             _writer_lock: writer_lock,
+        })
+    }
+
+    /// A migrated copy that can be changed while the file stays as it is. It is in memory, since it can hold secrets.
+    pub fn into_private_copy(self) -> Result<Self> {
+        let connection = connect::to_copy_of(&self.connection)?;
+        migrate(&connection, &self.path)?;
+        Ok(Self {
+            copy: Some(PrivateCopy { files_head: self.journal_head()? }),
+            connection,
+            cache: RefCell::default(),
+            unstored_spans: OnceCell::new(),
+            format: MIGRATIONS.len(),
+            ..self
+        })
+    }
+
+    /// To the same content, for reading while a statement runs on the first.
+    pub(super) fn second_connection(&self) -> Result<Connection> {
+        Ok(match &self.copy {
+            Some(_) => connect::to_copy_of(&self.connection)?,
+            None => connect::to_read(&self.path)?,
         })
     }
 

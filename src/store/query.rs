@@ -7,13 +7,21 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
 
-use super::{Access, Store};
+use super::Store;
 use crate::error::hinted;
 use crate::terraform::Value;
 
 /// No view reads these. They are refused by name because a common table expression can pose as a view.
-const SECRET_TABLES: [&str; 7] =
-    ["settings", "secret_values", "secret_marks", "originals", "event_packs", "event_names", "event_spans"];
+const SECRET_TABLES: [&str; 8] = [
+    "settings",
+    "secret_keys",
+    "secret_values",
+    "secret_marks",
+    "originals",
+    "event_packs",
+    "event_names",
+    "event_spans",
+];
 const SECRET_COLUMNS: [&str; 4] = ["data", "digest", "exact", "content"];
 const HINT: &str = "`tfhist sql` runs one SELECT over the views v1_states, v1_versions, v1_provenance, v1_changes, v1_resources, v1_locks, v1_evidence and v1_acknowledgements";
 
@@ -38,7 +46,7 @@ fn authorise(context: AuthContext) -> Authorization {
 impl Store {
     /// The column names and rows of a query.
     pub fn query(self, sql: &str) -> Result<(Vec<String>, Vec<Vec<Value>>)> {
-        let bodies = Mutex::new(BodyReader::open(&self.path)?);
+        let bodies = Mutex::new(BodyReader(self.second_connection()?));
         self.connection.create_scalar_function("attributes", 1, FunctionFlags::SQLITE_DETERMINISTIC, move |call| {
             let (body, bodies) = (call.get::<i64>(0)?, bodies.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
             bodies.attributes(body).map_err(|error| rusqlite::Error::UserFunctionError(error.into()))
@@ -61,10 +69,6 @@ impl Store {
 struct BodyReader(rusqlite::Connection);
 
 impl BodyReader {
-    fn open(path: &std::path::Path) -> Result<Self> {
-        Ok(Self(Store::open(path, Access::Read, || ())?.connection))
-    }
-
     fn attributes(&self, body: i64) -> Result<String> {
         let sql = "SELECT b.data, base.data FROM bodies b LEFT JOIN bodies base ON base.id = b.base WHERE b.id = ?";
         let (data, base): (Vec<u8>, Option<Vec<u8>>) =

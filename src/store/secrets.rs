@@ -4,14 +4,21 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::Store;
-use crate::secrets::{Knowledge, KnownSecret, Redactor, Rules};
-use crate::terraform::Fingerprint;
+use crate::secrets::{Knowledge, KnownSecret, Redactor, Rules, SecretKeys};
+use crate::terraform::{Address, Fingerprint, Path, REMOTE_STATE};
+
+/// In `unmasked_calls`.
+const ALL_STATES: i64 = 0;
 
 /// Work that must be finished even if the process that found it dies first.
 #[derive(Clone, Copy)]
 pub enum Chore {
     /// Stored evidence predates a secret that is now known.
     ScrubEvidence,
+    /// An output, or what a `terraform_remote_state` read, has changed, so a secret may have passed between states.
+    ShareSecrets,
+    /// A stored address may have a key that is now known to be secret.
+    MaskKeys,
     /// Every plan and log is to be matched to the states again.
     PlaceEvidence,
     /// Deleted content may linger in free space or the WAL.
@@ -22,6 +29,8 @@ impl Chore {
     fn setting(self) -> &'static str {
         match self {
             Self::ScrubEvidence => "scrub_evidence_due",
+            Self::ShareSecrets => "share_secrets_due",
+            Self::MaskKeys => "mask_keys_due",
             Self::PlaceEvidence => "place_evidence_due",
             Self::Purge => "purge_due",
         }
@@ -48,7 +57,39 @@ impl Store {
             && self.pieces_to_place()?.is_empty()
             && !self.has_new_clues()?
             && !self.is_due(Chore::PlaceEvidence)?
-            && !self.is_due(Chore::ScrubEvidence)?)
+            && !self.is_due(Chore::ScrubEvidence)?
+            && !self.is_due(Chore::ShareSecrets)?
+            && self.is_masked()?)
+    }
+
+    /// Whether all that is known to be secret is masked in what is stored.
+    pub fn is_masked(&self) -> Result<bool> {
+        let has_evidence = self.scalar::<i64>("SELECT 1 FROM evidence_files", [])?.is_some();
+        Ok(self.scalar::<i64>("SELECT 1 FROM states WHERE scrub_upto IS NOT NULL", [])?.is_none()
+            && !(has_evidence && self.is_due(Chore::ScrubEvidence)?)
+            && !(self.is_due(Chore::ShareSecrets)? && !self.states_with_remote_state()?.is_empty())
+            && !self.is_due(Chore::MaskKeys)?
+            && self.unmasked_calls()?.is_empty())
+    }
+
+    /// Notes that the calls from `first_pack` on may set a secret attribute of this state or, with `None`, of any.
+    pub fn note_unmasked_calls(&self, state: Option<i64>, first_pack: i64) -> Result<()> {
+        let sql = "INSERT INTO unmasked_calls SELECT ?, ? WHERE EXISTS (SELECT 1 FROM event_packs)
+                   ON CONFLICT DO UPDATE SET first_pack = min(first_pack, excluded.first_pack)";
+        self.run(sql, [state.unwrap_or(ALL_STATES), first_pack]).map(drop)
+    }
+
+    /// What has been noted so.
+    pub fn unmasked_calls(&self) -> Result<Vec<(Option<i64>, i64)>> {
+        if self.format < 3 {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT nullif(state, ?), first_pack FROM unmasked_calls";
+        self.all(sql, [ALL_STATES], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    pub fn clear_unmasked_calls(&self) -> Result<()> {
+        self.run("DELETE FROM unmasked_calls", []).map(drop)
     }
 
     pub fn set_due(&self, chore: Chore, due: bool) -> Result<()> {
@@ -68,6 +109,8 @@ impl Store {
     pub fn set_rules(&self, rules: &Rules) -> Result<()> {
         self.set_setting("secret_rules", &serde_json::to_vec(rules)?)?;
         self.run("UPDATE states SET scrub_upto = (SELECT max(id) FROM bodies)", [])?;
+        self.note_unmasked_calls(None, 0)?;
+        self.set_due(Chore::ShareSecrets, true)?;
         self.set_due(Chore::ScrubEvidence, true)
     }
 
@@ -82,9 +125,43 @@ impl Store {
             range,
             |row| Ok(KnownSecret { anchor: row.get(0)?, length: row.get(1)?, fingerprint: row.get(2)? }),
         )?;
-        let mut redactor = Redactor::new(self.key.clone(), self.rules()?, Knowledge { marks, values });
+        let keys = self.fingerprints_of_keys()?;
+        let mut redactor = Redactor::new(self.key.clone(), self.rules()?, Knowledge { marks, values, keys });
         self.spare_identities(&mut redactor, state)?;
         Ok(redactor)
+    }
+
+    /// The states that have an output which this one masks where it reads it. Their names are not its secrets either.
+    pub(super) fn sources_of_masked_outputs(&self, state: i64) -> Result<Vec<i64>> {
+        let sql = "SELECT path FROM secret_marks WHERE state = ? AND instr(block, ?)";
+        let mut sources = Vec::new();
+        for path in self.column::<Path>(sql, params![state, REMOTE_STATE])? {
+            if let Some(name) = path.keys().take(2).last() {
+                sources.extend(self.states_with_address(&Address::output(name))?);
+            }
+        }
+        sources.sort_unstable();
+        sources.dedup();
+        Ok(sources)
+    }
+
+    fn fingerprints_of_keys(&self) -> Result<Vec<Fingerprint>> {
+        if self.format < 3 { Ok(Vec::new()) } else { self.column("SELECT fingerprint FROM secret_keys", []) }
+    }
+
+    pub fn secret_keys(&self) -> Result<SecretKeys> {
+        Ok(SecretKeys::new(self.key.clone(), self.fingerprints_of_keys()?))
+    }
+
+    /// If any of them is new, the stored addresses and evidence are due to be masked.
+    pub fn add_secret_keys(&self, keys: &[Fingerprint]) -> Result<()> {
+        for key in keys {
+            if self.run("INSERT OR IGNORE INTO secret_keys VALUES (?)", [key])? > 0 {
+                self.set_due(Chore::MaskKeys, true)?;
+                self.set_due(Chore::ScrubEvidence, true)?;
+            }
+        }
+        Ok(())
     }
 
     /// Saves what was learned about a state. If any of it is new, what is stored already is due for a scrub.
@@ -93,6 +170,9 @@ impl Store {
         for (block, path) in &knowledge.marks {
             new += self
                 .run("INSERT OR IGNORE INTO secret_marks VALUES (?, ?, ?)", params![state, block, path.to_string()])?;
+        }
+        if new > 0 {
+            self.note_unmasked_calls(Some(state), 0)?;
         }
         for KnownSecret { anchor, length, fingerprint } in &knowledge.values {
             new += self.run(
@@ -104,7 +184,7 @@ impl Store {
             self.set_scrub_upto(state, self.last_body(state)?)?;
             self.set_due(Chore::ScrubEvidence, true)?;
         }
-        Ok(())
+        self.add_secret_keys(&knowledge.keys)
     }
 
     /// Stops looking for copies of values that earlier rules took for secrets.

@@ -10,6 +10,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Value;
 use super::syntax::{is_name, quote, take_name, take_quoted};
 
+/// The type of the data source that reads another state's outputs.
+pub const REMOTE_STATE: &str = "terraform_remote_state";
+/// How the stand-in for a secret `for_each` key begins.
+pub const MASKED_KEY_START: &str = "(sensitive ";
 const DEPOSED: &str = " (deposed object ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -157,6 +161,28 @@ impl Address {
 
     pub fn key(&self) -> Option<&Key> {
         self.0.0.key.as_ref()
+    }
+
+    /// The `for_each` keys of its modules, and its own.
+    pub fn string_keys(&self) -> impl Iterator<Item = &str> {
+        let keys = self.modules().iter().map(|(_, key)| key.as_ref()).chain([self.key()]);
+        keys.filter_map(|key| if let Some(Key::Each(text)) = key { Some(text.as_str()) } else { None })
+    }
+
+    /// With each of those replaced.
+    pub fn with_string_keys(&self, replace: impl Fn(&str) -> String) -> Self {
+        let mut parts = self.0.0.clone();
+        for key in parts.modules.iter_mut().map(|(_, key)| key).chain([&mut parts.key]) {
+            if let Some(Key::Each(text)) = key {
+                *text = replace(text);
+            }
+        }
+        Self::new(parts)
+    }
+
+    /// Terraform does not know such an address.
+    pub fn has_masked_key(&self) -> bool {
+        self.string_keys().any(|key| key.starts_with(MASKED_KEY_START))
     }
 
     pub fn deposed(&self) -> Option<&str> {

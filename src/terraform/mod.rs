@@ -29,7 +29,7 @@ pub mod value_json;
 mod version3;
 pub mod version4;
 
-pub use address::{Address, Key, Mode};
+pub use address::{Address, Key, MASKED_KEY_START, Mode, REMOTE_STATE};
 pub use cursor::Cursor;
 pub use import_id::{ImportId, import_id};
 pub use instance::{Instance, Marked, is_real_id};

@@ -242,6 +242,7 @@ fn a_calls_value_is_masked_wherever_the_state_would_mask_it() {
     let sandbox = story.sandbox();
     sandbox.write("tfhist.toml", "[secrets]\nmask = ['aws_lambda_function.description']\n");
     sandbox.ok("redact");
+    sandbox.assert_database_hides(&["by-rule", "marked-later", "in-a-list"]);
     assert_eq!(sandbox.json("diagnose")["findings"][0]["real_value"], masked());
     for line in ["diagnose --all --format json", "trace aws_lambda_function.api --format json", "report -o - --all"] {
         let output = sandbox.ok(line);

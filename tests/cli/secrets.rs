@@ -238,3 +238,90 @@ fn the_recordings_secrets_are_hidden_even_where_terraform_marks_none() {
         recording.with_evidence().assert_nothing_shows(&secrets);
     }
 }
+
+#[test]
+fn a_calls_value_that_only_its_attribute_makes_secret_is_not_kept() {
+    const FUNCTION: &str = "aws_lambda_function.api";
+    let attributes = json!({"id": "api", "function_name": "api", "description": "old words", "timeout": 3});
+    let (mut bucket, mut state) = (Bucket::new(), State::new());
+    bucket.write(KEY, state.put(FUNCTION, attributes).mark(FUNCTION, "description"));
+    let event = |id: &str, function: &str, description: &str| {
+        json!({
+            "eventID": id, "eventTime": "2027-03-02T09:07:00Z", "eventSource": "lambda.amazonaws.com", "readOnly": false,
+            "eventName": "UpdateFunctionConfiguration20150331v2", "userIdentity": {"arn": "arn:aws:iam::111122223333:user/dana"},
+            "requestParameters": {"functionName": function, "description": description, "timeout": 9},
+        })
+    };
+    let records =
+        [event("1", "api", "Zq9x"), event("2", "api", "Zq9xk7Lm2Qp9"), event("3", "other", "has Zq9xk7Lm2Qp9")];
+    for steps in [["ingest bucket", "evidence add trail.json"], ["evidence add trail.json", "ingest bucket"]] {
+        let sandbox = Sandbox::new();
+        bucket.export(&sandbox.path("bucket"));
+        sandbox.write("trail.json", json!({"Records": records}).to_string());
+        for step in steps {
+            sandbox.ok(step);
+        }
+        sandbox.assert_nothing_shows(&[PLANT]);
+        sandbox.run("search has").success().says("has (sensitive)");
+        sandbox.run("diagnose --all").says("dana");
+    }
+}
+
+/// As a writer leaves it that is killed after it has learned of a secret, and before it has masked that.
+fn with_masking_unfinished(secret: &str) -> Sandbox {
+    let (mut bucket, mut state) = (Bucket::new(), State::new());
+    bucket.write(KEY, state.put(WEB, json!({"id": "i-1", "seed": secret})));
+    bucket.write(KEY, state.set(WEB, "seed", format!("{secret}-2")));
+    let sandbox = Sandbox::with(&bucket);
+    sandbox.pipe(failed_apply(secret), "evidence add -").success();
+    let database = rusqlite::Connection::open(sandbox.path("tfhist.db")).unwrap();
+    let learn =
+        format!("INSERT INTO secret_marks SELECT id, '{WEB}', 'seed' FROM states; UPDATE states SET scrub_upto = 99");
+    database.execute_batch(&learn).unwrap();
+    sandbox
+}
+
+#[test]
+fn no_reader_shows_what_a_killed_writer_had_not_masked_yet() {
+    let sandbox = with_masking_unfinished("Zq9x-first-value");
+    let (stored, head) = (sandbox.read("tfhist.db"), sandbox.json("verify").text("journal_head").to_owned());
+    for line in ["sql 'SELECT attributes(content_id) FROM v1_resources'", "sql 'SELECT * FROM v1_changes'"] {
+        let output = sandbox.run(&format!("{line} --format json")).success().says("seed").says("`tfhist redact`");
+        assert_hidden(line, output.stdout.as_bytes(), &[PLANT]);
+    }
+    for line in ["search first", "trace aws_instance.web", "diagnose --all", "report -o - --all"] {
+        assert_hidden(line, sandbox.ok(&format!("{line} --format json")).as_bytes(), &[PLANT]);
+    }
+    assert_eq!(sandbox.json("backup copy.db").text("journal_head"), head);
+    assert_eq!(sandbox.read("tfhist.db"), stored, "reading changed the file");
+
+    let copy = Sandbox::new();
+    copy.write("tfhist.db", sandbox.read("copy.db"));
+    copy.assert_database_hides(&[PLANT]);
+    copy.ok(&format!("verify --head {head}"));
+}
+
+#[test]
+fn a_mask_rule_holds_for_readers_before_redact_has_applied_it() {
+    let mut bucket = Bucket::new();
+    bucket.write(KEY, State::new().put(WEB, json!({"id": "i-1", "licence": "Zq9x-licence"})));
+    let sandbox = Sandbox::with(&bucket);
+    sandbox.write("tfhist.toml", "[secrets]\nmask = ['licence']");
+    for line in ["search licence", "show aws_instance.web", "sql 'SELECT attributes(content_id) FROM v1_resources'"] {
+        assert_hidden(line, sandbox.run(line).success().says("`tfhist redact`").stdout.as_bytes(), &[PLANT]);
+    }
+}
+
+#[test]
+fn an_older_database_gets_todays_rules_at_its_next_write() {
+    let sandbox = Sandbox::with_database("format-2.db");
+    let database = rusqlite::Connection::open(sandbox.path("tfhist.db")).unwrap();
+    // Format 2 stored a `for_each` key as it was.
+    let plant = "UPDATE objects SET address = address || '[\"https://chat.example.com/hooks/Zq9xk7Lm2Qp9Xw4z\"]'
+                 WHERE id = (SELECT min(id) FROM objects WHERE address GLOB 'aws_*' AND address NOT GLOB '*]')";
+    assert_eq!(database.execute(plant, []).unwrap(), 1);
+    drop(database);
+    sandbox.pipe(State::new().bytes(), "ingest - --as another").success().says("older copies");
+    sandbox.assert_database_hides(&[PLANT]);
+    sandbox.ok("verify");
+}

@@ -35,10 +35,6 @@ impl Sql {
         if !context.states.is_empty() {
             context.warn("--state does not apply to sql; filter on the state column");
         }
-        if store.states()?.iter().any(|state| state.scrub_upto.is_some()) {
-            context
-                .warn("an ingest has not finished masking secrets that it learned of; `tfhist redact` finishes that");
-        }
         let (mut columns, rows) = store.query(&self.query)?;
         // A join can give two columns one name, and an object holds only one of them.
         for index in 0..columns.len() {

@@ -10,7 +10,7 @@ use crate::error::hinted;
 use crate::history::Catalogue;
 use crate::ingest::{settle, unmatched_masks};
 use crate::report::rows;
-use crate::store::Access;
+use crate::store::{Access, Chore};
 use crate::text::{count, printable};
 
 /// Apply the config's [secrets] rules, and this version's own, to the stored history
@@ -93,12 +93,14 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let store = context.open_masked()?;
+        let mut store = context.open_masked()?;
         if self.file.exists() {
             return Err(hinted(format!("{} exists already", self.file.display()), "choose another name"));
         }
-        if store.states()?.iter().any(|state| state.scrub_upto.is_some()) {
-            context.warn("an ingest has not finished masking secrets that it learned of; run `tfhist redact` on the copy before sharing it");
+        if store.is_due(Chore::Purge)? {
+            // A copy has the file's free space too, in which removed content can linger.
+            store = store.into_private_copy()?;
+            settle(&store)?;
         }
         store.backup(&self.file)?;
         let fields =

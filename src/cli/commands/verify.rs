@@ -61,7 +61,7 @@ impl Verify {
     }
 
     fn check(&self, context: &Context) -> Result<Verification> {
-        let store = context.open(if self.repair { Access::Write } else { Access::Read })?;
+        let store = context.open_as_stored(if self.repair { Access::Write } else { Access::Read })?;
         if self.repair {
             repair(&store, &Catalogue::new(&store).select(&context.states)?)?;
             context.settle(&store)?;

@@ -12,7 +12,7 @@ use super::matching::{atoms, is_distinctive};
 use crate::history::catalogue::Catalogue;
 use crate::history::versions::History;
 use crate::source::{Location, capabilities_of, locate};
-use crate::store::{Object, State};
+use crate::store::{Object, State, Store};
 use crate::terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use crate::terraform::{Address, Instance, Value};
 
@@ -91,19 +91,10 @@ impl<'c, 'a> Links<'c, 'a> {
 
     /// The row of the state that a data source in the state `reader` reads, if the database has it.
     pub(super) fn producer(&self, reader: i64, data_source: &Instance) -> Result<Option<i64>> {
-        let store = self.catalogue.store;
-        if let Some(location) = location(data_source) {
-            if let Some(origin) = store.origin_at(&location.url())? {
-                return Ok(Some(origin.state));
-            }
-            let mut same_key = store.states_with_key(&location.key)?;
-            same_key.retain(|state| state.row != reader);
-            same_key.retain(|state| !is_in_a_bucket(state));
-            if let [only] = &same_key[..] {
-                return Ok(Some(only.row));
-            }
+        match located_producer(self.catalogue.store, reader, data_source)? {
+            Some(row) => Ok(Some(row)),
+            None => self.only_state_with_outputs(reader, data_source),
         }
-        self.only_state_with_outputs(reader, data_source)
     }
 
     /// A state that was ingested from files does not say where it is kept, so it is known by its outputs.
@@ -126,6 +117,18 @@ impl<'c, 'a> Links<'c, 'a> {
         }
         Ok(found.pop().filter(|_| found.is_empty()))
     }
+}
+
+/// The row of the state that is where a data source's settings say, if the database has it.
+pub fn located_producer(store: &Store, reader: i64, data_source: &Instance) -> Result<Option<i64>> {
+    let Some(location) = location(data_source) else { return Ok(None) };
+    if let Some(origin) = store.origin_at(&location.url())? {
+        return Ok(Some(origin.state));
+    }
+    let mut same_key = store.states_with_key(&location.key)?;
+    same_key.retain(|state| state.row != reader);
+    same_key.retain(|state| !is_in_a_bucket(state));
+    Ok(if let [only] = &same_key[..] { Some(only.row) } else { None })
 }
 
 fn is_in_a_bucket(state: &State) -> bool {

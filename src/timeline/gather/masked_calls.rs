@@ -118,6 +118,9 @@ fn spellings(given: &Value) -> Vec<Value> {
         members = text.split(',').map(|member| member.trim().into()).collect();
         spellings.push(Value::List(members.clone().into()));
     }
+    if given.mask().is_some() {
+        members = vec![given.clone()];
+    }
     if let [only] = &members[..] {
         spellings.push(only.clone());
     }

@@ -13,10 +13,9 @@ fn main() -> io::Result<()> {
         for path in files_in(folder, "toml")? {
             let text = fs::read_to_string(&path)?;
             let (sources, types) = (sources_in(&text), types_in(&text));
-            let whole_path = fs::canonicalize(&path)?;
+            let file = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?})");
             let fields = format!("path: {path:?}, tier: Tier::{tier}, sources: &{sources:?}, types: &{types:?}");
-            writeln!(listings, "Listing {{ {fields}, text: include_str!({whole_path:?}) }},")
-                .map_err(io::Error::other)?;
+            writeln!(listings, "Listing {{ {fields}, text: include_str!({file}) }},").map_err(io::Error::other)?;
         }
     }
     fs::write(out.join("listings.rs"), format!("&[{listings}]"))?;

@@ -105,7 +105,8 @@ pub fn verify(store: &Store, states: &[State], seal_key: Option<&SealKey>, head:
             found.fail(Check::Derived, "the CloudTrail index differs from the events".into());
         }
         if !store.is_settled()? {
-            found.warnings.push(UNSETTLED.into());
+            // The copy of an older format has all its migration's work still to do.
+            found.warnings.extend((!store.is_copy()).then(|| UNSETTLED.into()));
         } else if is_sound && store.is_current(Derived::Matches)? && !placements_are_current(store)? {
             found.fail(Check::Derived, "plans or logs are attached to other states than the record gives".into());
         }

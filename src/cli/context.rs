@@ -109,6 +109,7 @@ impl Context {
         if new_masks.is_empty() && store.is_masked()? {
             return Ok(store);
         }
+        let is_of_older_format = store.is_copy();
         let copy = store.into_private_copy()?;
         if !new_masks.is_empty() {
             let mut rules = copy.rules()?;
@@ -117,10 +118,13 @@ impl Context {
         }
         let settled = settle(&copy)?;
         if new_masks.is_empty() && settled.objects + settled.files > 0 {
-            self.warn(
+            self.warn(if is_of_older_format {
+                "the database file holds secrets that the release which wrote it did not know, though this answer \
+                 does not; `tfhist redact` masks them"
+            } else {
                 "a write has not finished masking secrets, so the database file still holds them, though this answer \
-                 does not; if that write was stopped, run `tfhist redact`",
-            );
+                 does not; if that write was stopped, run `tfhist redact`"
+            });
         }
         Ok(copy)
     }

@@ -5,6 +5,7 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::journal::Subject;
+use super::migrate::MIGRATIONS;
 use super::{State, Store};
 use crate::time::Time;
 
@@ -26,11 +27,8 @@ pub struct Acknowledgement {
 impl Store {
     /// With their rows.
     pub fn acknowledgements(&self, state: i64) -> Result<Vec<(i64, Acknowledgement)>> {
-        let format = if self.format >= 2 { "format" } else { "1" };
-        let sql = format!(
-            "SELECT id, finding, who, note, time, severity, confidence, {format} = 1 FROM acknowledgements WHERE state = ?"
-        );
-        self.all(&sql, [state], |row| {
+        let sql = "SELECT id, finding, who, note, time, severity, confidence, format = 1 FROM acknowledgements WHERE state = ?";
+        self.all(sql, [state], |row| {
             let acknowledgement = Acknowledgement {
                 finding: row.get(1)?,
                 by: row.get(2)?,
@@ -49,7 +47,8 @@ impl Store {
         self.withdraw_acknowledgement(state, finding, by)?;
         let sql = "INSERT INTO acknowledgements (state, finding, who, note, time, severity, confidence, format)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        let row = self.insert(sql, params![state.row, finding, by, note, time, severity, confidence, self.format])?;
+        let row =
+            self.insert(sql, params![state.row, finding, by, note, time, severity, confidence, MIGRATIONS.len()])?;
         self.journal(Subject::Acknowledgement, row, Some(acknowledgement.fact(&state.url)), None)
     }
 

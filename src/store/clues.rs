@@ -68,7 +68,7 @@ impl Store {
 
     pub(super) fn has_new_clues(&self) -> Result<bool> {
         let sql = "SELECT 1 FROM settings WHERE name = ? UNION ALL SELECT 1 FROM new_clues";
-        Ok(self.format >= 2 && self.scalar::<i64>(sql, [LOCKS_CHANGED])?.is_some())
+        Ok(self.scalar::<i64>(sql, [LOCKS_CHANGED])?.is_some())
     }
 
     /// Marks the pieces that the new clues and locks bear on as still to be placed.

@@ -10,9 +10,6 @@ use super::{Departure, Store, Version};
 impl Store {
     /// By the version's row.
     pub(super) fn departures(&self, state: i64) -> Result<HashMap<i64, Departure>> {
-        if self.format < 2 {
-            return Ok(HashMap::default());
-        }
         let sql = "SELECT version, manner, last_seen, noticed FROM departures WHERE state = ?";
         let rows = self.all(sql, [state], |row| {
             Ok((row.get(0)?, Departure { manner: row.get(1)?, last_seen: row.get(2)?, noticed: row.get(3)? }))

@@ -42,10 +42,7 @@ impl Derived {
 impl Store {
     /// Whether this part was built as the present code would build it.
     pub fn is_current(&self, part: Derived) -> Result<bool> {
-        let mut marked = None;
-        if self.format >= 2 {
-            marked = self.scalar("SELECT edition FROM derivations WHERE part = ?", [part.as_str()])?;
-        }
+        let marked = self.scalar("SELECT edition FROM derivations WHERE part = ?", [part.as_str()])?;
         Ok(marked.or(part.unmarked_edition()) == Some(part.edition()))
     }
 

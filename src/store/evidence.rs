@@ -121,19 +121,13 @@ fn file(row: &Row) -> rusqlite::Result<EvidenceFile> {
     })
 }
 
-impl Store {
-    fn file_columns(&self) -> String {
-        let added =
-            if self.format >= 2 { "f.copy, f.full_path, f.attribution, f.lookup" } else { "1, NULL, NULL, NULL" };
-        format!(
-            "f.id, f.name, f.sha256, f.named_time, f.given_time, f.given_state, f.events, f.first_event, f.last_event,
-             f.since, f.until, {added}"
-        )
-    }
+const FILE_COLUMNS: &str = "f.id, f.name, f.sha256, f.named_time, f.given_time, f.given_state, f.events, f.first_event,
+                            f.last_event, f.since, f.until, f.copy, f.full_path, f.attribution, f.lookup";
 
+impl Store {
     fn files_where(&self, condition: &str, params: impl Params) -> Result<Vec<EvidenceFile>> {
-        let columns = self.file_columns();
-        let sql = format!("SELECT {columns} FROM evidence_files f WHERE {condition} ORDER BY f.name, f.sha256, f.id");
+        let sql =
+            format!("SELECT {FILE_COLUMNS} FROM evidence_files f WHERE {condition} ORDER BY f.name, f.sha256, f.id");
         self.all(&sql, params, file)
     }
 
@@ -160,7 +154,7 @@ impl Store {
 
     /// Those whose events were fetched from CloudTrail.
     pub fn lookup_files(&self) -> Result<Vec<EvidenceFile>> {
-        if self.format < 2 { Ok(Vec::new()) } else { self.files_where("events IS NOT NULL AND lookup IS NOT NULL", []) }
+        self.files_where("events IS NOT NULL AND lookup IS NOT NULL", [])
     }
 
     /// All CloudTrail files together.
@@ -217,7 +211,7 @@ impl Store {
     pub fn has_provenance(&self, state: i64) -> Result<bool> {
         let sql = "SELECT 1 FROM evidence e JOIN evidence_files f ON f.id = e.file
                    WHERE e.state = ? AND (e.states_provenance OR f.attribution IS NOT NULL)";
-        Ok(self.format >= 2 && self.scalar::<i64>(sql, [state])?.is_some())
+        Ok(self.scalar::<i64>(sql, [state])?.is_some())
     }
 
     pub fn remove_evidence_file(&self, file: &EvidenceFile) -> Result<()> {
@@ -285,9 +279,6 @@ impl Store {
 
     /// The names of the logs of failed applies that are attached to no state, and may belong to one that is here.
     pub fn unattached_failures(&self) -> Result<Vec<String>> {
-        if self.format < 2 {
-            return Ok(Vec::new());
-        }
         let sql = "SELECT f.name FROM evidence e JOIN evidence_files f ON f.id = e.file
                    WHERE e.state IS NULL AND e.has_failed AND e.reason != ? ORDER BY f.name";
         self.column(sql, [OF_UNKNOWN_STATE])
@@ -308,9 +299,8 @@ impl Store {
     fn each_piece(&self, condition: &str, parameter: Option<i64>, mut visit: impl FnMut(StoredPiece)) -> Result<()> {
         // Sorting whole rows would hold every piece in memory.
         let sql = format!(
-            "SELECT {}, e.id, e.placement, e.state, e.reason
-             FROM evidence e JOIN evidence_files f ON f.id = e.file WHERE {condition} ORDER BY f.name, f.sha256, e.id",
-            self.file_columns()
+            "SELECT {FILE_COLUMNS}, e.id, e.placement, e.state, e.reason
+             FROM evidence e JOIN evidence_files f ON f.id = e.file WHERE {condition} ORDER BY f.name, f.sha256, e.id"
         );
         self.each(&sql, [parameter], |row| {
             let attachment = Attachment { placement: row.get(16)?, state: row.get(17)?, reason: row.get(18)? };

@@ -16,7 +16,7 @@ const FEW_STATES: usize = 50;
 impl Store {
     pub fn indexes_findings(&self) -> Result<bool> {
         let one_more = self.scalar::<i64>("SELECT 1 FROM states LIMIT 1 OFFSET ?", [FEW_STATES])?;
-        Ok(self.format >= 2 && one_more.is_some())
+        Ok(one_more.is_some())
     }
 
     pub(super) fn mark_unindexed(&self, state: i64) -> Result<()> {

@@ -42,9 +42,6 @@ pub struct Obstacle {
 
 impl Store {
     pub fn trail_obstacles(&self) -> Result<Vec<Obstacle>> {
-        if self.format < 2 {
-            return Ok(Vec::new());
-        }
         self.all("SELECT account, region, kind, detail FROM trail_obstacles", [], |row| {
             Ok(Obstacle { account: row.get(0)?, region: row.get(1)?, kind: row.get(2)?, detail: row.get(3)? })
         })

@@ -18,7 +18,7 @@ use crate::secrets::FingerprintKey;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
-    /// Sees one consistent moment, and never creates or migrates.
+    /// Sees one consistent moment, and leaves the file as it is. Of an older format it reads a migrated copy.
     Read,
     /// Short writes that may interleave with an ingest.
     Annotate,
@@ -37,8 +37,6 @@ pub struct Store {
     pub(super) connection: Connection,
     pub(super) cache: RefCell<BodyCache>,
     pub(super) unstored_spans: OnceCell<Vec<PackSpan>>,
-    /// Older than the newest only for a reader.
-    pub(super) format: usize,
     pub(super) copy: Option<PrivateCopy>,
     pub key: FingerprintKey,
     pub path: PathBuf,
@@ -71,20 +69,23 @@ impl Store {
         let key: Vec<u8> = connection
             .query_row("SELECT value FROM settings WHERE name = 'fingerprint_key'", [], |row| row.get(0))
             .with_context(|| format!("cannot open {shown}"))?;
-        Ok(Self {
+        let store = Self {
             connection,
             cache: RefCell::default(),
             unstored_spans: OnceCell::new(),
-            format,
             copy: None,
             key: FingerprintKey::new(&key),
             path: path.to_owned(),
             _writer_lock: writer_lock,
-        })
+        };
+        if format < MIGRATIONS.len() { store.into_private_copy() } else { Ok(store) }
     }
 
     /// A migrated copy that can be changed while the file stays as it is. It is in memory, since it can hold secrets.
     pub fn into_private_copy(self) -> Result<Self> {
+        if self.is_copy() {
+            return Ok(self);
+        }
         let connection = connect::to_copy_of(&self.connection)?;
         migrate(&connection, &self.path)?;
         Ok(Self {
@@ -92,9 +93,12 @@ impl Store {
             connection,
             cache: RefCell::default(),
             unstored_spans: OnceCell::new(),
-            format: MIGRATIONS.len(),
             ..self
         })
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.copy.is_some()
     }
 
     /// To the same content, for reading while a statement runs on the first.

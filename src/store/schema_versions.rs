@@ -18,9 +18,6 @@ pub struct SchemaEntry {
 impl Store {
     /// Oldest first.
     pub fn schema_entries(&self, state: i64) -> Result<Vec<SchemaEntry>> {
-        if self.format < 2 {
-            return Ok(Vec::new());
-        }
         let sql = "SELECT s.object, v.position, s.number FROM versions v JOIN schema_versions s ON s.version = v.id
                    WHERE v.state = ? ORDER BY v.position";
         self.all(sql, [state], |row| {
@@ -30,9 +27,6 @@ impl Store {
 
     /// The objects that got a number in those versions.
     pub fn objects_renumbered_in(&self, state: i64, positions: RangeInclusive<usize>) -> Result<Vec<i64>> {
-        if self.format < 2 {
-            return Ok(Vec::new());
-        }
         let sql = "SELECT DISTINCT s.object FROM versions v JOIN schema_versions s ON s.version = v.id
                    WHERE v.state = ? AND v.position BETWEEN ? AND ?";
         self.column(sql, params![state, positions.start(), positions.end()])

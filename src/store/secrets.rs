@@ -81,9 +81,6 @@ impl Store {
 
     /// What has been noted so.
     pub fn unmasked_calls(&self) -> Result<Vec<(Option<i64>, i64)>> {
-        if self.format < 3 {
-            return Ok(Vec::new());
-        }
         let sql = "SELECT nullif(state, ?), first_pack FROM unmasked_calls";
         self.all(sql, [ALL_STATES], |row| Ok((row.get(0)?, row.get(1)?)))
     }
@@ -146,7 +143,7 @@ impl Store {
     }
 
     fn fingerprints_of_keys(&self) -> Result<Vec<Fingerprint>> {
-        if self.format < 3 { Ok(Vec::new()) } else { self.column("SELECT fingerprint FROM secret_keys", []) }
+        self.column("SELECT fingerprint FROM secret_keys", [])
     }
 
     pub fn secret_keys(&self) -> Result<SecretKeys> {

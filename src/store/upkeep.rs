@@ -7,8 +7,8 @@ use rusqlite::Connection;
 
 use super::damage::is_damage;
 use super::journal::{Occasion, Subject};
-use super::migrate::MIGRATIONS;
-use super::{Chore, State, Store};
+use super::migrate::{MIGRATIONS, format_of};
+use super::{Chore, State, Store, connect};
 use crate::files::replace_with;
 
 impl Store {
@@ -22,20 +22,13 @@ impl Store {
         faults.retain(|fault| fault != "ok");
         let sql = "SELECT count(*) || ' rows of ' || \"table\" || ' refer to missing ' || parent FROM pragma_foreign_key_check GROUP BY \"table\", parent";
         faults.extend(self.column::<String>(sql, [])?);
-        // A view is a claim about the record too.
-        let blank = Connection::open_in_memory()?;
-        blank.execute_batch(&MIGRATIONS[..self.format].concat())?;
-        let definitions = "SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL";
-        let read = |row: &rusqlite::Row| {
-            Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?.split_whitespace().collect::<String>()))
-        };
-        let found = self.all(definitions, [], read)?;
-        for expected in blank.prepare(definitions)?.query_map([], read)? {
-            let expected = expected?;
-            if !found.contains(&expected) {
-                faults.push(format!("the definition of {} is missing or altered", expected.0));
-            }
+        if self.copy.is_none() {
+            faults.extend(altered_definitions(&self.connection, MIGRATIONS.len())?);
+            return Ok(faults);
         }
+        // The migration of a copy writes definitions anew, so those of the file are read.
+        let file = connect::to_read(&self.path)?;
+        faults.extend(altered_definitions(&file, format_of(&file, &self.path)?.unwrap_or(0))?);
         Ok(faults)
     }
 
@@ -104,4 +97,20 @@ impl Store {
         self.set_due(Chore::Purge, !is_purged)?;
         Ok(is_purged)
     }
+}
+
+/// A view is a claim about the record too.
+fn altered_definitions(connection: &Connection, format: usize) -> Result<Vec<String>> {
+    let blank = Connection::open_in_memory()?;
+    blank.execute_batch(&MIGRATIONS[..format].concat())?;
+    let found = definitions(connection)?;
+    let mut altered = definitions(&blank)?;
+    altered.retain(|expected| !found.contains(expected));
+    Ok(altered.iter().map(|(name, _)| format!("the definition of {name} is missing or altered")).collect())
+}
+
+/// Each name with its SQL, without white space.
+fn definitions(connection: &Connection) -> rusqlite::Result<Vec<(String, String)>> {
+    let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get::<_, String>(1)?.split_whitespace().collect()));
+    connection.prepare("SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL")?.query_map([], read)?.collect()
 }

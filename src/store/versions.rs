@@ -10,10 +10,6 @@ use crate::source::{Keeping, ListedVersion};
 use crate::terraform::Header;
 use crate::time::Period;
 
-/// What the migration to format 2 puts in its new columns.
-const AS_OF_FORMAT_1: &str =
-    "NULL, iif(time_basis = 'snapshot' OR (time_basis = 'bucket' AND version_id = 'null'), 'overwritten', NULL), NULL";
-
 /// Nearly all versions are kept as versions, which takes no room.
 fn unless_usual(keeping: Keeping) -> Option<Keeping> {
     Some(keeping).filter(|keeping| *keeping != Keeping::AsVersion)
@@ -55,14 +51,11 @@ fn version(row: &Row) -> rusqlite::Result<Version> {
 impl Store {
     /// Oldest first.
     pub fn versions(&self, state: i64) -> Result<Vec<Version>> {
-        let newer_columns = if self.format >= 2 { "provenance, keeping, claim" } else { AS_OF_FORMAT_1 };
-        let sql = format!(
-            "SELECT id, origin, version_id, time, time_basis, etag, size, status, detail, retry, sha256, content,
+        let sql = "SELECT id, origin, version_id, time, time_basis, etag, size, status, detail, retry, sha256, content,
                           serial, lineage, terraform_version, resources, added, changed, removed, noise, after_gap,
-                          actor, actor_basis, actor_candidates, principal, operation, lock, {newer_columns}
-                   FROM versions WHERE state = ? ORDER BY position"
-        );
-        let (mut versions, departures) = (self.all(&sql, [state], version)?, self.departures(state)?);
+                          actor, actor_basis, actor_candidates, principal, operation, lock, provenance, keeping, claim
+                   FROM versions WHERE state = ? ORDER BY position";
+        let (mut versions, departures) = (self.all(sql, [state], version)?, self.departures(state)?);
         for version in &mut versions {
             version.departure = departures.get(&version.row).copied();
         }

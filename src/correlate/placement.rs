@@ -153,10 +153,8 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, latest: Time, leew
     let steps = of_steps(recorded, piece, run);
     let is_inside_log = piece.ended.is_some() && distance <= if steps.borne_out > 0 { PROMPTLY } else { ROUNDING / 2 };
     // A log with no times of its own lasts, at most, until the next one starts.
-    // A write in the second in which it starts is the run's before it, unless it shows what this one did.
-    let restores_what_it_saved = steps.restoring > 0
-        && run.after().is_some_and(|at| piece.steps.iter().any(|step| recorded.differs(&step.address, run.base, at)));
-    let earliest = if steps.borne_out > 0 || restores_what_it_saved { time.whole_seconds() } else { time + ROUNDING };
+    // A write in the second in which it starts is the run's before it, unless this one finished a step too.
+    let earliest = if steps.borne_out + steps.traceless > 0 { time.whole_seconds() } else { time + ROUNDING };
     let is_before_next_log = piece.ended.is_none() && (earliest..latest + ROUNDING).contains(&run.started);
     // What a later write has in common with a run that could not save, it has from a retry or from errored.tfstate.
     let is_during_log = piece.ended.is_some() && distance <= ROUNDING / 2;

@@ -113,7 +113,7 @@ Apply complete! Resources: 0 added, 0 changed, 0 destroyed.
 }
 
 #[test]
-fn a_log_that_undoes_drift_takes_a_write_of_its_resource_in_its_first_second() {
+fn a_log_that_undoes_drift_takes_a_write_in_its_first_second() {
     let undoes_drift = update(r#"kms_key_id = "key-1" -> """#);
     assert_eq!(Past::new().log(1000, &undoes_drift).write_retention(1000, 14).runs(), ["[2] ?, log-1"]);
 }

@@ -16,6 +16,7 @@ mod link_view;
 mod log_view;
 mod outside_calls;
 mod screen;
+mod state_output;
 mod subject;
 mod trace_view;
 mod wrapping;

@@ -9,7 +9,7 @@ use crate::store::Acknowledgement;
 use crate::terraform::{Address, Path, Value};
 use crate::text::{named_enum, pasteable};
 use crate::time::{Period, Time, Window, describe_duration};
-use crate::timeline::Confidence;
+use crate::timeline::{Confidence, Unit};
 
 named_enum!(Kind {
     StateDeleted = "state-deleted",
@@ -119,6 +119,23 @@ impl Loss {
     }
 }
 
+/// One unit of one resource, in which the state or the configuration and reality still differ.
+#[derive(Clone, Debug)]
+pub struct OpenValue {
+    /// The address that the resource has today.
+    pub address: Address,
+    pub unit: Unit,
+    /// What the state had when they parted.
+    pub recorded: Value,
+    /// `None` if it is not known.
+    pub real: Option<Value>,
+    /// The state has a third value by now, so neither of the two is to be set again.
+    pub is_outdated: bool,
+    pub is_unread: bool,
+    /// Whether the configuration sets the attribute, if a plan says.
+    pub is_configured: Option<bool>,
+}
+
 /// What the state needs, apart from getting its losses back.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Remedy {
@@ -193,6 +210,8 @@ pub struct Finding {
     pub losses: Vec<Loss>,
     #[serde(skip)]
     pub remedy: Remedy,
+    #[serde(skip)]
+    pub open_values: Vec<OpenValue>,
 }
 
 impl Finding {
@@ -250,6 +269,11 @@ impl Finding {
             matches!(self.kind, Kind::FailedApply | Kind::OutOfBand | Kind::Unpersisted | Kind::LostUpdate);
         let has_a_way = !self.losses.is_empty() || self.remedy != Remedy::Nothing;
         self.status != FindingStatus::Resolved && (has_a_way || (is_about_a_value && !self.addresses.is_empty()))
+    }
+
+    /// Whether a refresh would neither show nor correct what is wrong.
+    pub fn has_only_unread_values(&self) -> bool {
+        !self.open_values.is_empty() && self.open_values.iter().all(|open| open.is_unread)
     }
 
     /// Whether `--fail-on` counts it.

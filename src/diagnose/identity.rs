@@ -102,6 +102,7 @@ impl Case<'_> {
             recover: None,
             losses: Vec::new(),
             remedy: Remedy::Nothing,
+            open_values: Vec::new(),
         }
     }
 

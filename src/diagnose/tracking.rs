@@ -1,10 +1,11 @@
 //! Follows one real object through a state's versions, under any address.
 
 use super::finding::Loss;
-use crate::correlate::{Position, Recorded};
+use super::managed::Managed;
+use crate::correlate::{Position, Recorded, Span};
 use crate::diff::{Action, Change};
 use crate::history::History;
-use crate::terraform::{Address, ImportId, Instance, import_id, is_real_id};
+use crate::terraform::{Address, Mode, Operation};
 
 /// Whether the change takes an object out of the state. A replacement has one change to its id.
 pub fn drops_an_object(change: &Change) -> bool {
@@ -27,6 +28,15 @@ impl Tracking<'_> {
         Loss { id, held_at: Some(at), ..Loss::at(address) }
     }
 
+    pub fn managed(&self, address: &Address, at: Position) -> Option<Managed> {
+        Some(Managed { address: address.clone(), instance: (self.recorded.instance)(address, at)? })
+    }
+
+    /// The lost object, if a version ever held it.
+    pub fn as_held(&self, loss: &Loss) -> Option<Managed> {
+        self.managed(&loss.address, loss.held_at?)
+    }
+
     /// The objects that the version at `good` holds, and the one at `bad` holds under no address.
     pub fn losses_between(&self, good: Position, bad: Position) -> Vec<Loss> {
         let changes = self.history.or_nothing(self.history.compare(Some(good.0), bad.0));
@@ -36,7 +46,19 @@ impl Tracking<'_> {
     }
 
     pub fn is_tracked(&self, loss: &Loss, at: Position) -> bool {
-        self.places_of(loss).iter().any(|address| self.holds(address, at, loss))
+        self.place_at(loss, at).is_some()
+    }
+
+    /// Where the version at `at` has the object: at its own address, or else moved, deposed or under another type.
+    pub fn place_at(&self, loss: &Loss, at: Position) -> Option<Address> {
+        if self.holds(&loss.address, at, loss) {
+            return Some(loss.address.clone());
+        }
+        self.other_place_at(loss, at)
+    }
+
+    pub fn other_place_at(&self, loss: &Loss, at: Position) -> Option<Address> {
+        self.other_places_of(loss).into_iter().find(|address| self.holds(address, at, loss))
     }
 
     /// The first version from `from` on that holds the same object, under any address.
@@ -46,23 +68,45 @@ impl Tracking<'_> {
             let positions = [from].into_iter().filter(|at| at.0 < self.recorded.versions.len()).chain(later);
             positions.into_iter().find(|at| self.holds(address, *at, loss))
         };
-        self.places_of(loss).iter().filter_map(first_at).min()
+        self.other_places_of(loss).iter().chain([&loss.address]).filter_map(first_at).min()
+    }
+
+    /// Each span in which an address held the object unchanged. The one that ends last comes first.
+    pub fn stays_of(&self, loss: &Loss) -> Vec<(Address, Span)> {
+        let mut stays = Vec::new();
+        for address in self.other_places_of(loss).iter().chain([&loss.address]) {
+            let revisions = (self.recorded.revisions)(address);
+            for (index, from) in revisions.iter().enumerate() {
+                if self.holds(address, *from, loss) {
+                    stays.push((address.clone(), Span { from: *from, until: revisions.get(index + 1).copied() }));
+                }
+            }
+        }
+        stays.sort_by_key(|(_, span)| std::cmp::Reverse((span.until.is_none(), span.until)));
+        stays
     }
 
     /// Whether the lost object's address holds, at `at`, an object that was destroyed to make way for it.
     pub fn holds_predecessor(&self, loss: &Loss, at: Position) -> bool {
-        let instance_at = |at: Position| (self.recorded.instance)(&loss.address, at);
-        let Some(occupant) = instance_at(at) else { return false };
+        let Some(occupant) = self.managed(&loss.address, at) else { return false };
+        let is_occupant = |earlier: &Managed| earlier.is_same(&occupant, self.recorded.differ);
         let Some(held_at) = loss.held_at else {
-            return loss.replaced_at.and_then(instance_at).is_some_and(|old| self.is_same_object(&old, &occupant));
+            return loss
+                .replaced_at
+                .and_then(|then| self.managed(&loss.address, then))
+                .is_some_and(|old| is_occupant(&old));
         };
         let revisions = (self.recorded.revisions)(&loss.address);
         for revision in revisions.into_iter().rev().filter(|revision| *revision <= held_at) {
             // After a time of absence or a gap, nothing says that the earlier object was destroyed.
             let before = self.recorded.previous(revision).filter(|_| !self.recorded.is_edge(revision));
-            let Some(earlier) = before.and_then(instance_at) else { return false };
-            if self.is_same_object(&earlier, &occupant) {
-                return self.other_state_with(loss).is_none();
+            let Some(earlier) = before.and_then(|before| self.managed(&loss.address, before)) else { return false };
+            let operation = self.recorded.versions[revision].writer.operation.as_ref();
+            if is_occupant(&earlier) && operation.is_none_or(|operation| *operation == Operation::Apply) {
+                // It may only have been moved out of the way. A deposed object is destroyed some versions later.
+                let old = self.loss_of(&loss.address, at);
+                let was_moved = self.other_place_at(&old, revision).is_some_and(|place| place.deposed().is_none());
+                return !was_moved && !self.is_tracked(&old, held_at) && self.other_state_with(loss).is_none();
             }
         }
         false
@@ -78,49 +122,34 @@ impl Tracking<'_> {
         self.history.or_nothing(store.state(arrival.state).map(|state| Some(state.name().to_owned())))
     }
 
-    /// Its own address, and the others that have had its id. Some ids are unique only within a parent or a region, so an
-    /// address that had the id all along must show more to count.
-    fn places_of(&self, loss: &Loss) -> Vec<Address> {
-        let owners = |id| self.history.or_nothing(self.history.store.owners(self.history.state.row, id));
-        let mut places = loss.id.as_deref().map(owners).unwrap_or_default();
-        places.retain(|other| other.is_managed() && other.kind() == loss.address.kind() && *other != loss.address);
+    /// The other addresses that have had its id.
+    fn other_places_of(&self, loss: &Loss) -> Vec<Address> {
+        let ids = self.as_held(loss).map_or_else(|| Vec::from_iter(loss.id.clone()), |held| held.possible_ids());
+        let mut places = Vec::new();
+        for id in ids {
+            places.extend(self.history.or_nothing(self.history.store.owners(self.history.state.row, &id)));
+        }
+        places.retain(|other| other.mode() == Mode::Managed && *other != loss.address);
         places.retain(|other| !self.is_namesake(other, loss));
-        places.push(loss.address.clone());
         places
     }
 
+    /// Some ids are unique only within a parent or a region, so an address that had the id all along must show more to count.
     fn is_namesake(&self, other: &Address, loss: &Loss) -> bool {
-        let held_then = |address| (self.recorded.instance)(address, loss.held_at?);
-        let Some((lost, beside)) = held_then(&loss.address).zip(held_then(other)) else { return false };
-        let is_alike = self.recorded.differ.equivalent(Some(&lost.attributes), Some(&beside.attributes));
-        beside.real_id() == lost.real_id() && !lost.is_unmistakable() && !is_alike
+        let beside = loss.held_at.and_then(|then| self.managed(other, then));
+        let Some((lost, beside)) = self.as_held(loss).zip(beside) else { return false };
+        let (own, theirs) = (&lost.instance.attributes, &beside.instance.attributes);
+        lost.id() == beside.id()
+            && !lost.is_surely(&beside)
+            && !self.recorded.differ.equivalent(Some(own), Some(theirs))
     }
 
     fn holds(&self, address: &Address, at: Position, loss: &Loss) -> bool {
-        let Some(held) = (self.recorded.instance)(address, at) else { return false };
-        match loss.held_at.and_then(|then| (self.recorded.instance)(&loss.address, then)) {
-            Some(lost) => self.is_same_object(&lost, &held) || is_imported_as(address, &lost, &held),
+        let Some(held) = self.managed(address, at) else { return false };
+        match self.as_held(loss) {
+            Some(lost) => lost.is_same(&held, self.recorded.differ),
             None if loss.id.is_none() => !self.holds_predecessor(loss, at),
-            None => held.real_id() == loss.id.as_deref(),
+            None => address.kind() == loss.address.kind() && held.instance.real_id() == loss.id.as_deref(),
         }
     }
-
-    /// One with no real id, such as a `random_password`, is known by all that it holds.
-    fn is_same_object(&self, a: &Instance, b: &Instance) -> bool {
-        let differ = self.recorded.differ;
-        if a.arn().zip(b.arn()).is_some_and(|(a, b)| a != b) {
-            return false;
-        }
-        match a.id().filter(|id| id.as_str().is_none_or(is_real_id)) {
-            Some(id) => differ.equivalent(Some(id), b.id()),
-            None => differ.equivalent(Some(&a.attributes), Some(&b.attributes)),
-        }
-    }
-}
-
-/// After an import, a provider may leave the import id in `id`, where a creation gives that another form.
-fn is_imported_as(address: &Address, lost: &Instance, held: &Instance) -> bool {
-    let has_another_arn = lost.arn().zip(held.arn()).is_some_and(|(old, new)| old != new);
-    let ImportId::Known(id) = import_id(address.kind(), &lost.attributes) else { return false };
-    held.real_id() == Some(&id) && !has_another_arn
 }

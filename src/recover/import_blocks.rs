@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use foldhash::HashSet;
 use serde::Deserialize;
 
-use super::goal::{Goal, Standing};
+use super::goal::Goal;
+use super::hcl::quoted;
 use super::raw_state::RawState;
+use super::sentences::{Cautions, names};
+use super::survey::Room;
 use crate::correlate::Position;
 use crate::diagnose::Loss;
-use crate::error::hinted;
 use crate::terraform::{Address, ImportId, Path, Value, import_id};
-use crate::text::{count, is_unprintable, printable};
+use crate::text::{count, printable};
 
 /// How such a file begins.
 pub const HEADING: &str = "# Imports that tfhist wrote";
@@ -24,12 +27,23 @@ pub struct ImportBlocks {
     pub left_out: Vec<Address>,
     /// Why each of those has no block.
     pub reasons: Vec<String>,
+    /// The entries that must leave the state before their addresses can be imported to.
+    pub stale: Vec<Loss>,
+    pub(super) cautions: Cautions,
     pub warnings: Vec<String>,
 }
 
+impl ImportBlocks {
+    fn leave_out(&mut self, loss: &Loss, reason: String) {
+        self.text += &format!("\n# NOT IMPORTED: {}\n# {}\n", printable(loss.address.as_str()), printable(&reason));
+        self.reasons.push(reason);
+        self.left_out.push(loss.address.clone());
+    }
+}
+
 pub fn import_blocks(goal: &Goal) -> Result<ImportBlocks> {
-    if goal.losses.is_empty() {
-        return Err(hinted("no object is missing from the current state", "run it without -o to see the ways back"));
+    if goal.missing.losses.is_empty() {
+        return Err(goal.nothing_to_bring_back());
     }
     let mut file = ImportBlocks::default();
     let identities = identities(goal, &mut file.warnings)?;
@@ -38,25 +52,36 @@ pub fn import_blocks(goal: &Goal) -> Result<ImportBlocks> {
          # Review the plan before you apply it, and delete this file afterwards.\n",
         printable(goal.history.state.name())
     );
-    for loss in &goal.losses {
-        match key_of(goal, loss, identities.get(&loss.address))? {
-            Ok(key) => {
-                if let Standing::BehindPredecessor(_) = goal.standing_of(loss)? {
-                    let removal = goal.terraform(&["state", "rm", loss.address.as_str()]).to_string();
-                    let advice = format!("The state has the object that this one replaced. First run: {removal}");
-                    file.text += &format!("\n# {}", printable(&advice));
-                }
-                file.text += &format!("\nimport {{\n  to = {}\n{key}}}\n", loss.address);
-                file.imported.push(loss.address.clone());
-            }
+    let mut tainted = Vec::new();
+    for loss in &goal.missing.losses {
+        let (room, held) = (goal.survey.room_for(loss, goal.current)?, goal.survey.managed(loss)?.instance);
+        let key = match key_of(loss, &held.attributes, &room, identities.get(&loss.address)) {
+            Ok(key) => key,
             Err(reason) => {
-                file.text +=
-                    &format!("\n# NOT IMPORTED: {}\n# {}\n", printable(loss.address.as_str()), printable(&reason));
-                file.reasons.push(reason);
-                file.left_out.push(loss.address.clone());
+                file.leave_out(loss, reason);
+                continue;
             }
+        };
+        if let Room::Stale(occupant) = room {
+            let removal = goal.terraform(&["state", "rm", loss.address.as_str()]).to_string();
+            let advice = format!("The state has the object that this one replaced. First run: {removal}");
+            file.text += &format!("\n# {}", printable(&advice));
+            file.stale.push(occupant);
         }
+        file.text += &format!("\nimport {{\n  to = {}\n{key}}}\n", loss.address);
+        file.imported.push(loss.address.clone());
+        tainted.extend(held.tainted.then_some(loss));
     }
+    for (loss, reason) in &goal.missing.left_out {
+        file.leave_out(loss, reason.clone());
+    }
+    file.cautions = goal.missing.cautions.clone();
+    file.cautions.add_stale(&file.stale);
+    file.cautions.add(&tainted, |number| {
+        let names = names(tainted.iter().copied());
+        format!("The state had {number} as tainted, and an import does not keep that mark: {names}.")
+    });
+    file.warnings.extend(file.cautions.0.clone());
     if !file.left_out.is_empty() {
         let number = count(file.left_out.len(), "object");
         file.warnings.push(format!("the file has no import block for {number}; its comments say why"));
@@ -65,29 +90,35 @@ pub fn import_blocks(goal: &Goal) -> Result<ImportBlocks> {
 }
 
 /// The lines of a block that say which object it is, or else why there can be no block.
-fn key_of(goal: &Goal, loss: &Loss, identity: Option<&Value>) -> Result<Result<String, String>> {
+fn key_of(loss: &Loss, attributes: &Value, room: &Room, identity: Option<&Value>) -> Result<String, String> {
     if loss.address.has_masked_key() {
-        return Ok(Err(
-            "Its `for_each` key is secret, and no secret goes into this file. Use -o FILE.tfstate instead.".into(),
-        ));
+        return Err(
+            "Its `for_each` key is secret, and no secret goes into this file. Use -o FILE.tfstate instead.".into()
+        );
     }
     let kind = loss.address.kind();
-    let held = goal.instance_of(loss)?;
-    let attributes = held.map_or_else(|| planned_attributes(loss), |held| held.attributes.clone());
-    let id = import_id(kind, &attributes).with_region(kind, &attributes);
+    let id = import_id(kind, attributes).with_region(kind, attributes);
     let its_id = loss.id.as_ref().map_or("Its id is not known.".into(), |id| format!("Its id is {}.", quoted(id)));
-    if let Standing::Displaced(_) = goal.standing_of(loss)? {
+    if loss.address.deposed().is_some() {
+        return Err(format!("A deposed object cannot be imported. {its_id} Put it back with -o FILE.tfstate instead."));
+    }
+    if let Room::Misplaced { place, .. } = room {
+        return Err(format!(
+            "This address has the object that belongs at {place}. {its_id} Put both back with -o FILE.tfstate instead."
+        ));
+    }
+    if let Room::Taken(_) = room {
         if matches!(id, ImportId::Impossible) {
-            return Ok(Err(format!("Another object has this address now, and the type {kind} cannot be imported.")));
+            return Err(format!("Another object has this address now, and the type {kind} cannot be imported."));
         }
         let by = if let ImportId::Known(id) = &id { format!("Its import id is {}.", quoted(id)) } else { its_id };
-        return Ok(Err(format!("Another object has this address now, so import the lost one at a new address. {by}")));
+        return Err(format!("Another object has this address now, so import the lost one at a new address. {by}"));
     }
     if let Some(lines) = identity.and_then(identity_lines) {
-        return Ok(Ok(lines));
+        return Ok(lines);
     }
     let instead = if loss.held_at.is_some() { " Put it back with -o FILE.tfstate instead." } else { "" };
-    Ok(match id {
+    match id {
         ImportId::Known(id) => Ok(format!("  id = {}\n", quoted(&id))),
         ImportId::Impossible => Err(format!("The type {kind} cannot be imported.{instead}")),
         ImportId::Secret => {
@@ -99,20 +130,15 @@ fn key_of(goal: &Goal, loss: &Loss, identity: Option<&Value>) -> Result<Result<S
         ImportId::NotInTable => Err(format!(
             "tfhist does not know the import id of the type {kind}. See \"Import\" in the provider's documentation. {its_id}{instead}"
         )),
-    })
-}
-
-fn planned_attributes(loss: &Loss) -> Value {
-    let planned = loss.planned.entries().map(|(name, value)| (name.clone(), value.clone()));
-    Value::Map(planned.chain(loss.id.iter().map(|id| ("id".to_owned(), id.as_str().into()))).collect())
+    }
 }
 
 /// The database does not keep them, so they come from the originals. One with a secret in it is left out.
 fn identities(goal: &Goal, warnings: &mut Vec<String>) -> Result<BTreeMap<Address, Value>> {
-    let mut by_version = BTreeMap::<Position, Vec<&Address>>::new();
-    for loss in &goal.losses {
+    let mut by_version = BTreeMap::<Position, HashSet<&Address>>::new();
+    for loss in &goal.missing.losses {
         if let Some(version) = loss.held_at {
-            by_version.entry(version).or_default().push(&loss.address);
+            by_version.entry(version).or_default().insert(&loss.address);
         }
     }
     let (redactor, mut found) = (goal.history.store.redactor(Some(goal.history.state.row))?, BTreeMap::new());
@@ -125,7 +151,7 @@ fn identities(goal: &Goal, warnings: &mut Vec<String>) -> Result<BTreeMap<Addres
             }
         };
         for (address, mut identity) in
-            identities_in(&text).into_iter().filter(|(address, _)| addresses.contains(&address))
+            identities_in(&text).into_iter().filter(|(address, _)| addresses.contains(address))
         {
             redactor.mask(Some(&address), &Path::default(), &mut identity);
             if !identity.holds_secret() {
@@ -160,18 +186,4 @@ fn identity_lines(identity: &Value) -> Option<String> {
         lines += &format!("    {name:<width$} = {literal}\n");
     }
     Some(lines + "  }\n")
-}
-
-/// As a string of HCL, in which nothing is interpolated.
-pub fn quoted(text: &str) -> String {
-    let mut literal = String::new();
-    for c in text.chars() {
-        match c {
-            '"' | '\\' => literal.extend(['\\', c]),
-            '\n' => literal += "\\n",
-            c if is_unprintable(c) => literal += &format!("\\U{:08x}", u32::from(c)),
-            c => literal.push(c),
-        }
-    }
-    format!("\"{}\"", literal.replace("${", "$${").replace("%{", "%%{"))
 }

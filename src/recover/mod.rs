@@ -1,19 +1,27 @@
 //! Turns a finding, or a version and addresses, into something that can be reviewed and run. Nothing here writes to a source.
 //!
-//! A [`Goal`] says what is to come back. `ways.rs` lists how, and `import_blocks.rs` and `state_file.rs` write the two kinds
-//! of file.
+//! A [`Goal`] says what is to come back, after `survey.rs` has found where each object is now. `put_back.rs` and `restore.rs`
+//! work out what a state file changes, and say so in the same sentences wherever it is offered or written. `ways.rs` lists the
+//! ways back, and `import_blocks.rs` and `state_file.rs` write the two kinds of file. A wrong value has its ways in `values/`.
 
+mod destruction;
 mod freshness;
 mod goal;
+mod hcl;
 mod import_blocks;
+mod put_back;
 mod raw_state;
+mod restore;
+mod sentences;
 mod state_file;
-mod value_ways;
+mod survey;
+mod values;
 mod way;
 mod ways;
 
-pub use goal::Goal;
+pub use goal::{Choice, Goal};
 pub use import_blocks::{HEADING, import_blocks};
+pub use sentences::REVIEW;
 pub use state_file::state_file;
-pub use way::Way;
+pub use way::{Way, Ways};
 pub use ways::ways;

@@ -1,8 +1,9 @@
-//! A state file as text, in which instances are added and the header is set while every other byte stays.
+//! A state file as text, in which instances are added or taken out and the header is set while every other byte stays.
 
 use std::mem::discriminant;
 
 use anyhow::{Context, Result, bail};
+use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -45,6 +46,13 @@ pub struct Block<'a> {
     pub instances: Vec<(Address, &'a str)>,
 }
 
+pub struct Edit<'a> {
+    /// Blocks that hold only the instances to add, which take the place of any at their addresses.
+    pub additions: Vec<Block<'a>>,
+    pub removed: HashSet<Address>,
+    pub untainted: HashSet<Address>,
+}
+
 impl<'a> RawState<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         Ok(Self { text, ..serde_json::from_str(text)? })
@@ -67,25 +75,39 @@ impl<'a> RawState<'a> {
         Ok(replaced(self.text, edits))
     }
 
-    /// Each addition is a block that holds only the instances to add, which take the place of any at their addresses.
     /// Terraform accepts blocks in any order.
-    pub fn with_instances(&self, additions: Vec<Block<'a>>) -> Result<String> {
+    pub fn edited(&self, edit: Edit<'a>) -> Result<String> {
         let resources = self.resources.context("it has no list of resources")?.get();
-        let mut blocks: Vec<(Block, bool)> = self.blocks()?.into_iter().map(|block| (block, false)).collect();
-        for addition in additions {
-            match blocks.iter_mut().find(|(block, _)| block.resource == addition.resource) {
-                Some((block, is_edited)) => {
-                    block.check_fit(&addition)?;
-                    block.instances.retain(|(old, _)| addition.instances.iter().all(|(new, _)| new != old));
-                    block.instances.extend(addition.instances);
-                    *is_edited = true;
-                }
-                None => blocks.push((addition, true)),
+        let added = edit.additions.iter().flat_map(|addition| &addition.instances);
+        let mut leaving = edit.removed;
+        leaving.extend(added.map(|(address, _)| address.clone()));
+        let (mut blocks, mut places) = (Vec::<(Block, bool)>::new(), HashMap::default());
+        for mut block in self.blocks()? {
+            let is_concerned = |address: &Address| leaving.contains(address) || edit.untainted.contains(address);
+            let is_edited = block.instances.iter().any(|(address, _)| is_concerned(address));
+            block.instances.retain(|(address, _)| !leaving.contains(address));
+            places.insert(block.resource.clone(), blocks.len());
+            blocks.push((block, is_edited));
+        }
+        for addition in edit.additions {
+            let Some(place) = places.get(&addition.resource) else {
+                places.insert(addition.resource.clone(), blocks.len());
+                blocks.push((addition, true));
+                continue;
+            };
+            let (block, is_edited) = &mut blocks[*place];
+            block.check_fit(&addition)?;
+            block.instances.extend(addition.instances);
+            *is_edited = true;
+        }
+        let mut texts = Vec::new();
+        for (block, is_edited) in &blocks {
+            if !is_edited {
+                texts.push(block.text.to_owned());
+            } else if !block.instances.is_empty() {
+                texts.push(block.rewritten(&edit.untainted)?);
             }
         }
-        let text_of =
-            |(block, is_edited): &(Block, bool)| if *is_edited { block.rewritten() } else { block.text.to_owned() };
-        let texts: Vec<String> = blocks.iter().map(text_of).collect();
         Ok(replaced(self.text, vec![(resources, format!("[\n    {}\n  ]", texts.join(",\n    ")))]))
     }
 }
@@ -117,12 +139,27 @@ impl<'a> Block<'a> {
         Ok(())
     }
 
-    fn rewritten(&self) -> String {
+    fn rewritten(&self, untainted: &HashSet<Address>) -> Result<String> {
         let mut instances = self.instances.clone();
         instances.sort_by(|a, b| a.0.cmp(&b.0));
-        let texts: Vec<&str> = instances.into_iter().map(|(_, text)| text).collect();
-        replaced(self.text, vec![(self.instances_text, format!("[\n        {}\n      ]", texts.join(",\n        ")))])
+        let mut texts = Vec::new();
+        for (address, text) in instances {
+            texts.push(if untainted.contains(&address) { without_taint(text)? } else { text.to_owned() });
+        }
+        let list = format!("[\n        {}\n      ]", texts.join(",\n        "));
+        Ok(replaced(self.text, vec![(self.instances_text, list)]))
     }
+}
+
+/// Terraform takes an empty status for none.
+fn without_taint(instance: &str) -> Result<String> {
+    #[derive(Deserialize)]
+    struct WithStatus<'a> {
+        #[serde(borrow)]
+        status: Option<&'a RawValue>,
+    }
+    let status = serde_json::from_str::<WithStatus>(instance)?.status;
+    Ok(replaced(instance, Vec::from_iter(status.map(|status| (status.get(), "\"\"".to_owned())))))
 }
 
 /// Each edit is a slice of `text`, and what takes its place.

@@ -3,34 +3,38 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use foldhash::HashSet;
 
 use super::freshness;
-use super::goal::{Goal, Standing};
-use super::raw_state::RawState;
+use super::goal::Goal;
+use super::put_back::put_back;
+use super::raw_state::{Edit, RawState};
+use super::restore::restore;
 use crate::correlate::Position;
-use crate::diagnose::{Loss, with_ids};
+use crate::diagnose::Loss;
 use crate::error::hinted;
 use crate::terraform::Address;
 use crate::terraform::encryption::Envelope;
-use crate::text::{count, some_of};
 
 pub struct StateFile {
     pub text: String,
     pub serial: u64,
     /// What it has that the current state lacks.
     pub restored: Vec<Address>,
+    /// What was asked for, and is not in it.
+    pub left_out: Vec<Address>,
+    /// What the current state has and it lacks.
+    pub dropped: Vec<Address>,
     pub warnings: Vec<String>,
 }
 
 pub fn state_file(goal: &Goal) -> Result<StateFile> {
-    let mut warnings = Vec::from_iter(freshness::check(goal)?);
+    let doubt = freshness::check(goal)?;
     let (serial, lineage) = next_header(goal)?;
-    let (base, text) = match (goal.whole.filter(|_| goal.wants_whole), goal.current) {
-        (Some(version), _) => {
-            warnings.extend(what_a_restore_drops(goal, version)?);
-            (version, text_of(goal, version)?)
-        }
-        (None, Some(current)) => (current, with_losses(goal, current)?),
+    let (base, mut file) = match (goal.whole.filter(|_| goal.wants_whole), goal.current) {
+        (Some(version), _) => (version, whole(goal, version, serial)?),
+        (None, Some(current)) => (current, with_losses(goal, current, serial)?),
+        (None, None) if goal.missing.losses.is_empty() => return Err(goal.nothing_to_bring_back()),
         (None, None) => {
             return Err(hinted(
                 "there is no current state to put instances into",
@@ -38,16 +42,16 @@ pub fn state_file(goal: &Goal) -> Result<StateFile> {
             ));
         }
     };
-    let cannot_use = || format!("cannot make a state from version {}", goal.history.short_id(base.0));
-    let text = RawState::parse(&text).and_then(|state| state.renumbered(serial, lineage)).with_context(cannot_use)?;
+    let renumbered = RawState::parse(&file.text).and_then(|state| state.renumbered(serial, lineage));
+    file.text = renumbered.with_context(|| cannot_use(goal, base))?;
+    file.warnings.extend(doubt);
     if Envelope::parse(&goal.originals.bytes(base.0)?).is_some() {
-        warnings.push(
+        file.warnings.push(
             "the file is not encrypted, since `tofu state push` reads only plain files; the push encrypts it again"
                 .into(),
         );
     }
-    let restored = goal.losses.iter().map(|loss| loss.address.clone()).collect();
-    Ok(StateFile { text, serial, restored, warnings })
+    Ok(file)
 }
 
 /// A push wants a higher serial than the source's. One more, and no more, is refused if the source is written meanwhile.
@@ -83,92 +87,69 @@ fn text_of(goal: &Goal, version: Position) -> Result<String> {
     })
 }
 
-/// The objects that the newest state has and the version lacks, and the others of which that state knows more.
-pub fn what_a_restore_drops(goal: &Goal, version: Position) -> Result<Option<String>> {
-    let last_readable = goal.history.previous(goal.history.versions.len()).map(Position);
-    let Some(newest) = goal.current.or(last_readable) else { return Ok(None) };
-    let mut dropped = goal.tracking(|tracking| tracking.losses_between(newest, version))?;
-    for loss in &goal.losses {
-        // An object with no id, such as a password, shows only as other values.
-        let is_listed = dropped.iter().any(|other| other.address == loss.address);
-        if let (Standing::Displaced(id), false) = (goal.standing_of(loss)?, is_listed) {
-            dropped.push(Loss { id, ..Loss::at(&loss.address) });
-        }
+fn whole(goal: &Goal, version: Position, serial: u64) -> Result<StateFile> {
+    let mut text = text_of(goal, version)?;
+    let plan = restore(goal, version)?;
+    if plan.is_emptied {
+        let cause = format!("no object of version {} can come back", goal.history.short_id(version.0));
+        return Err(hinted(cause, plan.cautions.text()));
     }
-    let changes = goal.history.compare(Some(newest.0), version.0)?;
-    let changes = changes.iter().filter(|change| change.address.is_managed() && !change.edit.noise);
-    let mut reverted: Vec<&Address> = changes.map(|change| &change.address).collect();
-    reverted.dedup();
-    reverted.retain(|address| dropped.iter().chain(&goal.losses).all(|loss| loss.address != **address));
-    let predecessors = goal.predecessors()?;
-    dropped.retain(|loss| predecessors.iter().all(|destroyed| destroyed.address != loss.address));
-    let (foreign, own): (Vec<Loss>, Vec<Loss>) =
-        goal.tracking(|tracking| dropped.into_iter().partition(|loss| tracking.other_state_with(loss).is_some()))?;
-    let mut effects = Vec::new();
-    if !own.is_empty() {
-        effects.push(format!("drops {} from the state: {}", count(own.len(), "object"), with_ids(&own)));
+    // A version that needs no edit can be in any format.
+    if !plan.left_out.is_empty() || !plan.untainted.is_empty() {
+        text = edited(goal, (version, &text), &plan.successors, &plan.left_out, &plan.untainted)?;
     }
-    if let Some(first) = foreign.first() {
-        let other = goal.tracking(|tracking| tracking.other_state_with(first))?.unwrap_or_default();
-        effects.push(format!("drops {} that the state {other} has too", count(foreign.len(), "object")));
-    }
-    if !reverted.is_empty() {
-        effects.push(format!("takes {} back to older values", some_of(reverted, 3)));
-    }
-    let name = goal.history.short_id(version.0);
-    Ok((!effects.is_empty()).then(|| format!("restoring the whole of {name} {}", effects.join("; and it "))))
+    let (restored, left_out, dropped) =
+        (addresses(&plan.restored), addresses(&plan.left_out), addresses(&plan.dropped));
+    Ok(StateFile { text, serial, restored, left_out, dropped, warnings: plan.cautions.0 })
 }
 
-/// Why the losses cannot be put back as they were, if so.
-pub fn obstacle(goal: &Goal) -> Result<Option<anyhow::Error>> {
-    if goal.losses.is_empty() {
-        return Ok(Some(hinted(
-            "no object is missing from the current state",
-            "run it without -o to see the ways back",
-        )));
-    }
-    let mut displaced = Vec::new();
-    for loss in &goal.losses {
-        if loss.held_at.is_none() {
-            let cause = format!("no version ever held the lost {}", loss.address);
-            return Ok(Some(hinted(cause, "write import blocks with -o FILE.tf")));
-        }
-        if let Standing::Displaced(other) = goal.standing_of(loss)? {
-            displaced.push(Loss { id: other, ..Loss::at(&loss.address) });
-        }
-    }
-    let Some(first) = displaced.first() else { return Ok(None) };
-    let id = first.id.as_ref().map_or(String::new(), |id| format!(" (id {id})"));
-    let mut cause = format!("{} now holds another object{id}, which would be lost in turn", first.address);
-    if displaced.len() > 1 {
-        cause += &format!(", and so do {} more of the {} addresses", displaced.len() - 1, goal.losses.len());
-    }
-    let mut hint = "move each such object with `terraform state mv`, ingest, and try again".to_owned();
-    if displaced.len() < goal.losses.len() {
-        hint += "; or choose the other addresses with --address";
-    }
-    Ok(Some(hinted(cause, hint)))
+fn with_losses(goal: &Goal, current: Position, serial: u64) -> Result<StateFile> {
+    let plan = put_back(goal)??;
+    let text = edited(goal, (current, &text_of(goal, current)?), &plan.added, &[], &plan.untainted)?;
+    let (restored, dropped) = (addresses(&goal.missing.losses), addresses(&plan.stale));
+    let left_out = goal.missing.left_out.iter().map(|(loss, _)| loss.address.clone()).collect();
+    Ok(StateFile { text, serial, restored, left_out, dropped, warnings: plan.cautions.0 })
 }
 
-fn with_losses(goal: &Goal, current: Position) -> Result<String> {
-    let mut by_version = BTreeMap::<Position, Vec<&Loss>>::new();
-    for loss in &goal.losses {
-        by_version.entry(loss.held_at.unwrap_or(current)).or_default().push(loss);
+/// `base` is a version and its text. Each added object is copied from the version that held it.
+fn edited(goal: &Goal, base: (Position, &str), added: &[Loss], removed: &[Loss], untainted: &[Loss]) -> Result<String> {
+    let mut by_version = BTreeMap::<Position, HashSet<&Address>>::new();
+    for loss in added {
+        by_version.entry(loss.held_at.unwrap_or(base.0)).or_default().insert(&loss.address);
     }
     let texts: Vec<String> = by_version.keys().map(|version| text_of(goal, *version)).collect::<Result<_>>()?;
-    obstacle(goal)?.map_or(Ok(()), Err)?;
-    let cannot_use = |version: Position| format!("cannot use version {}", goal.history.short_id(version.0));
     let keys = goal.history.store.secret_keys()?;
     let mut additions = Vec::new();
-    for ((version, losses), text) in by_version.iter().zip(&texts) {
-        let wanted: foldhash::HashSet<&Address> = losses.iter().map(|loss| &loss.address).collect();
-        for mut block in RawState::parse(text).and_then(|state| state.blocks()).with_context(|| cannot_use(*version))? {
+    for ((version, wanted), text) in by_version.iter().zip(&texts) {
+        let blocks =
+            RawState::parse(text).and_then(|state| state.blocks()).with_context(|| cannot_use(goal, *version))?;
+        let mut found = 0;
+        for mut block in blocks {
             block.instances.retain(|(address, _)| wanted.contains(&keys.mask(address)));
-            if !block.instances.is_empty() {
-                additions.push(block);
-            }
+            found += block.instances.len();
+            additions.extend((!block.instances.is_empty()).then_some(block));
+        }
+        if found != wanted.len() {
+            let cause = format!("{}: not every instance is at its address there", cannot_use(goal, *version));
+            return Err(hinted(cause, "write import blocks with -o FILE.tf"));
         }
     }
-    let text = text_of(goal, current)?;
-    RawState::parse(&text).and_then(|state| state.with_instances(additions)).with_context(|| cannot_use(current))
+    let unusable = || cannot_use(goal, base.0);
+    let state = RawState::parse(base.1).with_context(unusable)?;
+    // The database masks a secret `for_each` key, and the file has it in the clear.
+    let mut in_file = BTreeMap::new();
+    for block in state.blocks().with_context(unusable)?.iter().chain(&additions) {
+        in_file.extend(block.instances.iter().map(|(address, _)| (keys.mask(address), address.clone())));
+    }
+    let as_in_file = |loss: &Loss| in_file.get(&loss.address).unwrap_or(&loss.address).clone();
+    let (removed, untainted) = (removed.iter().map(as_in_file).collect(), untainted.iter().map(as_in_file).collect());
+    state.edited(Edit { additions, removed, untainted }).with_context(unusable)
+}
+
+fn addresses<T: FromIterator<Address>>(objects: &[Loss]) -> T {
+    objects.iter().map(|object| object.address.clone()).collect()
+}
+
+fn cannot_use(goal: &Goal, version: Position) -> String {
+    format!("cannot make a state from version {}", goal.history.short_id(version.0))
 }

@@ -1,8 +1,7 @@
-//! One way back.
+//! The ways back, as they are shown.
 
 use serde::Serialize;
 
-use super::goal::Goal;
 use crate::diagnose::Command;
 
 #[derive(Serialize)]
@@ -12,7 +11,7 @@ pub struct Way {
     pub title: String,
     /// What it changes, in sentences.
     pub effect: String,
-    /// A line for the resource's block in the configuration.
+    /// Lines for the resource's block in the configuration.
     pub configuration: Option<String>,
     pub commands: Vec<Command>,
 }
@@ -23,9 +22,22 @@ impl Way {
     }
 }
 
-impl Goal<'_> {
-    /// A command of Terraform's, or of OpenTofu's.
-    pub fn terraform(&self, arguments: &[&str]) -> Command {
-        Command::new(&[&[self.program()], arguments].concat())
+#[derive(Default)]
+pub struct Ways {
+    /// What to read before any of them.
+    pub notes: Vec<String>,
+    pub open: Vec<Way>,
+    /// For each of the others, why it is not.
+    pub closed: Vec<String>,
+    /// Whether they lead to opposite ends, so that none is the safest.
+    pub is_a_choice: bool,
+}
+
+impl Ways {
+    pub(super) fn add(&mut self, way: Result<Way, String>) {
+        match way {
+            Ok(way) => self.open.push(way),
+            Err(reason) => self.closed.push(reason),
+        }
     }
 }

@@ -4,57 +4,70 @@ use anyhow::Result;
 
 use super::goal::Goal;
 use super::import_blocks::import_blocks;
-use super::state_file::{obstacle, what_a_restore_drops};
-use super::value_ways;
-use super::way::Way;
+use super::sentences::REVIEW;
+use super::way::{Way, Ways};
+use super::{put_back, restore, values};
 use crate::correlate::Position;
 use crate::diagnose::{Command, Finding, Loss, Remedy, with_ids};
 use crate::error::one_line;
 use crate::text::{count, some_of};
 
 const LISTED: usize = 3;
-const STATE_FILE: &str = "recovered.tfstate";
 const IMPORT_FILE: &str = "tfhist-imports.tf";
 
-#[derive(Default)]
-pub struct Ways {
-    pub open: Vec<Way>,
-    /// For each of the others, why it is not.
-    pub closed: Vec<String>,
-}
-
 /// Putting an instance back is exact and touches nothing real, so it comes before an import, which needs an apply and does not
-/// bring back what no API returns. A whole older version comes last, unless it drops nothing or is all that fits.
-pub fn ways(goal: &Goal) -> Result<Ways> {
-    let mut ways = Ways::default();
+/// bring back what no API returns. A whole older version comes last, unless the state as a whole is wrong or gone.
+/// `state_file` is the name that the commands give such a file.
+pub fn ways(goal: &Goal, state_file: &str) -> Result<Ways> {
+    let (mut ways, losses) = (Ways::default(), &goal.missing.losses);
     let remedy = goal.finding.map(|finding| finding.remedy).unwrap_or_default();
     if remedy == Remedy::PushErroredState {
         ways.open.push(push_errored_state(goal));
     }
     let restores_first = matches!(remedy, Remedy::Restore(_)) && goal.wants_whole || goal.current.is_none();
     if let Some(version) = goal.whole.filter(|_| restores_first) {
-        ways.add(restore(goal, version)?);
+        ways.add(restore_whole(goal, version, state_file)?);
     }
-    if !restores_first && goal.losses.iter().any(|loss| loss.held_at.is_some()) {
-        ways.add(put_back(goal)?);
+    if !restores_first && losses.iter().any(|loss| loss.held_at.is_some()) {
+        ways.add(put_instances_back(goal, state_file)?);
     }
-    if !goal.losses.is_empty() {
+    if !losses.is_empty() {
         ways.add(import(goal)?);
     }
-    ways.open.extend(goal.finding.map(|finding| value_ways::of(goal, finding)).unwrap_or_default());
+    if let Some(finding) = goal.finding {
+        values::add_ways(goal, finding, &mut ways)?;
+    }
     if let Some(version) = goal.whole.filter(|version| !restores_first && Some(*version) != goal.current) {
-        ways.add(restore(goal, version)?);
+        ways.add(restore_whole(goal, version, state_file)?);
+    }
+    if losses.is_empty() {
+        ways.closed.extend(goal.missing.cautions.0.clone());
+    }
+    if !ways.open.is_empty() {
+        ways.notes.extend(about_locking(goal)?);
     }
     Ok(ways)
 }
 
-impl Ways {
-    fn add(&mut self, way: Result<Way, String>) {
-        match way {
-            Ok(way) => self.open.push(way),
-            Err(reason) => self.closed.push(reason),
-        }
+/// What can stop Terraform from writing this state, or let two runs write it at once.
+fn about_locking(goal: &Goal) -> Result<Option<String>> {
+    let history = goal.history;
+    if let Some(lock) = history.store.locks(history.state.row)?.pop() {
+        let who = lock.info.and_then(|info| info.who).map_or(String::new(), |who| format!(" by {who}"));
+        return Ok(lock.released.is_none().then(|| {
+            format!(
+                "At the last ingest, this state was locked{who}, since {}. Let that run end, and ingest again. Only if it is \
+                 dead, run `force-unlock` with the id that Terraform prints. Never use -lock=false.",
+                lock.taken.whole_seconds()
+            )
+        }));
     }
+    let was_changed_by_hand = goal.current.is_none()
+        || goal.finding.is_some_and(|finding| matches!(finding.remedy, Remedy::Restore(_) | Remedy::Refresh { .. }));
+    let note = "This state has no lock files, so first make sure that no run is under way. If its locks are in DynamoDB, \
+                Terraform may say that the state does not have the expected content. Then set the `Digest` of the lock table's \
+                item that ends in -md5 to the value that it prints, or delete that item if it prints none.";
+    Ok((was_changed_by_hand && history.state.url.starts_with("s3://")).then(|| note.to_owned()))
 }
 
 fn push_errored_state(goal: &Goal) -> Way {
@@ -64,8 +77,8 @@ fn push_errored_state(goal: &Goal) -> Way {
     Way::new("push-errored-state", "Push errored.tfstate", effect.into(), commands)
 }
 
-fn push_commands(goal: &Goal, write: Vec<String>) -> Vec<Command> {
-    vec![Command::new(&write), goal.terraform(&["state", "push", STATE_FILE]), goal.terraform(&["plan"])]
+fn push_commands(goal: &Goal, write: Command, file: &str) -> Vec<Command> {
+    vec![write, goal.terraform(&["state", "push", file]), goal.terraform(&["plan"])]
 }
 
 /// Why a state file cannot be made from this version, if so.
@@ -75,38 +88,36 @@ fn unavailable(goal: &Goal, version: Position) -> Option<String> {
     Some(if is_gone { error.to_string() } else { one_line(&error) })
 }
 
-fn put_back(goal: &Goal) -> Result<Result<Way, String>> {
-    let mut sources: Vec<Position> = goal.losses.iter().filter_map(|loss| loss.held_at).collect();
+fn put_instances_back(goal: &Goal, file: &str) -> Result<Result<Way, String>> {
+    let impossible = |reason: String| {
+        Ok(Err(format!("Putting the instances back is not possible: {}.", reason.trim_end_matches('.'))))
+    };
+    let plan = match put_back::put_back(goal)? {
+        Ok(plan) => plan,
+        Err(obstacle) => return impossible(one_line(&obstacle)),
+    };
+    let losses = &goal.missing.losses;
+    let mut sources: Vec<Position> = losses.iter().filter_map(|loss| loss.held_at).collect();
+    sources.sort_unstable();
     sources.dedup();
-    let hindrance = obstacle(goal)?.map(|error| one_line(&error));
-    if let Some(reason) = hindrance.or_else(|| sources.iter().find_map(|version| unavailable(goal, *version))) {
-        return Ok(Err(format!("Putting the instances back is not possible: {reason}.")));
+    if let Some(reason) = sources.iter().find_map(|version| unavailable(goal, *version)) {
+        return impossible(reason);
     }
-    let mut effect = format!(
-        "This adds {} to the current state, exactly as in version {}. Nothing real changes.",
-        with_ids(&goal.losses),
+    let mut effect = vec![format!(
+        "This adds {} to the current state, as in version {}. Nothing real changes.",
+        with_ids(losses),
         some_of(sources.iter().map(|version| goal.history.short_id(version.0)), LISTED)
-    );
-    effect += &about_predecessors(&goal.predecessors()?);
-    // With `--to` alone, a state file is the whole version.
-    let mut write = goal.command_to_write(STATE_FILE);
-    if goal.wants_whole {
-        write.extend(goal.losses.iter().flat_map(|loss| ["--address".to_owned(), loss.address.to_string()]));
-    }
-    let title = format!("Put {} back into the current state", count(goal.losses.len(), "instance"));
-    Ok(Ok(Way::new("put-back", &title, effect, push_commands(goal, write))))
-}
-
-fn about_predecessors(predecessors: &[Loss]) -> String {
-    if predecessors.is_empty() {
-        return String::new();
-    }
-    format!(" It takes {} out of the state: a replacement destroyed that earlier.", with_ids(predecessors))
+    )];
+    effect.extend(plan.cautions.0);
+    effect.push(REVIEW.into());
+    let title = format!("Put {} back into the current state", count(losses.len(), "instance"));
+    let commands = push_commands(goal, goal.command_to_put_back(file), file);
+    Ok(Ok(Way::new("put-back", &title, effect.join(" "), commands)))
 }
 
 fn import(goal: &Goal) -> Result<Result<Way, String>> {
     let file = import_blocks(goal)?;
-    let write = Command::new(&goal.command_to_write(IMPORT_FILE));
+    let write = goal.command_to_write(IMPORT_FILE);
     if file.imported.is_empty() {
         let mut reasons = vec![format!("For {}: {}", file.left_out[0], file.reasons[0])];
         if file.left_out.len() > 1 {
@@ -123,48 +134,44 @@ fn import(goal: &Goal) -> Result<Result<Way, String>> {
     if !file.left_out.is_empty() {
         effect += &format!(" It leaves out {}; the file's comments say why.", some_of(&file.left_out, LISTED));
     }
-    let mut predecessors = goal.predecessors()?;
-    predecessors.retain(|old| file.imported.contains(&old.address));
-    effect += &about_predecessors(&predecessors);
+    for caution in &file.cautions.0 {
+        effect += &format!(" {caution}");
+    }
     let mut commands = vec![write];
-    commands.extend(predecessors.iter().map(|old| goal.terraform(&["state", "rm", old.address.as_str()])));
+    commands.extend(file.stale.iter().map(|old| goal.terraform(&["state", "rm", old.address.as_str()])));
     commands.extend([goal.terraform(&["plan", "-out=import.tfplan"]), goal.terraform(&["apply", "import.tfplan"])]);
     Ok(Ok(Way::new("import", &format!("Import {}", count(file.imported.len(), "object")), effect, commands)))
 }
 
-fn restore(goal: &Goal, version: Position) -> Result<Result<Way, String>> {
+fn restore_whole(goal: &Goal, version: Position, file: &str) -> Result<Result<Way, String>> {
     let name = goal.history.short_id(version.0);
     if let Some(reason) = unavailable(goal, version) {
         return Ok(Err(format!("Restoring the whole of {name} is not possible: {reason}.")));
     }
+    let plan = restore::restore(goal, version)?;
+    if plan.is_emptied {
+        return Ok(Err(format!("Restoring the whole of {name} is not possible: none of its objects can come back.")));
+    }
     let resources = count(goal.history.versions[version.0].resources, "resource");
-    let cost = match what_a_restore_drops(goal, version)? {
-        Some(cost) => {
-            format!(
-                "Check this first: {cost}. `{}` shows each value.",
-                goal.history.command(&["diff", "latest", &name])
-            )
-        }
-        None => "It drops no object, and no newer value.".into(),
-    };
-    let mut effect =
-        format!("The state becomes what version {name} was, with {resources}. Nothing real changes. {cost}");
+    let mut effect = format!("The state becomes what version {name} was, which had {resources}. Nothing real changes.");
+    if plan.cautions.0.is_empty() {
+        effect += " It drops no object, and no newer value.";
+    } else {
+        let diff = goal.history.command(&["diff", "latest", &name]);
+        effect += &format!(" {} `{diff}` shows each value.", plan.cautions.text());
+    }
     for other in goal.others.iter().take(LISTED) {
         effect += &about_other_finding(goal, other, version)?;
     }
-    let write = goal
-        .history
-        .command_words(&["recover", "--to", &name, "-o", STATE_FILE])
-        .into_iter()
-        .map(str::to_owned)
-        .collect();
-    Ok(Ok(Way::new("restore", &format!("Restore the whole of version {name}"), effect, push_commands(goal, write))))
+    effect += &format!(" {REVIEW}");
+    let commands = push_commands(goal, goal.command_to_restore(version, file), file);
+    Ok(Ok(Way::new("restore", &format!("Restore the whole of version {name}"), effect, commands)))
 }
 
 /// Each restore replaces the whole state, so following two findings in turn would undo the first.
 fn about_other_finding(goal: &Goal, other: &Finding, version: Position) -> Result<String> {
     let mut missing: Vec<&Loss> = other.losses.iter().collect();
-    goal.tracking(|tracking| missing.retain(|loss| !tracking.is_tracked(loss, version)))?;
+    goal.survey.tracking(|tracking| missing.retain(|loss| !tracking.is_tracked(loss, version)))?;
     let (lost, held) = (other.losses.len(), other.losses.len() - missing.len());
     let objects = format!("{} that the open finding {} ({}) lost", count(lost, "object"), other.id, other.kind);
     if missing.is_empty() {

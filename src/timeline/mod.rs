@@ -40,3 +40,4 @@ pub use resource::Changes;
 pub use streak::Streak;
 pub use timelines::{Timelines, Wanted};
 pub use unit::Unit;
+pub use unread::is_never_read_back;

@@ -238,7 +238,7 @@ fn to_put_back_some_of_what_was_lost_is_no_new_incident() {
     story.bucket.put(KEY, old_bytes);
     let id = story.finds(json!({"kind": "rollback"})).text("id").to_owned();
     for (address, status) in [("aws_vpc.b", "open"), ("aws_vpc.c", "resolved")] {
-        story.sandbox().ok(&format!("recover {id} --address {address} -o back.tfstate"));
+        story.sandbox().ok(&format!("recover {id} --address {address} -o back.tfstate --force"));
         let repaired = story.sandbox().read("back.tfstate");
         story.bucket.lock(KEY, "ana", "state-push");
         story.bucket.put(KEY, repaired);

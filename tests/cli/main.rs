@@ -50,6 +50,8 @@ mod real_tools;
 mod recordings;
 mod recover;
 mod recover_for_real;
+mod recover_properties;
+mod recover_values;
 mod report;
 mod report_browser;
 mod report_completeness;

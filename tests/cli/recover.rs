@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::histories::WEB;
-use crate::support::story::{Step::*, Story};
+use crate::support::story::{Step, Story};
 use crate::support::*;
 
 const SERVICE: &str = r#"module.app.aws_ecs_service.web["blue"]"#;
@@ -134,21 +134,6 @@ fn what_only_a_purged_version_held_is_imported_or_comes_from_its_sealed_copy() {
 }
 
 #[test]
-fn a_wrong_value_gets_commands_and_the_line_for_the_configuration() {
-    let mut failed = Story::new(&[(WEB, json!({"id": "i-1", "size": 1}))]);
-    failed.plan(&[(WEB, json!({}), json!({"size": 2}))]);
-    failed.apply_plan(&[Failed(WEB)], |state| _ = state.set(WEB, "size", 2));
-    let mut drifted = Story::new(&[(WEB, json!({"id": "i-1", "size": 2}))]);
-    drifted.plan(&[(WEB, json!({"size": 1}), json!({"size": 2}))]);
-    for (story, kinds) in [(failed, ["refresh", "retry"]), (drifted, ["keep", "undo"])] {
-        let found = story.sandbox().json(&format!("recover {}", id_of(&story)));
-        assert_eq!(found.column("ways", "kind"), kinds);
-        assert_eq!(found.column("ways", "configuration"), ["size = 1", "size = 2"]);
-        assert_eq!(found["ways"][0]["commands"][0], format!("terraform apply -refresh-only -target={WEB}"));
-    }
-}
-
-#[test]
 fn a_refresh_is_not_said_to_bring_back_what_a_rollback_dropped() {
     let mut story = Story::new(&[(WEB, json!({"id": "i-1", "size": 1}))]);
     let old = story.state.bytes();
@@ -196,9 +181,80 @@ fn the_ways_back_from_two_open_findings_name_each_other() {
         .says("it has the earlier objects at their addresses");
     sandbox.run(&format!("recover {deletion}")).says("It was not restored then").says("the state still lacks objects");
     assert_eq!(sandbox.json(&format!("recover {deletion}"))["other_finding_ids"], json!([removal, lineage]));
+}
 
-    let write = |version: &str| sandbox.run(&format!("recover --to {version} -o recovered.tfstate")).success();
-    write("414f1888");
-    assert!(!write("414f1888").stderr.contains("held another state"));
-    write("4d59492d").says("recovered.tfstate held another state");
+#[test]
+fn no_state_file_is_replaced_without_force_and_no_command_names_one_that_exists() {
+    let story = story();
+    let sandbox = story.sandbox();
+    for command in ["recover --to 2", "export 2"] {
+        for (file, content) in [("prod.tfstate", &b"damaged"[..]), ("recovered.tfstate", &story.state.bytes())] {
+            sandbox.write(file, content);
+            sandbox.run(&format!("{command} -o {file}")).exits(2).says("--force");
+            assert_eq!(sandbox.read(file), content);
+            sandbox.ok(&format!("{command} -o {file} --force"));
+            sandbox.ok(&format!("{command} -o {file}"));
+        }
+    }
+    sandbox.write("pulled.json", story.state.bytes());
+    sandbox.run("export 2 --redacted -o pulled.json").exits(2).says("--force");
+    let commands = sandbox.json("recover --to 2")["ways"][0]["commands"].clone();
+    assert_eq!(commands[1], "terraform state push recovered-2.tfstate");
+}
+
+#[test]
+fn what_a_log_or_a_call_shows_destroyed_comes_back_only_when_asked_for() {
+    let server = json!({"id": "i-0123456789", "arn": "arn:aws:ec2:us-east-1:123456789012:instance/i-0123456789"});
+    for is_logged in [true, false] {
+        let mut story = Story::new(&[("aws_vpc.main", json!({"id": "vpc-1"})), (WEB, server.clone())]);
+        if is_logged {
+            story.apply(&[Step::Did("delete", WEB)], |state| _ = state.remove(WEB));
+        } else {
+            story.console(
+                "ec2",
+                "TerminateInstances",
+                json!({"instancesSet": {"items": [{"instanceId": "i-0123456789"}]}}),
+            );
+            story.unlogged(|state| _ = state.remove(WEB));
+        }
+        let sandbox = story.sandbox();
+        sandbox.run("recover --to 1 -o imports.tf").exits(2).says("as destroyed");
+        sandbox.run("recover --to 1 -o without.tfstate").success().says("as destroyed");
+        sandbox.run("recover --to 1 --all-objects -o with.tfstate").success().says("as destroyed");
+        assert!(
+            !text(sandbox, "without.tfstate").contains("i-0123") && text(sandbox, "with.tfstate").contains("i-0123")
+        );
+    }
+}
+
+#[test]
+fn an_object_that_was_made_again_under_its_name_is_not_taken_for_destroyed() {
+    let (logs, attributes) = ("aws_s3_bucket.logs", json!({"id": "logs", "bucket": "logs"}));
+    let mut story = Story::new(&[(WEB, json!({"id": "i-1"})), (logs, attributes.clone())]);
+    story.apply(&[Step::Did("delete", logs)], |state| _ = state.remove(logs));
+    story.unlogged(|state| _ = state.put(logs, attributes));
+    story.run("state-rm", |state| _ = state.remove(logs));
+    assert_eq!(story.sandbox().json("recover --to 1 -o back.tfstate")["addresses"], json!([logs]));
+}
+
+#[test]
+fn a_moved_object_with_no_id_is_not_put_back_beside_itself() {
+    let mut story = Story::new(&[("kubernetes_manifest.old", json!({"manifest": {"kind": "Issuer"}}))]);
+    story.run("state-mv", |state| _ = state.rename("kubernetes_manifest.old", "kubernetes_manifest.new"));
+    story.sandbox().run("recover --to 1 --address kubernetes_manifest.old -o back.tfstate").exits(2).says("already");
+}
+
+#[test]
+fn the_ways_say_what_can_block_a_push_with_and_without_lock_files() {
+    let mut locked = story();
+    locked.bucket.lock(KEY, "ana@laptop", "OperationTypeApply");
+    locked.sandbox().run("recover --to 2").success().says("locked by ana@laptop");
+
+    let (mut bucket, mut state) = (Bucket::new(), State::new());
+    bucket.write(KEY, state.put(WEB, json!({"id": "i-1"})));
+    bucket.delete(KEY);
+    let server = ObjectStore::s3(&bucket);
+    let sandbox = server.sandbox();
+    sandbox.ok("ingest s3://states");
+    sandbox.run("recover --to 1").success().says("`Digest`");
 }

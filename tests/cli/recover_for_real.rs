@@ -120,6 +120,16 @@ fn after_state_rm() {
 }
 
 #[test]
+#[ignore = "needs Terraform, OpenTofu and MinIO"]
+fn after_state_rm_of_a_tainted_object() {
+    for program in PROGRAMS {
+        let project = Project::applied(program, "");
+        project.run("taint terraform_data.database");
+        project.loses_by_state_rm();
+    }
+}
+
+#[test]
 #[ignore = "needs OpenTofu and MinIO"]
 fn after_state_rm_in_an_encrypted_state() {
     let project = Project::applied("tofu", ENCRYPTION);

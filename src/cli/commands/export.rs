@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::audit::Originals;
-use crate::cli::{Context, Exit};
+use crate::cli::{Context, Exit, state_output};
 use crate::history::Catalogue;
 use crate::report::rows;
 use crate::store::Access;
@@ -27,6 +27,9 @@ pub struct Export {
     /// Write what the database holds instead: the JSON of `show`, with no secrets, which Terraform cannot read
     #[arg(long)]
     redacted: bool,
+    /// Replace the file although it holds another state
+    #[arg(long, requires = "output")]
+    force: bool,
 }
 
 impl Export {
@@ -47,7 +50,7 @@ impl Export {
             std::io::stdout().write_all(&bytes)?;
             return Ok(Exit::Done);
         };
-        context.write_file(&path, &bytes)?;
+        state_output::write(&path, &bytes, self.force)?;
         let (version, kind) = (
             &history.versions[at],
             if self.redacted { "without its secrets" } else { "with its secrets; the SHA-256 matches" },

@@ -7,12 +7,12 @@ use serde_json::json;
 use crate::audit::Originals;
 use crate::cli::flags;
 use crate::cli::screen::{BOLD, CYAN, DIM, PLAIN, Screen};
-use crate::cli::{Context, Exit};
+use crate::cli::{Context, Exit, state_output};
 use crate::correlate::Position;
 use crate::diagnose::{Command, Finding, FindingStatus, find_by_id};
 use crate::error::hinted;
 use crate::history::Catalogue;
-use crate::recover::{Goal, HEADING, Way, import_blocks, state_file, ways};
+use crate::recover::{Choice, Goal, HEADING, REVIEW, Way, Ways, import_blocks, state_file, ways};
 use crate::report::{Document, List, rows};
 use crate::terraform::AddressPattern;
 use crate::text::{count, some_of};
@@ -23,7 +23,7 @@ const COLUMNS: [&str; 6] = ["state", "kind", "title", "effect", "configuration",
 /// Show the ways back from a finding or to a version, and write the file that one needs
 #[derive(Args)]
 #[command(group = ArgGroup::new("goal").required(true), after_help = "Examples:
-  tfhist recover 3fa9c2d41b                         # the ways back, the safest first
+  tfhist recover 3fa9c2d41b                         # the ways back
   tfhist recover 3fa9c2d41b -o imports.tf           # import blocks
   tfhist recover 3fa9c2d41b -o recovered.tfstate    # for `terraform state push`
   tfhist recover --to 78f3a3cd --address aws_db_instance.orders -o recovered.tfstate
@@ -42,6 +42,12 @@ pub struct Recover {
     /// Write import blocks to FILE.tf, or a state to FILE.tfstate
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Replace FILE.tfstate although it holds another state
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Also bring back the objects that were destroyed, or that another state holds
+    #[arg(long)]
+    all_objects: bool,
 }
 
 impl Recover {
@@ -58,19 +64,19 @@ impl Recover {
             }
         };
         let originals = Originals::new(&history, seal_key.as_ref())?;
-        let mut goal = match (&finding, &self.to) {
-            (Some(finding), _) => Goal::of_finding(&history, originals, finding)?,
-            (None, to) => {
-                let version = context.readable_version(&history, to.as_deref().unwrap_or_default())?;
-                Goal::of_version(&history, originals, Position(version))?
-            }
-        };
         let resolved = finding.as_ref().filter(|finding| finding.status == FindingStatus::Resolved);
         if let Some(finding) = resolved.filter(|_| self.output.is_some()) {
             let hint = "if you still want to go back to a version, use `tfhist recover --to VERSION`";
             return Err(hinted(format!("finding {} is resolved, so there is nothing to recover", finding.id), hint));
         }
-        goal.narrow(&self.address)?;
+        let choice = Choice { addresses: &self.address, all_objects: self.all_objects };
+        let mut goal = match (&finding, &self.to) {
+            (Some(finding), _) => Goal::of_finding(&history, originals, choice, finding)?,
+            (None, to) => {
+                let version = context.readable_version(&history, to.as_deref().unwrap_or_default())?;
+                Goal::of_version(&history, originals, choice, Position(version))?
+            }
+        };
         if finding.as_ref().is_some_and(|finding| finding.confidence == Confidence::Possible) && resolved.is_none() {
             context.warn("this finding is only possible, so first check that what it names still exists");
         }
@@ -78,7 +84,7 @@ impl Recover {
             None => goal.find_others().and_then(|()| explain(context, &goal)),
             Some(file) => match file.extension().and_then(|extension| extension.to_str()) {
                 Some("tf" | "tofu") => write_imports(context, &goal, file),
-                Some("tfstate") => write_state(context, &goal, file),
+                Some("tfstate") => write_state(context, &goal, file, self.force),
                 _ => Err(hinted(
                     format!("the name {} does not say what to write", file.display()),
                     "end it in .tf for import blocks, or in .tfstate for a state",
@@ -91,7 +97,7 @@ impl Recover {
 
 fn explain(context: &Context, goal: &Goal) -> Result<()> {
     let is_resolved = goal.finding.is_some_and(|finding| finding.status == FindingStatus::Resolved);
-    let mut found = if is_resolved { Default::default() } else { ways(goal)? };
+    let mut found = if is_resolved { Default::default() } else { ways(goal, &state_output::free_name())? };
     for way in &mut found.open {
         way.effect = context.pasteable(&way.effect);
         way.commands.iter_mut().for_each(|command| command.database_flags = context.database_flags());
@@ -101,7 +107,8 @@ fn explain(context: &Context, goal: &Goal) -> Result<()> {
         let listed = found.open.iter().map(|way| rows::of_state(&goal.history.state, way));
         Document::of(List::of("ways", &COLUMNS, listed)?)
             .field("finding_id", goal.finding.map(|finding| &finding.id))?
-            .field("addresses", goal.losses.iter().map(|loss| &loss.address).collect::<Vec<_>>())?
+            .field("addresses", goal.missing.losses.iter().map(|loss| &loss.address).collect::<Vec<_>>())?
+            .field("notes", &found.notes)?
             .field("not_possible", &closed)?
             .field("other_finding_ids", goal.others.iter().map(|other| &other.id).collect::<Vec<_>>())
     };
@@ -113,6 +120,10 @@ fn explain(context: &Context, goal: &Goal) -> Result<()> {
             );
             screen.paragraph(0, &finding.summary);
         }
+        for note in &found.notes {
+            screen.gap();
+            screen.paragraph(0, note);
+        }
         for (index, way) in found.open.iter().enumerate() {
             show_way(screen, index + 1, way);
         }
@@ -121,7 +132,7 @@ fn explain(context: &Context, goal: &Goal) -> Result<()> {
             screen.paragraph(0, reason);
         }
         screen.gap();
-        screen.paragraph(0, &context.pasteable(&last_words(goal, found.open.len())));
+        screen.paragraph(0, &context.pasteable(&last_words(goal, &found)));
         show_others(screen, context, goal);
         Ok(())
     })
@@ -162,25 +173,27 @@ fn show_way(screen: &mut Screen, number: usize, way: &Way) {
     way.commands.iter().for_each(|command| screen.command("     ", &command.to_string()));
 }
 
-fn last_words(goal: &Goal, ways: usize) -> String {
+fn last_words(goal: &Goal, ways: &Ways) -> String {
     let afterwards = "Run the commands in the working directory of this state. Afterwards, run `tfhist ingest` and `tfhist diagnose`.";
-    match (goal.finding, ways) {
+    match (goal.finding, ways.open.len()) {
         (Some(finding), _) if finding.status == FindingStatus::Resolved && !goal.others.is_empty() => {
             "This finding is resolved, but the state still lacks objects that it had.".into()
         }
         (Some(finding), _) if finding.status == FindingStatus::Resolved => {
             "It is resolved, so there is nothing to recover.".into()
         }
+        (Some(_), 0) if !ways.closed.is_empty() => "tfhist has no commands for this finding.".into(),
         (Some(finding), 0) => finding.advice.clone().unwrap_or("tfhist knows no way back for this finding.".into()),
         (None, 0) => "There is no way back to that version, or it is the current one.".into(),
         (_, 1) => afterwards.into(),
-        _ => format!("The safest way is first. {afterwards}"),
+        _ if ways.is_a_choice => format!("Follow only one of these ways. {afterwards}"),
+        _ => format!("The safest way is first, and one is enough. {afterwards}"),
     }
 }
 
 fn write_imports(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
     let blocks = import_blocks(goal)?;
-    refuse_to_replace(file, Some(HEADING))?;
+    refuse_to_replace_configuration(file)?;
     blocks.warnings.iter().for_each(|warning| context.warn(warning));
     context.write_file(file, blocks.text.as_bytes())?;
     let fields = json!({"file": file.display().to_string(), "addresses": blocks.imported, "left_out": blocks.left_out});
@@ -189,33 +202,37 @@ fn write_imports(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
     confirm(context, goal, fields, &sentence, "With that file in the working directory, review: ", next)
 }
 
-fn write_state(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
-    if file.file_name().is_some_and(|name| name == "terraform.tfstate" || name == "errored.tfstate") {
-        refuse_to_replace(file, None)?;
-    }
+fn write_state(context: &Context, goal: &Goal, file: &Path, force: bool) -> Result<()> {
     let state = state_file(goal)?;
+    state_output::write(file, state.text.as_bytes(), force)?;
     state.warnings.iter().for_each(|warning| context.warn(warning));
-    let replaces_another = std::fs::read(file).is_ok_and(|old| !old.is_empty() && old != state.text.as_bytes());
-    context.write_file(file, state.text.as_bytes())?;
-    if replaces_another {
-        context.warn(format!("{} held another state, which this one has replaced", file.display()));
-    }
     let whole = goal.whole.filter(|_| goal.wants_whole);
     let content = match whole {
-        Some(version) => format!("the whole of version {}", goal.history.short_id(version.0)),
+        Some(version) if state.left_out.is_empty() => {
+            format!("the whole of version {}", goal.history.short_id(version.0))
+        }
+        Some(version) => {
+            format!("version {} without {}", goal.history.short_id(version.0), some_of(&state.left_out, 3))
+        }
         None => format!("the current state with {} put back", some_of(&state.restored, 3)),
     };
     let (name, version_id) = (file.display().to_string(), whole.map(|version| &goal.history.versions[version.0].id));
-    let fields =
-        json!({"file": name, "addresses": state.restored, "serial": state.serial, "whole_version_id": version_id});
-    let sentence = format!("Wrote {name}: {content}. It holds secrets, so delete it after the push.");
+    let fields = json!({
+        "file": name,
+        "addresses": state.restored,
+        "serial": state.serial,
+        "whole_version_id": version_id,
+        "left_out": state.left_out,
+        "dropped": state.dropped,
+    });
+    let sentence = format!("Wrote {name}: {content}. It holds secrets, so delete it after the push. {REVIEW}");
     confirm(context, goal, fields, &sentence, "Next: ", Some(goal.terraform(&["state", "push", &name])))
 }
 
-/// The user's own configuration or state may have no other copy. `start` is how a file that tfhist wrote begins.
-fn refuse_to_replace(file: &Path, start: Option<&str>) -> Result<()> {
+/// The user's own configuration may have no other copy.
+fn refuse_to_replace_configuration(file: &Path) -> Result<()> {
     match std::fs::read(file) {
-        Ok(old) if !old.is_empty() && !start.is_some_and(|start| old.starts_with(start.as_bytes())) => {
+        Ok(old) if !old.is_empty() && !old.starts_with(HEADING.as_bytes()) => {
             Err(hinted(format!("{} exists, and tfhist did not write it", file.display()), "give -o another name"))
         }
         _ => Ok(()),

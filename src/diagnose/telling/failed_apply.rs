@@ -6,9 +6,10 @@ use super::ending::{reopen_for_the_rest, tell_end, tell_readings};
 use super::outline::{other_resources, outline, side_effects};
 use crate::correlate::Position;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, FindingStatus, Kind, Moment, Severity};
+use crate::diagnose::finding::{Finding, FindingStatus, Kind, Moment, OpenValue, Severity};
 use crate::diagnose::folding::{Incident, Strand};
 use crate::diagnose::moments::call_in_words;
+use crate::diagnose::open_values::how_to_send_again;
 use crate::text::count;
 use crate::time::Window;
 use crate::timeline::{Confidence, Divergence, value_at};
@@ -59,7 +60,7 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
     });
     let rest = reopen_for_the_rest(&mut finding, incident);
     finding.summary += &rest;
-    finding.advice = advice(&finding, incident);
+    finding.advice = advice(&finding);
     finding
 }
 
@@ -108,15 +109,14 @@ fn tell_trusting_applies(case: &Case, finding: &mut Finding, main: Strand) -> us
     trusting
 }
 
-fn advice(finding: &Finding, incident: &Incident) -> Option<String> {
-    let mut unset_secrets = incident.own().filter(|strand| {
-        strand.first.is_about_credential(strand.chronicle.resource.kind()) && strand.last.end().is_none()
-    });
-    if let Some(path) = unset_secrets.find_map(|strand| strand.first.unit.path()) {
-        return Some(format!(
-            "No refresh reads {path} back, and Terraform believes that it is set. Give it a new value, and apply."
-        ));
-    }
-    let advice = "Run `terraform apply -refresh-only`, remove the cause of the error, and apply again.";
-    (finding.status != FindingStatus::Resolved).then(|| advice.into())
+fn advice(finding: &Finding) -> Option<String> {
+    let (unread, read): (Vec<&OpenValue>, Vec<&OpenValue>) =
+        finding.open_values.iter().partition(|open| open.is_unread);
+    let Some((path, value)) = unread.iter().find_map(|open| Some((open.unit.path()?, &open.recorded))) else {
+        let advice = "Run `terraform apply -refresh-only`, remove the cause of the error, and apply again.";
+        return (finding.status != FindingStatus::Resolved).then(|| advice.into());
+    };
+    let how = how_to_send_again(path, value);
+    let rest = if read.is_empty() { "" } else { " That apply also tries the other values again." };
+    Some(format!("No refresh reads {path} back, and Terraform believes that it is set. {how}{rest}"))
 }

@@ -28,6 +28,13 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
         Cause::Unpersisted => unpersisted::tell(case, incident),
         Cause::Reverted => reverted::tell(case, incident),
     };
+    if finding.has_only_unread_values() {
+        // A plan would only repeat the state, so the calls are all that can settle it.
+        let (main, when) = (incident.main(), finding.began);
+        let at = main.first.origin().base.unwrap_or_default();
+        let can_be_looked_up = main.first.call.is_none() && main.address().provider() == "aws";
+        finding.would_settle = can_be_looked_up.then(|| case.trail_command(main.address(), at, when));
+    }
     let names = match cause {
         Cause::Outside | Cause::Unpersisted => ["the old value", "the new value"],
         Cause::FailedApply => ["the wrong value", "the real value"],

@@ -42,6 +42,7 @@ pub fn outline(
     finding.addresses = incident.strands.iter().map(|strand| strand.address().clone()).collect();
     finding.addresses.sort_unstable();
     finding.addresses.dedup();
+    finding.open_values = case.open_values(incident);
     finding.began = found.began;
     if found.call.is_none() {
         finding.began = incident.strands.iter().fold(found.began, |began, strand| began.around(strand.first.began));

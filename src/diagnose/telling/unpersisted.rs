@@ -34,8 +34,12 @@ pub fn tell(case: &Case, incident: &Incident) -> Finding {
         _ => case.refresh_command(address),
     });
     if finding.status != FindingStatus::Resolved {
-        finding.advice =
-            Some("Run `terraform apply -refresh-only`, so that the state and its outputs get the real value.".into());
+        let advice = if finding.has_only_unread_values() {
+            "No refresh reads this value back. Apply again: that sends it once more, and records it."
+        } else {
+            "Run `terraform apply -refresh-only`, so that the state and its outputs get the real value."
+        };
+        finding.advice = Some(advice.into());
     }
     if is_creation {
         tell_creation(case, &mut finding, incident, run);

@@ -123,7 +123,7 @@ fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -
         Some(end) => case.resolve(&mut finding, end, "written again"),
         None => {
             finding.remedy = Remedy::Refresh { overwritten: lost };
-            finding.advice = Some("Refresh the state, and put back whatever was dropped.".into());
+            finding.advice = Some(case.advice_for_outdated(dropped.iter().copied()));
         }
     }
     finding.would_settle = Some(case.refresh_command(address));

@@ -142,8 +142,8 @@ fn tell_what_was_undone(case: &Case, finding: &mut Finding, purge: &Purge, good:
         return next_write.into_iter().for_each(|next| case.resolve(finding, next, "the state was written again"));
     };
     let undone = case.history.or_nothing(case.history.compare(Some(good.0), survivor.0));
-    let managed = undone.into_iter().filter(|change| change.address.is_managed() && !change.edit.noise);
-    let mut addresses: Vec<Address> = managed.map(|change| change.address).collect();
+    let managed = undone.iter().filter(|change| change.address.is_managed() && !change.edit.noise);
+    let mut addresses: Vec<Address> = managed.map(|change| change.address.clone()).collect();
     addresses.dedup();
     let losses = case.tracking().losses_between(good, survivor);
     if addresses.is_empty() {
@@ -160,8 +160,7 @@ fn tell_what_was_undone(case: &Case, finding: &mut Finding, purge: &Purge, good:
         Some((back, _)) => case.resolve(finding, back, "the state is up to date again"),
         None => {
             finding.remedy = Remedy::Refresh { overwritten: good };
-            finding.advice =
-                Some("The state is out of date. Refresh it, and put back the resources that it lost.".into());
+            finding.advice = Some(case.advice_for_outdated(&undone));
         }
     }
 }

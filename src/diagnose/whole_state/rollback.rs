@@ -57,7 +57,7 @@ pub fn describe(case: &Case, at: Position, restored: Option<Position>, confidenc
     finding.would_settle = Some(Command::new(&["terraform", "plan", "-refresh-only"]));
     if finding.status != FindingStatus::Resolved {
         finding.remedy = Remedy::Refresh { overwritten: good };
-        finding.advice = Some("The state is out of date. Refresh it, and put back the resources that it lost.".into());
+        finding.advice = Some(case.advice_for_outdated(undone.iter().map(|changed| &changed.change)));
     }
     finding.addresses = addresses;
     finding

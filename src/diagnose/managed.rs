@@ -60,6 +60,7 @@ impl Managed {
     /// Of two that seem the same: whether more than a name says so. Names repeat in each account, cluster and parent.
     pub fn is_surely(&self, other: &Self) -> bool {
         both_agree(self.birth_mark(), other.birth_mark())
+            || both_agree(self.instance.arn(), other.instance.arn())
             || (self.instance.is_unmistakable() && other.instance.is_unmistakable())
     }
 

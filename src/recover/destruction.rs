@@ -47,9 +47,7 @@ impl Destructions {
     /// The file and line, or the event, that shows it.
     pub fn evidence_for(&self, tracking: Tracking, loss: &Loss) -> Option<String> {
         for (address, stay) in tracking.stays_of(loss) {
-            let end = stay.until.map_or(tracking.recorded.versions.len(), |until| until.0);
-            let mut versions = (stay.from.0..end).rev().map(Position);
-            let last_saved = versions.find(|at| is_saved_by_a_run(tracking, *at));
+            let last_saved = last_saved_in(tracking, stay);
             let since = Span { from: last_saved.unwrap_or(stay.from), until: stay.until };
             let evidence = self.in_log(tracking, loss, &address, since).or_else(|| self.in_calls(&address, since));
             if evidence.is_some() || last_saved.is_some() {
@@ -112,6 +110,16 @@ impl Destructions {
         }
         deletion
     }
+}
+
+/// The last version in which a run saved the object.
+pub fn last_saved(tracking: Tracking, loss: &Loss) -> Option<Position> {
+    tracking.stays_of(loss).into_iter().find_map(|(_, stay)| last_saved_in(tracking, stay))
+}
+
+fn last_saved_in(tracking: Tracking, stay: Span) -> Option<Position> {
+    let end = stay.until.map_or(tracking.recorded.versions.len(), |until| until.0);
+    (stay.from.0..end).rev().map(Position).find(|at| is_saved_by_a_run(tracking, *at))
 }
 
 /// Whether the version is a run's own work, and not older content that was pushed or copied back.

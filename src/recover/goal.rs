@@ -5,8 +5,9 @@ use std::cell::OnceCell;
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
+use super::fate::Fate;
 use super::sentences::{Cautions, names_with};
-use super::survey::{Fate, Survey};
+use super::survey::Survey;
 use crate::audit::Originals;
 use crate::correlate::Position;
 use crate::diagnose::{Command, Finding, FindingStatus, Kind, Loss, Remedy, diagnose};

@@ -1,10 +1,11 @@
 //! Turns a finding, or a version and addresses, into something that can be reviewed and run. Nothing here writes to a source.
 //!
-//! A [`Goal`] says what is to come back, after `survey.rs` has found where each object is now. `put_back.rs` and `restore.rs`
+//! A [`Goal`] says what is to come back, after `survey.rs` and `fate.rs` have found where each object is now. `put_back.rs` and `restore.rs`
 //! work out what a state file changes, and say so in the same sentences wherever it is offered or written. `ways.rs` lists the
 //! ways back, and `import_blocks.rs` and `state_file.rs` write the two kinds of file. A wrong value has its ways in `values/`.
 
 mod destruction;
+mod fate;
 mod freshness;
 mod goal;
 mod hcl;

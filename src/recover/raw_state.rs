@@ -79,15 +79,20 @@ impl<'a> RawState<'a> {
     pub fn edited(&self, edit: Edit<'a>) -> Result<String> {
         let resources = self.resources.context("it has no list of resources")?.get();
         let added = edit.additions.iter().flat_map(|addition| &addition.instances);
+        let mut unseen = edit.removed.clone();
         let mut leaving = edit.removed;
         leaving.extend(added.map(|(address, _)| address.clone()));
         let (mut blocks, mut places) = (Vec::<(Block, bool)>::new(), HashMap::default());
         for mut block in self.blocks()? {
             let is_concerned = |address: &Address| leaving.contains(address) || edit.untainted.contains(address);
             let is_edited = block.instances.iter().any(|(address, _)| is_concerned(address));
+            block.instances.iter().for_each(|(address, _)| _ = unseen.remove(address));
             block.instances.retain(|(address, _)| !leaving.contains(address));
             places.insert(block.resource.clone(), blocks.len());
             blocks.push((block, is_edited));
+        }
+        if let Some(address) = unseen.iter().min() {
+            bail!("{address} must be left out, and is not at that address there");
         }
         for addition in edit.additions {
             let Some(place) = places.get(&addition.resource) else {

@@ -6,9 +6,10 @@
 use anyhow::Result;
 use foldhash::HashSet;
 
+use super::fate::Fate;
 use super::goal::Goal;
 use super::sentences::{Cautions, names, names_with};
-use super::survey::{Fate, Room};
+use super::survey::Room;
 use crate::correlate::Position;
 use crate::diagnose::Loss;
 use crate::terraform::Address;
@@ -27,6 +28,8 @@ pub struct Restore {
     pub dropped: Vec<Loss>,
     /// Whether every object of the version is left out.
     pub is_emptied: bool,
+    /// Whether any resource gets an older value.
+    pub has_older_values: bool,
     pub cautions: Cautions,
 }
 
@@ -100,6 +103,7 @@ fn note_older_values(goal: &Goal, restore: &mut Restore, version: Position, newe
     reverted.dedup();
     let told = addresses_of([&restore.dropped, &restore.restored, &restore.left_out].into_iter().flatten());
     reverted.retain(|address| !told.contains(*address));
+    restore.has_older_values = !reverted.is_empty();
     restore.cautions.add(&reverted, |_| format!("It takes {} back to older values.", some_of(&reverted, 3)));
     Ok(())
 }

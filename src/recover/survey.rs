@@ -1,32 +1,17 @@
-//! Where the objects of a version are now: in this state, in another one, or destroyed.
-
-use std::cell::OnceCell;
+//! Where the objects of one version are in another, and what has their addresses there.
 
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::destruction::Destructions;
+use super::fate::{Fate, Fates};
 use crate::correlate::Position;
 use crate::diagnose::{Loss, Managed, Tracking};
-use crate::history::{Catalogue, History};
+use crate::history::History;
 use crate::terraform::{Address, Instance, Mode, Value};
 
 pub struct Survey<'a> {
     history: &'a History<'a>,
-    catalogue: Catalogue<'a>,
-    destructions: OnceCell<Destructions>,
-}
-
-/// What has become of an object, apart from what this state holds.
-#[derive(Clone)]
-pub enum Fate {
-    MayExist,
-    /// With the file and line, or the event, that shows it.
-    Destroyed(String),
-    /// Another state holds it now. With that state, and the address there.
-    HeldBy(String),
-    /// Another state has got an object of its type and name since, which may be this one.
-    PerhapsHeldBy(String),
+    fates: Fates<'a>,
 }
 
 /// What the current state has at a lost object's address.
@@ -44,7 +29,7 @@ pub enum Room {
 
 impl<'a> Survey<'a> {
     pub fn new(history: &'a History<'a>) -> Self {
-        Self { history, catalogue: Catalogue::new(history.store), destructions: OnceCell::new() }
+        Self { history, fates: Fates::new(history) }
     }
 
     pub fn tracking<T>(&self, work: impl FnOnce(Tracking) -> T) -> Result<T> {
@@ -120,62 +105,7 @@ impl<'a> Survey<'a> {
     }
 
     pub fn fate_of(&self, loss: &Loss) -> Result<Fate> {
-        let elsewhere = self.elsewhere(loss)?;
-        if matches!(elsewhere, Fate::HeldBy(_)) {
-            return Ok(elsewhere);
-        }
-        Ok(self.destruction_of(loss)?.map_or(elsewhere, Fate::Destroyed))
-    }
-
-    fn destruction_of(&self, loss: &Loss) -> Result<Option<String>> {
-        let destructions = match self.destructions.get() {
-            Some(known) => known,
-            None => {
-                let found = Destructions::of(self.history)?;
-                self.destructions.get_or_init(|| found)
-            }
-        };
-        self.tracking(|tracking| destructions.evidence_for(tracking, loss))
-    }
-
-    fn elsewhere(&self, loss: &Loss) -> Result<Fate> {
-        let (history, mut fate) = (self.history, Fate::MayExist);
-        if !history.store.has_several_states()? {
-            return Ok(fate);
-        }
-        let lost = self.managed(loss)?;
-        let mut candidates = Vec::new();
-        for id in lost.possible_ids() {
-            candidates.extend(history.store.objects_with_id(&id)?);
-        }
-        if let Some(arn) = lost.instance.arn().filter(|_| loss.id.is_none()) {
-            candidates.extend(history.store.objects_called(arn)?);
-        }
-        candidates.retain(|(state, object)| *state != history.state.row && object.address.mode() == Mode::Managed);
-        for (state, object) in candidates {
-            let other = self.catalogue.shared_history(state)?;
-            let Some(now) = other.current().filter(|now| !other.versions[*now].is_wiped()) else { continue };
-            let Some(instance) = other.instance(&object, now)? else { continue };
-            let theirs = Managed { address: object.address.clone(), instance };
-            if !lost.is_same(&theirs, history.differ()) {
-                continue;
-            }
-            let holder = format!("{} in the state {}", theirs.address, other.unique_name());
-            let has_its_arn = lost.instance.arn().is_some() && lost.instance.arn() == theirs.instance.arn();
-            if has_its_arn
-                || lost.is_surely(&theirs)
-                || history.is_same_object_in(state, &lost.instance, &theirs.instance)?
-            {
-                return Ok(Fate::HeldBy(holder));
-            }
-            // A namesake, as dev has one for each object of prod, was there all along.
-            let held_here = loss.held_at.map(|at| history.versions[at.0].time);
-            let then = other.versions.iter().rposition(|version| Some(version.time) <= held_here);
-            if then.map_or(Ok(None), |then| other.instance(&object, then))?.is_none() {
-                fate = Fate::PerhapsHeldBy(holder);
-            }
-        }
-        Ok(fate)
+        self.fates.of(loss, &self.managed(loss)?)
     }
 
     pub fn room_for(&self, loss: &Loss, current: Option<Position>) -> Result<Room> {
@@ -190,7 +120,9 @@ impl<'a> Survey<'a> {
         })?;
         Ok(match place {
             Some(place) => Room::Misplaced { occupant, place },
-            None if was_replaced || self.destruction_of(&occupant)?.is_some() => Room::Stale(occupant),
+            None if was_replaced || self.fates.destruction_of(self.history, &occupant)?.is_some() => {
+                Room::Stale(occupant)
+            }
             None => Room::Taken(occupant),
         })
     }

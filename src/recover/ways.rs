@@ -20,6 +20,9 @@ const IMPORT_FILE: &str = "tfhist-imports.tf";
 /// `state_file` is the name that the commands give such a file.
 pub fn ways(goal: &Goal, state_file: &str) -> Result<Ways> {
     let (mut ways, losses) = (Ways::default(), &goal.missing.losses);
+    if losses.is_empty() {
+        ways.closed.extend(goal.missing.cautions.0.clone());
+    }
     let remedy = goal.finding.map(|finding| finding.remedy).unwrap_or_default();
     if remedy == Remedy::PushErroredState {
         ways.open.push(push_errored_state(goal));
@@ -39,9 +42,6 @@ pub fn ways(goal: &Goal, state_file: &str) -> Result<Ways> {
     }
     if let Some(version) = goal.whole.filter(|version| !restores_first && Some(*version) != goal.current) {
         ways.add(restore_whole(goal, version, state_file)?);
-    }
-    if losses.is_empty() {
-        ways.closed.extend(goal.missing.cautions.0.clone());
     }
     if !ways.open.is_empty() {
         ways.notes.extend(about_locking(goal)?);
@@ -151,6 +151,9 @@ fn restore_whole(goal: &Goal, version: Position, file: &str) -> Result<Result<Wa
     let plan = restore::restore(goal, version)?;
     if plan.is_emptied {
         return Ok(Err(format!("Restoring the whole of {name} is not possible: none of its objects can come back.")));
+    }
+    if !plan.left_out.is_empty() && plan.restored.is_empty() && !plan.has_older_values {
+        return Ok(Err(format!("Restoring the whole of {name} would bring nothing back.")));
     }
     let resources = count(goal.history.versions[version.0].resources, "resource");
     let mut effect = format!("The state becomes what version {name} was, which had {resources}. Nothing real changes.");

@@ -258,3 +258,29 @@ fn the_ways_say_what_can_block_a_push_with_and_without_lock_files() {
     sandbox.ok("ingest s3://states");
     sandbox.run("recover --to 1").success().says("`Digest`");
 }
+
+#[test]
+fn an_object_that_was_handed_over_stays_out_also_once_it_is_destroyed_there() {
+    let server = json!({"id": "i-1", "arn": "arn:aws:ec2:us-east-1:1:instance/i-1"});
+    let mut story = Story::new(&[("aws_vpc.main", json!({"id": "vpc-1"})), (WEB, server.clone())]);
+    story.run("state-rm", |state| _ = state.remove(WEB));
+    let mut other = Story::at("other.tfstate", true, &[("aws_vpc.other", json!({"id": "vpc-2"}))]);
+    other.bucket.wait(3600);
+    other.run("import", |state| _ = state.put("aws_instance.taken", server));
+    let (sandbox, command) = (story.sandbox(), format!("recover --state {KEY} --to 1 --address {WEB} -o back.tfstate"));
+    other.load_into(sandbox, "other");
+    sandbox.run(&command).exits(2).says("aws_instance.taken in the state other.tfstate");
+    other.apply(&[Step::Did("delete", "aws_instance.taken")], |state| _ = state.remove("aws_instance.taken"));
+    other.load_into(sandbox, "other");
+    sandbox.run(&command).exits(2).says("as destroyed");
+}
+
+#[test]
+fn a_backup_in_the_database_does_not_keep_a_deleted_state_from_coming_back() {
+    let mut story = Story::new(&[(WEB, json!({"id": "i-1"}))]);
+    story.bucket.put("backup.tfstate", story.state.bytes());
+    story.bucket.delete(KEY);
+    let sandbox = story.sandbox();
+    sandbox.run(&format!("recover --state {KEY} --to 1 -o back.tfstate")).success().says("backup.tfstate");
+    assert!(text(sandbox, "back.tfstate").contains("i-1"));
+}

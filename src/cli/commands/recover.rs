@@ -182,11 +182,11 @@ fn last_words(goal: &Goal, ways: &Ways) -> String {
         (Some(finding), _) if finding.status == FindingStatus::Resolved => {
             "It is resolved, so there is nothing to recover.".into()
         }
-        (Some(_), 0) if !ways.closed.is_empty() => "tfhist has no commands for this finding.".into(),
+        (_, 0) if !ways.closed.is_empty() => "So tfhist has no commands to offer.".into(),
         (Some(finding), 0) => finding.advice.clone().unwrap_or("tfhist knows no way back for this finding.".into()),
-        (None, 0) => "There is no way back to that version, or it is the current one.".into(),
+        (None, 0) => "That version is the current one.".into(),
         (_, 1) => afterwards.into(),
-        _ if ways.is_a_choice => format!("Follow only one of these ways. {afterwards}"),
+        _ if ways.is_a_choice => format!("Either keep the change or undo it. {afterwards}"),
         _ => format!("The safest way is first, and one is enough. {afterwards}"),
     }
 }

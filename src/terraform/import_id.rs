@@ -23,7 +23,9 @@ impl ImportId {
     pub fn with_region(self, kind: &str, attributes: &Value) -> Self {
         // A bucket had a `region` before that, and has a `bucket_region` too since then.
         let is_from_version_6 = kind != "aws_s3_bucket" || attributes.get("bucket_region").is_some();
-        let region = attributes.text_of("region").filter(|region| !region.is_empty());
+        // A log stream's importer takes the ending for a part of the stream's name.
+        let region =
+            attributes.text_of("region").filter(|region| !region.is_empty() && kind != "aws_cloudwatch_log_stream");
         match (self, region) {
             (Self::Known(id), Some(region)) if kind.starts_with("aws_") && is_from_version_6 => {
                 Self::Known(format!("{id}@{region}"))
@@ -142,6 +144,7 @@ mod tests {
             ("aws_vpc", r#"{"id": "vpc-1"}"#, "vpc-1"),
             ("aws_s3_bucket", r#"{"id": "b", "region": "eu-west-1", "bucket_region": "eu-west-1"}"#, "b@eu-west-1"),
             ("aws_s3_bucket", r#"{"id": "b", "region": "eu-west-1"}"#, "b"),
+            ("aws_cloudwatch_log_stream", r#"{"log_group_name": "g", "name": "s", "region": "eu-west-1"}"#, "g:s"),
             ("google_compute_subnetwork", r#"{"id": "s", "region": "us-east1"}"#, "s"),
         ] {
             let attributes = json(attributes);

@@ -130,7 +130,7 @@ impl Managed {
 }
 
 /// One name for a type and for those that manage the same objects, such as `kubernetes_namespace_v1`.
-fn type_family(kind: &str) -> String {
+pub fn type_family(kind: &str) -> String {
     if kind.starts_with("aws_vpc_security_group_") && kind.ends_with("gress_rule") {
         return "aws_security_group_rule".into();
     }

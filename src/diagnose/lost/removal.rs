@@ -8,6 +8,7 @@ use crate::calls::may_be_deleted;
 use crate::correlate::{Position, Run, RunIndex, Span};
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::Loss;
+use crate::diagnose::managed::type_family;
 use crate::diagnose::tracking::drops_an_object;
 use crate::diagnose::whole_state::Detected;
 use crate::diff::{Action, Change};
@@ -179,8 +180,8 @@ fn went_to_another_state(case: &Case, removal: &Removal) -> bool {
     let history = case.history;
     let arrivals = history.or_nothing(history.store.arrivals_elsewhere(history.state.row, id, held.arn()));
     arrivals.iter().any(|arrival| {
-        let is_timely =
-            arrival.address.kind() == removal.loss.address.kind() && (arrival.time - left).abs() <= HANDOVER;
+        let is_of_its_type = type_family(arrival.address.kind()) == type_family(removal.loss.address.kind());
+        let is_timely = is_of_its_type && (arrival.time - left).abs() <= HANDOVER;
         is_timely && history.or_nothing(history.is_same_object_in(arrival.state, &held, &arrival.instance))
     })
 }

@@ -219,6 +219,8 @@ fn advice(strand: Strand) -> &'static str {
         "If this caller is meant to own the value, add the attribute to ignore_changes and write an [[ignore]] rule."
     } else if matches!(strand.repetition, Repetition::Returning(_)) {
         "Another apply will not end this. Put the value in the configuration, or add the attribute to ignore_changes."
+    } else if strand.first.unit.set().is_some() && !strand.first.is_contested {
+        "No plan is known to undo this. Remove or restore the entry by hand, or manage it in the way that you manage the others."
     } else {
         "Put the value that you want in the configuration, and apply. Or keep this value, and mark the finding as reviewed with `tfhist ack`."
     }

@@ -10,6 +10,7 @@ use crate::diagnose::command::Command;
 use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
 use crate::diagnose::joining::join;
 use crate::diagnose::losses::with_ids;
+use crate::diagnose::open_values::changes_unread_value;
 use crate::diagnose::tracking::drops_an_object;
 use crate::diff::{Action, Change, Edit};
 use crate::source::TimeBasis;
@@ -126,7 +127,9 @@ fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -
             finding.advice = Some(case.advice_for_outdated(dropped.iter().copied()));
         }
     }
-    finding.would_settle = Some(case.refresh_command(address));
+    if !dropped.iter().all(|change| changes_unread_value(change)) {
+        finding.would_settle = Some(case.refresh_command(address));
+    }
     finding
 }
 

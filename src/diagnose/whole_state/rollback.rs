@@ -7,6 +7,7 @@ use crate::diagnose::case::Case;
 use crate::diagnose::command::Command;
 use crate::diagnose::finding::{Finding, FindingStatus, Kind, Remedy, Severity};
 use crate::diagnose::losses::with_ids;
+use crate::diagnose::open_values::changes_unread_value;
 use crate::diff::Action;
 use crate::terraform::Address;
 use crate::text::{count, some_of};
@@ -54,7 +55,9 @@ pub fn describe(case: &Case, at: Position, restored: Option<Position>, confidenc
         // A later run's refresh may have found the other restored values to be right.
         finding.status = FindingStatus::Unknown;
     }
-    finding.would_settle = Some(Command::new(&["terraform", "plan", "-refresh-only"]));
+    if undone.is_empty() || !undone.iter().all(|changed| changes_unread_value(&changed.change)) {
+        finding.would_settle = Some(Command::new(&["terraform", "plan", "-refresh-only"]));
+    }
     if finding.status != FindingStatus::Resolved {
         finding.remedy = Remedy::Refresh { overwritten: good };
         finding.advice = Some(case.advice_for_outdated(undone.iter().map(|changed| &changed.change)));

@@ -116,8 +116,8 @@ fn drift_that_stays_away_across_applies_is_a_finding_each_time() {
         story.plan(&[(address, json!({"tags": {"link": "a"}}), json!({"tags": {}}))]);
         story.apply_plan(&[Did("update", address)], |_| ());
         story.bucket.wait(3 * 24 * 3600);
+        story.apply(&[], |_| ());
         story.plan(&[]);
-        story.apply_plan(&[], |_| ());
     }
     assert_eq!(story.findings().len(), 3);
 }

@@ -162,3 +162,15 @@ fn a_policy_that_another_state_attaches_to_this_states_role_is_no_drift() {
     assert_eq!(story.findings(), [] as [Value; 0]);
     story.sandbox().ok("verify");
 }
+
+#[test]
+fn a_console_change_is_not_resolved_by_a_move_to_another_state() {
+    let mut story = story();
+    story.console("iam", "UpdateRole", json!({"roleName": "app", "description": "debug"}));
+    let mut other = State::new();
+    other.lineage = "other".into();
+    other.put(ROLE, story.state.instance(ROLE)["attributes"].clone()).set(ROLE, "description", "debug");
+    story.unlogged(|state| _ = state.remove(ROLE));
+    story.bucket.write("other/terraform.tfstate", &mut other);
+    story.finds(json!({"kind": "out-of-band", "status": "unknown", "caused_by": "dana"}));
+}

@@ -13,6 +13,11 @@ pub fn tell_end(case: &Case, finding: &mut Finding, incident: &Incident) {
     let main = incident.main();
     if let Some(end) = main.last.end() {
         tell_end_of(case, finding, main, end);
+        if is_handed_over(case, main, end) {
+            finding.reopen_as_unknown();
+            finding.evidence.retain(|moment| moment.label != "resolved");
+            finding.tell(case.at_fact("possibly", end, "another state took the resource over, with this change"));
+        }
     } else if let Some(doubt) = &main.last.perhaps_ended_by {
         finding.status = FindingStatus::Unknown;
         finding.tell(case.at_fact("possibly", doubt, why_it_may_have_ended(doubt)));
@@ -138,4 +143,17 @@ pub fn tell_readings(case: &Case, finding: &mut Finding, found: &Divergence, wha
             &format!("a refresh read the same again; {} runs read it in total", readings.len()),
         ));
     }
+}
+
+/// A change from outside stays real when its resource goes to another state, whose first version takes it for granted.
+fn is_handed_over(case: &Case, strand: Strand, end: &Fact) -> bool {
+    let Some(at) = end.version().filter(|_| strand.last.cause == Cause::Outside) else { return false };
+    let resource = &strand.chronicle.resource;
+    let Some(before) = case.recorded.previous(at).filter(|_| resource.instance(case.recorded, at).is_none()) else {
+        return false;
+    };
+    let loss = case.tracking().loss_of(resource.address_at(Some(before)), before);
+    let (history, id) = (case.history, loss.id.as_deref().unwrap_or_default());
+    let is_held_now = !history.or_nothing(history.store.current_bodies_elsewhere(history.state.row, id)).is_empty();
+    strand.last.unit != Unit::Existence && is_held_now && case.tracking().other_state_with(&loss).is_some()
 }

@@ -65,11 +65,12 @@ impl Store {
     /// Whether all that is known to be secret is masked in what is stored.
     pub fn is_masked(&self) -> Result<bool> {
         let has_evidence = self.scalar::<i64>("SELECT 1 FROM evidence_files", [])?.is_some();
-        Ok(self.scalar::<i64>("SELECT 1 FROM states WHERE scrub_upto IS NOT NULL", [])?.is_none()
-            && !(has_evidence && self.is_due(Chore::ScrubEvidence)?)
-            && !(self.is_due(Chore::ShareSecrets)? && !self.states_with_remote_state()?.is_empty())
-            && !self.is_due(Chore::MaskKeys)?
-            && self.unmasked_calls()?.is_empty())
+        let has_work = self.scalar::<i64>("SELECT 1 FROM states WHERE scrub_upto IS NOT NULL", [])?.is_some()
+            || (has_evidence && self.is_due(Chore::ScrubEvidence)?)
+            || (self.is_due(Chore::ShareSecrets)? && !self.states_with_remote_state()?.is_empty())
+            || self.is_due(Chore::MaskKeys)?
+            || !self.unmasked_calls()?.is_empty();
+        Ok(!has_work)
     }
 
     /// Notes that the calls from `first_pack` on may set a secret attribute of this state or, with `None`, of any.

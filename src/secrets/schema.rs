@@ -15,7 +15,11 @@ static TABLE: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
 });
 
 /// On a type that is named like a secret, these attributes hold that secret.
-const PLAIN_HOLDERS: &str = "value values string_value content content_base64 data raw result plaintext text payload";
+const PLAIN_HOLDERS: &str =
+    "value values string_value content content_base64 data raw result plaintext text payload computed map";
+/// The providers of password managers. All that an item of theirs holds is secret, apart from its titles and links.
+const PASSWORD_MANAGERS: &str = "onepassword bitwarden lastpass keeper secretsmanager";
+const ITEM_HOLDERS: &str = "note note_value notes value text hidden content content_base64";
 
 /// Whether an attribute of this type of resource is a secret by its nature, whatever a state or the user marks.
 pub fn is_credential(kind: &str, path: &Path) -> bool {
@@ -54,6 +58,7 @@ impl Declared {
 pub struct TypeName {
     of_value: Naming,
     of_key: Naming,
+    is_of_password_manager: bool,
 }
 
 impl TypeName {
@@ -64,17 +69,24 @@ impl TypeName {
         let of_value = if is_secret_file { Naming::Secret } else { Naming::of(noun) };
         // An API key's `key` is the secret. A stored secret's `key` is more often its name.
         let most_for_key = if noun.contains("secret") { Naming::Doubtful } else { Naming::Likely };
-        Self { of_value, of_key: of_value.min(most_for_key) }
+        Self {
+            of_value,
+            of_key: of_value.min(most_for_key),
+            is_of_password_manager: is_among(PASSWORD_MANAGERS, provider),
+        }
     }
 
     pub fn has_secret(self) -> bool {
-        self.of_value != Naming::Harmless
+        self.of_value != Naming::Harmless || self.is_of_password_manager
     }
 
     /// Whether `value`, which lies at `path`, is that secret or a part of it.
     pub fn covers(self, path: &Path, value: &Value) -> bool {
         if !self.has_secret() {
             return false;
+        }
+        if self.is_of_password_manager && path.keys().next_back().is_some_and(|name| is_among(ITEM_HOLDERS, name)) {
+            return true;
         }
         let naming = match path.root() {
             Some("key") => self.of_key,

@@ -4,6 +4,7 @@
 //! key `value` says nothing, so its label and its flags decide. Keys are compared in lower case and without separators.
 
 use super::names::{Naming, holds_secrets, is_among};
+use crate::terraform::{Map, Value};
 
 /// The members that give the value a name.
 const LABELS: &str = "name key path header variable";
@@ -17,6 +18,10 @@ const SECRET_TYPES: &str = "securestring secureobject secret secrettext sensitiv
 const REFERENCE_TYPES: &str = "parameterstore secretsmanager";
 /// Beside a flag, these hold the value too.
 const OTHER_HOLDERS: [&str; 3] = ["text", "content", "data"];
+/// In a firewall's rule, these hold what a part of the request is compared with.
+const MATCHED_TEXTS: [&str; 5] = ["searchstring", "searchstringbase64", "targetstring", "regexstring", "matchvalues"];
+/// And these name that part.
+const MATCHED_PARTS: [&str; 3] = ["fieldtomatch", "matchvariables", "selector"];
 /// What a text must have, beside a secret's name, for any of this to apply.
 pub const SIBLING_WORD: &str = "(?i:sensitive|masked|secure|concealed|encrypted|hidden|write_?only|header)";
 
@@ -71,6 +76,17 @@ impl Siblings {
     pub fn flags(self, key: &str) -> bool {
         self.is_flagged && (is_value_of_pair(key) || OTHER_HOLDERS.contains(&key))
     }
+}
+
+/// What the part of a request that a firewall's rule looks at says about this member of the rule, as for a header's value.
+pub fn naming_of_match(rule: &Map, key: &str) -> Naming {
+    let is_likely = ["tring", "ase64", "alues"].iter().any(|ending| key.ends_with(ending));
+    if !is_likely || !MATCHED_TEXTS.contains(&plain(key).as_str()) {
+        return Naming::Harmless;
+    }
+    let parts = rule.iter().filter(|(name, _)| MATCHED_PARTS.contains(&plain(name).as_str()));
+    let names = parts.flat_map(|(_, part)| Value::scalars(part)).filter(|name| !name.is_empty());
+    names.map(|name| Naming::of(name).max(Naming::Doubtful)).max().unwrap_or(Naming::Harmless)
 }
 
 /// Whether this member of a block holds its value.

@@ -8,7 +8,7 @@ use super::known::{KnownSecrets, MIN_LENGTH};
 use super::masked_text::Readable;
 use super::names::{Naming, is_secret_map, refers_to_secret};
 use super::schema::{Declared, TypeName};
-use super::siblings::{Siblings, is_about_headers, is_value_of_pair};
+use super::siblings::{Siblings, is_about_headers, is_value_of_pair, naming_of_match};
 use super::{FingerprintKey, Rules, text};
 use crate::terraform::{Address, List, Map, Mode, Path, Step, Value};
 
@@ -166,7 +166,10 @@ impl<'a> Walk<'a> {
             if map.keys().any(|key| is_value_of_pair(key)) { self.naming_of_value() } else { Naming::Harmless };
         let is_kubernetes_secret = map.get("kind").and_then(Value::as_str) == Some("Secret");
         for (key, member) in map.iter().filter(|(_, member)| !member.is_empty()) {
-            let mut context = siblings.naming_of(key);
+            let of_match = naming_of_match(map, key);
+            // CloudTrail can log the text as a structure of bytes.
+            let is_matched_secret = of_match == Naming::Secret && matches!(member, Value::Map(_));
+            let mut context = siblings.naming_of(key).max(of_match);
             if is_kubernetes_secret && matches!(key.as_str(), "data" | "stringData") {
                 context = Naming::Secret;
             }
@@ -177,7 +180,10 @@ impl<'a> Walk<'a> {
                 context = context.max(of_value);
             }
             self.below(Step::Key(key.clone()), |walk| {
-                if siblings.flags(key) && !matches!(member, Value::Secret(_)) && !walk.is_revealed() {
+                if (siblings.flags(key) || is_matched_secret)
+                    && !matches!(member, Value::Secret(_))
+                    && !walk.is_revealed()
+                {
                     walk.mask_marked(member, context);
                 } else {
                     walk.visit(member, context);

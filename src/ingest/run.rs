@@ -116,6 +116,7 @@ impl Ingest<'_> {
             })?;
             anyhow::Ok(intake.stopped)
         })?;
+        summary.warnings.extend(source.warning_of_doubt());
         match stopped {
             Some(error) => bail!("stopped reading {}: {error}", spec.url),
             None => Ok(()),

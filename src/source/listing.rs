@@ -228,6 +228,13 @@ impl ReadError {
     pub const WRONG_VERSION: Self = Self::Altered("the download is of another version than was asked for");
     pub const WRONG_CHECKSUM: Self = Self::Altered("the download does not match its checksum");
 
+    /// For a "not found" that lacks the service's own error code, and so does not show that anything is gone.
+    pub fn not_from(service: &str, status: u16) -> Self {
+        Self::Failed(format!(
+            "the answer {status} is not from {service}, and may be a proxy's; check the network and the endpoint"
+        ))
+    }
+
     pub fn is_worth_a_retry(&self) -> bool {
         self.retry() != Retry::Never
     }
@@ -270,6 +277,11 @@ pub trait Source: Sync {
     /// Whether `read` gave this version although it did not match what looks like its checksum.
     fn is_in_doubt(&self, _key: &str, _entry: &ListedVersion) -> bool {
         false
+    }
+
+    /// What to tell the user, if `read` has given any such version.
+    fn warning_of_doubt(&self) -> Option<String> {
+        None
     }
 
     /// Whether the state has been written in a way that the listing does not show yet.

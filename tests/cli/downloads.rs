@@ -84,7 +84,7 @@ fn bytes_that_nothing_could_prove_wrong_are_read_once_more_and_replaced() {
     let server = ObjectStore::s3(&bucket);
     server.inject(|request, answer| if request.key == KEY { other_digit(answer) } else { answer });
     let sandbox = server.sandbox();
-    sandbox.ok(INGEST);
+    sandbox.run(INGEST).success().says("3 downloads did not match the MD5");
     server.heal();
     sandbox.ok(INGEST);
     sandbox.assert_answers(&Sandbox::with(&bucket).answers());
@@ -140,4 +140,16 @@ fn a_file_of_an_export_that_is_cut_short_is_read_once_it_is_whole() {
     sandbox.run("ingest bucket").exits(3).says("another size");
     sandbox.ingest(&bucket).success();
     assert_eq!(sandbox.statuses(), ["ok"; 3]);
+}
+
+#[test]
+fn a_proxys_not_found_leaves_the_version_pending() {
+    for page in ["<html><body>Not Found</body></html>", ""] {
+        let (bucket, ids) = growing(3);
+        let server = ObjectStore::s3(&bucket);
+        server.inject_at(&ids[1], move |_| Response::new(404, page));
+        let sandbox = server.sandbox();
+        sandbox.run(INGEST).exits(3).says("may be a proxy's");
+        assert_eq!(sandbox.statuses(), ["ok", "pending", "ok"]);
+    }
 }

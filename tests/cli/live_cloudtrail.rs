@@ -93,7 +93,7 @@ fn an_answer_that_is_not_cloudtrails_covers_nothing() {
     let (sandbox, server) = laid_out(story(3));
     for page in ["", r#"{"status": "ok"}"#, "<html>Blocked</html>"] {
         server.account().wrong_page = Some(page);
-        sandbox.run("evidence fetch cloudtrail --budget 2").exits(3);
+        sandbox.run("evidence fetch cloudtrail --budget 2 --timeout 5").exits(3).says("answer");
     }
     server.account().wrong_page = None;
     assert_eq!(sandbox.json("evidence fetch cloudtrail")["added"], 1);

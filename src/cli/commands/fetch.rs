@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
@@ -20,6 +22,9 @@ use crate::store::{Access, ObstacleKind, Store};
 pub struct Fetch {
     #[command(subcommand)]
     service: Service,
+    /// Seconds that a request may go without progress before it is retried [default: 10]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: Option<u32>,
 }
 
 #[derive(Subcommand)]
@@ -93,10 +98,12 @@ struct Trail {
 
 impl Fetch {
     pub fn run(self, context: &Context) -> Result<Exit> {
+        let mut network = Network::default();
+        network.timeout = self.timeout.map_or(network.timeout, |seconds| Duration::from_secs(seconds.into()));
         let fetched = match self.service {
-            Service::Cloudtrail(trail) => trail.run(context)?,
-            Service::Github { repository, flags } => flags.run(context, &format!("github:{repository}"))?,
-            Service::Gitlab { project, flags } => flags.run(context, &format!("gitlab:{project}"))?,
+            Service::Cloudtrail(trail) => trail.run(context, network)?,
+            Service::Github { repository, flags } => flags.run(context, network, &format!("github:{repository}"))?,
+            Service::Gitlab { project, flags } => flags.run(context, network, &format!("gitlab:{project}"))?,
         };
         context.emit(
             || Document::default().fields(&fetched),
@@ -125,19 +132,20 @@ fn fetcher<'a>(context: &'a Context, store: &'a Store, period: &PeriodFlags, bud
 }
 
 impl CiFlags {
-    fn run(self, context: &Context, url: &str) -> Result<Fetched> {
+    fn run(self, context: &Context, network: Network, url: &str) -> Result<Fetched> {
         let repository =
             Repository::parse(url).unwrap_or_else(|| Err(hinted("that is not a repository", "see --help")))?;
         let store = context.open(Access::Create)?;
-        Fetcher { reread: self.reread, ..fetcher(context, &store, &self.period, &self.budget)? }.logs(&repository)
+        Fetcher { reread: self.reread, network, ..fetcher(context, &store, &self.period, &self.budget)? }
+            .logs(&repository)
     }
 }
 
 impl Trail {
-    fn run(self, context: &Context) -> Result<Fetched> {
+    fn run(self, context: &Context, network: Network) -> Result<Fetched> {
         let Self { profile, role_arn, external_id, region, endpoint, period, budget } = self;
         let store = context.open(Access::Create)?;
-        let fetcher = fetcher(context, &store, &period, &budget)?;
+        let fetcher = Fetcher { network, ..fetcher(context, &store, &period, &budget)? };
         if fetcher.states.is_empty() && (region.is_none() || fetcher.period.since.is_none()) {
             return Err(hinted(
                 "no state says which accounts, regions and times to ask for",

@@ -179,19 +179,23 @@ impl Client {
             .end_time(DateTime::from_millis((span.to - SECOND).0))
             .max_results(EVENTS_PER_PAGE)
             .set_next_token(token);
+        let mut has_had_stray_answer = false;
         let outcome = with_retries(self.timeout, || {
             let for_good = |stop| Setback(stop, Retry::Never);
             pace.wait_for_turn().map_err(for_good)?;
             self.session.credentials().map_err(Stop::failed).map_err(for_good)?;
             let setback = match self.session.runtime.block_on(request.clone().send()) {
                 Ok(output) if is_page(&output) => return Ok(output),
-                Ok(_) => Setback(Stop::failed("the answer is not CloudTrail's, and may be a proxy's"), Retry::Soon),
+                Ok(_) => {
+                    // Whatever has answered twice in CloudTrail's place will go on doing so.
+                    let retry = if has_had_stray_answer { Retry::Never } else { Retry::Soon };
+                    has_had_stray_answer = true;
+                    Setback(Stop::failed("the answer is not CloudTrail's, and may be a proxy's"), retry)
+                }
                 Err(error) => judge(&error),
             };
-            if setback.retry() != Retry::Never {
-                pace.check_budget().map_err(for_good)?;
-            }
-            Err(setback)
+            // With no request left for another try, the cause is still the fault, and not the budget.
+            Err(if pace.check_budget().is_ok() { setback } else { for_good(setback.0) })
         });
         outcome.map_err(|Setback(stop, _)| stop)
     }

@@ -217,6 +217,7 @@ impl Container {
 
     fn refusal(&self, answer: &Answer) -> ReadError {
         match (answer.status, error_code(answer)) {
+            (404, "") => ReadError::not_from("Azure", 404),
             (404, _) => ReadError::Missing,
             (_, "BlobArchived" | "BlobBeingRehydrated") => ReadError::Archived,
             (_, "BlobUsesCustomerSpecifiedEncryption") => ReadError::Denied(

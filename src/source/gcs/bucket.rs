@@ -140,6 +140,9 @@ impl Bucket {
             return ReadError::Fatal(withheld.to_string());
         }
         match answer.status {
+            404 if text.trim().is_empty() || mentions(&["<html", "<!doctype html"]) => {
+                ReadError::not_from("Cloud Storage", 404)
+            }
             404 => ReadError::Missing,
             401 => ReadError::Fatal(format!(
                 "Cloud Storage rejected the credentials ({origin}); renew them, for example with \

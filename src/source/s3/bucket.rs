@@ -272,6 +272,10 @@ impl Source for S3 {
         self.etags.is_in_doubt(key, entry)
     }
 
+    fn warning_of_doubt(&self) -> Option<String> {
+        self.etags.warning()
+    }
+
     fn spec(&self) -> &SourceSpec {
         &self.spec
     }

@@ -81,6 +81,8 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
             ReadError::Throttled { cause: format!("{answered}, or with a lower --concurrency"), retry_after }
         }
         (_, "InvalidObjectState") => ReadError::Archived,
+        // The SDK makes up the code `NotFound` for an empty body.
+        (404 | 405 | 412, "" | "NotFound") => ReadError::not_from("S3", status),
         (404 | 405 | 412, _) => ReadError::Missing,
         (400 | 403, _) if code.starts_with("KMS.") && !code.contains("AccessDenied") => {
             ReadError::Denied(format!("its KMS key cannot be used ({code}); enable or restore the key"))

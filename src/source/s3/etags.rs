@@ -3,7 +3,7 @@
 //! On S3 such an ETag is the body's MD5, unless a KMS or customer key encrypted it. On some other servers it only looks
 //! like one. So a mismatch is either a wrong download or such a server, and other versions tell which: if any of them
 //! matches its ETag, the download is wrong, however often it comes. If none does and the same body has come twice, it is
-//! accepted. It then stays in doubt, and the next ingest reads it once more.
+//! accepted with a warning. It then stays in doubt, and the next ingest reads it once more.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -12,6 +12,7 @@ use foldhash::HashSet;
 use md5::{Digest, Md5};
 
 use crate::source::listing::{Listed, ListedVersion, ReadError};
+use crate::text::count;
 
 const SAMPLES: usize = 4;
 const MAX_SAMPLE_BYTES: u64 = 64 << 20;
@@ -47,6 +48,18 @@ impl Etags {
 
     pub fn is_in_doubt(&self, key: &str, entry: &ListedVersion) -> bool {
         lock(&self.in_doubt).contains(&(key.to_owned(), entry.id.clone()))
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let number = lock(&self.in_doubt).len();
+        (number > 0).then(|| {
+            format!(
+                "{} did not match the MD5 in the listing, and nor did any other that was tried. Either this server's ETags \
+                 are no checksums, or a proxy alters every download. The bytes are kept, and are read once more by the next \
+                 ingest; to be sure, run `tfhist verify --source` from another network",
+                count(number, "download")
+            )
+        })
     }
 
     /// `last_digest` is kept from one attempt at this version to the next. `download` reads another version unchecked.

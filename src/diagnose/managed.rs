@@ -53,15 +53,44 @@ impl Managed {
         let is_imported_as = |old: &Self, id: &Value| old.possible_ids().iter().any(|own| id.as_str() == Some(own));
         let has_its_id = differ.equivalent(Some(own_id), Some(their_id))
             || is_imported_as(self, their_id)
-            || is_imported_as(other, own_id);
+            || is_imported_as(other, own_id)
+            || self.is_same_link(other);
         has_its_id && !self.is_told_apart_from(other)
+    }
+
+    /// Its import id, if that does not come from its `id`. Two entries can then have one import id and two ids.
+    pub fn import_name(&self) -> Option<String> {
+        let import = self.import_id()?;
+        let others = self.instance.attributes.entries().filter(|(name, _)| *name != "id");
+        let others = Value::Map(others.map(|(name, value)| (name.clone(), value.clone())).collect());
+        matches!(import_id(self.address.kind(), &others), ImportId::Known(_)).then_some(import)
+    }
+
+    /// Whether Terraform finds one real object for both entries, whatever their ids are.
+    pub fn has_import_name_of(&self, other: &Self) -> bool {
+        self.address.kind() == other.address.kind()
+            && both_agree(self.import_name(), other.import_name())
+            && !self.is_told_apart_from(other)
+    }
+
+    /// A link, such as a policy's attachment to a role, is nothing but its ends. The provider makes up its id.
+    fn is_same_link(&self, other: &Self) -> bool {
+        let has_arn = self.instance.arn().is_some() || other.instance.arn().is_some();
+        if has_arn || self.address.kind() != other.address.kind() {
+            return false;
+        }
+        let Some(import) = self.import_id().filter(|own| other.import_id().as_ref() == Some(own)) else { return false };
+        let mut attributes = self.instance.attributes.entries();
+        let is_own_name = attributes.any(|(name, value)| name != "id" && value.as_str() == Some(&import));
+        !is_own_name && self.import_name().is_some()
     }
 
     /// Of two that seem the same: whether more than a name says so. Names repeat in each account, cluster and parent.
     pub fn is_surely(&self, other: &Self) -> bool {
+        let is_by_its_ends = self.id() != other.id() && self.is_same_link(other);
         both_agree(self.birth_mark(), other.birth_mark())
             || both_agree(self.instance.arn(), other.instance.arn())
-            || (self.instance.is_unmistakable() && other.instance.is_unmistakable())
+            || (self.instance.is_unmistakable() && other.instance.is_unmistakable() && !is_by_its_ends)
     }
 
     /// Of two with one id.
@@ -189,6 +218,16 @@ mod tests {
         }
         let old_rule = ("aws_security_group_rule", r#"{"id": "sgrule-1", "security_group_rule_id": "sgr-1"}"#);
         assert!(is_same(old_rule, ("aws_vpc_security_group_ingress_rule", r#"{"id": "sgr-1"}"#)));
+    }
+
+    #[test]
+    fn a_link_is_known_by_its_ends_and_a_database_not_by_its_name_alone() {
+        let kind = "aws_iam_role_policy_attachment";
+        let link = |id: &str, role: &str| format!(r#"{{"id": "{id}", "role": "{role}", "policy_arn": "arn:p"}}"#);
+        assert!(is_same((kind, &link("app-20240101", "app")), (kind, &link("app-20250606", "app"))));
+        assert!(!is_same((kind, &link("app-20240101", "app")), (kind, &link("web-20250606", "web"))));
+        let database = |id: &str| format!(r#"{{"id": "{id}", "identifier": "orders"}}"#);
+        assert!(!is_same(("aws_db_instance", &database("db-1")), ("aws_db_instance", &database("db-2"))));
     }
 
     #[test]

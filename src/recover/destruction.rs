@@ -7,6 +7,8 @@
 use anyhow::Result;
 use foldhash::HashMap;
 
+use super::object_calls::ObjectCalls;
+use crate::calls::Effect;
 use crate::correlate::{Position, RunIndex, Runs, Span};
 use crate::diagnose::{Loss, Tracking};
 use crate::evidence::{StepResult, Verb};
@@ -17,6 +19,7 @@ use crate::timeline::{About, Doubt, Fact, FactKind, Fate, Timelines, Told, Unit,
 pub struct Destructions {
     runs: Runs,
     timelines: Timelines,
+    calls: ObjectCalls,
     /// By the instance's address, and also by the id that the log gives it, since a run can move it first.
     reports: HashMap<String, Vec<Report>>,
 }
@@ -41,11 +44,30 @@ impl Destructions {
                 reports.entry(name).or_default().push(report.clone());
             }
         }
-        Ok(Self { runs, timelines, reports })
+        Ok(Self { runs, timelines, calls: ObjectCalls::of(history)?, reports })
     }
 
     /// The file and line, or the event, that shows it.
-    pub fn evidence_for(&self, tracking: Tracking, loss: &Loss) -> Option<String> {
+    pub fn evidence_for(&self, tracking: Tracking, loss: &Loss) -> Result<Option<String>> {
+        match self.while_held(tracking, loss) {
+            Some(evidence) => Ok(Some(evidence)),
+            None => self.after_it_left(tracking, loss),
+        }
+    }
+
+    /// A timeline ends when the state drops the object, so later calls are looked up by the object's names.
+    fn after_it_left(&self, tracking: Tracking, loss: &Loss) -> Result<Option<String>> {
+        let Some((lost, held_at)) = tracking.as_held(loss).zip(loss.held_at) else { return Ok(None) };
+        let calls = self.calls.after(tracking.history, &lost, tracking.recorded.versions[held_at].time)?;
+        let is_about_existence = |effect: &Effect| matches!(effect, Effect::Create | Effect::Delete);
+        let last = calls.iter().rfind(|(_, effects)| effects.iter().any(is_about_existence));
+        let Some((call, _)) = last.filter(|(_, effects)| effects.contains(&Effect::Delete)) else { return Ok(None) };
+        let is_saved_since =
+            last_saved(tracking, loss).is_some_and(|at| tracking.recorded.versions[at].time >= call.time);
+        Ok((!is_saved_since).then(|| format!("event {}", call.id)))
+    }
+
+    fn while_held(&self, tracking: Tracking, loss: &Loss) -> Option<String> {
         for (address, stay) in tracking.stays_of(loss) {
             let last_saved = last_saved_in(tracking, stay);
             let since = Span { from: last_saved.unwrap_or(stay.from), until: stay.until };

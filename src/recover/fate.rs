@@ -4,14 +4,22 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::destruction::{Destructions, last_saved};
+use crate::calls::Scope;
 use crate::correlate::Position;
 use crate::diagnose::{Loss, Managed, Tracking};
 use crate::history::{Catalogue, History};
 use crate::store::Object;
 use crate::terraform::Mode;
+use crate::time::{SECOND, Time};
+
+/// In a handover, the new state may import an object before the old one drops it. That takes no longer than this.
+const LONGEST_HANDOVER: i64 = 24 * 3600 * SECOND;
+
+/// Objects of other states, each with its state's row.
+type Entries = Vec<(i64, Object)>;
 
 #[derive(Clone)]
 pub enum Fate {
@@ -29,11 +37,21 @@ pub struct Fates<'a> {
     catalogue: Catalogue<'a>,
     /// By the state's row.
     destructions: RefCell<HashMap<i64, Rc<Destructions>>>,
+    /// By the state's row: the AWS accounts that its ARNs name.
+    accounts: RefCell<HashMap<i64, Rc<HashSet<String>>>>,
+    /// By type, and then by import name.
+    named_elsewhere: RefCell<HashMap<String, HashMap<String, Entries>>>,
 }
 
 impl<'a> Fates<'a> {
     pub fn new(history: &'a History<'a>) -> Self {
-        Self { history, catalogue: Catalogue::new(history.store), destructions: RefCell::default() }
+        Self {
+            history,
+            catalogue: Catalogue::new(history.store),
+            destructions: RefCell::default(),
+            accounts: RefCell::default(),
+            named_elsewhere: RefCell::default(),
+        }
     }
 
     /// `lost` is what is known of the object. A state that holds it outweighs any sign that it was destroyed.
@@ -55,11 +73,11 @@ impl<'a> Fates<'a> {
         let known = self.destructions.borrow().get(&history.state.row).cloned();
         let destructions = known.map_or_else(|| Destructions::of(history).map(Rc::new), Ok)?;
         self.destructions.borrow_mut().insert(history.state.row, destructions.clone());
-        history.with_recorded(|recorded| destructions.evidence_for(Tracking { history, recorded }, loss))
+        history.with_recorded(|recorded| destructions.evidence_for(Tracking { history, recorded }, loss))?
     }
 
-    /// The addresses of other states that have had its id, each with its state's row.
-    fn entries_elsewhere(&self, lost: &Managed) -> Result<Vec<(i64, Object)>> {
+    /// The addresses of other states that have had its id, or that have its import name.
+    fn entries_elsewhere(&self, lost: &Managed) -> Result<Entries> {
         let (store, mut entries) = (self.history.store, Vec::new());
         if !store.has_several_states()? {
             return Ok(entries);
@@ -70,8 +88,27 @@ impl<'a> Fates<'a> {
         if let Some(arn) = lost.instance.arn().filter(|_| lost.instance.real_id().is_none()) {
             entries.extend(store.objects_called(arn)?);
         }
+        entries.extend(self.entries_with_import_name(lost)?);
         entries.retain(|(state, object)| *state != self.history.state.row && object.address.mode() == Mode::Managed);
         Ok(entries)
+    }
+
+    /// No index has import names, so the objects of a type are read once.
+    fn entries_with_import_name(&self, lost: &Managed) -> Result<Entries> {
+        let Some(name) = lost.import_name() else { return Ok(Vec::new()) };
+        let (store, kind) = (self.history.store, lost.address.kind());
+        let mut by_type = self.named_elsewhere.borrow_mut();
+        if !by_type.contains_key(kind) {
+            let mut by_name = HashMap::<String, Entries>::default();
+            for (state, object, body) in store.current_objects_of_type(self.history.state.row, kind)? {
+                let theirs = Managed { address: object.address.clone(), instance: store.body(body)? };
+                if let Some(name) = theirs.import_name() {
+                    by_name.entry(name).or_default().push((state, object));
+                }
+            }
+            by_type.insert(kind.to_owned(), by_name);
+        }
+        Ok(by_type[kind].get(&name).cloned().unwrap_or_default())
     }
 
     /// What it means that the other state has, or lacks, the object at this address now.
@@ -81,21 +118,56 @@ impl<'a> Fates<'a> {
             return Ok(Fate::MayExist);
         };
         let theirs = other.instance(object, now)?.map(|instance| Managed { address: object.address.clone(), instance });
-        let Some(theirs) = theirs.filter(|theirs| lost.is_same(theirs, history.differ())) else {
+        let Some(theirs) =
+            theirs.filter(|theirs| lost.is_same(theirs, history.differ()) || lost.has_import_name_of(theirs))
+        else {
             return Ok(Fate::MayExist);
         };
         let holder = format!("{} in the state {}", theirs.address, other.unique_name());
         if self.is_unused_copy(other, now) {
             return Ok(Fate::PerhapsHeldBy(holder));
         }
-        if lost.is_surely(&theirs) || history.is_same_object_in(other.state.row, &lost.instance, &theirs.instance)? {
+        let is_in_other_account = self.has_other_accounts(other)?;
+        // Two ids and one import name show no more than a name does.
+        if lost.is_same(&theirs, history.differ()) && lost.is_surely(&theirs) {
             return Ok(Fate::HeldBy(holder));
+        }
+        let arrived = arrival_in(other, object)?;
+        if !is_in_other_account && history.is_same_object_in(other.state.row, &lost.instance, &theirs.instance)? {
+            let is_handover = !self.was_held_side_by_side(loss, arrived)?;
+            return Ok(if is_handover { Fate::HeldBy(holder) } else { Fate::PerhapsHeldBy(holder) });
         }
         // A namesake, as dev has one for each object of prod, was there all along.
         let held_here = loss.held_at.map(|at| history.versions[at.0].time);
-        let then = other.versions.iter().rposition(|version| Some(version.time) <= held_here);
-        let was_there = then.map_or(Ok(None), |then| other.instance(object, then))?.is_some();
+        let was_there = arrived.is_some() && arrived <= held_here;
         Ok(if was_there { Fate::MayExist } else { Fate::PerhapsHeldBy(holder) })
+    }
+
+    /// Whether the other state got its object before this one did, or long before this one lost it.
+    fn was_held_side_by_side(&self, loss: &Loss, arrived_there: Option<Time>) -> Result<bool> {
+        let history = self.history;
+        let stays = history.with_recorded(|recorded| Tracking { history, recorded }.stays_of(loss))?;
+        let first = stays.iter().map(|(_, stay)| stay.from.0).min();
+        let last = stays.iter().map(|(_, stay)| stay.until.map_or(history.versions.len() - 1, |until| until.0)).max();
+        let (Some(arrived_there), Some(first), Some(last)) = (arrived_there, first, last) else { return Ok(false) };
+        let (arrived, left) = (history.versions[first].time, history.versions[last].time);
+        Ok(arrived_there < arrived || left - arrived_there > LONGEST_HANDOVER)
+    }
+
+    /// Whether the ARNs of both states name accounts, and none in common.
+    fn has_other_accounts(&self, other: &History) -> Result<bool> {
+        let (own, theirs) = (self.accounts_of(self.history.state.row)?, self.accounts_of(other.state.row)?);
+        Ok(!own.is_empty() && !theirs.is_empty() && own.is_disjoint(&theirs))
+    }
+
+    fn accounts_of(&self, state: i64) -> Result<Rc<HashSet<String>>> {
+        if let Some(known) = self.accounts.borrow().get(&state) {
+            return Ok(known.clone());
+        }
+        let arns = self.history.store.arns(state)?;
+        let accounts = arns.iter().filter_map(|arn| Scope::of_arn(arn)).map(|scope| scope.account);
+        let accounts = Rc::new(accounts.filter(|account| account.parse::<u64>().is_ok()).collect());
+        Ok(self.accounts.borrow_mut().entry(state).or_insert(accounts).clone())
     }
 
     /// Whether the other state is a version of this one on which nobody has built, as a backup is.
@@ -129,4 +201,16 @@ impl<'a> Fates<'a> {
         })?;
         theirs.map_or(Ok(None), |theirs| self.destruction_of(other, &theirs))
     }
+}
+
+/// Since when the state has had its present object at this address, without a break.
+fn arrival_in(history: &History, object: &Object) -> Result<Option<Time>> {
+    history.with_recorded(|recorded| {
+        let (tracking, revisions) = (Tracking { history, recorded }, (recorded.revisions)(&object.address));
+        let present = tracking.managed(&object.address, *revisions.last()?)?;
+        let has_it = |at: &&Position| {
+            tracking.managed(&object.address, **at).is_some_and(|held| held.is_same(&present, recorded.differ))
+        };
+        revisions.iter().rev().take_while(has_it).last().map(|at| history.versions[at.0].time)
+    })
 }

@@ -87,6 +87,7 @@ impl<'a> Goal<'a> {
             _ => goal.lost_by(finding)?,
         };
         goal.missing = goal.sort(goal.chosen(lacked)?)?;
+        goal.note_returns(finding)?;
         let losses = &goal.missing.losses;
         match finding.remedy {
             Remedy::Restore(version) => {
@@ -163,6 +164,19 @@ impl<'a> Goal<'a> {
             Some(current) => self.survey.untracked(losses, current),
             None => Ok(losses),
         }
+    }
+
+    /// Names the finding's losses that the current state has under another address and id.
+    fn note_returns(&mut self, finding: &Finding) -> Result<()> {
+        let Some(current) = self.current else { return Ok(()) };
+        let places = finding.losses.iter().zip(self.survey.places(&finding.losses, current)?);
+        let mut returned: Vec<(Loss, Address)> =
+            places.filter_map(|(loss, place)| Some((loss.clone(), place?))).collect();
+        returned.retain(|(loss, place)| loss.address != *place);
+        self.missing.cautions.add(&returned, |number| {
+            format!("tfhist leaves out {number} that this state has already: {}.", names_with(&returned, "is now"))
+        });
+        Ok(())
     }
 
     /// Those that the user's addresses name.
@@ -275,7 +289,7 @@ impl<'a> Goal<'a> {
 
     /// Why there is no file to write, where no object is to come back.
     pub(super) fn nothing_to_bring_back(&self) -> anyhow::Error {
-        if self.missing.left_out.is_empty() {
+        if self.missing.cautions.0.is_empty() {
             return hinted("no object is missing from the current state", "run it without -o to see the ways back");
         }
         hinted("none of the missing objects can come back", self.missing.cautions.text())
@@ -284,34 +298,39 @@ impl<'a> Goal<'a> {
     /// The `tfhist recover` that writes this goal's objects to a file.
     pub(super) fn command_to_write(&self, file: &str) -> Command {
         let addresses = self.choice.addresses.iter().map(AddressPattern::as_str);
-        self.recover_command(&self.subject, addresses, file)
+        self.recover_command(&self.subject, addresses, Some(file))
     }
 
-    /// The same, where a state file would otherwise be the whole version.
+    /// The `tfhist recover` that lists this goal's ways.
+    pub(super) fn command_to_explain(&self) -> Command {
+        self.recover_command(&self.subject, self.choice.addresses.iter().map(AddressPattern::as_str), None)
+    }
+
+    /// The same as `command_to_write`, where a state file would otherwise be the whole version.
     pub(super) fn command_to_put_back(&self, file: &str) -> Command {
         if !self.wants_whole {
             return self.command_to_write(file);
         }
         let mut addresses: Vec<&str> = self.missing.losses.iter().map(|loss| loss.address.instance_text()).collect();
         addresses.dedup();
-        self.recover_command(&self.subject, addresses, file)
+        self.recover_command(&self.subject, addresses, Some(file))
     }
 
     pub(super) fn command_to_restore(&self, version: Position, file: &str) -> Command {
-        self.recover_command(&["--to".into(), self.history.short_id(version.0)], [], file)
+        self.recover_command(&["--to".into(), self.history.short_id(version.0)], [], Some(file))
     }
 
     fn recover_command<'w>(
         &self,
         subject: &'w [String],
         addresses: impl IntoIterator<Item = &'w str>,
-        file: &'w str,
+        file: Option<&'w str>,
     ) -> Command {
         let mut words = vec!["recover"];
         words.extend(subject.iter().map(String::as_str));
         words.extend(addresses.into_iter().flat_map(|address| ["--address", address]));
         words.extend(self.choice.all_objects.then_some("--all-objects"));
-        words.extend(["-o", file]);
+        words.extend(file.into_iter().flat_map(|file| ["-o", file]));
         Command::new(&self.history.command_words(&words))
     }
 

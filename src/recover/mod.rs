@@ -10,6 +10,7 @@ mod freshness;
 mod goal;
 mod hcl;
 mod import_blocks;
+mod object_calls;
 mod put_back;
 mod raw_state;
 mod restore;
@@ -22,7 +23,6 @@ mod ways;
 
 pub use goal::{Choice, Goal};
 pub use import_blocks::{HEADING, import_blocks};
-pub use sentences::REVIEW;
 pub use state_file::state_file;
 pub use way::{Way, Ways};
 pub use ways::ways;

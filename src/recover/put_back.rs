@@ -10,7 +10,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::goal::Goal;
-use super::sentences::{Cautions, names_with};
+use super::sentences::{Cautions, is_deposed, names_with};
 use super::survey::Room;
 use crate::diagnose::Loss;
 use crate::error::hinted;
@@ -22,6 +22,8 @@ pub struct PutBack {
     pub untainted: Vec<Loss>,
     /// The objects that leave the state.
     pub stale: Vec<Loss>,
+    /// Whether the file has a deposed object.
+    pub has_deposed: bool,
     pub cautions: Cautions,
 }
 
@@ -69,9 +71,11 @@ pub fn put_back(goal: &Goal) -> Result<Result<PutBack>> {
         format!("To make room, it moves {number} as that version has it: {}.", names_with(&moved, "goes to"))
     });
     cautions.add_stale(&stale);
-    cautions.add_deposed(&added);
+    cautions.add_deposed(&added, &untainted);
     cautions.add_untainted(&untainted);
-    Ok(Ok(PutBack { added, untainted, stale, cautions }))
+    let kept = goal.current.map_or(Ok(Vec::new()), |current| survey.objects_in(current))?;
+    let has_deposed = added.iter().chain(&kept).any(is_deposed);
+    Ok(Ok(PutBack { added, untainted, stale, has_deposed, cautions }))
 }
 
 fn why_there_is_no_room(in_the_way: &[Loss], addresses: usize) -> anyhow::Error {

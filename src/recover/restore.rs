@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use super::fate::Fate;
 use super::goal::Goal;
-use super::sentences::{Cautions, names, names_with};
+use super::sentences::{Cautions, is_deposed, names, names_with};
 use super::survey::Room;
 use crate::correlate::Position;
 use crate::diagnose::Loss;
@@ -26,6 +26,10 @@ pub struct Restore {
     pub untainted: Vec<Loss>,
     /// The newest state's objects that are not in the file.
     pub dropped: Vec<Loss>,
+    /// Whether it drops an object that may exist, and that no other state has.
+    pub loses_objects: bool,
+    /// Whether the file has a deposed object.
+    pub has_deposed: bool,
     /// Whether every object of the version is left out.
     pub is_emptied: bool,
     /// Whether any resource gets an older value.
@@ -44,9 +48,11 @@ pub fn restore(goal: &Goal, version: Position) -> Result<Restore> {
         note_what_is_dropped(goal, &mut restore, version, newest)?;
         note_older_values(goal, &mut restore, version, newest)?;
     }
+    let deposed = addresses_of(objects.iter().filter(|object| is_deposed(object)));
     note_moves_and_taints(goal, &mut restore, objects, version)?;
+    restore.has_deposed = !deposed.is_subset(&addresses_of(&restore.left_out));
     restore.cautions.0.extend(missing.cautions.0);
-    restore.cautions.add_deposed(&restore.restored);
+    restore.cautions.add_deposed(&restore.restored, &restore.untainted);
     restore.cautions.add_untainted(&restore.untainted);
     Ok(restore)
 }
@@ -81,6 +87,7 @@ fn note_what_is_dropped(goal: &Goal, restore: &mut Restore, version: Position, n
         }
         restore.dropped.push(object);
     }
+    restore.loses_objects = !own.is_empty();
     let Restore { cautions, successors, .. } = restore;
     cautions.add(&own, |number| {
         format!("It drops {number} from the state, and nothing manages what it drops: {}.", names(&own))

@@ -1,13 +1,26 @@
 //! What a user must be told of the objects that a way back brings, and of those that it leaves out.
 
+use foldhash::HashSet;
+
 use crate::diagnose::Loss;
 use crate::text::{count, some_of};
 
 /// More than a finding names, because this is the last that is read before a push.
 const LISTED: usize = 20;
 
-pub const REVIEW: &str = "An apply destroys an object whose address is not in the configuration, so apply only a plan that \
-                          creates and destroys nothing.";
+/// Which plan may be applied after the push. With a deposed object in the file, every plan destroys something.
+pub fn review(has_deposed: bool) -> String {
+    let plan = if has_deposed {
+        "creates nothing, and destroys only deposed objects that you no longer need"
+    } else {
+        "creates and destroys nothing"
+    };
+    format!("An apply destroys an object whose address is not in the configuration, so apply only a plan that {plan}.")
+}
+
+pub fn is_deposed(object: &Loss) -> bool {
+    object.address.deposed().is_some()
+}
 
 /// "aws_instance.web (id i-1)".
 pub fn name(loss: &Loss) -> String {
@@ -48,13 +61,24 @@ impl Cautions {
         });
     }
 
-    /// Of the objects that come back.
-    pub fn add_deposed(&mut self, objects: &[Loss]) {
-        let deposed: Vec<&Loss> = objects.iter().filter(|loss| loss.address.deposed().is_some()).collect();
+    /// Of the objects that come back. `tainted` are those that had that mark.
+    pub fn add_deposed(&mut self, objects: &[Loss], tainted: &[Loss]) {
+        let deposed: Vec<&Loss> = objects.iter().filter(|loss| is_deposed(loss)).collect();
         self.add(&deposed, |number| {
             let names = names(deposed.iter().copied());
             format!(
                 "It brings back {number} as deposed, which the next apply destroys to finish a replacement: {names}."
+            )
+        });
+        let tainted: HashSet<&str> = tainted.iter().map(|loss| loss.address.instance_text()).collect();
+        let originals: Vec<&Loss> =
+            deposed.into_iter().filter(|loss| tainted.contains(loss.address.instance_text())).collect();
+        self.add(&originals, |_| {
+            format!(
+                "The replacement of {} was tainted, so the deposed object may be the only one that works. Do not apply until \
+                 you have checked the replacement. To keep the deposed one instead, run `state rm` on the address, import \
+                 that object there, and delete the replacement by hand.",
+                names(originals.iter().copied())
             )
         });
     }

@@ -10,6 +10,7 @@ use super::goal::Goal;
 use super::put_back::put_back;
 use super::raw_state::{Edit, RawState};
 use super::restore::restore;
+use super::sentences::review;
 use crate::correlate::Position;
 use crate::diagnose::Loss;
 use crate::error::hinted;
@@ -25,6 +26,8 @@ pub struct StateFile {
     pub left_out: Vec<Address>,
     /// What the current state has and it lacks.
     pub dropped: Vec<Address>,
+    /// Which plan may be applied after the push.
+    pub review: String,
     pub warnings: Vec<String>,
 }
 
@@ -100,7 +103,15 @@ fn whole(goal: &Goal, version: Position, serial: u64) -> Result<StateFile> {
     }
     let (restored, left_out, dropped) =
         (addresses(&plan.restored), addresses(&plan.left_out), addresses(&plan.dropped));
-    Ok(StateFile { text, serial, restored, left_out, dropped, warnings: plan.cautions.0 })
+    Ok(StateFile {
+        text,
+        serial,
+        restored,
+        left_out,
+        dropped,
+        review: review(plan.has_deposed),
+        warnings: plan.cautions.0,
+    })
 }
 
 fn with_losses(goal: &Goal, current: Position, serial: u64) -> Result<StateFile> {
@@ -108,7 +119,15 @@ fn with_losses(goal: &Goal, current: Position, serial: u64) -> Result<StateFile>
     let text = edited(goal, (current, &text_of(goal, current)?), &plan.added, &[], &plan.untainted)?;
     let (restored, dropped) = (addresses(&goal.missing.losses), addresses(&plan.stale));
     let left_out = goal.missing.left_out.iter().map(|(loss, _)| loss.address.clone()).collect();
-    Ok(StateFile { text, serial, restored, left_out, dropped, warnings: plan.cautions.0 })
+    Ok(StateFile {
+        text,
+        serial,
+        restored,
+        left_out,
+        dropped,
+        review: review(plan.has_deposed),
+        warnings: plan.cautions.0,
+    })
 }
 
 /// `base` is a version and its text. Each added object is copied from the version that held it.

@@ -61,7 +61,36 @@ impl<'a> Survey<'a> {
         if losses.iter().zip(&places).any(|(loss, place)| loss.id.is_none() && place.is_none()) {
             self.place_those_without_id(losses, at, &mut places)?;
         }
+        self.place_by_import_name(losses, at, &mut places)?;
         Ok(places)
+    }
+
+    /// An entry at another address can have another id, and still lead Terraform to the same object.
+    fn place_by_import_name(&self, losses: &[Loss], at: Position, places: &mut [Option<Address>]) -> Result<()> {
+        let mut wanted = HashMap::<String, Vec<(usize, Managed)>>::default();
+        for (index, loss) in losses.iter().enumerate().filter(|(index, _)| places[*index].is_none()) {
+            let lost = self.managed(loss)?;
+            if let Some(name) = lost.import_name() {
+                wanted.entry(name).or_default().push((index, lost));
+            }
+        }
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        for object in self.objects_in(at)? {
+            let held = self.managed(&object)?;
+            for (index, lost) in held.import_name().and_then(|name| wanted.get(&name)).into_iter().flatten() {
+                if held.address.instance_text() == lost.address.instance_text() || !lost.has_import_name_of(&held) {
+                    continue;
+                }
+                // Two that one version held are in two accounts or regions.
+                let then = losses[*index].held_at;
+                if !self.tracking(|tracking| then.is_some_and(|then| tracking.is_tracked(&object, then)))? {
+                    places[*index] = Some(held.address.clone());
+                }
+            }
+        }
+        Ok(())
     }
 
     /// No index leads to an object whose id is masked or missing, so the version's other such objects are compared with it.

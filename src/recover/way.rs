@@ -6,7 +6,7 @@ use crate::diagnose::Command;
 
 #[derive(Serialize)]
 pub struct Way {
-    /// `push-errored-state`, `put-back`, `import`, `refresh`, `keep`, `undo`, `retry` or `restore`.
+    /// `push-errored-state`, `put-back`, `make-room`, `import`, `refresh`, `keep`, `undo`, `retry` or `restore`.
     pub kind: &'static str,
     pub title: String,
     /// What it changes, in sentences.
@@ -14,11 +14,25 @@ pub struct Way {
     /// Lines for the resource's block in the configuration.
     pub configuration: Option<String>,
     pub commands: Vec<Command>,
+    /// Whether an object can be lost by it, or by the apply after it.
+    #[serde(skip)]
+    pub(super) is_risky: bool,
+    /// Whether it mends only a part of what is wrong.
+    #[serde(skip)]
+    pub(super) is_partial: bool,
 }
 
 impl Way {
     pub(super) fn new(kind: &'static str, title: &str, effect: String, commands: Vec<Command>) -> Self {
-        Self { kind, title: title.to_owned(), effect, configuration: None, commands }
+        Self {
+            kind,
+            title: title.to_owned(),
+            effect,
+            configuration: None,
+            commands,
+            is_risky: false,
+            is_partial: false,
+        }
     }
 }
 
@@ -30,10 +44,27 @@ pub struct Ways {
     /// For each of the others, why it is not.
     pub closed: Vec<String>,
     /// Whether they lead to opposite ends, so that none is the safest.
-    pub is_a_choice: bool,
+    pub(super) is_a_choice: bool,
 }
 
 impl Ways {
+    /// What to say below two or more of them.
+    pub fn how_to_choose(&self) -> &'static str {
+        if self.is_a_choice {
+            return "Either keep the change or undo it.";
+        }
+        match self.open.first() {
+            Some(first) if first.is_risky => "Read what each way drops or leaves out before you choose.",
+            Some(first) if first.is_partial => {
+                "The first way loses nothing, but it does not mend everything by itself."
+            }
+            _ if self.open.iter().any(|way| way.is_risky || way.is_partial) => {
+                "The first way loses nothing, and needs no other. Before you take another, read what it drops or leaves out."
+            }
+            _ => "The safest way is first, and one is enough.",
+        }
+    }
+
     pub(super) fn add(&mut self, way: Result<Way, String>) {
         match way {
             Ok(way) => self.open.push(way),

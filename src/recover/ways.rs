@@ -1,22 +1,29 @@
-//! The ways back, the safest first.
+//! The ways back, with those that lose nothing first.
 
 use anyhow::Result;
 
 use super::goal::Goal;
 use super::import_blocks::import_blocks;
-use super::sentences::REVIEW;
+use super::sentences::{is_deposed, names, review};
+use super::survey::Room;
 use super::way::{Way, Ways};
 use super::{put_back, restore, values};
 use crate::correlate::Position;
-use crate::diagnose::{Command, Finding, Loss, Remedy, with_ids};
+use crate::diagnose::{Command, Finding, Kind, Loss, Remedy, with_ids};
 use crate::error::one_line;
+use crate::terraform::Address;
 use crate::text::{count, some_of};
 
 const LISTED: usize = 3;
+const ONLY_THE_STATE: &str = "The push itself changes nothing real.";
+const WHOSE_OBJECTS: &str = "First find out whose objects the current state has. If they belong here, a whole restore loses \
+                             them. If they belong to another configuration, restore the whole version: every other way keeps \
+                             them in this state, where the next apply destroys them.";
 const IMPORT_FILE: &str = "tfhist-imports.tf";
 
 /// Putting an instance back is exact and touches nothing real, so it comes before an import, which needs an apply and does not
-/// bring back what no API returns. A whole older version comes last, unless the state as a whole is wrong or gone.
+/// bring back what no API returns. A whole older version comes last, unless the state as a whole is wrong or gone, and that
+/// version drops nothing that belongs here.
 /// `state_file` is the name that the commands give such a file.
 pub fn ways(goal: &Goal, state_file: &str) -> Result<Ways> {
     let (mut ways, losses) = (Ways::default(), &goal.missing.losses);
@@ -27,21 +34,42 @@ pub fn ways(goal: &Goal, state_file: &str) -> Result<Ways> {
     if remedy == Remedy::PushErroredState {
         ways.open.push(push_errored_state(goal));
     }
-    let restores_first = matches!(remedy, Remedy::Restore(_)) && goal.wants_whole || goal.current.is_none();
-    if let Some(version) = goal.whole.filter(|_| restores_first) {
-        ways.add(restore_whole(goal, version, state_file)?);
+    let is_wrong_as_a_whole = matches!(remedy, Remedy::Restore(_)) && goal.wants_whole;
+    let version = goal.whole.filter(|version| is_wrong_as_a_whole || Some(*version) != goal.current);
+    let restoring = version.map(|version| restore_whole(goal, version, state_file)).transpose()?;
+    // After a swap, what a restore drops was never this state's.
+    let is_swap = goal.finding.is_some_and(|finding| finding.kind == Kind::ContentSwap);
+    let loses_objects = !is_swap && matches!(restoring, Some(Ok(Restoring { loses_objects: true, .. })));
+    let restores_first = (is_wrong_as_a_whole && !loses_objects) || goal.current.is_none();
+    let mut restore = restoring.map(|outcome| outcome.map(|restoring| restoring.way));
+    if let Some(way) = restore.take_if(|_| restores_first) {
+        ways.add(way);
     }
     if !restores_first && losses.iter().any(|loss| loss.held_at.is_some()) {
-        ways.add(put_instances_back(goal, state_file)?);
+        let put_back = put_instances_back(goal, state_file)?;
+        if put_back.is_err() && loses_objects {
+            ways.open.extend(make_room(goal)?);
+        }
+        ways.add(put_back);
     }
     if !losses.is_empty() {
         ways.add(import(goal)?);
     }
+    if is_wrong_as_a_whole && !restores_first && !ways.open.is_empty() {
+        ways.open.iter_mut().for_each(|way| way.is_risky = true);
+        ways.notes.push(WHOSE_OBJECTS.into());
+    }
+    let for_objects = ways.open.len();
     if let Some(finding) = goal.finding {
         values::add_ways(goal, finding, &mut ways)?;
     }
-    if let Some(version) = goal.whole.filter(|version| !restores_first && Some(*version) != goal.current) {
-        ways.add(restore_whole(goal, version, state_file)?);
+    // A way for a value brings back no object, and a way for objects corrects no value.
+    if !losses.is_empty() && ways.open.len() > for_objects {
+        let for_one_part = ways.open.iter_mut().filter(|way| way.kind != "push-errored-state");
+        for_one_part.for_each(|way| way.is_partial = true);
+    }
+    if let Some(way) = restore {
+        ways.add(way);
     }
     if !ways.open.is_empty() {
         ways.notes.extend(about_locking(goal)?);
@@ -104,15 +132,52 @@ fn put_instances_back(goal: &Goal, file: &str) -> Result<Result<Way, String>> {
         return impossible(reason);
     }
     let mut effect = vec![format!(
-        "This adds {} to the current state, as in version {}. Nothing real changes.",
+        "This adds {} to the current state, as in version {}.",
         with_ids(losses),
         some_of(sources.iter().map(|version| goal.history.short_id(version.0)), LISTED)
     )];
     effect.extend(plan.cautions.0);
-    effect.push(REVIEW.into());
+    effect.extend([ONLY_THE_STATE.into(), review(plan.has_deposed)]);
     let title = format!("Put {} back into the current state", count(losses.len(), "instance"));
     let commands = push_commands(goal, goal.command_to_put_back(file), file);
-    Ok(Ok(Way::new("put-back", &title, effect.join(" "), commands)))
+    let way = Way::new("put-back", &title, effect.join(" "), commands);
+    Ok(Ok(Way { is_risky: losses.iter().any(is_deposed), ..way }))
+}
+
+/// Where newer objects have taken the addresses, both old and new can be kept. `None` if none has.
+fn make_room(goal: &Goal) -> Result<Option<Way>> {
+    let mut occupants = Vec::new();
+    for loss in &goal.missing.losses {
+        if let Room::Taken(occupant) = goal.survey.room_for(loss, goal.current)? {
+            // Two objects cannot have one name, so the lost one is gone.
+            if goal.survey.managed(loss)?.has_import_name_of(&goal.survey.managed(&occupant)?) {
+                continue;
+            }
+            occupants.push(occupant);
+        }
+    }
+    // No command moves a deposed object by itself.
+    if occupants.is_empty() || occupants.iter().any(is_deposed) {
+        return Ok(None);
+    }
+    let effect = format!(
+        "This keeps both the lost objects and the newer ones at their addresses: {}. First give each newer one a block of \
+         its own in the configuration, under the name below, or the next apply destroys it. Point whatever must go on using \
+         it at that block. Do not apply until the lost objects are back. The last command then shows how to put them back.",
+        names(&occupants)
+    );
+    let move_aside = |newer: &Loss| goal.terraform(&["state", "mv", newer.address.as_str(), &aside(&newer.address)]);
+    let mut commands: Vec<Command> = occupants.iter().map(move_aside).collect();
+    commands.extend([Command::new(&["tfhist", "ingest"]), goal.command_to_explain()]);
+    let way = Way::new("make-room", "Move the newer objects aside, to make room for the lost ones", effect, commands);
+    Ok(Some(Way { is_partial: true, ..way }))
+}
+
+/// The same instance of a resource whose name ends in `_newer`.
+fn aside(address: &Address) -> String {
+    let (text, resource) = (address.as_str(), format!("{}.{}", address.kind(), address.name()));
+    let end = text.find(&format!("{resource}[")).map_or(text.len(), |start| start + resource.len());
+    format!("{}_newer{}", &text[..end], &text[end..])
 }
 
 fn import(goal: &Goal) -> Result<Result<Way, String>> {
@@ -140,10 +205,16 @@ fn import(goal: &Goal) -> Result<Result<Way, String>> {
     let mut commands = vec![write];
     commands.extend(file.stale.iter().map(|old| goal.terraform(&["state", "rm", old.address.as_str()])));
     commands.extend([goal.terraform(&["plan", "-out=import.tfplan"]), goal.terraform(&["apply", "import.tfplan"])]);
-    Ok(Ok(Way::new("import", &format!("Import {}", count(file.imported.len(), "object")), effect, commands)))
+    let way = Way::new("import", &format!("Import {}", count(file.imported.len(), "object")), effect, commands);
+    Ok(Ok(Way { is_partial: file.imported.len() < goal.missing.losses.len(), ..way }))
 }
 
-fn restore_whole(goal: &Goal, version: Position, file: &str) -> Result<Result<Way, String>> {
+struct Restoring {
+    way: Way,
+    loses_objects: bool,
+}
+
+fn restore_whole(goal: &Goal, version: Position, file: &str) -> Result<Result<Restoring, String>> {
     let name = goal.history.short_id(version.0);
     if let Some(reason) = unavailable(goal, version) {
         return Ok(Err(format!("Restoring the whole of {name} is not possible: {reason}.")));
@@ -156,7 +227,7 @@ fn restore_whole(goal: &Goal, version: Position, file: &str) -> Result<Result<Wa
         return Ok(Err(format!("Restoring the whole of {name} would bring nothing back.")));
     }
     let resources = count(goal.history.versions[version.0].resources, "resource");
-    let mut effect = format!("The state becomes what version {name} was, which had {resources}. Nothing real changes.");
+    let mut effect = format!("The state becomes what version {name} was, which had {resources}.");
     if plan.cautions.0.is_empty() {
         effect += " It drops no object, and no newer value.";
     } else {
@@ -166,9 +237,12 @@ fn restore_whole(goal: &Goal, version: Position, file: &str) -> Result<Result<Wa
     for other in goal.others.iter().take(LISTED) {
         effect += &about_other_finding(goal, other, version)?;
     }
-    effect += &format!(" {REVIEW}");
+    effect += &format!(" {ONLY_THE_STATE} {}", review(plan.has_deposed));
     let commands = push_commands(goal, goal.command_to_restore(version, file), file);
-    Ok(Ok(Way::new("restore", &format!("Restore the whole of version {name}"), effect, commands)))
+    let is_risky = plan.loses_objects || plan.restored.iter().any(is_deposed);
+    let is_partial = !goal.survey.untracked(goal.missing.losses.clone(), version)?.is_empty();
+    let way = Way::new("restore", &format!("Restore the whole of version {name}"), effect, commands);
+    Ok(Ok(Restoring { way: Way { is_risky, is_partial, ..way }, loses_objects: plan.loses_objects }))
 }
 
 /// Each restore replaces the whole state, so following two findings in turn would undo the first.

@@ -37,6 +37,18 @@ impl Store {
         self.all(sql, [name], state_and_object)
     }
 
+    /// The managed objects of this type that other states hold now, each with its state and its body.
+    pub fn current_objects_of_type(&self, state: i64, kind: &str) -> Result<Vec<(i64, Object, i64)>> {
+        let sql =
+            "SELECT state, id, address, head FROM objects WHERE state != ? AND head IS NOT NULL AND instr(address, ?)";
+        let mut found = self.all(sql, params![state, format!("{kind}.")], |row| {
+            let (state, object) = state_and_object(row)?;
+            Ok((state, object, row.get(3)?))
+        })?;
+        found.retain(|(_, object, _)| object.address.is_managed() && object.address.kind() == kind);
+        Ok(found)
+    }
+
     pub fn ids_of(&self, object: i64) -> Result<Vec<String>> {
         self.column("SELECT name FROM names WHERE object = ? AND is_id", [object])
     }

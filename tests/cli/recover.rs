@@ -284,3 +284,82 @@ fn a_backup_in_the_database_does_not_keep_a_deleted_state_from_coming_back() {
     sandbox.run(&format!("recover --state {KEY} --to 1 -o back.tfstate")).success().says("backup.tfstate");
     assert!(text(sandbox, "back.tfstate").contains("i-1"));
 }
+
+#[test]
+fn an_object_that_was_terminated_after_it_left_the_state_stays_out() {
+    let mut story = Story::new(&[("aws_vpc.main", json!({"id": "vpc-1"})), (WEB, json!({"id": "i-0123456789"}))]);
+    story.run("state-rm", |state| _ = state.remove(WEB));
+    story.bucket.wait(90_000);
+    story.console("ec2", "TerminateInstances", json!({"instancesSet": {"items": [{"instanceId": "i-0123456789"}]}}));
+    story.sandbox().run("recover --to 1 -o back.tfstate").success().says("as destroyed");
+    assert!(!text(story.sandbox(), "back.tfstate").contains("i-0123"));
+}
+
+#[test]
+fn entries_with_one_import_id_are_one_object_in_this_state_and_in_another() {
+    let (old, new) = ("aws_iam_role_policy_attachment.old", "aws_iam_role_policy_attachment.new");
+    let link = |id: &str| json!({"id": id, "role": "app", "policy_arn": "arn:aws:iam::aws:policy/ReadOnlyAccess"});
+    let mut story = Story::new(&[(WEB, json!({"id": "i-1"})), (old, link("app-2024010100000001"))]);
+    story.run("state-rm", |state| _ = state.remove(old));
+    let command = format!("recover --state {KEY} --to 1 --address {old} -o back.tfstate");
+
+    let mut other = Story::at("other.tfstate", true, &[("aws_vpc.other", json!({"id": "vpc-2"}))]);
+    other.bucket.wait(3600);
+    other.unlogged(|state| _ = state.put(new, link("app-2025060600000002")));
+    let both = Sandbox::new();
+    story.load_into(&both, "story");
+    other.load_into(&both, "other");
+    both.run(&command).says(&format!("{new} in the state other.tfstate"));
+
+    story.unlogged(|state| _ = state.put(new, link("app-2025060600000002")));
+    story.sandbox().run(&command).exits(2).says("already");
+    story.sandbox().run(&format!("recover {}", id_of(&story))).success().says(&format!("is now {new}"));
+}
+
+#[test]
+fn a_namesake_in_another_account_or_of_long_standing_is_no_handover() {
+    for (account, wait) in [(2, 60), (1, 30 * 86_400)] {
+        let (mut bucket, mut own, mut other) = (Bucket::new(), State::new(), State::new());
+        for (key, state, name, account) in [(KEY, &mut own, "a", 1), ("other.tfstate", &mut other, "b", account)] {
+            let id = format!("vpc-{name}");
+            state.put("aws_vpc.main", json!({"id": id, "arn": format!("arn:aws:ec2:us-east-1:{account}:vpc/{id}")}));
+            bucket.apply(key, "ana", state.put("postgresql_database.app", json!({"id": "app", "name": "app"})));
+        }
+        bucket.wait(wait);
+        bucket.delete(KEY);
+        let found = Sandbox::with(&bucket).json(&format!("recover --state {KEY} --to 1 -o back.tfstate"));
+        assert_eq!(found["left_out"], json!([]), "{found}");
+        assert!(!found.to_string().contains("state rm"), "{found}");
+    }
+}
+
+#[test]
+fn a_restore_that_drops_live_objects_comes_after_a_way_that_keeps_them() {
+    let mut story = Story::new(&[("aws_vpc.main", json!({"id": "vpc-1"})), (WEB, json!({"id": "i-1"}))]);
+    story.bucket.delete(KEY);
+    story.bucket.put(KEY, {
+        let mut fresh = State::new().put(WEB, json!({"id": "i-2"})).json();
+        fresh["lineage"] = "another".into();
+        fresh.to_string()
+    });
+    let sandbox = story.sandbox();
+    let command =
+        format!("recover {}", sandbox.json("diagnose").entry("findings", "kind", "lineage-change").text("id"));
+    let found = sandbox.json(&command);
+    assert_eq!(found.column("ways", "kind"), ["make-room", "import", "restore"]);
+    assert_eq!(found["ways"][0]["commands"][0], format!("terraform state mv {WEB} {WEB}_newer"));
+    let text = sandbox.ok(&command);
+    assert!(!text.contains("safest") && !text.contains("enough"), "{text}");
+}
+
+#[test]
+fn a_way_tells_its_dangers_first_and_asks_for_a_plan_that_its_file_can_give() {
+    let mut story = Story::new(&[("aws_vpc.main", json!({"id": "vpc-1"})), (WEB, json!({"id": "i-1"}))]);
+    story.unlogged(|state| _ = state.depose(WEB, "abcd1234").put(WEB, json!({"id": "i-2"})).taint(WEB));
+    story.bucket.delete(KEY);
+    let found = story.sandbox().json("recover --to 2");
+    let effect = found.entry("ways", "kind", "restore").text("effect");
+    assert!(effect.find("the only one that works").unwrap() < effect.find("nothing real").unwrap(), "{effect}");
+    assert!(!effect.contains("destroys nothing"), "{effect}");
+    story.sandbox().run("recover --to 2 -o back.tfstate").success().says("destroys only deposed objects");
+}

@@ -99,3 +99,26 @@ fn no_refresh_is_advised_for_a_value_that_none_reads() {
         assert!(!ways(&story).to_string().contains("-refresh-only"));
     }
 }
+
+#[test]
+fn a_narrowed_rule_is_opened_again_only_with_a_warning_and_not_once_its_port_is_closed() {
+    let group = json!({"id": "sg-0123456789", "ingress": [rule(22, "0.0.0.0/0")]});
+    let mut story = Story::new(&[(GROUP, group)]);
+    story.bucket.wait(3600);
+    story.console("ec2", "RevokeSecurityGroupIngress", call_about(22, "0.0.0.0/0"));
+    story.console("ec2", "AuthorizeSecurityGroupIngress", call_about(22, "10.0.0.0/8"));
+    story.bucket.wait(3600);
+    story.unlogged(|state| _ = state.set(GROUP, "ingress", json!([rule(22, "10.0.0.0/8")])));
+    let ways_of_revoke = |story: &Story| {
+        let findings = story.findings();
+        let revoke = findings.iter().find(|finding| finding.text("summary").contains("0.0.0.0/0")).unwrap();
+        story.sandbox().json(&format!("recover {}", revoke.text("id")))
+    };
+    let found = ways_of_revoke(&story);
+    assert!(found.entry("ways", "kind", "undo").text("effect").starts_with("This opens access"), "{found:#}");
+
+    story.bucket.wait(3600);
+    story.unlogged(|state| _ = state.set(GROUP, "ingress", json!([])));
+    let found = ways_of_revoke(&story);
+    assert!(!found.to_string().contains("authorize-security-group"), "{found:#}");
+}

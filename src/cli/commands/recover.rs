@@ -12,7 +12,7 @@ use crate::correlate::Position;
 use crate::diagnose::{Command, Finding, FindingStatus, find_by_id};
 use crate::error::hinted;
 use crate::history::Catalogue;
-use crate::recover::{Choice, Goal, HEADING, REVIEW, Way, Ways, import_blocks, state_file, ways};
+use crate::recover::{Choice, Goal, HEADING, Way, Ways, import_blocks, state_file, ways};
 use crate::report::{Document, List, rows};
 use crate::terraform::AddressPattern;
 use crate::text::{count, some_of};
@@ -186,8 +186,7 @@ fn last_words(goal: &Goal, ways: &Ways) -> String {
         (Some(finding), 0) => finding.advice.clone().unwrap_or("tfhist knows no way back for this finding.".into()),
         (None, 0) => "That version is the current one.".into(),
         (_, 1) => afterwards.into(),
-        _ if ways.is_a_choice => format!("Either keep the change or undo it. {afterwards}"),
-        _ => format!("The safest way is first, and one is enough. {afterwards}"),
+        _ => format!("{} {afterwards}", ways.how_to_choose()),
     }
 }
 
@@ -225,7 +224,7 @@ fn write_state(context: &Context, goal: &Goal, file: &Path, force: bool) -> Resu
         "left_out": state.left_out,
         "dropped": state.dropped,
     });
-    let sentence = format!("Wrote {name}: {content}. It holds secrets, so delete it after the push. {REVIEW}");
+    let sentence = format!("Wrote {name}: {content}. It holds secrets, so delete it after the push. {}", state.review);
     confirm(context, goal, fields, &sentence, "Next: ", Some(goal.terraform(&["state", "push", &name])))
 }
 

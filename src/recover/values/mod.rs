@@ -2,9 +2,12 @@
 //!
 //! `change.rs` cuts a wrong value down to the entries that differ, and spells them for the configuration. `outside.rs` has the
 //! ways after a change from outside, with the commands of `aws.rs`, and `refresh.rs` those where only the state is wrong.
+//! `counterparts.rs` says which undo is out of date, and `exposure.rs` which one needs a warning.
 
 mod aws;
 mod change;
+mod counterparts;
+mod exposure;
 mod outside;
 mod refresh;
 mod targets;

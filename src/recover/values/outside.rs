@@ -3,11 +3,14 @@
 //! An apply undoes only what the configuration sets. A rule that somebody adds beside rules that are resources of their own is
 //! set by nothing, so it takes the cloud's own command. That command is right for an inline rule too, and changes nothing else.
 
+use std::collections::btree_map::{BTreeMap, Entry};
+
 use anyhow::Result;
 
-use super::aws;
 use super::change::{Change, Shape, Side, changes_of, configuration};
+use super::counterparts::Counterparts;
 use super::targets::{refresh_of, targeted, tracked};
+use super::{aws, exposure};
 use crate::calls::{Scope, managers_of};
 use crate::diagnose::{Command, Finding, Managed, how_to_send_again};
 use crate::diff::same;
@@ -55,21 +58,23 @@ struct Situated<'a> {
 pub fn add_ways(goal: &Goal, finding: &Finding, ways: &mut Ways) -> Result<()> {
     let (keep, undo, is_tightening);
     if finding.attribute.is_none() {
-        (keep, undo) = (accept_deletion(goal, finding), vec![create_again(goal, finding)]);
+        let opens_access = is_any_open_to_all(goal, finding)?;
+        (keep, undo) = (accept_deletion(goal, finding), vec![warned(create_again(goal, finding), opens_access)]);
         let grants = |address: &Address| ["security_group", "iam_"].iter().any(|word| address.kind().contains(word));
-        is_tightening = finding.addresses.iter().all(grants);
+        is_tightening = opens_access || finding.addresses.iter().all(grants);
     } else {
         let changes = situate(goal, finding, ways)?;
         if changes.is_empty() {
             return Ok(());
         }
         (keep, undo) = (keep_change(goal, finding, &changes), undo_change(goal, &changes, ways));
-        is_tightening = changes.iter().all(|one| one.change.shape != Shape::Value && one.change.is_removal());
+        is_tightening = changes.iter().any(|one| exposure::is_opened_by_undo(&one.change))
+            || changes.iter().all(|one| one.change.shape != Shape::Value && one.change.is_removal());
     }
     let mut names =
         finding.addresses.iter().map(Address::kind).chain(finding.attribute.iter().flat_map(|path| path.keys()));
     let is_only_a_tag = finding.attribute.as_ref().is_some_and(|path| path.root() == Some("tags"));
-    let is_about_security = names.any(|name| OF_SECURITY.iter().any(|word| name.contains(word))) && !is_only_a_tag;
+    let is_about_security = names.any(is_of_security) && !is_only_a_tag;
     // Whoever follows the first way without reading should end up with the door closed.
     let place_of_keep = if is_about_security && !is_tightening { undo.len() } else { 0 };
     let mut both = undo;
@@ -80,11 +85,34 @@ pub fn add_ways(goal: &Goal, finding: &Finding, ways: &mut Ways) -> Result<()> {
     Ok(())
 }
 
+/// Of resources that were deleted: whether one is a rule, a route or a policy that let everybody in.
+fn is_any_open_to_all(goal: &Goal, finding: &Finding) -> Result<bool> {
+    goal.survey.tracking(|tracking| {
+        finding.addresses.iter().filter(|address| is_of_security(address.kind())).any(|address| {
+            let revisions = (tracking.recorded.revisions)(address);
+            let last = revisions.into_iter().rev().find_map(|at| tracking.managed(address, at));
+            last.is_some_and(|held| exposure::is_open(&held.instance.attributes))
+        })
+    })
+}
+
+fn is_of_security(name: &str) -> bool {
+    OF_SECURITY.iter().any(|word| name.contains(word))
+}
+
+fn warned(mut way: Way, opens_access: bool) -> Way {
+    if opens_access {
+        way.effect = format!("{} {}", exposure::WARNING, way.effect);
+    }
+    way
+}
+
 /// Leaves out, and tells of, what Terraform has taken over or changed again since.
 fn situate<'a>(goal: &Goal, finding: &'a Finding, ways: &mut Ways) -> Result<Vec<Situated<'a>>> {
     let Some(current) = goal.current else { return Ok(Vec::new()) };
     let objects = goal.history.present(None, current.0)?;
-    let (mut situated, mut settled) = (Vec::new(), Vec::new());
+    let (mut situated, mut settled, mut overtaken) = (Vec::new(), Vec::new(), Vec::new());
+    let mut lists = BTreeMap::new();
     for open in &finding.open_values {
         let Some(path) = open.unit.path() else { continue };
         let changes = changes_of(open);
@@ -108,6 +136,17 @@ fn situate<'a>(goal: &Goal, finding: &'a Finding, ways: &mut Ways) -> Result<Vec
                 continue;
             }
             let owner = manager_with(&change.recorded).map(|manager| manager.address.clone());
+            // An owner shows that the configuration still wants the entry.
+            if owner.is_none() && change.shape != Shape::Value && !change.is_addition() {
+                let counterparts = match lists.entry((&open.address, path)) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(place) => place.insert(Counterparts::of(goal, finding, &change, current)?),
+                };
+                if counterparts.have_overtaken(&change.recorded) {
+                    overtaken.push(change.name());
+                    continue;
+                }
+            }
             let cloud_command = aws::undo(&change, &held.attributes).filter(|_| owner.is_none());
             let (resource, has_managers) = (held.attributes.clone(), !managers.is_empty());
             situated.push(Situated { change, resource, has_managers, owner, cloud_command });
@@ -116,6 +155,14 @@ fn situate<'a>(goal: &Goal, finding: &'a Finding, ways: &mut Ways) -> Result<Vec
     if !settled.is_empty() {
         let names = some_of(settled, LISTED);
         ways.closed.push(format!("Terraform has changed {names} since, so the earlier value is not offered."));
+    }
+    if !overtaken.is_empty() {
+        overtaken.dedup();
+        ways.closed.push(format!(
+            "No undo is offered for what was removed from {}. The rules for its port, or the entry that took its place, have \
+             changed again since, so it could give access that was ended on purpose.",
+            some_of(overtaken, LISTED)
+        ));
     }
     Ok(situated)
 }
@@ -233,7 +280,8 @@ fn undo_change(goal: &Goal, changes: &[Situated], ways: &mut Ways) -> Vec<Way> {
         if part.is_empty() {
             continue;
         }
-        let mut way = way(goal, part);
+        let opens_access = part.iter().any(|one| exposure::is_opened_by_undo(&one.change));
+        let mut way = warned(way(goal, part), opens_access);
         if part.len() < changes.len() {
             way.effect += &format!(" This undoes only the change to {}, so the rest needs its own step.", names(part));
         }

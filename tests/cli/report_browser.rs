@@ -1,9 +1,15 @@
 //! The HTML report in Chromium and Firefox, at the widths of a desktop and of a phone.
+//!
+//! This file tests the filters. `links` tests where links and Back lead, and `layout` what fits a small phone.
+
+mod layout;
+mod links;
 
 use crate::report::report;
 use crate::report_folding::wide_deletion;
 use crate::report_text::hostile;
 use crate::support::browser::{Browser, Chromium, DESKTOP, Driver, Firefox, PHONE};
+use crate::support::histories::WEB;
 use crate::support::*;
 
 const LEE: &str = "by lee@lee-laptop";
@@ -169,6 +175,25 @@ fn each_mark_opens_its_own_target(browser: &mut Browser<impl Driver>) {
     let axes = "shown('.timeline > .axis').map((axis) => axis.innerHTML)";
     browser.expect(&format!("{axes}.length > 2 && new Set({axes}).size == 1"));
     browser.expect("shown('.lane small').every((label) => label.scrollWidth <= label.clientWidth)");
+}
+
+#[test]
+#[ignore = "needs Chromium and unshare"]
+fn the_delete_filter_shows_replacements_and_says_so() {
+    let (mut bucket, mut state) = (Bucket::new(), State::new());
+    state.put(WEB, json!({"id": "i-1", "size": 1})).put("aws_vpc.main", json!({"id": "vpc-1"}));
+    bucket.apply(KEY, "runner@ci", &mut state);
+    bucket.apply(KEY, "runner@ci", state.set(WEB, "size", 2));
+    bucket.apply(KEY, "runner@ci", state.set(WEB, "id", "i-2"));
+    bucket.apply(KEY, "runner@ci", state.remove("aws_vpc.main"));
+    let sandbox = Sandbox::with(&bucket);
+    report(&sandbox, "html", "");
+    let mut browser = Browser::new(Chromium::start(&sandbox), &sandbox);
+    browser.open(DESKTOP);
+    assert_eq!(browser.filter("kind", "delete"), 2);
+    assert_eq!(browser.text(".instance > p:first-child"), "- aws_vpc.main\n-/+ aws_instance.web (replaced)");
+    assert_eq!(browser.value("one('[name=kind]').selectedOptions[0].text"), "delete or replace");
+    assert_eq!(browser.filter("kind", "replace"), 1);
 }
 
 #[test]

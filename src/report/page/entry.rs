@@ -1,5 +1,6 @@
 //! One entry of the ledger: a version, or a change that no version shows.
 
+use anyhow::Result;
 use serde::Serialize;
 
 use super::anchors::{Anchors, VersionLink};
@@ -7,19 +8,23 @@ use super::author::Author;
 use super::candidates::Candidate;
 use super::instances::Instances;
 use super::label::Label;
+use super::limits::Folded;
 use crate::correlate::Position;
 use crate::diagnose::Finding;
 use crate::evidence::Provenance;
-use crate::report::Report;
 use crate::report::part::Part;
 use crate::report::unrecorded::Unrecorded;
+use crate::report::{Report, short};
 use crate::store::Status;
-use crate::terraform::Operation;
+use crate::terraform::{Address, Operation, Path, Value};
 use crate::text::some_of;
 use crate::time::{Time, Window};
 use crate::timeline::Confidence;
 
 const LISTED_IMPORTS: usize = 10;
+const LISTED_LAST_GOOD: usize = 10;
+const LAST_GOOD_LINES: usize = 30;
+const MAX_VALUE: usize = 160;
 
 /// It has either `version` or `change`.
 #[derive(Serialize)]
@@ -32,6 +37,8 @@ pub struct Entry<'a> {
     provenance_in_words: Option<String>,
     /// Each with "recorded" or "resolved", or else with nothing.
     findings: Vec<(Label<'a>, &'static str)>,
+    /// The findings whose last good version this is, each with what its resources held here.
+    last_good_for: Vec<(Label<'a>, Folded<LastGoodValue<'a>>)>,
     pub instances: Instances,
     version: Option<VersionFacts<'a>>,
     change: Option<ChangeFacts<'a>>,
@@ -71,6 +78,13 @@ struct ChangeFacts<'a> {
     recorded_in: Option<VersionLink>,
 }
 
+#[derive(Serialize)]
+struct LastGoodValue<'a> {
+    address: &'a Address,
+    is_present: bool,
+    lines: Folded<String>,
+}
+
 impl<'a> Entry<'a> {
     pub fn of_version(
         report: &Report,
@@ -78,7 +92,7 @@ impl<'a> Entry<'a> {
         instances: Instances,
         noise: usize,
         anchors: &Anchors,
-    ) -> Self {
+    ) -> Result<Self> {
         let (history, at) = (&candidate.part.history, candidate.at);
         let version = &history.versions[at];
         let short_id = history.short_id(at);
@@ -99,7 +113,7 @@ impl<'a> Entry<'a> {
             command: report.pasteable(&history.command(&["diff", &short_id])),
             short_id,
         };
-        Self {
+        Ok(Self {
             anchor: anchors.version(&history.state.url, at),
             state: history.state.name(),
             author: Author::of_version(history, at),
@@ -107,10 +121,11 @@ impl<'a> Entry<'a> {
             provenance: &version.writer.provenance,
             provenance_in_words: version.writer.provenance.in_words(),
             findings: turning_points(candidate),
+            last_good_for: last_good_for(candidate)?,
             instances,
             version: Some(facts),
             change: None,
-        }
+        })
     }
 
     /// `index` is its place among the report's unrecorded changes, and `listed` are the findings that the page shows.
@@ -140,6 +155,7 @@ impl<'a> Entry<'a> {
             provenance: &change.provenance,
             provenance_in_words: change.provenance.in_words(),
             findings: finding.map(|finding| (Label::new(finding), "")).into_iter().collect(),
+            last_good_for: Vec::new(),
             instances,
             version: None,
             change: Some(facts),
@@ -152,6 +168,41 @@ fn imported(part: &Part, at: usize) -> Option<String> {
     let mut imports = runs.next()?.imports();
     imports.retain(|address| part.has_address(address));
     (!imports.is_empty()).then(|| some_of(imports, LISTED_IMPORTS))
+}
+
+fn last_good_for<'a>(candidate: &Candidate<'a>) -> Result<Vec<(Label<'a>, Folded<LastGoodValue<'a>>)>> {
+    let mut findings = Vec::new();
+    for &finding in &candidate.cited_by {
+        if finding.last_good.as_ref().is_none_or(|version| version.at.0 != candidate.at) {
+            continue;
+        }
+        let addresses = finding.addresses.iter().filter(|address| candidate.part.has_address(address));
+        let folded = addresses.clone().skip(LISTED_LAST_GOOD).count();
+        let values = addresses.take(LISTED_LAST_GOOD).map(|address| last_good_value(candidate, finding, address));
+        findings.push((Label::new(finding), Folded { shown: values.collect::<Result<_>>()?, folded }));
+    }
+    Ok(findings)
+}
+
+/// The finding's attribute, or the object's id if the finding is about the whole object.
+fn last_good_value<'a>(candidate: &Candidate, finding: &Finding, address: &'a Address) -> Result<LastGoodValue<'a>> {
+    let instance = candidate.part.history.instance_at(address, candidate.at)?;
+    let path = finding.attribute.clone().unwrap_or_else(|| Path::default().key("id"));
+    let mut lines = Vec::new();
+    if let Some(instance) = &instance {
+        let value = instance.attributes.at(&path.0).unwrap_or(Value::Null);
+        for (below, leaf) in value.leaves().into_iter().filter(|(_, leaf)| !leaf.is_empty()) {
+            lines.push(format!("{} = {}", path.join(&below.0), short(leaf, MAX_VALUE)));
+        }
+        if lines.is_empty() && finding.attribute.is_some() {
+            lines.push(format!("{path} = {}", short(&value, MAX_VALUE)));
+        }
+    }
+    Ok(LastGoodValue {
+        address,
+        is_present: instance.is_some(),
+        lines: Folded::new(lines.into_iter(), LAST_GOOD_LINES),
+    })
 }
 
 /// The findings that the version first recorded or resolved.

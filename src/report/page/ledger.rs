@@ -110,7 +110,7 @@ fn versions<'a>(
         left_out.noise += noise;
         anchors.add_version(&part.history.state.url, at, candidate.number);
         let place = Place { time: candidate.order, is_version: true, number: candidate.number };
-        entries.push((place, Entry::of_version(report, candidate, instances, noise, anchors)));
+        entries.push((place, Entry::of_version(report, candidate, instances, noise, anchors)?));
     }
     Ok(entries)
 }

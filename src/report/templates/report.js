@@ -1,13 +1,13 @@
-// Filters the list of changes. Without this script the form stays hidden, and every change is shown.
-//
-// Each entry of the browser's history keeps its own filters in `history.state`, so Back and Reload bring them back. The
-// form has `autocomplete="off"`: a browser that restores the controls itself does so later, and tells no script.
-(() => {
-  const form = document.getElementById("filters");
-  if (!form) return;
+// Filters the list of changes, and keeps the reader's place in the browser's history. Without this script the form stays
+// hidden, and every change is shown.
+
+// Brings the form to life. `onChange` is called when the reader has changed a filter.
+function startFilters(form, onChange) {
   const fields = form.elements;
   const results = document.getElementById("results");
   const NO_FILTERS = { text: "", actor: "", kind: "", doubtful: false };
+  // A replacement deletes the old object, so whoever looks for deletions must see it.
+  const DELETIONS = ["delete", "replace"];
   const DOUBTS = [
     ["no-writer", "version", "with an unknown writer"],
     ["after-gap", "version", "after a gap"],
@@ -22,7 +22,7 @@
     actor: element.dataset.actor,
     doubt: element.dataset.doubt,
     text: `${textOf(element.querySelectorAll("header > :not(.links)"))} ${element.dataset.keys.toLowerCase()}`,
-    instances: [...element.querySelectorAll(".instance")].map((element) => ({
+    instances: [...element.querySelectorAll("[data-actions]")].map((element) => ({
       element,
       text: textOf([element]),
       actions: element.dataset.actions.split(" "),
@@ -44,9 +44,10 @@
   // Hides the entry's resources that do not match. Returns whether anything of the entry does.
   function matchChanges(entry, words, action) {
     const missing = words.filter((word) => !entry.text.includes(word));
+    const wanted = action === "delete" ? DELETIONS : [action];
     let matches = !action && missing.length === 0;
     for (const instance of entry.instances) {
-      const hasAction = !action || instance.actions.includes(action);
+      const hasAction = !action || wanted.some((one) => instance.actions.includes(one));
       instance.element.hidden = !(hasAction && missing.every((word) => instance.text.includes(word)));
       if (!instance.element.hidden) matches = true;
     }
@@ -72,6 +73,12 @@
     document.getElementById("no-match").hidden = entries.some((entry) => !entry.element.hidden);
     tellCount();
     tellDoubts(doubtful, filters.actor === "unknown");
+    measureBar();
+  }
+
+  // The style sheet keeps a link's target clear of the bar, whose height depends on how its controls wrap.
+  function measureBar() {
+    results.style.setProperty("--bar", `${form.offsetHeight}px`);
   }
 
   function tellCount() {
@@ -97,22 +104,19 @@
       : `These may also be by this actor: ${list}.`;
   }
 
-  function remember() {
-    history.replaceState({ filters: readFilters(), scroll: scrollY }, "");
-  }
-
   // A shorter list would leave the reader in whatever follows it, so the view goes to the list's start.
   function changeFilters(filters) {
     const wasInList = results.getBoundingClientRect().top < form.getBoundingClientRect().bottom - 1;
     setFilters(filters);
     if (wasInList) scrollBy(0, results.getBoundingClientRect().top - form.offsetHeight);
-    remember();
+    onChange();
   }
 
-  // Clears the filters if they hide what a link leads to, and returns that element if they did.
+  // Clears the filters if they hide the entry that a link leads to, or any part of it. Returns the entry if they did.
   function reveal(hash) {
     const target = document.getElementById(hash.slice(1));
-    if (!target?.closest(".entry[hidden]")) return null;
+    if (!target?.matches(".entry")) return null;
+    if (!target.hidden && !target.querySelector("[hidden]")) return null;
     setFilters(NO_FILTERS);
     return target;
   }
@@ -120,29 +124,7 @@
   document.getElementById("ledger").addEventListener("input", () => changeFilters(readFilters()));
   fields.clear.addEventListener("click", () => changeFilters(NO_FILTERS));
   form.addEventListener("submit", (event) => event.preventDefault());
-
-  document.addEventListener("click", (event) => {
-    const link = event.target.closest("a[href^='#']");
-    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
-    event.preventDefault();
-    const hash = link.getAttribute("href");
-    remember();
-    reveal(hash);
-    location.assign(hash);
-    remember();
-  });
-
-  addEventListener("popstate", () => {
-    const saved = history.state;
-    if (!saved) {
-      reveal(location.hash)?.scrollIntoView();
-      remember();
-    } else if (JSON.stringify(saved.filters) !== JSON.stringify(readFilters())) {
-      setFilters(saved.filters);
-      // The browser may have restored the position while the list had another length.
-      scrollTo(0, saved.scroll);
-    }
-  });
+  addEventListener("resize", measureBar);
 
   // A browser takes a link under the filter bar to be in view, and does not scroll to it.
   results.addEventListener("focusin", (event) => {
@@ -151,5 +133,90 @@
   });
 
   form.hidden = false;
-  setFilters(history.state?.filters ?? NO_FILTERS);
-})();
+  setFilters(NO_FILTERS);
+  return { read: readFilters, set: setFilters, reveal };
+}
+
+// Each entry of the browser's history keeps a place in `history.state`: the filters, how far the page is scrolled, and what
+// has the keyboard's focus. Back, Forward and Reload return to it.
+//
+// A browser does not do that well by itself. It may go to the heading that the address names, it drops the focus, and it
+// knows nothing of the filters, which change the page's length. The form has `autocomplete="off"`, since a browser that
+// restores the controls does so later, and tells no script.
+function keepPlaces() {
+  // Browsers limit how often a page may write to the history, so a scroll is saved only when it has rested this long.
+  const REST_MILLISECONDS = 150;
+  const controls = [...document.querySelectorAll("a[href], input, select, button, summary")];
+  const form = document.getElementById("filters");
+  // A page with no list of changes has no filters.
+  const filters = form ? startFilters(form, remember) : null;
+  let timer;
+
+  function remember(focused = document.activeElement) {
+    clearTimeout(timer);
+    history.replaceState({ filters: filters?.read(), scroll: scrollY, focus: controls.indexOf(focused) }, "");
+  }
+
+  function rememberSoon() {
+    clearTimeout(timer);
+    timer = setTimeout(() => remember(), REST_MILLISECONDS);
+  }
+
+  function returnTo(place) {
+    clearTimeout(timer);
+    if (place.filters) filters?.set(place.filters);
+    // The browser makes its own move after the event that brought us here.
+    requestAnimationFrame(() => {
+      returnFocus(controls[place.focus]);
+      scrollTo(0, place.scroll);
+    });
+  }
+
+  // If no control had the focus, the Tab key goes on from the address's target, as it does after a link.
+  function returnFocus(control) {
+    if (control) {
+      control.focus({ preventScroll: true });
+      return;
+    }
+    const start = document.querySelector(":target") ?? document.body;
+    start.tabIndex = -1;
+    start.focus({ preventScroll: true });
+    start.blur();
+    start.removeAttribute("tabindex");
+  }
+
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[href]");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    remember(link);
+    const href = link.getAttribute("href");
+    if (!href.startsWith("#")) return;
+    event.preventDefault();
+    // A link to the address that the page has already would otherwise overwrite the place that was just saved.
+    if (href === location.hash) history.pushState(null, "");
+    filters?.reveal(href);
+    location.assign(href);
+    remember();
+  });
+
+  addEventListener("popstate", () => {
+    if (history.state) {
+      returnTo(history.state);
+    } else {
+      filters?.reveal(location.hash)?.scrollIntoView();
+      rememberSoon();
+    }
+  });
+
+  addEventListener("scroll", rememberSoon);
+  addEventListener("focusin", rememberSoon);
+
+  const saved = history.state;
+  if (saved) {
+    returnTo(saved);
+    // Firefox drops the focus once more when the page has loaded.
+    addEventListener("load", () => returnTo(saved));
+  }
+}
+
+keepPlaces();

@@ -112,11 +112,22 @@ impl Driver for Chromium {
         }
     }
 
+    fn turn_wheel(&mut self, pixels: i64) {
+        let turn = json!({"type": "mouseWheel", "x": 100, "y": 400, "deltaX": 0, "deltaY": pixels});
+        self.call("Input.dispatchMouseEvent", turn);
+    }
+
     fn press_shift_tab(&mut self) {
         const SHIFT: u8 = 8;
         for kind in ["keyDown", "keyUp"] {
             let key = json!({"type": kind, "key": "Tab", "windowsVirtualKeyCode": 9, "modifiers": SHIFT});
             self.call("Input.dispatchKeyEvent", key);
+        }
+    }
+
+    fn press_enter(&mut self) {
+        for kind in ["keyDown", "keyUp"] {
+            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": "Enter", "windowsVirtualKeyCode": 13}));
         }
     }
 }

@@ -16,5 +16,10 @@ pub trait Driver {
 
     fn click(&mut self, x: i64, y: i64);
 
+    /// Scrolls down by about this many pixels, or up if it is negative.
+    fn turn_wheel(&mut self, pixels: i64);
+
     fn press_shift_tab(&mut self);
+
+    fn press_enter(&mut self);
 }

@@ -96,9 +96,17 @@ impl Driver for Firefox {
         self.perform("pointer", actions);
     }
 
+    fn turn_wheel(&mut self, pixels: i64) {
+        self.perform("wheel", json!([{"type": "scroll", "x": 100, "y": 400, "deltaX": 0, "deltaY": pixels}]));
+    }
+
     fn press_shift_tab(&mut self) {
         let (shift, tab) = ("\u{e008}", "\u{e004}");
         let keys = [("keyDown", shift), ("keyDown", tab), ("keyUp", tab), ("keyUp", shift)];
         self.perform("key", json!(keys.map(|(kind, key)| json!({"type": kind, "value": key}))));
+    }
+
+    fn press_enter(&mut self) {
+        self.perform("key", json!(["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": "\u{e006}"}))));
     }
 }

@@ -16,6 +16,7 @@ use super::{Sandbox, Value, json};
 
 pub const DESKTOP: u32 = 1200;
 pub const PHONE: u32 = 360;
+pub const SMALL_PHONE: u32 = 320;
 
 /// What every expression can use.
 const HELPERS: &str = "const one = (selector) => document.querySelector(selector);
@@ -51,8 +52,18 @@ impl<D: Driver> Browser<D> {
 
     #[track_caller]
     pub fn back(&mut self) {
+        self.go(-1);
+    }
+
+    #[track_caller]
+    pub fn forward(&mut self) {
+        self.go(1);
+    }
+
+    #[track_caller]
+    fn go(&mut self, steps: i32) {
         let url = self.value("location.href");
-        self.start("history.back()");
+        self.start(&format!("history.go({steps})"));
         self.expect(&format!("location.href != {url} && document.readyState == 'complete'"));
     }
 

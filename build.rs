@@ -15,7 +15,7 @@ fn main() -> io::Result<()> {
             let (sources, types) = (sources_in(&text), types_in(&text));
             let file = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?})");
             let fields = format!("path: {path:?}, tier: Tier::{tier}, sources: &{sources:?}, types: &{types:?}");
-            writeln!(listings, "Listing {{ {fields}, text: include_str!({file}) }},").map_err(io::Error::other)?;
+            writeln!(listings, "TableSource {{ {fields}, text: include_str!({file}) }},").map_err(io::Error::other)?;
         }
     }
     fs::write(out.join("listings.rs"), format!("&[{listings}]"))?;

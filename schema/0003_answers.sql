@@ -48,3 +48,78 @@ UPDATE states SET scrub_upto = (SELECT max(id) FROM bodies);
 INSERT INTO unmasked_calls SELECT 0, 0 FROM event_packs LIMIT 1;
 INSERT OR IGNORE INTO settings SELECT 'scrub_evidence_due', x'01' FROM evidence_files LIMIT 1;
 INSERT OR IGNORE INTO settings SELECT 'share_secrets_due', x'01' FROM states LIMIT 1;
+
+-- Each name that a finding has had, and each thing that it is known by, with the id that it was given. Never rebuilt.
+CREATE TABLE finding_keys (state INTEGER NOT NULL, key TEXT NOT NULL, finding TEXT NOT NULL, PRIMARY KEY (state, key)) WITHOUT ROWID;
+CREATE INDEX finding_keys_by_key ON finding_keys (key);  -- which finding has this id?
+DROP TABLE finding_places;
+DROP TABLE unindexed_states;
+
+-- Derived. A state with no row here is diagnosed by the next command that writes, and until then by each one that reads.
+CREATE TABLE diagnoses (
+    state            INTEGER PRIMARY KEY,
+    is_final         INTEGER NOT NULL,      -- an ingest that finds nothing new cannot change it
+    looked_elsewhere INTEGER,               -- it depends on what other states wrote before this time
+    data             BLOB NOT NULL          -- what holds for the state as a whole, as JSON in zstd
+);
+CREATE TABLE findings (state INTEGER NOT NULL, number INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (state, number));
+CREATE TABLE runs (
+    state    INTEGER NOT NULL,
+    number   INTEGER NOT NULL,
+    earliest INTEGER NOT NULL,
+    latest   INTEGER NOT NULL,
+    data     TEXT NOT NULL,                 -- what listing the run takes, as JSON
+    PRIMARY KEY (state, latest, number)
+) WITHOUT ROWID;
+CREATE TABLE outside_calls (state INTEGER NOT NULL, time INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE INDEX outside_calls_by_state ON outside_calls (state, time);
+CREATE TABLE unrecorded_changes (state INTEGER NOT NULL, earliest INTEGER, latest INTEGER, data BLOB NOT NULL);
+CREATE INDEX unrecorded_changes_by_state ON unrecorded_changes (state, latest);
+
+-- A change has the cause of the most specific row. Object 0 is the whole version, and an empty attribute the whole object.
+CREATE TABLE causes (
+    state      INTEGER NOT NULL,
+    version    INTEGER NOT NULL,
+    object     INTEGER NOT NULL,
+    attribute  TEXT NOT NULL,
+    is_removal INTEGER NOT NULL,
+    cause      TEXT NOT NULL,
+    caused_by  TEXT,
+    finding    TEXT,
+    PRIMARY KEY (state, version, object, attribute, is_removal)
+) WITHOUT ROWID;
+
+CREATE TRIGGER a_diagnosis_goes_whole AFTER DELETE ON diagnoses BEGIN
+    DELETE FROM findings WHERE state = old.state;
+    DELETE FROM runs WHERE state = old.state;
+    DELETE FROM outside_calls WHERE state = old.state;
+    DELETE FROM unrecorded_changes WHERE state = old.state;
+    DELETE FROM causes WHERE state = old.state;
+END;
+
+DROP VIEW v1_changes;
+CREATE VIEW v1_changes AS
+SELECT coalesce(s.alias, s.key) AS state, s.url AS state_id, v.position, v.version_id,
+       strftime('%Y-%m-%dT%H:%M:%fZ', v.time / 1000.0, 'unixepoch') AS time, CAST(v.serial AS NUMERIC) AS serial,
+       o.address, c.attribute, c.action, c.before, c.after,
+       c.attribute IS NOT NULL AND c.before IS NULL AND c.after IS NULL AS too_large,
+       c.noise, (SELECT address FROM objects WHERE id = c.moved_from) AS moved_from,
+       CASE WHEN v.after_gap THEN NULL ELSE v.actor END AS actor, v.after_gap,
+       coalesce(own.cause, of_object.cause, of_version.cause, 'unknown') AS cause,
+       coalesce(own.caused_by, of_object.caused_by, of_version.caused_by) AS caused_by,
+       coalesce(own.finding, of_object.finding, of_version.finding) AS finding_id
+FROM changes c JOIN objects o ON o.id = c.object JOIN versions v ON v.id = c.version JOIN states s ON s.id = o.state
+LEFT JOIN causes own ON (own.state, own.version, own.object, own.attribute, own.is_removal)
+    = (s.id, v.id, o.id, c.attribute, c.after IS NULL AND c.before IS NOT NULL)
+LEFT JOIN causes of_object ON own.cause IS NULL
+    AND (of_object.state, of_object.version, of_object.object, of_object.attribute) = (s.id, v.id, o.id, '')
+LEFT JOIN causes of_version ON own.cause IS NULL AND of_object.cause IS NULL
+    AND (of_version.state, of_version.version, of_version.object) = (s.id, v.id, 0);
+
+-- From this version on, the object has this `identity`: masked JSON, which is null if it has none.
+CREATE TABLE identities (
+    version  INTEGER NOT NULL,
+    object   INTEGER NOT NULL,
+    identity TEXT NOT NULL,
+    PRIMARY KEY (version, object)
+) WITHOUT ROWID;

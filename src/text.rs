@@ -28,15 +28,6 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     }
 }
 
-/// Puts `flags` into a tfhist command, or into each one that a sentence quotes.
-pub fn pasteable(text: &str, flags: &str) -> String {
-    let text = text.strip_prefix("tfhist ").map_or(text.to_owned(), |rest| format!("tfhist {flags}{rest}"));
-    let text = text.replace("`tfhist ", &format!("`tfhist {flags}"));
-    let text = text.replace("| tfhist ", &format!("| tfhist {flags}"));
-    // The demo has a database of its own.
-    text.replace(&format!("`tfhist {flags}demo"), "`tfhist demo")
-}
-
 /// `count(2, "version")` is "2 versions".
 pub fn count(number: usize, noun: &str) -> String {
     match (number, noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o']))) {
@@ -113,6 +104,8 @@ macro_rules! named_enum {
                 f.pad(self.as_str())
             }
         }
+
+        $crate::sentence::fills_as_displayed!($name);
 
         impl std::str::FromStr for $name {
             type Err = String;

@@ -119,6 +119,14 @@ impl Time {
         let format = if zone.is_utc() { "%F %TZ" } else { "%F %T%:z" };
         zone.clock_at(self.utc()).format(format).to_string()
     }
+
+    pub fn date(self, zone: Tz) -> String {
+        zone.clock_at(self.utc()).format("%F").to_string()
+    }
+
+    pub fn clock(self, zone: Tz) -> String {
+        zone.clock_at(self.utc()).format("%T").to_string()
+    }
 }
 
 impl From<std::time::SystemTime> for Time {
@@ -178,6 +186,11 @@ pub struct Period {
 }
 
 impl Period {
+    /// With the first and the last time there is for its open ends.
+    pub fn bounds(self) -> (Time, Time) {
+        (self.since.unwrap_or(Time(i64::MIN)), self.until.unwrap_or(Time(i64::MAX)))
+    }
+
     pub fn contains(&self, time: Time) -> bool {
         self.overlaps(Some(time), Some(time))
     }
@@ -189,7 +202,7 @@ impl Period {
 }
 
 /// When something happened, as closely as it is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Window {
     pub earliest: Option<Time>,
     pub latest: Option<Time>,

@@ -127,6 +127,8 @@ pub const DRIFT_STAYS_AWAY: i64 = 2 * DAY;
 pub const MANY_RESOURCES: usize = 5;
 /// An object that moves between states arrives in one at most this long before or after it leaves the other.
 pub const HANDOVER: i64 = 7 * DAY;
+/// For `recover`, a state that imported an object this long before the old one dropped it has taken it over.
+pub const LONGEST_HANDOVER: i64 = DAY;
 /// Whoever imports an object in order to move it takes it out of the old state within this time.
 pub const TIME_TO_FINISH_A_MOVE: i64 = HOUR;
 /// The console saves one edit of a set as a removal and an addition, this close together.
@@ -158,3 +160,24 @@ pub const TRAIL_MARGIN: i64 = HOUR;
 pub const LOOKUP_REACH: i64 = 90 * DAY;
 /// An event or a job can take this long to show up, so the last minutes are asked for again.
 pub const LATE_ARRIVAL: i64 = 15 * MINUTE;
+
+/// A question about the present is not told that an ingest this recent is in the past.
+pub const FRESH_INGEST: i64 = 10 * MINUTE;
+
+/// Two configurations that change places this often are no refactoring that was reverted.
+pub const SWITCHES_FOR_LIKELY: usize = 3;
+
+/// Fewer objects are all replaced in many an ordinary apply.
+pub const FEWEST_WITHOUT_PROOF: usize = 3;
+
+/// A shorter id can be that of an account or a region, which the settings of many types share.
+pub const SHORTEST_RANDOM_ID: usize = 16;
+
+/// A shorter atom is inside another string by chance, unless the two change together.
+pub const DISTINCTIVE_INSIDE_CHARS: usize = 12;
+
+/// An output that more states have is too common to know a state by.
+pub const MOST_LOOK_ALIKES: usize = 32;
+
+/// Every zone is a multiple of this from UTC.
+pub const ZONE_STEP: i64 = 15 * MINUTE;

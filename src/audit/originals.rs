@@ -10,8 +10,9 @@ use sha2::Digest;
 use crate::error::{hinted, one_line};
 use crate::history::History;
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
+use crate::sentence::text;
 use crate::source::{self, Keyring, ListedVersion, Network, Source};
-use crate::store::{Origin, Status, Version};
+use crate::store::{Origin, Position, Status, Version};
 use crate::terraform::encryption::Envelope;
 use crate::terraform::json_object;
 
@@ -36,14 +37,14 @@ impl<'a> Originals<'a> {
     }
 
     /// Checked against the recorded SHA-256.
-    pub fn bytes(&self, at: usize) -> Result<Vec<u8>> {
+    pub fn bytes(&self, at: Position) -> Result<Vec<u8>> {
         let (version, store) = (&self.history.versions[at], self.history.store);
         let name = format!("version {} of {}", self.history.short_id(at), self.history.state.name());
         let Some(sha256) = version.sha256 else {
             let why = if version.status == Status::Deleted { "is a delete marker" } else { "has never been read" };
             return Err(hinted(
                 format!("{name} {why}"),
-                format!("`{}` lists the others", self.history.command(&["log"])),
+                text!("{log} lists the others", log = self.history.command(&["log"])),
             ));
         };
         let is_sealed = store.is_sealed(version.row)?;
@@ -68,7 +69,7 @@ impl<'a> Originals<'a> {
     }
 
     /// Decrypted, if OpenTofu encrypted it.
-    pub(super) fn plain(&self, at: usize) -> Result<Vec<u8>> {
+    pub(super) fn plain(&self, at: Position) -> Result<Vec<u8>> {
         let bytes = self.bytes(at)?;
         let origin = self.origin(&self.history.versions[at])?;
         let mut keyrings = self.keyrings.borrow_mut();
@@ -78,7 +79,7 @@ impl<'a> Originals<'a> {
     }
 
     /// The same, as JSON in UTF-8.
-    pub fn text(&self, at: usize) -> Result<String> {
+    pub fn text(&self, at: Position) -> Result<String> {
         Ok(String::from_utf8(json_object(&self.plain(at)?)?.into_owned())?)
     }
 

@@ -5,13 +5,14 @@ use foldhash::HashMap;
 
 use super::Originals;
 use crate::diff::Change;
+use crate::store::Position;
 use crate::terraform::{Address, Fingerprint, Marked, Value, read_whole};
 
 pub struct Revealer<'a> {
     originals: Originals<'a>,
     known: HashMap<Fingerprint, Value>,
     /// The last version that was read.
-    parsed: Option<(usize, HashMap<Address, Value>)>,
+    parsed: Option<(Position, HashMap<Address, Value>)>,
 }
 
 impl<'a> Revealer<'a> {
@@ -20,7 +21,7 @@ impl<'a> Revealer<'a> {
     }
 
     /// `value` is part of what `address` holds in the version at `at`.
-    pub fn reveal(&mut self, value: &mut Value, address: &Address, at: usize) -> Result<()> {
+    pub fn reveal(&mut self, value: &mut Value, address: &Address, at: Position) -> Result<()> {
         restore(value, &self.known);
         if !value.holds_secret() {
             return Ok(());
@@ -44,8 +45,8 @@ impl<'a> Revealer<'a> {
         &mut self,
         change: &mut Change,
         moved_from: Option<&Address>,
-        from: Option<usize>,
-        to: usize,
+        from: Option<Position>,
+        to: Position,
     ) -> Result<()> {
         if let (Some(before), Some(from)) = (&mut change.edit.before, from) {
             self.reveal(before, moved_from.unwrap_or(&change.address), from)?;

@@ -4,10 +4,13 @@ use anyhow::Result;
 use serde::Serialize;
 use sha2::Digest;
 
+use crate::diagnose::stored_diagnosis_agrees;
+use crate::history::Catalogue;
 use crate::ingest::{
     content_digest, count_resources, derive, placements_are_current, rebuild, refresh_writers, replay,
 };
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
+use crate::sentence::Text;
 use crate::store::{Derived, State, Store, is_damage};
 use crate::text::{count, named_enum};
 
@@ -20,10 +23,12 @@ impl Check {
     fn repair(self) -> &'static str {
         match self {
             Self::Derived => "run `tfhist verify --repair`",
-            Self::Content => "restore a backup, or `tfhist forget` the state and ingest it again",
+            Self::Content => "restore a backup, or run `tfhist forget STATE` and ingest the state again",
             Self::Structure | Self::Journal => "restore a backup, or ingest into a new database",
             Self::Head => "check the hash; this is another database, an older copy, or one that was rewritten",
-            Self::Source => "find out who altered the source; `tfhist export --redacted` gives what was recorded",
+            Self::Source => {
+                "find out who altered the source; `tfhist export VERSION --redacted` gives what was recorded"
+            }
             Self::Purge => "run `tfhist ingest` and `tfhist diagnose`, and then recover or acknowledge the finding",
         }
     }
@@ -52,7 +57,7 @@ pub struct Verification {
     #[serde(skip)]
     pub faults: Vec<Fault>,
     #[serde(skip)]
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Text>,
 }
 
 impl Verification {
@@ -93,6 +98,9 @@ pub fn verify(store: &Store, states: &[State], seal_key: Option<&SealKey>, head:
             found.attempt(Check::Derived, state.name(), |found| check_changes(store, state, found))?;
             found.attempt(Check::Derived, state.name(), |found| check_writers(store, state, found))?;
         }
+        if found.faults.len() == sound {
+            found.attempt(Check::Derived, state.name(), |found| check_diagnosis(store, state, found))?;
+        }
         found.attempt(Check::Content, state.name(), |found| {
             seal_key.map_or(Ok(()), |key| check_sealed(store, state, key, found))
         })?;
@@ -113,7 +121,7 @@ pub fn verify(store: &Store, states: &[State], seal_key: Option<&SealKey>, head:
         Ok(())
     })?;
     if seal_key.is_none() && store.has_sealed_originals().unwrap_or(false) {
-        found.warnings.push(format!("the sealed originals were not checked; set {SEAL_KEY_VARIABLE}"));
+        found.warnings.push(format!("the sealed originals were not checked; set {SEAL_KEY_VARIABLE}").into());
     }
     Ok(found)
 }
@@ -201,6 +209,20 @@ fn check_writers(store: &Store, state: &State, found: &mut Verification) -> Resu
     }
     if !refresh_writers(store, state.row, &mut store.versions(state.row)?)?.is_empty() {
         found.fail(Check::Derived, format!("{}: the actors and gaps differ from what the record gives", state.name()));
+    }
+    Ok(())
+}
+
+fn check_diagnosis(store: &Store, state: &State, found: &mut Verification) -> Result<()> {
+    let is_current = Derived::PARTS.iter().map(|part| store.is_current(*part)).collect::<Result<Vec<_>>>()?;
+    if store.is_settled()?
+        && !is_current.contains(&false)
+        && !stored_diagnosis_agrees(&Catalogue::new(store).history(state)?)?
+    {
+        found.fail(
+            Check::Derived,
+            format!("{}: the findings and causes differ from what the record gives", state.name()),
+        );
     }
     Ok(())
 }

@@ -6,8 +6,8 @@ use sha2::Digest;
 
 use super::originals::entry_of;
 use super::verify::{Check, Verification};
-use crate::diagnose::{Kind, diagnose};
-use crate::history::History;
+use crate::diagnose::{Diagnosed, Kind};
+use crate::history::{Catalogue, History};
 use crate::ingest::{Newest, find_stored, leavings};
 use crate::source::{self, Keeping, Network, ReadError, Source, prefetch};
 use crate::store::{Leaving, Origin, Sha256, Version};
@@ -23,11 +23,14 @@ pub fn verify_source(history: &History, found: &mut Verification) -> Result<()> 
             continue;
         }
         if origin.spec.url == "-" {
-            found.warnings.push(format!(
-                "{}: {} from standard input cannot be compared",
-                state.name(),
-                count(versions.len(), "version")
-            ));
+            found.warnings.push(
+                format!(
+                    "{}: {} from standard input cannot be compared",
+                    state.name(),
+                    count(versions.len(), "version")
+                )
+                .into(),
+            );
             continue;
         }
         let source =
@@ -51,15 +54,14 @@ pub fn verify_source(history: &History, found: &mut Verification) -> Result<()> 
                             "{}: the source's version {} has other bytes than were recorded",
                             state.name(),
                             version.id
-                        ),
+                        )
+                        .into(),
                     ),
                     Err(ReadError::Missing) if deleted.contains(&version.row) => purged.push(version.row),
                     Ok(_) | Err(ReadError::Missing | ReadError::Altered(_)) => found.source_expired += 1,
-                    Err(ReadError::Archived) => found.warnings.push(format!(
-                        "{}: version {} is archived, and was not compared",
-                        state.name(),
-                        version.id
-                    )),
+                    Err(ReadError::Archived) => found.warnings.push(
+                        format!("{}: version {} is archived, and was not compared", state.name(), version.id).into(),
+                    ),
                     Err(error) => bail!("cannot check version {} of {}: {error}", version.id, state.name()),
                 }
             }
@@ -94,8 +96,9 @@ fn report_purged(history: &History, rows: &[i64], found: &mut Verification) -> R
     found.source_purged += rows.len();
     let purged = || history.versions.iter().filter(|version| rows.contains(&version.row));
     let is_noted = purged().all(|version| version.departure.is_some());
-    let findings = diagnose(history, &[])?.findings;
-    let is_open = findings.iter().any(|finding| finding.kind == Kind::VersionPurged && finding.needs_attention());
+    let diagnosed = Diagnosed::of(&Catalogue::new(history.store), &history.state)?;
+    let is_open =
+        diagnosed.findings()?.iter().any(|finding| finding.kind == Kind::VersionPurged && finding.needs_attention());
     if is_open || !is_noted {
         let (number, ids) = (count(rows.len(), "version"), some_of(purged().map(|version| &version.id), 3));
         found.fail(Check::Purge, format!("{}: somebody deleted {number} from the source: {ids}", history.state.name()));

@@ -16,14 +16,14 @@ const OFF: [&str; 3] = ["disabled", "none", "off"];
 
 /// A field of a block, or the attribute itself.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct BlockField<'a> {
     parent: &'a str,
     name: &'a str,
     /// What a request leaves out of the blocks here is unset.
     is_complete: bool,
 }
 
-impl Place<'_> {
+impl BlockField<'_> {
     /// The table names a field as `name`, or as `parent.name`.
     fn is(self, label: &str) -> bool {
         label == self.name || label.split_once('.') == Some((self.parent, self.name))
@@ -37,11 +37,11 @@ impl Place<'_> {
 impl Translation {
     /// The attribute `name`, of which the state holds `held`. `None` if nothing is known of it.
     pub fn attribute(&self, name: &str, given: &Value, held: &Value) -> Option<Value> {
-        self.value(Place { parent: "", name, is_complete: false }, given, &[held])
+        self.value(BlockField { parent: "", name, is_complete: false }, given, &[held])
     }
 
     /// `examples` are the values that the state has at this place.
-    fn value(&self, place: Place, given: &Value, examples: &[&Value]) -> Option<Value> {
+    fn value(&self, place: BlockField, given: &Value, examples: &[&Value]) -> Option<Value> {
         if place.is_among(&self.skip) || given.mask().is_some() || examples.iter().any(|held| held.mask().is_some()) {
             return None;
         }
@@ -70,13 +70,13 @@ impl Translation {
     }
 
     /// The members of a list, however it is wrapped, or else the one value.
-    fn members<'v>(&self, place: Place, given: &'v Value) -> Vec<&'v Value> {
+    fn members<'v>(&self, place: BlockField, given: &'v Value) -> Vec<&'v Value> {
         let keeps_wrapper = self.fields.contains_key(&format!("{}.items", place.name));
         let list = if is_wrapped_list(given) && !keeps_wrapper { field(given, "items") } else { Some(given) };
         list.into_iter().flat_map(Value::elements).map(without_number).collect()
     }
 
-    fn scalars(&self, place: Place, given: &Value, members: &[&Value], example: Option<&Value>) -> Option<Value> {
+    fn scalars(&self, place: BlockField, given: &Value, members: &[&Value], example: Option<&Value>) -> Option<Value> {
         let spellings = self.values.iter().find(|(label, _)| place.is(label));
         let mut scalars = Vec::new();
         for member in members {
@@ -94,8 +94,8 @@ impl Translation {
         }
     }
 
-    fn blocks(&self, place: Place, structures: &[&Value], examples: &[&Value]) -> Option<Value> {
-        let place = Place { is_complete: place.is_complete || place.is_among(&self.complete), ..place };
+    fn blocks(&self, place: BlockField, structures: &[&Value], examples: &[&Value]) -> Option<Value> {
+        let place = BlockField { is_complete: place.is_complete || place.is_among(&self.complete), ..place };
         let examples: Vec<&Value> = examples.iter().flat_map(|list| list.items()).collect();
         if examples.iter().any(|held| held.scalar_text().is_some() || held.mask().is_some()) {
             return None;
@@ -120,8 +120,8 @@ impl Translation {
         Some(if blocks.is_empty() { Value::Null } else { Value::List(blocks.into()) })
     }
 
-    fn block(&self, place: Place, structure: &Value, examples: &[&Value]) -> Map {
-        let inner = |name| Place { parent: place.name, name, is_complete: place.is_complete };
+    fn block(&self, place: BlockField, structure: &Value, examples: &[&Value]) -> Map {
+        let inner = |name| BlockField { parent: place.name, name, is_complete: place.is_complete };
         let given = self.named_fields(place.name, structure);
         let mut block = Map::new();
         for (name, value) in &given {

@@ -7,7 +7,7 @@ use super::parameters::Parameters;
 use super::row::{Existence, Member, Row, Translation};
 use super::table::{TABLE, members_of};
 use crate::diff::Differ;
-use crate::terraform::{List, Map, Path, Step, Value};
+use crate::terraform::{List, Map, Path, PathStep, Value};
 
 pub(super) struct RowUse<'a> {
     pub differ: Differ<'a>,
@@ -242,12 +242,12 @@ fn set_or_hide(path: Path, value: Option<Value>) -> Effect {
 }
 
 /// The state's version of the provider may not have the attribute. A map takes any key, and an empty list any block.
-fn has_place_for(held: &Value, steps: &[Step]) -> bool {
+fn has_place_for(held: &Value, steps: &[PathStep]) -> bool {
     match steps {
-        [Step::Key(name), Step::Index(index), rest @ ..] => held
+        [PathStep::Key(name), PathStep::Index(index), rest @ ..] => held
             .get(name)
             .is_some_and(|blocks| blocks.items().get(*index).is_none_or(|block| has_place_for(block, rest))),
-        [Step::Key(name), ..] => held.get(name).is_some(),
+        [PathStep::Key(name), ..] => held.get(name).is_some(),
         _ => true,
     }
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::effect::Effect;
 use super::proofs::PROOFS;
 use super::row::{Existence, Members, Row, Type};
-use super::table_file::{File, LISTINGS, Tier};
+use super::table_file::{LISTINGS, TableFile, Tier};
 use crate::evidence::Event;
 use crate::terraform::Path;
 
@@ -25,8 +25,8 @@ impl Index {
         self.0.get(key).map_or(&[], Vec::as_slice)
     }
 
-    fn files(&self, key: &str, tier: Tier) -> impl Iterator<Item = &'static File> + use<'_> {
-        self.places(key).iter().filter(move |place| LISTINGS[**place].tier == tier).map(|place| File::at(*place))
+    fn files(&self, key: &str, tier: Tier) -> impl Iterator<Item = &'static TableFile> + use<'_> {
+        self.places(key).iter().filter(move |place| LISTINGS[**place].tier == tier).map(|place| TableFile::at(*place))
     }
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Types(Index);
 impl Types {
     /// The written description of a type, or else the derived one.
     pub fn get(&self, kind: &str) -> Option<&'static Type> {
-        File::at(*self.0.places(kind).first()?).types.get(kind)
+        TableFile::at(*self.0.places(kind).first()?).types.get(kind)
     }
 
     fn written(&self, kind: &str) -> Option<&'static Type> {
@@ -80,7 +80,7 @@ impl Table {
             let listing = &LISTINGS[place];
             let is_listed = |kind| listing.types.binary_search(&kind).is_ok();
             if listing.tier == tier && (is_listed(kind) || is_listed(ANY_TYPE)) {
-                rows.extend(File::at(place).rows_for(operation_of(event)));
+                rows.extend(TableFile::at(place).rows_for(operation_of(event)));
             }
         }
         rows.retain(|row| row.types.iter().any(|other| other == kind || other == ANY_TYPE));
@@ -121,7 +121,7 @@ pub fn members_of(kind: &str, attribute: &Path) -> Option<&'static Members> {
 
 /// The other types that can manage this attribute.
 pub fn managers_of(kind: &str, attribute: &Path) -> &'static [String] {
-    let descriptions = TABLE.types.0.places(kind).iter().filter_map(|place| File::at(*place).types.get(kind));
+    let descriptions = TABLE.types.0.places(kind).iter().filter_map(|place| TableFile::at(*place).types.get(kind));
     let mut managed = descriptions.flat_map(|known| &known.managed_by);
     managed.find(|(path, _)| path.overlaps(attribute)).map_or(&[], |(_, managers)| managers)
 }

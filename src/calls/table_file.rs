@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use super::row::{Row, Type};
 
 /// The written files come first.
-pub(super) static LISTINGS: &[Listing] = include!(concat!(env!("OUT_DIR"), "/listings.rs"));
-static PARSED: [OnceLock<File>; LISTINGS.len()] = [const { OnceLock::new() }; LISTINGS.len()];
+pub(super) static LISTINGS: &[TableSource] = include!(concat!(env!("OUT_DIR"), "/listings.rs"));
+static PARSED: [OnceLock<TableFile>; LISTINGS.len()] = [const { OnceLock::new() }; LISTINGS.len()];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Tier {
@@ -20,7 +20,7 @@ pub(super) enum Tier {
 }
 
 /// What `build.rs` found in a file.
-pub(super) struct Listing {
+pub(super) struct TableSource {
     pub path: &'static str,
     pub tier: Tier,
     pub sources: &'static [&'static str],
@@ -31,7 +31,7 @@ pub(super) struct Listing {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Document {
+struct TableToml {
     #[serde(rename = "source")]
     _source: IgnoredAny,
     #[serde(rename = "api")]
@@ -42,7 +42,7 @@ struct Document {
 }
 
 #[derive(Default)]
-pub(super) struct File {
+pub(super) struct TableFile {
     pub types: HashMap<String, Type>,
     rows: Vec<Row>,
     /// Indexes into `rows`.
@@ -50,18 +50,18 @@ pub(super) struct File {
     by_type: HashMap<String, Vec<usize>>,
 }
 
-impl File {
+impl TableFile {
     /// `index` is the file's place in `LISTINGS`. The files are part of the program, and a test parses them all.
     pub fn at(index: usize) -> &'static Self {
         PARSED[index].get_or_init(|| {
-            let Listing { path, tier, text, .. } = &LISTINGS[index];
+            let TableSource { path, tier, text, .. } = &LISTINGS[index];
             let document =
                 toml::from_str(text).unwrap_or_else(|error| panic!("{path} is not a table of calls: {error}"));
             Self::new(document, *tier)
         })
     }
 
-    fn new(document: Document, tier: Tier) -> Self {
+    fn new(document: TableToml, tier: Tier) -> Self {
         let mut file = Self::default();
         for (index, mut row) in document.calls.into_iter().enumerate() {
             let known: Vec<&Type> = row.types.iter().filter_map(|kind| document.types.get(kind)).collect();
@@ -105,7 +105,7 @@ mod tests {
     #[test]
     fn every_file_parses_and_holds_what_its_listing_says() {
         for (index, listing) in LISTINGS.iter().enumerate() {
-            let file = File::at(index);
+            let file = TableFile::at(index);
             let types: BTreeSet<&str> = file.types.keys().chain(file.by_type.keys()).map(String::as_str).collect();
             assert_eq!(Vec::from_iter(types), listing.types, "{}", listing.path);
 

@@ -1,25 +1,60 @@
 //! The command line: the global flags, and the list of commands.
 
-use std::path::PathBuf;
-
-use anstream::ColorChoice;
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::commands::*;
+use super::global::Global;
 use super::{Context, Exit};
 use crate::terraform::AddressPattern;
-use crate::time_zone::Tz;
 
 const EXAMPLES: &str = "Examples:
   tfhist demo
   cd infra/network && tfhist investigate
   tfhist ingest s3://my-bucket/prod/terraform.tfstate
+  tfhist status
   tfhist log --since 1h
   tfhist trace aws_eks_cluster.main version
   tfhist diagnose
 
 Exit status: 0 done, 1 something is wrong, 2 error, 3 an ingest left something unread.";
+
+/// The commands by job, each in a few words. A command's own help has the rest.
+const COMMANDS: &str = "\
+Find out what is wrong:
+  investigate  Ingest, fetch evidence and diagnose, in one step
+  status       Say whether anything is wrong now
+  diagnose     Find where the state left reality, and why
+  demo         Try it on two recorded incidents
+
+Read the history:
+  log          List the versions: who wrote them, and what they changed
+  diff         Compare two versions, or every state at two times
+  trace        Follow a resource or an attribute, state beside reality
+  blame        Name the version and the actor behind each attribute
+  show         Show the resources as they were in a version
+  search       Find where, and when, a value appeared
+  sql          Run one SELECT over the v1_* views
+
+Act on a finding:
+  recover      Show the ways back, and write the file that one needs
+  export       Write a version's original bytes
+  ack          Mark a finding as reviewed
+  report       Write an audit report or a post-mortem
+
+Fill and keep the database:
+  ingest       Pull the versions that it does not have yet
+  evidence     Add, fetch, list or remove plans, logs and CloudTrail
+  states       List the states, with their gaps and last ingest
+  verify       Check its structure, content and journal
+  redact       Apply the rules for secrets to what is stored
+  forget       Drop a state with all its history
+  backup       Make a consistent copy
+
+Set up a shell:
+  completions  Print a completion script
+  man          Print or write the man pages
+  help         Print a command's help";
 
 /// Terraform and OpenTofu state forensics: every version in SQLite, every attribute's history, and where state left reality
 #[derive(Parser)]
@@ -28,71 +63,24 @@ pub struct Cli {
     #[command(flatten)]
     pub global: Global,
     #[command(subcommand)]
-    pub command: Command,
+    pub command: CliCommand,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-pub struct Global {
-    /// The database [default: tfhist.db]
-    #[arg(long, global = true, env = "TFHIST_DB", value_name = "PATH")]
-    pub db: Option<PathBuf>,
-    /// The config file [default: tfhist.toml, if present]
-    #[arg(long, global = true, value_name = "PATH")]
-    pub config: Option<PathBuf>,
-    /// A state's URL, alias or key, or a unique part of one; may repeat and use *
-    #[arg(long = "state", global = true, value_name = "NAME")]
-    pub states: Vec<String>,
-    /// How to print results
-    #[arg(long, global = true, value_enum, default_value_t)]
-    pub format: Format,
-    /// When to use colour
-    #[arg(long, global = true, value_enum, default_value_t, value_name = "WHEN")]
-    pub color: Color,
-    /// The time zone for times that you type and that tables show, such as Europe/Paris
-    #[arg(long, global = true, default_value = "UTC", value_name = "ZONE", value_parser = zone)]
-    pub tz: Tz,
-    /// Print no progress, notes or summaries of work done
-    #[arg(long, short, global = true)]
-    pub quiet: bool,
-}
-
-fn zone(name: &str) -> Result<Tz, &'static str> {
-    Tz::named(name).ok_or("give an IANA name, such as UTC or America/New_York")
-}
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Table,
-    Json,
-    Csv,
-    Markdown,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-pub enum Color {
-    #[default]
-    Auto,
-    Always,
-    Never,
-}
-
-impl Color {
-    pub fn apply(self) {
-        match self {
-            Self::Auto => ColorChoice::Auto,
-            Self::Always => ColorChoice::Always,
-            Self::Never => ColorChoice::Never,
-        }
-        .write_global();
+impl Cli {
+    pub fn from_arguments() -> Self {
+        let template = format!(
+            "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{COMMANDS}\n\nGlobal options:\n{{options}}{{after-help}}"
+        );
+        Self::from_arg_matches(&Self::command().help_template(template).get_matches())
+            .unwrap_or_else(|error| error.exit())
     }
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     Investigate(Box<investigate::Investigate>),
     Ingest(Box<ingest::Ingest>),
+    Status(status::StatusNow),
     States(states::States),
     Log(log::Log),
     Show(show::Show),
@@ -116,14 +104,14 @@ pub enum Command {
     Man(manual::Man),
 }
 
-impl Command {
-    /// The arguments that take an address. `investigate` has no database to look an id up in yet.
+impl CliCommand {
+    /// The arguments that take an address. `investigate` has no database to look an id up in yet, and `trace` follows the object.
     fn addresses(&mut self) -> Vec<&mut AddressPattern> {
         match self {
             Self::Log(command) => command.address.iter_mut().collect(),
             Self::Show(command) => command.address.iter_mut().collect(),
             Self::Diff(command) => command.address.iter_mut().collect(),
-            Self::Trace(command) => vec![&mut command.address],
+
             Self::Blame(command) => vec![&mut command.address],
             Self::Diagnose(command) => command.address.iter_mut().collect(),
             Self::Recover(command) => command.address.iter_mut().collect(),
@@ -140,6 +128,7 @@ impl Command {
         match self {
             Self::Investigate(command) => command.run(context),
             Self::Ingest(command) => command.run(context),
+            Self::Status(command) => command.run(context),
             Self::States(command) => command.run(context),
             Self::Log(command) => command.run(context),
             Self::Show(command) => command.run(context),
@@ -161,6 +150,18 @@ impl Command {
             Self::Demo(command) => command.run(context),
             Self::Completions(command) => command.run(),
             Self::Man(command) => command.run(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_help_lists_every_command() {
+        for command in Cli::command().get_subcommands() {
+            assert!(COMMANDS.contains(&format!("\n  {} ", command.get_name())), "{}", command.get_name());
         }
     }
 }

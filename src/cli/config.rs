@@ -66,7 +66,8 @@ impl Config {
 
     /// Paths in the file are relative to it, so that a scheduled job need not care where it starts.
     pub fn read(path: &Path) -> Result<Self> {
-        let fault = |cause: String, hint: &str| hinted(format!("cannot read {}: {cause}", path.display()), hint);
+        let fault =
+            |cause: String, hint: &'static str| hinted(format!("cannot read {}: {cause}", path.display()), hint);
         let text = File::open(path).and_then(|file| std::io::read_to_string(decoded(file)));
         let text = text.map_err(|error| fault(error.to_string(), "check --config, and save the file as UTF-8"))?;
         // The parser's own message quotes the line, which may hold a credential that has no place there.

@@ -6,19 +6,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::args::{Format, Global};
 use super::config::Config;
-use super::screen::{BOLD, RED, Screen, YELLOW};
-use crate::diagnose::index_findings;
-use crate::error::hinted;
-use crate::history::History;
+use super::global::{Format, Global};
+use super::pager::{chosen_pager, page, terminal_width};
+use crate::diagnose::save_diagnoses;
+use crate::diff::Differ;
+use crate::error::{as_warning, hint_of, hinted};
+use crate::history::Catalogue;
 use crate::ingest::settle;
-use crate::report::Document;
+use crate::query::{Cut, Freshness, Inquiry};
+use crate::render::{BOLD, Document, RED, Screen, YELLOW};
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
-use crate::store::{Access, Store};
-use crate::text::{pasteable, printable, shell_word};
+use crate::sentence::{Audience, Text, text};
+use crate::store::{Access, Store, is_damage};
+use crate::terraform::AddressPattern;
+use crate::text::printable;
 use crate::time::Time;
 use crate::time_zone::Tz;
+use crate::words;
+use crate::words::Voice;
 
 const DEFAULT_DATABASE: &str = "tfhist.db";
 const DEFAULT_CONFIG: &str = "tfhist.toml";
@@ -32,13 +38,16 @@ pub struct Context {
     pub quiet: bool,
     given_database: Option<PathBuf>,
     given_config: Option<PathBuf>,
-    warnings: RefCell<Vec<String>>,
+    warnings: RefCell<Vec<Text>>,
+    /// With a pager, output is held until the command has ended and let go of the database.
+    pager: Option<String>,
+    held_output: RefCell<String>,
     /// Opened to look up ids, and kept for the command, since opening is a good part of a query's time.
-    pub(super) reader: RefCell<Option<Store>>,
+    reader: RefCell<Option<Store>>,
 }
 
 impl Context {
-    pub fn new(Global { db, config, states, format, tz, quiet, .. }: Global) -> Self {
+    pub fn new(Global { db, config, states, format, tz, quiet, no_pager, .. }: Global) -> Self {
         Self {
             database: db.clone().unwrap_or(DEFAULT_DATABASE.into()),
             config: Config::default(),
@@ -50,6 +59,8 @@ impl Context {
             given_database: db,
             given_config: config,
             warnings: RefCell::default(),
+            pager: chosen_pager().filter(|_| !no_pager),
+            held_output: RefCell::default(),
         }
     }
 
@@ -104,7 +115,7 @@ impl Context {
 
     /// A writer that still runs, or was killed, can have learned of secrets that it has not masked yet. A reader must leave
     /// the file alone, so it does that work on a private copy. The config's new `mask` rules are applied there too.
-    pub(super) fn with_masking_finished(&self, store: Store) -> Result<Store> {
+    fn with_masking_finished(&self, store: Store) -> Result<Store> {
         let new_masks = self.new_masks(&store)?;
         if new_masks.is_empty() && store.is_masked()? {
             return Ok(store);
@@ -151,7 +162,7 @@ impl Context {
     /// Finishes a command that wrote.
     pub fn settle(&self, store: &Store) -> Result<()> {
         settle(store)?.warnings().into_iter().for_each(|warning| self.warn(warning));
-        index_findings(store)
+        save_diagnoses(store)
     }
 
     pub fn seal_key(&self) -> Result<Option<SealKey>> {
@@ -173,53 +184,139 @@ impl Context {
         text.as_ref().map(parse).transpose()
     }
 
-    pub fn readable_version(&self, history: &History, name: &str) -> Result<usize> {
-        let (at, warning) = history.resolve_readable(name, self.zone)?;
-        warning.into_iter().for_each(|warning| self.warn(warning));
-        Ok(at)
+    /// Asks questions of the database. What a question warns of is passed on.
+    pub fn inquire<T>(&self, store: &Store, ask: impl FnOnce(&Inquiry, &Voice) -> Result<T>) -> Result<T> {
+        let catalogue = Catalogue::new(store);
+        let warn = |warning: Text| self.warn(warning);
+        let inquiry = Inquiry::new(&catalogue, self.states.clone(), &self.config.ignore, self.zone, &warn);
+        ask(&inquiry, &Voice { audience: self.audience(), differ: Differ::new(&store.key) })
     }
 
-    /// `text`, with the flags that the tfhist commands in it need to reach this database.
-    pub fn pasteable(&self, text: &str) -> String {
-        pasteable(text, &self.database_flags())
+    /// Turns each id or ARN into its address. If all of them are ids, only the states that have them stay selected.
+    pub fn resolve_ids<'p>(&mut self, patterns: impl IntoIterator<Item = &'p mut AddressPattern>) -> Result<()> {
+        let patterns: Vec<_> = patterns.into_iter().collect();
+        if patterns.is_empty() {
+            return Ok(());
+        }
+        let mut store = Store::open(&self.database, Access::Read, || ())?;
+        if !store.is_masked()? {
+            store = self.with_masking_finished(store)?;
+        }
+        let catalogue = Catalogue::new(&store);
+        let (mut states, mut are_all_ids) = (Vec::new(), true);
+        for pattern in patterns {
+            let Some(found) = catalogue.identify(&self.states, pattern)? else {
+                are_all_ids = false;
+                continue;
+            };
+            let name = pattern.as_str();
+            let place = match &found.states[..] {
+                [state] if store.has_several_states()? => format!("{} in {}", found.address, state.name()),
+                _ => found.address.to_string(),
+            };
+            match found.until {
+                None => self.note(format!("{name} is {place}")),
+                Some(until) => self.warn(format!(
+                    "{name} was {place} until {}. What that address holds after that is another object",
+                    until.display(self.zone)
+                )),
+            }
+            states.extend(found.states.into_iter().map(|state| state.url));
+            *pattern = AddressPattern::new(found.address.as_str());
+        }
+        if are_all_ids {
+            self.states = states;
+        }
+        drop(catalogue);
+        self.reader.replace(Some(store));
+        Ok(())
     }
 
-    /// The `--db` and `--config` that were given, each followed by a space.
-    pub fn database_flags(&self) -> String {
+    /// Commands get the `--db` and `--config` that were given.
+    pub fn audience(&self) -> Audience {
         let from_environment = std::env::var_os("TFHIST_DB").map(PathBuf::from);
         let database = self.given_database.as_ref().filter(|given| Some(*given) != from_environment.as_ref());
-        let flag = |name: &str, path: Option<&PathBuf>| {
-            path.map_or(String::new(), |path| format!("{name} {} ", shell_word(&path.to_string_lossy())))
-        };
-        flag("--db", database) + &flag("--config", self.given_config.as_ref())
+        let mut database_flags = Vec::new();
+        for (flag, path) in [("--db", database), ("--config", self.given_config.as_ref())] {
+            database_flags
+                .extend(path.into_iter().flat_map(|path| [flag.to_owned(), path.to_string_lossy().into_owned()]));
+        }
+        Audience { zone: self.zone, database_flags }
     }
 
-    pub fn note(&self, text: &str) {
+    pub fn note(&self, text: impl Into<Text>) {
         if !self.quiet {
-            self.tell("note", BOLD, text);
+            self.tell("note", BOLD, &text.into());
         }
     }
 
     /// Goes to standard error, and into the JSON.
-    pub fn warn(&self, text: impl AsRef<str>) {
-        self.tell("warning", YELLOW, text.as_ref());
-        self.warnings.borrow_mut().push(self.pasteable(text.as_ref()));
+    pub fn warn(&self, text: impl Into<Text>) {
+        let text = text.into();
+        self.tell("warning", YELLOW, &text);
+        self.warnings.borrow_mut().push(text);
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    /// `which` says how those that are shown were chosen.
+    pub fn warn_of_cut(&self, cut: Option<Cut>, which: &str, plural: &str) {
+        if let Some(Cut { shown, all }) = cut {
+            self.warn(format!("showing the {which} {shown} of {all} {plural}; raise --limit for more"));
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<Text> {
         self.warnings.borrow().clone()
     }
 
-    pub fn report(&self, error: &anyhow::Error) {
-        self.tell("error", RED, &format!("{error:#}"));
-        super::next_step(error, &self.database).iter().for_each(|hint| self.tell("hint", BOLD, hint));
-        self.warnings.borrow_mut().push(crate::error::one_line(error));
+    pub fn write_json(&self, document: &Document, out: &mut dyn Write) -> Result<()> {
+        let audience = self.audience();
+        document.write_json(out, &Vec::from_iter(self.warnings.borrow().iter().map(|warning| warning.spell(&audience))))
     }
 
-    fn tell(&self, label: &str, style: anstyle::Style, text: &str) {
-        let text = if label == "error" { text.to_owned() } else { self.pasteable(text) };
+    pub fn report(&self, error: &anyhow::Error) {
+        self.tell("error", RED, &Text::words(format!("{error:#}")));
+        next_step(error, &self.database).iter().for_each(|hint| self.tell("hint", BOLD, hint));
+        self.warnings.borrow_mut().push(as_warning(error));
+    }
+
+    fn tell(&self, label: &str, style: anstyle::Style, text: &Text) {
         // There is nowhere left to say that standard error is closed.
-        let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(&text));
+        let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(&text.spell(&self.audience())));
+    }
+
+    /// Prints an answer about the history, with how far its knowledge reaches.
+    pub fn answer(
+        &self,
+        freshness: &Freshness,
+        document: impl FnOnce() -> Result<Document>,
+        table: impl FnOnce(&mut Screen) -> Result<()>,
+    ) -> Result<()> {
+        let staleness = words::staleness(freshness);
+        if matches!(self.format, Format::Csv | Format::Markdown) {
+            staleness.iter().for_each(|staleness| self.note(staleness));
+        }
+        self.emit(
+            || document()?.field("as_of", freshness.as_of),
+            |screen| {
+                table(screen)?;
+                staleness.iter().for_each(|staleness| screen.paragraph(0, YELLOW, staleness));
+                Ok(())
+            },
+        )
+    }
+
+    pub fn show_held_output(&self) {
+        if let Some(pager) = &self.pager {
+            page(pager, &self.held_output.take());
+        }
+    }
+
+    fn print(&self, text: String) -> Result<()> {
+        match self.pager {
+            Some(_) => self.held_output.borrow_mut().push_str(&text),
+            None => anstream::stdout().lock().write_all(text.as_bytes())?,
+        }
+        Ok(())
     }
 
     /// Prints a result in the chosen format. A closed pipe must not change the exit status.
@@ -230,12 +327,12 @@ impl Context {
     ) -> Result<()> {
         let mut out = BufWriter::new(std::io::stdout().lock());
         let written = match self.format {
-            Format::Json => document().and_then(|document| document.write_json(&mut out, &self.warnings.borrow())),
+            Format::Json => document().and_then(|document| self.write_json(&document, &mut out)),
             Format::Csv => document()?.write_csv(&mut out),
             Format::Markdown => document()?.write_markdown(&mut out),
             Format::Table => {
-                let mut screen = Screen::new(self.zone);
-                table(&mut screen).and_then(|()| Ok(anstream::stdout().lock().write_all(screen.text().as_bytes())?))
+                let mut screen = Screen::new(terminal_width(), self.audience());
+                table(&mut screen).and_then(|()| self.print(screen.into_text()))
             }
         };
         match written.and_then(|()| Ok(out.flush()?)) {
@@ -264,10 +361,38 @@ impl Context {
             || Document::default().fields(fields),
             |screen| {
                 if !self.quiet {
-                    screen.paragraph(0, sentence);
+                    screen.say(sentence.to_owned());
                 }
                 Ok(())
             },
         )
+    }
+}
+
+/// How a command that did not fail ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Done = 0,
+    /// The answer is "something is wrong".
+    Wrong = 1,
+    /// Errors have been reported already.
+    Failed = 2,
+    /// An ingest left something that a later one may read.
+    Incomplete = 3,
+}
+
+impl Exit {
+    pub fn wrong_if(is_wrong: bool) -> Self {
+        if is_wrong { Self::Wrong } else { Self::Done }
+    }
+}
+
+/// The database's own errors do not say which file they are about, or what to do.
+fn next_step(error: &anyhow::Error, database: &std::path::Path) -> Option<Text> {
+    let database = database.display().to_string();
+    match hint_of(error) {
+        Some(hint) => Some(hint.clone()),
+        None if is_damage(error) => Some(text!("{database} is damaged; `tfhist verify` says where, and how to repair it", database)),
+        None => Store::is_failure(error).then(|| format!("check the free space and permissions of {database}; what was committed is intact, so run the command again").into()),
     }
 }

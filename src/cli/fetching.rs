@@ -7,14 +7,15 @@ use serde::Serialize;
 
 use super::Context;
 use super::config::EvidenceSource;
-use crate::diagnose::remedy_for_gap;
-use crate::fetch::{DEFAULT_BUDGET, Fetch, Halt, Repository, TrailRequest, fetch_events, fetch_logs};
+use crate::fetch::{DEFAULT_BUDGET, FetchJob, Halt, Repository, TrailRequest, fetch_events, fetch_logs};
 use crate::ingest::{EvidenceOptions, Tally, add_evidence};
+use crate::sentence::text;
 use crate::source::{Network, SourceSpec};
 use crate::store::{Obstacle, ObstacleKind, State, Store};
 use crate::terraform::AddressPattern;
 use crate::text::count;
 use crate::time::Period;
+use crate::words::remedy_for_gap;
 
 #[derive(Args)]
 pub struct Budget {
@@ -25,7 +26,7 @@ pub struct Budget {
 
 /// What one source of evidence gave.
 #[derive(Default, Serialize)]
-pub struct Fetched {
+pub struct FetchResult {
     pub source: String,
     pub requests: u32,
     /// Files, logs or events that are new.
@@ -50,7 +51,7 @@ pub struct Fetcher<'a> {
 
 impl Fetcher<'_> {
     /// Logs come first, since they raise the questions that CloudTrail is asked about first.
-    pub fn logs_of<'s>(&self, sources: impl IntoIterator<Item = &'s EvidenceSource>) -> Result<Vec<Fetched>> {
+    pub fn logs_of<'s>(&self, sources: impl IntoIterator<Item = &'s EvidenceSource>) -> Result<Vec<FetchResult>> {
         let mut all = Vec::new();
         for source in sources {
             match source {
@@ -72,11 +73,11 @@ impl Fetcher<'_> {
         }
     }
 
-    fn files(&self, spec: &SourceSpec) -> Result<Fetched> {
+    fn files(&self, spec: &SourceSpec) -> Result<FetchResult> {
         let tally = add_evidence(self.store, std::slice::from_ref(&spec.url), &self.options(spec.clone()))?;
         self.finish(&tally)?;
         let summary = format!("Added {} from {}.", count(tally.added, "file"), spec.url);
-        Ok(Fetched {
+        Ok(FetchResult {
             source: spec.url.clone(),
             requests: 0,
             added: tally.added,
@@ -86,17 +87,17 @@ impl Fetcher<'_> {
         })
     }
 
-    pub fn logs(&self, repository: &Repository) -> Result<Fetched> {
+    pub fn logs(&self, repository: &Repository) -> Result<FetchResult> {
         let source = repository.to_string();
         let result =
             match self.with_progress(|fetch| fetch_logs(fetch, repository, &self.options(SourceSpec::default()))) {
                 Err(error) if !Store::is_failure(&error) => {
                     self.context.report(&error);
-                    return Ok(Fetched {
+                    return Ok(FetchResult {
                         summary: format!("Nothing was fetched from {source}."),
                         source,
                         has_failed: true,
-                        ..Fetched::default()
+                        ..FetchResult::default()
                     });
                 }
                 result => result?,
@@ -119,11 +120,11 @@ impl Fetcher<'_> {
             }
         }
         let complete = result.halt.is_none() && result.tally.failures.is_empty();
-        Ok(Fetched { source, requests: result.requests, added, complete, summary, has_failed })
+        Ok(FetchResult { source, requests: result.requests, added, complete, summary, has_failed })
     }
 
     /// Also returns what left a gap.
-    pub fn events(&self, request: &TrailRequest) -> Result<(Fetched, Vec<Obstacle>)> {
+    pub fn events(&self, request: &TrailRequest) -> Result<(FetchResult, Vec<Obstacle>)> {
         let result = self.with_progress(|fetch| fetch_events(fetch, request))?;
         self.context.settle(self.store)?;
         let summary = match result.places {
@@ -136,7 +137,7 @@ impl Fetcher<'_> {
         };
         let complete = !result.obstacles.iter().any(can_pass);
         Ok((
-            Fetched {
+            FetchResult {
                 source: "cloudtrail:".into(),
                 requests: result.requests,
                 added: result.events,
@@ -179,10 +180,12 @@ impl Fetcher<'_> {
         for obstacle in obstacles {
             let account =
                 if obstacle.account.is_empty() { String::new() } else { format!(" of account {}", obstacle.account) };
-            let text = format!(
-                "the CloudTrail{account} in {} has a gap. {}",
-                obstacle.region,
-                remedy_for_gap(obstacle.kind, &obstacle.detail)
+            let remedy = remedy_for_gap(obstacle.kind, &obstacle.detail);
+            let text = text!(
+                "the CloudTrail{account} in {region} has a gap. {remedy}",
+                account,
+                region = obstacle.region,
+                remedy
             );
             if can_pass(obstacle) { self.context.warn(text) } else { self.context.note(&text) }
         }
@@ -194,14 +197,14 @@ impl Fetcher<'_> {
         self.context.settle(self.store)
     }
 
-    fn with_progress<T>(&self, work: impl FnOnce(&Fetch) -> Result<T>) -> Result<T> {
+    fn with_progress<T>(&self, work: impl FnOnce(&FetchJob) -> Result<T>) -> Result<T> {
         let spinner = if self.context.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
         spinner.set_style(ProgressStyle::with_template("{spinner} {wide_msg}")?);
         crate::progress::register(&spinner);
         let progress = |text: &str| spinner.set_message(text.to_owned());
         let Self { store, states, period, budget, network, .. } = self;
         let outcome =
-            work(&Fetch { store, states, period: *period, budget: *budget, network: *network, progress: &progress });
+            work(&FetchJob { store, states, period: *period, budget: *budget, network: *network, progress: &progress });
         spinner.finish_and_clear();
         outcome
     }

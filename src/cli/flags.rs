@@ -6,9 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Context;
-use crate::audit::{Originals, Revealer};
 use crate::error::hinted;
-use crate::history::History;
+use crate::query::Secrets;
 use crate::secrets::seal::SealKey;
 use crate::source::{NamedBy, Network, SourceSpec};
 use crate::terraform::{AddressPattern, Path};
@@ -47,22 +46,7 @@ impl PeriodFlags {
 pub struct Limit {
     /// Only the newest N
     #[arg(long, short = 'n', value_name = "N")]
-    limit: Option<usize>,
-}
-
-impl Limit {
-    /// How many of `all` to show, with a warning if that is not all. `which` says how they are chosen.
-    pub fn number(&self, context: &Context, all: usize, which: &str, plural: &str) -> usize {
-        let Some(limit) = self.limit.filter(|limit| *limit < all) else { return all };
-        context.warn(format!("showing the {which} {limit} of {all} {plural}; raise --limit for more"));
-        limit
-    }
-
-    /// Keeps the end of a list that is oldest first, and says so.
-    pub fn apply<T>(&self, context: &Context, items: &mut Vec<T>, plural: &str) {
-        let kept = self.number(context, items.len(), "newest", plural);
-        items.drain(..items.len() - kept);
-    }
+    pub limit: Option<usize>,
 }
 
 #[derive(Args)]
@@ -77,8 +61,8 @@ impl Sensitive {
         if self.show_sensitive { context.seal_key() } else { Ok(None) }
     }
 
-    pub fn revealer<'a>(&self, history: &'a History, seal_key: &'a Option<SealKey>) -> Result<Option<Revealer<'a>>> {
-        self.show_sensitive.then(|| Originals::new(history, seal_key.as_ref()).map(Revealer::new)).transpose()
+    pub fn secrets<'a>(&self, seal_key: &'a Option<SealKey>) -> Secrets<'a> {
+        if self.show_sensitive { Secrets::Shown(seal_key.as_ref()) } else { Secrets::Masked }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Whether what a plan or log says is borne out by the versions around a run.
 
-use super::position::Position;
 use super::recorded::Recorded;
 use super::run::Run;
 use crate::diff::{Action, Differ, Edit, is_drift_noise, member_changes};
 use crate::evidence::{self, Delta, Piece, PieceKind, Shown, StepResult, Verb};
-use crate::terraform::{Address, Fingerprint, Operation, Path, Step, Value, is_real_id};
+use crate::store::Position;
+use crate::terraform::{Address, Fingerprint, Operation, Path, PathStep, Value, is_real_id};
 use crate::tolerances::SAMPLE_OF_CHANGES;
 
 #[derive(Clone, Copy, Default)]
@@ -141,7 +141,7 @@ pub fn starting_values(differ: Differ, piece: &Piece) -> Vec<(Address, Fingerpri
         for edit in edits_of(differ, delta) {
             let left = match (&edit.before, &edit.after) {
                 (Some(Value::List(before)), Some(Value::List(after))) => member_changes(before, after).0,
-                (Some(before), _) if !matches!(edit.path.0.last(), Some(Step::Index(_))) => vec![before],
+                (Some(before), _) if !matches!(edit.path.0.last(), Some(PathStep::Index(_))) => vec![before],
                 _ => Vec::new(),
             };
             let left = left.into_iter().filter(has_one_spelling);
@@ -167,7 +167,7 @@ fn edits_of(differ: Differ, delta: &Delta) -> Vec<Edit> {
 
 /// A human log hides the blocks and members that do not change, so its indexes and lists are only partial.
 fn starts_from_held(differ: Differ, edit: &Edit, held: &Value, shown: Shown) -> bool {
-    let is_whole_block = matches!(edit.path.0.last(), Some(Step::Index(_)));
+    let is_whole_block = matches!(edit.path.0.last(), Some(PathStep::Index(_)));
     if is_whole_block && (edit.before.is_none() || edit.after.is_none()) {
         return true;
     }
@@ -190,11 +190,11 @@ fn starts_from_held(differ: Differ, edit: &Edit, held: &Value, shown: Shown) -> 
 }
 
 /// Every path in `value` that differs from `steps` only in its indexes.
-fn places_like(value: &Value, base: Path, steps: &[Step]) -> Vec<Path> {
+fn places_like(value: &Value, base: Path, steps: &[PathStep]) -> Vec<Path> {
     match steps.split_first() {
         None => vec![base],
-        Some((Step::Key(key), rest)) => places_like(value.get(key).unwrap_or(&Value::Null), base.key(key), rest),
-        Some((Step::Index(_), rest)) => value
+        Some((PathStep::Key(key), rest)) => places_like(value.get(key).unwrap_or(&Value::Null), base.key(key), rest),
+        Some((PathStep::Index(_), rest)) => value
             .items()
             .iter()
             .enumerate()

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::agreement::of_steps;
-use super::position::Position;
 use super::recorded::Recorded;
 use super::run::Run;
 use crate::evidence::{Piece, Provenance};
 use crate::source::Claim;
-use crate::store::{ActorBasis, Writer};
+use crate::store::{ActorBasis, Position, Writer};
 use crate::terraform::Address;
 
 pub fn provenance_of(recorded: Recorded, run: &Run) -> Provenance {

@@ -9,7 +9,6 @@ mod clock;
 mod copies;
 mod from_calls;
 mod placement;
-mod position;
 mod recorded;
 mod run;
 mod runs;
@@ -23,8 +22,7 @@ mod zones;
 
 pub use attribution::attribute;
 pub use call_log::CallLog;
-pub use position::{Position, RunIndex, Span};
 pub use recorded::{Recorded, VersionChange};
-pub use run::Run;
+pub use run::{Run, RunIndex};
 pub use runs::Runs;
 pub use writers::writers;

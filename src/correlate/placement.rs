@@ -7,13 +7,12 @@ use std::rc::Rc;
 
 use super::agreement::{is_compatible, of_steps, starts_from};
 use super::clock::{self, Starts, client_start};
-use super::position::Position;
 use super::recorded::Recorded;
 use super::run::{Run, in_order};
 use super::undated::Undated;
 use super::{copies, stray_writes, zones};
 use crate::evidence::PieceKind;
-use crate::store::StoredPiece;
+use crate::store::{Position, StoredPiece};
 use crate::terraform::Operation;
 use crate::time::Time;
 use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, NEAR_LOCK, PROMPTLY, QUEUED, ROUNDING, WIDEST_ZONE, penalty};
@@ -146,6 +145,9 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, latest: Time, leew
     if !is_compatible(piece, run) || !is_within_reach {
         return None;
     }
+    if run.lock.is_none() && run.wrote.first().is_some_and(|at| recorded.is_copy(*at)) {
+        return None;
+    }
     if let Some((serial, _)) = &piece.base {
         let is_its_base = recorded.versions[run.base?].header.serial == Some(*serial);
         return is_its_base.then_some(distance + penalty::BINARY_PLAN);
@@ -153,8 +155,10 @@ fn cost(recorded: Recorded, stored: &StoredPiece, time: Time, latest: Time, leew
     let steps = of_steps(recorded, piece, run);
     let is_inside_log = piece.ended.is_some() && distance <= if steps.borne_out > 0 { PROMPTLY } else { ROUNDING / 2 };
     // A log with no times of its own lasts, at most, until the next one starts.
-    // A write in the second in which it starts is the run's before it, unless this one finished a step too.
-    let earliest = if steps.borne_out + steps.traceless > 0 { time.whole_seconds() } else { time + ROUNDING };
+    // A write in the second in which it starts is the run's before it, unless this one finished a step too. That write can
+    // touch a few of the same resources by chance.
+    let may_write_at_once = steps.is_fair() || (steps.borne_out == 0 && steps.traceless > 0);
+    let earliest = if may_write_at_once { time.whole_seconds() } else { time + ROUNDING };
     let is_before_next_log = piece.ended.is_none() && (earliest..latest + ROUNDING).contains(&run.started);
     // What a later write has in common with a run that could not save, it has from a retry or from errored.tfstate.
     let is_during_log = piece.ended.is_some() && distance <= ROUNDING / 2;

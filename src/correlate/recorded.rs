@@ -2,9 +2,8 @@
 
 use std::rc::Rc;
 
-use super::position::Position;
 use crate::diff::{Action, Change, Differ};
-use crate::store::{Version, previous_readable};
+use crate::store::{Position, Version, previous_readable};
 use crate::terraform::{Address, Instance, Path, Value};
 use crate::time::Time;
 
@@ -30,6 +29,14 @@ pub struct Recorded<'a> {
 }
 
 impl Recorded<'_> {
+    /// Whether it brings back earlier content without a higher serial, as no apply does.
+    pub fn is_copy(&self, at: Position) -> bool {
+        let version = &self.versions[at];
+        let has_risen = self.previous(at).is_none_or(|before| version.serial_step(&self.versions[before]) > Some(0));
+        let is_the_same = |earlier: &Version| earlier.content == version.content;
+        !has_risen && version.is_readable() && self.versions[..at.0].iter().any(is_the_same)
+    }
+
     pub fn positions(&self) -> impl DoubleEndedIterator<Item = Position> + Clone + use<> {
         (0..self.versions.len()).map(Position)
     }

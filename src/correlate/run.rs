@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::position::{Position, RunIndex};
 use super::recorded::Recorded;
 use crate::evidence::{Event, Outcome, Piece, Provenance};
-use crate::store::{Lock, StoredPiece};
+use crate::store::{Lock, Position, StoredPiece};
 use crate::terraform::{Address, Operation};
 use crate::time::{Time, Window};
 use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, QUIET, ROUNDING, USUAL_RUN, pace};
+
+/// A run's place in the order of a state's runs, from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RunIndex(pub usize);
 
 #[derive(Clone, Default)]
 pub struct Run {

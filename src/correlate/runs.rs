@@ -7,12 +7,11 @@ use foldhash::HashMap;
 
 use super::attribution::provenance_of;
 use super::call_log::CallLog;
-use super::position::{Position, RunIndex};
 use super::recorded::Recorded;
-use super::run::{CallsOfRun, Run, in_order};
+use super::run::{CallsOfRun, Run, RunIndex, in_order};
 use super::{from_calls, placement};
 use crate::evidence::{Event, Outcome, Piece};
-use crate::store::{Lock, StoredPiece};
+use crate::store::{Lock, Position, StoredPiece};
 use crate::terraform::{Address, Operation};
 use crate::time::Window;
 
@@ -92,15 +91,22 @@ impl Runs {
         self[run].applies.unwrap_or(run)
     }
 
-    /// Whether the run set about changing an address that `is_wanted` accepts, by its log or else by its saved plan.
-    pub fn has_step_for(&self, run: RunIndex, is_wanted: impl Fn(&Address) -> bool) -> bool {
+    /// What the run set about changing, by its log or else by its saved plan.
+    pub fn steps_of(&self, run: RunIndex) -> Vec<Address> {
         match (self[run].log(), self[run].applies) {
-            (Some(log), _) => log.steps.iter().any(|step| is_wanted(&step.address.with_deposed(None))),
+            (Some(log), _) => log.steps.iter().map(|step| step.address.with_deposed(None)).collect(),
             (None, Some(planner)) => {
-                let mut planned = self[planner].pieces().flat_map(|stored| &stored.piece.planned);
-                planned.any(|delta| is_wanted(&delta.address))
+                let planned = self[planner].pieces().flat_map(|stored| &stored.piece.planned);
+                planned.map(|delta| delta.address.clone()).collect()
             }
-            (None, None) => false,
+            (None, None) => Vec::new(),
+        }
+    }
+
+    pub fn has_step_for(&self, run: RunIndex, address: &Address) -> bool {
+        match self[run].log() {
+            Some(log) => log.steps.iter().any(|step| step.address.instance_text() == address.as_str()),
+            None => self.steps_of(run).contains(address),
         }
     }
 }

@@ -6,9 +6,9 @@
 use foldhash::{HashMap, HashSet};
 
 use super::agreement::starting_values;
-use super::position::{Position, Span};
 use super::recorded::Recorded;
 use crate::evidence::Piece;
+use crate::store::{Position, Span};
 use crate::terraform::{Address, Fingerprint, Value};
 
 pub struct Sightings<'a> {

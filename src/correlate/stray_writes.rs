@@ -1,9 +1,9 @@
 //! Gives a version that no lock accounts for to the logged run in whose time it falls, if that did what it shows.
 
 use super::agreement::of_steps;
-use super::position::Position;
 use super::recorded::Recorded;
 use super::run::Run;
+use crate::store::Position;
 use crate::tolerances::{OVERLAPPING_RUNS, ROUNDING};
 
 pub fn adopt(recorded: Recorded, runs: &mut Vec<Run>) {
@@ -21,7 +21,9 @@ pub fn adopt(recorded: Recorded, runs: &mut Vec<Run>) {
         let owners = under_way.filter(|index| could_have_written(recorded, &runs[*index], run, at));
         // A run that has written nothing yet needs the version more.
         let Some(owner) = owners.min_by_key(|index| !runs[*index].wrote.is_empty()) else { continue };
-        if !is_copy(recorded, at) {
+        let repeats_bytes =
+            recorded.versions[..at.0].iter().any(|earlier| earlier.sha256 == recorded.versions[at].sha256);
+        if !repeats_bytes && !recorded.is_copy(at) {
             let mut wrote = std::mem::take(&mut runs[stray].wrote);
             let owner = &mut runs[owner];
             owner.wrote.append(&mut wrote);
@@ -55,9 +57,4 @@ fn could_have_written(recorded: Recorded, run: &Run, stray: &Run, at: Position) 
     // A long apply saves as it goes, so a later version can show only its last steps.
     let shows_a_step = || log.steps.iter().any(|step| recorded.differs(&step.address, stray.base, at));
     of_steps(recorded, log, stray).borne_out > 0 || (follows_on && shows_a_step())
-}
-
-/// No run writes the very bytes of an earlier version.
-fn is_copy(recorded: Recorded, at: Position) -> bool {
-    recorded.versions[..at.0].iter().any(|earlier| earlier.sha256 == recorded.versions[at].sha256)
 }

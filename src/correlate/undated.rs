@@ -6,12 +6,11 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::agreement::{is_compatible, of_steps, starts_from};
-use super::position::Position;
 use super::recorded::Recorded;
 use super::run::Run;
 use super::sightings::Sightings;
 use crate::evidence::{Piece, Verb};
-use crate::store::StoredPiece;
+use crate::store::{Position, StoredPiece};
 
 pub struct Undated<'a> {
     recorded: Recorded<'a>,

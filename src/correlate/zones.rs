@@ -8,23 +8,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::agreement::{is_compatible, of_steps, starts_from};
 use super::clock::{self, Starts, client_start};
-use super::position::Position;
 use super::recorded::Recorded;
 use super::run::Run;
 use crate::evidence::{Verb, Zone};
-use crate::store::StoredPiece;
+use crate::store::{Position, StoredPiece};
 use crate::time::{MINUTE, Time};
-use crate::tolerances::{NEAR_LOCK, WIDEST_ZONE};
-
-/// Every zone is a multiple of this from UTC.
-const ZONE_STEP: i64 = 15 * MINUTE;
+use crate::tolerances::{NEAR_LOCK, WIDEST_ZONE, ZONE_STEP};
 
 pub fn correct(recorded: Recorded, runs: &[Run], starts: &Starts, pieces: &mut [StoredPiece]) {
     let mut by_file = BTreeMap::<i64, Vec<&mut StoredPiece>>::new();
     for stored in pieces.iter_mut().filter(|stored| stored.piece.zone == Zone::Unknown) {
         by_file.entry(stored.file.row).or_default().push(stored);
     }
-    let history = History { recorded, runs, starts };
+    let history = Surroundings { recorded, runs, starts };
     for file in by_file.into_values() {
         let offset = history.offset_of(&file);
         for stored in file {
@@ -44,13 +40,13 @@ fn nearest_zone(offset: i64) -> i64 {
     (offset + ZONE_STEP / 2).div_euclid(ZONE_STEP) * ZONE_STEP
 }
 
-struct History<'a> {
+struct Surroundings<'a> {
     recorded: Recorded<'a>,
     runs: &'a [Run],
     starts: &'a Starts,
 }
 
-impl History<'_> {
+impl Surroundings<'_> {
     /// How far the file's times are ahead of UTC. `None` if that cannot be told.
     fn offset_of(&self, file: &[&mut StoredPiece]) -> Option<i64> {
         let dated = || file.iter().filter_map(|stored| Some((&**stored, stored.piece.started?)));

@@ -1,53 +1,52 @@
 //! Compares an attribute's history with the value that the user says it really has.
 
 use anyhow::Result;
-use serde::Serialize;
 
 use super::case::{Case, with_case};
-use super::diagnosis::Diagnosis;
-use super::finding::{Finding, Kind, Severity, VersionRef};
-use crate::correlate::Position;
+use super::finding::{Finding, Severity};
+use super::moment::{Label, Note, Progress, VersionRef};
+use super::statement::{Advice, Contrast, Kind, Statement, Writing};
 use crate::diff::Edit;
+use crate::evidence::{Call, Verb};
 use crate::history::History;
+use crate::store::Position;
+use crate::terraform::value_json::Exact;
 use crate::terraform::{Address, Path, Value};
-use crate::text::{count, named_enum, some_of};
+use crate::text::named_enum;
 use crate::time::Window;
 use crate::timeline::{Cause, Confidence, Divergence};
 
-named_enum!(Verdict { Agrees = "agrees", Diverged = "diverged", NeverHeld = "never-held" });
+named_enum!(ActualVerdict { Agrees = "agrees", Diverged = "diverged", NeverHeld = "never-held" });
 
-#[derive(Serialize)]
 pub struct Actual {
-    pub verdict: Verdict,
-    pub summary: String,
+    pub verdict: ActualVerdict,
     /// The version that gave the attribute the value that it has now.
-    #[serde(rename = "last_written_version_id")]
     pub last_written: VersionRef,
-    #[serde(rename = "last_good_version_id")]
-    pub last_good: Option<VersionRef>,
-    #[serde(rename = "first_bad_version_id")]
-    pub first_bad: Option<VersionRef>,
+    pub writing: Writing,
+    /// `None` for a secret.
+    pub value: Option<Value>,
+    /// `None` if the state agrees.
+    pub mismatch: Option<Finding>,
 }
 
 /// A value that the attribute has had, and the version that brought it.
-struct Held {
+struct HeldValue {
     since: Position,
     value: Option<Value>,
 }
 
-struct Question<'a> {
+struct GivenValue<'a> {
     case: &'a Case<'a>,
     address: &'a Address,
     path: &'a Path,
     typed: &'a str,
     /// Oldest first, and never empty.
-    values: Vec<Held>,
+    values: Vec<HeldValue>,
 }
 
-/// Adds a finding unless the state agrees. `newest` is the version to compare with, and holds `address`.
+/// `newest` is the version to compare with, and holds `address`.
 pub fn compare_with_actual(
     history: &History,
-    diagnosis: &mut Diagnosis,
     address: &Address,
     path: &Path,
     typed: &str,
@@ -55,48 +54,46 @@ pub fn compare_with_actual(
 ) -> Result<Actual> {
     let objects: Vec<_> = history.object_at(address)?.into_iter().collect();
     let (changes, stays) = history.trace(&objects, path, true)?;
-    let (actual, finding) = with_case(history, &diagnosis.runs, |case| {
+    with_case(history, &history.runs()?, None, |case| {
         let mut values = Vec::new();
-        for since in changes.iter().map(|changed| Position(changed.at)).filter(|at| *at <= newest) {
-            let mut addresses =
-                stays.iter().filter(|stay| stay.span.contains(&since.0)).map(|stay| &stay.object.address);
-            values.push(Held { since, value: addresses.find_map(|address| case.recorded.value(address, path, since)) });
+        for since in changes.iter().map(|changed| changed.at).filter(|at| *at <= newest) {
+            let mut addresses = stays.iter().filter(|stay| stay.span.contains(since)).map(|stay| &stay.object.address);
+            values.push(HeldValue {
+                since,
+                value: addresses.find_map(|address| case.recorded.value(address, path, since)),
+            });
         }
         values.dedup_by(|later, earlier| case.same(&later.value, &earlier.value));
         if values.is_empty() {
-            values.push(Held { since: newest, value: None });
+            values.push(HeldValue { since: newest, value: None });
         }
-        Question { case, address, path, typed, values }.answer()
-    })?;
-    diagnosis.findings.extend(finding);
-    Ok(actual)
+        GivenValue { case, address, path, typed, values }.answer()
+    })
 }
 
-impl Question<'_> {
-    fn answer(&self) -> (Actual, Option<Finding>) {
-        let last_written = self.case.version(self.current().since);
-        let last_agreed = self.values.iter().rposition(|held| self.agrees(&held.value));
-        let (verdict, mut finding) = match last_agreed {
-            Some(index) if index + 1 == self.values.len() => {
-                let given = self.given_in_words(&self.current().value);
-                let summary = format!(
-                    "The state agrees: it has held {given} since version {}.",
-                    self.write(self.current().since)
-                );
-                return (
-                    Actual { verdict: Verdict::Agrees, summary, last_written, last_good: None, first_bad: None },
-                    None,
-                );
-            }
-            Some(index) => (Verdict::Diverged, self.diverged(index)),
-            None => (Verdict::NeverHeld, self.never_held()),
+impl GivenValue<'_> {
+    fn answer(&self) -> Actual {
+        let current = self.current();
+        let (verdict, mut mismatch) = match self.values.iter().rposition(|held| self.agrees(&held.value)) {
+            Some(index) if index + 1 == self.values.len() => (ActualVerdict::Agrees, None),
+            Some(index) => (ActualVerdict::Diverged, Some(self.diverged(index))),
+            None => (ActualVerdict::NeverHeld, Some(self.never_held())),
         };
-        finding.put_moments_in_order();
-        let Finding { summary, last_good, first_bad, .. } = finding.clone();
-        (Actual { verdict, summary, last_written, last_good, first_bad }, Some(finding))
+        if let Some(finding) = &mut mismatch {
+            finding.put_moments_in_order();
+            self.case.name_owners(finding);
+        }
+        let value = (!self.is_secret()).then(|| current.value.clone().unwrap_or_default());
+        Actual {
+            verdict,
+            last_written: self.case.version(current.since),
+            writing: self.case.writing(current.since),
+            value,
+            mismatch,
+        }
     }
 
-    fn current(&self) -> &Held {
+    fn current(&self) -> &HeldValue {
         &self.values[self.values.len() - 1]
     }
 
@@ -126,24 +123,18 @@ impl Question<'_> {
         }
     }
 
-    fn given_in_words(&self, real: &Option<Value>) -> String {
-        if self.is_secret() { "the value given".into() } else { self.case.show(real, self.address) }
-    }
-
-    fn write(&self, at: Position) -> String {
-        format!("{} ({})", self.case.short_id(at), self.case.written(at))
-    }
-
     fn mismatch(&self, first_bad: Position, real: Option<Value>) -> Finding {
         let (case, current) = (self.case, self.current());
         let mut finding = case.finding(Kind::Mismatch, Severity::Medium, Confidence::Likely, first_bad);
         let edit = Edit { path: self.path.clone(), before: current.value.clone(), after: real.clone(), noise: false };
         case.about_edits(&mut finding, self.address, &[&edit], current.since);
         finding.state_value = current.value.clone();
+        let given = (!self.is_secret()).then(|| real.clone().unwrap_or_default());
+        finding.contrast = Some(Contrast::Values { state: current.value.clone().unwrap_or_default(), real: given });
         finding.real_value = real;
         finding.blame_nobody();
         finding.began = Window { earliest: Some(case.versions[first_bad].time), latest: None };
-        finding.would_settle = Some(case.trail_command(self.address, current.since, finding.began));
+        finding.would_settle = Some(case.calls_about(self.address, current.since, finding.began));
         finding
     }
 
@@ -156,24 +147,18 @@ impl Question<'_> {
         if case.history.starts_late() {
             holes += 1;
         }
-        let caveat = if holes > 0 {
-            format!(" that can be seen; the history has {}", count(holes, "hole"))
-        } else {
-            String::new()
-        };
-        let (given, now) = (self.given_in_words(&finding.real_value), case.show(&current.value, self.address));
+        finding.say(Statement::NeverHeld {
+            holes,
+            since: case.short_id(current.since),
+            writing: case.writing(current.since),
+        });
         let cause = self.cause_by_timeline(&mut finding);
-        let cause =
-            cause.unwrap_or("If the value given is right, reality changed without any version recording it.".into());
-        finding.summary = format!(
-            "The state never held {given} in any version{caveat}. It has said {now} since it was last written, in version {}. {cause}",
-            self.write(current.since)
-        );
+        finding.say(cause.unwrap_or(Statement::NoVersionRecordedIt));
         if self.values.len() > 1 {
-            let others = self.values.iter().rev().skip(1).map(|held| case.show(&held.value, self.address));
-            finding.advice = Some(format!("Check the spelling. Before that, it held {}.", some_of(others, 4)));
+            let others = self.values.iter().rev().skip(1).map(|held| Exact(held.value.clone().unwrap_or_default()));
+            finding.advice.push(Advice::CheckSpelling(others.collect()));
         }
-        finding.tell(case.at_write("written", current.since, &now));
+        finding.tell(case.at_write(Label::Written, current.since, Note::StateValue));
         finding
     }
 
@@ -181,36 +166,28 @@ impl Question<'_> {
     fn diverged(&self, last_agreed: usize) -> Finding {
         let (case, current, bad) = (self.case, self.current(), &self.values[last_agreed + 1]);
         let mut finding = self.mismatch(bad.since, self.values[last_agreed].value.clone());
-        let given = self.given_in_words(&finding.real_value);
         let chronicle = case.timelines.chronicle_of(self.address, bad.since);
         let was_real = chronicle.is_some_and(|chronicle| {
             chronicle.shows_real_change(self.path, case.runs.index_of(bad.since), case.recorded.previous(bad.since))
         });
-        let cause = match self.cause_by_timeline(&mut finding) {
-            Some(cause) => cause,
-            None if was_real => "The evidence shows that the change succeeded, so reality went back later, and no version has recorded that.".into(),
-            None => "Either that change never took effect, or it was undone later outside Terraform.".into(),
-        };
-        let good = finding.last_good.as_ref().map(|good| good.short.clone()).unwrap_or_default();
-        let bad_value = case.show(&bad.value, self.address);
-        finding.summary = format!(
-            "The last version that held {given} is {good}. The next, {}, recorded {bad_value}. {cause}",
-            self.write(bad.since)
-        );
+        let recorded = Exact(bad.value.clone().unwrap_or_default());
+        finding.say(Statement::LastHeld { next: case.short_id(bad.since), writing: case.writing(bad.since), recorded });
+        let cause = self.cause_by_timeline(&mut finding);
+        finding.say(cause.unwrap_or(if was_real { Statement::WentBackUnrecorded } else { Statement::FailedOrUndone }));
         for pair in self.values[..=last_agreed].windows(2).filter(|pair| self.agrees(&pair[0].value)) {
-            let note = format!("left {given} for {}, and came back later", case.show(&pair[1].value, self.address));
-            finding.tell(case.at_write("earlier", pair[1].since, &note));
+            let note = Note::LeftFor(Exact(pair[1].value.clone().unwrap_or_default()));
+            finding.tell(case.at_write(Label::Earlier, pair[1].since, note));
         }
-        case.tell_last_good(&mut finding, given);
-        finding.tell(case.at_write("diverged", bad.since, &bad_value));
+        case.tell_last_good(&mut finding, Note::RealValue);
+        finding.tell(case.at_write(Label::Diverged, bad.since, Note::value(bad.value.clone())));
         if current.since != bad.since {
-            finding.tell(case.at_write("now", current.since, &case.show(&current.value, self.address)));
+            finding.tell(case.at_write(Label::Now, current.since, Note::StateValue));
         }
         finding
     }
 
     /// What the attribute's timeline says, if it too ends with the value given being the real one.
-    fn cause_by_timeline(&self, finding: &mut Finding) -> Option<String> {
+    fn cause_by_timeline(&self, finding: &mut Finding) -> Option<Statement> {
         let chronicle = self.case.timelines.chronicle_of(self.address, self.current().since)?;
         let is_it = |found: &&Divergence| {
             found.unit.path() == Some(self.path)
@@ -219,24 +196,16 @@ impl Question<'_> {
                 && self.agrees(&found.real_value)
         };
         let found = chronicle.divergences.iter().rfind(is_it)?;
-        let (label, note, cause) = match (found.cause, found.event()) {
-            (Cause::Outside, Some(event)) => {
-                ("changed", "", format!("CloudTrail shows that {} set the value given.", event.caller()))
-            }
-            (Cause::Outside | Cause::Reverted, _) => {
-                ("observed", "a refresh read it", "A refresh read the value given too.".into())
-            }
-            (Cause::FailedApply, _) => {
-                ("failed", "the update failed", "The evidence shows that this update failed.".into())
-            }
-            (Cause::Unpersisted, _) => {
-                ("applied", "the update", "An apply set the value given, and the state did not follow.".into())
-            }
+        let (label, note) = match found.cause {
+            Cause::Outside if found.call.is_some() => (Label::Changed, Note::ReadRealValue),
+            Cause::Outside | Cause::Reverted => (Label::Observed, Note::ReadRealValue),
+            Cause::FailedApply => (Label::Failed, Note::Step(Verb::Update, Progress::Failed)),
+            Cause::Unpersisted => (Label::Applied, Note::Step(Verb::Update, Progress::Succeeded)),
         };
         finding.tell(self.case.at_fact(label, found.origin(), note));
         if found.call.is_some() {
             finding.would_settle = None;
         }
-        Some(cause)
+        Some(Statement::BorneOut(found.cause, found.event().map(|event| Call::from(&**event))))
     }
 }

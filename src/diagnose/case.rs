@@ -4,10 +4,10 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::tracking::Tracking;
-use crate::correlate::{Position, Recorded, Runs, Span, VersionChange};
+use crate::correlate::{Recorded, Runs, VersionChange};
 use crate::diff::{Action, same};
 use crate::history::History;
-use crate::store::Version;
+use crate::store::{Position, Span, Version};
 use crate::terraform::{Address, Path, Value};
 use crate::timeline::{self, Changes, Timelines};
 
@@ -17,6 +17,8 @@ pub struct Case<'a> {
     pub versions: &'a [Version],
     pub runs: &'a Runs,
     pub timelines: &'a Timelines,
+    /// A finding about several resources is told with this one's values.
+    pub focus: Option<&'a Address>,
     /// Each address's changes, oldest first, without those of a version that starts afresh.
     changes: Vec<(&'a Address, Vec<&'a VersionChange>)>,
     by_version: Vec<Vec<&'a VersionChange>>,
@@ -26,10 +28,15 @@ pub struct Case<'a> {
     fresh_starts: Vec<Position>,
 }
 
-pub fn with_case<T>(history: &History, runs: &Runs, work: impl FnOnce(&Case) -> T) -> Result<T> {
+pub fn with_case<T>(
+    history: &History,
+    runs: &Runs,
+    focus: Option<&Address>,
+    work: impl FnOnce(&Case) -> T,
+) -> Result<T> {
     let changes = history.all_changes()?;
     let timelines = history.timelines(runs, &changes, timeline::Wanted::All)?;
-    history.with_recorded(|recorded| work(&Case::new(history, recorded, runs, &changes, &timelines)))
+    history.with_recorded(|recorded| work(&Case { focus, ..Case::new(history, recorded, runs, &changes, &timelines) }))
 }
 
 impl<'a> Case<'a> {
@@ -60,6 +67,7 @@ impl<'a> Case<'a> {
             versions: recorded.versions,
             runs,
             timelines,
+            focus: None,
             changes,
             by_version,
             moves,
@@ -137,12 +145,12 @@ impl<'a> Case<'a> {
     }
 
     pub fn short_id(&self, at: Position) -> String {
-        self.history.short_id(at.0)
+        self.history.short_id(at)
     }
 
     /// Who made this version's changes.
     pub fn author(&self, at: Position) -> Option<String> {
-        self.history.author(at.0).map(str::to_owned)
+        self.history.author(at).map(str::to_owned)
     }
 
     /// The addresses that have had this id.

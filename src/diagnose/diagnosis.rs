@@ -1,37 +1,91 @@
-//! Diagnoses one state.
+//! Diagnoses one state afresh.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use super::case::{Case, with_case};
-use super::command::Command;
-use super::finding::{Finding, FindingStatus, Remedy};
-use super::review::{self, IgnoreRule};
-use super::whole_state::{self, Detected};
-use super::{folding, identity, lost, managed_twice, patterns, repairs, telling};
-use crate::correlate::{RunIndex, Runs};
-use crate::history::History;
+use super::causes::explain_changes;
+use super::finding::{Finding, FindingStatus, Remedy, Tellers};
+use super::ids::{FindingKeys, give_ids};
+use super::run_record::{Overview, RunRecord};
+use super::statement::Kind;
+use super::unrecorded::{Unrecorded, unrecorded_changes};
+use super::whole_state::Detected;
+use super::{incidents, lost, managed_twice, patterns, repairs, whole_state};
+use crate::correlate::RunIndex;
+use crate::history::{History, TraceEvent};
+use crate::store::{CauseRow, Validity};
+use crate::terraform::Address;
+use crate::time::DAY;
 use crate::timeline::{Cause, Confidence};
 
-/// One state's findings, in the order in which they began, and what they were drawn from.
+/// All that is derived from a state's versions and evidence.
 pub struct Diagnosis {
+    pub overview: Overview,
+    /// In the order in which they began.
     pub findings: Vec<Finding>,
-    pub runs: Runs,
-    /// The findings that an `[[ignore]]` rule silenced.
-    pub ignored: Vec<Finding>,
+    pub keys: FindingKeys,
+    pub runs: Vec<RunRecord>,
+    /// Oldest first.
+    pub unrecorded: Vec<Unrecorded>,
+    /// Oldest first.
+    pub outside_calls: Vec<TraceEvent>,
+    /// By the version's row.
+    pub causes: BTreeMap<i64, Vec<CauseRow>>,
+    pub validity: Validity,
 }
 
-pub fn diagnose(history: &History, ignore: &[IgnoreRule]) -> Result<Diagnosis> {
-    let runs = history.runs()?;
-    let mut findings = with_case(history, &runs, find_all)??;
-    findings.sort_by_key(|finding| finding.began.latest);
-    identity::make_ids_unique(&mut findings);
-    review::apply_acknowledgements(&mut findings, history.store.acknowledgements(history.state.row)?);
-    for finding in findings.iter_mut().filter(|finding| finding.can_be_recovered()) {
-        finding.recover = Some(Command::new(&history.command_words(&["recover", &finding.id])));
-    }
-    let ignored =
-        findings.extract_if(.., |finding| ignore.iter().any(|rule| rule.matches(&history.state, finding))).collect();
-    Ok(Diagnosis { ignored, findings, runs })
+pub fn diagnose(history: &History) -> Result<Diagnosis> {
+    let (store, runs) = (history.store, history.runs()?);
+    with_case(history, &runs, None, |case| {
+        let mut findings = find_all(case)?;
+        let mut keys = FindingKeys::from_iter(store.finding_keys(history.state.row)?);
+        let acknowledgements = store.acknowledgements(history.state.row)?;
+        let acknowledged: Vec<&str> = acknowledgements.iter().map(|(_, given)| given.finding.as_str()).collect();
+        give_ids(&mut findings, &mut keys, &acknowledged);
+        let records: Vec<RunRecord> =
+            runs.iter().map(|(index, _)| RunRecord::new(history, &runs, index)).collect::<Result<_>>()?;
+        let told = Tellers::new(&findings);
+        let overview = Overview::new(history, &runs)?;
+        let is_final = overview.lock.is_none() && has_come_to_rest(case, &findings);
+        Ok(Diagnosis {
+            unrecorded: unrecorded_changes(case, &records, &told),
+            outside_calls: history.outside_calls(&runs, case.timelines)?,
+            causes: explain_changes(case, &told),
+            validity: Validity { is_final, looked_elsewhere: history.looked_elsewhere.get() },
+            overview,
+            findings,
+            keys,
+            runs: records,
+        })
+    })?
+}
+
+/// A finding about several resources, told with the values and the evidence of one. Its id and its standing are the whole's.
+pub fn retell(history: &History, whole: &Finding, focus: &Address) -> Result<Finding> {
+    let sorted = |finding: &Finding| BTreeSet::from_iter(finding.divergences.iter().copied());
+    let first_bad = |finding: &Finding| finding.first_bad.as_ref().map(|bad| bad.at);
+    let is_it = |other: &Finding| {
+        let has_same_origin = if whole.divergences.is_empty() {
+            first_bad(other) == first_bad(whole)
+        } else {
+            sorted(other) == sorted(whole)
+        };
+        other.kind == whole.kind && other.addresses == whole.addresses && has_same_origin
+    };
+    let retold = with_case(history, &history.runs()?, Some(focus), find_all)??.into_iter().find(is_it);
+    let Finding { id, severity, confidence, status, ended, resolved, acknowledgement, .. } = whole.clone();
+    Ok(Finding {
+        id,
+        severity,
+        confidence,
+        status,
+        ended,
+        resolved,
+        acknowledgement,
+        ..retold.unwrap_or_else(|| whole.clone())
+    })
 }
 
 fn find_all(case: &Case) -> Result<Vec<Finding>> {
@@ -39,40 +93,45 @@ fn find_all(case: &Case) -> Result<Vec<Finding>> {
     let mut removals = lost::removals(case, &detected);
     let Detected { mut findings, told, purges } = detected;
     let mut unsaved = lost::unsaved_states(case);
-    for incident in folding::incidents(case) {
-        let (found, finding) = (incident.main().first, telling::tell(case, &incident));
+    for incident in incidents::gather(case) {
+        let (found, finding) = (incident.main().first, incidents::describe(case, &incident));
         let is_part_of_run =
             |(run, _): &&mut (RunIndex, Finding)| found.cause == Cause::Unpersisted && found.origin().slot.run == *run;
         // What a run that lost its state or its access did is told once, for the run.
         if let Some((_, whole)) = unsaved.iter_mut().find(is_part_of_run) {
-            whole.other_ids.push(finding.id);
-        } else if !removals.iter().any(|removal| removal.other_ids.contains(&finding.id)) {
+            whole.absorb(finding);
+        } else if !removals.iter().any(|removal| removal.aliases.ids.contains(&finding.id)) {
             findings.push(finding);
         }
     }
     findings.append(&mut removals);
     findings.extend(unsaved.into_iter().map(|(_, finding)| finding));
     findings.extend(lost::half_created(case));
-    findings.extend(telling::tell_streaks(case));
-    findings.extend(case.timelines.lost_creations.iter().map(|lost| telling::tell_lost_creation(case, lost)));
+    findings.extend(incidents::perpetual_diffs(case));
+    findings.extend(case.timelines.lost_creations.iter().map(|lost| lost::lost_creation(case, lost)));
     findings.extend(patterns::detect(case, &told));
     repairs::settle(case, &mut findings, &purges);
     findings.extend(managed_twice::detect(case)?);
-    findings.iter_mut().for_each(tidy);
+    for finding in &mut findings {
+        finding.put_moments_in_order();
+        case.name_owners(finding);
+        if finding.confidence == Confidence::Confirmed {
+            finding.would_settle = None;
+        }
+        if finding.status == FindingStatus::Resolved {
+            (finding.losses, finding.remedy) = (Vec::new(), Remedy::Nothing);
+        }
+    }
+    findings.sort_by_key(|finding| finding.began.latest);
     Ok(findings)
 }
 
-fn tidy(finding: &mut Finding) {
-    finding.put_moments_in_order();
-    if finding.confidence == Confidence::Confirmed {
-        finding.would_settle = None;
-    }
-    if finding.status == FindingStatus::Resolved {
-        (finding.losses, finding.remedy) = (Vec::new(), Remedy::Nothing);
-    }
-    let attribute = finding.attribute.clone().unwrap_or_default();
-    for value in [&finding.state_value, &finding.real_value].into_iter().flatten() {
-        finding.sensitive_paths.extend(value.secret_paths(&attribute));
-    }
-    finding.sensitive_paths.dedup();
+/// Whether all that happened was so long before the last ingest that no rule still waits for more.
+fn has_come_to_rest(case: &Case, findings: &[Finding]) -> bool {
+    let of_runs = case.runs.all.iter().map(|run| run.ended);
+    let of_facts = case.timelines.chronicles().flat_map(|chronicle| &chronicle.facts).map(|fact| fact.time);
+    let last = of_runs.chain(of_facts).max().unwrap_or_default();
+    let may_be_a_move =
+        |finding: &Finding| finding.kind == Kind::ManagedTwice && finding.confidence == Confidence::Possible;
+    case.history.state.last_ingest > Some(last + DAY) && !findings.iter().any(may_be_a_move)
 }

@@ -1,133 +1,75 @@
 //! What a diagnosis reports.
 
-use serde::Serialize;
+use std::collections::BTreeMap;
 
-use super::command::Command;
-use crate::correlate::{Position, Run};
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::moment::{Label, Moment, Point, VersionRef};
+use super::statement::{Advice, Contrast, Kind, NextQuestion, Proof, Statement};
+use super::tracking::Loss;
+use crate::correlate::Run;
 use crate::evidence::Provenance;
-use crate::store::Acknowledgement;
-use crate::terraform::{Address, Path, Value};
-use crate::text::{named_enum, pasteable};
-use crate::time::{Period, Time, Window, describe_duration};
-use crate::timeline::{Confidence, Unit};
+use crate::history::StateName;
+use crate::store::{Acknowledgement, Position};
+use crate::terraform::{Address, Path, Value, stored};
+use crate::text::named_enum;
+use crate::time::{Period, Time, Window};
+use crate::timeline::{Confidence, Divergence, Unit};
 
-named_enum!(Kind {
-    StateDeleted = "state-deleted",
-    LineageChange = "lineage-change",
-    Rollback = "rollback",
-    LostUpdate = "lost-update",
-    MassRemoval = "mass-removal",
-    Forgotten = "forgotten",
-    VersionPurged = "version-purged",
-    ContentSwap = "content-swap",
-    SharedKey = "shared-key",
-    ManagedTwice = "managed-twice",
-    PartialApply = "partial-apply",
-    FailedApply = "failed-apply",
-    PerpetualDiff = "perpetual-diff",
-    Unpersisted = "unpersisted",
-    Flapping = "flapping",
-    OutOfBand = "out-of-band",
-    Reverted = "reverted",
-    /// The state differs from the value given with `--actual`, for a reason that no other finding gives.
-    Mismatch = "mismatch",
-});
 named_enum!(Severity { Low = "low", Medium = "medium", High = "high" });
 named_enum!(FindingStatus { Open = "open", Unknown = "unknown", Resolved = "resolved" });
 
-/// Serialises as the version's id.
-#[derive(Clone, Debug, Serialize)]
-#[serde(into = "String")]
-pub struct VersionRef {
-    pub at: Position,
-    pub id: String,
-    /// A name that commands accept.
-    pub short: String,
-    pub serial: Option<u64>,
-    pub time: Time,
-}
-
-impl From<VersionRef> for String {
-    fn from(version: VersionRef) -> Self {
-        version.id
+named_enum!(
+    /// Where a finding stands, the most pressing first.
+    Standing {
+        Open = "open",
+        Unknown = "may be open",
+        Possible = "unconfirmed",
+        Acknowledged = "acknowledged",
+        Resolved = "resolved",
     }
+);
+
+/// One unit of one resource, and the span in which the state had it wrong.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Difference {
+    /// Each that the resource had in that span, the first one first.
+    pub addresses: Vec<Address>,
+    pub unit: Unit,
+    #[serde(with = "stored")]
+    pub state_value: Value,
+    /// `None` if it is not known.
+    #[serde(with = "stored::optional")]
+    pub real_value: Option<Value>,
+    pub confidence: Confidence,
+    pub from: Point,
+    pub until: Option<Point>,
+    /// From here on, something that left no trace may have ended it.
+    pub unsure_from: Option<Point>,
 }
 
-/// One line of a finding's timeline.
-#[derive(Clone, Debug, Serialize)]
-pub struct Moment {
-    #[serde(rename = "type", serialize_with = "released_name")]
-    pub label: &'static str,
-    pub time: Time,
-    #[serde(rename = "version_id")]
-    pub version: Option<VersionRef>,
-    pub note: String,
-    /// A file and line, or a CloudTrail event's id.
-    pub source: Option<String>,
-    #[serde(skip)]
-    pub order: Order,
-}
-
-/// Puts moments in the bucket's order, which their times can contradict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Order {
-    version: Option<Position>,
-    comes_after_it: bool,
-}
-
-impl Order {
-    pub fn of_version(at: Position) -> Self {
-        Self { version: Some(at), comes_after_it: false }
+impl Difference {
+    pub fn holds_at(&self, point: Point) -> bool {
+        self.from <= point && self.until.is_none_or(|until| point < until)
     }
 
-    pub fn after(current: Option<Position>) -> Self {
-        Self { version: current, comes_after_it: true }
-    }
-}
-
-/// JSON keeps the names that scripts know.
-fn released_name<S: serde::Serializer>(label: &str, serializer: S) -> Result<S::Ok, S::Error> {
-    match label {
-        "recorded" => serializer.serialize_str("absorbed"),
-        "used" => serializer.serialize_str("trusted"),
-        "possibly" => serializer.serialize_str("perhaps"),
-        _ => serializer.serialize_str(&label.replace(' ', "-")),
-    }
-}
-
-/// How long something lasted that has not ended.
-pub(super) const ONGOING: &str = "from then on";
-
-/// A real object that the state does not track.
-#[derive(Clone, Debug)]
-pub struct Loss {
-    pub address: Address,
-    /// `None` if it is not known, or masked.
-    pub id: Option<String>,
-    /// The last version that holds it. There is none if it never reached the state.
-    pub held_at: Option<Position>,
-    /// For one that never did: the top-level strings that it was planned with.
-    pub planned: Value,
-    /// For one that never did: the version that holds the object that was destroyed to make way for it.
-    pub replaced_at: Option<Position>,
-}
-
-impl Loss {
-    /// One of which only the address is known.
-    pub fn at(address: &Address) -> Self {
-        Self { address: address.clone(), id: None, held_at: None, planned: Value::Null, replaced_at: None }
+    pub fn concerns(&self, address: &Address, attribute: &Path) -> bool {
+        self.addresses.contains(address) && self.unit.path().is_none_or(|own| own.overlaps(attribute))
     }
 }
 
 /// One unit of one resource, in which the state or the configuration and reality still differ.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OpenValue {
     /// The address that the resource has today.
     pub address: Address,
     pub unit: Unit,
     /// What the state had when they parted.
+    #[serde(with = "stored")]
     pub recorded: Value,
     /// `None` if it is not known.
+    #[serde(with = "stored::optional")]
     pub real: Option<Value>,
     /// The state has a third value by now, so neither of the two is to be set again.
     pub is_outdated: bool,
@@ -137,7 +79,7 @@ pub struct OpenValue {
 }
 
 /// What the state needs, apart from getting its losses back.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Remedy {
     #[default]
     Nothing,
@@ -150,20 +92,28 @@ pub enum Remedy {
     PushErroredState,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// What a finding can be known by when the state is next diagnosed. `ids.rs` has the rules.
+#[derive(Clone, Debug, Default)]
+pub struct Aliases {
+    /// The ids that it would get with other evidence.
+    pub ids: Vec<String>,
+    pub anchors: Vec<String>,
+    /// Those of the findings that it stands in for. Their ids go on naming it, and it takes none of them.
+    pub absorbed_anchors: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
-    /// The ids that it has with less evidence, or had in an earlier release. They still name it.
     #[serde(skip)]
-    pub other_ids: Vec<String>,
-    pub state: String,
-    pub state_id: String,
+    pub(super) aliases: Aliases,
+    /// Like `acknowledgement`, it is filled in on reading.
+    #[serde(skip)]
+    pub state: StateName,
     pub kind: Kind,
     /// Of `managed-twice`: the state that had the object first.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub other_state_id: Option<String>,
     /// What that state calls the objects.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_addresses: Vec<Address>,
     pub severity: Severity,
     pub confidence: Confidence,
@@ -174,49 +124,67 @@ pub struct Finding {
     pub addresses: Vec<Address>,
     pub attribute: Option<Path>,
     pub side_effects: Vec<Path>,
-    #[serde(rename = "last_good_version_id")]
     pub last_good: Option<VersionRef>,
-    #[serde(rename = "first_bad_version_id")]
     pub first_bad: Option<VersionRef>,
-    #[serde(rename = "resolved_version_id")]
     pub resolved: Option<VersionRef>,
     pub began: Window,
     pub ended: Window,
+    #[serde(with = "stored::optional")]
     pub state_value: Option<Value>,
+    #[serde(with = "stored::optional")]
     pub real_value: Option<Value>,
-    pub sensitive_paths: Vec<Path>,
+    pub contrast: Option<Contrast>,
+    /// The other resources whose ids are in its values, by id.
+    pub owners: BTreeMap<String, Address>,
     pub caused_by: Option<String>,
     /// The ARN of the caller, where CloudTrail gives it.
     pub caused_by_principal: Option<String>,
     pub recorded_by: Option<String>,
     /// Of the run that caused it, if one did.
-    #[serde(flatten)]
     pub provenance: Provenance,
-    pub acknowledged: bool,
+    /// It may have lapsed.
+    #[serde(skip)]
     pub acknowledgement: Option<Acknowledgement>,
-    pub summary: String,
+    pub summary: Vec<Statement>,
     /// The timeline, oldest first.
     pub evidence: Vec<Moment>,
-    /// A command whose output would raise or dismiss it.
-    pub would_settle: Option<Command>,
-    /// What to do about it, in words.
-    pub advice: Option<String>,
-    /// A tfhist command that shows more.
-    pub next: Option<Command>,
-    /// The tfhist command that shows the ways back.
-    pub recover: Option<Command>,
+    pub would_settle: Option<Proof>,
+    pub advice: Vec<Advice>,
+    pub next: Option<NextQuestion>,
     /// Those that have not come back.
-    #[serde(skip)]
     pub losses: Vec<Loss>,
-    #[serde(skip)]
     pub remedy: Remedy,
-    #[serde(skip)]
     pub open_values: Vec<OpenValue>,
+    pub differences: Vec<Difference>,
+    /// The numbers of the divergences that it tells of.
+    pub(super) divergences: Vec<usize>,
 }
 
 impl Finding {
+    pub(super) fn say(&mut self, statement: Statement) {
+        self.summary.push(statement);
+    }
+
     pub(super) fn tell(&mut self, moment: Moment) {
         self.evidence.push(moment);
+    }
+
+    pub fn has_moment(&self, label: Label) -> bool {
+        self.evidence.iter().any(|moment| moment.label == label)
+    }
+
+    /// Whether it is about several resources, and has the values and the evidence of only one.
+    pub fn is_told_by_one(&self) -> bool {
+        self.addresses.len() > 1
+            && self.summary.iter().any(|statement| matches!(statement, Statement::OtherResources(_)))
+    }
+
+    /// Takes over what another finding would have told.
+    pub(super) fn absorb(&mut self, mut other: Self) {
+        self.aliases.ids.push(other.id);
+        self.aliases.anchors.append(&mut other.aliases.anchors);
+        self.differences.append(&mut other.differences);
+        self.divergences.append(&mut other.divergences);
     }
 
     pub(super) fn blame_nobody(&mut self) {
@@ -228,7 +196,7 @@ impl Finding {
     }
 
     pub(super) fn put_moments_in_order(&mut self) {
-        self.evidence.sort_by_key(|moment| (moment.order, moment.time.whole_seconds()));
+        self.evidence.sort_by_key(|moment| moment.point);
     }
 
     pub(super) fn end(&mut self, when: Window, version: Option<VersionRef>) {
@@ -246,20 +214,24 @@ impl Finding {
         self.ended = Window::default();
     }
 
-    /// "for 3 h 12 min", or "from then on" while it lasts.
-    pub(super) fn lasted(&self) -> String {
-        let Some((began, ended)) = self.began.latest.zip(self.ended.latest) else { return ONGOING.into() };
-        let bound = if self.ended.earliest == self.ended.latest { "" } else { "up to " };
-        format!("for {bound}{}", describe_duration((ended - began).max(0)))
+    /// When it had begun, as far as that is known.
+    pub fn time(&self) -> Option<Time> {
+        self.began.latest.or(self.began.earliest)
     }
 
-    /// Gives the tfhist commands that it suggests the flags that reach this database.
-    pub fn add_database_flags(&mut self, flags: &str) {
-        for command in [&mut self.would_settle, &mut self.next, &mut self.recover].into_iter().flatten() {
-            command.database_flags = flags.to_owned();
-        }
-        for text in self.advice.iter_mut().chain([&mut self.summary]) {
-            *text = pasteable(text, flags);
+    /// An acknowledgement ends only if the severity rises.
+    pub fn is_acknowledged(&self) -> bool {
+        let then = self.acknowledgement.as_ref().and_then(|given| given.severity.parse().ok());
+        then.is_some_and(|then: Severity| self.severity <= then)
+    }
+
+    pub fn standing(&self) -> Standing {
+        match self.status {
+            FindingStatus::Resolved => Standing::Resolved,
+            _ if self.is_acknowledged() => Standing::Acknowledged,
+            _ if self.confidence == Confidence::Possible => Standing::Possible,
+            FindingStatus::Unknown => Standing::Unknown,
+            FindingStatus::Open => Standing::Open,
         }
     }
 
@@ -278,12 +250,12 @@ impl Finding {
 
     /// Whether `--fail-on` counts it.
     pub fn needs_attention(&self) -> bool {
-        self.confidence >= Confidence::Likely && self.status != FindingStatus::Resolved && !self.acknowledged
+        self.standing() <= Standing::Unknown
     }
 
     /// Sorts what needs attention first, and within that the most severe.
     pub fn urgency(&self) -> impl Ord + use<> {
-        let is_settled = self.status == FindingStatus::Resolved || self.acknowledged;
+        let is_settled = self.status == FindingStatus::Resolved || self.is_acknowledged();
         (
             self.kind != Kind::Mismatch,
             self.confidence == Confidence::Possible,
@@ -297,6 +269,26 @@ impl Finding {
     }
 
     pub fn concerns(&self, attribute: &Path) -> bool {
-        self.attribute.is_none() || self.attribute.iter().chain(&self.side_effects).any(|path| path.overlaps(attribute))
+        let of_others = self.differences.iter().filter_map(|difference| difference.unit.path());
+        let mut paths = self.attribute.iter().chain(&self.side_effects).chain(of_others);
+        self.attribute.is_none() || paths.any(|path| path.overlaps(attribute))
+    }
+}
+
+/// A state's findings, and which of them tells of each divergence.
+pub(super) struct Tellers<'a> {
+    pub findings: &'a [Finding],
+    by_divergence: HashMap<usize, &'a Finding>,
+}
+
+impl<'a> Tellers<'a> {
+    pub fn new(findings: &'a [Finding]) -> Self {
+        let pairs =
+            findings.iter().flat_map(|finding| finding.divergences.iter().map(move |number| (*number, finding)));
+        Self { findings, by_divergence: pairs.collect() }
+    }
+
+    pub fn id_of(&self, found: &Divergence) -> Option<String> {
+        self.by_divergence.get(&found.number).map(|finding| finding.id.clone())
     }
 }

@@ -1,13 +1,16 @@
-//! Real objects that a state no longer tracks, or never did, and whether they came back.
+//! What a state has lost: real objects that it does not track, and values that no refresh brings back.
 
 use super::case::Case;
-use super::finding::{Finding, Loss};
-use crate::correlate::{Position, RunIndex};
+use super::finding::Finding;
+use super::statement::Advice;
+use super::tracking::Loss;
+use crate::correlate::RunIndex;
+use crate::diff::{Action, Change, is_drift_noise};
 use crate::evidence::{StepResult, Verb};
-use crate::terraform::{Address, is_real_id};
-use crate::text::some_of;
-
-const LISTED: usize = 3;
+use crate::secrets::is_credential;
+use crate::store::Position;
+use crate::terraform::{Address, Path, Value, is_real_id};
+use crate::timeline::is_never_read_back;
 
 impl Case<'_> {
     /// The object that a run created at the address, as far as its log and its plan tell of it.
@@ -15,7 +18,7 @@ impl Case<'_> {
         let (run, planner) = (&self.runs[index], &self.runs[self.runs.planner_of(index)]);
         let mut steps = run.log().into_iter().flat_map(|log| &log.steps);
         let created = steps.rfind(|step| step.address == *address && step.verb == Verb::Create);
-        // Logs that an older release read have only the first id that they mention, which may be a predecessor's.
+        // A log that was stored in format 1 has only the first id that they mention, which may be a predecessor's.
         let had_predecessor = run.base.is_some_and(|base| (self.recorded.instance)(address, base).is_some());
         let mentioned = run.log().and_then(|log| log.mentions.get(address)).filter(|_| !had_predecessor);
         let id = created.and_then(|step| step.id.as_str()).or(mentioned.and_then(|mention| mention.id.as_str()));
@@ -49,11 +52,28 @@ impl Case<'_> {
     }
 }
 
-/// "aws_instance.web (id i-1) and 2 more".
-pub fn with_ids<'a>(losses: impl IntoIterator<Item = &'a Loss>) -> String {
-    let name = |loss: &Loss| match &loss.id {
-        Some(id) => format!("{} (id {id})", loss.address),
-        None => loss.address.to_string(),
-    };
-    some_of(losses.into_iter().map(name), LISTED)
+/// Whether a refresh leaves this value in the state, whatever is real.
+pub fn is_unread(kind: &str, path: &Path, value: &Value) -> bool {
+    is_never_read_back(kind, path) || (value.holds_secret() && is_credential(kind, path))
+}
+
+pub fn changes_unread_value(change: &Change) -> bool {
+    let mut values = change.edit.before.iter().chain(&change.edit.after);
+    values.any(|value| is_unread(change.address.kind(), &change.edit.path, value))
+}
+
+/// For a state that has lost these changes to older content.
+pub fn advice_for_outdated<'c>(undone: impl IntoIterator<Item = &'c Change>) -> Advice {
+    let undone = undone.into_iter().filter(|change| change.address.is_managed() && !change.edit.noise);
+    let (unread, others): (Vec<&Change>, Vec<&Change>) = undone.partition(|change| changes_unread_value(change));
+    let unread: Vec<Path> = unread.iter().map(|change| change.edit.path.clone()).collect();
+    Advice::Outdated { needs_refresh: unread.is_empty() || !others.is_empty(), unread }
+}
+
+/// Whether it gives an attribute of a real object another value.
+pub fn is_real_update(change: &Change) -> bool {
+    change.address.is_managed()
+        && change.action == Action::Update
+        && !change.edit.noise
+        && !is_drift_noise(&change.edit)
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use crate::diff::Differ;
 use crate::terraform::{Address, ImportId, Instance, Value, import_id, is_real_id};
+use crate::tolerances::SHORTEST_RANDOM_ID;
 
 /// Starts of type names, each with the start that the same type has under its other name.
 const RENAMED: [(&str, &str); 4] = [
@@ -12,8 +13,6 @@ const RENAMED: [(&str, &str); 4] = [
     ("aws_s3_bucket_object", "aws_s3_object"),
     ("null_resource", "terraform_data"),
 ];
-/// A shorter id can be that of an account or a region, which the settings of many types share.
-const SHORTEST_RANDOM_ID: usize = 16;
 
 /// What a managed resource holds at one address.
 #[derive(Clone, Debug)]

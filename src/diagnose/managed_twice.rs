@@ -8,14 +8,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::case::Case;
-use super::finding::{Finding, Kind, Moment, Order, Severity};
-use super::identity::finding_id;
-use crate::correlate::Position;
+use super::finding::{Finding, Severity};
+use super::ids::finding_id;
+use super::moment::{Label, Moment, Note};
+use super::statement::{Advice, Kind, NextQuestion, Statement};
 use crate::diff::Action;
 use crate::history::{Catalogue, History, Holding, Possession};
 use crate::terraform::{Address, Operation, Path};
-use crate::text::{count, some_of};
-use crate::time::{Time, Window, describe_duration};
+use crate::time::{Time, Window};
 use crate::timeline::Confidence;
 use crate::tolerances::{HANDOVER, TIME_TO_FINISH_A_MOVE};
 
@@ -36,7 +36,7 @@ pub fn detect(case: &Case) -> Result<Vec<Finding>> {
             continue;
         }
         if let Some(confidence) = judge(case.history, &overlap)? {
-            let run = case.runs.index_of(Position(overlap.own.from));
+            let run = case.runs.index_of(overlap.own.from);
             let key = (overlap.other.history.state.url.clone(), run, overlap.ended.is_some());
             groups.entry(key).or_default().push((overlap, confidence));
         }
@@ -109,7 +109,7 @@ fn judge(history: &History, overlap: &Overlap) -> Result<Option<Confidence>> {
 
 /// Whether all that `stale` holds now is what `live` once held: it was left behind when the backend changed.
 fn is_copy_of(stale: &History, live: &History) -> bool {
-    let Some(last) = stale.previous(stale.versions.len()).map(|at| &stale.versions[at]) else { return false };
+    let Some(last) = stale.last_readable().map(|at| &stale.versions[at]) else { return false };
     let mut same = live.versions.iter().filter(|version| version.content == last.content);
     same.any(|version| last.resources > 1 || version.shares_lineage(last))
 }
@@ -125,8 +125,8 @@ fn changed_during(history: &History, possession: &Possession, overlap: &Overlap)
 
 fn describe(case: &Case, group: &[(Overlap, Confidence)]) -> Finding {
     let first = &group[0].0;
-    let (other, at) = (&first.other, Position(first.own.from));
-    let (there, their_address) = (other.history.unique_name(), &other.possession.last.address);
+    let (other, at) = (&first.other, first.own.from);
+    let there = other.history.unique_name().to_owned();
     let confidence = group.iter().map(|(_, confidence)| *confidence).max().unwrap_or(Confidence::Possible);
     let mut finding = case.finding(Kind::ManagedTwice, Severity::High, confidence, at);
     finding.id = finding_id(&[&finding.id, &other.history.state.url, &first.identity]);
@@ -136,50 +136,34 @@ fn describe(case: &Case, group: &[(Overlap, Confidence)]) -> Finding {
     finding.address = Address::common_parent(&finding.addresses);
     // An import can be the right first half of a move that somebody else had to finish.
     finding.blame_nobody();
-    let verb = if first.ended.is_some() { "managed" } else { "manages" };
-    finding.summary = match group.len() {
-        1 => format!("The state {there} {verb} the same object, {}, as {their_address}.", first.identity),
-        many => format!(
-            "The state {there} {verb} {} that this state has too: {}.",
-            count(many, "object"),
-            some_of(&finding.addresses, 4)
-        ),
-    };
-    finding.summary += &match first.ended {
-        Some(ended) => format!(" Both held it for {}.", describe_duration(ended - first.began)),
-        None => " An apply in one state can undo the changes of the other, and a destroy deletes it for both.".into(),
-    };
-    if confidence == Confidence::Possible {
-        finding.summary += " This may be a move between the states that is not finished yet.";
-    }
-    let in_other = |label, at: usize, what: &str, order| {
-        let note = format!("version {} of {there} {what}", other.history.short_id(at));
-        Moment { label, time: other.history.versions[at].time, version: None, note, source: None, order }
-    };
-    let got_it = format!("got {}", other.possession.first.address);
-    finding.tell(in_other("first", other.possession.from, &got_it, Order::after(None)));
-    finding.tell(case.at_write("second", at, &format!("this state got {}", first.own.first.address)));
+    finding.say(Statement::ManagedTwice { state: there.clone(), identity: first.identity.clone() });
+    finding.aliases.anchors.push(case.anchor(
+        &first.own.first.address,
+        None,
+        &finding_id(&[&other.history.state.url, &case.versions[at].id]),
+    ));
+
+    let (version, address) = (other.history.short_id(other.possession.from), other.possession.first.address.clone());
+    finding.tell(Moment::after(
+        Label::First,
+        None,
+        other.arrived(),
+        Note::GotElsewhere { state: there.clone(), version, address },
+    ));
+    finding.tell(case.at_write(Label::Second, at, Note::Got(first.own.first.address.clone())));
     let last = group.iter().map(|(overlap, _)| overlap).max_by_key(|overlap| overlap.ended).unwrap_or(first);
     match (last.ended, last.own.until, last.other.possession.until) {
         (Some(ended), Some(until), _) if case.versions[until].time == ended => {
-            case.resolve(&mut finding, Position(until), "it left this state");
+            case.resolve(&mut finding, until, Note::LeftTheState);
         }
         (Some(ended), _, Some(until)) => {
             finding.end(Window::at(ended), None);
-            finding.tell(in_other(
-                "resolved",
-                until,
-                "no longer has it",
-                Order::after(case.recorded.current_at(ended)),
-            ));
+            let note = Note::LeftElsewhere { state: there, version: other.history.short_id(until) };
+            finding.tell(Moment::after(Label::Resolved, case.recorded.current_at(ended), ended, note));
         }
         _ => {}
     }
-    finding.advice = Some(String::from(
-        "Choose the state that should keep it. In the other configuration, replace its resource block with a `removed` \
-         block that has `destroy = false`, and apply. Or delete the block and run `terraform state rm`. Do not only \
-         delete the block: the next apply would destroy the object.",
-    ));
-    finding.next = Some(case.tfhist(&["trace", first.own.last.address.as_str()]));
+    finding.advice.push(Advice::ChooseOneState);
+    finding.next = Some(NextQuestion::Trace(first.own.last.address.clone(), None));
     finding
 }

@@ -1,48 +1,52 @@
-//! Turns what the timelines and the versions show into findings.
+//! Decides what went wrong in a state, and what caused each of its changes. It has no sentences: `words/` makes those.
 //!
-//! Most findings are divergences from `timeline/`: `folding.rs` gathers those of one cause, and `telling/` puts each group
-//! into words. `whole_state/` has the detectors for what happens to a state as a whole, `lost/` those for objects that it does
-//! not track, and `patterns/` those for values that go back and forth.
-//! Findings are never stored: they are worked out afresh from the record.
+//! Most findings are divergences from `timeline/`, which `incidents/` gathers by their cause. `whole_state/` has the detectors
+//! for what happens to a state as a whole, `lost/` those for objects that it does not track, and `patterns/` those for values
+//! that go back and forth. `diagnosis.rs` runs them all, and `stored.rs` keeps the result.
 
 mod actual;
+mod blind_spots;
 mod case;
-mod command;
+mod causes;
 mod coverage;
 mod diagnosis;
+mod excerpt;
 mod finding;
-mod folding;
-mod identity;
-mod joining;
-mod lookup;
+mod ids;
+mod incidents;
 mod losses;
 mod lost;
 mod managed;
 mod managed_twice;
-mod moments;
-mod open_values;
+mod moment;
+mod outline;
 mod patterns;
 mod repairs;
 mod review;
-mod standing;
-mod suggestions;
-mod telling;
+mod run_record;
+mod statement;
+mod stored;
 mod tracking;
 mod trail_coverage;
-mod values;
+mod unrecorded;
 mod whole_state;
 
-pub use actual::{Actual, Verdict, compare_with_actual};
-pub use command::Command;
-pub use coverage::Coverage;
-pub use diagnosis::{Diagnosis, diagnose};
-pub use finding::{Finding, FindingStatus, Kind, Loss, Moment, OpenValue, Remedy, Severity};
-pub use lookup::{find_by_id, index_findings};
-pub use losses::with_ids;
+pub use actual::{Actual, compare_with_actual};
+pub use blind_spots::{BlindSpot, BlindSpotKind};
+pub use causes::common;
+pub use coverage::{Coverage, CoverageCount};
+pub use diagnosis::retell;
+pub use excerpt::Excerpt;
+pub use finding::{Difference, Finding, FindingStatus, OpenValue, Remedy, Severity, Standing};
+pub use losses::changes_unread_value;
 pub use managed::Managed;
-pub use managed_twice::later_managers;
-pub use open_values::{changes_unread_value, how_to_send_again};
+pub use moment::{Label, Moment, Note, Point, Progress, VersionRef};
 pub use review::IgnoreRule;
-pub use standing::{Standing, tally};
-pub use tracking::Tracking;
-pub use trail_coverage::remedy as remedy_for_gap;
+pub use run_record::{LogState, Overview, RunRecord};
+pub use statement::{
+    Advice, Contrast, Kind, NextQuestion, Proof, Resending, Statement, Together, WayOut, Whereabouts, Writing,
+};
+pub use stored::{Diagnosed, save_diagnoses, stored_diagnosis_agrees};
+pub use tracking::{Loss, Tracking};
+pub use trail_coverage::TrailGap;
+pub use unrecorded::{Alteration, Unrecorded, UnrecordedKind};

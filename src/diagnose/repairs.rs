@@ -1,11 +1,13 @@
 //! A restore that undoes a finding is its repair, and no incident of its own.
 
 use super::case::Case;
-use super::finding::{Finding, FindingStatus, Kind, ONGOING, Remedy, Severity};
+use super::finding::{Finding, FindingStatus, Remedy, Severity};
+use super::moment::{Label, Note};
+use super::statement::{Kind, Statement};
 use super::tracking::drops_an_object;
-use super::whole_state::{Effect, Purge};
-use crate::correlate::{Position, Span};
+use super::whole_state::{Purge, PurgeEffect};
 use crate::diff::{Action, Change};
+use crate::store::{Position, Span};
 
 /// The damage of these kinds is all in the state's content, so older content undoes it.
 const RESTORABLE: [Kind; 8] = [
@@ -42,18 +44,17 @@ fn resolved(finding: &Finding) -> Option<Position> {
 
 /// Deleting the versions that hold the damage repairs it. That deletion is then resolved too, unless it lost something.
 fn resolve_by_purge(case: &Case, findings: &mut [Finding], purge: &Purge) {
-    let Effect::RolledBackTo(survivor) = purge.effect else { return };
+    let PurgeEffect::RolledBackTo(survivor) = purge.effect else { return };
     let mut repaired = Vec::new();
     for finding in findings.iter_mut().filter(|finding| RESTORABLE.contains(&finding.kind)) {
         let is_undone = first_bad(finding).is_some_and(|bad| bad > survivor && purge.versions.contains(&bad));
         if !is_undone || resolved(finding).is_some_and(|end| purge.versions.contains(&end)) {
             continue;
         }
-        finding.evidence.retain(|moment| moment.label != "resolved");
+        finding.evidence.retain(|moment| moment.label != Label::Resolved);
         finding.end(purge.when, Some(case.version(survivor)));
-        finding.tell(case.at_purge(purge.newest(), survivor, purge.when));
-        finding.summary = finding.summary.replace(ONGOING, &finding.lasted());
-        finding.advice = None;
+        finding.tell(case.at_purge(Label::Resolved, purge.newest(), survivor, purge.when));
+        finding.advice.clear();
         repaired.push((finding.kind, first_bad(finding)));
     }
     let is_its_own = |finding: &&mut Finding| finding.kind == Kind::VersionPurged && finding.began == purge.when;
@@ -61,12 +62,12 @@ fn resolve_by_purge(case: &Case, findings: &mut [Finding], purge: &Purge) {
     let is_only_damage = purge.versions.iter().all(|at| repaired.iter().any(|(_, bad)| *bad == Some(*at)));
     let was_foreign = repaired.iter().any(|(kind, _)| *kind == Kind::ContentSwap);
     if is_only_damage && (own.losses.is_empty() || was_foreign) {
-        own.evidence.retain(|moment| moment.label != "resolved");
+        own.evidence.retain(|moment| moment.label != Label::Resolved);
         own.end(purge.when, Some(case.version(survivor)));
         own.last_good = Some(case.version(survivor));
         own.severity = Severity::Low;
-        own.summary += &format!(" That was the repair of a {} finding.", repaired[0].0);
-        own.advice = None;
+        own.say(Statement::WasRepairOf(repaired[0].0));
+        own.advice.clear();
     }
 }
 
@@ -140,11 +141,11 @@ fn correct_last_good(case: &Case, findings: &mut [Finding]) {
             held.all(|loss| case.tracking().is_tracked(loss, *at)) && !would_drop_some
         };
         let good = earlier.find(|at| !bad.contains(at)).filter(holds_the_losses);
-        for moment in finding.evidence.iter_mut().filter(|moment| moment.label == "last good") {
-            moment.label = "before";
+        for moment in finding.evidence.iter_mut().filter(|moment| moment.label == Label::LastGood) {
+            moment.label = Label::Before;
         }
         finding.last_good = good.map(|good| case.version(good));
-        case.tell_last_good(finding, "the last version with no finding".into());
+        case.tell_last_good(finding, Note::WithNoFinding);
         if let Remedy::Restore(version) = finding.remedy {
             finding.remedy = Remedy::Restore(good.unwrap_or(version));
         }

@@ -1,12 +1,12 @@
-//! What people have said about findings: acknowledgements, and rules that ignore expected churn.
+//! Which findings a rule or a question is about.
 
 use serde::Deserialize;
 
-use super::finding::{Finding, Kind, Severity};
-use crate::store::{Acknowledgement, State};
+use super::finding::Finding;
+use super::statement::Kind;
+use crate::store::State;
 use crate::terraform::{Address, AddressPattern, Path};
 use crate::text::wildcard_match;
-use crate::timeline::Confidence;
 
 /// An `[[ignore]]` entry. A finding must fit every field that is given.
 #[derive(Clone, Debug, Deserialize)]
@@ -24,7 +24,7 @@ impl IgnoreRule {
         self.state.is_none() && self.address.is_none() && self.attribute.is_none() && self.kind.is_none()
     }
 
-    pub(super) fn matches(&self, state: &State, finding: &Finding) -> bool {
+    pub fn matches(&self, state: &State, finding: &Finding) -> bool {
         let fits_state =
             |name: &str| [state.name(), &state.key, &state.url].iter().any(|text| wildcard_match(name, text));
         let fits_address = |pattern: &str| {
@@ -57,26 +57,5 @@ impl Finding {
         is_whole_state
             || self.address.iter().any(|address| names(pattern, address))
             || self.addresses.iter().any(|member| pattern.matches(member))
-    }
-}
-
-/// One that has lapsed, because severity or confidence rose, is still shown. A finding keeps the id that it was
-/// acknowledged under.
-pub fn apply_acknowledgements(findings: &mut [Finding], acknowledgements: Vec<(i64, Acknowledgement)>) {
-    for (_, given) in acknowledgements {
-        let by_id = findings.iter().position(|finding| finding.id == given.finding);
-        let by_other_id = || {
-            findings
-                .iter()
-                .position(|finding| finding.acknowledgement.is_none() && finding.other_ids.contains(&given.finding))
-        };
-        let Some(index) = by_id.or_else(by_other_id) else { continue };
-        let finding = &mut findings[index];
-        finding.other_ids.push(std::mem::replace(&mut finding.id, given.finding.clone()));
-        let confidence =
-            if given.is_of_format_1 { finding.confidence.min(Confidence::Likely) } else { finding.confidence };
-        finding.acknowledged = given.severity.parse().is_ok_and(|then: Severity| finding.severity <= then)
-            && given.confidence.parse().is_ok_and(|then: Confidence| confidence <= then);
-        finding.acknowledgement = Some(given);
     }
 }

@@ -1,11 +1,35 @@
 //! Follows one real object through a state's versions, under any address.
 
-use super::finding::Loss;
+use serde::{Deserialize, Serialize};
+
 use super::managed::Managed;
-use crate::correlate::{Position, Recorded, Span};
+use crate::correlate::Recorded;
 use crate::diff::{Action, Change};
 use crate::history::History;
-use crate::terraform::{Address, Mode, Operation};
+use crate::store::{Position, Span};
+use crate::terraform::{Address, Mode, Operation, Value, stored};
+
+/// A real object that the state does not track.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Loss {
+    pub address: Address,
+    /// `None` if it is not known, or masked.
+    pub id: Option<String>,
+    /// The last version that holds it. There is none if it never reached the state.
+    pub held_at: Option<Position>,
+    /// For one that never did: the top-level strings that it was planned with.
+    #[serde(with = "stored")]
+    pub planned: Value,
+    /// For one that never did: the version that holds the object that was destroyed to make way for it.
+    pub replaced_at: Option<Position>,
+}
+
+impl Loss {
+    /// One of which only the address is known.
+    pub fn at(address: &Address) -> Self {
+        Self { address: address.clone(), id: None, held_at: None, planned: Value::Null, replaced_at: None }
+    }
+}
 
 /// Whether the change takes an object out of the state. A replacement has one change to its id.
 pub fn drops_an_object(change: &Change) -> bool {
@@ -39,7 +63,7 @@ impl Tracking<'_> {
 
     /// The objects that the version at `good` holds, and the one at `bad` holds under no address.
     pub fn losses_between(&self, good: Position, bad: Position) -> Vec<Loss> {
-        let changes = self.history.or_nothing(self.history.compare(Some(good.0), bad.0));
+        let changes = self.history.or_nothing(self.history.compare(Some(good), bad));
         let dropped = changes.iter().filter(|change| drops_an_object(change));
         let losses = dropped.map(|change| self.loss_of(&change.address, good));
         losses.filter(|loss| !self.is_tracked(loss, bad)).collect()

@@ -6,7 +6,6 @@ use crate::history::Place;
 use crate::spans::{TimeSpan, merged};
 use crate::store::{Obstacle, ObstacleKind, TrailInterval};
 use crate::time::Time;
-use crate::time_zone::Tz;
 use crate::tolerances::{LOOKUP_REACH, TRAIL_MARGIN};
 
 /// An interval for which an account and region that a state uses has no CloudTrail.
@@ -18,53 +17,20 @@ pub struct TrailGap {
     pub from: Time,
     pub to: Time,
     pub reason: ObstacleKind,
-    /// The cause and what to do about it, in whole sentences.
-    pub remedy: String,
-}
-
-impl TrailGap {
-    pub fn in_words(&self, zone: Tz) -> String {
-        let account = self.account.as_ref().map_or(String::new(), |account| format!(" of account {account}"));
-        let region = self.region.as_ref().map_or(String::new(), |region| format!(" in {region}"));
-        let (from, to) = (self.from.display(zone), self.to.display(zone));
-        let time = if from == to { format!("at {from}") } else { format!("from {from} to {to}") };
-        format!("The CloudTrail{account}{region} is missing {time}.")
-    }
-}
-
-/// The cause of a gap and what to do about it.
-pub fn remedy(kind: ObstacleKind, detail: &str) -> String {
-    let again = "`tfhist evidence fetch cloudtrail`";
-    match kind {
-        ObstacleKind::TooOld => {
-            "CloudTrail's event history has only 90 days. For older events, add a trail's files with \
-             `tfhist evidence add s3://BUCKET/AWSLogs/ACCOUNT/CloudTrail/REGION/`."
-                .into()
-        }
-        ObstacleKind::Denied if !detail.is_empty() => format!("Access was denied: {detail}. Then run {again}."),
-        ObstacleKind::Denied => format!("Access was denied. Allow cloudtrail:LookupEvents, and run {again}."),
-        ObstacleKind::Budget => {
-            format!("The look-up stopped at its budget of {detail}. Run {again} to go on from there.")
-        }
-        ObstacleKind::OtherAccount => format!(
-            "The credentials are for account {detail}. Run {again} with the --profile or --role-arn of the resources' account."
-        ),
-        ObstacleKind::UnknownAccount => format!(
-            "The look-up found nothing, and STS did not say which account the credentials are for ({detail}). Allow access to \
-             STS, and run {again}."
-        ),
-        ObstacleKind::Failed => format!("The look-up failed: {detail}. Run {again} to try again."),
-        ObstacleKind::NotFetched => format!("Run {again} to fetch it."),
-    }
+    /// What the obstacle said.
+    #[serde(skip)]
+    pub detail: String,
 }
 
 /// The parts of `needed` that `intervals` do not cover in a place. A file that ends close to a gap's end closes that gap.
-pub fn gaps(intervals: &[TrailInterval], obstacles: &[Obstacle], place: &Place, needed: TimeSpan) -> Vec<TrailGap> {
-    let is_there = |account: &str, region: &str| {
-        place.account.as_ref().is_none_or(|own| own == account) && place.region.as_ref().is_none_or(|own| own == region)
-    };
+pub fn trail_gaps(
+    intervals: &[TrailInterval],
+    obstacles: &[Obstacle],
+    place: &Place,
+    needed: TimeSpan,
+) -> Vec<TrailGap> {
     let own: Vec<&TrailInterval> =
-        intervals.iter().filter(|interval| is_there(&interval.account, &interval.region)).collect();
+        intervals.iter().filter(|interval| place.includes(&interval.account, &interval.region)).collect();
     let span_of =
         |interval: &&TrailInterval| TimeSpan { from: interval.from, to: interval.to + i64::from(!interval.looked_up) };
     let borders_a_file = |gap: &TimeSpan| {
@@ -77,7 +43,7 @@ pub fn gaps(intervals: &[TrailInterval], obstacles: &[Obstacle], place: &Place, 
 
     let obstacle = obstacles
         .iter()
-        .find(|obstacle| obstacle.kind != ObstacleKind::TooOld && is_there(&obstacle.account, &obstacle.region));
+        .find(|obstacle| obstacle.kind != ObstacleKind::TooOld && place.includes(&obstacle.account, &obstacle.region));
     let (kind, detail) = obstacle.map_or((ObstacleKind::NotFetched, ""), |obstacle| (obstacle.kind, &obstacle.detail));
     let oldest = Time::now().whole_seconds() - LOOKUP_REACH;
     let mut gaps = Vec::new();
@@ -89,7 +55,7 @@ pub fn gaps(intervals: &[TrailInterval], obstacles: &[Obstacle], place: &Place, 
         for (TimeSpan { from, to }, reason) in parts.into_iter().filter(|(part, _)| !part.is_empty()) {
             let (account, region) = (place.account.clone(), place.region.clone());
             let to = if to == needed.to { to - 1 } else { to };
-            gaps.push(TrailGap { account, region, from, to, reason, remedy: remedy(reason, detail) });
+            gaps.push(TrailGap { account, region, from, to, reason, detail: detail.to_owned() });
         }
     }
     gaps
@@ -107,8 +73,12 @@ mod tests {
 
     fn days_without(intervals: Vec<TrailInterval>) -> Vec<(i64, i64)> {
         let place = Place { account: Some("111".into()), region: Some("eu-west-1".into()) };
-        let gaps =
-            gaps(&TrailInterval::joined(intervals), &[], &place, TimeSpan { from: Time(0), to: Time(10 * DAY + 1) });
+        let gaps = trail_gaps(
+            &TrailInterval::joined(intervals),
+            &[],
+            &place,
+            TimeSpan { from: Time(0), to: Time(10 * DAY + 1) },
+        );
         gaps.iter().map(|gap| (gap.from.0 / DAY, gap.to.0 / DAY)).collect()
     }
 

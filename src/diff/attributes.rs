@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::align::align;
-use super::document;
+use super::document::normalise;
 use crate::secrets::FingerprintKey;
-use crate::terraform::{Fingerprint, Instance, List, Map, Path, Step, Value};
+use crate::terraform::{Fingerprint, Instance, List, Map, Path, PathStep, Value};
 
 /// One attribute that differs. `None` is absent, which is not null.
 ///
@@ -86,17 +86,17 @@ impl<'a> Differ<'a> {
     }
 
     /// Where the attribute at `path` in `after` was in `before`, or `None` if its value is new.
-    pub fn origin_of(self, path: &[Step], before: &Value, after: &Value) -> Option<Path> {
+    pub fn origin_of(self, path: &[PathStep], before: &Value, after: &Value) -> Option<Path> {
         let Some((step, rest)) = path.split_first() else {
             return self.equivalent(Some(before), Some(after)).then(Path::default);
         };
         let (old_step, before, after) = match step {
-            Step::Key(key) => (step.clone(), before.get(key).unwrap_or(&Value::Null), after.get(key)?),
-            Step::Index(index) => {
+            PathStep::Key(key) => (step.clone(), before.get(key).unwrap_or(&Value::Null), after.get(key)?),
+            PathStep::Index(index) => {
                 let (old, _) = align(&before.items().members(), &after.items().members())
                     .into_iter()
                     .find(|(_, new)| new == index)?;
-                (Step::Index(old), before.items().get(old)?, after.items().get(*index)?)
+                (PathStep::Index(old), before.items().get(old)?, after.items().get(*index)?)
             }
         };
         Some(Path(vec![old_step]).join(&self.origin_of(rest, before, after)?.0))
@@ -133,7 +133,7 @@ impl<'a> Differ<'a> {
             (Value::Number(a), Value::Number(b)) => without_trailing_zeros(a) == without_trailing_zeros(b),
             (Value::List(_), Value::List(_)) => self.loose && members(a) == members(b),
             (Value::String(_) | Value::Document(..), Value::String(_) | Value::Document(..)) => {
-                document::edits(self, a, b).is_some_and(|edits| edits.is_empty())
+                document_edits(self, a, b).is_some_and(|edits| edits.is_empty())
             }
             _ => self.loose && untyped(a).is_some() && untyped(a) == untyped(b),
         }
@@ -142,7 +142,7 @@ impl<'a> Differ<'a> {
     fn maps(self, path: &mut Path, before: &Map, after: &Map, out: &mut Vec<Edit>) {
         let mut compare = |key: &String, old: Option<&Value>, new: Option<&Value>| {
             if old != new {
-                path.0.push(Step::Key(key.clone()));
+                path.0.push(PathStep::Key(key.clone()));
                 self.compare(path, old, new, out);
                 path.0.pop();
             }
@@ -166,7 +166,7 @@ impl<'a> Differ<'a> {
             out.push(Edit { path: path.index(old), before: Some(before[old].clone()), ..Edit::default() });
         }
         for (new, old) in partner.into_iter().enumerate() {
-            path.0.push(Step::Index(new));
+            path.0.push(PathStep::Index(new));
             match old {
                 Some(old) => self.compare(path, Some(before[old]), Some(after[new]), out),
                 None => out.push(Edit { path: path.clone(), after: Some(after[new].clone()), ..Edit::default() }),
@@ -187,4 +187,24 @@ fn without_trailing_zeros(number: &str) -> &str {
     let is_decimal =
         number.matches('.').count() == 1 && number.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-'));
     if is_decimal { number.trim_end_matches('0').trim_end_matches('.') } else { number }
+}
+
+/// The real differences between two documents, or `None` unless both strings hold one.
+pub(super) fn document_edits(differ: Differ, before: &Value, after: &Value) -> Option<Vec<Edit>> {
+    let (mut before, mut after) = (before.document()?.into_owned(), after.document()?.into_owned());
+    let is_policy = before.get("Statement").is_some() && after.get("Statement").is_some();
+    if is_policy {
+        normalise(&mut before);
+        normalise(&mut after);
+    }
+    let mut edits = differ.values(&before, &after);
+    edits.retain(|edit| if is_policy { matters_in_policy(edit) } else { !edit.noise });
+    Some(edits)
+}
+
+/// An empty list grants nothing where an absent one may grant everything, and statements have no order.
+fn matters_in_policy(edit: &Edit) -> bool {
+    let sides = || [&edit.before, &edit.after].into_iter().flatten();
+    let orders_statements = edit.path.0.len() == 1 && edit.path.root() == Some("Statement");
+    !orders_statements && (!edit.noise || sides().any(|value| value.is_container() && value.is_empty()))
 }

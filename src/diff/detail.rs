@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use super::{Differ, Edit, document};
+use super::attributes::{Differ, Edit, document_edits};
 use crate::terraform::{Fingerprint, HIDDEN, List, Path, Value};
 
 /// `path` is relative to the attribute: empty, or a place inside its document.
@@ -25,7 +25,7 @@ pub enum Detail {
 /// Empty when the two values themselves are the clearest account.
 pub fn details(differ: Differ, edit: &Edit) -> Vec<Detail> {
     let (Some(before), Some(after)) = (&edit.before, &edit.after) else { return Vec::new() };
-    if let Some(edits) = document::edits(differ, before, after) {
+    if let Some(edits) = document_edits(differ, before, after) {
         return edits.into_iter().flat_map(inner).collect();
     }
     match (before, after) {
@@ -36,18 +36,18 @@ pub fn details(differ: Differ, edit: &Edit) -> Vec<Detail> {
 
 /// One line of a string. Two that read the same differ if their secrets do.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Line<'a> {
+struct StringLine<'a> {
     text: Cow<'a, str>,
     secrets: Vec<Fingerprint>,
 }
 
 /// `None` for what is no string.
-fn lines_of(value: &Value) -> Option<Vec<Line<'_>>> {
+fn lines_of(value: &Value) -> Option<Vec<StringLine<'_>>> {
     let Value::Text(_, parts) = value else {
         let lines = value.as_str()?.split_inclusive('\n');
-        return Some(lines.map(|text| Line { text: Cow::Borrowed(text), secrets: Vec::new() }).collect());
+        return Some(lines.map(|text| StringLine { text: Cow::Borrowed(text), secrets: Vec::new() }).collect());
     };
-    let (mut lines, mut current) = (Vec::new(), Line::default());
+    let (mut lines, mut current) = (Vec::new(), StringLine::default());
     for part in parts {
         current.secrets.extend(part.mask());
         for words in part.as_str().unwrap_or(HIDDEN).split_inclusive('\n') {
@@ -70,7 +70,7 @@ fn changed_lines(before: &Value, after: &Value) -> Option<Vec<Detail>> {
         return None;
     }
     let deadline = Instant::now() + Duration::from_secs(2);
-    let text = |line: &Line| line.text.trim_end_matches('\n').to_owned();
+    let text = |line: &StringLine| line.text.trim_end_matches('\n').to_owned();
     let mut details = Vec::new();
     for step in capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(deadline)) {
         let (tag, removed, added) = step.as_tag_tuple();

@@ -117,3 +117,9 @@ fn find_moves(touched: &[Touched], load: impl Fn(i64) -> Result<Rc<Instance>>) -
     let unique = by_id.into_values().filter(|(left, arrived)| left.len() == 1 && arrived.len() == 1);
     Ok(unique.map(|(left, arrived)| (&arrived[0].address, left[0])).collect())
 }
+
+impl Action {
+    pub fn ends_an_object(self) -> bool {
+        matches!(self, Self::Delete | Self::Replace)
+    }
+}

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::{Detail, Differ, Edit, Side, Touched, between, details};
 use crate::secrets::FingerprintKey;
 use crate::terraform::testing::{address, check, json, path, values};
-use crate::terraform::{Instance, Step, Value};
+use crate::terraform::{Instance, PathStep, Value};
 
 fn key() -> FingerprintKey {
     FingerprintKey::new(b"key")
@@ -42,12 +42,12 @@ fn replay(value: Option<&Value>, edits: &[&Edit], depth: usize) -> Option<Value>
     if let Some(whole) = edits.iter().find(|edit| edit.path.0.len() == depth) {
         return whole.after.clone();
     }
-    let mut below = BTreeMap::<&Step, Vec<&Edit>>::new();
+    let mut below = BTreeMap::<&PathStep, Vec<&Edit>>::new();
     let mut value = value?.clone();
     // Removed blocks are named by their old index, so they go first, from the back.
     for edit in edits.iter().rev() {
         match (&mut value, &edit.path.0[depth..], &edit.after) {
-            (Value::List(items), [Step::Index(index)], None) => {
+            (Value::List(items), [PathStep::Index(index)], None) => {
                 assert_eq!(Some(items.to_mut().remove(*index)), edit.before)
             }
             _ => below.entry(&edit.path.0[depth]).or_default().insert(0, edit),
@@ -56,13 +56,13 @@ fn replay(value: Option<&Value>, edits: &[&Edit], depth: usize) -> Option<Value>
     for (step, edits) in below {
         let is_new = edits[0].path.0.len() == depth + 1 && edits[0].before.is_none();
         match (&mut value, step) {
-            (Value::List(items), Step::Index(index)) if is_new => {
+            (Value::List(items), PathStep::Index(index)) if is_new => {
                 items.to_mut().insert(*index, edits[0].after.clone()?)
             }
-            (Value::List(items), Step::Index(index)) => {
+            (Value::List(items), PathStep::Index(index)) => {
                 items.to_mut()[*index] = replay(items.get(*index), &edits, depth + 1)?
             }
-            (Value::Map(map), Step::Key(key)) => {
+            (Value::Map(map), PathStep::Key(key)) => {
                 let member = replay(map.remove(key).as_ref(), &edits, depth + 1);
                 map.extend(member.map(|member| (key.clone(), member)));
             }

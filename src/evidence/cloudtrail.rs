@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::edition::Edition;
 use super::responses;
-use crate::secrets::{Redact, Redactor};
+use crate::secrets::{Redactable, Redactor};
 use crate::terraform::value_json::stored;
 use crate::terraform::{HIDDEN, Map, Path, Value};
 use crate::text::named_enum;
@@ -101,6 +101,27 @@ pub struct Event {
     pub parameters: Value,
     /// The S3 version that its response names.
     pub version_id: Option<String>,
+}
+
+/// One CloudTrail event, without its parameters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    pub time: Time,
+    pub actor: String,
+    /// The actor with its role.
+    pub caller: String,
+    pub principal: String,
+    pub agent: Agent,
+    pub error: Option<String>,
+}
+
+impl From<&Event> for Call {
+    fn from(event: &Event) -> Self {
+        let Event { id, name, time, actor, principal, agent, error, .. } = event.clone();
+        Self { id, name, time, actor, caller: event.caller(), principal, agent, error }
+    }
 }
 
 impl Event {
@@ -209,10 +230,13 @@ impl Event {
 
     /// The session's name can be a default that says nothing, so the role goes with it.
     pub fn caller(&self) -> String {
-        match self.role() {
-            Some(role) if self.callers_name().is_none() => format!("a session of the role {role}"),
-            Some(role) => format!("{} (role {role})", self.actor),
-            None => self.actor.clone(),
+        let Some(role) = self.role() else { return self.actor.clone() };
+        // Identity Center names a role after its permission set, between a prefix and a random suffix.
+        let permission_set = role.strip_prefix("AWSReservedSSO_").and_then(|rest| rest.rsplit_once('_'));
+        let role = permission_set.map_or(format!("role {role}"), |(name, _)| format!("permission set {name}"));
+        match self.callers_name() {
+            Some(_) => format!("{} ({role})", self.actor),
+            None => format!("a session of the {role}"),
         }
     }
 
@@ -286,7 +310,7 @@ impl Event {
     }
 }
 
-impl Redact for Event {
+impl Redactable for Event {
     fn mask_with(&mut self, redactor: &Redactor) {
         redactor.mask(None, &Path::default(), &mut self.parameters);
         self.error.iter_mut().for_each(|error| redactor.mask_text(error));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::terraform::{Address, Key, Path, Step, Value};
+use crate::terraform::{Address, Key, Path, PathStep, Value};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -32,7 +32,7 @@ struct Declaration {
 
 /// One instance of a resource or module block.
 #[derive(Clone, Copy)]
-struct Block<'a> {
+struct BlockInstance<'a> {
     expressions: &'a Value,
     for_each: &'a Value,
     key: Option<&'a Key>,
@@ -41,7 +41,7 @@ struct Block<'a> {
 /// One resource instance's place in the configuration.
 pub struct Declared<'a> {
     /// The module calls that lead to it, and then its own block.
-    blocks: Vec<Block<'a>>,
+    blocks: Vec<BlockInstance<'a>>,
     /// The values of the root module's variables.
     inputs: &'a Value,
 }
@@ -64,7 +64,7 @@ impl Module {
         let (mut module, mut blocks) = (self, Vec::new());
         for (name, key) in address.modules() {
             let call = module.module_calls.get(name)?;
-            blocks.push(Block {
+            blocks.push(BlockInstance {
                 expressions: &call.expressions,
                 for_each: &call.for_each_expression,
                 key: key.as_ref(),
@@ -73,7 +73,11 @@ impl Module {
         }
         let local = format!("{}.{}", address.kind(), address.name());
         let own = &module.resources[module.resources.binary_search_by(|own| own.address.cmp(&local)).ok()?];
-        blocks.push(Block { expressions: &own.expressions, for_each: &own.for_each_expression, key: address.key() });
+        blocks.push(BlockInstance {
+            expressions: &own.expressions,
+            for_each: &own.for_each_expression,
+            key: address.key(),
+        });
         Some(Declared { blocks, inputs })
     }
 }
@@ -94,19 +98,19 @@ impl Declared<'_> {
     }
 
     /// `expression` stands in the last of `blocks`.
-    fn evaluate(&self, blocks: &[Block], expression: &Value) -> Option<Value> {
+    fn evaluate(&self, blocks: &[BlockInstance], expression: &Value) -> Option<Value> {
         if let Some(constant) = expression.get("constant_value") {
             return Some(constant.clone());
         }
         let (own, callers) = blocks.split_last()?;
         // The most specific reference comes first.
         let reference = Path::parse(expression.get("references")?.items().first()?.as_str()?)?;
-        let [Step::Key(scope), Step::Key(name), rest @ ..] = &reference.0[..] else { return None };
+        let [PathStep::Key(scope), PathStep::Key(name), rest @ ..] = &reference.0[..] else { return None };
         let whole = match (scope.as_str(), callers.last(), own.key) {
             ("var", None, _) => self.inputs.get(name)?.get("value")?.clone(),
             ("var", Some(caller), _) => self.evaluate(callers, caller.expressions.get(name)?)?,
             ("each", _, Some(Key::Each(key))) if name == "value" => {
-                let without_each = [callers, &[Block { key: None, ..*own }]].concat();
+                let without_each = [callers, &[BlockInstance { key: None, ..*own }]].concat();
                 self.evaluate(&without_each, own.for_each)?.get(key)?.clone()
             }
             _ => return None,

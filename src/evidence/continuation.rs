@@ -13,7 +13,7 @@ use super::limits::MAX_LINE_BYTES;
 /// So many lines of other streams can come between the parts of a line.
 const LINES_BETWEEN: usize = 32;
 
-pub struct Line {
+pub struct NumberedLine {
     pub number: usize,
     pub text: String,
 }
@@ -21,11 +21,11 @@ pub struct Line {
 #[derive(Default)]
 pub struct Continuations {
     /// The last few lines, which may yet go on, each with its stream if it is GitLab's.
-    recent: VecDeque<(Option<String>, Line)>,
+    recent: VecDeque<(Option<String>, NumberedLine)>,
 }
 
 impl Continuations {
-    pub fn push(&mut self, mut line: Line) {
+    pub fn push(&mut self, mut line: NumberedLine) {
         static HEADER: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new("^[0-9-]{10}T[0-9:.]{8,18}Z ([0-9a-f]{2}[OE])([ +])").expect("a valid pattern")
         });
@@ -44,12 +44,12 @@ impl Continuations {
     }
 
     /// The oldest line, once nothing more can be added to it.
-    pub fn pop_whole(&mut self) -> Option<Line> {
+    pub fn pop_whole(&mut self) -> Option<NumberedLine> {
         let may_go_on = self.recent.front()?.0.is_some() && self.recent.len() <= LINES_BETWEEN;
         if may_go_on { None } else { self.pop() }
     }
 
-    pub fn pop(&mut self) -> Option<Line> {
+    pub fn pop(&mut self) -> Option<NumberedLine> {
         self.recent.pop_front().map(|(_, line)| line)
     }
 }

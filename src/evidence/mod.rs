@@ -1,6 +1,6 @@
 //! Reads plans, logs and CloudTrail records into one small model.
 //!
-//! A [`Reader`] recognises a file by its content. A plan, or one run in a log, becomes a [`Piece`]; a CloudTrail write
+//! A [`EvidenceReader`] recognises a file by its content. A plan, or one run in a log, becomes a [`Piece`]; a CloudTrail write
 //! becomes an [`Event`]. Both keep only what diagnosis needs, and both are redacted before they are stored.
 
 mod binary_plan;
@@ -25,11 +25,11 @@ mod responses;
 mod tests;
 mod trail_reader;
 
-pub use cloudtrail::{Agent, Event};
+pub use cloudtrail::{Agent, Call, Event};
 pub use edition::Edition;
 pub use error_text::{id_of_existing, says_it_exists};
 pub use limits::MAX_FILE_BYTES;
 pub use piece::{Delta, Failure, Mention, Outcome, Piece, PieceKind, Shown, Step, StepResult, Unread, Verb, Zone};
 pub use provenance::Provenance;
-pub use reader::{Content, Reader, check_size};
+pub use reader::{EvidenceReader, FileContent, check_size};
 pub use trail_reader::read as read_records;

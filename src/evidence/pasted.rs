@@ -3,7 +3,7 @@
 //! A *paste* begins with a line that begins like JSON, perhaps behind a Markdown fence or quotation marks. It ends where its
 //! brackets are balanced, or at the first line that cannot be JSON. So prose can hold any brackets, and a fence is not needed.
 
-use super::continuation::Line;
+use super::continuation::NumberedLine;
 use super::limits::MAX_LINE_BYTES;
 
 const NO_BREAK_SPACE: char = '\u{a0}';
@@ -49,7 +49,7 @@ pub fn is_copied_from_a_browser(json: &[u8]) -> bool {
 #[derive(Default)]
 pub struct Paste {
     /// As they were, for when it turns out to be part of a log.
-    pub lines: Vec<Line>,
+    pub lines: Vec<NumberedLine>,
     json: String,
     nesting: Nesting,
 }
@@ -73,7 +73,7 @@ impl Paste {
         is_json && !is_fence && (self.json.len() as u64) < MAX_LINE_BYTES
     }
 
-    pub fn push(&mut self, line: Line) {
+    pub fn push(&mut self, line: NumberedLine) {
         let text = bare(&line.text);
         self.nesting.read(text);
         self.nesting.has_no_break_space |=

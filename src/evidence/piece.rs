@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::edition::Edition;
 use super::error_text;
 use super::provenance::Provenance;
-use crate::secrets::{Knowledge, Redact, Redactor, SecretKeys};
+use crate::secrets::{Knowledge, Redactable, Redactor, SecretKeys};
 use crate::terraform::value_json::stored;
 use crate::terraform::{Address, Path, Value};
 use crate::text::{named_enum, shorten};
@@ -415,7 +415,7 @@ impl Piece {
     }
 }
 
-impl Redact for Piece {
+impl Redactable for Piece {
     fn mask_with(&mut self, redactor: &Redactor) {
         let (whole, id) = (Path::default(), Path::default().key("id"));
         for delta in self.drift.iter_mut().chain(&mut self.planned) {

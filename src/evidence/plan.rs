@@ -7,8 +7,8 @@ use std::rc::Rc;
 use serde::Deserialize;
 
 use super::configuration::Module;
-use super::plan_memory::{Gist, PlanMemory, Section};
-use super::plan_outline::{Part, outline};
+use super::plan_memory::{Gist, PlanMemory, PlanSection};
+use super::plan_outline::{PlanPart, outline};
 use super::respellings::Respellings;
 use super::{Delta, Outcome, Piece, PieceKind, Shown, Verb};
 use crate::secrets::Redactor;
@@ -24,12 +24,12 @@ struct ResourceChange {
     address: String,
     previous_address: Option<String>,
     deposed: Option<String>,
-    change: Change,
+    change: PlanChange,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Change {
+struct PlanChange {
     actions: Vec<String>,
     before: Value,
     after: Value,
@@ -86,8 +86,8 @@ pub fn read(bytes: &[u8], mut teacher: Redactor, memory: &mut PlanMemory) -> ser
     }
     for (module, part) in plan.prior_resources {
         match part {
-            Part::Known(gist) => draft.take_in(&gist),
-            Part::New(text) => draft.prior_resource(module.as_deref(), text)?,
+            PlanPart::Known(gist) => draft.take_in(&gist),
+            PlanPart::New(text) => draft.prior_resource(module.as_deref(), text)?,
         }
     }
     Ok(Some(Piece { secrets: draft.teacher.take_learned(), ..draft.piece }))
@@ -103,10 +103,10 @@ impl Draft<'_> {
         }
     }
 
-    fn planned_change(&mut self, part: Part) -> serde_json::Result<Rc<Gist>> {
+    fn planned_change(&mut self, part: PlanPart) -> serde_json::Result<Rc<Gist>> {
         let text = match part {
-            Part::New(text) => text,
-            Part::Known(gist) => {
+            PlanPart::New(text) => text,
+            PlanPart::Known(gist) => {
                 self.take_in(&gist);
                 return Ok(gist);
             }
@@ -115,7 +115,7 @@ impl Draft<'_> {
         let gist = Rc::new(gist);
         match planned {
             Some(planned) => self.piece.planned.push(planned),
-            None => self.memory.keep(Section::Changes, text, gist.clone()),
+            None => self.memory.keep(PlanSection::Changes, text, gist.clone()),
         }
         Ok(gist)
     }
@@ -157,7 +157,7 @@ impl Draft<'_> {
         self.take_in(&gist);
         // Terraform 0.12 left the module out of a resource's text.
         if module.is_none() || resource.text_of("address").is_some_and(|own| own.starts_with("module.")) {
-            self.memory.keep(Section::PriorState, text, Rc::new(gist));
+            self.memory.keep(PlanSection::PriorState, text, Rc::new(gist));
         }
         Ok(())
     }
@@ -201,7 +201,7 @@ impl ResourceChange {
     }
 }
 
-impl Change {
+impl PlanChange {
     fn into_delta(self, address: Address) -> Option<Delta> {
         let verb = match self.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             _ if address.mode() != Mode::Managed => return None,

@@ -28,7 +28,7 @@ pub struct Gist {
 
 /// Where in a plan a text stands.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Section {
+pub enum PlanSection {
     PlannedValues,
     Changes,
     PriorState,
@@ -36,20 +36,20 @@ pub enum Section {
 }
 
 /// A section, and the start of a text in it.
-type Key = (Section, Vec<u8>);
+type MemoryKey = (PlanSection, Vec<u8>);
 
 /// Holds the last text for each key.
 #[derive(Default)]
 pub struct PlanMemory {
-    recent: HashMap<Key, (Box<str>, Rc<Gist>)>,
-    older: HashMap<Key, (Box<str>, Rc<Gist>)>,
+    recent: HashMap<MemoryKey, (Box<str>, Rc<Gist>)>,
+    older: HashMap<MemoryKey, (Box<str>, Rc<Gist>)>,
     recent_bytes: usize,
     /// The last plan's configuration, and its JSON.
     configuration: Option<([Vec<u8>; 2], Rc<Module>)>,
 }
 
 /// A resource gives its address before any object inside it, so this much of it names it.
-fn key_of(section: Section, bytes: &[u8]) -> Key {
+fn key_of(section: PlanSection, bytes: &[u8]) -> MemoryKey {
     let start = &bytes[..bytes.len().min(MAX_KEY_BYTES)];
     let end = memchr::memchr2_iter(b'{', b'}', start).find(|at| *at > 1);
     (section, start[..end.unwrap_or(start.len())].to_vec())
@@ -68,7 +68,7 @@ impl PlanMemory {
     }
 
     /// The length and the gist of the known text that `bytes` start with.
-    pub fn recall(&mut self, section: Section, bytes: &[u8]) -> Option<(usize, Rc<Gist>)> {
+    pub fn recall(&mut self, section: PlanSection, bytes: &[u8]) -> Option<(usize, Rc<Gist>)> {
         let key = key_of(section, bytes);
         if !self.recent.contains_key(&key) {
             let entry = self.older.remove(&key)?;
@@ -79,13 +79,13 @@ impl PlanMemory {
     }
 
     /// Only an object or an array is known to end where its text does.
-    pub fn keep(&mut self, section: Section, text: &str, gist: Rc<Gist>) {
+    pub fn keep(&mut self, section: PlanSection, text: &str, gist: Rc<Gist>) {
         if text.len() <= MAX_BYTES && text.starts_with(['{', '[']) {
             self.insert(key_of(section, text.as_bytes()), (text.into(), gist));
         }
     }
 
-    fn insert(&mut self, key: Key, entry: (Box<str>, Rc<Gist>)) {
+    fn insert(&mut self, key: MemoryKey, entry: (Box<str>, Rc<Gist>)) {
         if self.recent_bytes > MAX_BYTES {
             self.older = std::mem::take(&mut self.recent);
             self.recent_bytes = 0;

@@ -8,16 +8,16 @@ use std::rc::Rc;
 use serde::de::{Error as _, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::plan_memory::{Gist, PlanMemory, Section};
+use super::plan_memory::{Gist, PlanMemory, PlanSection};
 use crate::terraform::{Cursor, Value};
 
-pub enum Part<'a> {
+pub enum PlanPart<'a> {
     Known(Rc<Gist>),
     New(&'a str),
 }
 
 #[derive(Default)]
-pub struct Outline<'a> {
+pub struct PlanOutline<'a> {
     pub has_format_version: bool,
     /// Whether it has any of the keys that only a plan has.
     pub has_content: bool,
@@ -26,10 +26,10 @@ pub struct Outline<'a> {
     pub variables: Value,
     pub output_changes: Value,
     pub drift: Vec<&'a str>,
-    pub changes: Vec<Part<'a>>,
+    pub changes: Vec<PlanPart<'a>>,
     pub prior_outputs: Value,
     /// Each with the address of its module.
-    pub prior_resources: Vec<(Option<String>, Part<'a>)>,
+    pub prior_resources: Vec<(Option<String>, PlanPart<'a>)>,
     /// The root module's declarations, as JSON.
     pub declared_variables: Value,
     pub declared_resources: Option<&'a [u8]>,
@@ -39,8 +39,8 @@ pub struct Outline<'a> {
 /// Modules nest no deeper than JSON may.
 const MAX_MODULE_DEPTH: usize = 60;
 
-pub fn outline<'a>(bytes: &'a [u8], memory: &mut PlanMemory) -> serde_json::Result<Outline<'a>> {
-    let (mut walk, mut cursor) = (Walk { outline: Outline::default(), memory }, Cursor::new(bytes));
+pub fn outline<'a>(bytes: &'a [u8], memory: &mut PlanMemory) -> serde_json::Result<PlanOutline<'a>> {
+    let (mut walk, mut cursor) = (PlanWalk { outline: PlanOutline::default(), memory }, Cursor::new(bytes));
     if cursor.object(|cursor, key| walk.top_level(cursor, &key)).is_some() && cursor.peek().is_none() {
         return Ok(walk.outline);
     }
@@ -49,12 +49,12 @@ pub fn outline<'a>(bytes: &'a [u8], memory: &mut PlanMemory) -> serde_json::Resu
     Err(serde_json::Error::custom("it does not have the structure of a plan"))
 }
 
-struct Walk<'a, 'm> {
-    outline: Outline<'a>,
+struct PlanWalk<'a, 'm> {
+    outline: PlanOutline<'a>,
     memory: &'m mut PlanMemory,
 }
 
-impl<'a> Walk<'a, '_> {
+impl<'a> PlanWalk<'a, '_> {
     fn top_level(&mut self, cursor: &mut Cursor<'a>, key: &str) -> Option<()> {
         if cursor.skip_null() {
             return Some(());
@@ -70,22 +70,22 @@ impl<'a> Walk<'a, '_> {
                 self.outline.drift = cursor.value::<Vec<&RawValue>>()?.into_iter().map(RawValue::get).collect()
             }
             "resource_changes" => cursor.array(|cursor| {
-                let part = self.part(cursor, Section::Changes)?;
+                let part = self.part(cursor, PlanSection::Changes)?;
                 self.outline.changes.push(part);
                 Some(())
             })?,
-            "planned_values" => self.values(cursor, Section::PlannedValues)?,
-            "prior_state" => cursor.member("values", |cursor| self.values(cursor, Section::PriorState))?,
+            "planned_values" => self.values(cursor, PlanSection::PlannedValues)?,
+            "prior_state" => cursor.member("values", |cursor| self.values(cursor, PlanSection::PriorState))?,
             "configuration" => cursor.member("root_module", |cursor| self.declarations(cursor))?,
             _ => cursor.ignore()?,
         }
         Some(())
     }
 
-    fn values(&mut self, cursor: &mut Cursor<'a>, section: Section) -> Option<()> {
+    fn values(&mut self, cursor: &mut Cursor<'a>, section: PlanSection) -> Option<()> {
         cursor.object(|cursor, key| match key.as_str() {
             _ if cursor.skip_null() => Some(()),
-            "outputs" if section == Section::PriorState => {
+            "outputs" if section == PlanSection::PriorState => {
                 cursor.value().map(|outputs| self.outline.prior_outputs = outputs)
             }
             "root_module" => self.module(cursor, section, 0),
@@ -93,12 +93,12 @@ impl<'a> Walk<'a, '_> {
         })
     }
 
-    fn module(&mut self, cursor: &mut Cursor<'a>, section: Section, depth: usize) -> Option<()> {
+    fn module(&mut self, cursor: &mut Cursor<'a>, section: PlanSection, depth: usize) -> Option<()> {
         let (mut address, mut resources) = (None::<String>, Vec::new());
         cursor.object(|cursor, key| match key.as_str() {
             _ if cursor.skip_null() => Some(()),
             "address" => cursor.value().map(|text| address = text),
-            "resources" if section == Section::PriorState => {
+            "resources" if section == PlanSection::PriorState => {
                 cursor.array(|cursor| self.part(cursor, section).map(|part| resources.push(part)))
             }
             "resources" => cursor.array(|cursor| self.pass_over(cursor, section).map(drop)),
@@ -115,26 +115,28 @@ impl<'a> Walk<'a, '_> {
             match key.as_str() {
                 _ if cursor.skip_null() => {}
                 "variables" => self.outline.declared_variables = cursor.value()?,
-                "resources" => self.outline.declared_resources = Some(self.pass_over(cursor, Section::Configuration)?),
-                "module_calls" => self.outline.module_calls = Some(self.pass_over(cursor, Section::Configuration)?),
+                "resources" => {
+                    self.outline.declared_resources = Some(self.pass_over(cursor, PlanSection::Configuration)?)
+                }
+                "module_calls" => self.outline.module_calls = Some(self.pass_over(cursor, PlanSection::Configuration)?),
                 _ => cursor.ignore()?,
             }
             Some(())
         })
     }
 
-    fn part(&mut self, cursor: &mut Cursor<'a>, section: Section) -> Option<Part<'a>> {
+    fn part(&mut self, cursor: &mut Cursor<'a>, section: PlanSection) -> Option<PlanPart<'a>> {
         let Some((length, gist)) = self.memory.recall(section, cursor.rest()) else {
-            return cursor.value::<&RawValue>().map(|text| Part::New(text.get()));
+            return cursor.value::<&RawValue>().map(|text| PlanPart::New(text.get()));
         };
         cursor.advance(length);
-        Some(Part::Known(gist))
+        Some(PlanPart::Known(gist))
     }
 
     /// For a part of which nothing is kept. Returns its bytes.
-    fn pass_over(&mut self, cursor: &mut Cursor<'a>, section: Section) -> Option<&'a [u8]> {
+    fn pass_over(&mut self, cursor: &mut Cursor<'a>, section: PlanSection) -> Option<&'a [u8]> {
         let start = cursor.rest();
-        if let Part::New(text) = self.part(cursor, section)? {
+        if let PlanPart::New(text) = self.part(cursor, section)? {
             self.memory.keep(section, text, Rc::default());
         }
         Some(&start[..start.len() - cursor.rest().len()])

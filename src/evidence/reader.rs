@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::continuation::{Continuations, Line};
+use super::continuation::{Continuations, NumberedLine};
 use super::limits::{MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_RECORD_BYTES};
 use super::log::LogReader;
 use super::pasted::Paste;
@@ -18,7 +18,7 @@ use crate::terraform::{Value, json_fault};
 /// Deflate cannot shrink anything by more than this.
 const BEST_DEFLATE_RATIO: u64 = 1032;
 
-pub enum Content {
+pub enum FileContent {
     Pieces(Vec<Piece>),
     /// The write events went to the sink; this is how many records there were in all.
     Trail(usize),
@@ -42,7 +42,7 @@ pub fn check_size(input: impl Read, size: u64) -> Result<()> {
     Ok(())
 }
 
-pub struct Reader {
+pub struct EvidenceReader {
     /// Supplies the key and rules with which a piece's own secrets are learned.
     blank: Redactor,
     plans: PlanMemory,
@@ -50,22 +50,22 @@ pub struct Reader {
     buffer: Vec<u8>,
 }
 
-impl Reader {
+impl EvidenceReader {
     pub fn new(blank: Redactor) -> Self {
         Self { blank, plans: PlanMemory::default(), buffer: Vec::new() }
     }
 
-    pub fn read(&mut self, input: impl Read, sink: impl FnMut(Event) -> Result<()>) -> Result<Content> {
+    pub fn read(&mut self, input: impl Read, sink: impl FnMut(Event) -> Result<()>) -> Result<FileContent> {
         let Opened { form, head, input, .. } = open(input)?;
         let allowance = Cell::new(if form == Form::Trail { MAX_RECORD_BYTES } else { MAX_FILE_BYTES });
         let mut input = BufReader::with_capacity(64 << 10, Limited { input, allowance: &allowance });
         let pieces = match form {
-            Form::Other(what) => return Ok(Content::Other(what)),
+            Form::Other(what) => return Ok(FileContent::Other(what)),
             Form::Trail => {
                 // The allowance is renewed for each record.
                 return Ok(match read_trail(input, || allowance.set(MAX_RECORD_BYTES), sink)? {
-                    0 => Content::Other("a file with no CloudTrail record in it"),
-                    records => Content::Trail(records),
+                    0 => FileContent::Other("a file with no CloudTrail record in it"),
+                    records => FileContent::Trail(records),
                 });
             }
             Form::Zip => {
@@ -73,13 +73,13 @@ impl Reader {
                 input.read_to_end(&mut bytes)?;
                 match binary_plan::read(bytes, self.blank.blank())? {
                     Some(plan) => vec![plan],
-                    None => return Ok(Content::Other("a zip file that is not a plan")),
+                    None => return Ok(FileContent::Other("a zip file that is not a plan")),
                 }
             }
             Form::Lines => match self.read_text(input, sink)? {
                 (pieces, 0) => pieces,
-                (pieces, records) if pieces.is_empty() => return Ok(Content::Trail(records)),
-                (pieces, records) => return Ok(Content::Mixed(pieces, records)),
+                (pieces, records) if pieces.is_empty() => return Ok(FileContent::Trail(records)),
+                (pieces, records) => return Ok(FileContent::Mixed(pieces, records)),
             },
             Form::Events => read_events(input)?,
             Form::Plan => {
@@ -95,7 +95,7 @@ impl Reader {
                 }
             }
         };
-        Ok(if pieces.is_empty() { Content::Other(head.what_else()) } else { Content::Pieces(pieces) })
+        Ok(if pieces.is_empty() { FileContent::Other(head.what_else()) } else { FileContent::Pieces(pieces) })
     }
 
     fn read_plan(&mut self, json: &[u8]) -> serde_json::Result<Option<Piece>> {
@@ -108,13 +108,13 @@ impl Reader {
         mut input: impl BufRead,
         mut sink: impl FnMut(Event) -> Result<()>,
     ) -> Result<(Vec<Piece>, usize)> {
-        let (mut text, mut lines, mut bytes) = (Text::default(), Continuations::default(), Vec::new());
+        let (mut text, mut lines, mut bytes) = (LinesSoFar::default(), Continuations::default(), Vec::new());
         for number in 1.. {
             bytes.clear();
             match input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? as u64 {
                 0 => break,
                 MAX_LINE_BYTES => bail!("line {number} is over the limit of 64 MiB"),
-                _ => lines.push(Line { number, text: String::from_utf8_lossy(&bytes).into_owned() }),
+                _ => lines.push(NumberedLine { number, text: String::from_utf8_lossy(&bytes).into_owned() }),
             }
             while let Some(line) = lines.pop_whole() {
                 self.read_line(&mut text, line, &mut sink)?;
@@ -135,7 +135,12 @@ impl Reader {
         }
     }
 
-    fn read_line(&mut self, text: &mut Text, line: Line, sink: &mut impl FnMut(Event) -> Result<()>) -> Result<()> {
+    fn read_line(
+        &mut self,
+        text: &mut LinesSoFar,
+        line: NumberedLine,
+        sink: &mut impl FnMut(Event) -> Result<()>,
+    ) -> Result<()> {
         if text.paste.as_ref().is_some_and(|paste| !paste.can_go_on_with(&line.text)) {
             self.end_paste(text, sink)?;
         }
@@ -149,7 +154,7 @@ impl Reader {
     }
 
     /// A paste that is neither CloudTrail nor a plan is part of the log.
-    fn end_paste(&mut self, text: &mut Text, sink: &mut impl FnMut(Event) -> Result<()>) -> Result<()> {
+    fn end_paste(&mut self, text: &mut LinesSoFar, sink: &mut impl FnMut(Event) -> Result<()>) -> Result<()> {
         let Some(mut paste) = text.paste.take() else { return Ok(()) };
         let (json, first_line) = (paste.take_json(), paste.lines[0].number);
         let head = Head::of(json.as_bytes());
@@ -180,7 +185,7 @@ impl Reader {
         Ok(())
     }
 
-    fn read_log_line(&mut self, text: &mut Text, line: &Line) {
+    fn read_log_line(&mut self, text: &mut LinesSoFar, line: &NumberedLine) {
         // A job can print `show -json` in the middle of its log, and wrappers print their own lines around it.
         let json = line.text.find("{\"format_version\"").map(|start| &line.text.as_bytes()[start..]);
         match json.and_then(|json| self.read_plan(json).ok()) {
@@ -192,7 +197,7 @@ impl Reader {
 
 /// What has been read so far of a file of lines.
 #[derive(Default)]
-struct Text {
+struct LinesSoFar {
     log: LogReader,
     plans: Vec<Piece>,
     records: usize,

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use crate::diff::canonical;
-use crate::terraform::{Address, Path, Step, Value};
+use crate::terraform::{Address, Path, PathStep, Value};
 
 /// For each resource and sensitive path, the spelling that the plan first gave, which is the state's.
 #[derive(Default)]
@@ -30,11 +30,11 @@ impl Respellings {
     }
 }
 
-fn at_mut<'v>(value: &'v mut Value, steps: &[Step]) -> Option<&'v mut Value> {
+fn at_mut<'v>(value: &'v mut Value, steps: &[PathStep]) -> Option<&'v mut Value> {
     let Some((step, rest)) = steps.split_first() else { return Some(value) };
     match (value, step) {
-        (Value::Map(map), Step::Key(key)) => at_mut(map.get_mut(key)?, rest),
-        (Value::List(list), Step::Index(index)) => at_mut(list.to_mut().get_mut(*index)?, rest),
+        (Value::Map(map), PathStep::Key(key)) => at_mut(map.get_mut(key)?, rest),
+        (Value::List(list), PathStep::Index(index)) => at_mut(list.to_mut().get_mut(*index)?, rest),
         _ => None,
     }
 }

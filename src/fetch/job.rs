@@ -8,7 +8,7 @@ use crate::time::{Period, SECOND, Time};
 /// At CloudTrail's two requests a second, this takes two and a half minutes, and brings up to 15,000 events.
 pub const DEFAULT_BUDGET: u32 = 300;
 
-pub struct Fetch<'a> {
+pub struct FetchJob<'a> {
     pub store: &'a Store,
     pub states: &'a [State],
     pub period: Period,
@@ -19,7 +19,7 @@ pub struct Fetch<'a> {
     pub progress: &'a dyn Fn(&str),
 }
 
-impl Fetch<'_> {
+impl FetchJob<'_> {
     /// The period in whole seconds, up to now at most.
     pub(super) fn span(&self) -> TimeSpan {
         let end = Time::now().whole_seconds() + SECOND;

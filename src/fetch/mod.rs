@@ -9,4 +9,4 @@ mod job;
 
 pub use ci::{Halt, Repository, fetch_logs};
 pub use cloudtrail::{TrailRequest, fetch_events};
-pub use job::{DEFAULT_BUDGET, Fetch};
+pub use job::{DEFAULT_BUDGET, FetchJob};

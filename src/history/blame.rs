@@ -6,21 +6,26 @@ use anyhow::Result;
 
 use super::catalogue::Catalogue;
 use super::journey::Handover;
-use super::versions::{History, TracedChange};
+use super::versions::History;
+use crate::correlate::VersionChange;
 use crate::diff::{Action, Edit};
-use crate::store::Object;
-use crate::terraform::{Path, Value};
+use crate::store::{Object, Position};
+use crate::terraform::{Address, Path, Value};
 
 pub struct Blamed<'a> {
     pub attribute: Path,
     pub value: Value,
+    /// Where the resource was in that version.
+    pub address: Address,
+    /// Where the attribute was then. Blocks shift in their lists.
+    pub place: Path,
     /// The state whose version at `at` set it. That is another state if the resource came from there.
     pub history: Rc<History<'a>>,
-    pub at: usize,
+    pub at: Position,
 }
 
 impl<'a> Catalogue<'a> {
-    pub fn blame(&self, history: &Rc<History<'a>>, object: &Object, at: usize) -> Result<Vec<Blamed<'a>>> {
+    pub fn blame(&self, history: &Rc<History<'a>>, object: &Object, at: Position) -> Result<Vec<Blamed<'a>>> {
         let mut blamed = history.blame(object, at)?;
         // The latest first, so that an attribute is passed back through each state in turn.
         for handover in self.handovers_of(history, object)?.iter().rev() {
@@ -36,6 +41,8 @@ impl<'a> Catalogue<'a> {
                 if let Some(earlier) = before.iter().find(is_same) {
                     found.history = earlier.history.clone();
                     found.at = earlier.at;
+                    found.address = earlier.address.clone();
+                    found.place = earlier.place.clone();
                 }
             }
         }
@@ -44,11 +51,18 @@ impl<'a> Catalogue<'a> {
 }
 
 impl<'a> History<'a> {
-    fn blame(self: &Rc<Self>, object: &Object, at: usize) -> Result<Vec<Blamed<'a>>> {
+    fn blame(self: &Rc<Self>, object: &Object, at: Position) -> Result<Vec<Blamed<'a>>> {
         let instance = self.instance(object, at)?.unwrap_or_default();
         let leaves = instance.attributes.leaves().into_iter().filter(|(path, _)| !path.is_empty());
         let mut blamed: Vec<Blamed> = leaves
-            .map(|(attribute, value)| Blamed { attribute, value: value.clone(), history: self.clone(), at })
+            .map(|(attribute, value)| Blamed {
+                place: attribute.clone(),
+                attribute,
+                value: value.clone(),
+                address: object.address.clone(),
+                history: self.clone(),
+                at,
+            })
             .collect();
         // Each attribute that is still unexplained, and where it was in the version reached so far.
         let mut open: Vec<(usize, Path)> = blamed.iter().map(|found| found.attribute.clone()).enumerate().collect();
@@ -61,13 +75,15 @@ impl<'a> History<'a> {
                 let mut still_open = Vec::new();
                 for (index, path) in open {
                     blamed[index].at = group[0].at;
+                    blamed[index].address = object.address.clone();
+                    blamed[index].place = path.clone();
                     if !is_arrival {
                         still_open.extend(self.place_before(&object, group, path)?.map(|path| (index, path)));
                     }
                 }
                 open = still_open;
                 if let Some(source) = group.iter().find_map(|entry| entry.change.moved_from.as_ref()) {
-                    next = self.object_at(source)?.map(|source| (source, group[0].at - 1));
+                    next = self.object_at(source)?.map(|source| (source, group[0].at.previous().unwrap_or_default()));
                 }
                 if open.is_empty() || next.is_some() {
                     break;
@@ -78,7 +94,7 @@ impl<'a> History<'a> {
     }
 
     /// Where the attribute was before one version's changes, or `None` if they gave it its value.
-    fn place_before(&self, object: &Object, group: &[TracedChange], path: Path) -> Result<Option<Path>> {
+    fn place_before(&self, object: &Object, group: &[VersionChange], path: Path) -> Result<Option<Path>> {
         let related = group.iter().map(|entry| &entry.change.edit).filter(|edit| edit.path.root() == path.root());
         let related: Vec<&Edit> = related.collect();
         // Noise can still be where a value came from: a provider upgrade adds it, or `tags_all` copies it.

@@ -8,7 +8,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::History;
 use super::version_name::MIN_ID;
+use super::versions::StateName;
 use crate::error::hinted;
+use crate::sentence::text;
 use crate::store::{State, Store};
 use crate::terraform::{Address, AddressPattern};
 use crate::text::{closest, count, shell_word, some_of, wildcard_match};
@@ -74,7 +76,7 @@ impl<'a> Catalogue<'a> {
         }
         if states.is_empty() {
             let hint = match closest(name, self.all()?.iter().map(State::name)) {
-                Some(meant) => format!("did you mean {meant}? `tfhist states` lists them"),
+                Some(meant) => text!("did you mean {meant}? `tfhist states` lists them", meant),
                 None => "`tfhist states` lists them".into(),
             };
             return Err(hinted(format!("no state is named {name}"), hint));
@@ -150,8 +152,15 @@ impl<'a> Catalogue<'a> {
     }
 
     pub fn history(&self, state: &State) -> Result<History<'a>> {
-        let selector = self.store.has_several_states()?.then(|| self.selector(state).to_owned());
-        History::new(self.store, state.clone(), selector)
+        History::new(self.store, state.clone(), self.name_of(state)?)
+    }
+
+    pub fn name_of(&self, state: &State) -> Result<StateName> {
+        let are_several = match self.all.get() {
+            Some(all) => all.states.len() > 1,
+            None => self.store.has_several_states()?,
+        };
+        Ok(StateName::new(state, are_several.then(|| self.selector(state).to_owned())))
     }
 
     /// The history of the state with this row, read once for all the links that lead to it.

@@ -3,26 +3,24 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use serde::Serialize;
 
 use super::History;
 use crate::diff::{Action, Change, Edit, Touched, between};
-use crate::store::Held;
+use crate::store::{Held, Labels, Object, Position};
 use crate::terraform::{Address, Path};
 
-/// An instance whose `schema_version` went down, as it does after a provider's downgrade or an edit by hand.
-#[derive(Serialize)]
-pub struct SchemaDowngrade {
+/// An instance whose `schema_version` or `identity` differs between two versions.
+pub struct Relabelled {
     pub address: Address,
-    pub before: u32,
-    pub after: u32,
+    pub before: Labels,
+    pub after: Labels,
 }
 
 impl History<'_> {
     /// Of the instances that both versions hold, in address order.
-    pub fn schema_downgrades(&self, from: usize, to: usize) -> Result<Vec<SchemaDowngrade>> {
+    pub fn relabelled(&self, from: Position, to: Position) -> Result<Vec<Relabelled>> {
         let mut candidates = Vec::new();
-        for row in self.store.objects_renumbered_in(self.state.row, from.min(to) + 1..=from.max(to))? {
+        for row in self.store.objects_relabelled_in(self.state.row, from.min(to).next().0..=from.max(to).0)? {
             let object = self.store.object(row)?;
             if self.held(&object, from)?.is_some() && self.held(&object, to)?.is_some() {
                 candidates.push(object);
@@ -32,27 +30,39 @@ impl History<'_> {
         if candidates.is_empty() {
             return Ok(found);
         }
-        let numbers_at = |at| self.store.schema_versions_at(self.state.row, at);
-        let (old, new) = (numbers_at(from)?, numbers_at(to)?);
-        for object in candidates {
-            if let (Some(&before), Some(&after)) = (old.get(&object.row), new.get(&object.row))
-                && before > after
-            {
-                found.push(SchemaDowngrade { address: object.address, before, after });
+        let labels_at = |at: Position| self.store.labels_at(self.state.row, at.0);
+        let (mut old, mut new) = (labels_at(from)?, labels_at(to)?);
+        for Object { row, address } in candidates {
+            let (before, after) = (old.remove(&row).unwrap_or_default(), new.remove(&row).unwrap_or_default());
+            if before != after {
+                found.push(Relabelled { address, before, after });
             }
         }
         found.sort_by(|a, b| a.address.cmp(&b.address));
         Ok(found)
     }
 
+    pub fn is_relabelled_at(&self, at: Position) -> Result<bool> {
+        self.previous(at).map_or(Ok(false), |before| Ok(!self.relabelled(before, at)?.is_empty()))
+    }
+
+    /// The versions whose changes lie between two others. Either may be the older.
+    pub fn between(
+        &self,
+        from: Option<Position>,
+        to: Position,
+    ) -> impl DoubleEndedIterator<Item = Position> + Clone + use<> {
+        from.map_or(Position::FIRST, |from| from.min(to).next()).through(from.unwrap_or_default().max(to))
+    }
+
     /// What changes from the version at `from`, or from nothing, to the one at `to`. Either may be the older.
-    pub fn compare(&self, from: Option<usize>, to: usize) -> Result<Vec<Change>> {
+    pub fn compare(&self, from: Option<Position>, to: Position) -> Result<Vec<Change>> {
         if from == self.previous(to) {
             return self.changes_at(to);
         }
         let mut rows = BTreeSet::new();
-        for version in &self.versions[from.map_or(0, |from| from.min(to) + 1)..=from.unwrap_or(0).max(to)] {
-            rows.extend(self.store.revisions_at(version.row)?.iter().map(|revision| revision.object));
+        for at in self.between(from, to) {
+            rows.extend(self.store.revisions_at(self.versions[at].row)?.iter().map(|revision| revision.object));
         }
         let mut touched = Vec::new();
         for row in rows {
@@ -82,7 +92,13 @@ impl History<'_> {
     }
 
     /// A creation or deletion as one change for each attribute at or below `attribute`; any other change as it is.
-    pub fn spelled_out(&self, change: Change, from: Option<usize>, to: usize, attribute: &Path) -> Result<Vec<Change>> {
+    pub fn spelled_out(
+        &self,
+        change: Change,
+        from: Option<Position>,
+        to: Position,
+        attribute: &Path,
+    ) -> Result<Vec<Change>> {
         let at = match (change.action, from) {
             (Action::Create | Action::Depose, _) => to,
             (Action::Delete, Some(from)) => from,

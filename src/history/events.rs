@@ -5,48 +5,80 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::trace::Stay;
 use super::versions::History;
-use crate::correlate::{Position, RunIndex, Runs};
+use crate::correlate::{Run, RunIndex, Runs};
 use crate::diff::{Differ, Edit, same};
-use crate::evidence::{Agent, Event, StepResult, Verb};
-use crate::store::Object;
-use crate::terraform::{Address, Path, Value};
+use crate::evidence::{Agent, Call, Event, StepResult, Verb};
+use crate::store::{Position, Span};
+use crate::terraform::{Address, Path, Value, stored};
 use crate::text::named_enum;
-use crate::time::{Period, Time};
-use crate::timeline::{About, Chronicle, Fact, FactKind, FactSource, Told, Unit, Wanted};
+use crate::time::Time;
+use crate::timeline::{About, Chronicle, Fact, FactKind, FactSource, Timelines, Told, Unit, Wanted};
 
 named_enum!(EventKind { Planned = "planned", Applied = "applied", Errored = "errored", Observed = "observed", CloudTrail = "cloudtrail" });
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct TraceEvent {
     pub time: Time,
-    #[serde(rename = "type")]
-    pub kind: EventKind,
+    pub what: Sighting,
     pub source: String,
     pub address: Address,
     pub attribute: Option<Path>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(with = "stored::optional")]
     pub before: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(with = "stored::optional")]
     pub after: Option<Value>,
     /// Planned as "known after apply".
     pub unknown: bool,
     pub actor: Option<String>,
-    pub note: String,
     /// The version that was current when it happened.
-    #[serde(skip)]
     pub base: Option<Position>,
+    /// The run that it is a part of. A call from outside has none.
     #[serde(skip)]
-    pub call: Option<Rc<Event>>,
+    pub run: Option<RunIndex>,
+    /// The first and the last version that this run wrote.
+    #[serde(skip)]
+    pub run_wrote: Option<(Position, Position)>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Sighting {
+    Drift,
+    DriftWithoutValues,
+    HiddenDrift,
+    Gone,
+    Planned(Verb),
+    Step { verb: Verb, result: StepResult, error: Option<String> },
+    Call(Call),
 }
 
 impl TraceEvent {
+    pub fn kind(&self) -> EventKind {
+        match self.what {
+            Sighting::Drift | Sighting::DriftWithoutValues | Sighting::HiddenDrift | Sighting::Gone => {
+                EventKind::Observed
+            }
+            Sighting::Planned(_) => EventKind::Planned,
+            Sighting::Step { result: StepResult::Done, .. } => EventKind::Applied,
+            Sighting::Step { .. } => EventKind::Errored,
+            Sighting::Call(_) => EventKind::CloudTrail,
+        }
+    }
+
+    pub fn call(&self) -> Option<&Call> {
+        if let Sighting::Call(call) = &self.what { Some(call) } else { None }
+    }
+
     /// Its call, if that was made outside Terraform and did not fail.
-    pub fn outside_call(&self) -> Option<&Event> {
-        self.call.as_deref().filter(|call| call.agent != Agent::Terraform && call.error.is_none())
+    pub fn outside_call(&self) -> Option<&Call> {
+        self.call().filter(|call| call.agent != Agent::Terraform && call.error.is_none())
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.kind() == EventKind::Errored || self.call().is_some_and(|call| call.error.is_some())
     }
 }
 
@@ -66,27 +98,32 @@ impl History<'_> {
         }
         let mut spans = HashMap::<&Address, Vec<_>>::default();
         for stay in stays {
-            spans.entry(&stay.object.address).or_default().push(&stay.span);
+            spans.entry(&stay.object.address).or_default().push(stay.span);
         }
         events.retain(|event| {
-            let (base, next) = (event.base.unwrap_or_default().0, event.base.map_or(0, |base| base.next().0));
-            spans.get(&event.address).into_iter().flatten().any(|span| span.start <= next && base < span.end)
+            let next = event.base.map_or(Position::FIRST, Position::next);
+            let around = Span { from: event.base.unwrap_or_default(), until: Some(next.next()) };
+            spans.get(&event.address).into_iter().flatten().any(|span| span.overlaps(around))
         });
-        events.sort_by_key(|event| (event.base, event.time.whole_seconds(), event.kind == EventKind::CloudTrail));
+        // Within one second, an apply plans, then makes its calls, and then logs how the step ended.
+        let stage = |kind| match kind {
+            EventKind::Observed | EventKind::Planned => 0,
+            EventKind::CloudTrail => 1,
+            EventKind::Applied | EventKind::Errored => 2,
+        };
+        events.sort_by_key(|event| (event.base, event.time.whole_seconds(), stage(event.kind())));
         Ok(events)
     }
 
-    /// The calls outside Terraform in the period that name one of the objects, while the state had it. Oldest first.
-    pub fn outside_calls(&self, objects: &[Object], period: Period) -> Result<Vec<TraceEvent>> {
-        let changes = self.changes_of(objects.iter().filter(|object| object.address.is_managed()))?;
-        let (runs, whole) = (self.runs_in_outline()?, Path::default());
-        let timelines = self.timelines(&runs, &changes, Wanted::Addresses(&BTreeSet::new()))?;
+    /// The calls outside Terraform that name a resource while the state had it. Oldest first.
+    pub fn outside_calls(&self, runs: &Runs, timelines: &Timelines) -> Result<Vec<TraceEvent>> {
+        let whole = Path::default();
         let mut calls = Vec::new();
-        for chronicle in timelines.chronicles() {
-            for event in Lister::new(self.differ(), &runs, chronicle, &whole).events() {
+        let has_outside_call = |fact: &Rc<Fact>| fact.call().is_some_and(|call| call.agent != Agent::Terraform);
+        for chronicle in timelines.chronicles().filter(|chronicle| chronicle.facts.iter().any(has_outside_call)) {
+            for event in Lister::new(self.differ(), runs, chronicle, &whole).events() {
                 let Some(base) = event.base else { continue };
-                let is_wanted = event.outside_call().is_some() && period.contains(event.time);
-                if is_wanted && self.instance_at(&event.address, base.0)?.is_some() {
+                if event.outside_call().is_some() && self.instance_at(&event.address, base)?.is_some() {
                     calls.push(event);
                 }
             }
@@ -156,21 +193,23 @@ impl<'a> Lister<'a> {
         events
     }
 
-    fn event(&self, kind: EventKind, fact: &Fact, note: &str) -> TraceEvent {
-        let run = self.runs.all.get(fact.slot.run.0);
+    fn event(&self, fact: &Fact, what: Sighting) -> TraceEvent {
+        let is_from_outside = fact.call().is_some() && !matches!(fact.kind, FactKind::Tried(_));
+        let run = self.runs.all.get(fact.slot.run.0).filter(|_| !is_from_outside);
+        let caller = fact.call().map(|call| call.actor.as_str());
         TraceEvent {
             time: fact.time,
-            kind,
+            what,
             source: fact.citation().unwrap_or_default(),
             address: self.chronicle.address_for(fact).clone(),
             attribute: None,
             before: None,
             after: None,
             unknown: false,
-            actor: run.and_then(|run| run.actor()).map(str::to_owned),
-            note: note.to_owned(),
+            actor: caller.or(run.and_then(Run::actor)).map(str::to_owned),
             base: fact.base,
-            call: fact.call().cloned(),
+            run: run.map(|_| fact.slot.run),
+            run_wrote: run.and_then(|run| run.wrote.first().copied().zip(run.wrote.last().copied())),
         }
     }
 
@@ -196,18 +235,18 @@ impl<'a> Lister<'a> {
     }
 
     fn of_reading(&self, fact: &Fact) -> Option<TraceEvent> {
-        let note = match (&fact.about, &fact.value) {
-            (About::Resource, _) => "the log notes drift, which may be noise: it gives no values",
-            (About::Unit(Unit::Existence), _) => "it no longer exists",
-            (_, Told::Hidden) => "the log notes drift in a value that it hides",
-            _ => return Some(Self::with_edit(&self.event(EventKind::Observed, fact, "drift"), self.edit(fact)?)),
+        let what = match (&fact.about, &fact.value) {
+            (About::Resource, _) => Sighting::DriftWithoutValues,
+            (About::Unit(Unit::Existence), _) => Sighting::Gone,
+            (_, Told::Hidden) => Sighting::HiddenDrift,
+            _ => return Some(Self::with_edit(&self.event(fact, Sighting::Drift), self.edit(fact)?)),
         };
-        Some(self.event(EventKind::Observed, fact, note))
+        Some(self.event(fact, what))
     }
 
     fn of_plan(&self, plan: &Fact) -> Vec<TraceEvent> {
         let Told::Change(verb) = plan.value else { return Vec::new() };
-        let plain = self.event(EventKind::Planned, plan, verb.as_str());
+        let plain = self.event(plan, Sighting::Planned(verb));
         let facts = self.by_plan.get(&plan.slot.run).map_or(&[][..], Vec::as_slice);
         let mut events = Vec::new();
         for fact in facts {
@@ -235,30 +274,15 @@ impl<'a> Lister<'a> {
         if step.verb == Verb::Update && is_about_something_else && !self.attribute.is_empty() {
             return None;
         }
-        let unwritten = if self.runs[fact.slot.run].wrote.is_empty() { "; the run wrote no version" } else { "" };
-        let (kind, note) = match (step.result, &step.error) {
-            (StepResult::Done, _) => (EventKind::Applied, format!("{} succeeded{unwritten}", step.verb)),
-            (_, Some(error)) => (EventKind::Errored, format!("{} failed: {error}", step.verb)),
-            (StepResult::Errored, None) => (EventKind::Errored, format!("{} failed", step.verb)),
-            (StepResult::Unfinished, None) => {
-                (EventKind::Errored, format!("{} began, and the log ends before it does", step.verb))
-            }
-        };
-        Some(self.event(kind, fact, &note))
+        Some(self.event(fact, Sighting::Step { verb: step.verb, result: step.result, error: step.error.clone() }))
     }
 
     fn of_call(&self, fact: &Fact, event: &Rc<Event>) -> Option<TraceEvent> {
         let effects = self.by_call.get(event.id.as_str()).map_or(&[][..], Vec::as_slice);
-        let is_creation = |effect: &&Fact| {
-            effect.value == Told::Value(Value::Bool(true)) && effect.about == About::Unit(Unit::Existence)
-        };
-        if !self.attribute.is_empty() && effects.iter().all(is_creation) {
+        if !self.attribute.is_empty() && effects.is_empty() {
             return None;
         }
-        let failure = event.error.as_ref().map_or(String::new(), |error| format!(", failed: {error}"));
-        let mut plain =
-            self.event(EventKind::CloudTrail, fact, &format!("{} {}{failure}", event.name, event.agent.means()));
-        plain.actor = Some(event.actor.clone());
+        let plain = self.event(fact, Sighting::Call(Call::from(&**event)));
         let mut edits: Vec<Edit> = effects.iter().filter_map(|effect| self.edit(effect)).collect();
         let Some(edit) = edits.pop().filter(|_| edits.is_empty()) else { return Some(plain) };
         // What the state held need not be what the call changed it from, but a removed member is known by that alone.

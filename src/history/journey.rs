@@ -13,7 +13,7 @@ use super::holding::Holding;
 use super::trace::Stay;
 use super::versions::History;
 use crate::diff::Edit;
-use crate::store::Object;
+use crate::store::{Object, Position};
 use crate::terraform::{AddressPattern, Path};
 use crate::time::Time;
 use crate::time_zone::Tz;
@@ -62,6 +62,17 @@ impl<'a> Catalogue<'a> {
         Ok(journey)
     }
 
+    /// Of one real object, from the spans in which addresses held it.
+    pub fn journey_of_object(&self, held: &[(i64, Stay)]) -> Result<Journey<'a>> {
+        let (mut journey, mut waiting) = (Journey::default(), Vec::new());
+        for of_state in held.chunk_by(|a, b| a.0 == b.0) {
+            let stays = of_state.iter().map(|(_, stay)| stay.clone()).collect();
+            waiting.extend(journey.visit(&self.shared_history(of_state[0].0)?, stays)?);
+        }
+        self.follow(&mut journey, waiting)?;
+        Ok(journey)
+    }
+
     /// The state to ask about what `pattern` names at a version. Of states that it moved between, that is the one
     /// which had it then.
     pub fn holder(
@@ -107,7 +118,9 @@ impl<'a> Catalogue<'a> {
                     continue;
                 }
                 let Handover { from, to } = &handover;
-                let before_leaving = from.history.stay_around(from.possession.last.clone(), handover.left_in() - 1)?;
+                let before_leaving = from
+                    .history
+                    .stay_around(from.possession.last.clone(), handover.left_in().previous().unwrap_or_default())?;
                 let after_arriving = to.history.stay_around(to.possession.first.clone(), to.possession.from)?;
                 waiting.extend(journey.visit(&from.history, vec![before_leaving])?);
                 waiting.extend(journey.visit(&to.history, vec![after_arriving])?);
@@ -128,7 +141,7 @@ impl<'a> Catalogue<'a> {
                 continue;
             }
             for possession in history.possessions(stay.object.address.kind(), &id)? {
-                if possession.from >= stay.span.end || possession.until.is_some_and(|until| until <= stay.span.start) {
+                if !possession.span().overlaps(stay.span) {
                     continue;
                 }
                 let elsewhere = self.holdings_elsewhere(history, &possession)?;
@@ -189,15 +202,15 @@ impl<'a> Journey<'a> {
 
 impl Handover<'_> {
     /// The first version of the old state that lacks the object.
-    pub fn left_in(&self) -> usize {
+    pub fn left_in(&self) -> Position {
         self.from.possession.until.expect("a handover starts with a departure")
     }
 
     /// The last version of the old state that has the object, as of its arrival in the new one.
-    pub fn taken_from(&self) -> usize {
-        let held = self.from.possession.from..self.left_in();
-        let by_then = held.clone().rfind(|at| self.from.history.versions[*at].time <= self.to.arrived());
-        by_then.unwrap_or(held.start)
+    pub fn taken_from(&self) -> Position {
+        let first = self.from.possession.from;
+        let mut held = first.through(self.left_in()).filter(|at| *at < self.left_in());
+        held.rfind(|at| self.from.history.versions[*at].time <= self.to.arrived()).unwrap_or(first)
     }
 
     /// What the new state holds differently from the old one.

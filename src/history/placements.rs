@@ -122,7 +122,7 @@ impl Catalogue<'_> {
                     .get(&row)
                     .iter()
                     .flat_map(|run| &run.wrote)
-                    .map(|at| history.versions[at.0].id.clone())
+                    .map(|at| history.versions[*at].id.clone())
                     .collect();
             }
         }
@@ -138,8 +138,8 @@ fn describe(history: &History, run: &Run) -> String {
         (None, _) => "in a run with no known lock".into(),
     };
     match (run.wrote.is_empty(), run.base) {
-        (false, _) => format!("{how}, which wrote {}", some_of(run.wrote.iter().map(|at| history.short_id(at.0)), 3)),
-        (true, Some(base)) => format!("{how}, on version {}, which wrote nothing", history.short_id(base.0)),
+        (false, _) => format!("{how}, which wrote {}", some_of(run.wrote.iter().map(|at| history.short_id(*at)), 3)),
+        (true, Some(base)) => format!("{how}, on version {}, which wrote nothing", history.short_id(base)),
         (true, None) => format!("{how}, before the first known version"),
     }
 }

@@ -3,16 +3,23 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::versions::History;
 use crate::calls::{Scope, is_global_type};
 use crate::terraform::Value;
 
 /// A part is `None` where nothing in the state names it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
     pub account: Option<String>,
     pub region: Option<String>,
+}
+
+impl Place {
+    pub fn includes(&self, account: &str, region: &str) -> bool {
+        self.account.as_ref().is_none_or(|own| own == account) && self.region.as_ref().is_none_or(|own| own == region)
+    }
 }
 
 impl History<'_> {
@@ -27,7 +34,7 @@ impl History<'_> {
         objects.retain(|object| object.address.is_managed() && object.address.kind().starts_with("aws"));
         let arns = self.store.arns(self.state.row)?;
         let mut scopes: Vec<Scope> = arns.iter().filter_map(|arn| Scope::of_arn(arn)).collect();
-        let last = self.previous(self.versions.len());
+        let last = self.last_readable();
         let with_arn = self.store.objects_with_arn(self.state.row)?;
         let mut has_unplaced_object = false;
         let mut global_scopes = BTreeSet::new();

@@ -6,7 +6,7 @@ use anyhow::Result;
 use foldhash::HashSet;
 
 use super::versions::History;
-use crate::store::Object;
+use crate::store::{Object, Position, Span};
 use crate::terraform::{Instance, Path};
 use crate::time::Time;
 
@@ -15,10 +15,16 @@ pub struct Possession {
     pub id: String,
     /// Where it arrived, in the version at `from`.
     pub first: Object,
-    pub from: usize,
+    pub from: Position,
     /// Where it was last, before the version at `until`.
     pub last: Object,
-    pub until: Option<usize>,
+    pub until: Option<Position>,
+}
+
+impl Possession {
+    pub fn span(&self) -> Span {
+        Span { from: self.from, until: self.until }
+    }
 }
 
 impl History<'_> {
@@ -51,7 +57,7 @@ impl History<'_> {
     /// The objects that one address has held, oldest first. Only the bodies that can have a new id are read.
     pub(super) fn possessions_of(&self, object: &Object) -> Result<Vec<Possession>> {
         let id_changes = self.changes(object, &Path::default().key("id"), true)?;
-        let id_changes: HashSet<usize> = id_changes.iter().map(|entry| entry.at).collect();
+        let id_changes: HashSet<Position> = id_changes.iter().map(|entry| entry.at).collect();
         let mut possessions = Vec::new();
         let mut open: Option<Possession> = None;
         let mut was_present = false;
@@ -79,14 +85,13 @@ impl History<'_> {
     }
 
     /// The version that deleted the whole state, if no content has followed.
-    fn final_deletion(&self) -> Option<usize> {
-        let after_content = self.previous(self.versions.len())? + 1;
-        (after_content..=self.current()?).find(|at| self.versions[*at].is_wiped())
+    fn final_deletion(&self) -> Option<Position> {
+        self.last_readable()?.next().through(self.current()?).find(|at| self.versions[*at].is_wiped())
     }
 
     /// Whether the version that the source gives now has the object.
     pub fn has_now(&self, possession: &Possession) -> bool {
-        self.current().is_some_and(|now| possession.from <= now && possession.until.is_none_or(|until| now < until))
+        self.current().is_some_and(|now| possession.span().contains(now))
     }
 
     pub fn arrival_time(&self, possession: &Possession) -> Time {
@@ -102,7 +107,7 @@ impl History<'_> {
     }
 
     pub fn as_last_seen(&self, possession: &Possession) -> Result<Rc<Instance>> {
-        let last = possession.until.unwrap_or(self.versions.len()) - 1;
+        let last = possession.until.unwrap_or(Position(self.versions.len())).previous().unwrap_or_default();
         Ok(self.instance(&possession.last, last)?.unwrap_or_default())
     }
 }

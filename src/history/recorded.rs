@@ -8,25 +8,26 @@ use foldhash::HashMap;
 
 use super::stored_calls::StoredCalls;
 use super::versions::History;
-use crate::correlate::{CallLog, Position, Recorded, Runs, VersionChange};
-use crate::store::{Object, StoredPiece};
+use crate::correlate::{CallLog, Recorded, Run, Runs};
+use crate::evidence::StepResult;
+use crate::store::{Object, Position, StoredPiece};
 use crate::terraform::{Address, Mode, Path, Value};
 use crate::timeline::{Changes, Inputs, Timelines, Wanted};
 
 impl History<'_> {
     /// Runs `work` on what the state recorded.
     pub fn with_recorded<T>(&self, work: impl FnOnce(Recorded) -> T) -> Result<T> {
-        let (failure, objects) = (&self.failure, RefCell::new(HashMap::default()));
+        let objects = RefCell::new(HashMap::default());
         let object = |address: &Address| -> Option<Object> {
             let mut objects = objects.borrow_mut();
-            objects.entry(address.clone()).or_insert_with(|| failure.or_nothing(self.object_at(address))).clone()
+            objects.entry(address.clone()).or_insert_with(|| self.or_nothing(self.object_at(address))).clone()
         };
-        let instance = |address: &Address, at: Position| failure.or_nothing(self.instance(&object(address)?, at.0));
+        let instance = |address: &Address, at: Position| self.or_nothing(self.instance(&object(address)?, at));
         let revisions = |address: &Address| {
-            let tenure = object(address).map(|object| failure.or_nothing(self.tenure(&object))).unwrap_or_default();
-            tenure.iter().map(|(at, _)| Position(*at)).collect()
+            let tenure = object(address).map(|object| self.or_nothing(self.tenure(&object))).unwrap_or_default();
+            tenure.iter().map(|(at, _)| *at).collect()
         };
-        let actions = |at: Position| failure.or_nothing(self.store.actions_at(self.versions[at.0].row));
+        let actions = |at: Position| self.or_nothing(self.store.actions_at(self.versions[at].row));
         let outcome = work(Recorded {
             versions: &self.versions,
             differ: self.differ(),
@@ -35,7 +36,7 @@ impl History<'_> {
             actions: &actions,
             last_ingest: self.state.last_ingest,
         });
-        failure.unless_failed(outcome)
+        self.failure.take().map_or(Ok(outcome), Err)
     }
 
     pub fn runs(&self) -> Result<Runs> {
@@ -52,7 +53,7 @@ impl History<'_> {
         self.runs_of(pieces)
     }
 
-    /// The same runs, for listing them.
+    /// The same runs, for knowing which there were.
     pub fn runs_in_outline(&self) -> Result<Runs> {
         self.runs_about(&BTreeSet::new())
     }
@@ -64,6 +65,34 @@ impl History<'_> {
         self.with_recorded(|recorded| Runs::new(recorded, locks, pieces, calls))
     }
 
+    /// The resources that the run's log shows as changed, and that none of its versions changed.
+    pub fn unrecorded_by(&self, run: &Run) -> Result<BTreeSet<Address>> {
+        let steps = run.log().into_iter().flat_map(|log| &log.steps);
+        let done = steps.filter(|step| step.result == StepResult::Done && step.address.is_managed());
+        let mut addresses: BTreeSet<Address> = done.map(|step| step.address.with_deposed(None)).collect();
+        let is_newer_than_ingest = run.wrote.is_empty() && Some(run.ended) > self.state.last_ingest;
+        let is_before_history = run.wrote.is_empty() && run.base.is_none();
+        let mut versions = run.wrote.iter().map(|at| &self.versions[*at]);
+        if addresses.is_empty()
+            || is_newer_than_ingest
+            || is_before_history
+            || versions.any(|version| !version.is_readable())
+        {
+            return Ok(BTreeSet::new());
+        }
+        // The version that the run wrote may be the one that is missing.
+        let next = run.after().and_then(|after| self.versions.get(after.0 + 1));
+        if next.is_some_and(|next| next.after_gap || !next.is_readable()) {
+            return Ok(BTreeSet::new());
+        }
+        for at in &run.wrote {
+            for address in self.actions_at(*at)?.keys() {
+                addresses.remove(&address.with_deposed(None));
+            }
+        }
+        Ok(addresses)
+    }
+
     /// The changes of every resource and output.
     pub fn all_changes(&self) -> Result<Changes> {
         self.changes_of(self.objects(None)?.iter().filter(|object| object.address.mode() != Mode::Data))
@@ -72,9 +101,7 @@ impl History<'_> {
     pub(super) fn changes_of<'o>(&self, objects: impl Iterator<Item = &'o Object>) -> Result<Changes> {
         let mut all = Vec::new();
         for object in objects {
-            let traced = self.changes(object, &Path::default(), false)?.into_iter();
-            let changes = traced.map(|traced| VersionChange { at: Position(traced.at), change: traced.change });
-            all.push((object.address.clone(), changes.collect()));
+            all.push((object.address.clone(), self.changes(object, &Path::default(), false)?));
         }
         Ok(all.into_iter().collect())
     }

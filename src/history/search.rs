@@ -8,7 +8,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::History;
 use crate::error::hinted;
-use crate::store::{Object, Store};
+use crate::store::{Object, Position, Store};
 use crate::terraform::{Address, Path, Value};
 use crate::time::Time;
 
@@ -72,7 +72,7 @@ pub struct Match {
     pub address: Address,
     pub attribute: Path,
     pub value: Value,
-    pub from: usize,
+    pub from: Position,
     /// `None` while it is current.
     pub until: Option<End>,
 }
@@ -80,7 +80,7 @@ pub struct Match {
 #[derive(Clone, Copy)]
 pub struct End {
     /// The first version without it. If its own version was deleted from the source, the one that is current since.
-    pub at: usize,
+    pub at: Position,
     pub time: Time,
 }
 
@@ -91,7 +91,7 @@ impl History<'_> {
         let (mut matches, mut breaks, mut is_wiped) = (Vec::new(), Vec::new(), false);
         for (at, version) in self.versions.iter().enumerate() {
             if (is_wiped && version.is_readable()) || (!is_wiped && version.is_wiped()) {
-                breaks.push(at);
+                breaks.push(Position(at));
                 is_wiped = !is_wiped;
             }
         }
@@ -111,8 +111,13 @@ impl History<'_> {
         Ok(matches)
     }
 
-    fn spans(&self, object: &Object, breaks: &[usize], hits: &HashMap<i64, Vec<(Path, Value)>>) -> Result<Vec<Match>> {
-        let (mut open, mut spans) = (BTreeMap::<&(Path, Value), usize>::new(), Vec::new());
+    fn spans(
+        &self,
+        object: &Object,
+        breaks: &[Position],
+        hits: &HashMap<i64, Vec<(Path, Value)>>,
+    ) -> Result<Vec<Match>> {
+        let (mut open, mut spans) = (BTreeMap::<&(Path, Value), Position>::new(), Vec::new());
         let mut turns = self.tenure(object)?.to_vec();
         for &at in breaks {
             turns.push((at, if self.versions[at].is_wiped() { None } else { self.held(object, at)? }));
@@ -128,7 +133,7 @@ impl History<'_> {
         }
         spans.extend(open.into_iter().map(|(hit, from)| (from, hit, None)));
         spans.sort();
-        let found = |(from, (attribute, value), until): (usize, &(Path, Value), _)| Match {
+        let found = |(from, (attribute, value), until): (Position, &(Path, Value), _)| Match {
             address: object.address.clone(),
             attribute: attribute.clone(),
             value: value.clone(),
@@ -139,8 +144,8 @@ impl History<'_> {
     }
 
     /// When the newest versions are deleted from the source, what they brought ends, and what they ended is back.
-    fn end_of_span(&self, from: usize, until: Option<usize>) -> Option<End> {
-        let (current, newest) = (self.current(), self.versions.len() - 1);
+    fn end_of_span(&self, from: Position, until: Option<Position>) -> Option<End> {
+        let (current, newest) = (self.current(), Position(self.versions.len() - 1));
         let is_current = current.is_some_and(|now| from <= now && until.is_none_or(|until| now < until));
         if is_current {
             return None;

@@ -51,7 +51,8 @@ impl<'a> StoredCalls<'a> {
     }
 
     fn is_in_another_states_version(&self, call: &Event, during: TimeSpan, kinds: Option<&[String]>) -> Result<bool> {
-        let store = self.history.store;
+        let (store, looked) = (self.history.store, &self.history.looked_elsewhere);
+        looked.set(looked.get().max(Some(during.to)));
         for (address, body) in store.changed_elsewhere(self.history.state.row, during)? {
             let kind = address.kind();
             let is_wanted = address.is_managed() && kinds.is_none_or(|kinds| kinds.iter().any(|own| own == kind));

@@ -6,11 +6,12 @@ use anyhow::Result;
 
 use super::{History, Stay};
 use crate::error::hinted;
-use crate::store::Object;
+use crate::sentence::{Text, text};
+use crate::store::{Object, Position};
 use crate::terraform::{Address, AddressPattern, Path};
 use crate::text::{closest, shell_word, some_of};
 
-pub fn address_hint(pattern: &AddressPattern, known: &[Address]) -> String {
+pub fn address_hint(pattern: &AddressPattern, known: &[Address]) -> Text {
     if pattern.as_str().bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
         return "this is not an address or a resource's id. A version goes after --at, and a finding's id after `tfhist diagnose`".into();
     }
@@ -21,8 +22,9 @@ pub fn address_hint(pattern: &AddressPattern, known: &[Address]) -> String {
         (Some(owner), _) => {
             let attribute = &pattern.as_str()[owner.as_str().len() + 1..];
             format!("an attribute is an argument of its own: {} {}", shell_word(owner.as_str()), shell_word(attribute))
+                .into()
         }
-        (None, Some(meant)) => format!("did you mean {}?", shell_word(meant)),
+        (None, Some(meant)) => format!("did you mean {}?", shell_word(meant)).into(),
         (None, None) => {
             "`tfhist show` lists the addresses, and `tfhist search TEXT` finds a resource by a part of its id".into()
         }
@@ -37,7 +39,7 @@ impl History<'_> {
     }
 
     /// For objects that the history has, but not in the version at `at`.
-    pub(super) fn absent(&self, objects: &[Object], pattern: &AddressPattern, at: usize) -> Result<anyhow::Error> {
+    pub(super) fn absent(&self, objects: &[Object], pattern: &AddressPattern, at: Position) -> Result<anyhow::Error> {
         let mut present = BTreeSet::new();
         for object in objects {
             present.extend(self.tenure(object)?.iter().filter(|(_, held)| held.is_some()).map(|(at, _)| *at));
@@ -46,7 +48,11 @@ impl History<'_> {
         let trace = self.command(&["trace", pattern.as_str()]);
         Ok(hinted(
             format!("version {} of {} does not contain {}", self.short_id(at), self.state.name(), pattern.as_str()),
-            format!("try --at {}; `{trace}` shows when it came and went", nearest.unwrap_or_default()),
+            text!(
+                "try --at {nearest}; {trace} shows when it came and went",
+                nearest = nearest.unwrap_or_default(),
+                trace
+            ),
         ))
     }
 

@@ -1,26 +1,26 @@
 //! Every change to some objects, following them through moves.
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::Result;
 use foldhash::HashSet;
 
-use super::{History, TracedChange};
+use super::History;
+use crate::correlate::VersionChange;
 use crate::diff::{Action, Change, Edit};
-use crate::store::Object;
+use crate::store::{Object, Position, Span};
 use crate::terraform::{Instance, Map, Path, Value};
 
 /// The versions whose changes at one address belong to what is being followed.
 #[derive(Clone)]
 pub struct Stay {
     pub object: Object,
-    pub span: Range<usize>,
+    pub span: Span,
 }
 
 impl Stay {
     pub(super) fn covers(&self, other: &Self) -> bool {
-        self.object.row == other.object.row && self.span.start <= other.span.start && other.span.end <= self.span.end
+        self.object.row == other.object.row && self.span.covers(other.span)
     }
 }
 
@@ -31,12 +31,12 @@ impl History<'_> {
         objects: &[Object],
         attribute: &Path,
         with_noise: bool,
-    ) -> Result<(Vec<TracedChange>, Vec<Stay>)> {
+    ) -> Result<(Vec<VersionChange>, Vec<Stay>)> {
         self.trace_from(self.whole_stays(objects), attribute, with_noise)
     }
 
     pub fn whole_stays(&self, objects: &[Object]) -> Vec<Stay> {
-        objects.iter().map(|object| Stay { object: object.clone(), span: 0..self.versions.len() }).collect()
+        objects.iter().map(|object| Stay { object: object.clone(), span: Span::onwards(Position::FIRST) }).collect()
     }
 
     /// These stays, and those that moves lead to.
@@ -49,23 +49,23 @@ impl History<'_> {
         mut waiting: Vec<Stay>,
         attribute: &Path,
         with_noise: bool,
-    ) -> Result<(Vec<TracedChange>, Vec<Stay>)> {
+    ) -> Result<(Vec<VersionChange>, Vec<Stay>)> {
         let mut stays = Vec::new();
         let asked: HashSet<i64> = waiting.iter().map(|stay| stay.object.row).collect();
         let (mut followed, mut entries) = (HashSet::default(), Vec::new());
         while let Some(stay) = waiting.pop() {
             let mut changes = self.changes(&stay.object, attribute, with_noise || attribute.has_index())?;
-            changes.retain(|entry| stay.span.contains(&entry.at));
+            changes.retain(|entry| stay.span.contains(entry.at));
             let neighbours = self.neighbours(&stay, &changes)?.into_iter();
             waiting.extend(neighbours.filter(|next| {
-                !asked.contains(&next.object.row) && followed.insert((next.object.row, next.span.start))
+                !asked.contains(&next.object.row) && followed.insert((next.object.row, next.span.from))
             }));
             for group in changes.chunk_by(|a, b| a.at == b.at) {
                 let narrowed = self.narrow(&stay.object, group, attribute)?.into_iter();
                 entries.extend(
                     narrowed
                         .filter(|change| with_noise || !change.edit.noise)
-                        .map(|change| TracedChange { at: group[0].at, change }),
+                        .map(|change| VersionChange { at: group[0].at, change }),
                 );
             }
             stays.push(stay);
@@ -75,13 +75,17 @@ impl History<'_> {
     }
 
     /// Where an object was before it moved here, and where it went when it moved away.
-    fn neighbours(&self, stay: &Stay, changes: &[TracedChange]) -> Result<Vec<Stay>> {
+    fn neighbours(&self, stay: &Stay, changes: &[VersionChange]) -> Result<Vec<Stay>> {
         let mut found = Vec::new();
         for (at, source) in changes.iter().filter_map(|entry| Some((entry.at, entry.change.moved_from.as_ref()?))) {
-            found.extend(self.object_at(source)?.map(|source| self.stay_around(source, at - 1)).transpose()?);
+            found.extend(
+                self.object_at(source)?
+                    .map(|source| self.stay_around(source, at.previous().unwrap_or_default()))
+                    .transpose()?,
+            );
         }
         for (target, version) in self.store.moves_from(stay.object.row)? {
-            if let Some(at) = self.position(version).filter(|at| stay.span.contains(at)) {
+            if let Some(at) = self.position(version).filter(|at| stay.span.contains(*at)) {
                 found.push(self.stay_around(self.store.object(target)?, at)?);
             }
         }
@@ -89,16 +93,16 @@ impl History<'_> {
     }
 
     /// From the version in which the object arrived to the one in which it left.
-    pub(super) fn stay_around(&self, object: Object, at: usize) -> Result<Stay> {
+    pub(super) fn stay_around(&self, object: Object, at: Position) -> Result<Stay> {
         let tenure = self.tenure(&object)?;
         let (earlier, later) = tenure.split_at(tenure.partition_point(|(from, _)| *from <= at));
         let arrived = earlier.iter().rev().take_while(|(_, held)| held.is_some()).last().map_or(at, |(from, _)| *from);
-        let left = later.iter().find(|(_, held)| held.is_none()).map_or(self.versions.len(), |(from, _)| from + 1);
-        Ok(Stay { object, span: arrived..left })
+        let left = later.iter().find(|(_, held)| held.is_none()).map(|(from, _)| from.next());
+        Ok(Stay { object, span: Span { from: arrived, until: left } })
     }
 
     /// The part of one version's changes to one object that concerns `attribute`.
-    fn narrow(&self, object: &Object, group: &[TracedChange], attribute: &Path) -> Result<Vec<Change>> {
+    fn narrow(&self, object: &Object, group: &[VersionChange], attribute: &Path) -> Result<Vec<Change>> {
         let (whole, edits): (Vec<_>, Vec<_>) =
             group.iter().map(|entry| entry.change.clone()).partition(|change| change.edit.path.is_empty());
         let is_shown =
@@ -134,9 +138,9 @@ impl History<'_> {
     }
 
     /// The instance before and after one version's changes to it.
-    pub(super) fn sides(&self, object: &Object, group: &[TracedChange]) -> Result<[Option<Rc<Instance>>; 2]> {
+    pub(super) fn sides(&self, object: &Object, group: &[VersionChange]) -> Result<[Option<Rc<Instance>>; 2]> {
         let (at, source) = (group[0].at, group.iter().find_map(|entry| entry.change.moved_from.as_ref()));
-        let before = match (at.checked_sub(1), source) {
+        let before = match (at.previous(), source) {
             (None, _) => None,
             (Some(before), Some(source)) => self.instance_at(source, before)?,
             (Some(before), None) => self.instance(object, before)?,

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::History;
 use crate::error::hinted;
-use crate::store::{Leaving, Version};
+use crate::sentence::text;
+use crate::store::{Leaving, Position, Version};
 use crate::terraform::Address;
 use crate::text::{count, some_of};
 use crate::time::Time;
@@ -15,19 +16,20 @@ const FORMS: &str = "a version is a serial, `latest`, 8 or more characters of it
                      such as 3d. `latest~2` is two versions before the latest";
 
 impl History<'_> {
-    pub fn resolve(&self, name: &str, zone: Tz) -> Result<usize> {
+    pub fn resolve(&self, name: &str, zone: Tz) -> Result<Position> {
         let steps = |(base, steps): (_, &str)| Some((base, if steps.is_empty() { 1 } else { steps.parse().ok()? }));
         let is_id = self.versions.iter().any(|version| version.id == name);
         let Some((base, steps)) = name.rsplit_once('~').and_then(steps).filter(|_| !is_id) else {
             return self.resolve_base(name, zone);
         };
         let at = self.resolve(base, zone)?;
-        at.checked_sub(steps)
-            .ok_or_else(|| self.no_version(format!("{base} has only {} before it", count(at, "version"))))
+        at.0.checked_sub(steps)
+            .map(Position)
+            .ok_or_else(|| self.no_version(format!("{base} has only {} before it", count(at.0, "version"))))
     }
 
     /// Like `resolve`, for a version whose content is needed. `latest` may fall back, with a warning.
-    pub fn resolve_readable(&self, name: &str, zone: Tz) -> Result<(usize, Option<String>)> {
+    pub fn resolve_readable(&self, name: &str, zone: Tz) -> Result<(Position, Option<String>)> {
         let at = self.resolve(name, zone)?;
         let version = &self.versions[at];
         let why = version.detail.as_deref().unwrap_or(version.status.as_str());
@@ -46,33 +48,32 @@ impl History<'_> {
     }
 
     /// For `latest`, which is the version at `at`.
-    fn warning_of_deletion(&self, at: usize) -> Option<String> {
-        let (name, newest) = (self.state.name(), self.versions.len() - 1);
+    fn warning_of_deletion(&self, at: Position) -> Option<String> {
+        let (name, newest) = (self.state.name(), Position(self.versions.len() - 1));
         if self.current().is_none() {
             return Some(format!(
                 "{name} is gone from its source; using {}, the last version that it had",
                 self.short_id(at)
             ));
         }
-        let is_rolled_back = at < newest && self.versions[at + 1..].iter().any(Version::is_purged);
+        let is_rolled_back = at < newest && self.versions[at.next().0..].iter().any(Version::is_purged);
         is_rolled_back.then(|| {
             let (deleted, current) = (self.short_id(newest), self.short_id(at));
             format!("version {deleted} of {name} was deleted from its source, so the latest is {current} again")
         })
     }
 
-    fn resolve_base(&self, name: &str, zone: Tz) -> Result<usize> {
-        let all =
-            |fits: &dyn Fn(&Version) -> bool| (0..self.versions.len()).filter(|at| fits(&self.versions[*at])).collect();
-        let with_whole_id = |id: &str| -> Vec<usize> { all(&|version| version.id == id) };
-        let with_id = |id: &str, shortest: usize| -> Vec<usize> {
+    fn resolve_base(&self, name: &str, zone: Tz) -> Result<Position> {
+        let all = |fits: &dyn Fn(&Version) -> bool| self.positions().filter(|at| fits(&self.versions[*at])).collect();
+        let with_whole_id = |id: &str| -> Vec<Position> { all(&|version| version.id == id) };
+        let with_id = |id: &str, shortest: usize| -> Vec<Position> {
             let exact = with_whole_id(id);
             if exact.is_empty() && id.len() >= shortest { all(&|version| version.id.starts_with(id)) } else { exact }
         };
-        let found: Vec<usize> = if let Some(id) = name.strip_prefix("id:") {
+        let found: Vec<Position> = if let Some(id) = name.strip_prefix("id:") {
             with_id(id, 1)
         } else if name == "latest" {
-            self.current().or(self.versions.len().checked_sub(1)).into_iter().collect()
+            self.current().or(self.positions().next_back()).into_iter().collect()
         } else if let Some(serial) = name.parse().ok().filter(|_| !name.starts_with('+')) {
             let numbered = all(&|version| version.header.serial == Some(serial));
             if numbered.is_empty() { with_id(name, MIN_ID) } else { numbered }
@@ -81,7 +82,7 @@ impl History<'_> {
         } else {
             with_id(name, MIN_ID)
         };
-        let describe = |at: &usize| format!("{} ({})", self.short_id(*at), self.versions[*at].time.display(zone));
+        let describe = |at: &Position| format!("{} ({})", self.short_id(*at), self.versions[*at].time.display(zone));
         let part = if name.parse::<u64>().is_ok() { "serial" } else { "id" };
         match found[..] {
             [at] => Ok(at),
@@ -90,7 +91,7 @@ impl History<'_> {
             {
                 Err(hinted(
                     format!("{name} is an address, not a version"),
-                    format!("use --address, or `{}`", self.command(&["trace", name])),
+                    text!("use --address, or {trace}", trace = self.command(&["trace", name])),
                 ))
             }
             [] => Err(self.no_version(format!("{} has no version {name}", self.state.name()))),
@@ -101,7 +102,7 @@ impl History<'_> {
         }
     }
 
-    fn current_at(&self, time: Time, zone: Tz) -> Result<usize> {
+    fn current_at(&self, time: Time, zone: Tz) -> Result<Position> {
         self.version_at(time).ok_or_else(|| {
             let start = self.versions.first().map_or("nowhere".into(), |first| first.time.display(zone));
             self.no_version(format!("no version is known at {}: the history starts at {start}", time.display(zone)))
@@ -109,7 +110,7 @@ impl History<'_> {
     }
 
     /// The version that was current then.
-    pub fn version_at(&self, time: Time) -> Option<usize> {
+    pub fn version_at(&self, time: Time) -> Option<Position> {
         // Times are printed to the second, and one that is pasted back must name the version it was printed for.
         let limit = if time == time.whole_seconds() { time + 999 } else { time };
         let was_gone = |version: &Version| {
@@ -117,18 +118,18 @@ impl History<'_> {
         };
         let by_then = |version: &Version| version.time <= limit;
         let in_source = self.versions.iter().rposition(|version| by_then(version) && !was_gone(version));
-        in_source.or(self.versions.iter().rposition(by_then))
+        in_source.or(self.versions.iter().rposition(by_then)).map(Position)
     }
 
     fn no_version(&self, cause: String) -> anyhow::Error {
-        hinted(cause, format!("`{}` lists the versions; {FORMS}", self.command(&["log"])))
+        hinted(cause, text!("{log} lists the versions; {FORMS}", log = self.command(&["log"]), FORMS))
     }
 
     /// The shortest name that `resolve` reads as this version and no other.
-    pub fn short_id(&self, at: usize) -> String {
-        let id_of = |at: &usize| self.versions[*at].id.as_str();
+    pub fn short_id(&self, at: Position) -> String {
+        let id_of = |at: &Position| self.versions[*at].id.as_str();
         let sorted = self.sorted_ids.get_or_init(|| {
-            let mut sorted: Vec<usize> = (0..self.versions.len()).collect();
+            let mut sorted: Vec<Position> = self.positions().collect();
             sorted.sort_unstable_by_key(id_of);
             sorted
         });

@@ -1,69 +1,125 @@
 //! One state's versions, and what each object held in them.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use serde::Serialize;
 
-use super::failure::FirstFailure;
+use crate::correlate::VersionChange;
 use crate::diff::{Action, Change, Differ};
 use crate::evidence::Provenance;
 use crate::secrets::Redactor;
-use crate::store::{Held, Object, State, Store, Version, current_version, previous_readable};
+use crate::sentence::Command;
+use crate::store::{Held, Object, Position, State, Store, Version, current_version, previous_readable};
 use crate::terraform::{Address, AddressPattern, Instance, Mode, Path};
-use crate::text::shell_word;
-
-/// A change, and the position of the version that made it.
-#[derive(Clone, Debug)]
-pub struct TracedChange {
-    pub at: usize,
-    pub change: Change,
-}
+use crate::time::Time;
 
 /// From each position on, what an object held; oldest first.
-pub(super) type Tenure = Vec<(usize, Option<Held>)>;
+pub(super) type Tenure = Vec<(Position, Option<Held>)>;
+
+/// What every answer says of the state that it is about.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct StateName {
+    #[serde(rename = "state")]
+    pub name: String,
+    #[serde(rename = "state_id")]
+    pub url: String,
+    #[serde(skip)]
+    pub row: i64,
+    /// What `--state` must say to select it, unless it is the only one.
+    #[serde(skip)]
+    selector: Option<String>,
+}
+
+impl StateName {
+    pub fn new(state: &State, selector: Option<String>) -> Self {
+        Self { name: state.name().to_owned(), url: state.url.clone(), row: state.row, selector }
+    }
+
+    /// Its name, or its URL where another state has that name.
+    pub fn unique(&self) -> &str {
+        self.selector.as_deref().unwrap_or(&self.name)
+    }
+
+    /// A tfhist command about this state.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut words = vec!["tfhist"];
+        words.extend(arguments);
+        if let Some(selector) = &self.selector {
+            words.extend(["--state", selector]);
+        }
+        Command::new(&words)
+    }
+}
 
 pub struct History<'a> {
     pub store: &'a Store,
     pub state: State,
     /// Oldest first.
     pub versions: Vec<Version>,
-    /// What `--state` must say to select this state, unless it is the only one.
-    selector: Option<String>,
-    positions: HashMap<i64, usize>,
+    pub name: StateName,
+    positions: HashMap<i64, Position>,
     tenures: RefCell<HashMap<i64, Rc<Tenure>>>,
-    pub(super) sorted_ids: OnceCell<Vec<usize>>,
+    pub(super) sorted_ids: OnceCell<Vec<Position>>,
+    repeated_serials: OnceCell<HashSet<u64>>,
     /// Set while stored content predates a secret that is now known, as it does for `ack` during an ingest.
     redactor: Option<Redactor>,
-    pub(super) failure: FirstFailure,
+    /// The first error of a look-up for the layers that work on plain data, and cannot fail.
+    pub(super) failure: RefCell<Option<anyhow::Error>>,
+    /// The end of the latest time for which other states' versions were asked.
+    pub looked_elsewhere: Cell<Option<Time>>,
 }
 
 impl<'a> History<'a> {
-    pub(super) fn new(store: &'a Store, state: State, selector: Option<String>) -> Result<Self> {
+    pub(super) fn new(store: &'a Store, state: State, name: StateName) -> Result<Self> {
         let versions = store.versions(state.row)?;
-        Ok(Self { selector, ..Self::of_versions(store, state, versions)? })
+        Ok(Self { name, ..Self::of_versions(store, state, versions)? })
     }
 
     /// For versions that are not saved as they are here.
     pub fn of_versions(store: &'a Store, state: State, versions: Vec<Version>) -> Result<Self> {
         Ok(Self {
-            positions: versions.iter().enumerate().map(|(at, version)| (version.row, at)).collect(),
+            positions: versions.iter().enumerate().map(|(at, version)| (version.row, Position(at))).collect(),
             redactor: state.scrub_upto.map(|_| store.redactor(Some(state.row))).transpose()?,
             tenures: RefCell::default(),
             sorted_ids: OnceCell::new(),
+            repeated_serials: OnceCell::new(),
+            name: StateName::new(&state, None),
             store,
             state,
             versions,
-            selector: None,
-            failure: FirstFailure::default(),
+            failure: RefCell::default(),
+            looked_elsewhere: Cell::default(),
         })
     }
 
     /// For work inside [`Self::with_recorded`], which cannot fail by itself. An error gives nothing, and then fails that call.
     pub fn or_nothing<T: Default>(&self, outcome: Result<T>) -> T {
-        self.failure.or_nothing(outcome)
+        outcome.unwrap_or_else(|error| {
+            self.failure.borrow_mut().get_or_insert(error);
+            T::default()
+        })
+    }
+
+    /// The newest version that can be read, of those up to `at`.
+    pub fn readable_at(&self, at: Position) -> Option<Position> {
+        self.previous(at.next())
+    }
+
+    /// Its serial, if no other version has that too.
+    pub fn own_serial(&self, at: Position) -> Option<u64> {
+        let repeated = self.repeated_serials.get_or_init(|| {
+            let mut seen = HashSet::default();
+            self.versions
+                .iter()
+                .filter_map(|version| version.header.serial)
+                .filter(|serial| !seen.insert(*serial))
+                .collect()
+        });
+        self.versions[at].header.serial.filter(|serial| !repeated.contains(serial))
     }
 
     pub fn differ(&self) -> Differ<'a> {
@@ -72,61 +128,50 @@ impl<'a> History<'a> {
 
     /// Its name, or its URL where another state has that name.
     pub fn unique_name(&self) -> &str {
-        self.selector.as_deref().unwrap_or(self.state.name())
+        self.name.unique()
     }
 
-    /// A tfhist command about this state that can be pasted into a shell.
-    pub fn command(&self, words: &[&str]) -> String {
-        self.command_words(words).into_iter().map(shell_word).collect::<Vec<_>>().join(" ")
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        self.name.command(arguments)
     }
 
-    pub fn command_words<'w>(&'w self, arguments: &[&'w str]) -> Vec<&'w str> {
-        let state = self.selector.iter().flat_map(|selector| ["--state", selector.as_str()]);
-        ["tfhist"].into_iter().chain(arguments.iter().copied()).chain(state).collect()
+    pub fn positions(&self) -> impl DoubleEndedIterator<Item = Position> + Clone + use<> {
+        (0..self.versions.len()).map(Position)
+    }
+
+    /// The newest version that can be read.
+    pub fn last_readable(&self) -> Option<Position> {
+        self.previous(Position(self.versions.len()))
     }
 
     /// The version that the source gives now. There is none if the whole key is gone.
-    pub fn current(&self) -> Option<usize> {
-        current_version(&self.versions)
+    pub fn current(&self) -> Option<Position> {
+        current_version(&self.versions).map(Position)
     }
 
     /// The last readable version before `at`.
-    pub fn previous(&self, at: usize) -> Option<usize> {
-        previous_readable(&self.versions, at)
+    pub fn previous(&self, at: Position) -> Option<Position> {
+        previous_readable(&self.versions, at.0).map(Position)
     }
 
     /// Whether what this version shows as new may be older than it: history starts here, or has a hole before it.
-    pub fn is_edge(&self, at: usize) -> bool {
+    pub fn is_edge(&self, at: Position) -> bool {
         self.versions[at].after_gap || self.previous(at).is_none()
     }
 
     /// Who made this version's changes. The oldest version that is left holds other people's work too.
-    pub fn author(&self, at: usize) -> Option<&str> {
+    pub fn author(&self, at: Position) -> Option<&str> {
         self.versions[at].author().filter(|_| self.has_only_its_own_changes(at))
     }
 
     /// Where this version's changes came from.
-    pub fn provenance(&self, at: usize) -> Provenance {
+    pub fn provenance(&self, at: Position) -> Provenance {
         let is_known = self.has_only_its_own_changes(at) && !self.versions[at].after_gap;
         if is_known { self.versions[at].writer.provenance.clone() } else { Provenance::default() }
     }
 
-    fn has_only_its_own_changes(&self, at: usize) -> bool {
-        self.previous(at).is_some() || (at == 0 && !self.starts_late())
-    }
-
-    /// Why a version has no author, in words.
-    pub fn doubt(&self, at: usize) -> Option<String> {
-        let version = &self.versions[at];
-        match (&version.writer.actor, &version.writer.candidates[..]) {
-            _ if self.author(at).is_some() => None,
-            (Some(writer), _) if version.after_gap => {
-                Some(format!("written by {writer} after a gap, so others may have made its changes"))
-            }
-            (Some(writer), _) => Some(format!("the oldest known version, written by {writer}")),
-            (None, []) => Some("writer unknown".into()),
-            (None, candidates) => Some(format!("writer unknown; it may be {}", candidates.join(" or "))),
-        }
+    fn has_only_its_own_changes(&self, at: Position) -> bool {
+        self.previous(at).is_some() || (at == Position::FIRST && !self.starts_late())
     }
 
     /// Whether the state had versions before the oldest that is known, or may have had.
@@ -149,7 +194,7 @@ impl<'a> History<'a> {
     }
 
     /// Those of them that the version at `at` holds. It is an error for a pattern to name none.
-    pub fn present(&self, pattern: Option<&AddressPattern>, at: usize) -> Result<Vec<Object>> {
+    pub fn present(&self, pattern: Option<&AddressPattern>, at: Position) -> Result<Vec<Object>> {
         let (objects, mut present) = (self.objects(pattern)?, Vec::new());
         for object in &objects {
             present.extend(self.held(object, at)?.map(|_| object.clone()));
@@ -164,7 +209,7 @@ impl<'a> History<'a> {
         Ok(self.store.object_at(self.state.row, address)?.map(|row| Object { row, address: address.clone() }))
     }
 
-    pub(super) fn position(&self, version: i64) -> Option<usize> {
+    pub(super) fn position(&self, version: i64) -> Option<Position> {
         self.positions.get(&version).copied()
     }
 
@@ -179,17 +224,17 @@ impl<'a> History<'a> {
         Ok(self.tenures.borrow_mut().entry(object.row).or_insert(Rc::new(tenure)).clone())
     }
 
-    pub(super) fn held(&self, object: &Object, at: usize) -> Result<Option<Held>> {
+    pub(super) fn held(&self, object: &Object, at: Position) -> Result<Option<Held>> {
         let tenure = self.tenure(object)?;
         Ok(tenure[..tenure.partition_point(|(from, _)| *from <= at)].last().and_then(|(_, held)| *held))
     }
 
     /// What the object held in the version at `at`, or in the last readable one before it.
-    pub fn instance(&self, object: &Object, at: usize) -> Result<Option<Rc<Instance>>> {
+    pub fn instance(&self, object: &Object, at: Position) -> Result<Option<Rc<Instance>>> {
         self.held(object, at)?.map(|held| self.body(&object.address, held)).transpose()
     }
 
-    pub fn instance_at(&self, address: &Address, at: usize) -> Result<Option<Rc<Instance>>> {
+    pub fn instance_at(&self, address: &Address, at: Position) -> Result<Option<Rc<Instance>>> {
         self.object_at(address)?.map_or(Ok(None), |object| self.instance(&object, at))
     }
 
@@ -209,18 +254,18 @@ impl<'a> History<'a> {
     }
 
     /// An object's changes at or around `attribute`, oldest first.
-    pub fn changes(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<TracedChange>> {
+    pub fn changes(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<VersionChange>> {
         let stored = self.store.changes_of(object, attribute, with_noise)?.into_iter();
         let entries = stored
-            .filter_map(|stored| Some(TracedChange { at: self.position(stored.version)?, change: stored.change }));
-        let mut entries: Vec<TracedChange> = entries.collect();
+            .filter_map(|stored| Some(VersionChange { at: self.position(stored.version)?, change: stored.change }));
+        let mut entries: Vec<VersionChange> = entries.collect();
         entries.iter_mut().for_each(|entry| self.mask(&mut entry.change));
         entries.sort_by_key(|entry| entry.at);
         Ok(entries)
     }
 
     /// Everything that one version changed, in address order.
-    pub fn changes_at(&self, at: usize) -> Result<Vec<Change>> {
+    pub fn changes_at(&self, at: Position) -> Result<Vec<Change>> {
         let (version, mut changes) = (self.versions[at].row, Vec::new());
         for revision in self.store.revisions_at(version)? {
             let stored = self.store.changes_at(&self.store.object(revision.object)?, version)?;
@@ -232,7 +277,7 @@ impl<'a> History<'a> {
     }
 
     /// The resources and outputs that one version changed, and how.
-    pub fn actions_at(&self, at: usize) -> Result<BTreeMap<Address, Vec<Action>>> {
+    pub fn actions_at(&self, at: Position) -> Result<BTreeMap<Address, Vec<Action>>> {
         let mut actions = BTreeMap::<Address, Vec<Action>>::new();
         for (address, action) in self.store.actions_at(self.versions[at].row)? {
             if address.mode() != Mode::Data {

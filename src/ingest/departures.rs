@@ -5,8 +5,9 @@
 
 use anyhow::Result;
 
-use super::job::{Ingest, Ingested, Summary};
-use crate::source::{Keeping, Scope, SourceSpec, TimeBasis};
+use super::job::{IngestJob, Ingested, Summary};
+use crate::sentence::{Text, text};
+use crate::source::{Keeping, ListingScope, SourceSpec, TimeBasis};
 use crate::store::{Departure, Leaving, Origin, State, Status, Version};
 use crate::text::count;
 use crate::time::Time;
@@ -73,7 +74,7 @@ pub fn leavings(versions: &[Version], origin: i64, is_listed: &[bool], newest: N
     found
 }
 
-impl Ingest<'_> {
+impl IngestJob<'_> {
     /// Returns a warning if a version is newly found to have been deleted.
     pub(super) fn note_departures(
         &self,
@@ -82,7 +83,7 @@ impl Ingest<'_> {
         origin: i64,
         is_listed: &[bool],
         newest: Newest,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Text>> {
         let (store, noticed, mut deleted) = (self.store, Time::now(), 0);
         for (version, _) in versions.iter_mut().zip(is_listed).filter(|(_, is_listed)| **is_listed) {
             if version.origin == origin && version.departure.take().is_some() {
@@ -101,15 +102,16 @@ impl Ingest<'_> {
         }
         let deleted = (deleted > 0).then(|| count(deleted, "version"));
         Ok(deleted.map(|deleted| {
-            format!(
-                "{}: somebody deleted {deleted} from the source; `tfhist diagnose` says what that undid",
-                state.name()
+            text!(
+                "{state}: somebody deleted {deleted} from the source; `tfhist diagnose` says what that undid",
+                state = state.name(),
+                deleted
             )
         }))
     }
 
     /// The origins whose key the listing would show, and does not.
-    pub(super) fn vanished_origins(&self, spec: &SourceSpec, scope: &Scope) -> Result<Vec<Origin>> {
+    pub(super) fn vanished_origins(&self, spec: &SourceSpec, scope: &ListingScope) -> Result<Vec<Origin>> {
         let mut vanished = Vec::new();
         for prefix in &scope.url_prefixes {
             for origin in self.store.origins_starting(prefix)? {

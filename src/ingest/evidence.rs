@@ -93,7 +93,7 @@ impl Adder<'_> {
                 // An object cannot hold events from after it was written.
                 self.tally.skipped += 1;
             } else if entry.size > MAX_FILE_BYTES {
-                self.tally.warnings.push(format!("{} is over the limit of 1 GiB, and was not read", listed.url));
+                self.tally.warnings.push(format!("{} is over the limit of 1 GiB, and was not read", listed.url).into());
                 self.tally.skipped += 1;
             } else {
                 objects.push((listed, entry, mark));

@@ -8,11 +8,11 @@ use sha2::Digest;
 use super::namesakes::{Known, full_path, look_up};
 use super::scrub::evidence_redactor;
 use crate::error::{hinted, one_line};
-use crate::evidence::{Content, Edition, Event, Piece, Provenance, Reader, check_size};
+use crate::evidence::{Edition, Event, EvidenceReader, FileContent, Piece, Provenance, check_size};
 use crate::secrets::Redactor;
+use crate::sentence::{Text, text};
 use crate::source::{Network, SourceSpec};
 use crate::store::{Attribution, Chore, EVENTS_PER_PACK, EvidenceFile, Occasion, Sha256, Store, TrailSpan};
-use crate::text::shell_word;
 use crate::time::{Period, Time};
 
 #[derive(Clone, Default)]
@@ -42,7 +42,7 @@ pub struct Tally {
     pub skipped: usize,
     pub records: usize,
     pub events: usize,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Text>,
     pub failures: Vec<anyhow::Error>,
 }
 
@@ -81,14 +81,14 @@ pub struct Adder<'a> {
     pub tally: Tally,
     /// Whether the period left out events of the last file, which a wider one will want.
     pub was_cut: bool,
-    reader: Reader,
+    reader: EvidenceReader,
     redactor: Redactor,
 }
 
 impl<'a> Adder<'a> {
     pub fn new(store: &'a Store, options: &'a EvidenceOptions) -> Result<Self> {
         let redactor = evidence_redactor(store)?;
-        let reader = Reader::new(redactor.blank());
+        let reader = EvidenceReader::new(redactor.blank());
         Ok(Self { store, options, tally: Tally::default(), was_cut: false, reader, redactor })
     }
 
@@ -161,10 +161,13 @@ impl<'a> Adder<'a> {
         if let (Some(was), Some(now)) = (&old.given_state, &self.options.state)
             && was != now
         {
-            self.tally.warnings.push(format!(
-                "{} has moved from the state {was} to {now}; if both runs printed it, add it under a name for each",
-                old.name
-            ));
+            self.tally.warnings.push(
+                format!(
+                    "{} has moved from the state {was} to {now}; if both runs printed it, add it under a name for each",
+                    old.name
+                )
+                .into(),
+            );
         }
         let given_state = self.options.state.clone().or(old.given_state.clone());
         let attribution = Attribution {
@@ -178,11 +181,11 @@ impl<'a> Adder<'a> {
     fn warn_of_copy(&mut self, name: &str, old: &EvidenceFile) -> Result<()> {
         let is_undated = self.store.pieces_of_file(old.row)?.iter().any(|stored| stored.time().is_none());
         if is_undated && name != old.name {
-            self.tally.warnings.push(format!(
-                "{name} has the same bytes as {} and no time, so it is treated as a copy; \
-                 if it is another run, use `tfhist evidence add {} --at TIME` or --state",
-                old.name,
-                shell_word(name)
+            self.tally.warnings.push(text!(
+                "{name} has the same bytes as {old} and no time, so it is treated as a copy; \
+                 if it is another run, use `tfhist evidence add {name} --at TIME` or --state",
+                name,
+                old = old.name
             ));
         }
         Ok(())
@@ -208,10 +211,10 @@ impl<'a> Adder<'a> {
             if pack.len() == EVENTS_PER_PACK { store.add_events(file.row, &std::mem::take(&mut pack)) } else { Ok(()) }
         };
         let (pieces, records) = match self.reader.read(input, keep)? {
-            Content::Other(what) => return Err(NotEvidence(what).into()),
-            Content::Trail(records) => (Vec::new(), records),
-            Content::Pieces(pieces) => (pieces, 0),
-            Content::Mixed(pieces, records) => (pieces, records),
+            FileContent::Other(what) => return Err(NotEvidence(what).into()),
+            FileContent::Trail(records) => (Vec::new(), records),
+            FileContent::Pieces(pieces) => (pieces, 0),
+            FileContent::Mixed(pieces, records) => (pieces, records),
         };
         if records > 0 {
             if !pack.is_empty() {

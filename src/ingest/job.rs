@@ -1,11 +1,12 @@
 //! What an ingest is given, and what it reports.
 
 use crate::secrets::seal::SealKey;
+use crate::sentence::Text;
 use crate::source::{Network, ReadError};
 use crate::store::{State, Store};
 use crate::time::{Period, Time};
 
-pub struct Ingest<'a> {
+pub struct IngestJob<'a> {
     pub store: &'a Store,
     pub network: Network,
     pub period: Period,
@@ -37,7 +38,7 @@ pub struct Summary {
     pub bytes: u64,
     /// Versions that an earlier ingest listed, and this one was the first to download.
     pub caught_up: usize,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Text>,
     /// Whether something was left that a later run may read.
     pub is_incomplete: bool,
 }

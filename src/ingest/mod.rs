@@ -1,6 +1,6 @@
 //! Brings versions, locks and evidence into the store.
 //!
-//! [`Ingest`] lists a source, records what is new as pending, and then reads it in order while downloads run ahead.
+//! [`IngestJob`] lists a source, records what is new as pending, and then reads it in order while downloads run ahead.
 //! Whatever depends on a state as a whole (who wrote what, where evidence belongs, secrets learned late) is flagged in
 //! the same transaction and done by [`settle`], so that a run which is killed leaves the next one a to-do list.
 
@@ -33,7 +33,7 @@ pub use departures::{Newest, leavings};
 pub use derive::{content_digest, count_resources, derive, replay};
 pub use evidence::{add_evidence, remove_evidence};
 pub use evidence_file::{Adder, EvidenceOptions, Given, JobFacts, Offer, Tally};
-pub use job::{Ingest, Ingested, Summary};
+pub use job::{IngestJob, Ingested, Summary};
 pub use packed::Packed;
 pub use rebuild::rebuild;
 pub use recognition::find_stored;

@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use super::fetch::{Fetched, fetch};
-use super::job::{Ingest, Summary, may_mend};
+use super::job::{IngestJob, Summary, may_mend};
 use super::locks;
 use super::recognition::find_stored;
-use super::reconcile::{Target, reconcile};
+use super::reconcile::{MergeTarget, reconcile};
 use crate::error::hinted;
+use crate::sentence::{Text, text};
 use crate::source::{Keyring, Listed, Source, SourceSpec, prefetch};
 use crate::store::{Lock, State, Store, Version};
 use crate::terraform::{StateReader, Unreadable, looks_like_state};
@@ -25,10 +26,10 @@ pub struct Plan<'a> {
     /// The versions up to this row were listed by earlier ingests.
     pub last_old_row: i64,
     /// Of versions that have been deleted from the source.
-    pub warning: Option<String>,
+    pub warning: Option<Text>,
 }
 
-impl Ingest<'_> {
+impl IngestJob<'_> {
     /// Drops the keys that hold something else. One that is not named like a state is opened once to see.
     pub(super) fn keep_states(
         &self,
@@ -63,7 +64,7 @@ impl Ingest<'_> {
                     }
                     Err(error) => {
                         summary.is_incomplete |= may_mend(&error);
-                        summary.warnings.push(format!("cannot tell whether {} is a state: {error}", listed.url));
+                        summary.warnings.push(format!("cannot tell whether {} is a state: {error}", listed.url).into());
                     }
                 }
             }
@@ -85,7 +86,7 @@ impl Ingest<'_> {
         let url = origin_url(store, source, listed)?;
         let state = find_state(store, source.spec(), &url, &listed.key, is_alone)?;
         let origin = store.save_origin(state.row, &url, &listed.key, source.spec())?;
-        let target = Target { state: state.row, url: &state.url, origin };
+        let target = MergeTarget { state: state.row, url: &state.url, origin };
         let mut merged = reconcile(self, &target, source, keyring, listed)?;
         let mut warning = None;
         if is_complete {
@@ -179,7 +180,7 @@ fn find_state(store: &Store, spec: &SourceSpec, url: &str, key: &str, is_alone: 
         (None, []) => store.add_state(url, key)?,
         (Some(current), []) => current,
         (Some(current), _) => {
-            let hint = format!("choose another name, or `tfhist forget {}` and ingest it again", current.url);
+            let hint = text!("choose another name, or `tfhist forget {url}` and ingest it again", url = current.url);
             return Err(hinted(format!("{url} is a state of its own already, and another is named {name}"), hint));
         }
         (None, _) => return Err(hinted(format!("several states are named {name}"), "give --as the URL of one")),

@@ -16,7 +16,7 @@ pub(super) fn rebuild_outdated(store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// Matches are only marked as due, and `settle` makes them.
+/// Matches and diagnoses are only marked as due.
 pub fn rebuild(store: &Store, part: Derived, states: &[State]) -> Result<()> {
     match part {
         Derived::Changes => {
@@ -34,11 +34,13 @@ pub fn rebuild(store: &Store, part: Derived, states: &[State]) -> Result<()> {
         Derived::Clues => store.set_due(Chore::PlaceEvidence, true),
         Derived::EventNames => store.transaction(|| store.rebuild_event_index()),
         Derived::EventSpans => store.transaction(|| store.rebuild_event_spans()),
+        Derived::Diagnoses => store.drop_all_diagnoses(),
     }
 }
 
 fn rebuild_changes(store: &Store, state: &State) -> Result<()> {
     rederive(store, state.row)?;
+    store.drop_diagnoses_around(state.row)?;
     for object in store.objects(state.row, "")? {
         store.remove_unused_bodies(object.row)?;
         store.rebuild_names(&object)?;

@@ -13,7 +13,7 @@ pub fn find_stored(
     key: &str,
     entries: &[ListedVersion],
 ) -> Vec<Option<usize>> {
-    let mut finder = Finder::new(stored, source, key, entries);
+    let mut finder = Recogniser::new(stored, source, key, entries);
     let mut found = Vec::new();
     for entry in entries {
         let index = match source.capabilities().recognition {
@@ -34,7 +34,7 @@ pub fn find_stored(
     found
 }
 
-struct Finder<'a> {
+struct Recogniser<'a> {
     stored: &'a [Version],
     source: &'a dyn Source,
     key: &'a str,
@@ -47,7 +47,7 @@ struct Finder<'a> {
     next: usize,
 }
 
-impl<'a> Finder<'a> {
+impl<'a> Recogniser<'a> {
     fn new(stored: &'a [Version], source: &'a dyn Source, key: &'a str, entries: &'a [ListedVersion]) -> Self {
         let mut finder = Self {
             stored,

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::departures::Newest;
 use super::hindsight::{Hindsight, false_deletions};
-use super::job::Ingest;
+use super::job::IngestJob;
 use super::recognition::find_stored;
 use crate::source::{Claim, Keyring, Listed, ListedVersion, Recognition, Source, TimeBasis};
 use crate::store::{Occasion, Status, Store, Version};
@@ -23,15 +23,15 @@ pub struct Reconciled {
 }
 
 /// The state that a listing is merged into, and the origin that it comes from.
-pub struct Target<'a> {
+pub struct MergeTarget<'a> {
     pub state: i64,
     pub url: &'a str,
     pub origin: i64,
 }
 
 pub fn reconcile(
-    ingest: &Ingest,
-    target: &Target,
+    ingest: &IngestJob,
+    target: &MergeTarget,
     source: &dyn Source,
     keyring: &Keyring,
     listed: &Listed,
@@ -144,7 +144,7 @@ fn retract(store: &Store, state: i64, stored: &mut Vec<Version>, positions: &[us
 /// A listing can know more of a stored version than the first one did, as when a shallow clone has been deepened.
 fn refresh(
     store: &Store,
-    target: &Target,
+    target: &MergeTarget,
     source: &dyn Source,
     version: &mut Version,
     entry: &ListedVersion,

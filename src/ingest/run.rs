@@ -8,12 +8,13 @@ use foldhash::HashSet;
 
 use super::fetch::{Fetched, fetch};
 use super::intake::{Arrived, Intake};
-use super::job::{Ingest, Ingested, Summary, may_mend};
+use super::job::{IngestJob, Ingested, Summary, may_mend};
 use super::plan::{Plan, check_snapshot};
 use super::settle::settle_writers;
-use super::slot::Slot;
+use super::slot::VersionSlot;
 use super::writer::StateWriter;
-use crate::error::{hinted, one_line};
+use crate::error::{as_warning, hinted};
+use crate::sentence::Text;
 use crate::source::{self, Keyring, Listed, ListedVersion, Source, SourceSpec, Tree, prefetch};
 use crate::store::{Chore, Status, Store, follows_gap};
 use crate::terraform::LockInfo;
@@ -23,7 +24,7 @@ use crate::time::Time;
 const LOCK_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum SourceRole {
     /// The user named this source.
     Given,
     /// It was found in a Terragrunt tree.
@@ -31,18 +32,18 @@ enum Role {
     OneOfUnits,
 }
 
-impl Ingest<'_> {
+impl IngestJob<'_> {
     pub fn source(&self, spec: &SourceSpec, summary: &mut Summary) -> Result<()> {
         match source::tree_of(spec)? {
             Some(tree) => self.tree(tree, summary),
-            None => self.read(spec, Role::Given, summary),
+            None => self.read(spec, SourceRole::Given, summary),
         }
     }
 
     /// One unit that cannot be read does not stop the others.
     fn tree(&self, tree: Tree, summary: &mut Summary) -> Result<()> {
         let (first, mut failures) = (summary.states.len(), Vec::new());
-        let role = if tree.units.len() == 1 { Role::OnlyUnit } else { Role::OneOfUnits };
+        let role = if tree.units.len() == 1 { SourceRole::OnlyUnit } else { SourceRole::OneOfUnits };
         for unit in &tree.units {
             match self.read(&unit.spec, role, summary) {
                 Err(error) if Store::is_failure(&error) => return Err(error),
@@ -55,35 +56,35 @@ impl Ingest<'_> {
         let mut read = summary.states.split_off(first);
         read.retain(|ingested| rows.insert(ingested.state.row));
         summary.is_incomplete |= tree.warning.is_some() || !failures.is_empty();
-        summary.warnings.extend(tree.warning);
+        summary.warnings.extend(tree.warning.map(Text::words));
         if read.is_empty() {
             let error = failures.pop().unwrap_or_else(|| no_state(&tree.spec.url));
-            summary.warnings.extend(failures.iter().map(one_line));
+            summary.warnings.extend(failures.iter().map(as_warning));
             return Err(error);
         }
-        summary.warnings.extend(failures.iter().map(one_line));
+        summary.warnings.extend(failures.iter().map(as_warning));
         summary.states.extend(read);
         self.store.transaction(|| self.store.remember_source(&tree.spec))
     }
 
-    fn read(&self, spec: &SourceSpec, role: Role, summary: &mut Summary) -> Result<()> {
+    fn read(&self, spec: &SourceSpec, role: SourceRole, summary: &mut Summary) -> Result<()> {
         let source = &*source::open(spec, self.network, self.taken)?;
         let keyring = &Keyring::new(source.spec(), self.network);
         let listing = source.list()?;
         summary.skipped += listing.skipped;
-        summary.warnings.extend(listing.warnings);
+        summary.warnings.extend(listing.warnings.into_iter().map(Text::words));
         let keys = self.keep_states(source, listing.keys, summary)?;
         let scope = listing.scope.as_ref();
         let vanished = scope.map_or(Ok(Vec::new()), |scope| self.vanished_origins(source.spec(), scope))?;
         if keys.is_empty() && vanished.is_empty() {
             // Such a unit has not been applied yet, or the filters leave it out.
-            return if role == Role::OneOfUnits { Ok(()) } else { Err(no_state(&source.spec().url)) };
+            return if role == SourceRole::OneOfUnits { Ok(()) } else { Err(no_state(&source.spec().url)) };
         }
-        let is_alone = keys.len() == 1 && role != Role::OneOfUnits;
+        let is_alone = keys.len() == 1 && role != SourceRole::OneOfUnits;
         keys.iter().try_for_each(|listed| check_snapshot(source, keyring, listed))?;
-        summary.warnings.extend(keys.iter().find_map(|listed| listed.warning.clone()));
+        summary.warnings.extend(keys.iter().find_map(|listed| listed.warning.as_ref().map(Text::words)));
         let plans: Vec<Plan> = self.store.transaction(|| {
-            if spec.url != "-" && role == Role::Given {
+            if spec.url != "-" && role == SourceRole::Given {
                 self.store.remember_source(&remembered(spec, source.spec()))?;
             }
             for origin in &vanished {
@@ -176,7 +177,7 @@ impl Ingest<'_> {
                 summary.caught_up += usize::from(!was_read && plan.versions[position].row <= plan.last_old_row);
                 summary.bytes += download.original.len() as u64;
             }
-            let mut slot = Slot { ingest: self, writer, state: &state, versions: &mut plan.versions, position };
+            let mut slot = VersionSlot { ingest: self, writer, state: &state, versions: &mut plan.versions, position };
             if let Some(trouble) = slot.fill(fetched)? {
                 summary.is_incomplete |= trouble.may_mend;
                 *troubles.entry(("version", trouble.detail)).or_default() += 1;
@@ -197,7 +198,7 @@ impl Ingest<'_> {
         }
         let describe =
             |((noun, why), number)| format!("{}: could not read {}: {why}", state.name(), count(number, noun));
-        summary.warnings.extend(troubles.into_iter().map(describe));
+        summary.warnings.extend(troubles.into_iter().map(describe).map(Text::words));
         let (versions, new_versions) = (plan.versions.len(), plan.new);
         summary.states.push(Ingested {
             state,
@@ -212,7 +213,7 @@ impl Ingest<'_> {
 }
 
 fn no_state(url: &str) -> anyhow::Error {
-    let hint = "check the key or prefix and any filters; plans and logs go to `tfhist evidence add`";
+    let hint = "check the key or prefix and any filters; plans and logs go to `tfhist evidence add PATH`";
     hinted(format!("found no state in {url}"), hint)
 }
 

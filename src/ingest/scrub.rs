@@ -42,6 +42,9 @@ pub fn scrub_state(store: &Store, state: i64) -> Result<usize> {
     for object in &exposed {
         store.rewrite_bodies(object, |instance| redactor.instance(&object.address, instance))?;
     }
+    if store.mask_identities(state, &redactor)? {
+        store.set_due(Chore::Purge, true)?;
+    }
     if exposed.iter().any(|object| is_link(&object.address)) {
         store.set_due(Chore::ShareSecrets, true)?;
     }

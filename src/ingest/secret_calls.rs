@@ -37,7 +37,8 @@ pub fn scrub_calls(store: &Store) -> Result<BTreeSet<i64>> {
     for state in store.states()? {
         let first_pack = [None, Some(state.row)].iter().filter_map(|place| due.get(place).copied()).min();
         let Some(first_pack) = first_pack else { continue };
-        let mut search = Search { store, redactor: store.redactor(Some(state.row))?, first_pack, hidden: &mut hidden };
+        let mut search =
+            CallSearch { store, redactor: store.redactor(Some(state.row))?, first_pack, hidden: &mut hidden };
         for object in store.objects(state.row, "")? {
             if may_get_secret_by_call(&search.redactor, &object.address) {
                 search.calls_about(&object)?;
@@ -75,14 +76,14 @@ fn rewrite_packs(store: &Store, hidden: &Hidden) -> Result<BTreeSet<i64>> {
 }
 
 /// Through one state.
-struct Search<'a> {
+struct CallSearch<'a> {
     store: &'a Store,
     redactor: Redactor,
     first_pack: i64,
     hidden: &'a mut Hidden,
 }
 
-impl Search<'_> {
+impl CallSearch<'_> {
     fn calls_about(&mut self, object: &Object) -> Result<()> {
         let packs = self.store.lines_naming(&self.names_of(object)?, self.first_pack)?;
         if packs.is_empty() {

@@ -11,6 +11,7 @@ use super::secret_calls::scrub_calls;
 use super::shared_secrets::share_secrets;
 use crate::correlate::{attribute, writers};
 use crate::history::History;
+use crate::sentence::Text;
 use crate::source::capabilities_of;
 use crate::store::{Chore, Store, Version, follows_gap};
 use crate::text::count;
@@ -25,7 +26,7 @@ pub struct Settled {
 }
 
 impl Settled {
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Text> {
         let scrubbed = (self.objects + self.files > 0).then(|| {
             format!(
                 "values now known to be secret were masked in the stored history of {} and in {}; \
@@ -37,9 +38,9 @@ impl Settled {
         let lingering = self.is_lingering.then(|| {
             "another process is reading the database, so removed content stays in its -wal file; \
              run `tfhist redact` when it has finished"
-                .to_owned()
+                .into()
         });
-        scrubbed.into_iter().chain(lingering).collect()
+        scrubbed.map(Text::words).into_iter().chain(lingering).collect()
     }
 }
 
@@ -80,6 +81,7 @@ fn match_up(store: &Store) -> Result<()> {
 
 pub(super) fn settle_writers(store: &Store, state: i64, versions: &mut [Version]) -> Result<()> {
     refresh_writers(store, state, versions)?.into_iter().try_for_each(|at| store.set_writer(&versions[at]))?;
+    store.drop_diagnoses_around(state)?;
     store.set_unsettled(state, false)
 }
 

@@ -48,7 +48,7 @@ struct Output {
 }
 
 /// One value that a data source has read.
-struct Reading<'a> {
+struct SharedValue<'a> {
     state: i64,
     data_source: &'a Address,
     path: Path,
@@ -72,7 +72,7 @@ impl Sharing<'_> {
             None => (Path::default(), &instance.attributes),
         };
         for (name, value) in read.entries().filter(|(_, value)| !value.is_empty()) {
-            let reading = Reading { state: reader, data_source, path: base.key(name), value };
+            let reading = SharedValue { state: reader, data_source, path: base.key(name), value };
             let fingerprint = self.store.key.of_value(value);
             for output in self.outputs_called(name)?.iter().filter(|output| output.state != reader) {
                 let same = output.values.get(&fingerprint);
@@ -88,7 +88,7 @@ impl Sharing<'_> {
     }
 
     /// Masks what the data source reads from a masked output in every version, unless that is only a name.
-    fn mark(&mut self, reading: &Reading, producer: i64) -> Result<()> {
+    fn mark(&mut self, reading: &SharedValue, producer: i64) -> Result<()> {
         let producer = self.redactor(producer)?;
         let is_only_names =
             !reading.value.holds_secret() && reading.value.scalars().iter().all(|text| producer.is_identity(text));
@@ -99,7 +99,7 @@ impl Sharing<'_> {
     }
 
     /// `given` is the same value as the reading's, and is masked in another way.
-    fn exchange(&mut self, reading: &Reading, producer: i64, given: &Value) -> Result<()> {
+    fn exchange(&mut self, reading: &SharedValue, producer: i64, given: &Value) -> Result<()> {
         let downstream = self.redactor(producer)?.secrets_in(reading.value);
         let upstream = self.redactor(reading.state)?.generated_secrets_in(given);
         self.redactor(reading.state)?.learn_secrets(downstream);

@@ -4,7 +4,7 @@ use anyhow::Result;
 use md5::{Digest, Md5};
 
 use super::fetch::{Download, Fetched};
-use super::job::{Ingest, may_mend};
+use super::job::{IngestJob, may_mend};
 use super::writer::StateWriter;
 use crate::secrets::seal::SEAL_KEY_VARIABLE;
 use crate::source::{ReadError, TimeBasis};
@@ -12,8 +12,8 @@ use crate::store::{Chore, Occasion, State, Status, Version};
 use crate::terraform::Unreadable;
 
 /// A version's place in its state's history.
-pub struct Slot<'a, 's> {
-    pub ingest: &'a Ingest<'s>,
+pub struct VersionSlot<'a, 's> {
+    pub ingest: &'a IngestJob<'s>,
     pub writer: &'a mut StateWriter<'s>,
     pub state: &'a State,
     pub versions: &'a mut [Version],
@@ -27,13 +27,13 @@ pub struct Trouble {
     pub may_mend: bool,
 }
 
-struct Verdict {
+struct NotRead {
     status: Status,
     detail: Option<String>,
     retry: bool,
 }
 
-impl Verdict {
+impl NotRead {
     const READ: Self = Self { status: Status::Ok, detail: None, retry: false };
 
     fn lasting(status: Status, why: impl ToString) -> Self {
@@ -45,7 +45,7 @@ impl Verdict {
     }
 }
 
-impl Slot<'_, '_> {
+impl VersionSlot<'_, '_> {
     pub fn fill(&mut self, fetched: Fetched) -> Result<Option<Trouble>> {
         let before = self.versions[self.position].clone();
         let verdict = match fetched {
@@ -53,15 +53,15 @@ impl Slot<'_, '_> {
             Fetched::Failed(error) if before.sha256.is_some() => {
                 return Ok(Some(Trouble { detail: error.to_string(), may_mend: may_mend(&error) }));
             }
-            Fetched::Failed(error) => Verdict::for_now(status_after(&error), error),
-            Fetched::TooLarge => Verdict::lasting(Status::Unreadable, Unreadable::TooLarge),
+            Fetched::Failed(error) => NotRead::for_now(status_after(&error), error),
+            Fetched::TooLarge => NotRead::lasting(Status::Unreadable, Unreadable::TooLarge),
             Fetched::Read(download) => {
                 if let Some(obstacle) = self.make_room_for(&download)? {
                     return Ok(Some(obstacle));
                 }
                 let needs_second_look = download.is_in_doubt && before.sha256 != Some(download.sha256);
                 let verdict = self.read(download)?;
-                Verdict { retry: verdict.retry || needs_second_look, ..verdict }
+                NotRead { retry: verdict.retry || needs_second_look, ..verdict }
             }
         };
         let version = &mut self.versions[self.position];
@@ -94,7 +94,7 @@ impl Slot<'_, '_> {
         }
         if version.is_readable() && hex::encode(Md5::digest(&*download.original)) != version.etag {
             let detail = "the source has other bytes than were recorded, so the recorded content is kept; \
-                          `tfhist verify --source` names the versions";
+                          the command verify, with --source, names the versions";
             return Ok(Some(Trouble { detail: detail.into(), may_mend: true }));
         }
         if store.is_sealed(version.row)? {
@@ -109,16 +109,16 @@ impl Slot<'_, '_> {
         Ok(None)
     }
 
-    fn read(&mut self, download: Download) -> Result<Verdict> {
+    fn read(&mut self, download: Download) -> Result<NotRead> {
         let verdict = match &download.plain {
             Ok(bytes) => match self.writer.write(self.versions, self.position, bytes.clone())? {
-                Ok(()) => Verdict::READ,
-                Err(Unreadable::Empty) => Verdict::lasting(Status::Empty, Unreadable::Empty),
-                Err(fault) => Verdict::lasting(Status::Unreadable, fault),
+                Ok(()) => NotRead::READ,
+                Err(Unreadable::Empty) => NotRead::lasting(Status::Empty, Unreadable::Empty),
+                Err(fault) => NotRead::lasting(Status::Unreadable, fault),
             },
             Err((why, header)) => {
                 self.versions[self.position].header = header.clone();
-                Verdict { retry: why.may_open_later(), ..Verdict::lasting(Status::Encrypted, why) }
+                NotRead { retry: why.may_open_later(), ..NotRead::lasting(Status::Encrypted, why) }
             }
         };
         let version = &mut self.versions[self.position];
@@ -127,7 +127,7 @@ impl Slot<'_, '_> {
         let is_broken = matches!(verdict.status, Status::Empty | Status::Unreadable);
         if is_broken && version.time_basis == TimeBasis::Bucket && length != version.size {
             let why = "it has another size than the listing gives; download it again";
-            return Ok(Verdict::for_now(if version.sha256.is_some() { version.status } else { Status::Pending }, why));
+            return Ok(NotRead::for_now(if version.sha256.is_some() { version.status } else { Status::Pending }, why));
         }
         version.sha256 = Some(download.sha256);
         if let Some(key) = self.ingest.seal_key {

@@ -11,8 +11,8 @@ use super::secret_calls::may_get_secret_by_call;
 use super::shared_secrets::is_link;
 use crate::secrets::Redactor;
 use crate::secrets::seal::SealKey;
-use crate::store::{Chore, Derived, Held, Object, Status, Store, Version, previous_readable};
-use crate::terraform::{Address, Fingerprint, Instance, Marked, Reading, StateReader, Unreadable};
+use crate::store::{Chore, Derived, Held, Labels, Object, Status, Store, Version, previous_readable};
+use crate::terraform::{Address, Fingerprint, Instance, Marked, Path, StateReader, Unreadable, VersionReading};
 
 /// Of JSON. Changed instances past this much are parsed a second time rather than kept.
 const KEPT_BYTES: usize = 4 << 20;
@@ -20,7 +20,7 @@ const KEPT_BYTES: usize = 4 << 20;
 const SEAL_CHAIN: usize = 200;
 
 /// An instance that differs from the version before.
-struct Arrival {
+struct ChangedInstance {
     entry: usize,
     address: Address,
     digest: Fingerprint,
@@ -30,14 +30,14 @@ struct Arrival {
 /// How a version differs from the one before.
 #[derive(Default)]
 struct Surveyed {
-    arrivals: Vec<Arrival>,
+    arrivals: Vec<ChangedInstance>,
     /// In a version that is read again: the entries that are as before, and whose bodies are yet to be masked anew.
     unchanged: Vec<(usize, Address)>,
     /// In a version that is read again: the values that were taken for secrets, and are none.
     harmless: Vec<Fingerprint>,
     departures: Vec<Address>,
     /// Those that are not what they were.
-    schema_versions: Vec<(Address, u32)>,
+    labels: Vec<(Address, Labels)>,
     /// The ids, ARNs and names of the instances that were looked at.
     identities: Vec<(Address, String)>,
 }
@@ -50,7 +50,7 @@ pub struct StateWriter<'a> {
     awaiting_mask: HashMap<Address, Address>,
     live: Live,
     /// By object, at the same version as `live`.
-    schema_versions: HashMap<i64, u32>,
+    labels: HashMap<i64, Labels>,
     /// The position of the version that `live` and `reader` stand at; `Some(None)` is before the first.
     cursor: Option<Option<usize>>,
     reader: StateReader,
@@ -73,7 +73,7 @@ impl<'a> StateWriter<'a> {
             objects: HashMap::default(),
             awaiting_mask: HashMap::default(),
             live: Live::new(),
-            schema_versions: HashMap::default(),
+            labels: HashMap::default(),
             cursor: None,
             reader: StateReader::default(),
             redactor: store.redactor(Some(state))?,
@@ -149,8 +149,8 @@ impl<'a> StateWriter<'a> {
         for address in surveyed.departures {
             touches.push(Touch { object: self.object(&address)?, before: self.live.remove(&address), after: None });
         }
-        for (address, number) in surveyed.schema_versions {
-            self.save_schema_version(&address, number, row, next_row)?;
+        for (address, labels) in surveyed.labels {
+            self.save_labels(&address, labels, row, next_row)?;
         }
         if self.save_revisions(row, next_row, &touches, former)? && is_read_again {
             self.note_rewritten()?;
@@ -201,9 +201,9 @@ impl<'a> StateWriter<'a> {
         }
         (self.cursor, self.reader) = (Some(position), StateReader::default());
         self.live.clear();
-        self.schema_versions.clear();
+        self.labels.clear();
         if let Some(position) = position {
-            self.schema_versions = self.store.schema_versions_at(self.state, position)?;
+            self.labels = self.store.labels_at(self.state, position)?;
         }
         for (object, head) in self.store.heads(self.state)? {
             let held = match position {
@@ -218,13 +218,15 @@ impl<'a> StateWriter<'a> {
     }
 
     /// Finds what arrived and what left, and learns every secret before anything is stored.
-    fn survey(&mut self, reading: &Reading, is_read_again: bool) -> Result<Surveyed, Unreadable> {
+    fn survey(&mut self, reading: &VersionReading, is_read_again: bool) -> Result<Surveyed, Unreadable> {
         let (mut surveyed, mut present, mut kept) = (Surveyed::default(), HashSet::default(), 0);
         for entry in 0..reading.entry_count() {
-            let (Marked { address, instance, marks, schema_version }, size) = reading.entry(entry)?;
+            let (Marked { address, instance, marks, schema_version, identity }, size) = reading.entry(entry)?;
             let address = self.stored_address(&address);
-            if let Some(number) = schema_version.filter(|number| *number != self.schema_version_of(&address)) {
-                surveyed.schema_versions.push((address.clone(), number));
+            if let Some(labels) = schema_version.map(|schema_version| Labels { schema_version, identity })
+                && !self.has_labels(&address, &labels)
+            {
+                surveyed.labels.push((address.clone(), labels));
             }
             let digest = self.store.key.of_instance(&address, &instance);
             self.redactor.learn(&address, &instance.attributes, &marks);
@@ -243,7 +245,7 @@ impl<'a> StateWriter<'a> {
                 None => {
                     kept += size;
                     let instance = (kept <= KEPT_BYTES || kept == size).then_some(instance);
-                    surveyed.arrivals.push(Arrival { entry, address, digest, instance });
+                    surveyed.arrivals.push(ChangedInstance { entry, address, digest, instance });
                 }
             }
         }
@@ -263,8 +265,8 @@ impl<'a> StateWriter<'a> {
     }
 
     /// Saves which `for_each` keys of the new objects are secret. Returns whether any is, and was not known to be.
-    fn learn_keys(&mut self, surveyed: &Surveyed, reading: &Reading) -> Result<bool> {
-        for Arrival { entry, address, .. } in &surveyed.arrivals {
+    fn learn_keys(&mut self, surveyed: &Surveyed, reading: &VersionReading) -> Result<bool> {
+        for ChangedInstance { entry, address, .. } in &surveyed.arrivals {
             if !self.objects.contains_key(address) && self.redactor.suspects_key_of(address) {
                 self.redactor.learn_keys(address, &reading.entry(*entry)?.0.instance.attributes);
             }
@@ -306,15 +308,17 @@ impl<'a> StateWriter<'a> {
         Ok(Object { row, address: address.clone() })
     }
 
-    fn schema_version_of(&self, address: &Address) -> u32 {
-        self.objects.get(address).and_then(|object| self.schema_versions.get(object)).copied().unwrap_or(0)
+    fn has_labels(&self, address: &Address, labels: &Labels) -> bool {
+        let known = self.objects.get(address).and_then(|object| self.labels.get(object));
+        known.map_or(*labels == Labels::default(), |known| known == labels)
     }
 
-    fn save_schema_version(&mut self, address: &Address, number: u32, row: i64, next: Option<i64>) -> Result<()> {
+    /// An identity repeats attributes under their own names, so it is masked as they are.
+    fn save_labels(&mut self, address: &Address, mut labels: Labels, row: i64, next: Option<i64>) -> Result<()> {
         let object = self.object(address)?.row;
-        let was = self.schema_versions.insert(object, number);
-        self.store.set_schema_version(row, object, number)?;
-        next.zip(was).map_or(Ok(()), |(next, was)| self.store.keep_schema_version(next, object, was))
+        self.redactor.mask(Some(address), &Path::default(), &mut labels.identity);
+        let old = self.labels.insert(object, labels.clone());
+        self.store.set_labels(object, row, next.filter(|_| old.is_some()), &old.unwrap_or_default(), &labels)
     }
 
     fn mask_anew(&mut self, object: &Object, held: Held, instance: Instance) -> Result<()> {

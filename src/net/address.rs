@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::{Host, Url};
 
-use super::fault::Fault;
+use super::fault::NetFault;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -26,24 +26,24 @@ pub fn is_private(url: &Url) -> bool {
 }
 
 /// `what` names the setting for the error, which does not quote it.
-pub fn web_address(text: &str, what: &str) -> Result<Url, Fault> {
+pub fn web_address(text: &str, what: &str) -> Result<Url, NetFault> {
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| Fault::lasting(format!("{what} is not an http or https URL"), "correct it"))
+    url.ok_or_else(|| NetFault::lasting(format!("{what} is not an http or https URL"), "correct it"))
 }
 
 /// An address that a credential can be sent to.
-pub fn private_address(text: &str, what: &str) -> Result<Url, Fault> {
+pub fn private_address(text: &str, what: &str) -> Result<Url, NetFault> {
     let url = web_address(text, what)?;
     require_private(&url, what)?;
     Ok(url)
 }
 
-pub(super) fn require_private(url: &Url, what: &str) -> Result<(), Fault> {
+pub(super) fn require_private(url: &Url, what: &str) -> Result<(), NetFault> {
     if is_private(url) {
         return Ok(());
     }
     let cause = format!("{what} is not https, so no credential is sent there");
-    Err(Fault::lasting(cause, "use https, or a tunnel that ends at 127.0.0.1"))
+    Err(NetFault::lasting(cause, "use https, or a tunnel that ends at 127.0.0.1"))
 }
 
 /// For one part of a path or a query.

@@ -19,7 +19,7 @@ pub struct CaBundle {
 
 impl CaBundle {
     /// `hint` says which settings name the file. The AWS SDK panics on a certificate that it cannot parse, so each is checked.
-    pub fn read(path: &Path, hint: &str) -> Result<Self> {
+    pub fn read(path: &Path, hint: &'static str) -> Result<Self> {
         let fault = |cause: String| hinted(format!("cannot use the CA bundle {}: {cause}", path.display()), hint);
         let mut pem = Vec::new();
         let read = std::fs::File::open(path).and_then(|file| decoded(file).read_to_end(&mut pem));

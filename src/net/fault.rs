@@ -14,13 +14,13 @@ pub enum Retry {
 /// It never quotes a URL, which can hold a token.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}; {hint}")]
-pub struct Fault {
+pub struct NetFault {
     pub cause: String,
     pub hint: &'static str,
     pub retry: Retry,
 }
 
-impl Fault {
+impl NetFault {
     pub fn passing(cause: impl Into<String>, hint: &'static str) -> Self {
         Self { cause: cause.into(), hint, retry: Retry::Soon }
     }

@@ -11,8 +11,8 @@ use url::Url;
 use super::address::{is_local, require_private};
 use super::certificates::CaBundle;
 use super::clock::{ServerClock, retry_after, wait_until};
-use super::fault::{Fault, Retry};
-use super::limits::{Content, Meter, Network, TIMEOUTS_FOR_A_DOWNLOAD};
+use super::fault::{NetFault, Retry};
+use super::limits::{AnswerSize, Meter, Network, TIMEOUTS_FOR_A_DOWNLOAD};
 use super::retry::{Retriable, with_retries};
 use crate::terraform::Value;
 use crate::time::Time;
@@ -51,10 +51,13 @@ impl Request {
     }
 
     /// The GET that a redirect asks for. Another origin gets none of the headers, and so cannot lead them back either.
-    fn redirected(self, location: &str) -> Result<Self, Fault> {
+    fn redirected(self, location: &str) -> Result<Self, NetFault> {
         let is_as_safe = |next: &Url| next.scheme() == "https" || next.scheme() == self.url.scheme();
         let Some(url) = self.url.join(location).ok().filter(is_as_safe) else {
-            return Err(Fault::lasting("it redirected to a URL that is not secure", "check the server and any proxy"));
+            return Err(NetFault::lasting(
+                "it redirected to a URL that is not secure",
+                "check the server and any proxy",
+            ));
         };
         Ok(if url.origin() == self.url.origin() { Self { url, ..self } } else { Self::get(url) })
     }
@@ -65,40 +68,44 @@ pub struct Incoming {
     service: &'static str,
     timeout: Duration,
     /// Its body is empty.
-    pub head: Answer,
+    pub head: HttpAnswer,
     body: Body,
 }
 
 impl Incoming {
     /// Reads all of it, whatever its status.
-    pub fn document(mut self) -> Result<Answer, Fault> {
-        let body = self.read(Content::Document, |reader| all_of(reader, u64::MAX))?;
-        Ok(Answer { body, ..self.head })
+    pub fn document(mut self) -> Result<HttpAnswer, NetFault> {
+        let body = self.read(AnswerSize::Document, |reader| all_of(reader, u64::MAX))?;
+        Ok(HttpAnswer { body, ..self.head })
     }
 
     /// Reads a successful answer up to `limit`. An answer that asks for another attempt is an error.
-    pub fn download(mut self, limit: u64) -> Result<Answer, Fault> {
+    pub fn download(mut self, limit: u64) -> Result<HttpAnswer, NetFault> {
         let service = self.service;
         if !self.head.is_success() {
             return self.document()?.unless_passing_fault(service);
         }
-        let body = self.read(Content::Download, |reader| all_of(reader, limit))?;
-        Ok(Answer { body, ..self.head })
+        let body = self.read(AnswerSize::Download, |reader| all_of(reader, limit))?;
+        Ok(HttpAnswer { body, ..self.head })
     }
 
     /// `consume` must stop at a limit of its own.
-    pub fn stream<T>(mut self, consume: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> Result<T, Fault> {
-        self.read(Content::Download, consume)
+    pub fn stream<T>(mut self, consume: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> Result<T, NetFault> {
+        self.read(AnswerSize::Download, consume)
     }
 
-    fn read<T>(&mut self, content: Content, consume: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> Result<T, Fault> {
+    fn read<T>(
+        &mut self,
+        content: AnswerSize,
+        consume: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+    ) -> Result<T, NetFault> {
         let meter = Meter::start(self.service, self.timeout, content);
-        let outcome = consume(&mut Metered { reader: self.body.as_reader(), meter });
-        outcome.map_err(|error| match error.downcast::<Fault>() {
+        let outcome = consume(&mut MeteredReader { reader: self.body.as_reader(), meter });
+        outcome.map_err(|error| match error.downcast::<NetFault>() {
             Ok(fault) => fault,
             Err(error) => match ureq::Error::from(error) {
-                ureq::Error::Timeout(_) => Fault::stalled(self.service),
-                _ => Fault::passing("the download was cut short", "try again"),
+                ureq::Error::Timeout(_) => NetFault::stalled(self.service),
+                _ => NetFault::passing("the download was cut short", "try again"),
             },
         })
     }
@@ -110,12 +117,12 @@ fn all_of(reader: &mut dyn Read, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-struct Metered<R> {
+struct MeteredReader<R> {
     reader: R,
     meter: Meter,
 }
 
-impl<R: Read> Read for Metered<R> {
+impl<R: Read> Read for MeteredReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.reader.read(buffer)?;
         if length > 0 {
@@ -125,13 +132,13 @@ impl<R: Read> Read for Metered<R> {
     }
 }
 
-pub struct Answer {
+pub struct HttpAnswer {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
-impl Answer {
+impl HttpAnswer {
     pub fn is_success(&self) -> bool {
         matches!(self.status, 200 | 206)
     }
@@ -160,14 +167,14 @@ impl Answer {
     }
 
     /// An answer that asks for another attempt becomes an error.
-    pub fn unless_passing_fault(self, service: &str) -> Result<Self, Fault> {
+    pub fn unless_passing_fault(self, service: &str) -> Result<Self, NetFault> {
         if !matches!(self.status, 408 | 429 | 500..) {
             return Ok(self);
         }
         let wait = self.retry_after();
         let is_throttled = matches!(self.status, 429 | 503) || wait.is_some();
         let retry = if is_throttled { Retry::Throttled(wait) } else { Retry::Soon };
-        Err(Fault { cause: format!("{service} answered {}", self.status), hint: "try again later", retry })
+        Err(NetFault { cause: format!("{service} answered {}", self.status), hint: "try again later", retry })
     }
 }
 
@@ -212,17 +219,17 @@ impl Http {
         with_retries(self.timeout, attempt)
     }
 
-    pub fn send_with_retries(&self, request: &Request) -> Result<Answer, Fault> {
+    pub fn send_with_retries(&self, request: &Request) -> Result<HttpAnswer, NetFault> {
         self.with_retries(|| self.send(request))
     }
 
     /// One attempt at a document. An answer that asks for another is an error.
-    pub fn send(&self, request: &Request) -> Result<Answer, Fault> {
+    pub fn send(&self, request: &Request) -> Result<HttpAnswer, NetFault> {
         self.open(request)?.document()?.unless_passing_fault(self.service)
     }
 
     /// One attempt at a GET, through any redirects.
-    pub fn follow(&self, mut request: Request) -> Result<Incoming, Fault> {
+    pub fn follow(&self, mut request: Request) -> Result<Incoming, NetFault> {
         for _ in 0..=MAX_REDIRECTS {
             let incoming = self.open(&request)?;
             match incoming.head.header("location") {
@@ -232,11 +239,11 @@ impl Http {
                 _ => return Ok(incoming),
             }
         }
-        Err(Fault::lasting("it redirected too often", "check the server and any proxy"))
+        Err(NetFault::lasting("it redirected too often", "check the server and any proxy"))
     }
 
     /// One attempt, up to the headers. No redirect is followed.
-    pub fn open(&self, request: &Request) -> Result<Incoming, Fault> {
+    pub fn open(&self, request: &Request) -> Result<Incoming, NetFault> {
         let service = self.service;
         if request.has_secret {
             require_private(&request.url, &format!("the address of {service}"))?;
@@ -252,10 +259,10 @@ impl Http {
         };
         let sent = sent.map_err(|_| {
             let cause = format!("a token or address for {service} has characters that cannot be sent");
-            Fault::lasting(cause, "copy it again")
+            NetFault::lasting(cause, "copy it again")
         })?;
         let (parts, body) = sent.map_err(|error| self.fault(error))?.into_parts();
-        let head = Answer { status: parts.status.as_u16(), headers: parts.headers, body: Vec::new() };
+        let head = HttpAnswer { status: parts.status.as_u16(), headers: parts.headers, body: Vec::new() };
         // The storage that a redirect leads to can have another clock, and an answer from there says nothing of time.
         if request.has_secret {
             self.clock.note(head.header("date"));
@@ -263,11 +270,11 @@ impl Http {
         Ok(Incoming { service, timeout: self.timeout, head, body })
     }
 
-    fn fault(&self, error: ureq::Error) -> Fault {
+    fn fault(&self, error: ureq::Error) -> NetFault {
         let service = self.service;
         let cause = match error {
-            ureq::Error::Timeout(_) => return Fault::stalled(service),
-            ureq::Error::Io(error) if error.kind() == ErrorKind::TimedOut => return Fault::stalled(service),
+            ureq::Error::Timeout(_) => return NetFault::stalled(service),
+            ureq::Error::Io(error) if error.kind() == ErrorKind::TimedOut => return NetFault::stalled(service),
             ureq::Error::Io(error) => error.to_string(),
             ureq::Error::Rustls(error) => error.to_string(),
             ureq::Error::HostNotFound => "its host name is not known".into(),
@@ -276,9 +283,9 @@ impl Http {
         };
         if cause.contains("certificate") {
             let hint = "it must be issued for this host, by an authority that the system or SSL_CERT_FILE trusts";
-            return Fault::lasting(format!("the certificate of {service} is not trusted ({cause})"), hint);
+            return NetFault::lasting(format!("the certificate of {service} is not trusted ({cause})"), hint);
         }
-        Fault::passing(format!("cannot reach {service} ({cause})"), "check the network and the endpoint")
+        NetFault::passing(format!("cannot reach {service} ({cause})"), "check the network and the endpoint")
     }
 }
 

@@ -15,8 +15,8 @@ mod sdk;
 
 pub use address::{encoded, is_loopback, is_private, private_address, web_address};
 pub use certificates::CaBundle;
-pub use fault::{Fault, Retry};
-pub use http::{Answer, Http, Incoming, Request};
+pub use fault::{NetFault, Retry};
+pub use http::{Http, HttpAnswer, Incoming, Request};
 pub use limits::Network;
 pub use pages::Pages;
 pub use retry::{Retriable, with_retries};

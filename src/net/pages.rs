@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 use foldhash::quality::RandomState;
 
-use super::fault::Fault;
+use super::fault::NetFault;
 
 const MAX_ENTRIES: usize = 2_000_000;
 const MAX_NAME_BYTES: usize = 512 << 20;
@@ -53,15 +53,16 @@ impl Pages {
     }
 
     /// Comes before the request for the page that `token` names.
-    pub fn advance(&mut self, token: &str) -> Result<(), Fault> {
-        let stuck =
-            |why: &str| Fault::lasting(format!("the server's listing does not advance: {why}"), "check the endpoint");
+    pub fn advance(&mut self, token: &str) -> Result<(), NetFault> {
+        let stuck = |why: &str| {
+            NetFault::lasting(format!("the server's listing does not advance: {why}"), "check the endpoint")
+        };
         if !self.tokens.insert(self.hasher.hash_one(token)) {
             return Err(stuck("it repeated a page token"));
         }
         if self.entries.len() >= MAX_ENTRIES || self.name_bytes >= MAX_NAME_BYTES {
             let cause = "the listing is over the limit of 2,000,000 versions, or of 512 MiB for their names";
-            return Err(Fault::lasting(cause, "give several narrower prefixes"));
+            return Err(NetFault::lasting(cause, "give several narrower prefixes"));
         }
         if self.idle_pages == 0 {
             self.last_news = Instant::now();

@@ -6,7 +6,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::fault::{Fault, Retry};
+use super::fault::{NetFault, Retry};
 
 const ATTEMPTS: u32 = 6;
 /// A stall costs a whole timeout, so it counts as this many attempts.
@@ -20,7 +20,7 @@ pub trait Retriable {
     fn retry(&self) -> Retry;
 }
 
-impl Retriable for Fault {
+impl Retriable for NetFault {
     fn retry(&self) -> Retry {
         self.retry
     }

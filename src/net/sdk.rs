@@ -15,26 +15,26 @@ use http_body::{Body, Frame};
 use tokio::time::{Sleep, sleep_until};
 
 use super::clock::{ServerClock, retry_after};
-use super::fault::Fault;
-use super::limits::{Content, Meter};
+use super::fault::NetFault;
+use super::limits::{AnswerSize, Meter};
 
 /// An interceptor for any of the SDK's clients.
 #[derive(Clone, Debug)]
 pub struct Guard {
     service: &'static str,
     timeout: Duration,
-    content: Content,
+    content: AnswerSize,
     pub clock: Arc<ServerClock>,
 }
 
 impl Guard {
     pub fn new(service: &'static str, timeout: Duration) -> Self {
-        Self { service, timeout, content: Content::Document, clock: Arc::default() }
+        Self { service, timeout, content: AnswerSize::Document, clock: Arc::default() }
     }
 
     /// For a body that the caller reads, and stops reading by itself.
     pub fn for_download(service: &'static str, timeout: Duration) -> Self {
-        Self { content: Content::Download, ..Self::new(service, timeout) }
+        Self { content: AnswerSize::Download, ..Self::new(service, timeout) }
     }
 }
 
@@ -51,23 +51,23 @@ impl Intercept for Guard {
     ) -> Result<(), BoxError> {
         let response = context.response_mut();
         self.clock.note(response.headers().get("date"));
-        let content = if response.status().is_success() { self.content } else { Content::Document };
+        let content = if response.status().is_success() { self.content } else { AnswerSize::Document };
         let meter = Meter::start(self.service, self.timeout, content);
         let alarm = Box::pin(sleep_until(meter.deadline().into()));
-        let body = Metered { service: self.service, body: Box::pin(response.take_body()), meter, alarm };
+        let body = MeteredBody { service: self.service, body: Box::pin(response.take_body()), meter, alarm };
         *response.body_mut() = SdkBody::from_body_1_x(body);
         Ok(())
     }
 }
 
-struct Metered {
+struct MeteredBody {
     service: &'static str,
     body: Pin<Box<SdkBody>>,
     meter: Meter,
     alarm: Pin<Box<Sleep>>,
 }
 
-impl Body for Metered {
+impl Body for MeteredBody {
     type Data = <SdkBody as Body>::Data;
     type Error = BoxError;
 
@@ -85,7 +85,7 @@ impl Body for Metered {
                 let deadline = self.meter.deadline();
                 self.alarm.as_mut().reset(deadline.into());
                 if self.alarm.as_mut().poll(context).is_ready() {
-                    return Poll::Ready(Some(Err(Fault::stalled(self.service).into())));
+                    return Poll::Ready(Some(Err(NetFault::stalled(self.service).into())));
                 }
             }
         }
@@ -94,13 +94,13 @@ impl Body for Metered {
 }
 
 /// The limit that an answer broke, if that is what the SDK's error comes from.
-pub fn broken_transfer(service: &str, error: &(dyn Error + 'static)) -> Option<Fault> {
+pub fn broken_transfer(service: &str, error: &(dyn Error + 'static)) -> Option<NetFault> {
     for cause in std::iter::successors(Some(error), |error| (*error).source()) {
-        if let Some(fault) = cause.downcast_ref::<Fault>() {
+        if let Some(fault) = cause.downcast_ref::<NetFault>() {
             return Some(fault.clone());
         }
         if cause.downcast_ref::<ConnectorError>().is_some_and(ConnectorError::is_timeout) {
-            return Some(Fault::stalled(service));
+            return Some(NetFault::stalled(service));
         }
     }
     None

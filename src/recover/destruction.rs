@@ -9,10 +9,11 @@ use foldhash::HashMap;
 
 use super::object_calls::ObjectCalls;
 use crate::calls::Effect;
-use crate::correlate::{Position, RunIndex, Runs, Span};
+use crate::correlate::{RunIndex, Runs};
 use crate::diagnose::{Loss, Tracking};
 use crate::evidence::{StepResult, Verb};
 use crate::history::History;
+use crate::store::{Position, Span};
 use crate::terraform::{Address, Operation, Value, is_real_id};
 use crate::timeline::{About, Doubt, Fact, FactKind, Fate, Timelines, Told, Unit, Wanted};
 
@@ -21,12 +22,12 @@ pub struct Destructions {
     timelines: Timelines,
     calls: ObjectCalls,
     /// By the instance's address, and also by the id that the log gives it, since a run can move it first.
-    reports: HashMap<String, Vec<Report>>,
+    reports: HashMap<String, Vec<Testimony>>,
 }
 
 /// One run's word that it destroyed an object.
 #[derive(Clone)]
-struct Report {
+struct Testimony {
     run: RunIndex,
     address: Address,
     id: Option<String>,
@@ -38,7 +39,7 @@ impl Destructions {
     pub fn of(history: &History) -> Result<Self> {
         let runs = history.runs()?;
         let timelines = history.timelines(&runs, &history.all_changes()?, Wanted::All)?;
-        let mut reports = HashMap::<String, Vec<Report>>::default();
+        let mut reports = HashMap::<String, Vec<Testimony>>::default();
         for report in runs.iter().flat_map(|(index, _)| reports_of(&runs, index)) {
             for name in report.id.iter().cloned().chain([report.address.instance_text().to_owned()]) {
                 reports.entry(name).or_default().push(report.clone());
@@ -87,7 +88,7 @@ impl Destructions {
     }
 
     fn in_log(&self, tracking: Tracking, loss: &Loss, address: &Address, span: Span) -> Option<String> {
-        let is_about_it = |report: &&Report| {
+        let is_about_it = |report: &&Testimony| {
             // The id that a log gives an address is that of its current object.
             let ids = report.id.as_ref().zip(loss.id.as_ref()).filter(|_| address.deposed().is_none());
             if let Some((reported, own)) = ids {
@@ -151,7 +152,7 @@ fn is_saved_by_a_run(tracking: Tracking, at: Position) -> bool {
     version.is_readable() && !version.operation_is(Operation::StatePush) && step.is_none_or(|step| step > 0)
 }
 
-fn reports_of(runs: &Runs, index: RunIndex) -> Vec<Report> {
+fn reports_of(runs: &Runs, index: RunIndex) -> Vec<Testimony> {
     let (run, mut reports) = (&runs[index], Vec::new());
     let cite = |file: &str, line: Option<usize>| line.map_or(file.to_owned(), |line| format!("{file}:{line}"));
     if let Some(log) = &run.log {
@@ -159,14 +160,14 @@ fn reports_of(runs: &Runs, index: RunIndex) -> Vec<Report> {
             let (address, source) = (step.address.clone(), cite(&log.file.name, step.line));
             let mention = log.piece.mentions.get(&address).filter(|mention| mention.refreshed);
             let id = mention.and_then(|mention| mention.id.as_str()).filter(|id| is_real_id(id)).map(str::to_owned);
-            reports.push(Report { run: index, address, id, source });
+            reports.push(Testimony { run: index, address, id, source });
         }
     } else if run.is(Operation::Apply) && !run.wrote.is_empty() {
         for plan in runs[runs.planner_of(index)].pieces() {
             for delta in plan.piece.planned.iter().filter(|delta| matches!(delta.verb, Verb::Delete | Verb::Replace)) {
                 let id = delta.before.text_of("id").filter(|id| is_real_id(id)).map(str::to_owned);
                 let source = cite(&plan.file.name, delta.line);
-                reports.push(Report { run: index, address: delta.address.clone(), id, source });
+                reports.push(Testimony { run: index, address: delta.address.clone(), id, source });
             }
         }
     }

@@ -8,21 +8,18 @@ use foldhash::{HashMap, HashSet};
 
 use super::destruction::{Destructions, last_saved};
 use crate::calls::Scope;
-use crate::correlate::Position;
 use crate::diagnose::{Loss, Managed, Tracking};
 use crate::history::{Catalogue, History};
-use crate::store::Object;
+use crate::store::{Object, Position};
 use crate::terraform::Mode;
-use crate::time::{SECOND, Time};
-
-/// In a handover, the new state may import an object before the old one drops it. That takes no longer than this.
-const LONGEST_HANDOVER: i64 = 24 * 3600 * SECOND;
+use crate::time::Time;
+use crate::tolerances::LONGEST_HANDOVER;
 
 /// Objects of other states, each with its state's row.
-type Entries = Vec<(i64, Object)>;
+type ForeignObjects = Vec<(i64, Object)>;
 
 #[derive(Clone)]
-pub enum Fate {
+pub enum Survival {
     MayExist,
     /// With the file and line, or the event, that shows it.
     Destroyed(String),
@@ -40,7 +37,7 @@ pub struct Fates<'a> {
     /// By the state's row: the AWS accounts that its ARNs name.
     accounts: RefCell<HashMap<i64, Rc<HashSet<String>>>>,
     /// By type, and then by import name.
-    named_elsewhere: RefCell<HashMap<String, HashMap<String, Entries>>>,
+    named_elsewhere: RefCell<HashMap<String, HashMap<String, ForeignObjects>>>,
 }
 
 impl<'a> Fates<'a> {
@@ -55,18 +52,18 @@ impl<'a> Fates<'a> {
     }
 
     /// `lost` is what is known of the object. A state that holds it outweighs any sign that it was destroyed.
-    pub fn of(&self, loss: &Loss, lost: &Managed) -> Result<Fate> {
-        let (mut evidence, mut doubt) = (self.destruction_of(self.history, loss)?, Fate::MayExist);
+    pub fn of(&self, loss: &Loss, lost: &Managed) -> Result<Survival> {
+        let (mut evidence, mut doubt) = (self.destruction_of(self.history, loss)?, Survival::MayExist);
         for (state, object) in self.entries_elsewhere(lost)? {
             let other = self.catalogue.shared_history(state)?;
             match self.holding(loss, lost, &other, &object)? {
-                held @ Fate::HeldBy(_) => return Ok(held),
-                perhaps @ Fate::PerhapsHeldBy(_) => doubt = perhaps,
+                held @ Survival::HeldBy(_) => return Ok(held),
+                perhaps @ Survival::PerhapsHeldBy(_) => doubt = perhaps,
                 _ if evidence.is_none() => evidence = self.destruction_after_handover(loss, lost, &other, &object)?,
                 _ => {}
             }
         }
-        Ok(evidence.map_or(doubt, Fate::Destroyed))
+        Ok(evidence.map_or(doubt, Survival::Destroyed))
     }
 
     pub fn destruction_of(&self, history: &History, loss: &Loss) -> Result<Option<String>> {
@@ -77,7 +74,7 @@ impl<'a> Fates<'a> {
     }
 
     /// The addresses of other states that have had its id, or that have its import name.
-    fn entries_elsewhere(&self, lost: &Managed) -> Result<Entries> {
+    fn entries_elsewhere(&self, lost: &Managed) -> Result<ForeignObjects> {
         let (store, mut entries) = (self.history.store, Vec::new());
         if !store.has_several_states()? {
             return Ok(entries);
@@ -94,12 +91,12 @@ impl<'a> Fates<'a> {
     }
 
     /// No index has import names, so the objects of a type are read once.
-    fn entries_with_import_name(&self, lost: &Managed) -> Result<Entries> {
+    fn entries_with_import_name(&self, lost: &Managed) -> Result<ForeignObjects> {
         let Some(name) = lost.import_name() else { return Ok(Vec::new()) };
         let (store, kind) = (self.history.store, lost.address.kind());
         let mut by_type = self.named_elsewhere.borrow_mut();
         if !by_type.contains_key(kind) {
-            let mut by_name = HashMap::<String, Entries>::default();
+            let mut by_name = HashMap::<String, ForeignObjects>::default();
             for (state, object, body) in store.current_objects_of_type(self.history.state.row, kind)? {
                 let theirs = Managed { address: object.address.clone(), instance: store.body(body)? };
                 if let Some(name) = theirs.import_name() {
@@ -112,35 +109,35 @@ impl<'a> Fates<'a> {
     }
 
     /// What it means that the other state has, or lacks, the object at this address now.
-    fn holding(&self, loss: &Loss, lost: &Managed, other: &History, object: &Object) -> Result<Fate> {
+    fn holding(&self, loss: &Loss, lost: &Managed, other: &History, object: &Object) -> Result<Survival> {
         let history = self.history;
         let Some(now) = other.current().filter(|now| !other.versions[*now].is_wiped()) else {
-            return Ok(Fate::MayExist);
+            return Ok(Survival::MayExist);
         };
         let theirs = other.instance(object, now)?.map(|instance| Managed { address: object.address.clone(), instance });
         let Some(theirs) =
             theirs.filter(|theirs| lost.is_same(theirs, history.differ()) || lost.has_import_name_of(theirs))
         else {
-            return Ok(Fate::MayExist);
+            return Ok(Survival::MayExist);
         };
         let holder = format!("{} in the state {}", theirs.address, other.unique_name());
         if self.is_unused_copy(other, now) {
-            return Ok(Fate::PerhapsHeldBy(holder));
+            return Ok(Survival::PerhapsHeldBy(holder));
         }
         let is_in_other_account = self.has_other_accounts(other)?;
         // Two ids and one import name show no more than a name does.
         if lost.is_same(&theirs, history.differ()) && lost.is_surely(&theirs) {
-            return Ok(Fate::HeldBy(holder));
+            return Ok(Survival::HeldBy(holder));
         }
         let arrived = arrival_in(other, object)?;
         if !is_in_other_account && history.is_same_object_in(other.state.row, &lost.instance, &theirs.instance)? {
             let is_handover = !self.was_held_side_by_side(loss, arrived)?;
-            return Ok(if is_handover { Fate::HeldBy(holder) } else { Fate::PerhapsHeldBy(holder) });
+            return Ok(if is_handover { Survival::HeldBy(holder) } else { Survival::PerhapsHeldBy(holder) });
         }
         // A namesake, as dev has one for each object of prod, was there all along.
-        let held_here = loss.held_at.map(|at| history.versions[at.0].time);
+        let held_here = loss.held_at.map(|at| history.versions[at].time);
         let was_there = arrived.is_some() && arrived <= held_here;
-        Ok(if was_there { Fate::MayExist } else { Fate::PerhapsHeldBy(holder) })
+        Ok(if was_there { Survival::MayExist } else { Survival::PerhapsHeldBy(holder) })
     }
 
     /// Whether the other state got its object before this one did, or long before this one lost it.
@@ -171,7 +168,7 @@ impl<'a> Fates<'a> {
     }
 
     /// Whether the other state is a version of this one on which nobody has built, as a backup is.
-    fn is_unused_copy(&self, other: &History, now: usize) -> bool {
+    fn is_unused_copy(&self, other: &History, now: Position) -> bool {
         let (copy, own) = (&other.versions[now], &self.history.versions);
         let has_own_lineage =
             own.iter().find(|version| version.is_readable()).is_some_and(|first| first.shares_lineage(copy));
@@ -188,7 +185,7 @@ impl<'a> Fates<'a> {
     ) -> Result<Option<String>> {
         let history = self.history;
         let saved = history.with_recorded(|recorded| last_saved(Tracking { history, recorded }, loss))?;
-        let Some(saved) = saved.map(|at| history.versions[at.0].time) else { return Ok(None) };
+        let Some(saved) = saved.map(|at| history.versions[at].time) else { return Ok(None) };
         let theirs = other.with_recorded(|recorded| {
             let tracking = Tracking { history: other, recorded };
             let has_it = |at: &Position| {
@@ -197,7 +194,7 @@ impl<'a> Fates<'a> {
             };
             let at = (recorded.revisions)(&object.address).into_iter().rfind(has_it)?;
             let theirs = tracking.loss_of(&object.address, at);
-            last_saved(tracking, &theirs).is_some_and(|at| other.versions[at.0].time > saved).then_some(theirs)
+            last_saved(tracking, &theirs).is_some_and(|at| other.versions[at].time > saved).then_some(theirs)
         })?;
         theirs.map_or(Ok(None), |theirs| self.destruction_of(other, &theirs))
     }
@@ -211,6 +208,6 @@ fn arrival_in(history: &History, object: &Object) -> Result<Option<Time>> {
         let has_it = |at: &&Position| {
             tracking.managed(&object.address, **at).is_some_and(|held| held.is_same(&present, recorded.differ))
         };
-        revisions.iter().rev().take_while(has_it).last().map(|at| history.versions[at.0].time)
+        revisions.iter().rev().take_while(has_it).last().map(|at| history.versions[*at].time)
     })
 }

@@ -5,14 +5,15 @@ use std::cell::OnceCell;
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::fate::Fate;
+use super::fate::Survival;
 use super::sentences::{Cautions, names_with};
 use super::survey::Survey;
 use crate::audit::Originals;
-use crate::correlate::Position;
-use crate::diagnose::{Command, Finding, FindingStatus, Kind, Loss, Remedy, diagnose};
+use crate::diagnose::{Finding, FindingStatus, Kind, Loss, Remedy};
 use crate::error::hinted;
 use crate::history::History;
+use crate::sentence::Command;
+use crate::store::Position;
 use crate::terraform::{Address, AddressPattern};
 use crate::text::some_of;
 use crate::timeline::Confidence;
@@ -66,7 +67,7 @@ impl<'a> Goal<'a> {
             missing: Missing::default(),
             whole: None,
             wants_whole: false,
-            current: history.current().filter(|at| history.versions[*at].is_readable()).map(Position),
+            current: history.current().filter(|at| history.versions[*at].is_readable()),
             survey: Survey::new(history),
             choice,
             subject,
@@ -113,20 +114,20 @@ impl<'a> Goal<'a> {
         choice: Choice<'a>,
         version: Position,
     ) -> Result<Self> {
-        let mut goal = Self::new(history, originals, choice, vec!["--to".into(), history.short_id(version.0)]);
+        let mut goal = Self::new(history, originals, choice, vec!["--to".into(), history.short_id(version)]);
         (goal.whole, goal.wants_whole) = (Some(version), choice.addresses.is_empty());
         goal.missing = goal.sort(goal.chosen(goal.lacked_of(version)?)?)?;
         Ok(goal)
     }
 
-    pub fn find_others(&mut self) -> Result<()> {
-        self.others = diagnose(self.history, &[])?.findings;
-        self.others.retain(|other| {
+    /// `findings` are all of the state's.
+    pub fn find_others(&mut self, findings: &[Finding]) {
+        let is_other_loss = |other: &&Finding| {
             let is_another = self.finding.is_none_or(|own| own.id != other.id);
             let needs_care = other.status == FindingStatus::Open && other.confidence != Confidence::Possible;
             is_another && needs_care && !other.losses.is_empty()
-        });
-        Ok(())
+        };
+        self.others = findings.iter().filter(is_other_loss).cloned().collect();
     }
 
     /// The objects that the version holds and the current state does not.
@@ -150,7 +151,7 @@ impl<'a> Goal<'a> {
         versions.sort_unstable();
         versions.dedup();
         for version in versions {
-            let mut objects = self.history.present(None, version.0)?;
+            let mut objects = self.history.present(None, version)?;
             objects.retain(|object| {
                 let went_too =
                     overwritten == Some(version) || instances.contains(&(object.address.instance_text(), version));
@@ -209,7 +210,7 @@ impl<'a> Goal<'a> {
             losses => format!("choose among {}", some_of(losses.iter().map(|loss| &loss.address), 5)),
         };
         match (self.finding, self.whole) {
-            (None, Some(version)) => match self.history.present(Some(pattern), version.0) {
+            (None, Some(version)) => match self.history.present(Some(pattern), version) {
                 Ok(_) => hinted(
                     format!("the current state tracks {} already, or it is not a resource", pattern.as_str()),
                     choice,
@@ -227,16 +228,16 @@ impl<'a> Goal<'a> {
         for loss in lacked {
             let mut objection = None;
             match self.survey.fate_of(&loss)? {
-                Fate::MayExist => {}
-                Fate::Destroyed(evidence) => {
+                Survival::MayExist => {}
+                Survival::Destroyed(evidence) => {
                     objection = Some(format!("It was destroyed, as {evidence} shows."));
                     destroyed.push((loss.clone(), evidence));
                 }
-                Fate::HeldBy(holder) => {
+                Survival::HeldBy(holder) => {
                     objection = Some(format!("It is now {holder}."));
                     held.push((loss.clone(), holder));
                 }
-                Fate::PerhapsHeldBy(holder) => perhaps_held.push((loss.clone(), holder)),
+                Survival::PerhapsHeldBy(holder) => perhaps_held.push((loss.clone(), holder)),
             }
             match objection.filter(|_| !self.choice.all_objects) {
                 Some(reason) => missing.left_out.push((loss, reason)),
@@ -317,7 +318,7 @@ impl<'a> Goal<'a> {
     }
 
     pub(super) fn command_to_restore(&self, version: Position, file: &str) -> Command {
-        self.recover_command(&["--to".into(), self.history.short_id(version.0)], [], Some(file))
+        self.recover_command(&["--to".into(), self.history.short_id(version)], [], Some(file))
     }
 
     fn recover_command<'w>(
@@ -331,7 +332,7 @@ impl<'a> Goal<'a> {
         words.extend(addresses.into_iter().flat_map(|address| ["--address", address]));
         words.extend(self.choice.all_objects.then_some("--all-objects"));
         words.extend(file.into_iter().flat_map(|file| ["-o", file]));
-        Command::new(&self.history.command_words(&words))
+        self.history.command(&words)
     }
 
     /// A command of Terraform's, or of OpenTofu's.
@@ -343,7 +344,7 @@ impl<'a> Goal<'a> {
     fn program(&self) -> &'static str {
         self.program.get_or_init(|| {
             let versions = self.current.into_iter().chain(self.whole);
-            let bytes = versions.into_iter().find_map(|at| self.originals.bytes(at.0).ok()).unwrap_or_default();
+            let bytes = versions.into_iter().find_map(|at| self.originals.bytes(at).ok()).unwrap_or_default();
             let has = |sign: &str| memchr::memmem::find(&bytes, sign.as_bytes()).is_some();
             if has("\"encryption_version\"") || has("provider[\\\"registry.opentofu.org/") {
                 "tofu"

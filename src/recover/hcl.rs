@@ -1,6 +1,6 @@
 //! Values as a configuration spells them.
 
-use crate::terraform::{Path, Step, Value};
+use crate::terraform::{Path, PathStep, Value};
 use crate::text::is_unprintable;
 
 /// As a string of HCL, in which nothing is interpolated.
@@ -20,14 +20,14 @@ pub fn quoted(text: &str) -> String {
 /// A key with an index after it is a block, and one with another key after it is a map.
 pub fn assignment(path: &Path, value: &Value) -> String {
     match &path.0[..] {
-        [Step::Key(block), Step::Index(_), rest @ ..] if !rest.is_empty() => {
+        [PathStep::Key(block), PathStep::Index(_), rest @ ..] if !rest.is_empty() => {
             format!("{block} {{ {} }}", assignment(&Path(rest.to_vec()), value))
         }
-        [Step::Key(name)] if value.items().iter().any(Value::is_container) => {
+        [PathStep::Key(name)] if value.items().iter().any(Value::is_container) => {
             let blocks = value.items().iter().map(|block| format!("{name} {}", body(block)));
             blocks.collect::<Vec<_>>().join("\n")
         }
-        [Step::Key(name), rest @ ..] => {
+        [PathStep::Key(name), rest @ ..] => {
             let keys = Path(rest.to_vec()).keys().map(quoted).collect::<Vec<_>>();
             let nested = keys.iter().rev().fold(literal(value), |inner, key| format!("{{ {key} = {inner} }}"));
             let note = if keys.is_empty() { "" } else { " # beside its other keys" };

@@ -11,8 +11,9 @@ use super::hcl::quoted;
 use super::raw_state::RawState;
 use super::sentences::{Cautions, names};
 use super::survey::Room;
-use crate::correlate::Position;
 use crate::diagnose::Loss;
+use crate::sentence::Audience;
+use crate::store::Position;
 use crate::terraform::{Address, ImportId, Path, Value, import_id};
 use crate::text::{count, printable};
 
@@ -63,7 +64,7 @@ pub fn import_blocks(goal: &Goal) -> Result<ImportBlocks> {
             }
         };
         if let Room::Stale(occupant) = room {
-            let removal = goal.terraform(&["state", "rm", loss.address.as_str()]).to_string();
+            let removal = goal.terraform(&["state", "rm", loss.address.as_str()]).spell(&Audience::default());
             let advice = format!("The state has the object that this one replaced. First run: {removal}");
             file.text += &format!("\n# {}", printable(&advice));
             file.stale.push(occupant);
@@ -143,7 +144,7 @@ fn identities(goal: &Goal, warnings: &mut Vec<String>) -> Result<BTreeMap<Addres
     }
     let (redactor, mut found) = (goal.history.store.redactor(Some(goal.history.state.row))?, BTreeMap::new());
     for (version, addresses) in by_version {
-        let text = match goal.originals.text(version.0) {
+        let text = match goal.originals.text(version) {
             Ok(text) => text,
             Err(error) => {
                 warnings.push(format!("the blocks use ids, and not identities: {error}"));
@@ -165,13 +166,13 @@ fn identities(goal: &Goal, warnings: &mut Vec<String>) -> Result<BTreeMap<Addres
 /// Older formats have none.
 fn identities_in(text: &str) -> Vec<(Address, Value)> {
     #[derive(Deserialize)]
-    struct Identified {
+    struct WithIdentity {
         identity: Value,
     }
     let blocks = RawState::parse(text).and_then(|state| state.blocks()).unwrap_or_default();
     let instances = blocks.into_iter().flat_map(|block| block.instances);
     instances
-        .filter_map(|(address, text)| Some((address, serde_json::from_str::<Identified>(text).ok()?.identity)))
+        .filter_map(|(address, text)| Some((address, serde_json::from_str::<WithIdentity>(text).ok()?.identity)))
         .collect()
 }
 

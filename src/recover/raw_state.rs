@@ -25,7 +25,7 @@ pub struct RawState<'a> {
 }
 
 #[derive(Deserialize)]
-struct Header<'a> {
+struct ResourceHead<'a> {
     module: Option<String>,
     mode: String,
     #[serde(rename = "type")]
@@ -38,7 +38,7 @@ struct Header<'a> {
 
 /// One entry of `resources`.
 #[derive(Clone)]
-pub struct Block<'a> {
+pub struct RawResource<'a> {
     resource: Address,
     provider: Option<String>,
     text: &'a str,
@@ -46,9 +46,9 @@ pub struct Block<'a> {
     pub instances: Vec<(Address, &'a str)>,
 }
 
-pub struct Edit<'a> {
+pub struct StateEdit<'a> {
     /// Blocks that hold only the instances to add, which take the place of any at their addresses.
-    pub additions: Vec<Block<'a>>,
+    pub additions: Vec<RawResource<'a>>,
     pub removed: HashSet<Address>,
     pub untainted: HashSet<Address>,
 }
@@ -58,12 +58,12 @@ impl<'a> RawState<'a> {
         Ok(Self { text, ..serde_json::from_str(text)? })
     }
 
-    pub fn blocks(&self) -> Result<Vec<Block<'a>>> {
+    pub fn blocks(&self) -> Result<Vec<RawResource<'a>>> {
         if self.version.scalar_text() != Some("4") {
             bail!("it is not in state format 4, which Terraform 0.12 and later write");
         }
         let texts: Vec<&RawValue> = serde_json::from_str(self.resources.map_or("[]", RawValue::get))?;
-        texts.into_iter().map(|text| Block::parse(text.get())).collect()
+        texts.into_iter().map(|text| RawResource::parse(text.get())).collect()
     }
 
     /// With this serial, and with this lineage if one is given.
@@ -76,13 +76,13 @@ impl<'a> RawState<'a> {
     }
 
     /// Terraform accepts blocks in any order.
-    pub fn edited(&self, edit: Edit<'a>) -> Result<String> {
+    pub fn edited(&self, edit: StateEdit<'a>) -> Result<String> {
         let resources = self.resources.context("it has no list of resources")?.get();
         let added = edit.additions.iter().flat_map(|addition| &addition.instances);
         let mut unseen = edit.removed.clone();
         let mut leaving = edit.removed;
         leaving.extend(added.map(|(address, _)| address.clone()));
-        let (mut blocks, mut places) = (Vec::<(Block, bool)>::new(), HashMap::default());
+        let (mut blocks, mut places) = (Vec::<(RawResource, bool)>::new(), HashMap::default());
         for mut block in self.blocks()? {
             let is_concerned = |address: &Address| leaving.contains(address) || edit.untainted.contains(address);
             let is_edited = block.instances.iter().any(|(address, _)| is_concerned(address));
@@ -117,10 +117,10 @@ impl<'a> RawState<'a> {
     }
 }
 
-impl<'a> Block<'a> {
+impl<'a> RawResource<'a> {
     fn parse(text: &'a str) -> Result<Self> {
-        let Header { module, mode, kind, name, provider, instances: list } = serde_json::from_str(text)?;
-        let resource = version4::Resource { module, mode, kind, name, instances: None }.address()?;
+        let ResourceHead { module, mode, kind, name, provider, instances: list } = serde_json::from_str(text)?;
+        let resource = version4::ResourceJson { module, mode, kind, name, instances: None }.address()?;
         let mut instances = Vec::new();
         for instance in serde_json::from_str::<Vec<&RawValue>>(list.get())? {
             let key: version4::ObjectKey = serde_json::from_str(instance.get())?;

@@ -6,12 +6,12 @@
 use anyhow::Result;
 use foldhash::HashSet;
 
-use super::fate::Fate;
+use super::fate::Survival;
 use super::goal::Goal;
 use super::sentences::{Cautions, is_deposed, names, names_with};
 use super::survey::Room;
-use crate::correlate::Position;
 use crate::diagnose::Loss;
+use crate::store::Position;
 use crate::terraform::Address;
 use crate::text::some_of;
 
@@ -43,7 +43,7 @@ pub fn restore(goal: &Goal, version: Position) -> Result<Restore> {
     let mut restore = Restore { restored: missing.losses, left_out, ..Restore::default() };
     let objects = goal.survey.objects_in(version)?;
     restore.is_emptied = !objects.is_empty() && objects.len() == restore.left_out.len();
-    let last_readable = goal.history.previous(goal.history.versions.len()).map(Position);
+    let last_readable = goal.history.last_readable();
     if let Some(newest) = goal.current.or(last_readable) {
         note_what_is_dropped(goal, &mut restore, version, newest)?;
         note_older_values(goal, &mut restore, version, newest)?;
@@ -76,8 +76,8 @@ fn note_what_is_dropped(goal: &Goal, restore: &mut Restore, version: Position, n
     let (mut own, mut stale, mut foreign) = (Vec::new(), Vec::new(), Vec::new());
     for object in newer {
         match survey.fate_of(&object)? {
-            Fate::HeldBy(holder) => foreign.push((object.clone(), holder)),
-            Fate::Destroyed(_) => stale.push(object.clone()),
+            Survival::HeldBy(holder) => foreign.push((object.clone(), holder)),
+            Survival::Destroyed(_) => stale.push(object.clone()),
             _ if vacated.contains(&object.address) => {
                 restore.successors.push(object);
                 continue;
@@ -103,7 +103,7 @@ fn note_what_is_dropped(goal: &Goal, restore: &mut Restore, version: Position, n
 }
 
 fn note_older_values(goal: &Goal, restore: &mut Restore, version: Position, newest: Position) -> Result<()> {
-    let changes = goal.history.compare(Some(newest.0), version.0)?;
+    let changes = goal.history.compare(Some(newest), version)?;
     let changes = changes.iter().filter(|change| change.address.is_managed() && !change.edit.noise);
     let changes = changes.filter(|change| !change.edit.path.is_empty());
     let mut reverted: Vec<&Address> = changes.map(|change| &change.address).collect();

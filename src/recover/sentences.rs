@@ -4,6 +4,7 @@ use foldhash::HashSet;
 
 use crate::diagnose::Loss;
 use crate::text::{count, some_of};
+use crate::words::object_name;
 
 /// More than a finding names, because this is the last that is read before a push.
 const LISTED: usize = 20;
@@ -22,21 +23,13 @@ pub fn is_deposed(object: &Loss) -> bool {
     object.address.deposed().is_some()
 }
 
-/// "aws_instance.web (id i-1)".
-pub fn name(loss: &Loss) -> String {
-    match &loss.id {
-        Some(id) => format!("{} (id {id})", loss.address),
-        None => loss.address.to_string(),
-    }
-}
-
 pub fn names<'a>(losses: impl IntoIterator<Item = &'a Loss>) -> String {
-    some_of(losses.into_iter().map(name), LISTED)
+    some_of(losses.into_iter().map(object_name), LISTED)
 }
 
 /// Each object with its own few words, after `link`.
 pub fn names_with<T: std::fmt::Display>(objects: &[(Loss, T)], link: &str) -> String {
-    some_of(objects.iter().map(|(loss, words)| format!("{} {link} {words}", name(loss))), LISTED)
+    some_of(objects.iter().map(|(loss, words)| format!("{} {link} {words}", object_name(loss))), LISTED)
 }
 
 /// Sentences, each of which is said only if it has objects to name.

@@ -8,12 +8,12 @@ use foldhash::HashSet;
 use super::freshness;
 use super::goal::Goal;
 use super::put_back::put_back;
-use super::raw_state::{Edit, RawState};
+use super::raw_state::{RawState, StateEdit};
 use super::restore::restore;
 use super::sentences::review;
-use crate::correlate::Position;
 use crate::diagnose::Loss;
 use crate::error::hinted;
+use crate::store::Position;
 use crate::terraform::Address;
 use crate::terraform::encryption::Envelope;
 
@@ -48,7 +48,7 @@ pub fn state_file(goal: &Goal) -> Result<StateFile> {
     let renumbered = RawState::parse(&file.text).and_then(|state| state.renumbered(serial, lineage));
     file.text = renumbered.with_context(|| cannot_use(goal, base))?;
     file.warnings.extend(doubt);
-    if Envelope::parse(&goal.originals.bytes(base.0)?).is_some() {
+    if Envelope::parse(&goal.originals.bytes(base)?).is_some() {
         file.warnings.push(
             "the file is not encrypted, since `tofu state push` reads only plain files; the push encrypts it again"
                 .into(),
@@ -84,9 +84,9 @@ fn next_header<'a>(goal: &Goal<'a>) -> Result<(u64, Option<&'a str>)> {
 }
 
 fn text_of(goal: &Goal, version: Position) -> Result<String> {
-    goal.originals.text(version.0).map_err(|error| {
+    goal.originals.text(version).map_err(|error| {
         let hint = "write import blocks with -o FILE.tf, which need only the database";
-        if goal.history.versions[version.0].departure.is_some() { hinted(error.to_string(), hint) } else { error }
+        if goal.history.versions[version].departure.is_some() { hinted(error.to_string(), hint) } else { error }
     })
 }
 
@@ -94,7 +94,7 @@ fn whole(goal: &Goal, version: Position, serial: u64) -> Result<StateFile> {
     let mut text = text_of(goal, version)?;
     let plan = restore(goal, version)?;
     if plan.is_emptied {
-        let cause = format!("no object of version {} can come back", goal.history.short_id(version.0));
+        let cause = format!("no object of version {} can come back", goal.history.short_id(version));
         return Err(hinted(cause, plan.cautions.text()));
     }
     // A version that needs no edit can be in any format.
@@ -162,7 +162,7 @@ fn edited(goal: &Goal, base: (Position, &str), added: &[Loss], removed: &[Loss],
     }
     let as_in_file = |loss: &Loss| in_file.get(&loss.address).unwrap_or(&loss.address).clone();
     let (removed, untainted) = (removed.iter().map(as_in_file).collect(), untainted.iter().map(as_in_file).collect());
-    state.edited(Edit { additions, removed, untainted }).with_context(unusable)
+    state.edited(StateEdit { additions, removed, untainted }).with_context(unusable)
 }
 
 fn addresses<T: FromIterator<Address>>(objects: &[Loss]) -> T {
@@ -170,5 +170,5 @@ fn addresses<T: FromIterator<Address>>(objects: &[Loss]) -> T {
 }
 
 fn cannot_use(goal: &Goal, version: Position) -> String {
-    format!("cannot make a state from version {}", goal.history.short_id(version.0))
+    format!("cannot make a state from version {}", goal.history.short_id(version))
 }

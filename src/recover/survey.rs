@@ -3,10 +3,10 @@
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::fate::{Fate, Fates};
-use crate::correlate::Position;
+use super::fate::{Fates, Survival};
 use crate::diagnose::{Loss, Managed, Tracking};
 use crate::history::History;
+use crate::store::Position;
 use crate::terraform::{Address, Instance, Mode, Value};
 
 pub struct Survey<'a> {
@@ -38,7 +38,7 @@ impl<'a> Survey<'a> {
 
     /// Every real object that the version holds, the deposed ones too.
     pub fn objects_in(&self, version: Position) -> Result<Vec<Loss>> {
-        let mut objects = self.history.present(None, version.0)?;
+        let mut objects = self.history.present(None, version)?;
         objects.retain(|object| object.address.mode() == Mode::Managed);
         self.tracking(|tracking| objects.iter().map(|object| tracking.loss_of(&object.address, version)).collect())
     }
@@ -133,13 +133,13 @@ impl<'a> Survey<'a> {
         Ok(lacked)
     }
 
-    pub fn fate_of(&self, loss: &Loss) -> Result<Fate> {
+    pub fn fate_of(&self, loss: &Loss) -> Result<Survival> {
         self.fates.of(loss, &self.managed(loss)?)
     }
 
     pub fn room_for(&self, loss: &Loss, current: Option<Position>) -> Result<Room> {
         let Some(current) = current else { return Ok(Room::Free) };
-        if self.history.instance_at(&loss.address, current.0)?.is_none() {
+        if self.history.instance_at(&loss.address, current)?.is_none() {
             return Ok(Room::Free);
         }
         let (occupant, place, was_replaced) = self.tracking(|tracking| {

@@ -1,33 +1,28 @@
 //! The ways back, as they are shown.
 
-use serde::Serialize;
+use crate::sentence::{Command, Text};
 
-use crate::diagnose::Command;
-
-#[derive(Serialize)]
 pub struct Way {
     /// `push-errored-state`, `put-back`, `make-room`, `import`, `refresh`, `keep`, `undo`, `retry` or `restore`.
     pub kind: &'static str,
     pub title: String,
     /// What it changes, in sentences.
-    pub effect: String,
+    pub effect: Text,
     /// Lines for the resource's block in the configuration.
     pub configuration: Option<String>,
     pub commands: Vec<Command>,
     /// Whether an object can be lost by it, or by the apply after it.
-    #[serde(skip)]
     pub(super) is_risky: bool,
     /// Whether it mends only a part of what is wrong.
-    #[serde(skip)]
     pub(super) is_partial: bool,
 }
 
 impl Way {
-    pub(super) fn new(kind: &'static str, title: &str, effect: String, commands: Vec<Command>) -> Self {
+    pub(super) fn new(kind: &'static str, title: &str, effect: impl Into<Text>, commands: Vec<Command>) -> Self {
         Self {
             kind,
             title: title.to_owned(),
-            effect,
+            effect: effect.into(),
             configuration: None,
             commands,
             is_risky: false,
@@ -42,7 +37,7 @@ pub struct Ways {
     pub notes: Vec<String>,
     pub open: Vec<Way>,
     /// For each of the others, why it is not.
-    pub closed: Vec<String>,
+    pub closed: Vec<Text>,
     /// Whether they lead to opposite ends, so that none is the safest.
     pub(super) is_a_choice: bool,
 }
@@ -65,10 +60,14 @@ impl Ways {
         }
     }
 
-    pub(super) fn add(&mut self, way: Result<Way, String>) {
+    pub(super) fn close(&mut self, reason: impl Into<Text>) {
+        self.closed.push(reason.into());
+    }
+
+    pub(super) fn add(&mut self, way: Result<Way, impl Into<Text>>) {
         match way {
             Ok(way) => self.open.push(way),
-            Err(reason) => self.closed.push(reason),
+            Err(reason) => self.close(reason),
         }
     }
 }

@@ -8,11 +8,14 @@ use super::sentences::{is_deposed, names, review};
 use super::survey::Room;
 use super::way::{Way, Ways};
 use super::{put_back, restore, values};
-use crate::correlate::Position;
-use crate::diagnose::{Command, Finding, Kind, Loss, Remedy, with_ids};
+use crate::diagnose::{Finding, Kind, Loss, Remedy};
 use crate::error::one_line;
+use crate::sentence::{Command, Text, text};
+use crate::source::capabilities_of;
+use crate::store::Position;
 use crate::terraform::Address;
 use crate::text::{count, some_of};
+use crate::words::with_ids;
 
 const LISTED: usize = 3;
 const ONLY_THE_STATE: &str = "The push itself changes nothing real.";
@@ -28,7 +31,7 @@ const IMPORT_FILE: &str = "tfhist-imports.tf";
 pub fn ways(goal: &Goal, state_file: &str) -> Result<Ways> {
     let (mut ways, losses) = (Ways::default(), &goal.missing.losses);
     if losses.is_empty() {
-        ways.closed.extend(goal.missing.cautions.0.clone());
+        ways.closed.extend(goal.missing.cautions.0.iter().map(Text::words));
     }
     let remedy = goal.finding.map(|finding| finding.remedy).unwrap_or_default();
     if remedy == Remedy::PushErroredState {
@@ -95,14 +98,14 @@ fn about_locking(goal: &Goal) -> Result<Option<String>> {
     let note = "This state has no lock files, so first make sure that no run is under way. If its locks are in DynamoDB, \
                 Terraform may say that the state does not have the expected content. Then set the `Digest` of the lock table's \
                 item that ends in -md5 to the value that it prints, or delete that item if it prints none.";
-    Ok((was_changed_by_hand && history.state.url.starts_with("s3://")).then(|| note.to_owned()))
+    Ok((was_changed_by_hand && capabilities_of(&history.state.url).may_lock_in_dynamodb).then(|| note.to_owned()))
 }
 
 fn push_errored_state(goal: &Goal) -> Way {
     let effect = "The failed run wrote all that it did to errored.tfstate, in its working directory. Pushing that file \
                   changes nothing real. Do it before any other apply.";
     let commands = vec![goal.terraform(&["state", "push", "errored.tfstate"]), goal.terraform(&["plan"])];
-    Way::new("push-errored-state", "Push errored.tfstate", effect.into(), commands)
+    Way::new("push-errored-state", "Push errored.tfstate", effect, commands)
 }
 
 fn push_commands(goal: &Goal, write: Command, file: &str) -> Vec<Command> {
@@ -111,8 +114,8 @@ fn push_commands(goal: &Goal, write: Command, file: &str) -> Vec<Command> {
 
 /// Why a state file cannot be made from this version, if so.
 fn unavailable(goal: &Goal, version: Position) -> Option<String> {
-    let error = goal.originals.text(version.0).err()?;
-    let is_gone = goal.history.versions[version.0].departure.is_some();
+    let error = goal.originals.text(version).err()?;
+    let is_gone = goal.history.versions[version].departure.is_some();
     Some(if is_gone { error.to_string() } else { one_line(&error) })
 }
 
@@ -134,7 +137,7 @@ fn put_instances_back(goal: &Goal, file: &str) -> Result<Result<Way, String>> {
     let mut effect = vec![format!(
         "This adds {} to the current state, as in version {}.",
         with_ids(losses),
-        some_of(sources.iter().map(|version| goal.history.short_id(version.0)), LISTED)
+        some_of(sources.iter().map(|version| goal.history.short_id(*version)), LISTED)
     )];
     effect.extend(plan.cautions.0);
     effect.extend([ONLY_THE_STATE.into(), review(plan.has_deposed)]);
@@ -180,16 +183,17 @@ fn aside(address: &Address) -> String {
     format!("{}_newer{}", &text[..end], &text[end..])
 }
 
-fn import(goal: &Goal) -> Result<Result<Way, String>> {
+fn import(goal: &Goal) -> Result<Result<Way, Text>> {
     let file = import_blocks(goal)?;
     let write = goal.command_to_write(IMPORT_FILE);
     if file.imported.is_empty() {
-        let mut reasons = vec![format!("For {}: {}", file.left_out[0], file.reasons[0])];
+        let mut reason =
+            Text::words(format!("No import block can be written. For {}: {}", file.left_out[0], file.reasons[0]));
         if file.left_out.len() > 1 {
             let all = count(file.left_out.len(), "object");
-            reasons.push(format!("`{write}` writes the reason and the id for each of the {all}, as comments."));
+            reason.then(text!("{write} writes the reason and the id for each of the {all}, as comments.", write, all));
         }
-        return Ok(Err(format!("No import block can be written. {}", reasons.join(" "))));
+        return Ok(Err(reason));
     }
     let mut effect = format!(
         "The apply reads {} from the provider, and fails if one no longer exists. Values that no API returns, such as \
@@ -215,7 +219,7 @@ struct Restoring {
 }
 
 fn restore_whole(goal: &Goal, version: Position, file: &str) -> Result<Result<Restoring, String>> {
-    let name = goal.history.short_id(version.0);
+    let name = goal.history.short_id(version);
     if let Some(reason) = unavailable(goal, version) {
         return Ok(Err(format!("Restoring the whole of {name} is not possible: {reason}.")));
     }
@@ -226,18 +230,18 @@ fn restore_whole(goal: &Goal, version: Position, file: &str) -> Result<Result<Re
     if !plan.left_out.is_empty() && plan.restored.is_empty() && !plan.has_older_values {
         return Ok(Err(format!("Restoring the whole of {name} would bring nothing back.")));
     }
-    let resources = count(goal.history.versions[version.0].resources, "resource");
-    let mut effect = format!("The state becomes what version {name} was, which had {resources}.");
+    let resources = count(goal.history.versions[version].resources, "resource");
+    let mut effect = text!("The state becomes what version {name} was, which had {resources}.", name, resources);
     if plan.cautions.0.is_empty() {
-        effect += " It drops no object, and no newer value.";
+        effect.then("It drops no object, and no newer value.");
     } else {
         let diff = goal.history.command(&["diff", "latest", &name]);
-        effect += &format!(" {} `{diff}` shows each value.", plan.cautions.text());
+        effect.then(text!("{cautions} {diff} shows each value.", cautions = plan.cautions.text(), diff));
     }
     for other in goal.others.iter().take(LISTED) {
-        effect += &about_other_finding(goal, other, version)?;
+        effect.add(about_other_finding(goal, other, version)?);
     }
-    effect += &format!(" {ONLY_THE_STATE} {}", review(plan.has_deposed));
+    effect.then(format!("{ONLY_THE_STATE} {}", review(plan.has_deposed)));
     let commands = push_commands(goal, goal.command_to_restore(version, file), file);
     let is_risky = plan.loses_objects || plan.restored.iter().any(is_deposed);
     let is_partial = !goal.survey.untracked(goal.missing.losses.clone(), version)?.is_empty();
@@ -256,7 +260,7 @@ fn about_other_finding(goal: &Goal, other: &Finding, version: Position) -> Resul
     }
     let mut has_earlier_ones = true;
     for loss in &missing {
-        let is_occupied = goal.history.instance_at(&loss.address, version.0)?.is_some();
+        let is_occupied = goal.history.instance_at(&loss.address, version)?.is_some();
         has_earlier_ones &= is_occupied && loss.held_at > Some(version);
     }
     let sentence = match held {

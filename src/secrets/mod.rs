@@ -25,6 +25,6 @@ mod walk;
 pub use fingerprint::FingerprintKey;
 pub use keys::SecretKeys;
 pub use known::KnownSecret;
-pub use redactor::{Knowledge, Redact, Redacted, Redactor};
+pub use redactor::{Knowledge, Redactable, Redacted, Redactor};
 pub use rules::Rules;
 pub use schema::is_credential;

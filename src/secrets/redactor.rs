@@ -9,9 +9,9 @@ use super::appearance::{is_account_or_host, is_public_identifier, looks_generate
 use super::contents::{Contents, Ground};
 use super::identities::is_identity;
 use super::known::{KnownSecret, KnownSecrets};
-use super::schema::{Declared, TypeName, is_credential};
+use super::schema::{SensitivePaths, TypeName, is_credential};
 use super::text::Found;
-use super::walk::{Guide, Survey};
+use super::walk::{Guide, SecretPlaces};
 use super::{FingerprintKey, Rules, SecretKeys, text};
 use crate::terraform::{Address, Fingerprint, HIDDEN, Instance, Path, Value};
 
@@ -33,7 +33,7 @@ impl<T> Deref for Redacted<T> {
 }
 
 /// Evidence says which of its parts can hold secrets by masking them.
-pub trait Redact {
+pub trait Redactable {
     fn mask_with(&mut self, redactor: &Redactor);
 }
 
@@ -227,7 +227,7 @@ impl Redactor {
     /// Whether an attribute of this resource can be secret for another reason than its name or its value.
     pub fn may_mask_by_place(&self, address: &Address) -> bool {
         !self.rules.mask.is_empty()
-            || !Declared::of(address).is_empty()
+            || !SensitivePaths::of(address).is_empty()
             || TypeName::of(address.kind()).has_secret()
             || self.marks.contains_key(&address.block())
     }
@@ -260,7 +260,7 @@ impl Redactor {
         Redacted(instance)
     }
 
-    pub fn evidence<T: Redact>(&self, mut evidence: T) -> Redacted<T> {
+    pub fn evidence<T: Redactable>(&self, mut evidence: T) -> Redacted<T> {
         evidence.mask_with(self);
         Redacted(evidence)
     }
@@ -276,9 +276,9 @@ impl Redactor {
         text::find(text, &|bytes| self.known.find(bytes).collect())
     }
 
-    fn survey(&self, address: Option<&Address>, path: &Path, value: &Value) -> Survey {
+    fn survey(&self, address: Option<&Address>, path: &Path, value: &Value) -> SecretPlaces {
         let marks = address.filter(|_| !self.marks.is_empty()).and_then(|address| self.marks.get(&address.block()));
         let marks = marks.map_or(&[][..], Vec::as_slice);
-        Survey::of(Guide { key: &self.key, rules: &self.rules, known: &self.known, address, marks }, path, value)
+        SecretPlaces::of(Guide { key: &self.key, rules: &self.rules, known: &self.known, address, marks }, path, value)
     }
 }

@@ -23,15 +23,15 @@ const ITEM_HOLDERS: &str = "note note_value notes value text hidden content cont
 
 /// Whether an attribute of this type of resource is a secret by its nature, whatever a state or the user marks.
 pub fn is_credential(kind: &str, path: &Path) -> bool {
-    let declared = Declared(TABLE.get(kind).copied().unwrap_or_default());
+    let declared = SensitivePaths(TABLE.get(kind).copied().unwrap_or_default());
     declared.covers(path) || path.keys().next_back().is_some_and(|name| Naming::of(name) == Naming::Secret)
 }
 
 /// The sensitive paths of one resource type, separated by spaces.
 #[derive(Clone, Copy, Default)]
-pub struct Declared(&'static str);
+pub struct SensitivePaths(&'static str);
 
-impl Declared {
+impl SensitivePaths {
     pub fn of(address: &Address) -> Self {
         let paths = match address.mode() {
             Mode::Managed => TABLE.get(address.kind()),

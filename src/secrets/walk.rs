@@ -7,10 +7,10 @@ use super::contents::{Contents, Ground, occurrences};
 use super::known::{KnownSecrets, MIN_LENGTH};
 use super::masked_text::Readable;
 use super::names::{Naming, is_secret_map, refers_to_secret};
-use super::schema::{Declared, TypeName};
+use super::schema::{SensitivePaths, TypeName};
 use super::siblings::{Siblings, is_about_headers, is_value_of_pair, naming_of_match};
 use super::{FingerprintKey, Rules, text};
-use crate::terraform::{Address, List, Map, Mode, Path, Step, Value};
+use crate::terraform::{Address, List, Map, Mode, Path, PathStep, Value};
 
 /// Documents inside documents are followed only while the result can still be read back as JSON.
 const MAX_STORED_DEPTH: usize = 120;
@@ -26,16 +26,16 @@ pub struct Guide<'a> {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct SecretPlaces {
     /// Each place to mask, from the top of the resource, and what to put there.
     masks: Vec<(Path, Value)>,
     pub contents: Contents,
 }
 
-impl Survey {
+impl SecretPlaces {
     /// Of `value`, which lies at `path`.
     pub fn of(guide: Guide, path: &Path, value: &Value) -> Self {
-        let mut first = Walk::new(guide, path, value, &[]).run(value);
+        let mut first = SecretWalk::new(guide, path, value, &[]).run(value);
         let mut settings = std::mem::take(&mut first.contents.settings);
         settings.retain(|setting| ["id", "name"].iter().all(|name| value.text_of(name) != Some(setting)));
         if settings.is_empty() {
@@ -43,7 +43,7 @@ impl Survey {
         }
         settings.sort_unstable();
         settings.dedup();
-        Walk::new(guide, path, value, &settings).run(value)
+        SecretWalk::new(guide, path, value, &settings).run(value)
     }
 
     pub fn masks_anything(&self) -> bool {
@@ -64,18 +64,18 @@ fn apply(masks: Vec<(Path, Value)>, depth: usize, value: &mut Value) {
     }
 }
 
-fn place_at<'v>(value: &'v mut Value, steps: &[Step]) -> Option<&'v mut Value> {
+fn place_at<'v>(value: &'v mut Value, steps: &[PathStep]) -> Option<&'v mut Value> {
     let Some((step, rest)) = steps.split_first() else { return Some(value) };
     match (value, step) {
-        (Value::Map(map), Step::Key(key)) => place_at(map.get_mut(key)?, rest),
-        (Value::List(items), Step::Index(index)) => place_at(items.to_mut().get_mut(*index)?, rest),
+        (Value::Map(map), PathStep::Key(key)) => place_at(map.get_mut(key)?, rest),
+        (Value::List(items), PathStep::Index(index)) => place_at(items.to_mut().get_mut(*index)?, rest),
         _ => None,
     }
 }
 
-struct Walk<'a> {
+struct SecretWalk<'a> {
     guide: Guide<'a>,
-    declared: Declared,
+    declared: SensitivePaths,
     type_name: TypeName,
     /// The resource is an SSM parameter that is not encrypted. The provider marks its value all the same.
     is_plain_parameter: bool,
@@ -83,27 +83,27 @@ struct Walk<'a> {
     own_settings: &'a [String],
     path: Path,
     is_in_document: bool,
-    survey: Survey,
+    survey: SecretPlaces,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> SecretWalk<'a> {
     fn new(guide: Guide<'a>, path: &Path, value: &Value, own_settings: &'a [String]) -> Self {
         let is_plain_parameter = guide.address.is_some_and(|address| address.kind() == "aws_ssm_parameter")
             && matches!(value.text_of("type"), Some("String" | "StringList"))
             && value.text_of("name").is_none_or(|name| Naming::of(name) != Naming::Secret);
         Self {
             guide,
-            declared: guide.address.map(Declared::of).unwrap_or_default(),
+            declared: guide.address.map(SensitivePaths::of).unwrap_or_default(),
             type_name: TypeName::of(guide.address.map_or("", Address::kind)),
             is_plain_parameter,
             own_settings,
             path: path.clone(),
             is_in_document: false,
-            survey: Survey::default(),
+            survey: SecretPlaces::default(),
         }
     }
 
-    fn run(mut self, value: &Value) -> Survey {
+    fn run(mut self, value: &Value) -> SecretPlaces {
         self.visit(value, Naming::Harmless);
         self.survey
     }
@@ -138,7 +138,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn below(&mut self, step: Step, visit: impl FnOnce(&mut Self)) {
+    fn below(&mut self, step: PathStep, visit: impl FnOnce(&mut Self)) {
         self.path.0.push(step);
         visit(self);
         self.path.0.pop();
@@ -151,7 +151,7 @@ impl<'a> Walk<'a> {
             arguments = text::in_arguments(&words);
         }
         for (index, item) in items.iter().enumerate() {
-            self.below(Step::Index(index), |walk| match arguments.iter().find(|(own, _)| *own == index) {
+            self.below(PathStep::Index(index), |walk| match arguments.iter().find(|(own, _)| *own == index) {
                 Some((_, range)) if !walk.is_revealed() => walk.mask_argument(item, range.clone()),
                 _ => walk.visit(item, context),
             });
@@ -179,7 +179,7 @@ impl<'a> Walk<'a> {
             if is_value_of_pair(key) {
                 context = context.max(of_value);
             }
-            self.below(Step::Key(key.clone()), |walk| {
+            self.below(PathStep::Key(key.clone()), |walk| {
                 if (siblings.flags(key) || is_matched_secret)
                     && !matches!(member, Value::Secret(_))
                     && !walk.is_revealed()
@@ -195,7 +195,7 @@ impl<'a> Walk<'a> {
     /// What the name of the current map, such as `passwords` or `headers`, says about each scalar in it.
     fn naming_of_members(&self, context: Naming) -> Naming {
         let name = self.name().unwrap_or_default();
-        if !matches!(self.path.0.last(), Some(Step::Key(_))) {
+        if !matches!(self.path.0.last(), Some(PathStep::Key(_))) {
             Naming::Harmless
         } else if context == Naming::Secret || is_secret_map(name) {
             Naming::Secret

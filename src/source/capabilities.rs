@@ -20,6 +20,7 @@ pub struct Capabilities {
     /// Whether it holds earlier versions. If not, it gives the state as it is now.
     pub is_versioned: bool,
     pub has_locks: bool,
+    pub may_lock_in_dynamodb: bool,
     /// Whether its versions come with a claim of who wrote them.
     pub names_writers: bool,
     pub recognition: Recognition,
@@ -35,9 +36,10 @@ impl Capabilities {
         is_remote: false,
         is_versioned: true,
         has_locks: false,
+        may_lock_in_dynamodb: false,
         names_writers: false,
         recognition: Recognition::Id,
         blind_spot: None,
-        on_unknown_writers: "If a trail records S3 data events for the bucket, add its files with `tfhist evidence add`.",
+        on_unknown_writers: "If a trail records S3 data events for the bucket, add its files with `tfhist evidence add PATH`.",
     };
 }

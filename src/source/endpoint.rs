@@ -47,7 +47,7 @@ pub fn names_server(text: &str, server: &Url) -> bool {
 }
 
 /// The servers that may be given one kind of token.
-pub struct Audience {
+pub struct TokenAudience {
     /// Every host below these domains is the cloud's own.
     pub domains: &'static [&'static str],
     /// The variables that name such a server.
@@ -63,7 +63,7 @@ pub enum Withheld {
     NamedByFile(String),
 }
 
-impl Audience {
+impl TokenAudience {
     pub fn admit(&self, server: &Url, named_by: NamedBy) -> Result<(), Withheld> {
         let origin = server.origin().ascii_serialization();
         if !is_private(server) {
@@ -118,7 +118,7 @@ mod tests {
 
     #[test]
     fn a_file_can_name_only_the_clouds_own_hosts_and_nothing_can_name_one_without_https() {
-        let audience = Audience { domains: &["cloud.example"], variables: &[] };
+        let audience = TokenAudience { domains: &["cloud.example"], variables: &[] };
         let admit = |url: &str, named_by| audience.admit(&Url::parse(url).unwrap(), named_by);
         assert!(admit("https://storage.cloud.example/v1", NamedBy::File).is_ok());
         for url in ["https://notcloud.example", "https://a.cloud.example.test", "https://a.test/.cloud.example"] {

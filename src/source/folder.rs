@@ -9,12 +9,13 @@ use foldhash::{HashMap, HashSet};
 use regex::{Regex, bytes};
 
 use super::capabilities::{Capabilities, Recognition};
-use super::listing::{Listed, ListedVersion, Listing, ReadError, Scope, Source, TimeBasis, read_file};
+use super::listing::{Listed, ListedVersion, Listing, ListingScope, ReadError, Source, TimeBasis, read_file};
 use super::spec::SourceSpec;
 use crate::error::hinted;
 use crate::files::files_below;
+use crate::sentence::text;
 use crate::terraform::looks_like_state;
-use crate::text::{decoded, shell_word};
+use crate::text::decoded;
 use crate::time::Time;
 
 const CAPABILITIES: Capabilities = Capabilities { recognition: Recognition::File, ..Capabilities::FILES };
@@ -45,7 +46,7 @@ impl Folder {
         let files = files_below(&root)?;
         let is_listing = |file: &&PathBuf| file.ends_with("versions.json") && file.with_file_name("objects").is_dir();
         if let Some(export) = files.iter().find(is_listing).and_then(|listing| listing.parent()) {
-            let hint = format!("give that folder itself: `tfhist ingest {}`", shell_word(&export.to_string_lossy()));
+            let hint = text!("give that folder itself: `tfhist ingest {folder}`", folder = export.to_string_lossy());
             return Err(hinted(format!("{} holds a bucket export, which is a source of its own", spec.url), hint));
         }
         let is_copy = files.iter().any(|file| RCLONE_STAMP.is_match(&name_of(file)));
@@ -89,7 +90,7 @@ impl Source for Folder {
     }
 
     fn list(&self) -> Result<Listing> {
-        let mut listing = Listing { skipped: self.skipped, scope: Some(Scope::default()), ..Listing::default() };
+        let mut listing = Listing { skipped: self.skipped, scope: Some(ListingScope::default()), ..Listing::default() };
         for (key, (place, files)) in &self.states {
             let mut entries = files.iter().map(|(name, path)| entry(name, path)).collect::<Result<Vec<_>>>()?;
             if let Some(basis) = put_in_order(&mut entries, files) {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::capabilities::Capabilities;
 use super::spec::SourceSpec;
-use crate::net::{Fault, Retriable, Retry};
+use crate::net::{NetFault, Retriable, Retry};
+use crate::sentence::Text;
 use crate::terraform::LockInfo;
 use crate::text::named_enum;
 use crate::time::Time;
@@ -76,7 +77,6 @@ pub enum Untracking {
 }
 
 impl Untracking {
-    /// Where the state is now, as the end of a sentence.
     pub fn whereabouts(&self) -> String {
         match self {
             Self::Backend => "the configuration names a backend, so the state has probably moved there".into(),
@@ -150,17 +150,17 @@ pub struct Listing {
     pub skipped: usize,
     pub warnings: Vec<String>,
     /// `None` if it is known to be incomplete, so that it says nothing about what it lacks.
-    pub scope: Option<Scope>,
+    pub scope: Option<ListingScope>,
 }
 
 /// What a listing looked at. A key below one of the prefixes that is not among `keys` does not exist.
 #[derive(Default)]
-pub struct Scope {
+pub struct ListingScope {
     pub url_prefixes: Vec<String>,
     pub keys: HashSet<String>,
 }
 
-impl Scope {
+impl ListingScope {
     pub fn add<'a>(&mut self, url_prefix: String, keys: impl Iterator<Item = &'a str>) {
         self.url_prefixes.push(url_prefix);
         self.keys.extend(keys.map(str::to_owned));
@@ -250,8 +250,8 @@ impl Retriable for ReadError {
     }
 }
 
-impl From<Fault> for ReadError {
-    fn from(fault: Fault) -> Self {
+impl From<NetFault> for ReadError {
+    fn from(fault: NetFault) -> Self {
         match fault.retry {
             Retry::Never => Self::Fatal(fault.to_string()),
             Retry::Soon => Self::Failed(fault.to_string()),
@@ -280,7 +280,7 @@ pub trait Source: Sync {
     }
 
     /// What to tell the user, if `read` has given any such version.
-    fn warning_of_doubt(&self) -> Option<String> {
+    fn warning_of_doubt(&self) -> Option<Text> {
         None
     }
 

@@ -27,7 +27,9 @@ pub use crate::net::Network;
 pub use aws::{Session, cause_of, explicit_deny, is_aws_endpoint};
 pub use capabilities::Recognition;
 pub use keyring::Keyring;
-pub use listing::{Claim, Keeping, Listed, ListedLock, ListedVersion, ReadError, Scope, Source, TimeBasis};
+pub use listing::{
+    Claim, Keeping, Listed, ListedLock, ListedVersion, ListingScope, ReadError, Source, TimeBasis, Untracking,
+};
 pub use open::{capabilities_of, locate, open, relative_to};
 pub use prefetch::{Prefetched, prefetch};
 pub use s3::{S3, has_keys_of_another_server};

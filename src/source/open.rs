@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::capabilities::Capabilities;
 use super::folder::Folder;
 use super::listing::Source;
-use super::s3::{self, Export};
+use super::s3::{self, BucketExport};
 use super::scheme::{BackendType, Location, Scheme};
 use super::snapshot::Snapshot;
 use super::spec::SourceSpec;
@@ -15,6 +15,7 @@ use super::working_directory::{backend_of, has_configuration};
 use super::{azure, gcs, git};
 use crate::error::hinted;
 use crate::net::Network;
+use crate::sentence::text;
 use crate::terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use crate::time::Time;
 
@@ -59,8 +60,10 @@ pub fn open(spec: &SourceSpec, network: Network, taken: Option<Time>) -> Result<
     } else if spec.url == "-" {
         return Ok(Box::new(Snapshot::from_stdin(spec, taken)?));
     } else if let Some((scheme, _)) = spec.url.split_once("://").filter(|(scheme, _)| *scheme != "file") {
-        let hint =
-            format!("{FORMS}. For other backends, take snapshots: `terraform state pull | tfhist ingest - --as NAME`");
+        let hint = text!(
+            "{FORMS}. For other backends, take snapshots: `terraform state pull | tfhist ingest - --as NAME`",
+            FORMS
+        );
         return Err(hinted(format!("{scheme}:// sources are not supported"), hint));
     }
     let path = Path::new(spec.url.strip_prefix("file://").unwrap_or(&spec.url));
@@ -70,7 +73,7 @@ pub fn open(spec: &SourceSpec, network: Network, taken: Option<Time>) -> Result<
     let listing_folder =
         path.parent().filter(|folder| path.ends_with("versions.json") && folder.join("objects").is_dir());
     if let Some(folder) = listing_folder.or(path.join("versions.json").is_file().then_some(&path)) {
-        return Ok(Box::new(Export::new(at(folder))));
+        return Ok(Box::new(BucketExport::new(at(folder))));
     } else if !path.is_dir() {
         return Ok(Box::new(Snapshot::from_file(&at(&path), taken)?));
     }

@@ -11,7 +11,7 @@ const BUDGET_PER_THREAD: u64 = 8 << 20;
 /// Running further ahead with small versions only pushes them out of the processor's cache.
 const AHEAD_PER_THREAD: usize = 16;
 
-struct Progress<R> {
+struct Pending<R> {
     started: usize,
     taken: usize,
     bytes: u64,
@@ -24,7 +24,7 @@ pub struct Prefetched<'a, R> {
     /// How many results may be ahead of the consumer.
     reach: usize,
     budget: u64,
-    progress: Mutex<Progress<R>>,
+    progress: Mutex<Pending<R>>,
     room: Condvar,
     arrival: Condvar,
 }
@@ -36,7 +36,7 @@ pub fn prefetch<R: Send, T>(
     fetch: impl Fn(usize) -> R + Sync,
     consume: impl FnOnce(&Prefetched<R>) -> T,
 ) -> T {
-    let progress = Mutex::new(Progress { started: 0, taken: 0, bytes: 0, done: HashMap::new(), stopped: false });
+    let progress = Mutex::new(Pending { started: 0, taken: 0, bytes: 0, done: HashMap::new(), stopped: false });
     let queue = Prefetched {
         sizes,
         reach: threads.max(1) * AHEAD_PER_THREAD,
@@ -49,15 +49,15 @@ pub fn prefetch<R: Send, T>(
         for _ in 0..threads.max(1).min(sizes.len()) {
             scope.spawn(|| queue.work(&fetch));
         }
-        let _stop = Stop(&queue, true);
+        let _stop = StopOnDrop(&queue, true);
         consume(&queue)
     })
 }
 
 /// Stops the queue when the consumer leaves or a worker panics, so that nobody waits for ever.
-struct Stop<'a, R>(&'a Prefetched<'a, R>, bool);
+struct StopOnDrop<'a, R>(&'a Prefetched<'a, R>, bool);
 
-impl<R> Drop for Stop<'_, R> {
+impl<R> Drop for StopOnDrop<'_, R> {
     fn drop(&mut self) {
         if self.1 || std::thread::panicking() {
             self.0.lock().stopped = true;
@@ -68,14 +68,14 @@ impl<R> Drop for Stop<'_, R> {
 }
 
 impl<R> Prefetched<'_, R> {
-    fn lock(&self) -> MutexGuard<'_, Progress<R>> {
+    fn lock(&self) -> MutexGuard<'_, Pending<R>> {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn work(&self, fetch: impl Fn(usize) -> R) {
-        let _stop = Stop(self, false);
+        let _stop = StopOnDrop(self, false);
         loop {
-            let is_full = |progress: &mut Progress<R>| {
+            let is_full = |progress: &mut Pending<R>| {
                 let next = self.sizes.get(progress.started);
                 !progress.stopped
                     && (progress.started - progress.taken >= self.reach
@@ -102,7 +102,7 @@ impl<R> Prefetched<'_, R> {
 
     /// The next result, unless it takes longer than `patience`.
     pub fn next_within(&self, patience: Duration) -> Option<R> {
-        let is_waiting = |progress: &mut Progress<R>| !progress.stopped && !progress.done.contains_key(&progress.taken);
+        let is_waiting = |progress: &mut Pending<R>| !progress.stopped && !progress.done.contains_key(&progress.taken);
         let (mut progress, _) =
             self.arrival.wait_timeout_while(self.lock(), patience, is_waiting).unwrap_or_else(PoisonError::into_inner);
         assert!(!progress.stopped, "a download thread panicked");

@@ -20,12 +20,12 @@ const INITIALISE: &str =
 pub struct Tree {
     /// The spec that finds the same units again.
     pub spec: SourceSpec,
-    pub units: Vec<Unit>,
+    pub units: Vec<TerragruntUnit>,
     /// Says which units could not be read.
     pub warning: Option<String>,
 }
 
-pub struct Unit {
+pub struct TerragruntUnit {
     pub folder: PathBuf,
     pub spec: SourceSpec,
 }
@@ -65,7 +65,7 @@ pub fn tree_of(spec: &SourceSpec) -> Result<Option<Tree>> {
                         continue;
                     }
                 }
-                units.push(Unit { folder: folder.clone(), spec: own });
+                units.push(TerragruntUnit { folder: folder.clone(), spec: own });
             }
             None if is_parent() || !include.is_empty() => {}
             None => uninitialised.push(name),

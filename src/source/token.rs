@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use zeroize::Zeroizing;
 
 use super::listing::ReadError;
-use crate::net::{Answer, Http, Request, private_address};
+use crate::net::{Http, HttpAnswer, Request, private_address};
 use crate::terraform::Value;
 
 /// For a token that does not say how long it lasts. The Azure CLI's have at least five minutes left.
@@ -50,14 +50,14 @@ impl TokenCache {
     }
 }
 
-pub fn post_form(http: &Http, server: &str, fields: &[(&str, &str)]) -> Result<Answer, ReadError> {
+pub fn post_form(http: &Http, server: &str, fields: &[(&str, &str)]) -> Result<HttpAnswer, ReadError> {
     let url = private_address(server, "the token server's address")?;
     let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
     Ok(http.send_with_retries(&Request::post(url, "application/x-www-form-urlencoded", body))?)
 }
 
 /// The OAuth error code, or else the status. The description is left out, because it can quote what was sent.
-pub fn refusal_code(answer: &Answer) -> String {
+pub fn refusal_code(answer: &HttpAnswer) -> String {
     let json = answer.json();
     let is_code = |code: &&str| code.len() <= 40 && code.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
     json.text_of("error").filter(is_code).map_or_else(|| format!("status {}", answer.status), str::to_owned)

@@ -5,7 +5,6 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::journal::Subject;
-use super::migrate::MIGRATIONS;
 use super::{State, Store};
 use crate::time::Time;
 
@@ -16,18 +15,15 @@ pub struct Acknowledgement {
     pub by: String,
     pub note: String,
     pub time: Time,
-    /// As they were when it was reviewed. The acknowledgement lapses if either rises.
+    /// As they were when it was reviewed. The acknowledgement ends if the severity rises.
     pub severity: String,
     pub confidence: String,
-    /// It was given under the rules of database format 1, which called less `confirmed`.
-    #[serde(skip)]
-    pub is_of_format_1: bool,
 }
 
 impl Store {
     /// With their rows.
     pub fn acknowledgements(&self, state: i64) -> Result<Vec<(i64, Acknowledgement)>> {
-        let sql = "SELECT id, finding, who, note, time, severity, confidence, format = 1 FROM acknowledgements WHERE state = ?";
+        let sql = "SELECT id, finding, who, note, time, severity, confidence FROM acknowledgements WHERE state = ?";
         self.all(sql, [state], |row| {
             let acknowledgement = Acknowledgement {
                 finding: row.get(1)?,
@@ -36,19 +32,17 @@ impl Store {
                 time: row.get(4)?,
                 severity: row.get(5)?,
                 confidence: row.get(6)?,
-                is_of_format_1: row.get(7)?,
             };
             Ok((row.get(0)?, acknowledgement))
         })
     }
 
     pub fn acknowledge(&self, state: &State, acknowledgement: &Acknowledgement) -> Result<()> {
-        let Acknowledgement { finding, by, note, time, severity, confidence, .. } = acknowledgement;
+        let Acknowledgement { finding, by, note, time, severity, confidence } = acknowledgement;
         self.withdraw_acknowledgement(state, finding, by)?;
-        let sql = "INSERT INTO acknowledgements (state, finding, who, note, time, severity, confidence, format)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        let row =
-            self.insert(sql, params![state.row, finding, by, note, time, severity, confidence, MIGRATIONS.len()])?;
+        let sql = "INSERT INTO acknowledgements (state, finding, who, note, time, severity, confidence)
+                   VALUES (?, ?, ?, ?, ?, ?, ?)";
+        let row = self.insert(sql, params![state.row, finding, by, note, time, severity, confidence])?;
         self.journal(Subject::Acknowledgement, row, Some(acknowledgement.fact(&state.url)), None)
     }
 

@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result};
 use rusqlite::{Row, params};
-use serde::{Deserialize, Serialize};
 
 use super::columns::from_json;
 use super::content::{buffer_for, unpack};
@@ -10,7 +9,7 @@ use super::damage::Damage;
 use super::{Object, Store};
 use crate::delta;
 use crate::diff::{Action, Change, Edit};
-use crate::terraform::value_json::stored;
+use crate::terraform::value_json::Exact;
 use crate::terraform::{Address, Path, Value};
 
 /// Larger values are kept compressed, out of the views' reach.
@@ -20,9 +19,6 @@ pub struct StoredChange {
     pub version: i64,
     pub change: Change,
 }
-
-#[derive(Serialize, Deserialize)]
-struct Exact(#[serde(with = "stored")] Value);
 
 /// A list of at most one value each, so that absent differs from null.
 type ExactPair = [Vec<Exact>; 2];

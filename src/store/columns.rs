@@ -4,6 +4,7 @@ use anyhow::Result;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{OptionalExtension, Params, Row, ToSql};
 
+use super::diagnoses::ChangeCause;
 use super::{ActorBasis, Leaving, ObstacleKind, Placement, Status, Store};
 use crate::diff::Action;
 use crate::evidence::PieceKind;
@@ -26,7 +27,18 @@ macro_rules! named_columns {
         }
     )+};
 }
-named_columns!(Action, ActorBasis, Keeping, Leaving, ObstacleKind, PieceKind, Placement, Status, TimeBasis);
+named_columns!(
+    Action,
+    ActorBasis,
+    ChangeCause,
+    Keeping,
+    Leaving,
+    ObstacleKind,
+    PieceKind,
+    Placement,
+    Status,
+    TimeBasis
+);
 
 impl ToSql for Time {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {

@@ -17,15 +17,18 @@ named_enum!(Derived {
     Clues = "clues",
     EventNames = "event-names",
     EventSpans = "event-spans",
+    /// Findings, the causes of changes, and the changes that no version shows.
+    Diagnoses = "diagnoses",
 });
 
 impl Derived {
-    pub const PARTS: [Self; 5] = [Self::Changes, Self::Matches, Self::Clues, Self::EventNames, Self::EventSpans];
+    pub const PARTS: [Self; 6] =
+        [Self::Changes, Self::Matches, Self::Clues, Self::EventNames, Self::EventSpans, Self::Diagnoses];
 
     /// Raise a part's edition whenever the code would derive it differently from the same record.
     fn edition(self) -> u32 {
         match self {
-            Self::Changes | Self::Clues | Self::EventSpans => 1,
+            Self::Changes | Self::Clues | Self::EventSpans | Self::Diagnoses => 1,
             Self::Matches | Self::EventNames => 3,
         }
     }
@@ -34,7 +37,7 @@ impl Derived {
     fn unmarked_edition(self) -> Option<u32> {
         match self {
             Self::Changes | Self::Matches | Self::EventNames => Some(1),
-            Self::Clues | Self::EventSpans => None,
+            Self::Clues | Self::EventSpans | Self::Diagnoses => None,
         }
     }
 }

@@ -58,12 +58,13 @@ impl Store {
         self.add_event_spans(pack, events.iter().map(|event| &**event))?;
         let by_terraform = events.iter().filter(|event| event.agent == Agent::Terraform);
         self.unsettle_states_written_after(by_terraform.map(|event| event.time))?;
-        self.mark_unindexed_by(events.iter().map(|event| &**event))?;
+        self.drop_all_diagnoses()?;
         self.index_pack(pack, events.iter().map(|event| &**event))
     }
 
     pub fn replace_events(&self, row: i64, events: &[Redacted<Event>]) -> Result<()> {
         self.unindex_pack(row)?;
+        self.drop_all_diagnoses()?;
         self.unsettle_states_written_after(events.iter().map(|event| event.time))?;
         self.run("UPDATE event_packs SET data = ? WHERE id = ?", params![pack(events)?, row])?;
         self.index_pack(row, events.iter().map(|event| &**event))

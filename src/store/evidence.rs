@@ -196,14 +196,17 @@ impl Store {
                 file.row
             ],
         )?;
-        self.unsettle_states_of(file.row)?;
+        self.unsettle_states_of(file)?;
         self.run("UPDATE evidence SET reason = '' WHERE file = ?", [file.row])?;
         self.journal(Subject::Evidence, file.row, Some(self.evidence_fact(file)?), occasion.note())
     }
 
-    /// A plan or log can name the writer of a version.
-    fn unsettle_states_of(&self, file: i64) -> Result<()> {
-        self.run("UPDATE states SET unsettled = 1 WHERE id IN (SELECT state FROM evidence WHERE file = ?)", [file])
+    /// A plan or log can name the writer of a version, and CloudTrail can bear on any state.
+    fn unsettle_states_of(&self, file: &EvidenceFile) -> Result<()> {
+        if file.trail.is_some() {
+            self.drop_all_diagnoses()?;
+        }
+        self.run("UPDATE states SET unsettled = 1 WHERE id IN (SELECT state FROM evidence WHERE file = ?)", [file.row])
             .map(drop)
     }
 
@@ -215,7 +218,7 @@ impl Store {
     }
 
     pub fn remove_evidence_file(&self, file: &EvidenceFile) -> Result<()> {
-        self.unsettle_states_of(file.row)?;
+        self.unsettle_states_of(file)?;
         self.remove_events(file.row)?;
         self.run("DELETE FROM evidence_clues WHERE evidence IN (SELECT id FROM evidence WHERE file = ?)", [file.row])?;
         self.run("DELETE FROM evidence WHERE file = ?", [file.row])?;
@@ -237,7 +240,7 @@ impl Store {
 
     pub fn attach(&self, row: i64, Attachment { placement, state, reason }: &Attachment) -> Result<()> {
         if let Some(state) = state {
-            self.mark_unindexed(*state)?;
+            self.drop_diagnosis(*state)?;
         }
         self.run(
             "UPDATE evidence SET placement = ?, state = ?, reason = ? WHERE id = ?",
@@ -271,17 +274,6 @@ impl Store {
 
     pub fn piece(&self, row: i64) -> Result<Option<StoredPiece>> {
         Ok(self.pieces("e.id = ?", Some(row))?.pop())
-    }
-
-    pub fn count_unattached(&self) -> Result<usize> {
-        Ok(self.scalar("SELECT count(*) FROM evidence WHERE state IS NULL", [])?.unwrap_or(0))
-    }
-
-    /// The names of the logs of failed applies that are attached to no state, and may belong to one that is here.
-    pub fn unattached_failures(&self) -> Result<Vec<String>> {
-        let sql = "SELECT f.name FROM evidence e JOIN evidence_files f ON f.id = e.file
-                   WHERE e.state IS NULL AND e.has_failed AND e.reason != ? ORDER BY f.name";
-        self.column(sql, [OF_UNKNOWN_STATE])
     }
 
     pub fn evidence_times(&self, state: i64) -> Result<Vec<Time>> {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::diff::Action;
 use crate::evidence::Provenance;
 use crate::source::{Claim, Keeping, TimeBasis};
 use crate::terraform::{Fingerprint, Header, LockInfo, Operation};
@@ -97,6 +98,23 @@ pub struct Counts {
     pub changed: usize,
     pub removed: usize,
     pub noise: usize,
+}
+
+impl Counts {
+    /// Counts one instance, by all that was done to it.
+    pub fn add(&mut self, actions: impl Iterator<Item = Action> + Clone) {
+        if actions.clone().any(|action| matches!(action, Action::Create | Action::Depose)) {
+            self.added += 1;
+        } else if actions.clone().any(|action| action == Action::Delete) {
+            self.removed += 1;
+        } else {
+            self.changed += 1;
+        }
+    }
+
+    pub fn of_resources(self) -> usize {
+        self.added + self.changed + self.removed
+    }
 }
 
 named_enum!(Placement { Attached = "attached", Pending = "pending", Ambiguous = "ambiguous" });

@@ -107,6 +107,7 @@ impl Store {
     pub fn set_rules(&self, rules: &Rules) -> Result<()> {
         self.set_setting("secret_rules", &serde_json::to_vec(rules)?)?;
         self.run("UPDATE states SET scrub_upto = (SELECT max(id) FROM bodies)", [])?;
+        self.drop_all_diagnoses()?;
         self.note_unmasked_calls(None, 0)?;
         self.set_due(Chore::ShareSecrets, true)?;
         self.set_due(Chore::ScrubEvidence, true)
@@ -180,6 +181,7 @@ impl Store {
         }
         if new > 0 {
             self.set_scrub_upto(state, self.last_body(state)?)?;
+            self.drop_diagnosis(state)?;
             self.set_due(Chore::ScrubEvidence, true)?;
         }
         self.add_secret_keys(&knowledge.keys)

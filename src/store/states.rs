@@ -72,19 +72,19 @@ impl Store {
 
     pub fn set_alias(&self, state: i64, alias: &str) -> Result<()> {
         self.run("UPDATE states SET alias = ? WHERE id = ?", params![alias, state])?;
+        // A finding can name another state.
+        self.drop_all_diagnoses()?;
         // The reason names the states that such a piece fits.
         self.run("UPDATE evidence SET reason = '' WHERE state IS NULL AND placement = 'ambiguous'", [])?;
         self.journal(Subject::State, state, Some(self.state(state)?.fact()), None)
     }
 
     pub fn set_last_ingest(&self, state: i64, time: Time) -> Result<()> {
+        self.drop_diagnoses_that_wait()?;
         self.run("UPDATE states SET last_ingest = ? WHERE id = ?", params![time, state]).map(drop)
     }
 
     pub fn set_unsettled(&self, state: i64, unsettled: bool) -> Result<()> {
-        if unsettled {
-            self.mark_unindexed(state)?;
-        }
         self.run("UPDATE states SET unsettled = ?1 WHERE id = ?2 AND unsettled != ?1", params![unsettled, state])
             .map(drop)
     }
@@ -96,6 +96,7 @@ impl Store {
     /// A call can say who wrote any later version, and a version can show that a call was its own state's.
     pub fn unsettle_states_written_after(&self, times: impl Iterator<Item = Time>) -> Result<()> {
         let Some(first) = times.min() else { return Ok(()) };
+        self.drop_diagnoses_that_looked_at(first)?;
         let sql = "UPDATE states SET unsettled = 1 WHERE NOT unsettled
                    AND (SELECT time FROM versions WHERE state = states.id ORDER BY position DESC LIMIT 1) >= ?";
         self.run(sql, [first]).map(drop)

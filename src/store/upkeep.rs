@@ -70,7 +70,7 @@ impl Store {
         let sql = "DELETE FROM sources WHERE spec ->> 'url' IN (SELECT spec ->> 'url' FROM origins WHERE state = ?1
                                                             EXCEPT SELECT spec ->> 'url' FROM origins WHERE state != ?1)";
         self.run(sql, [state.row])?;
-        for table in ["originals", "schema_versions"] {
+        for table in ["originals", "schema_versions", "identities"] {
             let sql = format!("DELETE FROM {table} WHERE version IN (SELECT id FROM versions WHERE state = ?)");
             self.run(&sql, [state.row])?;
         }
@@ -84,7 +84,8 @@ impl Store {
         for table in ["objects", "versions", "locks", "origins", "secret_marks", "secret_values", "acknowledgements"] {
             self.run(&format!("DELETE FROM {table} WHERE state = ?"), [state.row])?;
         }
-        self.index_findings(state.row, [].iter())?;
+        self.run("DELETE FROM finding_keys WHERE state = ?", [state.row])?;
+        self.drop_all_diagnoses()?;
         self.run("DELETE FROM states WHERE id = ?", [state.row])?;
         self.set_due(Chore::PlaceEvidence, true)?;
         self.set_due(Chore::Purge, true)

@@ -67,9 +67,8 @@ impl Store {
         let sql = "SELECT 1 FROM versions WHERE state = ?1 AND time >= ?2 AND time < ?3
                    UNION ALL SELECT 1 FROM locks WHERE state = ?1 AND taken >= ?2 AND taken < ?3
                    UNION ALL SELECT 1 FROM evidence WHERE state = ?1";
-        let [since, until] =
-            [(period.since, i64::MIN), (period.until, i64::MAX)].map(|(time, open)| time.map_or(open, |time| time.0));
-        Ok(self.scalar::<i64>(sql, [state, since, until])?.is_some())
+        let (since, until) = period.bounds();
+        Ok(self.scalar::<i64>(sql, params![state, since, until])?.is_some())
     }
 
     /// Records a listed version as pending.

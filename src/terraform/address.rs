@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Value;
 use super::syntax::{is_name, quote, take_name, take_quoted};
+use crate::sentence::fills_as_displayed;
 
 /// The type of the data source that reads another state's outputs.
 pub const REMOTE_STATE: &str = "terraform_remote_state";
@@ -314,6 +315,8 @@ impl fmt::Debug for Address {
         f.write_str(self.as_str())
     }
 }
+
+fills_as_displayed!(Address);
 
 impl Serialize for Address {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -169,12 +169,12 @@ impl Provider {
     }
 }
 
-type Derived = Result<Zeroizing<Vec<u8>>, Locked>;
+type DerivedKey = Result<Zeroizing<Vec<u8>>, Locked>;
 
 /// A derivation is slow by design, and every version that one run writes has the same salt. Those versions are
 /// neighbours, opened on several threads at once.
-fn derive_once(passphrase: &str, meta: &Value) -> Derived {
-    type Recent = VecDeque<([u8; 32], Arc<OnceLock<Derived>>)>;
+fn derive_once(passphrase: &str, meta: &Value) -> DerivedKey {
+    type Recent = VecDeque<([u8; 32], Arc<OnceLock<DerivedKey>>)>;
     static RECENT: Mutex<Recent> = Mutex::new(VecDeque::new());
     let id: [u8; 32] = Sha256::new().chain_update(meta.to_string()).chain_update(passphrase).finalize().into();
     let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
@@ -188,7 +188,7 @@ fn derive_once(passphrase: &str, meta: &Value) -> Derived {
     key.get_or_init(|| derive(passphrase, meta)).clone()
 }
 
-fn derive(passphrase: &str, meta: &Value) -> Derived {
+fn derive(passphrase: &str, meta: &Value) -> DerivedKey {
     let number = |name| meta.get(name)?.scalar_text()?.parse::<u128>().ok();
     let salt = meta.text_of("salt").and_then(|salt| BASE64_STANDARD.decode(salt).ok()).ok_or(Locked::Damaged)?;
     let iterations = u32::try_from(number("iterations").ok_or(Locked::Damaged)?).ok();

@@ -12,7 +12,7 @@ const MAX_DEPTH: usize = 32;
 /// Stands for a value that was not known when the state was written.
 const UNKNOWN: &str = "74D93920-ED26-11E3-AC10-0800200C9A66";
 
-type Entries<'a> = Vec<(&'a str, &'a Value)>;
+type FlatEntries<'a> = Vec<(&'a str, &'a Value)>;
 
 pub fn expand(flat: &Value) -> Value {
     let known = |value| if Value::as_str(value) == Some(UNKNOWN) { &Value::Null } else { value };
@@ -20,8 +20,8 @@ pub fn expand(flat: &Value) -> Value {
 }
 
 /// Groups entries by their first segment; what is left of each key is `None` for a scalar.
-fn grouped<'a>(entries: &Entries<'a>) -> BTreeMap<&'a str, (Option<&'a Value>, Entries<'a>)> {
-    let mut groups = BTreeMap::<_, (_, Entries)>::new();
+fn grouped<'a>(entries: &FlatEntries<'a>) -> BTreeMap<&'a str, (Option<&'a Value>, FlatEntries<'a>)> {
+    let mut groups = BTreeMap::<_, (_, FlatEntries)>::new();
     for &(key, value) in entries {
         match key.split_once('.') {
             Some((head, rest)) => groups.entry(head).or_default().1.push((rest, value)),
@@ -31,7 +31,7 @@ fn grouped<'a>(entries: &Entries<'a>) -> BTreeMap<&'a str, (Option<&'a Value>, E
     groups
 }
 
-fn object(entries: Entries, depth: usize) -> Value {
+fn object(entries: FlatEntries, depth: usize) -> Value {
     let mut map = Map::new();
     for (name, (scalar, below)) in grouped(&entries) {
         if scalar.is_some() || depth >= MAX_DEPTH {
@@ -44,7 +44,7 @@ fn object(entries: Entries, depth: usize) -> Value {
     Value::Map(map)
 }
 
-fn collection(mut entries: Entries, depth: usize) -> Value {
+fn collection(mut entries: FlatEntries, depth: usize) -> Value {
     let has = |marker| entries.iter().any(|(key, _)| *key == marker);
     let (is_map, is_list) = (has("%"), has("#"));
     entries.retain(|(key, _)| !matches!(*key, "#" | "%"));
@@ -59,7 +59,7 @@ fn collection(mut entries: Entries, depth: usize) -> Value {
     {
         let mut members: Vec<_> = indexes.into_iter().zip(groups.into_values()).collect();
         members.sort_by_key(|(index, _)| *index);
-        let member = |(scalar, below): (Option<&Value>, Entries)| {
+        let member = |(scalar, below): (Option<&Value>, FlatEntries)| {
             scalar.cloned().unwrap_or_else(|| collection(below, depth + 1))
         };
         return Value::List(members.into_iter().map(|(_, group)| member(group)).collect());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::value_json::stored;
 use super::{Address, Map, Path, Value};
 
-/// `private`, `dependencies` and `identity` are left out: none is a change, and `private` is secret.
+/// `private` and `dependencies` are left out: neither is a change, and `private` is secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Instance {
     /// Always a map. An output has the one attribute `value`.
@@ -88,6 +88,8 @@ pub struct Marked {
     pub marks: Vec<Path>,
     /// Only state format 4 is asked for it.
     pub schema_version: Option<u32>,
+    /// What the provider knows the object by. It is null before Terraform 1.12.
+    pub identity: Value,
 }
 
 impl Marked {
@@ -99,6 +101,7 @@ impl Marked {
             instance: Instance { attributes, ..Instance::default() },
             marks,
             schema_version: None,
+            identity: Value::Null,
         }
     }
 

@@ -23,7 +23,7 @@ const SHORTEST_SHARED: usize = 128;
 type Chunk<T> = Arc<[T]>;
 
 #[derive(Clone)]
-pub struct List<T>(Storage<T>);
+pub struct ChunkedList<T>(Storage<T>);
 
 #[derive(Clone)]
 enum Storage<T> {
@@ -31,12 +31,12 @@ enum Storage<T> {
     Shared(Arc<[Chunk<T>]>),
 }
 
-pub type Members<'a, T> = Chain<
+pub type ListMembers<'a, T> = Chain<
     slice::Iter<'a, T>,
     FlatMap<slice::Iter<'a, Chunk<T>>, slice::Iter<'a, T>, fn(&'a Chunk<T>) -> slice::Iter<'a, T>>,
 >;
 
-impl<T> List<T> {
+impl<T> ChunkedList<T> {
     pub const fn new() -> Self {
         Self(Storage::Own(Vec::new()))
     }
@@ -49,7 +49,7 @@ impl<T> List<T> {
         }
     }
 
-    pub fn iter<'a>(&'a self) -> Members<'a, T> {
+    pub fn iter<'a>(&'a self) -> ListMembers<'a, T> {
         let (own, chunks) = self.parts();
         let members_of: fn(&'a Chunk<T>) -> slice::Iter<'a, T> = |chunk| chunk.iter();
         own.iter().chain(chunks.iter().flat_map(members_of))
@@ -111,13 +111,13 @@ impl<T> List<T> {
     }
 }
 
-impl<T: PartialEq> List<T> {
+impl<T: PartialEq> ChunkedList<T> {
     pub fn contains(&self, wanted: &T) -> bool {
         self.iter().any(|member| member == wanted)
     }
 }
 
-impl<T: Clone> List<T> {
+impl<T: Clone> ChunkedList<T> {
     pub fn to_vec(&self) -> Vec<T> {
         self.iter().cloned().collect()
     }
@@ -138,7 +138,7 @@ impl<T: Clone> List<T> {
     }
 }
 
-impl<T: Clone + Eq + Hash> List<T> {
+impl<T: Clone + Eq + Hash> ChunkedList<T> {
     /// Does nothing to a short list.
     pub fn share(&mut self, pool: &RefCell<ChunkPool<T>>) {
         if self.is_shared() || self.len() < SHORTEST_SHARED {
@@ -180,34 +180,34 @@ impl<T: Clone + Eq + Hash> ChunkPool<T> {
     }
 }
 
-impl<T> Default for List<T> {
+impl<T> Default for ChunkedList<T> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<T> From<Vec<T>> for List<T> {
+impl<T> From<Vec<T>> for ChunkedList<T> {
     fn from(members: Vec<T>) -> Self {
         Self(Storage::Own(members))
     }
 }
 
-impl<T> FromIterator<T> for List<T> {
+impl<T> FromIterator<T> for ChunkedList<T> {
     fn from_iter<I: IntoIterator<Item = T>>(members: I) -> Self {
         Vec::from_iter(members).into()
     }
 }
 
-impl<'a, T> IntoIterator for &'a List<T> {
+impl<'a, T> IntoIterator for &'a ChunkedList<T> {
     type Item = &'a T;
-    type IntoIter = Members<'a, T>;
+    type IntoIter = ListMembers<'a, T>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
     }
 }
 
-impl<T: Eq> PartialEq for List<T> {
+impl<T: Eq> PartialEq for ChunkedList<T> {
     fn eq(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
             (Storage::Own(a), Storage::Own(b)) => a == b,
@@ -217,28 +217,28 @@ impl<T: Eq> PartialEq for List<T> {
     }
 }
 
-impl<T: Eq> Eq for List<T> {}
+impl<T: Eq> Eq for ChunkedList<T> {}
 
-impl<T: Ord> PartialOrd for List<T> {
+impl<T: Ord> PartialOrd for ChunkedList<T> {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl<T: Ord> Ord for List<T> {
+impl<T: Ord> Ord for ChunkedList<T> {
     fn cmp(&self, other: &Self) -> Ordering {
         self.iter().cmp(other)
     }
 }
 
-impl<T: Hash> Hash for List<T> {
+impl<T: Hash> Hash for ChunkedList<T> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         hasher.write_usize(self.len());
         self.iter().for_each(|member| member.hash(hasher));
     }
 }
 
-impl<T: fmt::Debug> fmt::Debug for List<T> {
+impl<T: fmt::Debug> fmt::Debug for ChunkedList<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self).finish()
     }
@@ -251,8 +251,8 @@ mod tests {
     use super::*;
     use crate::terraform::testing::check;
 
-    fn shared(members: &[u16], pool: &RefCell<ChunkPool<u16>>) -> List<u16> {
-        let mut list = List::from(members.to_vec());
+    fn shared(members: &[u16], pool: &RefCell<ChunkPool<u16>>) -> ChunkedList<u16> {
+        let mut list = ChunkedList::from(members.to_vec());
         list.share(pool);
         list
     }
@@ -277,7 +277,7 @@ mod tests {
             assert_eq!(&before.to_vec(), &members);
             assert_eq!((before.len(), before.get(place)), (members.len(), members.get(place)));
             assert_eq!((before == after, before.cmp(&after)), (members == edited, members.cmp(&edited)));
-            assert_eq!(hasher.hash_one(&before), hasher.hash_one(List::from(members.clone())));
+            assert_eq!(hasher.hash_one(&before), hasher.hash_one(ChunkedList::from(members.clone())));
             let [only_before, only_after] = before.without_common_chunks(&after);
             assert_eq!(surplus(only_before, only_after), surplus(&members, &edited));
         });

@@ -19,24 +19,24 @@ impl LockInfo {
     /// The id that `terraform force-unlock` takes.
     pub fn id_in(bytes: &[u8]) -> Option<String> {
         #[derive(Deserialize)]
-        struct Body {
+        struct WithId {
             #[serde(rename = "ID")]
             id: String,
         }
-        serde_json::from_slice::<Body>(bytes).ok().map(|body| body.id).filter(|id| !id.is_empty())
+        serde_json::from_slice::<WithId>(bytes).ok().map(|body| body.id).filter(|id| !id.is_empty())
     }
 
     /// A body that cannot be read names nobody.
     pub fn parse(bytes: &[u8]) -> Self {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "PascalCase")]
-        struct Body {
+        struct LockJson {
             who: String,
             operation: String,
             version: String,
             created: String,
         }
-        let body: Body =
+        let body: LockJson =
             json_object(bytes).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
         let operation = match body.operation.strip_prefix("OperationType") {
             // Commands that run outside a backend operation, such as `import`, leave the type unset.

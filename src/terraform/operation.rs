@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::sentence::fills_as_displayed;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -60,3 +62,11 @@ impl Serialize for Operation {
         serializer.serialize_str(self.as_str())
     }
 }
+
+impl<'de> Deserialize<'de> for Operation {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self::named(&String::deserialize(deserializer)?))
+    }
+}
+
+fills_as_displayed!(Operation);

@@ -5,14 +5,15 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::syntax::{is_name, quote, take_quoted};
+use crate::sentence::fills_as_displayed;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Step {
+pub enum PathStep {
     Key(String),
     Index(usize),
 }
 
-impl Step {
+impl PathStep {
     /// A shell turns `ports["80"]` into `ports[80]`, so a typed index also names that key.
     pub fn names(&self, other: &Self) -> bool {
         match (self, other) {
@@ -24,20 +25,20 @@ impl Step {
 
 /// The empty path is the whole resource.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Path(pub Vec<Step>);
+pub struct Path(pub Vec<PathStep>);
 
 impl Path {
     /// Also reads what a shell leaves of a quoted key (`tags[a/b]`) and flat indexes (`ingress.0.port`).
     pub fn parse(text: &str) -> Option<Self> {
         let bare = |word: &str| match word.parse() {
-            Ok(index) if !word.starts_with('+') => Some(Step::Index(index)),
-            _ => (!word.is_empty()).then(|| Step::Key(word.to_owned())),
+            Ok(index) if !word.starts_with('+') => Some(PathStep::Index(index)),
+            _ => (!word.is_empty()).then(|| PathStep::Key(word.to_owned())),
         };
         let (mut rest, mut steps) = (text, Vec::new());
         while !rest.is_empty() {
             if let Some(mut inner) = rest.strip_prefix('[') {
                 if inner.starts_with('"') {
-                    steps.push(Step::Key(take_quoted(&mut inner)?));
+                    steps.push(PathStep::Key(take_quoted(&mut inner)?));
                     rest = inner.strip_prefix(']')?;
                 } else {
                     let (word, after) = inner.split_once(']')?;
@@ -55,14 +56,14 @@ impl Path {
     }
 
     pub fn key(&self, key: &str) -> Self {
-        self.join(&[Step::Key(key.to_owned())])
+        self.join(&[PathStep::Key(key.to_owned())])
     }
 
     pub fn index(&self, index: usize) -> Self {
-        self.join(&[Step::Index(index)])
+        self.join(&[PathStep::Index(index)])
     }
 
-    pub fn join(&self, steps: &[Step]) -> Self {
+    pub fn join(&self, steps: &[PathStep]) -> Self {
         Self([&self.0, steps].concat())
     }
 
@@ -81,12 +82,12 @@ impl Path {
     }
 
     pub fn has_index(&self) -> bool {
-        self.0.iter().any(|step| matches!(step, Step::Index(_)))
+        self.0.iter().any(|step| matches!(step, PathStep::Index(_)))
     }
 
     /// The names along the path, without list indexes.
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(key.as_str()) } else { None })
+        self.0.iter().filter_map(|step| if let PathStep::Key(key) = step { Some(key.as_str()) } else { None })
     }
 
     /// The top-level attribute.
@@ -99,16 +100,18 @@ impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {
             match step {
-                Step::Index(index) => write!(f, "[{index}]")?,
-                Step::Key(key) if !is_name(key) || key.starts_with(|c: char| c.is_ascii_digit()) => {
+                PathStep::Index(index) => write!(f, "[{index}]")?,
+                PathStep::Key(key) if !is_name(key) || key.starts_with(|c: char| c.is_ascii_digit()) => {
                     write!(f, "[{}]", quote(key))?;
                 }
-                Step::Key(key) => write!(f, "{}{key}", if position == 0 { "" } else { "." })?,
+                PathStep::Key(key) => write!(f, "{}{key}", if position == 0 { "" } else { "." })?,
             }
         }
         Ok(())
     }
 }
+
+fills_as_displayed!(Path);
 
 impl Serialize for Path {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

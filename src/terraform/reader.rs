@@ -10,7 +10,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::split::{Layout, split};
+use super::split::{ByteLayout, split};
 use super::{Address, Marked, Unreadable, Value, show_json, version3, version4};
 use crate::text::decoded;
 
@@ -43,21 +43,21 @@ impl Header {
     }
 }
 
-enum Item {
+enum PendingInstance {
     Unparsed(Address, Range<usize>),
     Parsed(Marked),
 }
 
 /// One version, relative to the one that the same reader read before.
-pub struct Reading {
+pub struct VersionReading {
     pub header: Header,
     /// What the previous version had and this one lacks. `None` when the entries are the whole state.
     pub removed: Option<Vec<Address>>,
-    entries: Vec<Item>,
+    entries: Vec<PendingInstance>,
     bytes: Arc<Vec<u8>>,
 }
 
-impl Reading {
+impl VersionReading {
     /// How many instances may differ from the previous version.
     pub fn entry_count(&self) -> usize {
         self.entries.len()
@@ -67,9 +67,9 @@ impl Reading {
     /// instances do not fit in memory together.
     pub fn entry(&self, index: usize) -> Result<(Marked, usize), Unreadable> {
         match &self.entries[index] {
-            Item::Parsed(marked) => Ok((marked.clone(), 0)),
-            Item::Unparsed(address, range) => match serde_json::from_slice(&self.bytes[range.clone()]) {
-                Ok(object) => Ok((version4::Object::into_marked(object, address)?, range.len())),
+            PendingInstance::Parsed(marked) => Ok((marked.clone(), 0)),
+            PendingInstance::Unparsed(address, range) => match serde_json::from_slice(&self.bytes[range.clone()]) {
+                Ok(object) => Ok((version4::InstanceJson::into_marked(object, address)?, range.len())),
                 // The whole file gives the fault its true line number.
                 Err(error) => Err(read_whole(&self.bytes).err().unwrap_or_else(|| error.into())),
             },
@@ -80,20 +80,20 @@ impl Reading {
 /// Reads the versions of one state in order, skipping what each shares with the one before.
 #[derive(Default)]
 pub struct StateReader {
-    previous: Option<(Arc<Vec<u8>>, Layout, Vec<Address>)>,
+    previous: Option<(Arc<Vec<u8>>, ByteLayout, Vec<Address>)>,
 }
 
 impl StateReader {
-    pub fn read(&mut self, bytes: Arc<Vec<u8>>) -> Result<Reading, Unreadable> {
+    pub fn read(&mut self, bytes: Arc<Vec<u8>>) -> Result<VersionReading, Unreadable> {
         let previous = self.previous.take();
         let is_first = previous.is_none();
         let (old_bytes, old_layout, old_outputs) = previous.unwrap_or_default();
         let Some(split) = split(&bytes, &old_bytes, &old_layout) else {
             let (header, instances) = read_whole(&bytes)?;
-            return Ok(Reading {
+            return Ok(VersionReading {
                 header,
                 removed: None,
-                entries: instances.into_iter().map(Item::Parsed).collect(),
+                entries: instances.into_iter().map(PendingInstance::Parsed).collect(),
                 bytes,
             });
         };
@@ -104,15 +104,15 @@ impl StateReader {
         removed.extend(old_outputs.into_iter().filter(|output| field("outputs").get(output.name()).is_none()));
         self.previous =
             Some((bytes.clone(), split.layout, outputs.iter().map(|output| output.address.clone()).collect()));
-        let changed = split.changed.into_iter().map(|(address, range)| Item::Unparsed(address, range));
-        let entries = changed.chain(outputs.into_iter().map(Item::Parsed)).collect();
-        Ok(Reading { header, removed: (!is_first).then_some(removed), entries, bytes })
+        let changed = split.changed.into_iter().map(|(address, range)| PendingInstance::Unparsed(address, range));
+        let entries = changed.chain(outputs.into_iter().map(PendingInstance::Parsed)).collect();
+        Ok(VersionReading { header, removed: (!is_first).then_some(removed), entries, bytes })
     }
 }
 
 /// What is needed to tell a file's kind, whatever shape the rest has.
 #[derive(Deserialize)]
-struct Outline {
+struct FileOutline {
     #[serde(default)]
     version: Value,
     #[serde(default)]
@@ -136,20 +136,21 @@ struct Outline {
 pub fn read_whole(bytes: &[u8]) -> Result<(Header, Vec<Marked>), Unreadable> {
     #[derive(Deserialize)]
     struct Legacy {
-        modules: Option<Vec<version3::Module>>,
+        modules: Option<Vec<version3::LegacyModule>>,
     }
     #[derive(Deserialize)]
     struct Current {
         #[serde(default)]
         outputs: Value,
-        resources: Option<Vec<version4::Resource>>,
+        resources: Option<Vec<version4::ResourceJson>>,
     }
 
     let bytes = &*json_object(bytes)?;
-    let outline: Outline = serde_json::from_slice(bytes).map_err(|error| match memmem::find(bytes, b"\n<<<<<<< ") {
-        Some(_) => Unreadable::Conflict,
-        None => error.into(),
-    })?;
+    let outline: FileOutline =
+        serde_json::from_slice(bytes).map_err(|error| match memmem::find(bytes, b"\n<<<<<<< ") {
+            Some(_) => Unreadable::Conflict,
+            None => error.into(),
+        })?;
     let instances = match outline.version.scalar_text() {
         _ if !outline.encryption_version.is_empty() => return Err(Unreadable::Encrypted),
         _ if outline.planned_values.or(outline.resource_changes).or(outline.configuration).is_some() => {
@@ -158,7 +159,8 @@ pub fn read_whole(bytes: &[u8]) -> Result<(Header, Vec<Marked>), Unreadable> {
         _ if outline.format_version.is_some() => show_json::state(&serde_json::from_slice(bytes)?)?,
         Some("1" | "2" | "3") => {
             let modules = serde_json::from_slice::<Legacy>(bytes)?.modules.unwrap_or_default();
-            if outline.backend.or(outline.state_store).is_some() && !modules.iter().any(version3::Module::has_resources)
+            if outline.backend.or(outline.state_store).is_some()
+                && !modules.iter().any(version3::LegacyModule::has_resources)
             {
                 return Err(Unreadable::BackendPointer);
             }

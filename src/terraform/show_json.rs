@@ -35,7 +35,7 @@ pub fn instance(module: Option<&str>, resource: &Value) -> Option<Marked> {
         flat: false,
     };
     let marks = resource.get("sensitive_values").map_or(Vec::new(), flagged);
-    Some(Marked { address: address(module, resource)?, instance, marks, schema_version: None })
+    Some(Marked { address: address(module, resource)?, instance, marks, schema_version: None, identity: Value::Null })
 }
 
 /// Terraform 0.12 left the module and the instance key out of `address`.

@@ -11,31 +11,31 @@ use foldhash::{HashMap, HashSet};
 use serde::de::IgnoredAny;
 
 use super::cursor::Cursor;
-use super::version4::{ObjectKey, Resource};
+use super::version4::{ObjectKey, ResourceJson};
 use super::{Address, Value};
 
 /// One instance, located from the start of its resource.
 #[derive(Clone)]
-struct Piece {
+struct LocatedInstance {
     range: Range<usize>,
     address: Address,
 }
 
 #[derive(Clone)]
-struct Block {
+struct LocatedResource {
     range: Range<usize>,
     resource: Address,
-    pieces: Arc<[Piece]>,
+    pieces: Arc<[LocatedInstance]>,
 }
 
 /// Where each resource and instance lies in one version's bytes.
 #[derive(Default)]
-pub struct Layout {
-    blocks: Vec<Block>,
+pub struct ByteLayout {
+    blocks: Vec<LocatedResource>,
 }
 
 pub struct Split {
-    pub layout: Layout,
+    pub layout: ByteLayout,
     /// The top-level fields other than `resources` and `check_results`.
     pub fields: Value,
     /// Instances whose bytes are new, and where those bytes are.
@@ -43,7 +43,7 @@ pub struct Split {
     pub removed: Vec<Address>,
 }
 
-pub fn split(bytes: &[u8], old_bytes: &[u8], old: &Layout) -> Option<Split> {
+pub fn split(bytes: &[u8], old_bytes: &[u8], old: &ByteLayout) -> Option<Split> {
     let mut splitter = Splitter {
         old_bytes,
         old: &old.blocks,
@@ -77,17 +77,17 @@ pub fn split(bytes: &[u8], old_bytes: &[u8], old: &Layout) -> Option<Split> {
     let Splitter { visited, blocks, changed, mut removed, .. } = splitter;
     let vanished = old.blocks.iter().zip(visited).filter(|(_, visited)| !visited);
     removed.extend(vanished.flat_map(|(block, _)| block.pieces.iter().map(|piece| piece.address.clone())));
-    Some(Split { layout: Layout { blocks }, fields: Value::Map(fields), changed, removed })
+    Some(Split { layout: ByteLayout { blocks }, fields: Value::Map(fields), changed, removed })
 }
 
 struct Splitter<'a> {
     old_bytes: &'a [u8],
-    old: &'a [Block],
+    old: &'a [LocatedResource],
     old_index: Option<HashMap<&'a Address, usize>>,
     visited: Vec<bool>,
     /// The old block that the next one probably repeats.
     expected: usize,
-    blocks: Vec<Block>,
+    blocks: Vec<LocatedResource>,
     new_resources: HashSet<Address>,
     changed: Vec<(Address, Range<usize>)>,
     removed: Vec<Address>,
@@ -100,10 +100,10 @@ impl Splitter<'_> {
             && cursor.skip(&self.old_bytes[old.range.clone()])
         {
             self.visit(self.expected)?;
-            self.blocks.push(Block { range: start..cursor.at, ..old.clone() });
+            self.blocks.push(LocatedResource { range: start..cursor.at, ..old.clone() });
             return Some(());
         }
-        let (mut header, mut seen, mut read, mut postponed) = (Resource::default(), Vec::new(), None, None);
+        let (mut header, mut seen, mut read, mut postponed) = (ResourceJson::default(), Vec::new(), None, None);
         cursor.object(|cursor, key| {
             (!seen.contains(&key) && seen.len() < 32).then_some(())?;
             match key.as_str() {
@@ -129,7 +129,7 @@ impl Splitter<'_> {
             Some(read) => read,
             None => self.instances(&mut Cursor { bytes: cursor.bytes, at: postponed? }, start, &header)?,
         };
-        self.blocks.push(Block { range: start..cursor.at, resource, pieces });
+        self.blocks.push(LocatedResource { range: start..cursor.at, resource, pieces });
         Some(())
     }
 
@@ -148,9 +148,14 @@ impl Splitter<'_> {
         self.old_index.get_or_insert_with(index).get(resource).copied()
     }
 
-    fn instances(&mut self, cursor: &mut Cursor, start: usize, header: &Resource) -> Option<(Address, Arc<[Piece]>)> {
+    fn instances(
+        &mut self,
+        cursor: &mut Cursor,
+        start: usize,
+        header: &ResourceJson,
+    ) -> Option<(Address, Arc<[LocatedInstance]>)> {
         let resource = header.address().ok()?;
-        let (old_bytes, old): (&[u8], &[Piece]) = match self.find_old(&resource) {
+        let (old_bytes, old): (&[u8], &[LocatedInstance]) = match self.find_old(&resource) {
             Some(index) => {
                 self.visit(index)?;
                 (&self.old_bytes[self.old[index].range.clone()], &self.old[index].pieces)
@@ -185,7 +190,7 @@ impl Splitter<'_> {
                 }
                 None => new_addresses.insert(address.clone()),
             };
-            pieces.push(Piece { range: from - start..cursor.at - start, address });
+            pieces.push(LocatedInstance { range: from - start..cursor.at - start, address });
             first_time.then_some(())
         })?;
         let vanished = old.iter().zip(visited).filter(|(_, visited)| !visited);

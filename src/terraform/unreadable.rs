@@ -41,7 +41,7 @@ pub enum Unreadable {
 impl Unreadable {
     pub fn next_step(&self) -> &'static str {
         match self {
-            Self::Plan => "add it with `tfhist evidence add`",
+            Self::Plan => "add it with `tfhist evidence add FILE`",
             Self::BackendPointer => "ingest the working directory that holds `.terraform` instead",
             Self::Chatter(_) => {
                 "remove what a wrapper printed first, or run `terraform state pull` without the wrapper"

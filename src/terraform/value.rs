@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::list::{self, ChunkPool};
-use super::{Path, Step};
+use super::{Path, PathStep};
 
-pub type List = list::List<Value>;
+pub type List = list::ChunkedList<Value>;
 pub type Map = BTreeMap<String, Value>;
 
 /// A keyed digest that stands in for a value. It is never printed.
@@ -163,12 +163,12 @@ impl Value {
     }
 
     /// What lies at `steps`, also inside a string of JSON. Whatever is below a secret is that secret.
-    pub fn at(&self, steps: &[Step]) -> Option<Self> {
+    pub fn at(&self, steps: &[PathStep]) -> Option<Self> {
         let Some((step, rest)) = steps.split_first() else { return Some(self.clone()) };
         match (self, step) {
-            (Self::Map(map), Step::Key(key)) => map.get(key)?.at(rest),
-            (Self::Map(map), Step::Index(index)) => map.get(&index.to_string())?.at(rest),
-            (Self::List(items), Step::Index(index)) => items.get(*index)?.at(rest),
+            (Self::Map(map), PathStep::Key(key)) => map.get(key)?.at(rest),
+            (Self::Map(map), PathStep::Index(index)) => map.get(&index.to_string())?.at(rest),
+            (Self::List(items), PathStep::Index(index)) => items.get(*index)?.at(rest),
             (Self::Secret(_), _) => Some(self.clone()),
             _ => self.document()?.at(steps),
         }

@@ -37,7 +37,7 @@ impl Serialize for Value {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Reader { stored: false }.deserialize(deserializer)
+        ValueSeed { stored: false }.deserialize(deserializer)
     }
 }
 
@@ -80,16 +80,33 @@ pub mod stored {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
-        Reader { stored: true }.deserialize(deserializer)
+        ValueSeed { stored: true }.deserialize(deserializer)
+    }
+
+    /// As a list of at most one, so that absent differs from null.
+    pub mod optional {
+        use super::*;
+
+        pub fn serialize<S: Serializer>(value: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(value.iter().map(Stored))
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+            Ok(Vec::<Exact>::deserialize(deserializer)?.pop().map(|exact| exact.0))
+        }
     }
 }
 
+/// A value that is written in the [`stored`] form.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exact(#[serde(with = "stored")] pub Value);
+
 #[derive(Clone, Copy)]
-struct Reader {
+struct ValueSeed {
     stored: bool,
 }
 
-impl<'de> DeserializeSeed<'de> for Reader {
+impl<'de> DeserializeSeed<'de> for ValueSeed {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -97,7 +114,7 @@ impl<'de> DeserializeSeed<'de> for Reader {
     }
 }
 
-impl<'de> Visitor<'de> for Reader {
+impl<'de> Visitor<'de> for ValueSeed {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{Address, Instance, Key, Marked, Mode, Unreadable, Value, flatmap};
 
 #[derive(Deserialize)]
-pub struct Module {
+pub struct LegacyModule {
     path: Option<Vec<String>>,
     #[serde(default)]
     outputs: Value,
@@ -13,13 +13,13 @@ pub struct Module {
     resources: Value,
 }
 
-impl Module {
+impl LegacyModule {
     pub fn has_resources(&self) -> bool {
         !self.resources.is_empty()
     }
 }
 
-pub fn instances(modules: &[Module]) -> Result<Vec<Marked>, Unreadable> {
+pub fn instances(modules: &[LegacyModule]) -> Result<Vec<Marked>, Unreadable> {
     let mut out = Vec::new();
     for module in modules {
         let path = module.path.as_deref().and_then(|path| path.split_first());
@@ -64,5 +64,11 @@ fn instance(address: Address, object: &Value, tainted: bool) -> Marked {
         map.entry("id".into()).or_insert_with(|| id.clone());
     }
     let tainted = tainted || object.get("tainted") == Some(&Value::Bool(true));
-    Marked { address, instance: Instance { attributes, tainted, flat: true }, marks: Vec::new(), schema_version: None }
+    Marked {
+        address,
+        instance: Instance { attributes, tainted, flat: true },
+        marks: Vec::new(),
+        schema_version: None,
+        identity: Value::Null,
+    }
 }

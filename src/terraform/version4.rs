@@ -3,19 +3,19 @@
 use serde::Deserialize;
 
 use super::address::parse_modules;
-use super::{Address, Instance, Key, Marked, Mode, Path, Step, Unreadable, Value, flatmap};
+use super::{Address, Instance, Key, Marked, Mode, Path, PathStep, Unreadable, Value, flatmap};
 
 #[derive(Default, Deserialize)]
-pub struct Resource {
+pub struct ResourceJson {
     pub module: Option<String>,
     pub mode: String,
     #[serde(rename = "type")]
     pub kind: String,
     pub name: String,
-    pub instances: Option<Vec<Object>>,
+    pub instances: Option<Vec<InstanceJson>>,
 }
 
-impl Resource {
+impl ResourceJson {
     pub fn address(&self) -> Result<Address, Unreadable> {
         let modules = parse_modules(self.module.as_deref().unwrap_or_default())
             .ok_or_else(|| Unreadable::Invalid("a resource has a malformed module address".into()))?;
@@ -47,7 +47,7 @@ impl ObjectKey {
 }
 
 #[derive(Deserialize)]
-pub struct Object {
+pub struct InstanceJson {
     #[serde(default)]
     index_key: Value,
     deposed: Option<String>,
@@ -60,9 +60,11 @@ pub struct Object {
     sensitive_attributes: Value,
     #[serde(default)]
     schema_version: Value,
+    #[serde(default)]
+    identity: Value,
 }
 
-impl Object {
+impl InstanceJson {
     pub fn into_marked(self, resource: &Address) -> Result<Marked, Unreadable> {
         let address = ObjectKey { index_key: self.index_key, deposed: self.deposed }.address(resource)?;
         let flat = self.attributes == Value::Null && self.attributes_flat != Value::Null;
@@ -77,7 +79,7 @@ impl Object {
         let marks = self.sensitive_attributes.items().iter().map(sensitive_path);
         let instance = Instance { attributes, tainted: self.status.as_deref() == Some("tainted"), flat };
         let schema_version = self.schema_version.scalar_text().and_then(|digits| digits.parse().ok());
-        Ok(Marked { address, instance, marks: marks.collect(), schema_version })
+        Ok(Marked { address, instance, marks: marks.collect(), schema_version, identity: self.identity })
     }
 }
 
@@ -86,8 +88,8 @@ fn sensitive_path(steps: &Value) -> Path {
     let step = |step: &Value| {
         let value = step.get("value")?;
         match value.get("value").unwrap_or(value) {
-            Value::String(key) => Some(Step::Key(key.clone())),
-            Value::Number(digits) => digits.parse().ok().map(Step::Index),
+            Value::String(key) => Some(PathStep::Key(key.clone())),
+            Value::Number(digits) => digits.parse().ok().map(PathStep::Index),
             _ => None,
         }
     };

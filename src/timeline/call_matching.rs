@@ -12,9 +12,10 @@ use super::inputs::Inputs;
 use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
 use crate::calls::{self, Effect, Home, Meaning, NameIndex};
-use crate::correlate::{Position, Run, RunIndex};
+use crate::correlate::{Run, RunIndex};
 use crate::diff::Action;
 use crate::evidence::{Agent, Event, Verb};
+use crate::store::Position;
 use crate::terraform::{Fingerprint, Instance, Path, Value};
 
 pub struct MatchedCall {

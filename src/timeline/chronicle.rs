@@ -15,7 +15,8 @@ use super::streak::{Streak, streaks};
 use super::subject::Subjects;
 use super::sweep::sweep;
 use crate::calls::carries_value;
-use crate::correlate::{Position, RunIndex};
+use crate::correlate::RunIndex;
+use crate::store::Position;
 use crate::terraform::{Address, Path, Value};
 use crate::time::Window;
 
@@ -25,6 +26,8 @@ pub struct Chronicle {
     pub facts: Vec<Rc<Fact>>,
     /// Unit by unit, and in order within each.
     pub divergences: Vec<Divergence>,
+    /// What only followed from a change to another managed resource.
+    pub echoes: Vec<Divergence>,
     pub streaks: Vec<Streak>,
     /// The top-level attributes that the configuration set, for each run whose plan says.
     pub configured: BTreeMap<RunIndex, Vec<String>>,
@@ -49,8 +52,14 @@ impl Chronicle {
                 configured.insert(*run, names);
             }
         }
-        let mut chronicle =
-            Self { resource: resource.clone(), facts, divergences: Vec::new(), streaks: all_streaks, configured };
+        let mut chronicle = Self {
+            resource: resource.clone(),
+            facts,
+            divergences: Vec::new(),
+            echoes: Vec::new(),
+            streaks: all_streaks,
+            configured,
+        };
         divergences.retain(|found| !may_yet_be_saved(inputs, found));
         drop_hidden_changes_that_were_seen(&mut divergences);
         trust_sole_changes(&mut divergences);
@@ -58,9 +67,21 @@ impl Chronicle {
         for found in &mut divergences {
             chronicle.look_for_call_with_the_value(inputs, found);
             chronicle.excuse(inputs, found);
+            found.is_refused_as_existing =
+                found.is_unsaved_creation() && chronicle.refusal_as_existing(found.origin()).is_some();
         }
         chronicle.divergences = divergences;
         chronicle
+    }
+
+    pub fn creations(&self) -> impl Iterator<Item = &Rc<Fact>> {
+        self.facts.iter().filter(|fact| fact.is_creation())
+    }
+
+    /// The next attempt to create it after `creation`, if that was told that it exists.
+    pub fn refusal_as_existing(&self, creation: &Fact) -> Option<&Rc<Fact>> {
+        let next = self.creations().find(|later| later.slot.run > creation.slot.run)?;
+        next.is_refused_as_existing().then_some(next)
     }
 
     /// The address that the resource had when this happened.

@@ -14,6 +14,16 @@ use crate::tolerances::{APPLIES_FOR_CONFIRMED_PERPETUAL_DIFF, APPLIES_FOR_LIKELY
 named_enum!(Confidence { Possible = "possible", Likely = "likely", Confirmed = "confirmed" });
 
 pub fn confidence(divergence: &Divergence) -> Confidence {
+    if divergence.is_refused_as_existing {
+        Confidence::Confirmed
+    } else if divergence.was_not_read_back() {
+        by_sources(divergence).max(Confidence::Likely)
+    } else {
+        by_sources(divergence)
+    }
+}
+
+fn by_sources(divergence: &Divergence) -> Confidence {
     if divergence.contradicted_by.is_some() {
         return Confidence::Possible;
     }

@@ -2,15 +2,17 @@
 
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use super::fact::{Doubt, Fact, FactKind, Told};
 use super::unit::Unit;
-use crate::correlate::Position;
 use crate::evidence::Event;
 use crate::secrets::is_credential;
+use crate::store::Position;
 use crate::terraform::{Address, Value};
 use crate::time::Window;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Cause {
     /// Somebody's call, or a reading that nothing explains.
     Outside,
@@ -24,6 +26,8 @@ pub enum Cause {
 
 #[derive(Clone, Debug)]
 pub struct Divergence {
+    /// Tells it from the state's others, once all are found.
+    pub number: usize,
     pub unit: Unit,
     pub cause: Cause,
     pub state_value: Value,
@@ -50,6 +54,8 @@ pub struct Divergence {
     pub repeats: Vec<Rc<Fact>>,
     /// Whether a plan set out to undo it.
     pub is_contested: bool,
+    /// For a creation that was not saved: whether the next one was told that the object exists.
+    pub is_refused_as_existing: bool,
     pub doubt: Option<Doubt>,
     /// The resource whose change it may only follow from.
     pub echoes: Option<Address>,
@@ -69,6 +75,7 @@ impl Divergence {
 
     pub fn new(unit: &Unit, cause: Cause, state_value: Value, real_value: Option<Value>, opened_by: &Rc<Fact>) -> Self {
         Self {
+            number: 0,
             unit: unit.clone(),
             cause,
             state_value,
@@ -84,6 +91,7 @@ impl Divergence {
             recorded_in: None,
             repeats: Vec::new(),
             is_contested: false,
+            is_refused_as_existing: false,
             doubt: opened_by.doubt,
             echoes: None,
             contradicted_by: None,
@@ -121,6 +129,16 @@ impl Divergence {
     pub fn is_witnessed(&self) -> bool {
         !self.readings.is_empty()
             || (self.recorded_in.is_some() && matches!(self.cause, Cause::Outside | Cause::Unpersisted))
+    }
+
+    pub fn is_unsaved_creation(&self) -> bool {
+        self.cause == Cause::Unpersisted && self.unit == Unit::Existence && self.state_value == Value::Null
+    }
+
+    /// Whether Terraform itself says that it did not save the object that it had created.
+    pub fn was_not_read_back(&self) -> bool {
+        let error = self.step.as_ref().and_then(|step| step.step()?.error.as_deref());
+        self.is_unsaved_creation() && error.is_some_and(|error| error.contains("was present, but now absent"))
     }
 
     /// Adoption ends an outside change although the value stays.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::fact::Citation;
 use super::inputs::Inputs;
 use super::resource::{ResourceIndex, Resources};
-use crate::correlate::{Position, Run, RunIndex};
+use crate::correlate::{Run, RunIndex};
 use crate::evidence::{Delta, Piece, Step};
-use crate::store::StoredPiece;
+use crate::store::{Position, StoredPiece};
 use crate::terraform::Address;
 
 /// A part of a plan or log, and the piece that it is from.

@@ -12,8 +12,9 @@ use super::inputs::Inputs;
 use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
 use crate::calls::{managers_of, members_of};
-use crate::correlate::{Position, RunIndex};
+use crate::correlate::RunIndex;
 use crate::diff::{Action, Differ, protocol_name, same};
+use crate::store::Position;
 use crate::terraform::{Address, Path, Value};
 
 pub enum Echo {

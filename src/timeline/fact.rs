@@ -3,9 +3,12 @@
 use std::fmt;
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use super::unit::Unit;
-use crate::correlate::{Position, RunIndex};
-use crate::evidence::{Event, StepResult, Verb};
+use crate::correlate::RunIndex;
+use crate::evidence::{Event, StepResult, Verb, says_it_exists};
+use crate::store::Position;
 use crate::terraform::{Instance, Path, Value};
 use crate::time::{Time, Window};
 
@@ -155,7 +158,7 @@ impl fmt::Display for Citation {
 }
 
 /// Why a fact, or a divergence that rests on it, may not be what it seems.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Doubt {
     /// The change can wait for a maintenance window.
     Deferred,
@@ -192,6 +195,14 @@ pub enum Doubt {
 }
 
 impl Fact {
+    pub fn is_creation(&self) -> bool {
+        self.about == About::Resource && self.step().is_some_and(|step| step.verb == Verb::Create)
+    }
+
+    pub fn is_refused_as_existing(&self) -> bool {
+        self.is_creation() && self.step().and_then(|step| step.error.as_deref()).is_some_and(says_it_exists)
+    }
+
     pub fn call(&self) -> Option<&Rc<Event>> {
         match &self.source {
             FactSource::Call(event) => Some(event),

@@ -32,6 +32,7 @@ mod unread;
 pub use chronicle::Chronicle;
 pub use confidence::{Confidence, confidence, streak_confidence};
 pub use divergence::{Cause, Divergence};
+pub use fact::Phase;
 pub use fact::{About, Doubt, Fact, FactKind, FactSource, Fate, Told};
 pub use inputs::Inputs;
 pub use layout::{Layout, value_at};

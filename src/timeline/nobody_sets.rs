@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::divergence::Divergence;
 use super::fact::Doubt;
 use crate::diff::{Differ, alike, as_time, canonical, is_free_text};
-use crate::terraform::{Path, Step, Value};
+use crate::terraform::{Path, PathStep, Value};
 
 /// These move by themselves even where a schema lets the configuration set them.
 const SELF_MOVING: [&str; 8] = [
@@ -74,7 +74,7 @@ pub fn is_read_only(kind: &str, path: &Path) -> bool {
 
 fn moves_by_itself(kind: &str, path: &Path) -> bool {
     // A key of a map, such as a tag, is the user's own.
-    let is_map_key = matches!(&path.0[..], [.., Step::Key(_), Step::Key(_)]);
+    let is_map_key = matches!(&path.0[..], [.., PathStep::Key(_), PathStep::Key(_)]);
     let name = path.keys().next_back().unwrap_or_default();
     !is_map_key && (SELF_MOVING.contains(&name) || (!READ_ONLY.contains_key(kind) && USUALLY_READ_ONLY.contains(&name)))
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::correlate::{Position, Recorded, Span, VersionChange};
+use crate::correlate::{Recorded, VersionChange};
+use crate::store::{Position, Span};
 use crate::terraform::{Address, Instance};
 
 /// Each address's changes, oldest first, without noise.
@@ -27,6 +28,11 @@ impl Resource {
     pub fn address_at(&self, at: Option<Position>) -> &Address {
         let begun = self.stays.iter().rfind(|(_, span)| Some(span.from) <= at);
         &begun.unwrap_or(&self.stays[0]).0
+    }
+
+    /// Those that it had in the span.
+    pub fn addresses_in(&self, span: Span) -> impl Iterator<Item = &Address> {
+        self.stays.iter().filter(move |(_, own)| own.overlaps(span)).map(|(address, _)| address)
     }
 
     pub fn instance(&self, recorded: Recorded, at: Position) -> Option<Rc<Instance>> {

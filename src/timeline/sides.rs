@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use super::layout::Layout;
 use crate::diff::{align, is_marker, same};
 use crate::evidence::{Delta, Shown};
-use crate::terraform::{List, Map, Path, Step, Value};
+use crate::terraform::{List, Map, Path, PathStep, Value};
 
 /// The step from a string of JSON to the structure in it.
 const INSIDE_DOCUMENT: &str = "jsonencode()";
@@ -56,10 +56,10 @@ struct Overlay<'a> {
 }
 
 /// A member of a list on the left and on the right. It is null on a side that lacks it.
-type Pair = [Value; 2];
+type MemberPair = [Value; 2];
 
 impl Overlay<'_> {
-    fn value(&mut self, path: &Path, held: &Value, before: &Value, after: &Value) -> Pair {
+    fn value(&mut self, path: &Path, held: &Value, before: &Value, after: &Value) -> MemberPair {
         if !self.delta.encoded.iter().any(|encoded| encoded.keys().eq(path.keys())) {
             return self.structure(path, held, before, after);
         }
@@ -75,7 +75,7 @@ impl Overlay<'_> {
         })
     }
 
-    fn structure(&mut self, path: &Path, held: &Value, before: &Value, after: &Value) -> Pair {
+    fn structure(&mut self, path: &Path, held: &Value, before: &Value, after: &Value) -> MemberPair {
         // A fingerprint of a trimmed heredoc, or of some members of a list, is not that of the state's value. If one side
         // has the state's all the same, the log shows this value whole.
         let is_masked = |value: &Value| matches!(value, Value::Secret(_));
@@ -92,9 +92,9 @@ impl Overlay<'_> {
         }
     }
 
-    fn unreadable(&mut self, path: &Path, held: &Value, is_changed: bool) -> Pair {
+    fn unreadable(&mut self, path: &Path, held: &Value, is_changed: bool) -> MemberPair {
         if is_changed {
-            let outside_document = path.0.iter().take_while(|step| **step != Step::Key(INSIDE_DOCUMENT.into()));
+            let outside_document = path.0.iter().take_while(|step| **step != PathStep::Key(INSIDE_DOCUMENT.into()));
             self.hidden.push(Path(outside_document.cloned().collect()));
         }
         [held.clone(), held.clone()]
@@ -115,7 +115,7 @@ impl Overlay<'_> {
         }
     }
 
-    fn maps(&mut self, path: &Path, held: &Value, before: &Value, after: &Value) -> Pair {
+    fn maps(&mut self, path: &Path, held: &Value, before: &Value, after: &Value) -> MemberPair {
         let kept: Map = held.entries().map(|(key, value)| (key.clone(), value.clone())).collect();
         let mut sides = [kept.clone(), kept];
         for (key, _) in before.entries().chain(after.entries().filter(|(key, _)| before.get(key).is_none())) {
@@ -133,7 +133,7 @@ impl Overlay<'_> {
 
     /// Each member that the log shows is matched with one that the state holds, if there is one. The state's other
     /// members are those that the log left out, unless their number is not the one that the log gives.
-    fn lists(&mut self, path: &Path, whole_held: &Value, before: &List, after: &List) -> Pair {
+    fn lists(&mut self, path: &Path, whole_held: &Value, before: &List, after: &List) -> MemberPair {
         let (held, before, after) = (&whole_held.items().members()[..], &before.members()[..], &after.members()[..]);
         let elided = self.elided_at(path);
         if let ([held], [before @ Value::Map(_)], [after @ Value::Map(_)]) = (held, before, after)
@@ -142,7 +142,7 @@ impl Overlay<'_> {
         {
             return self.maps(&path.index(0), held, before, after).map(Value::list_of);
         }
-        let mut matched: Vec<Option<Pair>> = vec![None; held.len()];
+        let mut matched: Vec<Option<MemberPair>> = vec![None; held.len()];
         let (mut foreign, mut unplaced_edits) = (Vec::new(), Vec::new());
         let edited = self.edited_at(path, before, after);
         let edits = edited.iter().map(|[old, new]| (before[*old], after[*new]));

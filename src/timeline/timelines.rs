@@ -13,9 +13,10 @@ use super::lost_creation::{self, LostCreation};
 use super::referrers::Referrers;
 use super::resource::{Resource, ResourceIndex, Resources};
 use crate::calls::managers_of;
-use crate::correlate::{CallLog, Position};
+use crate::correlate::CallLog;
 use crate::evidence::Agent;
 use crate::spans::TimeSpan;
+use crate::store::Position;
 use crate::terraform::{Address, Operation};
 use crate::tolerances::USUAL_RUN;
 
@@ -61,6 +62,9 @@ impl Timelines {
         if let Some(calls) = calls {
             chronicles.values_mut().for_each(|chronicle| drop_echoes_of_other_states(chronicle, calls));
         }
+        for (number, found) in chronicles.values_mut().flat_map(|chronicle| &mut chronicle.divergences).enumerate() {
+            found.number = number;
+        }
         Self { resources, chronicles, lost_creations }
     }
 
@@ -86,15 +90,16 @@ fn was_changed_by_a_refresh(inputs: Inputs, resource: &Resource) -> bool {
 /// it sets out to undo them.
 fn drop_echoes_of_other_states(chronicle: &mut Chronicle, calls: &dyn CallLog) {
     let kind = chronicle.resource.kind();
-    chronicle.divergences.retain(|found| {
+    let echoes = chronicle.divergences.extract_if(.., |found| {
         let is_undone = found.is_contested || found.end().is_some_and(|end| matches!(end.kind, FactKind::Tried(_)));
         let managers = found.unit.path().map_or(&[][..], |path| managers_of(kind, path));
         let Some(call) = found.event().filter(|call| call.agent == Agent::Terraform && !managers.is_empty()) else {
-            return true;
+            return false;
         };
         let during = TimeSpan::holding(call.time, call.time + USUAL_RUN);
-        found.cause != Cause::Outside || is_undone || !calls.is_recorded_elsewhere(call, during, Some(managers))
+        found.cause == Cause::Outside && !is_undone && calls.is_recorded_elsewhere(call, during, Some(managers))
     });
+    chronicle.echoes.extend(echoes);
 }
 
 fn drop_echoes(
@@ -117,7 +122,7 @@ fn drop_echoes(
     for (index, number, echo) in echoes.into_iter().rev() {
         let Some(chronicle) = chronicles.get_mut(&index) else { continue };
         match echo {
-            Echo::Sure => drop(chronicle.divergences.remove(number)),
+            Echo::Sure => chronicle.echoes.push(chronicle.divergences.remove(number)),
             // That nobody sets it says more.
             Echo::Perhaps(_) if chronicle.divergences[number].doubt == Some(Doubt::NobodySetsIt) => {}
             Echo::Perhaps(relative) => {

@@ -172,7 +172,7 @@ fn a_console_change_names_who_made_it_apart_from_who_recorded_it() {
 fn a_failed_upgrade_names_the_error_and_the_runs_that_used_the_wrong_value() {
     let sandbox = Recording::named("eks-failed-upgrade").with_evidence();
     sandbox
-        .run("diagnose")
+        .run("diagnose --all")
         .says("2 applies ran with that wrong value")
         .says("need at least 5 IPs")
         .says("a retry succeeded; it wrote no version")

@@ -174,3 +174,19 @@ fn a_console_change_is_not_resolved_by_a_move_to_another_state() {
     story.bucket.write("other/terraform.tfstate", &mut other);
     story.finds(json!({"kind": "out-of-band", "status": "unknown", "caused_by": "dana"}));
 }
+
+#[test]
+fn a_recorded_log_goes_to_the_same_versions_as_with_locks() {
+    for name in ["network-week", "state-surgery"] {
+        let (with_locks, mut without) = (Recording::named(name), Recording::named(name));
+        without.bucket.objects.retain(|object| !object.key.ends_with(".tflock"));
+        let [expected, found] = [with_locks, without].map(|recording| recording.with_evidence().json("evidence list"));
+        for piece in found.list("evidence").iter().filter(|piece| !piece.list("version_ids").is_empty()) {
+            assert_eq!(
+                piece["version_ids"],
+                expected.entry("evidence", "id", piece.text("id"))["version_ids"],
+                "{piece:#}"
+            );
+        }
+    }
+}

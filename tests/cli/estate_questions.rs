@@ -102,7 +102,7 @@ fn an_id_or_arn_works_wherever_an_address_does() {
     bucket.apply("c.tfstate", "runner@ci", c.set("aws_eip.a", "id", "eip-2").put("aws_eip.c", json!({"id": "eip-0"})));
     sandbox.ingest(&bucket).success();
     assert_eq!(sandbox.json("show logs.example").column("resources", "address"), ["aws_s3_bucket.logs"]);
-    sandbox.run("trace eip-1").success().says("eip-1 was aws_eip.a in c.tfstate until");
+    sandbox.run("trace eip-1").success().says("eip-1 was aws_eip.a until").says("in c.tfstate");
     sandbox.run("trace eip-0").exits(2).says("eip-0 belongs to 2 resources").says("aws_eip.c --state c.tfstate");
 }
 

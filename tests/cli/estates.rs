@@ -47,13 +47,13 @@ fn estate() -> (Sandbox, String) {
 fn a_findings_id_costs_only_its_own_state() {
     let (sandbox, id) = estate();
     execute(&sandbox, "UPDATE changes SET exact = x'00' WHERE object = 1");
-    sandbox.run("diagnose").exits(2);
+    sandbox.run("log -p --state 00.tfstate").exits(2);
     assert_eq!(sandbox.json(&format!("ack {} --note seen", &id[..6]))["state"], "59.tfstate");
 }
 
 #[test]
-fn an_id_that_the_index_lacks_is_found_all_the_same() {
+fn an_id_in_a_state_with_no_stored_diagnosis_is_found_all_the_same() {
     let (sandbox, id) = estate();
-    execute(&sandbox, "DELETE FROM finding_places");
+    execute(&sandbox, "DELETE FROM diagnoses");
     assert_eq!(sandbox.json(&format!("ack {id} --note seen"))["state"], "59.tfstate");
 }

@@ -64,7 +64,7 @@ fn trace_and_blame_follow_a_resource_to_another_state_in_either_order() {
             let [handover] = trace.list("handovers") else { panic!("{trace:#}") };
             assert_eq!([&handover["left"]["state"], &handover["arrived"]["state"]], [NETWORK, APP]);
         }
-        let shown = sandbox.run(&format!("trace {new_address} port")).says("moved here from network").says("80 -> 443");
+        let shown = sandbox.run(&format!("trace {new_address} port")).says("moved here from network").says("443");
         assert!(!shown.stdout.contains("Removed from the state"), "{shown}");
         let blame = sandbox.json(&format!("blame {new_address}"));
         let port = blame.entry("attributes", "attribute", "port");

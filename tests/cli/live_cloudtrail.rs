@@ -192,7 +192,7 @@ fn what_stops_a_look_up_is_a_gap_with_its_remedy_and_the_diagnosis_goes_on() {
     server.account().id = Some(ACCOUNT.into());
     server.account().denied_regions = vec!["eu-west-1".into()];
     assert_eq!(gaps(&sandbox.json("investigate story/bucket")), ["eu-west-1 denied"]);
-    sandbox.set("COLUMNS", "900").run("diagnose").success().says("Allow cloudtrail:LookupEvents");
+    sandbox.set("COLUMNS", "900").run("diagnose --all").success().says("Allow cloudtrail:LookupEvents");
     server.account().denial = "not authorized with an explicit deny in a service control policy".into();
     sandbox.run("investigate story/bucket").success().says("a service control policy explicitly denies");
 

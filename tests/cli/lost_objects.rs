@@ -186,7 +186,7 @@ fn two_configurations_in_one_key_are_possible_after_one_turn_each_and_then_likel
 }
 
 #[test]
-fn a_schema_version_that_goes_down_shows_in_diff_and_one_that_goes_up_does_not() {
+fn a_schema_version_that_goes_down_or_up_shows_in_diff() {
     let (mut bucket, mut state) = (Bucket::new(), State::new());
     state.put(DB, database("db-1"));
     for number in [2, 1, 2] {
@@ -194,7 +194,12 @@ fn a_schema_version_that_goes_down_shows_in_diff_and_one_that_goes_up_does_not()
         bucket.write(KEY, &mut state);
     }
     let sandbox = Sandbox::with(&bucket);
-    assert_eq!(sandbox.json("diff 2")["schema_downgrades"], json!([{"address": DB, "before": 2, "after": 1}]));
+    let listed = |line: &str, list: &str| {
+        let diff = sandbox.json(line);
+        json!(["address", "before", "after"].map(|field| diff.column(list, field)))
+    };
+    assert_eq!(listed("diff 2", "schema_downgrades"), json!([[DB], [2], [1]]));
+    assert_eq!(listed("diff 3", "schema_upgrades"), json!([[DB], [1], [2]]));
     sandbox.run("diff 2 --exit-code").exits(1).says("schema_version went down from 2 to 1");
     assert_eq!(sandbox.json("diff 3")["schema_downgrades"], json!([]));
 }

@@ -1,5 +1,6 @@
 //! Tests of the `tfhist` binary, one module to a topic. Those that need other programs are ignored; `.ci/run` runs them.
 
+mod agreement;
 mod aws_access;
 mod azure;
 mod backends;
@@ -22,6 +23,7 @@ mod dynamodb_locks;
 mod estate_for_real;
 mod estate_questions;
 mod estates;
+mod first_screen;
 mod formats;
 mod gcs;
 mod git;

@@ -15,26 +15,32 @@ fn read(name: &str) -> String {
 }
 
 /// The text of a page's fenced blocks in one language.
-fn blocks(page: &str, language: &str) -> String {
-    read(page).split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    read(page)
+        .split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().to_owned())
+        .collect()
 }
 
 fn run_examples(sandbox: &Sandbox, page: &str) -> String {
-    let text = blocks(page, "sh");
+    let text = blocks(page, "sh").concat();
     let commands: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("tfhist ")).collect();
     assert!(commands.len() > 4, "{page}");
     commands.into_iter().map(|command| sandbox.ok(command)).collect()
 }
 
 #[test]
-fn the_readme_examples_run_and_print_the_finding_that_it_shows() {
+fn the_readme_examples_run_and_print_what_it_shows() {
     let recording = Recording::named("eks-failed-upgrade");
     let (server, mut sandbox) = (ObjectStore::s3(&recording.bucket), recording.laid_out());
     server.contents().buckets.insert("my-bucket".into(), recording.bucket.clone());
     sandbox.set("AWS_ENDPOINT_URL", &server.endpoint()).set("COLUMNS", "100");
     std::fs::rename(sandbox.path("evidence"), sandbox.path("ci-logs")).unwrap();
     let output = run_examples(&sandbox, "README.md");
-    assert!(output.contains(&blocks("README.md", "text")), "{output}");
+    for block in blocks("README.md", "text") {
+        assert!(output.contains(&block), "{output}");
+    }
 }
 
 #[test]
@@ -73,7 +79,8 @@ fn the_example_of_each_kind_is_what_a_recording_gives() {
 
 #[test]
 fn the_five_queries_give_rows() {
-    let (sandbox, queries) = (Recording::named("eks-failed-upgrade").ingested(), blocks("docs/reference.md", "sql"));
+    let (sandbox, queries) =
+        (Recording::named("eks-failed-upgrade").ingested(), blocks("docs/reference.md", "sql").concat());
     let rows = |query: &str| sandbox.json(&format!("sql {}", shlex::try_quote(query).unwrap())).list("rows").len();
     let rows: Vec<usize> = queries.split("\n\n").map(rows).collect();
     assert!(rows.len() == 5 && !rows.contains(&0), "{rows:?}");
@@ -90,7 +97,7 @@ fn the_example_config_is_accepted() {
 fn every_command_has_examples_in_its_help() {
     let sandbox = Sandbox::new();
     let help = sandbox.ok("--help");
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let listed = help.lines().take_while(|line| *line != "Global options:").filter(|line| line.starts_with("  "));
     let names = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
     let names: Vec<&str> = names
         .filter(|name| *name != "help")

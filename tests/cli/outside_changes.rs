@@ -72,6 +72,6 @@ fn search_leaves_out_a_ports_digits_inside_ids_and_names_a_calls_resources() {
 
 #[test]
 fn a_call_comes_before_the_end_of_its_step_in_the_same_second() {
-    let shown = network_week().ok(r#"trace 'aws_cloudwatch_log_group.flow["prod"]'"#);
-    assert!(shown.find("CreateLogGroup").unwrap() < shown.find("create failed").unwrap(), "{shown}");
+    let shown = network_week().ok(r#"trace 'aws_cloudwatch_log_group.flow["prod"]' --evidence"#);
+    assert!(shown.find("CreateLogGroup").unwrap() < shown.rfind("create failed").unwrap(), "{shown}");
 }

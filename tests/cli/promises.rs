@@ -160,7 +160,7 @@ fn a_version_that_format_1_stored_as_unreadable_is_downloaded_once_more() {
 
 /// Blanks sentences, which may be reworded, and what differs from run to run.
 fn steadied(json: &mut Value) {
-    const UNSTEADY: [&str; 13] = [
+    const UNSTEADY: [&str; 14] = [
         "summary",
         "title",
         "effect",
@@ -174,6 +174,7 @@ fn steadied(json: &mut Value) {
         "repair",
         "journal_head",
         "last_ingest",
+        "as_of",
     ];
     match json {
         Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| match value {
@@ -194,6 +195,7 @@ fn the_json_of_each_command() {
     let finding = sandbox.json("diagnose").entry("findings", "kind", "state-deleted").text("id").to_owned();
     for (name, line) in [
         ("states", "states"),
+        ("status", "status"),
         ("log", "log --state prod"),
         ("show", "show --state prod --at 3"),
         ("diff", "diff --state prod 1 3"),

@@ -205,7 +205,7 @@ fn a_search_says_what_it_did_not_look_at() {
     browser.open(DESKTOP);
     assert_eq!(browser.count("#unsearched"), 0);
     assert_eq!(browser.filter("kind", "delete"), 1);
-    assert_eq!(browser.text(".instance"), "- aws_vpc.main");
+    assert_eq!(browser.text(".instance"), "- aws_vpc.main\n\nIt had id = \"vpc-1\".");
     browser.filter("kind", "");
     assert_eq!(browser.filter("text", "web[59]"), 0);
     assert!(browser.text("#unsearched").contains("Not searched: 22 more resources, none of them deleted"));
@@ -223,7 +223,7 @@ fn it_reads_on_a_phone_with_scripts_off() {
     assert_eq!(browser.count(".entry") as usize, sandbox.json("log").list("versions").len());
     assert_eq!(browser.count("#filters"), 0);
     browser.expect("document.documentElement.scrollWidth <= innerWidth");
-    assert!(browser.follow("a.lane", 0).contains("Partial apply"));
+    assert!(browser.follow("a.lane", 0).contains("An apply did not finish"));
     assert!(browser.follow(".mark.run[href^='#group'] rect", 0).contains(" runs from "));
     assert!(browser.follow(":target a", 0).contains("It wrote "));
     assert!(!browser.text("main").contains('`'));

@@ -160,15 +160,16 @@ fn the_coverage_counts_only_what_is_in_the_report() {
     let sandbox = story.sandbox();
     let counts = |flags: &str| {
         let json = sandbox.json(&format!("report -o - {flags}"));
-        ["versions", "gaps", "cloudtrail_events"].map(|name| json["coverage"][name].clone())
+        ["versions", "gaps"].map(|name| json["coverage"][name].clone())
     };
-    assert_eq!(counts(""), [5, 1, 1]);
-    assert_eq!(counts("--state other"), [3, 1, 0]);
-    assert_eq!(counts(&format!("--address {FUNCTION}")), [2, 0, 1]);
-    assert_eq!(counts("--address random_pet.name"), [1, 0, 0]);
-    let markdown = report(sandbox, "md", "--address random_pet.name");
-    assert!(markdown.contains("CloudTrail has 0 writes to these resources."), "{markdown}");
-    assert!(!markdown.contains("check the account and the region"), "{markdown}");
+    assert_eq!(counts(""), [5, 1]);
+    assert_eq!(counts("--state other"), [3, 1]);
+    assert_eq!(counts(&format!("--address {FUNCTION}")), [2, 0]);
+    assert_eq!(counts("--address random_pet.name"), [1, 0]);
+    for (flags, question) in [("--state other", "--state other"), (&format!("--address {FUNCTION}"), FUNCTION)] {
+        let [report, diagnosis] = [format!("report -o - {flags}"), format!("diagnose {question}")];
+        assert_eq!(sandbox.json(&report)["coverage"], sandbox.json(&diagnosis)["coverage"]);
+    }
 }
 
 #[test]

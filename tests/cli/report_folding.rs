@@ -98,7 +98,7 @@ pub fn wide_deletion() -> Sandbox {
 fn a_deleted_resource_is_left_out_last() {
     let markdown = report(&wide_deletion(), "md", "");
     assert!(markdown.contains("- `-` aws_vpc.main"), "{markdown}");
-    assert!(markdown.contains("Not listed: 46 more resources, none of them deleted."), "{markdown}");
+    assert!(markdown.contains("Not listed: 46 more resources, none of them deleted or replaced."), "{markdown}");
 }
 
 #[test]

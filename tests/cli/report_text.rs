@@ -22,7 +22,7 @@ pub fn hostile() -> Sandbox {
 #[test]
 fn nothing_can_steer_a_terminal_or_reorder_text() {
     let sandbox = hostile();
-    let tables = ["log", "diagnose", "diff 2", "trace aws_instance.web", "blame aws_instance.web --at 2"];
+    let tables = ["log", "diagnose --all", "diff 2", "trace aws_instance.web", "blame aws_instance.web --at 2"];
     let reports = FORMATS.map(|extension| report(&sandbox, extension, ""));
     for text in tables.map(|query| sandbox.ok(&format!("{query} --color never"))).iter().chain(&reports) {
         assert!(!text.contains(['\u{1b}', '\u{202e}']), "{text:?}");

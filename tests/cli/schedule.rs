@@ -132,7 +132,7 @@ fn an_acknowledgement_turns_the_job_green_until_it_is_undone() {
 }
 
 #[test]
-fn an_acknowledgement_lapses_when_confidence_rises() {
+fn an_acknowledgement_stays_when_confidence_rises() {
     let sandbox = Recording::named("eks-failed-upgrade").ingested();
     sandbox.ok("evidence add evidence/005-20261225T104626Z.plan.json evidence/006-20261225T104640Z-apply.jsonl");
     let id = sandbox.json("diagnose")["findings"][0].text("id").to_owned();
@@ -144,7 +144,7 @@ fn an_acknowledgement_lapses_when_confidence_rises() {
     sandbox.ok(&format!("ack {id} --note 'probably harmless'"));
     assert_eq!(standing(), json!(["likely", true]));
     sandbox.ok("evidence add evidence/cloudtrail.json");
-    assert_eq!(standing(), json!(["confirmed", false]));
+    assert_eq!(standing(), json!(["confirmed", true]));
 }
 
 #[test]

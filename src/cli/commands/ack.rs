@@ -3,10 +3,8 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Context, Exit};
-use crate::diagnose::find_by_id;
 use crate::error::hinted;
-use crate::history::Catalogue;
-use crate::report::rows;
+use crate::render::rows;
 use crate::store::{Access, Acknowledgement};
 use crate::time::Time;
 
@@ -16,7 +14,7 @@ use crate::time::Time;
   tfhist ack 3fa9c2d41b --note 'Moved to private subnets on purpose; see CHG-1042'
   tfhist ack 3fa9c2d41b --undo
 
-An acknowledgement lapses if the finding's severity or confidence rises.")]
+An acknowledgement lapses if the finding's severity rises.")]
 pub struct Ack {
     /// A finding's id, or the start of it
     finding: String,
@@ -34,8 +32,11 @@ pub struct Ack {
 impl Ack {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.open(Access::Annotate)?;
-        let catalogue = Catalogue::new(&store);
-        let (state, finding) = find_by_id(&catalogue, &context.states, &self.finding)?;
+        let (state, finding) = context.inquire(&store, |inquiry, _| {
+            let (state, finding) = inquiry.finding(&self.finding)?;
+            store.transaction(|| inquiry.diagnosed(&state)?.keep_ids())?;
+            Ok((state, finding))
+        })?;
         let user = || {
             ["USER", "USERNAME", "LOGNAME"]
                 .iter()
@@ -57,7 +58,6 @@ impl Ack {
             store.redactor(Some(state.row))?.mask_text(&mut note);
             let (severity, confidence) = (finding.severity.to_string(), finding.confidence.to_string());
             let given = Acknowledgement {
-                is_of_format_1: false,
                 finding: finding.id.clone(),
                 by: by.clone(),
                 note,

@@ -5,12 +5,13 @@ use clap::Args;
 
 use super::diagnose::Diagnose;
 use super::report::Report;
-use crate::cli::args::Format;
-use crate::cli::screen::BOLD;
+use crate::cli::global::Format;
 use crate::cli::{Context, Exit};
+use crate::diagnose::save_diagnoses;
 use crate::error::hinted;
-use crate::ingest::{EvidenceOptions, Ingest, Summary, add_evidence, settle};
-use crate::report::Document;
+use crate::ingest::{EvidenceOptions, IngestJob, Summary, add_evidence, settle};
+use crate::render::{BOLD, Document};
+use crate::sentence::Command;
 use crate::source::{Network, SourceSpec};
 use crate::store::{Access, Store};
 use crate::time::Period;
@@ -18,11 +19,11 @@ use crate::time::Period;
 /// Each recording's bucket export and evidence.
 const ARCHIVE: &[u8] = include_bytes!("../../../fixtures/demo.tar.zst");
 const RECORDINGS: [&str; 2] = ["eks", "asg"];
-const SUGGESTIONS: [&str; 4] = [
-    "tfhist trace aws_eks_cluster.main version",
-    "tfhist diagnose aws_eks_cluster.main version --actual 1.25 --until 2026-12-25T10:47:30Z",
-    "tfhist blame aws_autoscaling_group.www",
-    "tfhist log --state eks",
+const SUGGESTIONS: [&[&str]; 4] = [
+    &["tfhist", "trace", "aws_eks_cluster.main", "version"],
+    &["tfhist", "diagnose", "aws_eks_cluster.main", "version", "--actual", "1.25", "--until", "2026-12-25T10:47:30Z"],
+    &["tfhist", "blame", "aws_autoscaling_group.www"],
+    &["tfhist", "log", "--state", "eks"],
 ];
 
 /// Diagnose two recorded incidents in a database of their own, write a report, and suggest what to try next
@@ -46,18 +47,19 @@ impl Demo {
         let store = context.open(Access::Create)?;
         RECORDINGS.iter().try_for_each(|name| load(&store, &self.folder.join(name)))?;
         settle(&store)?;
+        save_diagnoses(&store)?;
         drop(store);
         let report = self.folder.join("report.html");
         Report::default().write(context, &report)?;
         let written = format!("Wrote {}: open it in a browser for the same findings on a timeline.", report.display());
-        Diagnose::default().run(context)?;
+        Diagnose::of_everything().run(context)?;
         if context.format == Format::Table {
             context.emit(|| Ok(Document::default()), |screen| {
-                screen.line(0, &[]);
-                screen.line(0, &[(BOLD, &written)]);
-                screen.line(0, &[]);
-                screen.line(0, &[(BOLD, "These are recordings of real Terraform runs against a mock of AWS; the people are made up. Try:")]);
-                SUGGESTIONS.iter().for_each(|command| screen.command("  ", &context.pasteable(command)));
+                screen.blank_line();
+                screen.paragraph(0, BOLD, &written);
+                screen.gap();
+                screen.paragraph(0, BOLD, "These are recordings of real Terraform runs against a mock of AWS; the people are made up. Try:");
+                SUGGESTIONS.iter().for_each(|words| screen.command("  ", &Command::new(words)));
                 Ok(())
             })?;
         } else {
@@ -70,7 +72,7 @@ impl Demo {
 fn load(store: &Store, recording: &Path) -> Result<()> {
     let (network, period, part) =
         (Network::default(), Period::default(), |name| recording.join(name).display().to_string());
-    let ingest = Ingest { store, network, period, taken: None, seal_key: None, reread: false, progress: &|_, _| () };
+    let ingest = IngestJob { store, network, period, taken: None, seal_key: None, reread: false, progress: &|_, _| () };
     ingest.source(&SourceSpec { url: part("bucket"), ..SourceSpec::default() }, &mut Summary::default())?;
     let options = EvidenceOptions::default();
     add_evidence(store, &[part("evidence")], &options)?.failures.pop().map_or(Ok(()), Err)

@@ -6,13 +6,14 @@ use serde_json::json;
 
 use super::fetch::Fetch;
 use crate::cli::flags::{Limit, PeriodFlags, SourceFlags};
-use crate::cli::screen::{BOLD, DIM, PLAIN, Screen, YELLOW};
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
 use crate::evidence::Provenance;
 use crate::history::{Catalogue, Placed};
 use crate::ingest::{EvidenceOptions, Tally, add_evidence, remove_evidence};
-use crate::report::{Document, List};
+use crate::query::Cut;
+use crate::render::{BOLD, DIM, Document, PLAIN, RowList, Screen, YELLOW};
+use crate::sentence::text;
 use crate::store::{Access, EvidenceFile, State, Store};
 use crate::text::{count, wildcard_match};
 
@@ -28,24 +29,24 @@ const COLUMNS: [&str; 11] =
   tfhist evidence remove ci-logs/apply.log")]
 pub struct Evidence {
     #[command(subcommand)]
-    action: Action,
+    action: EvidenceCommand,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum EvidenceCommand {
     Add(Box<Add>),
     Fetch(Box<Fetch>),
-    List(Listing),
+    List(ListEvidence),
     Remove(Remove),
 }
 
 impl Evidence {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self.action {
-            Action::Add(add) => add.run(context),
-            Action::Fetch(fetch) => fetch.run(context),
-            Action::List(list) => list.run(context),
-            Action::Remove(remove) => remove.run(context),
+            EvidenceCommand::Add(add) => add.run(context),
+            EvidenceCommand::Fetch(fetch) => fetch.run(context),
+            EvidenceCommand::List(list) => list.run(context),
+            EvidenceCommand::Remove(remove) => remove.run(context),
         }
     }
 }
@@ -149,15 +150,10 @@ impl Add {
                 if records > 0 {
                     text += &format!(" Kept {} of {}.", count(events, "write"), count(records, "CloudTrail record"));
                 }
-                screen.paragraph(0, &text);
-                summarise(screen, context, &placed);
+                screen.say(&text);
+                summarise(screen, &placed);
                 if added + known + read_again == 0 {
-                    screen.paragraph(
-                        0,
-                        &context.pasteable(
-                            "Evidence is a plan, a log or CloudTrail records. States go to `tfhist ingest`.",
-                        ),
-                    );
+                    screen.say("Evidence is a plan, a log or CloudTrail records. States go to `tfhist ingest SOURCE`.");
                 }
                 Ok(())
             },
@@ -175,14 +171,14 @@ impl Add {
 #[command(after_help = "Examples:
   tfhist evidence list
   tfhist evidence list --state prod --since 7d")]
-struct Listing {
+struct ListEvidence {
     #[command(flatten)]
     period: PeriodFlags,
     #[command(flatten)]
     limit: Limit,
 }
 
-impl Listing {
+impl ListEvidence {
     fn run(self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
         let catalogue = Catalogue::new(&store);
@@ -201,40 +197,15 @@ impl Listing {
         placed.retain(|piece| {
             piece.state_id.as_ref().is_none_or(is_selected) && period.overlaps(piece.time, piece.ended.or(piece.time))
         });
-        self.limit.apply(context, &mut placed, "pieces");
+        context.warn_of_cut(Cut::keep_newest(&mut placed, self.limit.limit), "newest", "pieces");
         context.emit(
             || document(&placed),
             |screen| {
-                for piece in &placed {
-                    let line = piece.line.filter(|line| *line > 1).map_or(String::new(), |line| format!(":{line}"));
-                    screen.line(4, &[(YELLOW, &piece.id), (PLAIN, "  "), (BOLD, &piece.source), (PLAIN, &line)]);
-                    let time = piece.time.map_or("undated".into(), |time| screen.time(time));
-                    let place = piece
-                        .state
-                        .as_ref()
-                        .map_or(format!("{}: ", piece.status), |state| format!("{} in {state}: ", piece.status));
-                    screen.line(4, &[(PLAIN, &format!("  {}, {time}, {place}", piece.kind)), (DIM, &piece.reason)]);
-                    piece
-                        .provenance
-                        .in_words()
-                        .iter()
-                        .for_each(|words| screen.line(4, &[(PLAIN, &format!("  {words}"))]));
-                    if piece.unread_lines > 0 {
-                        let first =
-                            piece.first_unread_line.map_or(String::new(), |line| format!(", from line {line} on"));
-                        screen.line(
-                            4,
-                            &[(YELLOW, &format!("  {} could not be read{first}", count(piece.unread_lines, "line")))],
-                        );
-                    }
-                }
+                placed.iter().for_each(|piece| show_piece(screen, piece));
                 screen.gap();
-                summarise(screen, context, &placed);
+                summarise(screen, &placed);
                 if placed.is_empty() {
-                    screen.paragraph(
-                        0,
-                        &context.pasteable("There is no evidence; `tfhist evidence add PATH` adds some."),
-                    );
+                    screen.say("There is no evidence; `tfhist evidence add PATH` adds some.");
                 }
                 Ok(())
             },
@@ -252,33 +223,42 @@ fn files_of(store: &Store, states: &[State]) -> Result<Vec<EvidenceFile>> {
 }
 
 fn document(placed: &[impl Serialize]) -> Result<Document> {
-    Ok(Document::of(List::of("evidence", &COLUMNS, placed)?))
+    Ok(Document::of(RowList::of("evidence", &COLUMNS, placed)?))
 }
 
-fn summarise(screen: &mut Screen, context: &Context, placed: &[Placed]) {
+fn show_piece(screen: &mut Screen, piece: &Placed) {
+    let line = piece.line.filter(|line| *line > 1).map(|line| format!(":{line}"));
+    screen.hanging(0, 4, &[(YELLOW, &piece.id), (PLAIN, &"  "), (BOLD, &piece.source), (PLAIN, &line)]);
+    let time = piece.time.map_or("undated".into(), |time| text!("{time}", time));
+    let state = piece.state.as_ref().map(|state| format!(" in {state}"));
+    let place = text!("{kind}, {time}, {status}{state}: ", kind = piece.kind, time, status = piece.status, state);
+    screen.line(2, &[(PLAIN, &place), (DIM, &piece.reason)]);
+    piece.provenance.in_words().iter().for_each(|words| screen.line(2, &[(PLAIN, words)]));
+    if piece.unread_lines > 0 {
+        let first = piece.first_unread_line.map_or(String::new(), |line| format!(", from line {line} on"));
+        screen.line(2, &[(YELLOW, &format!("{} could not be read{first}", count(piece.unread_lines, "line")))]);
+    }
+}
+
+fn summarise(screen: &mut Screen, placed: &[Placed]) {
     let pieces: Vec<&Placed> = placed.iter().filter(|piece| piece.events.is_none()).collect();
     let counts = ["attached", "pending", "ambiguous", "unplaced"]
         .map(|status| (status, pieces.iter().filter(|piece| piece.status == status).count()));
     let parts: Vec<String> =
         counts.iter().filter(|(_, number)| *number > 0).map(|(status, number)| format!("{number} {status}")).collect();
     if !pieces.is_empty() {
-        screen.paragraph(0, &format!("Plans and logs: {}.", parts.join(", ")));
+        screen.say(format!("Plans and logs: {}.", parts.join(", ")));
     }
     let unread: usize = pieces.iter().map(|piece| piece.unread_lines).sum();
     if unread > 0 {
-        let text = format!(
-            "{} looked like Terraform's, and could not be read; `tfhist evidence list` says where.",
-            count(unread, "line")
-        );
-        screen.paragraph(0, &context.pasteable(&text));
+        let lines = count(unread, "line");
+        screen.say(text!(
+            "{lines} looked like Terraform's, and could not be read; `tfhist evidence list` says where.",
+            lines
+        ));
     }
     if counts[0].1 < pieces.len() {
-        screen.paragraph(
-            0,
-            &context.pasteable(
-                "`tfhist evidence list` says why. Ingest the state, or add the file again with --state or --at.",
-            ),
-        );
+        screen.say("`tfhist evidence list` says why. Ingest the state, or add the file again with --state or --at.");
     }
 }
 

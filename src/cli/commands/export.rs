@@ -8,7 +8,8 @@ use serde_json::json;
 use crate::audit::Originals;
 use crate::cli::{Context, Exit, state_output};
 use crate::history::Catalogue;
-use crate::report::rows;
+use crate::query::{Secrets, ShowQuestion};
+use crate::render::{documents, rows};
 use crate::store::Access;
 
 /// Write a version's original bytes, secrets included, checked against the recorded SHA-256
@@ -38,10 +39,12 @@ impl Export {
         let history = Catalogue::new(&store).one_with(&context.states, None, &self.version)?;
         let (at, mut bytes);
         if self.redacted {
-            (at, bytes) = (context.readable_version(&history, &self.version)?, Vec::new());
-            let load = |object: &_| Ok(history.instance(object, at)?.as_deref().cloned().unwrap_or_default());
-            super::show::document(&history, at, &history.present(None, at)?, false, load)?
-                .write_json(&mut bytes, &context.warnings())?;
+            bytes = Vec::new();
+            at = context.inquire(&store, |inquiry, _| {
+                let answer = inquiry.show(&ShowQuestion { address: None, at: self.version.clone() })?;
+                context.write_json(&documents::show(&answer, Secrets::Masked)?, &mut bytes)?;
+                Ok(answer.at)
+            })?;
         } else {
             at = history.resolve(&self.version, context.zone)?;
             bytes = Originals::new(&history, context.seal_key()?.as_ref())?.bytes(at)?;

@@ -3,13 +3,14 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use crate::cli::fetching::{Budget, Fetched, Fetcher};
+use crate::cli::fetching::{Budget, FetchResult, Fetcher};
 use crate::cli::flags::PeriodFlags;
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
 use crate::fetch::{Repository, TrailRequest};
 use crate::history::Catalogue;
-use crate::report::Document;
+use crate::render::Document;
+use crate::sentence::Command;
 use crate::source::{Network, SourceSpec};
 use crate::store::{Access, ObstacleKind, Store};
 
@@ -109,17 +110,17 @@ impl Fetch {
             || Document::default().fields(&fetched),
             |screen| {
                 if !context.quiet {
-                    screen.paragraph(0, &fetched.summary);
+                    screen.say(&fetched.summary);
                     if fetched.added > 0 {
-                        screen.command("Next: ", &context.pasteable("tfhist diagnose"));
+                        screen.command("Next: ", &Command::new(&["tfhist", "diagnose"]));
                     }
                 }
                 Ok(())
             },
         )?;
         Ok(match fetched {
-            Fetched { complete: true, .. } => Exit::Done,
-            Fetched { has_failed: true, .. } => Exit::Failed,
+            FetchResult { complete: true, .. } => Exit::Done,
+            FetchResult { has_failed: true, .. } => Exit::Failed,
             _ => Exit::Incomplete,
         })
     }
@@ -132,7 +133,7 @@ fn fetcher<'a>(context: &'a Context, store: &'a Store, period: &PeriodFlags, bud
 }
 
 impl CiFlags {
-    fn run(self, context: &Context, network: Network, url: &str) -> Result<Fetched> {
+    fn run(self, context: &Context, network: Network, url: &str) -> Result<FetchResult> {
         let repository =
             Repository::parse(url).unwrap_or_else(|| Err(hinted("that is not a repository", "see --help")))?;
         let store = context.open(Access::Create)?;
@@ -142,7 +143,7 @@ impl CiFlags {
 }
 
 impl Trail {
-    fn run(self, context: &Context, network: Network) -> Result<Fetched> {
+    fn run(self, context: &Context, network: Network) -> Result<FetchResult> {
         let Self { profile, role_arn, external_id, region, endpoint, period, budget } = self;
         let store = context.open(Access::Create)?;
         let fetcher = Fetcher { network, ..fetcher(context, &store, &period, &budget)? };

@@ -5,14 +5,14 @@ use clap::Args;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use crate::cli::fetching::{Budget, Fetched, Fetcher};
+use crate::cli::fetching::{Budget, FetchResult, Fetcher};
 use crate::cli::flags::{PeriodFlags, SourceFlags};
-use crate::cli::screen::Screen;
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
 use crate::fetch::TrailRequest;
 use crate::ingest::{self, Ingested, Summary, settle};
-use crate::report::{Document, List, rows};
+use crate::render::{Document, RowList, Screen, rows};
+use crate::sentence::Command;
 use crate::source::SourceSpec;
 use crate::store::{Access, Store};
 use crate::text::count;
@@ -89,9 +89,9 @@ impl Ingest {
             |screen| {
                 if !context.quiet {
                     show(screen, &pulled.summary, started);
-                    evidence.iter().for_each(|fetched| screen.paragraph(0, &fetched.summary));
+                    evidence.iter().for_each(|fetched| screen.say(&fetched.summary));
                     if is_new {
-                        screen.command("Next: ", &context.pasteable("tfhist diagnose"));
+                        screen.command("Next: ", &Command::new(&["tfhist", "diagnose"]));
                     }
                 }
                 Ok(())
@@ -100,7 +100,7 @@ impl Ingest {
         Ok(if is_complete || pulled.exit() == Exit::Failed { pulled.exit() } else { Exit::Incomplete })
     }
 
-    fn configured_evidence(&self, context: &Context, store: &Store, period: Period) -> Result<Vec<Fetched>> {
+    fn configured_evidence(&self, context: &Context, store: &Store, period: Period) -> Result<Vec<FetchResult>> {
         if context.config.evidence.is_empty() {
             return Ok(Vec::new());
         }
@@ -173,7 +173,7 @@ impl<'a> Pull<'a> {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
         };
-        let ingest = ingest::Ingest {
+        let ingest = ingest::IngestJob {
             store: &store,
             network: self.access.network(),
             period: self.period,
@@ -233,8 +233,8 @@ fn no_source() -> anyhow::Error {
     )
 }
 
-fn document(Pulled { summary, failures, .. }: &Pulled, is_complete: bool) -> Result<Document> {
-    let row = |Ingested { state, source, versions, new_versions, downloaded, read_again }: &Ingested| {
+fn document<'a>(Pulled { summary, failures, .. }: &'a Pulled, is_complete: bool) -> Result<Document> {
+    let row = |Ingested { state, source, versions, new_versions, downloaded, read_again }: &'a Ingested| {
         rows::of_state(
             state,
             json!({"source": source, "versions": versions, "new_versions": new_versions, "downloaded": downloaded, "read_again": read_again}),
@@ -242,7 +242,7 @@ fn document(Pulled { summary, failures, .. }: &Pulled, is_complete: bool) -> Res
     };
     let columns = ["state", "state_id", "source", "versions", "new_versions", "downloaded"];
     let fields = json!({"complete": is_complete, "failed_sources": failures, "skipped": summary.skipped, "bytes": summary.bytes});
-    Document::of(List::of("states", &columns, summary.states.iter().map(row))?).fields(fields)
+    Document::of(RowList::of("states", &columns, summary.states.iter().map(row))?).fields(fields)
 }
 
 fn show(screen: &mut Screen, summary: &Summary, started: Instant) {
@@ -261,14 +261,12 @@ fn show(screen: &mut Screen, summary: &Summary, started: Instant) {
         String::new()
     };
     let (bytes, seconds) = (HumanBytes(summary.bytes), started.elapsed().as_secs_f64());
-    screen
-        .paragraph(0, &format!("{} in {states}; read {bytes} in {seconds:.1} s.{skipped}", count(new, "new version")));
+    screen.say(format!("{} in {states}; read {bytes} in {seconds:.1} s.{skipped}", count(new, "new version")));
     if summary.caught_up > 0 {
-        screen
-            .paragraph(0, &format!("Read {} that an earlier ingest left unread.", count(summary.caught_up, "version")));
+        screen.say(format!("Read {} that an earlier ingest left unread.", count(summary.caught_up, "version")));
     }
     let read_again = summary.states.iter().map(|found| found.read_again).sum();
     if read_again > 0 {
-        screen.paragraph(0, &format!("Read {} again.", count(read_again, "stored version")));
+        screen.say(format!("Read {} again.", count(read_again, "stored version")));
     }
 }

@@ -9,14 +9,15 @@ use crate::cli::config::EvidenceSource;
 use crate::cli::fetching::{Budget, Fetcher};
 use crate::cli::flags::{self, SourceFlags};
 use crate::cli::{Context, Exit};
-use crate::diagnose::remedy_for_gap;
 use crate::error::hinted;
 use crate::fetch::Repository;
 use crate::history::Catalogue;
+use crate::sentence::text;
 use crate::source::{has_keys_of_another_server, variable};
 use crate::store::{ObstacleKind, State, Store};
 use crate::terraform::AddressPattern;
 use crate::text::count;
+use crate::words::remedy_for_gap;
 
 /// Ingest, fetch CloudTrail and CI logs, and diagnose: all in one step
 #[derive(Args)]
@@ -65,11 +66,7 @@ impl Investigate {
             };
         }
         let (store, new) = (&pulled.store, pulled.summary.states.iter().map(|found| found.new_versions).sum());
-        context.note(&format!(
-            "Read {} of {}.",
-            count(new, "new version"),
-            count(pulled.summary.states.len(), "state")
-        ));
+        context.note(format!("Read {} of {}.", count(new, "new version"), count(pulled.summary.states.len(), "state")));
         if context.states.is_empty() && pulled.summary.states.len() < store.states()?.len() {
             context.states = pulled.summary.states.iter().map(|found| found.state.url.clone()).collect();
         }
@@ -102,7 +99,7 @@ impl Investigate {
             [self.source.take(), self.address.take(), self.attribute.take()].into_iter().flatten().collect();
         let source =
             (words.len() == 3 || words.first().is_some_and(|word| is_source(word, context))).then(|| words.remove(0));
-        let invalid = |word: &String, hint: &str| hinted(format!("cannot use the argument {word:?}"), hint);
+        let invalid = |word: &String, hint: &'static str| hinted(format!("cannot use the argument {word:?}"), hint);
         let address = words.first().map(|word| flags::address(word).map_err(|hint| invalid(word, hint))).transpose()?;
         let attribute =
             words.get(1).map(|word| flags::attribute(word).map_err(|hint| invalid(word, hint))).transpose()?;
@@ -127,7 +124,7 @@ impl Investigate {
         let folder = sources.first().map(PathBuf::from).filter(|path| path.is_dir()).unwrap_or(".".into());
         let Some(repository) = Repository::of_checkout(&folder) else { return Ok(()) };
         match repository.missing_token() {
-            Some(name) => context.note(&format!("Set {name} to fetch the CI logs of {repository} too.")),
+            Some(name) => context.note(format!("Set {name} to fetch the CI logs of {repository} too.")),
             None => context.note(&fetcher.logs(&repository)?.summary),
         }
         Ok(())
@@ -153,7 +150,9 @@ impl Investigate {
         fetcher.context.note(&fetched.summary);
         if let Some(obstacle) = obstacles.iter().find(|obstacle| obstacle.kind != ObstacleKind::TooOld) {
             let remedy = remedy_for_gap(obstacle.kind, &obstacle.detail);
-            fetcher.context.warn(format!("some of CloudTrail is missing, so the answer may be incomplete. {remedy}"));
+            fetcher
+                .context
+                .warn(text!("some of CloudTrail is missing, so the answer may be incomplete. {remedy}", remedy));
         }
         Ok(())
     }

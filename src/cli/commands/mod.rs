@@ -1,4 +1,4 @@
-//! One file to a command: its flags, its help, and how its result is shown.
+//! One file to a command: its flags, its help and its exit status.
 
 pub mod ack;
 pub mod blame;
@@ -18,6 +18,7 @@ pub mod search;
 pub mod show;
 pub mod sql;
 pub mod states;
+pub mod status;
 pub mod trace;
 pub mod upkeep;
 pub mod verify;

@@ -5,20 +5,18 @@ use clap::{ArgGroup, Args};
 use serde_json::json;
 
 use crate::audit::Originals;
-use crate::cli::flags;
-use crate::cli::screen::{BOLD, CYAN, DIM, PLAIN, Screen};
-use crate::cli::{Context, Exit, state_output};
-use crate::correlate::Position;
-use crate::diagnose::{Command, Finding, FindingStatus, find_by_id};
+use crate::cli::{Context, Exit, flags, state_output};
+use crate::diagnose::FindingStatus;
 use crate::error::hinted;
-use crate::history::Catalogue;
-use crate::recover::{Choice, Goal, HEADING, Way, Ways, import_blocks, state_file, ways};
-use crate::report::{Document, List, rows};
+use crate::query::Inquiry;
+use crate::recover::{Choice, Goal, HEADING, Ways, import_blocks, state_file, ways};
+use crate::render::{Document, documents, rows};
+use crate::secrets::seal::SealKey;
+use crate::sentence::Command;
 use crate::terraform::AddressPattern;
 use crate::text::{count, some_of};
 use crate::timeline::Confidence;
-
-const COLUMNS: [&str; 6] = ["state", "kind", "title", "effect", "configuration", "commands"];
+use crate::words::Voice;
 
 /// Show the ways back from a finding or to a version, and write the file that one needs
 #[derive(Args)]
@@ -53,35 +51,38 @@ pub struct Recover {
 impl Recover {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, seal_key) = (context.open_masked()?, context.seal_key()?);
-        let catalogue = Catalogue::new(&store);
-        let (history, finding) = match (&self.finding, &self.to) {
-            (Some(id), _) => {
-                let (state, finding) = find_by_id(&catalogue, &context.states, id)?;
-                (catalogue.history(&state)?, Some(finding))
+        context.inquire(&store, |inquiry, voice| self.recover(context, inquiry, voice, seal_key.as_ref()))?;
+        Ok(Exit::Done)
+    }
+
+    fn recover(&self, context: &Context, inquiry: &Inquiry, voice: &Voice, seal_key: Option<&SealKey>) -> Result<()> {
+        let to = self.to.as_deref().unwrap_or_default();
+        let (history, finding) = match &self.finding {
+            Some(id) => {
+                let (state, finding) = inquiry.finding(id)?;
+                (inquiry.catalogue.history(&state)?, Some(finding))
             }
-            (None, to) => {
-                (catalogue.one_with(&context.states, self.address.first(), to.as_deref().unwrap_or_default())?, None)
-            }
+            None => (inquiry.catalogue.one_with(&context.states, self.address.first(), to)?, None),
         };
-        let originals = Originals::new(&history, seal_key.as_ref())?;
+        let originals = Originals::new(&history, seal_key)?;
         let resolved = finding.as_ref().filter(|finding| finding.status == FindingStatus::Resolved);
         if let Some(finding) = resolved.filter(|_| self.output.is_some()) {
             let hint = "if you still want to go back to a version, use `tfhist recover --to VERSION`";
             return Err(hinted(format!("finding {} is resolved, so there is nothing to recover", finding.id), hint));
         }
         let choice = Choice { addresses: &self.address, all_objects: self.all_objects };
-        let mut goal = match (&finding, &self.to) {
-            (Some(finding), _) => Goal::of_finding(&history, originals, choice, finding)?,
-            (None, to) => {
-                let version = context.readable_version(&history, to.as_deref().unwrap_or_default())?;
-                Goal::of_version(&history, originals, choice, Position(version))?
-            }
+        let mut goal = match &finding {
+            Some(finding) => Goal::of_finding(&history, originals, choice, finding)?,
+            None => Goal::of_version(&history, originals, choice, inquiry.readable_version(&history, to)?)?,
         };
         if finding.as_ref().is_some_and(|finding| finding.confidence == Confidence::Possible) && resolved.is_none() {
             context.warn("this finding is only possible, so first check that what it names still exists");
         }
         match &self.output {
-            None => goal.find_others().and_then(|()| explain(context, &goal)),
+            None => {
+                goal.find_others(inquiry.diagnosed(&history.state)?.findings()?);
+                explain(context, &goal, voice)
+            }
             Some(file) => match file.extension().and_then(|extension| extension.to_str()) {
                 Some("tf" | "tofu") => write_imports(context, &goal, file),
                 Some("tfstate") => write_state(context, &goal, file, self.force),
@@ -90,104 +91,20 @@ impl Recover {
                     "end it in .tf for import blocks, or in .tfstate for a state",
                 )),
             },
-        }?;
-        Ok(Exit::Done)
+        }
     }
 }
 
-fn explain(context: &Context, goal: &Goal) -> Result<()> {
+fn explain(context: &Context, goal: &Goal, voice: &Voice) -> Result<()> {
     let is_resolved = goal.finding.is_some_and(|finding| finding.status == FindingStatus::Resolved);
-    let mut found = if is_resolved { Default::default() } else { ways(goal, &state_output::free_name())? };
-    for way in &mut found.open {
-        way.effect = context.pasteable(&way.effect);
-        way.commands.iter_mut().for_each(|command| command.database_flags = context.database_flags());
-    }
-    let closed: Vec<String> = found.closed.iter().map(|reason| context.pasteable(reason)).collect();
-    let document = || {
-        let listed = found.open.iter().map(|way| rows::of_state(&goal.history.state, way));
-        Document::of(List::of("ways", &COLUMNS, listed)?)
-            .field("finding_id", goal.finding.map(|finding| &finding.id))?
-            .field("addresses", goal.missing.losses.iter().map(|loss| &loss.address).collect::<Vec<_>>())?
-            .field("notes", &found.notes)?
-            .field("not_possible", &closed)?
-            .field("other_finding_ids", goal.others.iter().map(|other| &other.id).collect::<Vec<_>>())
-    };
-    context.emit(document, |screen| {
-        if let Some(finding) = goal.finding {
-            screen.line(
-                0,
-                &[(BOLD, finding.kind.as_str()), (DIM, &format!("  id {}  in {}", finding.id, finding.state))],
-            );
-            screen.paragraph(0, &finding.summary);
-        }
-        for note in &found.notes {
-            screen.gap();
-            screen.paragraph(0, note);
-        }
-        for (index, way) in found.open.iter().enumerate() {
-            show_way(screen, index + 1, way);
-        }
-        for reason in &closed {
-            screen.gap();
-            screen.paragraph(0, reason);
-        }
-        screen.gap();
-        screen.paragraph(0, &context.pasteable(&last_words(goal, &found)));
-        show_others(screen, context, goal);
-        Ok(())
-    })
-}
-
-fn show_others(screen: &mut Screen, context: &Context, goal: &Goal) {
-    if goal.others.is_empty() {
-        return;
-    }
-    screen.gap();
-    let text = "This state has other open findings that lost objects. Read them before you change \
-                anything. Restore at most one whole version, because a second restore undoes the first.";
-    screen.paragraph(0, text);
-    for other in &goal.others {
-        let command = context.pasteable(&goal.history.command(&["recover", &other.id]));
-        screen.command(&format!("  {}: ", other.kind), &command);
-    }
-    let own = goal.finding.filter(|finding| !finding.losses.is_empty());
-    let all: Vec<&Finding> = own.into_iter().chain(&goal.others).collect();
-    if let Some(oldest) = all.iter().min_by_key(|finding| finding.began.latest).filter(|_| all.len() > 1) {
-        let text = format!(
-            "To get the original objects back, start with the oldest of these findings: {} ({}).",
-            oldest.id, oldest.kind
-        );
-        screen.paragraph(0, &text);
-    }
-}
-
-fn show_way(screen: &mut Screen, number: usize, way: &Way) {
-    screen.gap();
-    screen.line(3, &[(BOLD, &format!("{number}. {}", way.title))]);
-    screen.paragraph(3, &way.effect);
-    if let Some(configuration) = &way.configuration {
-        screen.line(3, &[(PLAIN, "   "), (CYAN, "In the configuration:")]);
-        configuration.lines().for_each(|line| screen.command("     ", line));
-        screen.line(3, &[(PLAIN, "   "), (CYAN, "Then run:")]);
-    }
-    way.commands.iter().for_each(|command| screen.command("     ", &command.to_string()));
-}
-
-fn last_words(goal: &Goal, ways: &Ways) -> String {
-    let afterwards = "Run the commands in the working directory of this state. Afterwards, run `tfhist ingest` and `tfhist diagnose`.";
-    match (goal.finding, ways.open.len()) {
-        (Some(finding), _) if finding.status == FindingStatus::Resolved && !goal.others.is_empty() => {
-            "This finding is resolved, but the state still lacks objects that it had.".into()
-        }
-        (Some(finding), _) if finding.status == FindingStatus::Resolved => {
-            "It is resolved, so there is nothing to recover.".into()
-        }
-        (_, 0) if !ways.closed.is_empty() => "So tfhist has no commands to offer.".into(),
-        (Some(finding), 0) => finding.advice.clone().unwrap_or("tfhist knows no way back for this finding.".into()),
-        (None, 0) => "That version is the current one.".into(),
-        (_, 1) => afterwards.into(),
-        _ => format!("{} {afterwards}", ways.how_to_choose()),
-    }
+    let found = if is_resolved { Ways::default() } else { ways(goal, &state_output::free_name())? };
+    context.emit(
+        || documents::ways(goal, &found, voice),
+        |screen| {
+            screen.ways(goal, &found, voice);
+            Ok(())
+        },
+    )
 }
 
 fn write_imports(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
@@ -208,14 +125,14 @@ fn write_state(context: &Context, goal: &Goal, file: &Path, force: bool) -> Resu
     let whole = goal.whole.filter(|_| goal.wants_whole);
     let content = match whole {
         Some(version) if state.left_out.is_empty() => {
-            format!("the whole of version {}", goal.history.short_id(version.0))
+            format!("the whole of version {}", goal.history.short_id(version))
         }
         Some(version) => {
-            format!("version {} without {}", goal.history.short_id(version.0), some_of(&state.left_out, 3))
+            format!("version {} without {}", goal.history.short_id(version), some_of(&state.left_out, 3))
         }
         None => format!("the current state with {} put back", some_of(&state.restored, 3)),
     };
-    let (name, version_id) = (file.display().to_string(), whole.map(|version| &goal.history.versions[version.0].id));
+    let (name, version_id) = (file.display().to_string(), whole.map(|version| &goal.history.versions[version].id));
     let fields = json!({
         "file": name,
         "addresses": state.restored,
@@ -246,11 +163,15 @@ fn confirm(
     lead: &str,
     next: Option<Command>,
 ) -> Result<()> {
-    let document = || Document::default().fields(rows::of_state(&goal.history.state, fields))?.field("next", &next);
+    let document = || {
+        Document::default()
+            .fields(rows::of_state(&goal.history.state, fields))?
+            .field("next", next.as_ref().map(|next| next.spell(&context.audience())))
+    };
     context.emit(document, |screen| {
         if !context.quiet {
-            screen.paragraph(0, sentence);
-            next.iter().for_each(|command| screen.command(lead, &command.to_string()));
+            screen.say(sentence.to_owned());
+            next.iter().for_each(|command| screen.command(lead, command));
         }
         Ok(())
     })

@@ -5,12 +5,12 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::args::Format;
 use crate::cli::flags::{self, PeriodFlags};
+use crate::cli::global::Format;
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
-use crate::history::Catalogue;
-use crate::report::{self, ReportFormat, Request};
+use crate::query::ReportQuestion;
+use crate::render::{ReportFormat, render_report};
 use crate::terraform::AddressPattern;
 
 /// Write an audit report, or one finding's post-mortem timeline, as HTML, Markdown, CSV or JSON
@@ -72,21 +72,15 @@ impl Report {
 
     fn render(&self, context: &Context, format: ReportFormat) -> Result<Vec<u8>> {
         let (store, period) = (context.open_masked()?, self.period.resolve(context)?);
-        let catalogue = Catalogue::new(&store);
-        if store.has_no_state()? {
-            catalogue.one(&context.states, None)?;
-        }
-        let request = Request {
-            states: &context.states,
-            addresses: &self.addresses,
-            finding: self.finding.as_deref(),
+        let question = ReportQuestion {
+            addresses: self.addresses.clone(),
+            finding: self.finding.clone(),
             period,
             with_possible: self.all,
             with_noise: self.noise,
-            ignore: &context.config.ignore,
-            zone: context.zone,
-            database_flags: context.database_flags(),
         };
-        report::Report::gather(&catalogue, request)?.render(format, &context.warnings())
+        context.inquire(&store, |inquiry, voice| {
+            render_report(&inquiry.report(question)?, format, voice, &context.warnings())
+        })
     }
 }

@@ -2,7 +2,9 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::{Context, Exit};
-use crate::report::{Document, List};
+use crate::diagnose::save_diagnoses;
+use crate::ingest::settle;
+use crate::render::{Document, RowList};
 use crate::store::Access;
 use crate::terraform::Value;
 use crate::text::{count, shorten};
@@ -21,9 +23,9 @@ pub struct Sql {
 }
 
 /// A row as an object, with its fields in the query's order.
-struct Row<'a>(&'a [String], &'a [Value]);
+struct ResultRow<'a>(&'a [String], &'a [Value]);
 
-impl serde::Serialize for Row<'_> {
+impl serde::Serialize for ResultRow<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().zip(self.1))
     }
@@ -31,7 +33,13 @@ impl serde::Serialize for Row<'_> {
 
 impl Sql {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let store = context.open(Access::Read)?;
+        let mut store = context.open(Access::Read)?;
+        if !store.undiagnosed_states()?.is_empty() {
+            // The views have each change's cause, and a reader must leave the file alone.
+            store = store.into_private_copy()?;
+            settle(&store)?;
+            save_diagnoses(&store)?;
+        }
         if !context.states.is_empty() {
             context.warn("--state does not apply to sql; filter on the state column");
         }
@@ -43,7 +51,7 @@ impl Sql {
             }
         }
         let document = || {
-            Document::of(List::of("rows", &columns, rows.iter().map(|row| Row(&columns, row)))?)
+            Document::of(RowList::of("rows", &columns, rows.iter().map(|row| ResultRow(&columns, row)))?)
                 .field("columns", &columns)
         };
         context.emit(document, |screen| {
@@ -51,7 +59,7 @@ impl Sql {
             let cell = |value: &Value| shorten(value.scalar_text().unwrap_or_default(), limit).into_owned();
             let cells: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(cell).collect()).collect();
             screen.table_or_records(&headers, cells);
-            screen.paragraph(0, &count(rows.len(), "row"));
+            screen.say(&count(rows.len(), "row"));
             Ok(())
         })?;
         Ok(Exit::Done)

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::cli::{Context, Exit};
 use crate::history::Catalogue;
-use crate::report::{Document, List, rows};
+use crate::render::{Document, RowList, rows};
 use crate::store::{Access, State, Status, Version, current_version};
 use crate::text::count;
 use crate::time::{Time, describe_duration, parse_age};
@@ -46,10 +46,10 @@ impl States {
                 "status": status(versions), "first": versions.first().map(|first| first.time),
                 "last": versions.last().map(|last| last.time), "gaps": gaps(versions), "last_ingest": state.last_ingest, "stale": is_stale(state),
             });
-            Ok(rows::of_state(state, fields))
+            Ok(json!(rows::of_state(state, fields)))
         };
         let document =
-            || Ok(Document::of(List::of("states", &COLUMNS, listed.iter().map(row).collect::<Result<Vec<_>>>()?)?));
+            || Ok(Document::of(RowList::of("states", &COLUMNS, listed.iter().map(row).collect::<Result<Vec<_>>>()?)?));
         context.emit(document, |screen| {
             let time =
                 |version: Option<&Version>| version.map_or(String::new(), |version| version.time.display(context.zone));
@@ -74,9 +74,9 @@ impl States {
                     listed.iter().map(row).collect(),
                 ),
                 (true, Some(_)) if !all.is_empty() => {
-                    screen.paragraph(0, &format!("No state is stale; checked {}.", count(all.len(), "state")))
+                    screen.say(format!("No state is stale; checked {}.", count(all.len(), "state")))
                 }
-                (true, _) => screen.paragraph(0, "The database holds no state."),
+                (true, _) => screen.say("The database holds no state."),
             }
             Ok(())
         })?;

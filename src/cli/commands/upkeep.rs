@@ -6,10 +6,11 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Context, Exit};
+use crate::diagnose::save_diagnoses;
 use crate::error::hinted;
 use crate::history::Catalogue;
 use crate::ingest::{settle, unmatched_masks};
-use crate::report::rows;
+use crate::render::rows;
 use crate::store::{Access, Chore};
 use crate::text::{count, printable};
 
@@ -28,6 +29,7 @@ impl Redact {
         store.transaction(|| store.set_rules(&store.rules()?))?;
         let settled = settle(&store)?;
         settled.warnings().into_iter().for_each(|warning| context.warn(warning));
+        save_diagnoses(&store)?;
         for rule in unmatched_masks(&store)? {
             context.warn(format!("the mask rule {rule} matches no stored attribute; check its spelling"));
         }

@@ -2,10 +2,10 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::audit::{Verification, repair, verify, verify_source};
-use crate::cli::screen::{DIM, GREEN, PLAIN, RED, Screen};
 use crate::cli::{Context, Exit};
 use crate::history::Catalogue;
-use crate::report::{Document, List};
+use crate::render::{CYAN, DIM, Document, GREEN, PLAIN, RED, RowList, Screen};
+use crate::sentence::Text;
 use crate::store::{Access, is_damage};
 use crate::text::count;
 
@@ -42,7 +42,7 @@ impl Verify {
             .or_else(|error| if is_damage(&error) { Ok(Verification::unreadable(&error)) } else { Err(error) })?;
         found.warnings.iter().for_each(|warning| context.warn(warning));
         let document = || {
-            Document::of(List::of("faults", &["check", "message", "repair"], &found.faults)?)
+            Document::of(RowList::of("faults", &["check", "message", "repair"], &found.faults)?)
                 .caption(format!(
                     "{}. Journal head: {}",
                     count(found.faults.len(), "fault"),
@@ -53,7 +53,7 @@ impl Verify {
         };
         context.emit(document, |screen| {
             if !context.quiet || !found.faults.is_empty() {
-                self.show(screen, context, &found);
+                self.show(screen, &found);
             }
             Ok(())
         })?;
@@ -75,18 +75,18 @@ impl Verify {
         Ok(found)
     }
 
-    fn show(&self, screen: &mut Screen, context: &Context, found: &Verification) {
+    fn show(&self, screen: &mut Screen, found: &Verification) {
         for faults in found.faults.chunk_by(|a, b| a.check == b.check) {
             faults
                 .iter()
                 .take(SHOWN)
-                .for_each(|fault| screen.line(2, &[(RED, &format!("{}: ", fault.check)), (PLAIN, &fault.message)]));
+                .for_each(|fault| screen.line(0, &[(RED, &format!("{}: ", fault.check)), (PLAIN, &fault.message)]));
             let more =
                 if faults.len() > SHOWN { format!("And {} more. ", faults.len() - SHOWN) } else { String::new() };
-            screen.command(&format!("  {more}What to do: "), &context.pasteable(faults[0].repair));
+            screen.line(2, &[(DIM, &format!("{more}What to do: ")), (CYAN, &Text::from(faults[0].repair))]);
         }
         let verdict = if found.faults.is_empty() {
-            (GREEN, "No faults. ".into())
+            (GREEN, "No faults. ".to_owned())
         } else {
             (RED, count(found.faults.len(), "fault") + ". ")
         };
@@ -108,7 +108,7 @@ impl Verify {
         if found.source_purged > 0 {
             checked += &format!(" Somebody deleted {} there.", count(found.source_purged, "version"));
         }
-        screen.line(0, &[(verdict.0, &verdict.1), (PLAIN, &checked)]);
-        found.journal_head.iter().for_each(|head| screen.line(0, &[(DIM, "Journal head: "), (PLAIN, head)]));
+        screen.hanging(0, 0, &[(verdict.0, &verdict.1), (PLAIN, &checked)]);
+        found.journal_head.iter().for_each(|head| screen.hanging(0, 0, &[(DIM, &"Journal head: "), (PLAIN, head)]));
     }
 }

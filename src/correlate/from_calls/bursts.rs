@@ -5,11 +5,12 @@
 //! something slow to wait for.
 
 use super::state_calls::{StateCall, is_of_aws};
-use crate::correlate::position::Position;
 use crate::correlate::recorded::Recorded;
 use crate::diff::Action;
+use crate::store::Position;
 use crate::time::Time;
-use crate::tolerances::{NEAR_LOCK, QUIET, pace, pace::Pace};
+use crate::tolerances::pace::Pace;
+use crate::tolerances::{NEAR_LOCK, QUIET, pace};
 
 /// Its calls are oldest first, and there is at least one.
 pub struct Burst<'c> {
@@ -46,18 +47,18 @@ pub fn cut<'c>(calls: &[&'c StateCall]) -> Vec<Burst<'c>> {
 
 /// The calls of the run that wrote a version.
 #[derive(Default)]
-pub struct Claim<'c> {
+pub struct WriterCalls<'c> {
     pub calls: Vec<&'c StateCall>,
     /// The silence before the version was so long that a later run may have written it.
     pub is_doubtful: bool,
 }
 
 /// Takes out of `bursts`, which come just before the version, those of the run that wrote it.
-pub fn claim<'c>(recorded: Recorded, at: Position, bursts: &mut Vec<Burst<'c>>) -> Claim<'c> {
+pub fn claim<'c>(recorded: Recorded, at: Position, bursts: &mut Vec<Burst<'c>>) -> WriterCalls<'c> {
     let written = recorded.versions[at].time;
     let touching = bursts.extract_if(.., |burst| burst.calls.iter().any(|call| call.touches(recorded, at)));
     let mut stretches = stretches_of(touching.collect());
-    let mut claim = Claim::default();
+    let mut claim = WriterCalls::default();
     while let Some(stretch) = stretches.pop_if(|stretch| leads_up_to(recorded, at, stretch, &claim.calls)) {
         if claim.calls.is_empty() {
             claim.is_doubtful = written - stretch.last() > pace_of(recorded, at, &stretch.calls).usual;

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use super::bursts::{self, Burst, Claim};
+use super::bursts::{self, Burst, WriterCalls};
 use super::state_calls::{StateCall, role_of};
 use crate::correlate::call_log::CallLog;
-use crate::correlate::position::Position;
 use crate::correlate::recorded::Recorded;
 use crate::correlate::run::Run;
 use crate::source::TimeBasis;
 use crate::spans::TimeSpan;
+use crate::store::Position;
 use crate::time::{Time, Window};
 use crate::tolerances::{CLOCK_SKEW, LONGEST_RUN, PROMPTLY, STRANGERS_SILENCE};
 
@@ -32,7 +32,7 @@ pub struct Inference<'a, 'c> {
 pub struct Write<'c> {
     /// A run with no lock wrote it in the ordinary way, at the time that it bears.
     pub is_open: bool,
-    pub claim: Claim<'c>,
+    pub claim: WriterCalls<'c>,
     /// The run that wrote the version before wrote this one too.
     pub continues_run: bool,
     /// A log shows that another apply began since the version before.
@@ -193,7 +193,7 @@ impl<'a, 'c> Inference<'a, 'c> {
             }
         }
         for at in self.recorded.positions() {
-            let Claim { calls, is_doubtful } = std::mem::take(&mut self.writes[at.0].claim);
+            let WriterCalls { calls, is_doubtful } = std::mem::take(&mut self.writes[at.0].claim);
             for call in calls {
                 if let Some(overwriting) = self.overwriting_run_of(call, self.writer_of(at)) {
                     call.give_to(&mut self.runs[overwriting], true);

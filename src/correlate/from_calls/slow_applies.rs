@@ -9,10 +9,10 @@ use foldhash::HashSet;
 use super::bursts::{self, Burst};
 use super::inference::{Inference, is_ruled_out_by_log};
 use super::state_calls::{StateCall, is_of_aws};
-use crate::correlate::position::Position;
 use crate::correlate::recorded::Recorded;
 use crate::correlate::run::Run;
 use crate::diff::Action;
+use crate::store::Position;
 use crate::tolerances::{PROMPTLY, ROUNDING, USUAL_RUN};
 
 impl<'c> Inference<'_, 'c> {

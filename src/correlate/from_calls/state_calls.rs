@@ -7,11 +7,11 @@ use foldhash::HashMap;
 
 use crate::calls::{self, Effect, Home, NameIndex};
 use crate::correlate::call_log::CallLog;
-use crate::correlate::position::Position;
 use crate::correlate::recorded::Recorded;
 use crate::correlate::run::{CallsOfRun, OwnCalls, Run};
 use crate::diff::{Action, alike, same};
 use crate::evidence::{Agent, Event};
+use crate::store::Position;
 use crate::terraform::{Address, Instance, Value};
 use crate::time::Window;
 use crate::tolerances::{LONGEST_RUN, pace};
@@ -61,7 +61,7 @@ pub fn is_of_aws(address: &Address) -> bool {
 /// Oldest first.
 pub fn find(recorded: Recorded, arrivals: &Arrivals, log: &dyn CallLog) -> Vec<StateCall> {
     let names = index_names(recorded, arrivals);
-    let finder = Finder { recorded, arrivals, home: names.home() };
+    let finder = CallFinder { recorded, arrivals, home: names.home() };
     let mut calls = Vec::new();
     for event in log.naming(&names.names()).into_iter().filter(|event| event.agent == Agent::Terraform) {
         let base = recorded.current_at(event.time - 1);
@@ -96,13 +96,13 @@ fn index_names<'a>(recorded: Recorded<'a>, arrivals: &Arrivals) -> NameIndex<'a,
     names
 }
 
-struct Finder<'a> {
+struct CallFinder<'a> {
     recorded: Recorded<'a>,
     arrivals: &'a Arrivals,
     home: Home,
 }
 
-impl Finder<'_> {
+impl CallFinder<'_> {
     /// The call can be about what the state held, or about the object that was soon to take its address.
     fn target(&self, event: &Event, base: Option<Position>, address: Address) -> Option<Target> {
         let recorded = self.recorded;

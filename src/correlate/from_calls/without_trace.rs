@@ -7,9 +7,9 @@ use foldhash::HashSet;
 use super::bursts::Burst;
 use super::inference::{Inference, has_step_for};
 use super::state_calls::{Arrivals, StateCall, role_of};
-use crate::correlate::position::Position;
 use crate::correlate::run::{CallsOfRun, Run};
 use crate::spans::TimeSpan;
+use crate::store::Position;
 use crate::tolerances::LONGEST_RUN;
 
 impl Inference<'_, '_> {

@@ -7,13 +7,13 @@ mod logs;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{CallLog, Position, Recorded, Run, Runs, attribute, writers};
+use super::{CallLog, Recorded, Run, Runs, attribute, writers};
 use crate::diff::{Action, Differ};
-use crate::evidence::{Agent, Content, Event, Reader};
+use crate::evidence::{Agent, Event, EvidenceReader, FileContent};
 use crate::secrets::{FingerprintKey, Knowledge, Redactor, Rules};
 use crate::source::{Keeping, TimeBasis};
 use crate::spans::TimeSpan;
-use crate::store::{Attachment, Counts, EvidenceFile, Lock, Placement, Status, StoredPiece, Version, Writer};
+use crate::store::{Attachment, Counts, EvidenceFile, Lock, Placement, Position, Status, StoredPiece, Version, Writer};
 use crate::terraform::testing::{address, json};
 use crate::terraform::{Address, Fingerprint, Header, Instance, LockInfo, Operation, Value};
 use crate::time::{DAY, SECOND, Time, Window};
@@ -148,7 +148,8 @@ impl Past {
         let mut stored = Vec::new();
         for (row, (seconds, text)) in (1..).zip(&self.logs) {
             let redactor = Redactor::new(FingerprintKey::new(b"test"), Rules::default(), Knowledge::default());
-            let Ok(Content::Pieces(pieces)) = Reader::new(redactor).read(text.as_bytes(), |_| Ok(())) else {
+            let Ok(FileContent::Pieces(pieces)) = EvidenceReader::new(redactor).read(text.as_bytes(), |_| Ok(()))
+            else {
                 panic!("not a log: {text}");
             };
             let (name, named_time) = (format!("log-{row}"), Some(at(*seconds)));

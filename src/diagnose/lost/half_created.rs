@@ -1,35 +1,18 @@
 //! An `unpersisted` object whose creation failed, and which the next creation then found to exist.
 
-use std::rc::Rc;
-
-use crate::correlate::Position;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, Kind, Severity};
-use crate::evidence::{StepResult, Verb, id_of_existing, says_it_exists};
-use crate::timeline::{About, Cause, Chronicle, Confidence, Fact, Unit};
-
-pub fn is_refused_as_existing(fact: &Fact) -> bool {
-    let step = fact.step().filter(|step| step.verb == Verb::Create && fact.about == About::Resource);
-    step.and_then(|step| step.error.as_deref()).is_some_and(says_it_exists)
-}
-
-/// The next attempt to create it after `creation`, if that was told that it exists.
-pub fn refusal_as_existing<'a>(chronicle: &'a Chronicle, creation: &Fact) -> Option<&'a Rc<Fact>> {
-    let next = creations(chronicle).find(|later| later.slot.run > creation.slot.run)?;
-    is_refused_as_existing(next).then_some(next)
-}
-
-fn creations(chronicle: &Chronicle) -> impl Iterator<Item = &Rc<Fact>> {
-    let is_creation =
-        |fact: &&Rc<Fact>| fact.about == About::Resource && fact.step().is_some_and(|step| step.verb == Verb::Create);
-    chronicle.facts.iter().filter(is_creation)
-}
+use crate::diagnose::finding::{Finding, Severity};
+use crate::diagnose::moment::{Label, Note, Progress};
+use crate::diagnose::statement::{Advice, Kind, NextQuestion, Statement};
+use crate::evidence::{StepResult, Verb, id_of_existing};
+use crate::store::Position;
+use crate::timeline::{Cause, Chronicle, Confidence, Fact, Unit};
 
 pub fn detect(case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
     for chronicle in case.timelines.chronicles() {
-        for attempt in creations(chronicle).filter(|attempt| left_no_trace(case, chronicle, attempt)) {
-            if let Some(refusal) = refusal_as_existing(chronicle, attempt) {
+        for attempt in chronicle.creations().filter(|attempt| left_no_trace(case, chronicle, attempt)) {
+            if let Some(refusal) = chronicle.refusal_as_existing(attempt) {
                 findings.push(describe(case, chronicle, attempt, refusal));
             }
         }
@@ -48,7 +31,7 @@ fn left_no_trace(case: &Case, chronicle: &Chronicle, attempt: &Fact) -> bool {
     let is_told_by_calls =
         case.timelines.lost_creations.iter().any(|lost| lost.run == run && lost.unfinished.contains(address));
     let is_unfinished = attempt.step().is_some_and(|step| step.result != StepResult::Done);
-    is_unfinished && !is_refused_as_existing(attempt) && !is_held && !is_told && !is_told_by_calls
+    is_unfinished && !attempt.is_refused_as_existing() && !is_held && !is_told && !is_told_by_calls
 }
 
 fn describe(case: &Case, chronicle: &Chronicle, attempt: &Fact, refusal: &Fact) -> Finding {
@@ -59,7 +42,7 @@ fn describe(case: &Case, chronicle: &Chronicle, attempt: &Fact, refusal: &Fact) 
         run.log().and_then(|log| log.failure_of(address)).is_some_and(|error| error.is_refusal_of_access());
     let confidence = if was_denied { Confidence::Possible } else { Confidence::Likely };
     let mut finding = case.finding(Kind::Unpersisted, Severity::High, confidence, at);
-    finding.about_resource(address);
+    case.about_resource(&mut finding, address);
     finding.began = attempt.window;
     finding.last_good = run.base.map(|base| case.version(base));
     if was_denied {
@@ -68,23 +51,23 @@ fn describe(case: &Case, chronicle: &Chronicle, attempt: &Fact, refusal: &Fact) 
         finding.blame_run(run)
     }
     (finding.caused_by_principal, finding.recorded_by) = (None, None);
-    finding.summary =
-        "An apply did not finish creating this resource, and the next one failed with \"already exists\". \
-                       The first probably created it, and the state does not have it."
-            .into();
-    finding.tell(case.at_fact("failed", attempt, "the creation did not finish"));
-    finding.tell(case.at_fact("failed", refusal, "the next creation failed"));
+    finding.say(Statement::HalfCreated);
+    let has_error = attempt.step().is_some_and(|step| step.result == StepResult::Errored);
+    let progress = if has_error { Progress::Failed } else { Progress::Unfinished };
+    finding.tell(case.at_fact(Label::Failed, attempt, Note::Step(Verb::Create, progress)));
+    finding.tell(case.at_fact(Label::Failed, refusal, Note::FailedAgain));
+
     let mut loss = case.untracked(address, attempt.slot.run);
     loss.id = refusal.step().and_then(|step| id_of_existing(step.error.as_deref()?)).map(str::to_owned);
     // Whatever comes to the address next was imported, or created after the old object was deleted.
     let later = chronicle.resource.revisions(case.recorded).into_iter().filter(|later| Some(*later) > refusal.base);
     match later.into_iter().find(|later| chronicle.resource.instance(case.recorded, *later).is_some()) {
-        Some(back) => case.resolve(&mut finding, back, "the state has the resource"),
+        Some(back) => case.resolve(&mut finding, back, Note::Tracked),
         None => {
             finding.losses.push(loss);
-            finding.advice = Some("It exists outside the state, so import it, or delete it by hand.".into());
+            finding.advice.push(Advice::ImportOrDelete);
         }
     }
-    finding.next = Some(case.log_command(run));
+    finding.next = Some(NextQuestion::LogSince(run.started));
     finding
 }

@@ -3,56 +3,26 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::half_created::is_refused_as_existing;
 use crate::calls::may_be_deleted;
-use crate::correlate::{Position, Run, RunIndex, Span};
+use crate::correlate::{Run, RunIndex};
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::Loss;
 use crate::diagnose::managed::type_family;
-use crate::diagnose::tracking::drops_an_object;
+use crate::diagnose::statement::{WayOut, Whereabouts};
+use crate::diagnose::tracking::{Loss, drops_an_object};
 use crate::diagnose::whole_state::Detected;
 use crate::diff::{Action, Change};
 use crate::evidence::{Failure, StepResult, Verb};
+use crate::store::{Position, Span};
 use crate::terraform::{Address, Operation, Value};
 use crate::timeline::{Cause, Doubt, Fact, FactKind, Fate, Told, Unit};
 use crate::tolerances::{HANDOVER, MANY_RESOURCES};
 
-/// The surest come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    /// A later creation was told that it already exists.
-    StillExists,
-    /// A refresh that was refused access dropped all that its provider has.
-    Unreadable,
-    /// It was taken out by hand with many others.
-    RemovedInBulk,
-    /// It was taken out by hand, and the next plan wants to create it.
-    StillConfigured,
-    /// A creation took its address, in a run that refreshed others and did not know of it.
-    Displaced,
-    /// The same, where a refresh that nobody saw may have found it deleted.
-    PerhapsDisplaced,
-    /// Nothing shows how it left, or that it was not meant to, but a plan wants to create it.
-    PerhapsStillConfigured,
-    Unexplained,
-}
-
-/// What is known of how an object left the state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Exit {
-    /// The run's lock says so.
-    StateRm,
-    /// CloudTrail has every call of that time, and none deleted it.
-    WithoutCall,
-    Unknown,
-}
-
 pub struct Removal<'a> {
-    pub exit: Exit,
+    pub way: WayOut,
     pub loss: Loss,
     /// The first version without it.
     pub at: Position,
-    pub verdict: Verdict,
+    pub whereabouts: Whereabouts,
     /// The first plan or step that sets out to create it again, or the step that was told that it exists.
     pub creation: Option<&'a Rc<Fact>>,
 }
@@ -63,23 +33,23 @@ pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, detected: &Detected) ->
     let (mut left, mut found) = (Vec::new(), Vec::new());
     for Dropped { change, good, at } in run.wrote.iter().flat_map(|at| dropped_at(case, *at, detected)) {
         let address = &change.address;
-        let removal = |verdict| {
+        let removal = |whereabouts| {
             let loss = case.tracking().loss_of(address, good);
-            Removal { exit: Exit::Unknown, loss, at, verdict, creation: None }
+            Removal { way: WayOut::Unknown, loss, at, whereabouts, creation: None }
         };
         // A slow replacement is absent from the versions that are written in the middle of it.
         let rest_of_run = Span::after(at, run.after().unwrap_or(at));
         if change.action == Action::Replace {
             found.extend(displacement(case, index, address, at).map(removal));
         } else if case.changes_in(address, rest_of_run).is_empty() {
-            left.push(removal(Verdict::Unexplained));
+            left.push(removal(Whereabouts::Unexplained));
         }
     }
     found.retain(|removal| case.tracking().return_of(&removal.loss, removal.at) != Some(removal.at));
     let number = left.len();
     left.retain(|removal| !was_destroyed(case, index, removal) && !went_to_another_state(case, removal));
     mark_unreadable(case, run, &mut left);
-    left.retain(|removal| removal.verdict == Verdict::Unreadable || !was_found_gone(case, index, removal));
+    left.retain(|removal| removal.whereabouts == Whereabouts::Unreadable || !was_found_gone(case, index, removal));
 
     let is_state_rm = run.is(Operation::StateRm);
     // CloudTrail's table has only some types, so an apply that destroyed most of them is taken to have destroyed all.
@@ -88,20 +58,20 @@ pub fn removals_of<'a>(case: &Case<'a>, index: RunIndex, detected: &Detected) ->
     let is_without_call = run.has_only_known_calls() && left.len() == number;
     for removal in &mut left {
         if is_state_rm {
-            removal.exit = Exit::StateRm;
+            removal.way = WayOut::StateRm;
         } else if is_without_call && would_show_its_deletion(case, index, removal) {
-            removal.exit = Exit::WithoutCall;
+            removal.way = WayOut::WithoutCall;
         }
     }
-    let is_bulk = left.iter().filter(|removal| removal.exit != Exit::Unknown).count() >= MANY_RESOURCES;
+    let is_bulk = left.iter().filter(|removal| removal.way != WayOut::Unknown).count() >= MANY_RESOURCES;
     for mut removal in left {
-        if is_bulk && removal.exit != Exit::Unknown {
-            removal.verdict = Verdict::RemovedInBulk;
-        } else if removal.verdict == Verdict::Unexplained {
+        if is_bulk && removal.way != WayOut::Unknown {
+            removal.whereabouts = Whereabouts::RemovedInBulk;
+        } else if removal.whereabouts == Whereabouts::Unexplained {
             judge_by_what_followed(case, index, &mut removal);
         }
         let is_innocent = looks_like_destroy || (is_state_rm && is_imported_at_once(case, &removal));
-        if removal.verdict != Verdict::Unexplained || !is_innocent {
+        if removal.whereabouts != Whereabouts::Unexplained || !is_innocent {
             found.push(removal);
         }
     }
@@ -128,7 +98,7 @@ struct Dropped {
 fn dropped_at(case: &Case, at: Position, detected: &Detected) -> Vec<Dropped> {
     let dropped = |change: &Change, good| drops_an_object(change).then(|| Dropped { change: change.clone(), good, at });
     if let Some(survivor) = detected.purges.iter().find_map(|purge| purge.base_of(case, at)) {
-        let changes = case.history.or_nothing(case.history.compare(Some(survivor.0), at.0));
+        let changes = case.history.or_nothing(case.history.compare(Some(survivor), at));
         return changes.iter().filter_map(|change| dropped(change, survivor)).collect();
     }
     let Some(good) = case.recorded.previous(at).filter(|_| !detected.told.contains(&at)) else { return Vec::new() };
@@ -202,7 +172,7 @@ fn mark_unreadable(case: &Case, run: &Run, left: &mut [Removal]) {
             && !has_deleting_call
             && !case.all_changes().any(|(address, _)| is_kept(address))
         {
-            removals.into_iter().for_each(|removal| removal.verdict = Verdict::Unreadable);
+            removals.into_iter().for_each(|removal| removal.whereabouts = Whereabouts::Unreadable);
         }
     }
 }
@@ -222,7 +192,7 @@ pub fn refusal_of_access<'a>(run: &'a Run, provider: &str) -> Option<&'a Failure
 }
 
 /// For an address that got a new id: whether the run's whole log shows a creation there, and no destruction.
-fn displacement(case: &Case, index: RunIndex, address: &Address, at: Position) -> Option<Verdict> {
+fn displacement(case: &Case, index: RunIndex, address: &Address, at: Position) -> Option<Whereabouts> {
     let run = &case.runs[index];
     let log = run.whole_log().filter(|_| !case.versions[at].after_gap)?;
     let own_steps = log.steps.iter().filter(|step| step.address.instance_text() == address.instance_text());
@@ -242,7 +212,7 @@ fn displacement(case: &Case, index: RunIndex, address: &Address, at: Position) -
         return None;
     }
     let has_refreshed = planner.log().is_some_and(|log| log.refreshed_anything());
-    Some(if has_refreshed { Verdict::Displaced } else { Verdict::PerhapsDisplaced })
+    Some(if has_refreshed { Whereabouts::Displaced } else { Whereabouts::PerhapsDisplaced })
 }
 
 /// A plan that wants to create it shows that the configuration still has it. If other runs came first and did not, it may
@@ -252,15 +222,15 @@ fn judge_by_what_followed<'a>(case: &Case<'a>, index: RunIndex, removal: &mut Re
     let next_held = case.next_change(address, at);
     let while_absent = |fact: &&Rc<Fact>| fact.slot.run > index && next_held.is_none_or(|next| fact.base < Some(next));
     let later = || facts_of(case, address, at).iter().filter(while_absent);
-    if let Some(refusal) = later().find(|fact| is_refused_as_existing(fact)) {
-        (removal.verdict, removal.creation) = (Verdict::StillExists, Some(refusal));
+    if let Some(refusal) = later().find(|fact| fact.is_refused_as_existing()) {
+        (removal.whereabouts, removal.creation) = (Whereabouts::StillExists, Some(refusal));
         return;
     }
     let creates = |fact: &&Rc<Fact>| {
         fact.value == Told::Change(Verb::Create) || fact.step().is_some_and(|step| step.verb == Verb::Create)
     };
     removal.creation = later().find(creates);
-    let is_by_hand = removal.exit != Exit::Unknown;
+    let is_by_hand = removal.way != WayOut::Unknown;
     let is_created_anew = |next: &Position| {
         is_by_hand
             && case.runs.writer_of(*next).is(Operation::Apply)
@@ -273,5 +243,6 @@ fn judge_by_what_followed<'a>(case: &Case<'a>, index: RunIndex, removal: &mut Re
         (is_whole_run || run.has_evidence()) && !run.has_failed()
     };
     let is_at_once = !case.runs.all[index.0 + 1..creator.0.max(index.0 + 1)].iter().any(did_without_it);
-    removal.verdict = if is_by_hand && is_at_once { Verdict::StillConfigured } else { Verdict::PerhapsStillConfigured };
+    removal.whereabouts =
+        if is_by_hand && is_at_once { Whereabouts::StillConfigured } else { Whereabouts::PerhapsStillConfigured };
 }

@@ -1,17 +1,17 @@
 //! An `unpersisted` run as a whole: it said that it could not save its state, and wrote `errored.tfstate` instead.
 
-use crate::correlate::{Position, Run, RunIndex};
+use crate::correlate::{Run, RunIndex};
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, Kind, Loss, Remedy, Severity};
-use crate::diagnose::identity::finding_id;
-use crate::diagnose::losses::with_ids;
+use crate::diagnose::finding::{Finding, Remedy, Severity};
+use crate::diagnose::ids::finding_id;
+use crate::diagnose::moment::{Label, Moment, Note};
+use crate::diagnose::statement::{Advice, Kind, NextQuestion, Statement};
+use crate::diagnose::tracking::Loss;
 use crate::evidence::{Failure, Step, StepResult, Verb};
+use crate::store::Position;
 use crate::terraform::Address;
-use crate::text::{shorten, some_of};
 use crate::time::Window;
 use crate::timeline::Confidence;
-
-const ERROR_CHARS: usize = 300;
 
 fn failure_to_save(run: &Run) -> Option<&Failure> {
     run.log()?.failures.iter().find(|failure| failure.is_about_saving_state())
@@ -42,16 +42,10 @@ fn describe(case: &Case, index: RunIndex, failure: &Failure) -> Finding {
     finding.last_good = run.base.map(|base| case.version(base));
     finding.blame_run(run);
     (finding.caused_by_principal, finding.recorded_by) = (None, None);
-    finding.summary =
-        "An apply could not save its state, and wrote errored.tfstate in its working directory instead.".into();
-    if !created.is_empty() {
-        finding.summary += &format!(" It had created {}.", with_ids(&created));
-    }
-    if !changed.is_empty() {
-        finding.summary += &format!(" It had changed or destroyed {}.", some_of(&changed, 3));
-    }
-    case.tell_last_good(&mut finding, "the state before that run".into());
-    let mut moment = case.in_run("failed", index, shorten(&failure.gist(), ERROR_CHARS).into_owned());
+    finding
+        .say(Statement::StateUnsaved { created: created.clone(), changed: changed.iter().copied().cloned().collect() });
+    case.tell_last_good(&mut finding, Note::BeforeThatRun);
+    let mut moment = Moment { error: Some(failure.gist()), ..case.in_run(Label::Failed, index, Note::Error) };
     moment.source =
         run.log.as_ref().zip(failure.line).map(|(log, line)| format!("{}:{line}", log.file.name)).or(moment.source);
     finding.tell(moment);
@@ -59,10 +53,10 @@ fn describe(case: &Case, index: RunIndex, failure: &Failure) -> Finding {
     let first_since = run.base.map_or(Position::FIRST, Position::next);
     let created_back = case.note_losses(&mut finding, created, first_since);
     match created_back.zip(caught_up(case, run, &changed, first_since)) {
-        Some((created, changed)) => case.resolve(&mut finding, created.max(changed), "the state has what that run did"),
+        Some((created, changed)) => case.resolve(&mut finding, created.max(changed), Note::CaughtUp),
         None => advise(case, &mut finding, run),
     }
-    finding.next = Some(case.log_command(run));
+    finding.next = Some(NextQuestion::LogSince(run.started));
     finding
 }
 
@@ -78,13 +72,10 @@ fn caught_up(case: &Case, run: &Run, changed: &[&Address], first_since: Position
 
 fn advise(case: &Case, finding: &mut Finding, run: &Run) {
     let has_moved_on = run.after().map_or(!case.versions.is_empty(), |after| case.recorded.after(after).is_some());
-    let advice = if has_moved_on {
-        "Do not push errored.tfstate now: the state has been written since, and those writes would be lost. Import what \
-         the run created instead."
+    if has_moved_on {
+        finding.advice.push(Advice::TooLateToPush);
     } else {
         finding.remedy = Remedy::PushErroredState;
-        "Before the next apply, get errored.tfstate from that run's working directory, and run \
-         `terraform state push errored.tfstate`. If the file is gone, import what the run created."
-    };
-    finding.advice = Some(advice.into());
+        finding.advice.push(Advice::PushErroredState);
+    }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use crate::correlate::Position;
 use crate::diagnose::case::Case;
+use crate::store::Position;
 use crate::terraform::{Address, Path};
 
 pub struct Explained<'a> {

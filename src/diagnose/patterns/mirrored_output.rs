@@ -5,10 +5,13 @@
 use foldhash::HashSet;
 
 use super::explained::Explained;
-use crate::correlate::{Position, VersionChange};
+use crate::correlate::VersionChange;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, Kind, Severity};
+use crate::diagnose::finding::{Finding, Severity};
+use crate::diagnose::moment::{Label, Note};
+use crate::diagnose::statement::{Contrast, Kind, Proof, Statement};
 use crate::diff::{Action, Edit};
+use crate::store::Position;
 use crate::terraform::{Address, Mode, Value};
 use crate::time::Window;
 use crate::timeline::Confidence;
@@ -30,7 +33,7 @@ pub fn detect(case: &Case, explained: &Explained) -> Vec<Finding> {
                     || chronicle.streaks.iter().any(|streak| streak.unit.path() == Some(path))
             });
             let was_left_alone = case.runs.writer_of(at).whole_log().is_some()
-                && !case.runs.has_step_for(case.runs.index_of(at), |other| other == address);
+                && !case.runs.has_step_for(case.runs.index_of(at), address);
             if stayed
                 && !has_evidence
                 && !was_left_alone
@@ -77,21 +80,19 @@ fn updates<'a>(case: &Case<'a>, at: Position) -> impl Iterator<Item = &'a Versio
 
 fn describe(case: &Case, output: &VersionChange, address: &Address, edit: &Edit) -> Finding {
     let (at, name) = (output.at, &output.change.address);
-    let (old, new) = (case.show(&edit.before, address), case.show(&edit.after, address));
     let mut finding = case.finding(Kind::Unpersisted, Severity::Medium, Confidence::Possible, at);
     case.about_edits(&mut finding, address, &[edit], at);
     finding.state_value = edit.before.clone();
     finding.real_value = edit.after.clone();
-    finding.summary = format!(
-        "{name} went from {old} to {new}, while this attribute, which it seems to mirror, stayed. An apply may have changed it without saving that in the state."
-    );
-    case.tell_last_good(&mut finding, old.clone());
-    finding.tell(case.at_write("diverged", at, &format!("still {old}, and {name} is {new}")));
-    finding.would_settle = Some(case.refresh_command(address));
+    finding.contrast = Some(Contrast::of(&edit.before, &edit.after));
+    finding.say(Statement::OutputMovedAlone(name.clone()));
+    case.tell_last_good(&mut finding, Note::StateValue);
+    finding.tell(case.at_write(Label::Diverged, at, Note::StillStateValue { beside_output: Some(name.clone()) }));
+    finding.would_settle = Some(Proof::RefreshOf(address.clone()));
     if let Some(end) = case.departure(address, &edit.path, at) {
-        case.resolve(&mut finding, end, &case.show(&case.recorded.value(address, &edit.path, end), address));
+        case.resolve(&mut finding, end, Note::value(case.recorded.value(address, &edit.path, end)));
         let run = case.runs.writer_of(at);
-        finding.would_settle = Some(case.trail_command(address, at, Window::between(run.started, run.ended)));
+        finding.would_settle = Some(case.calls_about(address, at, Window::between(run.started, run.ended)));
     }
     finding
 }

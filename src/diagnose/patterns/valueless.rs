@@ -2,10 +2,13 @@
 
 use std::rc::Rc;
 
-use crate::correlate::{Position, RunIndex};
+use crate::correlate::RunIndex;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, Kind, Severity};
-use crate::text::count;
+use crate::diagnose::finding::{Finding, Severity};
+use crate::diagnose::moment::{Label, Note, Progress};
+use crate::diagnose::statement::{Kind, NextQuestion, Proof, Statement};
+use crate::evidence::Verb;
+use crate::store::Position;
 use crate::time::Window;
 use crate::timeline::{About, Chronicle, Confidence, Doubt, Fact, FactKind, Fate, Told};
 
@@ -62,7 +65,7 @@ fn is_told(chronicle: &Chronicle, run: RunIndex) -> bool {
 fn undone_drift(case: &Case, chronicle: &Chronicle, drift: &Fact, update: &Fact) -> Finding {
     let (address, base) = (chronicle.address_for(update), update.base.unwrap_or(Position::FIRST));
     let mut finding = case.finding(Kind::OutOfBand, Severity::Medium, Confidence::Possible, base);
-    finding.about_resource(address);
+    case.about_resource(&mut finding, address);
     let earlier = &chronicle.facts[..chronicle.facts.partition_point(|fact| fact.slot.run < update.slot.run)];
     let last_touched =
         earlier.iter().rfind(|fact| matches!(fact.kind, FactKind::Recorded(_) | FactKind::Tried(Fate::Worked)));
@@ -71,14 +74,18 @@ fn undone_drift(case: &Case, chronicle: &Chronicle, drift: &Fact, update: &Fact)
     finding.last_good = Some(case.version(base));
     finding.blame_nobody();
     finding.recorded_by = None;
-    finding.summary = "An apply updated this resource to the values that the state already had. So it probably undid a change made outside Terraform. Its log gives no values.".into();
+    finding.say(Statement::UpdatedToWhatItHeld);
     for call in chronicle.calls_in(finding.began, update.slot.run).rev().take(LISTED) {
-        finding.tell(case.at_fact("possibly", call, ""));
+        finding.tell(case.at_call(Label::Possibly, call));
     }
-    finding.tell(case.at_fact("observed", drift, "a refresh read something other than the state held"));
-    case.resolve_by_run(&mut finding, update.slot.run, case.at_fact("resolved", update, "an apply updated it"));
-    finding.would_settle = Some(case.trail_command(address, base, finding.began));
-    finding.next = Some(case.tfhist(&["trace", address.as_str()]));
+    finding.tell(case.at_fact(Label::Observed, drift, Note::ReadSomethingElse));
+    case.resolve_by_run(
+        &mut finding,
+        update.slot.run,
+        case.at_fact(Label::Resolved, update, Note::Step(Verb::Update, Progress::Succeeded)),
+    );
+    finding.would_settle = Some(case.calls_about(address, base, finding.began));
+    finding.next = Some(NextQuestion::Trace(address.clone(), None));
     finding
 }
 
@@ -86,23 +93,20 @@ fn repeated_update(case: &Case, chronicle: &Chronicle, updates: &[&Fact]) -> Opt
     let [first, .., last] = updates else { return None };
     let (address, run) = (chronicle.address_for(first), &case.runs[first.slot.run]);
     let mut finding = case.finding(Kind::PerpetualDiff, Severity::Medium, Confidence::Possible, run.after()?);
-    finding.about_resource(address);
+    case.about_resource(&mut finding, address);
     finding.began = first.window;
     finding.last_good = None;
     finding.blame_run(run);
     finding.recorded_by = None;
-    finding.summary = format!(
-        "{} updated this resource, and the state did not change. Their logs do not say what they set.",
-        count(updates.len(), "run")
-    );
+    finding.say(Statement::SameUpdate { runs: updates.len() });
     for update in updates.iter().take(LISTED) {
-        finding.tell(case.at_fact("applied", update, "updated the resource; the state did not change"));
+        finding.tell(case.at_fact(Label::Applied, update, Note::UpdateLeftNoTrace));
     }
     let mut later = case.runs.iter().skip(last.slot.run.0 + 1);
     if let Some((index, _)) = later.find(|(_, run)| run.whole_log().is_some() && !run.has_failed()) {
-        case.resolve_by_run(&mut finding, index, case.in_run("resolved", index, "this run no longer does".into()));
+        case.resolve_by_run(&mut finding, index, case.in_run(Label::Resolved, index, Note::NoLongerPlanned));
     }
-    finding.would_settle = Some(case.plan_command(&[], "next.tfplan"));
-    finding.next = Some(case.tfhist(&["trace", address.as_str()]));
+    finding.would_settle = Some(Proof::Plan);
+    finding.next = Some(NextQuestion::Trace(address.clone(), None));
     Some(finding)
 }

@@ -5,18 +5,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::correlate::Position;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
-use crate::diagnose::losses::with_ids;
+use crate::diagnose::finding::{Finding, Remedy, Severity};
+use crate::diagnose::moment::{Label, Note};
+use crate::diagnose::statement::{Advice, Kind, Statement};
 use crate::diagnose::tracking::drops_an_object;
 use crate::diff::Action;
-use crate::store::State;
+use crate::store::{Position, State};
 use crate::terraform::{Address, Operation};
 use crate::timeline::Confidence;
-
-/// Fewer objects are all replaced in many an ordinary apply.
-const FEWEST_WITHOUT_PROOF: usize = 3;
+use crate::tolerances::FEWEST_WITHOUT_PROOF;
 
 pub struct Swap {
     pub at: Position,
@@ -76,28 +74,19 @@ pub fn describe(case: &Case, swap: &Swap) -> Finding {
     let is_proven = swap.confidence > Confidence::Possible;
     let severity = if is_proven { Severity::High } else { Severity::Medium };
     let mut finding = case.finding(Kind::ContentSwap, severity, swap.confidence, swap.at);
-    finding.other_ids =
+    finding.aliases.ids =
         [Kind::MassRemoval, Kind::Rollback, Kind::LostUpdate].map(|kind| case.id_at(kind, swap.at)).into();
     let losses = case.tracking().losses_between(swap.good, swap.at);
-    let story = match &swap.source {
-        Some(other) => format!("The new ones are those of {}, so that state was written over this one.", other.name()),
-        None if is_proven => "`state push` wrote it, so it is probably another state with an edited header.".into(),
-        None => "Another state may have been written over this one, or an apply with no log replaced them.".into(),
-    };
-    finding.summary = format!(
-        "One write gave most resources other ids, although the lineage stayed the same. {story} The state lost {}.",
-        with_ids(&losses)
-    );
+    let source = swap.source.as_ref().map(|other| other.name().to_owned());
+    finding.say(Statement::Swapped { source, lost: losses.clone() });
     finding.addresses = losses.iter().map(|loss| loss.address.clone()).collect();
-    case.tell_last_good(&mut finding, "this state's own objects".into());
-    finding.tell(case.at_write("replaced", swap.at, "other objects"));
+    case.tell_last_good(&mut finding, Note::OwnObjects);
+    finding.tell(case.at_write(Label::Replaced, swap.at, Note::OtherObjects));
     match case.note_losses(&mut finding, losses, swap.at) {
-        Some(back) => case.resolve(&mut finding, back, "its own objects are back"),
+        Some(back) => case.resolve(&mut finding, back, Note::ObjectsBack),
         None => {
             finding.remedy = Remedy::Restore(swap.good);
-            finding.advice = is_proven.then(|| {
-                "Do not apply: Terraform would change or destroy the other state's objects. Restore the state.".into()
-            });
+            finding.advice.extend(is_proven.then_some(Advice::RestoreOverOthers));
         }
     }
     finding

@@ -2,14 +2,13 @@
 //!
 //! It is innocent when everything had been destroyed first, the state moved to another key, or it only left git.
 
-use crate::correlate::Position;
 use crate::diagnose::case::Case;
-use crate::diagnose::command::Command;
-use crate::diagnose::finding::{Finding, FindingStatus, Kind, Remedy, Severity};
+use crate::diagnose::finding::{Finding, FindingStatus, Remedy, Severity};
+use crate::diagnose::moment::{Label, Note};
+use crate::diagnose::statement::{Advice, Kind, NextQuestion, Proof, Statement};
 use crate::source::{Claim, Keeping};
-use crate::store::Status;
+use crate::store::{Position, Status};
 use crate::terraform::Operation;
-use crate::text::count;
 use crate::timeline::Confidence;
 
 pub fn detect(case: &Case) -> Vec<Finding> {
@@ -46,25 +45,27 @@ fn describe(case: &Case, at: Position) -> Finding {
     let held = good.map(|good| case.versions[good].resources);
     let severity = if held == Some(0) { Severity::Low } else { Severity::High };
     let mut finding = case.finding(Kind::StateDeleted, severity, Confidence::Confirmed, at);
-    let verb = if case.versions[at].status == Status::Empty { "emptied" } else { "deleted" };
-    let resources = held.map_or("an unknown number of resources".into(), |held| count(held, "resource"));
-    case.tell_last_good(&mut finding, resources.clone());
-    finding.tell(case.at_write(verb, at, &format!("the object was {verb}")));
+    let status = case.versions[at].status;
+    case.tell_last_good(&mut finding, Note::Resources(held));
+    finding.tell(case.at_write(
+        if status == Status::Empty { Label::Emptied } else { Label::Deleted },
+        at,
+        Note::Wiped(status),
+    ));
     let back = case
         .recorded
         .positions()
         .skip(at.0)
         .find(|later| !case.versions[*later].is_wiped() && !is_placeholder(case, *later));
     if let Some(back) = back {
-        case.resolve(&mut finding, back, "a state was written again");
+        case.resolve(&mut finding, back, Note::WrittenAgain);
     }
-    finding.summary =
-        format!("The state was {verb} while it tracked {resources}, and the key had no state {}.", finding.lasted());
+    finding.say(Statement::Wiped { status, resources: held });
     let is_another = |(good, back): (Position, Position)| {
         case.versions[back].is_readable() && !case.versions[back].shares_lineage(&case.versions[good])
     };
     if good.zip(back).is_some_and(is_another) {
-        finding.summary += " It was not restored then: a new state with another lineage was written.";
+        finding.say(Statement::NotRestored);
     }
     // A push brings a serial of its own.
     let skips_serials = |(good, back): (Position, Position)| {
@@ -73,18 +74,16 @@ fn describe(case: &Case, at: Position) -> Finding {
     };
     if case.versions[at].keeping == Keeping::Inferred && good.zip(back).is_some_and(skips_serials) {
         finding.confidence = Confidence::Possible;
-        finding.summary += " But the source records no deletions, and serials are missing here. More likely the state was \
-                            overwritten, and those versions have been removed.";
+        finding.say(Statement::SerialsMissing);
     }
     if let Some(Claim::Commit { untracking: Some(untracking), .. }) = &case.versions[at].claim {
         (finding.severity, finding.confidence) = (Severity::Low, Confidence::Possible);
-        finding.summary =
-            format!("A commit {verb} the state file while it tracked {resources}. But {}.", untracking.whereabouts());
-        finding.would_settle = Some(Command::new(&["terraform", "state", "list"]));
+        finding.summary = vec![Statement::LeftGit { status, resources: held, untracking: untracking.clone() }];
+        finding.would_settle = Some(Proof::StateList);
     } else if let Some(good) = good.filter(|_| held != Some(0) && finding.status != FindingStatus::Resolved) {
         finding.remedy = Remedy::Restore(good);
-        finding.advice = Some("Do not apply: Terraform would create everything again. Restore the state first.".into());
+        finding.advice.push(Advice::RestoreFirst);
     }
-    finding.next = good.map(|good| case.tfhist(&["show", "--at", &case.short_id(good)]));
+    finding.next = good.map(|good| NextQuestion::Show(case.short_id(good)));
     finding
 }

@@ -3,11 +3,11 @@
 //! It is innocent when a stack was rebuilt on purpose.
 
 use super::deleted::is_placeholder;
-use crate::correlate::Position;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
-use crate::diagnose::losses::with_ids;
-use crate::text::count;
+use crate::diagnose::finding::{Finding, Remedy, Severity};
+use crate::diagnose::moment::{Label, Note};
+use crate::diagnose::statement::{Advice, Kind, Statement};
+use crate::store::Position;
 use crate::timeline::Confidence;
 
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ pub fn detect(case: &Case) -> Vec<Finding> {
         }
         let mut finding = describe(case, old, new);
         if let Some(back) = lineages[index + 1..].iter().find(|later| later.name == old.name) {
-            case.resolve(&mut finding, back.at, "the earlier lineage came back");
+            case.resolve(&mut finding, back.at, Note::LineageBack);
             returns.push(back.at);
             tell_leftovers(case, &mut finding, back.at);
         } else {
@@ -46,23 +46,16 @@ pub fn detect(case: &Case) -> Vec<Finding> {
 }
 
 fn describe(case: &Case, old: Lineage, new: Lineage) -> Finding {
-    let content = |at: Position| match &case.versions[at] {
-        version if version.is_readable() => count(version.resources, "resource"),
-        _ => "unread content".into(),
-    };
-    let was_empty = case.versions[old.at].is_readable() && case.versions[old.at].resources == 0;
+    let resources = |at: Position| case.versions[at].is_readable().then_some(case.versions[at].resources);
+    let was_empty = resources(old.at) == Some(0);
     let severity = if was_empty { Severity::Low } else { Severity::High };
     let mut finding = case.finding(Kind::LineageChange, severity, Confidence::Confirmed, new.at);
-    finding.summary = format!(
-        "The state was replaced by an unrelated one, which has another lineage. The new state has {}, and the old one had {}.",
-        content(new.at),
-        content(old.at)
-    );
+    finding.say(Statement::NewLineage { old: resources(old.at), new: resources(new.at) });
     finding.caused_by = finding.recorded_by.clone();
     finding.caused_by_principal = case.versions[new.at].writer.principal.clone();
     finding.provenance = case.versions[new.at].writer.provenance.clone();
-    case.tell_last_good(&mut finding, format!("lineage {}", old.name));
-    finding.tell(case.at_write("replaced", new.at, &format!("lineage {}", new.name)));
+    case.tell_last_good(&mut finding, Note::Lineage(old.name.to_owned()));
+    finding.tell(case.at_write(Label::Replaced, new.at, Note::Lineage(new.name.to_owned())));
     finding
 }
 
@@ -72,8 +65,7 @@ fn tell_leftovers(case: &Case, finding: &mut Finding, back: Position) {
     let mut leftovers = case.tracking().losses_between(last, back);
     leftovers.retain(|loss| case.tracking().other_state_with(loss).is_none());
     if !leftovers.is_empty() {
-        let names = with_ids(&leftovers);
-        finding.summary += &format!(" What only the unrelated state tracked may still exist, unmanaged: {names}.");
+        finding.say(Statement::Leftovers(leftovers));
     }
 }
 
@@ -86,16 +78,14 @@ fn tell_losses(case: &Case, finding: &mut Finding, old: Position, new: Position)
         if let Some(back) = case.note_losses(finding, case.tracking().losses_between(old, new), new) {
             if back == new {
                 finding.severity = Severity::Low;
-                finding.summary =
-                    "The state has a new lineage, and still tracks every object that it tracked before.".into();
+                finding.summary = vec![Statement::KeptEveryObject];
             }
-            return case.resolve(finding, back, "it tracks every object of the old state");
+            return case.resolve(finding, back, Note::ObjectsBack);
         }
-        finding.summary += &format!(" The new state does not track {}.", with_ids(&finding.losses));
+        finding.say(Statement::NotTrackedByNewState(finding.losses.clone()));
     }
     if case.versions[old].is_readable() {
         finding.remedy = Remedy::Restore(old);
     }
-    finding.advice =
-        Some("Resources that only the old state tracked may still exist, and Terraform no longer manages them.".into());
+    finding.advice.push(Advice::OldObjectsUnmanaged);
 }

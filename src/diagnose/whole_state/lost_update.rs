@@ -4,16 +4,15 @@
 //! people edit and commit states by hand, so there a repeated serial that drops nothing is no finding at all.
 
 use super::overwrite::confidence_in_order;
-use crate::correlate::{Position, Span};
 use crate::diagnose::case::Case;
-use crate::diagnose::command::Command;
-use crate::diagnose::finding::{Finding, Kind, Remedy, Severity};
-use crate::diagnose::joining::join;
-use crate::diagnose::losses::with_ids;
-use crate::diagnose::open_values::changes_unread_value;
+use crate::diagnose::finding::{Finding, Remedy, Severity};
+use crate::diagnose::losses::{advice_for_outdated, changes_unread_value};
+use crate::diagnose::moment::{Label, Note};
+use crate::diagnose::statement::{Contrast, Kind, Proof, Statement, Together};
 use crate::diagnose::tracking::drops_an_object;
 use crate::diff::{Action, Change, Edit};
 use crate::source::TimeBasis;
+use crate::store::{Position, Span};
 use crate::terraform::Address;
 use crate::timeline::Confidence;
 
@@ -42,24 +41,21 @@ pub fn describe(case: &Case, at: Position, lost: Position) -> Option<Finding> {
         dropped.retain(|change| reverses(case, change, overwritten));
     }
     if dropped.is_empty() {
-        let outcome = "No resource's change was dropped, so it may be an edit by hand.";
-        return (!is_commit).then(|| unexplained(case, lost, at, Severity::Low, Confidence::Possible, outcome));
+        return (!is_commit)
+            .then(|| unexplained(case, lost, at, Severity::Low, Confidence::Possible, Statement::MayBeEditByHand));
     }
     let of_each = dropped.chunk_by(|a, b| a.address == b.address).map(|dropped| of_resource(case, dropped, lost, at));
-    Some(join(of_each.collect(), "It also dropped that version's changes to"))
+    Some(case.join(of_each.collect(), Together::Overwrite))
 }
 
 fn without_parent(case: &Case, lost: Position, at: Position) -> Finding {
     let losses = case.tracking().losses_between(lost, at);
-    let outcome = match &losses[..] {
-        [] => "The version that both started from is not known, so neither is what was lost.".into(),
-        _ => format!("That dropped {}, which probably still exists.", with_ids(&losses)),
-    };
-    let mut finding = unexplained(case, lost, at, Severity::High, Confidence::Likely, &outcome);
+    let outcome = if losses.is_empty() { Statement::ParentUnknown } else { Statement::Dropped(losses.clone()) };
+    let mut finding = unexplained(case, lost, at, Severity::High, Confidence::Likely, outcome);
     finding.addresses = losses.iter().map(|loss| loss.address.clone()).collect();
     finding.address = Address::common_parent(&finding.addresses);
     if let Some(back) = case.note_losses(&mut finding, losses, at).filter(|back| *back > at) {
-        case.resolve(&mut finding, back, "what was dropped is back");
+        case.resolve(&mut finding, back, Note::ObjectsBack);
     }
     finding
 }
@@ -85,73 +81,54 @@ fn of_resource(case: &Case, dropped: &[&Change], lost: Position, at: Position) -
     let (action, address) = (dropped[0].action, &dropped[0].address);
     let mut finding = case.finding(Kind::LostUpdate, Severity::High, confidence_in_order(case, at), at);
     let edits: Vec<&Edit> = dropped.iter().map(|change| &change.edit).filter(|edit| !edit.path.is_empty()).collect();
-    let (was, is, mut outcome, end);
-    if let Some(main) = edits.first().filter(|_| action == Action::Update) {
+    let main = edits.first().filter(|_| action == Action::Update);
+    let mut lost_id = None;
+    let end = if let Some(main) = main {
         case.about_edits(&mut finding, address, &edits, lost);
         finding.state_value = main.after.clone();
         finding.real_value = main.before.clone();
-        (was, is) = case.contrast(main, address);
-        outcome = format!("so the state said {is} although {was} had been applied");
-        end = case.departure(address, &main.path, at);
+        finding.contrast = Some(Contrast::of(&main.after, &main.before));
+        finding.differences = edits.iter().map(|edit| case.difference(address, edit, at, finding.confidence)).collect();
+        case.departure(address, &main.path, at)
+    } else if dropped.iter().any(|change| drops_an_object(change)) {
+        case.about_resource(&mut finding, address);
+        let loss = case.tracking().loss_of(address, lost);
+        lost_id = loss.id.clone();
+        case.note_losses(&mut finding, vec![loss], at)
     } else {
-        finding.about_resource(address);
-        [was, is, outcome] = words_for_whole_resource(action).map(str::to_owned);
-        if dropped.iter().any(|change| drops_an_object(change)) {
-            let loss = case.tracking().loss_of(address, lost);
-            outcome += &loss.id.as_ref().map_or(String::new(), |id| format!(" (the lost id is {id})"));
-            end = case.note_losses(&mut finding, vec![loss], at);
-        } else {
-            end = case.next_change(address, at);
-        }
-    }
-    finding.summary = format!(
-        "A run overwrote version {} without having read it, {outcome}. One of the two writers ignored the lock, or there was none.",
-        case.short_id(lost)
-    );
-    if case.versions[at].builds_on(&case.versions[lost]) == Some(false) {
-        let passed_over = case.short_id(lost);
-        finding.summary =
-            format!("Two branches changed the state. This one does not build on version {passed_over}, {outcome}.");
+        case.about_resource(&mut finding, address);
+        case.next_change(address, at)
+    };
+
+    let is_other_branch = case.versions[at].builds_on(&case.versions[lost]) == Some(false);
+    let on_whole = main.is_none().then_some(action);
+    finding.say(Statement::Overwrote { version: case.short_id(lost), is_other_branch, action: on_whole, lost_id });
+    if is_other_branch {
         finding.recorded_by = None;
         if end == Some(at.next()) {
             (finding.severity, finding.confidence) = (Severity::Low, Confidence::Possible);
-            finding.summary += " The next version changed that again, and may be the merge that kept both.";
+            finding.say(Statement::MayBeMerged);
         }
     }
-    finding.tell(case.at_write("last good", lost, &was));
-    finding.tell(case.at_write("overwrote", at, &is));
+    let (was, is) = match on_whole {
+        None => (Note::RealValue, Note::StateValue),
+        Some(Action::Delete) => (Note::Tracked, Note::NotTracked),
+        Some(Action::Create) => (Note::NotTracked, Note::Tracked),
+        Some(_) => (Note::Overwritten, Note::OlderContent),
+    };
+    finding.tell(case.at_write(Label::LastGood, lost, was));
+    finding.tell(case.at_write(Label::Overwrote, at, is));
     match end {
-        Some(end) => case.resolve(&mut finding, end, "written again"),
+        Some(end) => case.resolve(&mut finding, end, Note::CaughtUp),
         None => {
             finding.remedy = Remedy::Refresh { overwritten: lost };
-            finding.advice = Some(case.advice_for_outdated(dropped.iter().copied()));
+            finding.advice.push(advice_for_outdated(dropped.iter().copied()));
         }
     }
     if !dropped.iter().all(|change| changes_unread_value(change)) {
-        finding.would_settle = Some(case.refresh_command(address));
+        finding.would_settle = Some(Proof::RefreshOf(address.clone()));
     }
     finding
-}
-
-/// What the lost version held, what the next one holds, and what that did.
-fn words_for_whole_resource(action: Action) -> [&'static str; 3] {
-    match action {
-        Action::Delete => [
-            "the resource is tracked",
-            "the resource is dropped",
-            "and so dropped this resource, which probably still exists",
-        ],
-        Action::Create => [
-            "the resource is gone",
-            "the resource is back",
-            "and so brought back this resource, which had been removed",
-        ],
-        _ => [
-            "the resource as it had become",
-            "the resource as it was before",
-            "and so put back this resource as it was before",
-        ],
-    }
 }
 
 fn unexplained(
@@ -160,12 +137,12 @@ fn unexplained(
     at: Position,
     severity: Severity,
     confidence: Confidence,
-    outcome: &str,
+    outcome: Statement,
 ) -> Finding {
     let mut finding = case.finding(Kind::LostUpdate, severity, confidence.min(confidence_in_order(case, at)), at);
-    finding.summary = format!("New content was written without raising the serial. {outcome}");
-    finding.tell(case.at_write("last good", lost, "the content that was overwritten"));
-    finding.tell(case.at_write("overwrote", at, "other content"));
-    finding.would_settle = Some(Command::new(&["terraform", "plan", "-refresh-only"]));
+    finding.summary = vec![Statement::SameSerial, outcome];
+    finding.tell(case.at_write(Label::LastGood, lost, Note::Overwritten));
+    finding.tell(case.at_write(Label::Overwrote, at, Note::OtherContent));
+    finding.would_settle = Some(Proof::RefreshOfAll);
     finding
 }

@@ -14,11 +14,11 @@ use std::collections::BTreeSet;
 
 use super::case::Case;
 use super::finding::Finding;
-use crate::correlate::Position;
-use crate::store::follows_withdrawal;
+use crate::store::{Position, follows_withdrawal};
 use crate::timeline::Confidence;
 use overwrite::Overwrite;
-pub use purged::{Effect, Purge};
+
+pub use purged::{Purge, PurgeEffect};
 
 pub struct Detected {
     pub findings: Vec<Finding>,

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use crate::correlate::Position;
 use crate::diagnose::case::Case;
 use crate::source::TimeBasis;
+use crate::store::Position;
 use crate::terraform::Operation;
 use crate::timeline::Confidence;
 

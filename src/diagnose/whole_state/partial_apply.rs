@@ -5,13 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::correlate::{Position, Span, VersionChange};
+use crate::correlate::VersionChange;
 use crate::diagnose::case::Case;
-use crate::diagnose::command::Command;
-use crate::diagnose::finding::{Finding, Kind, Severity};
-use crate::diagnose::joining::join;
+use crate::diagnose::finding::{Finding, Severity};
+use crate::diagnose::moment::{Label, Note, Progress};
+use crate::diagnose::statement::{Advice, Kind, NextQuestion, Proof, Statement, Together};
 use crate::diff::Action;
 use crate::evidence::StepResult;
+use crate::store::{Position, Span};
 use crate::terraform::{Address, Operation};
 use crate::time::Window;
 use crate::timeline::{About, Confidence, Fact, FactKind, Fate};
@@ -33,7 +34,7 @@ pub fn detect(case: &Case, overwrites: &BTreeSet<Position>) -> Vec<Finding> {
             told.push((address, Span { from: mark.at, until: end }));
         }
     }
-    by_run.into_values().map(|findings| join(findings, "The same happened in that run to")).collect()
+    by_run.into_values().map(|findings| case.join(findings, Together::Run)).collect()
 }
 
 /// With no lock to say so, a taint that is the only change to an object is taken for `terraform taint`.
@@ -98,42 +99,31 @@ fn describe(case: &Case, mark: &VersionChange, address: &Address, last: Position
         Confidence::Likely
     };
     let mut finding = case.finding(Kind::PartialApply, Severity::Medium, confidence, last);
-    finding.about_resource(address);
+    case.about_resource(&mut finding, address);
     finding.last_good = case.recorded.previous(mark.at).map(|good| case.version(good));
-    let (left, meaning, remedy) = match mark.change.address.deposed() {
-        Some(key) => (
-            format!("deposed object {key}"),
-            "Its replacement was created, but the old object was not destroyed",
-            "The next apply destroys the old object.",
-        ),
-        None => (
-            "tainted".into(),
-            "The object was created, but its set-up failed, so Terraform marked it as tainted",
-            "The next apply replaces it; `terraform untaint` keeps it.",
-        ),
-    };
     match failure.map(|fact| (fact, fact.step())) {
-        Some((fact, Some(step))) => finding.tell(case.at_fact("failed", fact, &format!("the {} failed", step.verb))),
-        Some((call, None)) => finding.tell(case.at_fact("rejected", call, "")),
+        Some((fact, Some(step))) => {
+            finding.tell(case.at_fact(Label::Failed, fact, Note::Step(step.verb, Progress::Failed)))
+        }
+        Some((call, None)) => finding.tell(case.at_call(Label::Rejected, call)),
         None => {}
     }
-    finding.tell(case.at_write("left", last, &left));
-    let mut advice = Vec::new();
+    let key = mark.change.address.deposed();
+    finding.tell(case.at_write(Label::Left, last, key.map_or(Note::Tainted, |key| Note::Deposed(key.to_owned()))));
     match end {
-        Some(end) => case.resolve(&mut finding, end, "it is no longer tainted or deposed"),
-        None => advice.push(remedy),
+        Some(end) => case.resolve(&mut finding, end, Note::Cleared),
+        None => finding.advice.push(Advice::NextApplyClears { is_deposed: key.is_some() }),
     }
     if confidence < Confidence::Confirmed {
-        advice.push("That run's log would give the error: add it with `tfhist evidence add`.");
+        finding.advice.push(Advice::AddLog);
     }
-    finding.advice = (!advice.is_empty()).then(|| advice.join(" "));
-    finding.summary = format!("An apply did not finish. {meaning}. It stayed so {}.", finding.lasted());
+    finding.say(Statement::Unfinished { is_deposed: key.is_some() });
     finding.would_settle = Some(if address.kind().starts_with("aws") {
-        case.trail_command(address, last, Window::between(run.started, run.ended))
+        case.calls_about(address, last, Window::between(run.started, run.ended))
     } else {
         // No refresh can tell how a run ended, but a plan says whether the object is still to be replaced.
-        Command::new(&["terraform", "plan", &format!("-target={address}")])
+        Proof::PlanOf(address.clone())
     });
-    finding.next = Some(case.tfhist(&["trace", address.as_str()]));
+    finding.next = Some(NextQuestion::Trace(address.clone(), None));
     finding
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::correlate::Position;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, FindingStatus, Kind, Moment, Remedy, Severity};
-use crate::diagnose::losses::with_ids;
+use crate::diagnose::finding::{Difference, Finding, FindingStatus, Remedy, Severity};
+use crate::diagnose::losses::{advice_for_outdated, is_real_update};
+use crate::diagnose::moment::{Label, Note, Point};
+use crate::diagnose::statement::{Advice, Kind, NextQuestion, Statement};
 use crate::source::TimeBasis;
-use crate::store::{Leaving, follows_withdrawal};
+use crate::store::{Leaving, Position, follows_withdrawal};
 use crate::terraform::Address;
-use crate::text::{count, some_of};
 use crate::time::{Time, Window};
 use crate::timeline::Confidence;
 
@@ -19,12 +19,12 @@ const LISTED: usize = 3;
 pub struct Purge {
     /// Oldest first.
     pub versions: Vec<Position>,
-    pub effect: Effect,
+    pub effect: PurgeEffect,
     pub when: Window,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Effect {
+pub enum PurgeEffect {
     /// The current version stayed.
     HoleInHistory,
     /// This older version became current again.
@@ -39,7 +39,7 @@ impl Purge {
 
     /// The version that became current again, if the one at `at` is the first edit of it since.
     pub fn base_of(&self, case: &Case, at: Position) -> Option<Position> {
-        let Effect::RolledBackTo(survivor) = self.effect else { return None };
+        let PurgeEffect::RolledBackTo(survivor) = self.effect else { return None };
         let (old, new) = (&case.versions[survivor], &case.versions[at]);
         let is_edit = old.is_readable() && new.is_readable() && new.shares_lineage(old);
         (at == self.newest().next() && is_edit).then_some(survivor)
@@ -64,9 +64,9 @@ fn purge_of(case: &Case, noticed: Time, versions: Vec<Position>) -> Purge {
         || (next.is_some() && follows_withdrawal(case.versions, newest.next().0));
     let outlived_it = |at: &Position| case.versions[*at].departure.is_none_or(|own| own.noticed > noticed);
     let effect = match case.recorded.positions().take(newest.0).filter(outlived_it).last() {
-        _ if !was_current => Effect::HoleInHistory,
-        Some(survivor) => Effect::RolledBackTo(survivor),
-        None => Effect::KeyGone,
+        _ if !was_current => PurgeEffect::HoleInHistory,
+        Some(survivor) => PurgeEffect::RolledBackTo(survivor),
+        None => PurgeEffect::KeyGone,
     };
     let earliest = departure.and_then(|departure| departure.last_seen).map(|seen| seen.min(noticed));
     Purge { versions, effect, when: Window { earliest, latest: Some(noticed) } }
@@ -82,98 +82,92 @@ pub fn describe(case: &Case, purge: &Purge) -> Option<Finding> {
     finding.recorded_by = None;
     (finding.first_bad, finding.last_good, finding.began) = (None, None, purge.when);
     for at in deleted.iter().rev().take(LISTED) {
-        finding.tell(case.at_write("purged", *at, "gone from the source, and kept in this database"));
+        finding.tell(case.at_write(Label::Purged, *at, Note::KeptOnlyHere));
     }
-    let names = some_of(deleted.iter().map(|at| case.short_id(*at)), LISTED);
-    let number = count(deleted.len(), "version");
+    let names: Vec<String> = deleted.iter().map(|at| case.short_id(*at)).collect();
     let good = deleted.iter().copied().rfind(|at| case.versions[*at].is_readable());
     match purge.effect {
-        Effect::HoleInHistory => {
+        PurgeEffect::HoleInHistory => {
             finding.severity = Severity::Medium;
-            finding.summary = format!(
-                "Somebody deleted {number} from the middle of the history: {names}. A lifecycle rule would have removed \
-                 the older versions first. The current state is not affected."
-            );
-            finding.advice = Some("Find out who did and why, and then acknowledge this finding.".into());
+            finding.say(Statement::PurgedFromMiddle(names.clone()));
+            finding.advice.push(Advice::FindWhoPurged);
         }
-        Effect::RolledBackTo(survivor) => {
-            let current = case.short_id(survivor);
-            let newest = if deleted.len() == 1 { "version" } else { &number };
-            finding.summary = format!(
-                "Somebody deleted the newest {newest} from the source: {names}. That made {current} current again."
-            );
-            finding.tell(Moment { label: "restored", ..case.at_purge(purge.newest(), survivor, purge.when) });
+        PurgeEffect::RolledBackTo(survivor) => {
+            finding.say(Statement::PurgedNewest { versions: names.clone(), current: case.short_id(survivor) });
+            finding.tell(case.at_purge(Label::Restored, purge.newest(), survivor, purge.when));
             tell_what_was_undone(case, &mut finding, purge, good, survivor);
         }
-        Effect::KeyGone => {
-            let held = good.map_or(0, |good| case.versions[good].resources);
-            finding.summary = format!(
-                "Somebody deleted the state from the source with its whole history ({number}), while it tracked {}.",
-                count(held, "resource")
-            );
+        PurgeEffect::KeyGone => {
+            let resources = good.map_or(0, |good| case.versions[good].resources);
+            finding.say(Statement::PurgedAll { versions: deleted.len(), resources });
             tell_end_of_absence(case, &mut finding, purge, good);
         }
     }
     if case.versions[newest].time_basis == TimeBasis::Commit {
-        tell_in_words_of_git(&mut finding, purge, &names);
+        judge_as_commits(&mut finding, purge, names);
     }
-    finding.last_good = good.filter(|_| purge.effect != Effect::HoleInHistory).map(|good| case.version(good));
-    finding.next = Some(case.tfhist(&["diff", &case.short_id(good.unwrap_or(newest))])).filter(|_| good.is_some());
+    finding.last_good = good.filter(|_| purge.effect != PurgeEffect::HoleInHistory).map(|good| case.version(good));
+    finding.next = good.map(|good| NextQuestion::Diff(case.short_id(good)));
     Some(finding)
 }
 
 /// Commits leave a branch in everyday work too.
-fn tell_in_words_of_git(finding: &mut Finding, purge: &Purge, names: &str) {
-    if purge.effect == Effect::HoleInHistory {
-        (finding.severity, finding.confidence, finding.advice) = (Severity::Low, Confidence::Possible, None);
-        finding.summary = format!(
-            "The checked-out branch no longer has these commits, as after a squash merge: {names}. The current state is not affected."
-        );
+fn judge_as_commits(finding: &mut Finding, purge: &Purge, names: Vec<String>) {
+    if purge.effect == PurgeEffect::HoleInHistory {
+        (finding.severity, finding.confidence, finding.advice) = (Severity::Low, Confidence::Possible, Vec::new());
+        finding.summary = vec![Statement::CommitsLeftBranch(names)];
     } else {
         finding.confidence = Confidence::Likely;
-        finding.summary += " No branch has those commits any more. In git, a reset or a force push does this.";
+        finding.say(Statement::NoBranchHasThem);
     }
 }
 
 fn tell_what_was_undone(case: &Case, finding: &mut Finding, purge: &Purge, good: Option<Position>, survivor: Position) {
     let next_write = Some(purge.newest().next()).filter(|next| next.0 < case.versions.len());
     let Some(good) = good.filter(|_| case.versions[survivor].is_readable()) else {
-        finding.summary += " What that undid is not known, because one of the two versions cannot be read.";
-        return next_write.into_iter().for_each(|next| case.resolve(finding, next, "the state was written again"));
+        finding.say(Statement::UndoneIsUnknown);
+        return next_write.into_iter().for_each(|next| case.resolve(finding, next, Note::WrittenAgain));
     };
-    let undone = case.history.or_nothing(case.history.compare(Some(good.0), survivor.0));
+    let undone = case.history.or_nothing(case.history.compare(Some(good), survivor));
     let managed = undone.iter().filter(|change| change.address.is_managed() && !change.edit.noise);
     let mut addresses: Vec<Address> = managed.map(|change| change.address.clone()).collect();
     addresses.dedup();
     let losses = case.tracking().losses_between(good, survivor);
     if addresses.is_empty() {
         finding.severity = Severity::Low;
-        finding.summary += " No resource differs.";
-    } else if losses.is_empty() {
-        finding.summary += &format!(" The state lost the newer values of {}.", some_of(&addresses, LISTED));
+    }
+    finding.say(if losses.is_empty() {
+        Statement::LostNewerValues
     } else {
-        finding.summary += &format!(" The state no longer tracks {}.", with_ids(&losses));
+        Statement::NoLongerTracked(losses.clone())
+    });
+    // It holds only while the older version is current again.
+    let (from, until) =
+        (Point::after(Some(survivor), purge.when.latest.unwrap_or_default()), case.point(survivor.next()));
+    for change in undone.iter().filter(|change| is_real_update(change)) {
+        let difference = case.difference(&change.address, &change.edit, survivor, finding.confidence);
+        finding.differences.push(Difference { from, until: Some(until), unsure_from: None, ..difference });
     }
     finding.addresses = addresses;
     let back = case.note_losses(finding, losses, purge.newest().next());
     match back.zip(next_write) {
-        Some((back, _)) => case.resolve(finding, back, "the state is up to date again"),
+        Some((back, _)) => case.resolve(finding, back, Note::CaughtUp),
         None => {
             finding.remedy = Remedy::Refresh { overwritten: good };
-            finding.advice = Some(case.advice_for_outdated(&undone));
+            finding.advice.push(advice_for_outdated(&undone));
         }
     }
 }
 
 fn tell_end_of_absence(case: &Case, finding: &mut Finding, purge: &Purge, good: Option<Position>) {
     if case.recorded.after(purge.newest()).is_some() {
-        case.resolve(finding, purge.newest().next(), "a state was written again");
+        case.resolve(finding, purge.newest().next(), Note::WrittenAgain);
     } else if good.is_some_and(|good| case.versions[good].resources == 0) {
         finding.severity = Severity::Low;
     } else if let Some(good) = good {
         finding.remedy = Remedy::Restore(good);
     }
     if finding.status != FindingStatus::Resolved && finding.severity == Severity::High {
-        finding.advice = Some("Do not apply: Terraform would create everything again. Restore the state first.".into());
+        finding.advice.push(Advice::RestoreFirst);
     }
 }

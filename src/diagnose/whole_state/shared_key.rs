@@ -5,15 +5,17 @@
 
 use std::collections::BTreeSet;
 
-use crate::correlate::{Position, Run};
+use crate::correlate::Run;
 use crate::diagnose::case::Case;
-use crate::diagnose::finding::{Finding, FindingStatus, Kind, Severity};
+use crate::diagnose::finding::{Finding, FindingStatus, Severity};
+use crate::diagnose::moment::{Label, Note};
+use crate::diagnose::statement::{Advice, Kind, Statement};
 use crate::diff::Action;
+use crate::store::Position;
 use crate::terraform::{Address, Operation};
-use crate::text::some_of;
 use crate::timeline::Confidence;
+use crate::tolerances::SWITCHES_FOR_LIKELY;
 
-const SWITCHES_FOR_LIKELY: usize = 3;
 const LISTED: usize = 4;
 
 pub struct Switch<'a> {
@@ -72,27 +74,18 @@ pub fn describe(case: &Case, series: &[Switch]) -> Finding {
     let confidence = if is_likely { Confidence::Likely } else { Confidence::Possible };
     let mut finding = case.finding(Kind::SharedKey, Severity::High, confidence, first.run.wrote[0]);
     finding.addresses = first.left.union(&first.arrived).copied().cloned().collect();
-    finding.summary = format!(
-        "Two sets of resources took turns in this state, changing places {} times. One has {}. The other has {}. Two \
-         configurations probably use the same backend key, so that each apply destroys what the other one made.",
-        series.len(),
-        some_of(&first.left, LISTED),
-        some_of(&first.arrived, LISTED)
-    );
+    let owned = |addresses: &BTreeSet<&Address>| Vec::from_iter(addresses.iter().copied().cloned());
+    finding.say(Statement::TookTurns { times: series.len(), one: owned(&first.left), other: owned(&first.arrived) });
     // Whoever ran the first apply need not be the one who chose the key.
     finding.blame_nobody();
-    case.tell_last_good(&mut finding, format!("holds {}", some_of(&first.left, 2)));
+    case.tell_last_good(&mut finding, Note::Holds(owned(&first.left)));
     for switch in series.iter().take(LISTED - 1).chain(series.get(LISTED - 1..).and_then(<[Switch]>::last)) {
         let at = switch.run.after().unwrap_or_default();
-        finding.tell(case.at_write("switched", at, &format!("now holds {}", some_of(&switch.arrived, 2))));
+        finding.tell(case.at_write(Label::Switched, at, Note::Holds(owned(&switch.arrived))));
     }
     if last.run.after().is_some_and(|after| case.recorded.after(after).is_some()) {
         finding.status = FindingStatus::Unknown;
     }
-    finding.advice = Some(
-        "Give each configuration a backend key of its own, and run `terraform init -reconfigure` in the one whose \
-         resources this state does not hold now."
-            .into(),
-    );
+    finding.advice.push(Advice::SeparateKeys);
     finding
 }

@@ -1,7 +1,7 @@
 //! Reads the lines that follow `Error: SUMMARY` in a human log. Source snippets are not kept.
 
 use super::hooks::take_address;
-use super::nameless_errors::Place;
+use super::nameless_errors::ErrorPlace;
 use super::runs::LogRuns;
 use crate::evidence::Failure;
 use crate::terraform::Address;
@@ -17,7 +17,7 @@ pub struct ErrorReader {
     /// Drawn with a `│` gutter, which `-no-color` leaves out. Only then is it known where the text ends.
     boxed: bool,
     /// Once it has one, the lines so far are known to be the error's.
-    place: Place,
+    place: ErrorPlace,
     /// The items of a list of errors, and the resource that the next ones are about.
     listed: Vec<Failure>,
     subject: Option<Address>,
@@ -33,7 +33,7 @@ impl ErrorReader {
         Self {
             failure,
             boxed,
-            place: Place::Nowhere,
+            place: ErrorPlace::Nowhere,
             listed: Vec::new(),
             subject: None,
             doubtful,
@@ -53,7 +53,7 @@ impl ErrorReader {
         let subject = text.strip_prefix("with ").and_then(|rest| rest.strip_suffix(','));
         if let Some(item) = text.strip_prefix("* ").filter(|_| is_list) {
             self.read_item(item, line);
-        } else if self.place == Place::Nowhere
+        } else if self.place == ErrorPlace::Nowhere
             && (subject.is_some() || (text.starts_with("on ") && text.contains(" line ")))
         {
             self.failure.address = subject.and_then(|mut subject| take_address(&mut subject));
@@ -63,7 +63,7 @@ impl ErrorReader {
         } else if !self.in_snippet && self.lines <= MAX_LINES {
             self.failure.message.extend(["\n", text]);
         }
-        !self.boxed && (self.place != Place::Nowhere || self.lines > MAX_LINES || text.starts_with("Warning: "))
+        !self.boxed && (self.place != ErrorPlace::Nowhere || self.lines > MAX_LINES || text.starts_with("Warning: "))
     }
 
     /// An item names a resource in full and counts its errors. Each of those follows, under the address within its module.
@@ -84,10 +84,10 @@ impl ErrorReader {
     /// Whether it was an error of Terraform's.
     pub fn finish(self, runs: &mut LogRuns) -> bool {
         if !self.listed.is_empty() {
-            self.listed.into_iter().for_each(|failure| runs.add_failure(failure, Place::Somewhere));
+            self.listed.into_iter().for_each(|failure| runs.add_failure(failure, ErrorPlace::Somewhere));
             return true;
         }
-        let (mut failure, is_located) = (self.failure.with_address_from_message(), self.place != Place::Nowhere);
+        let (mut failure, is_located) = (self.failure.with_address_from_message(), self.place != ErrorPlace::Nowhere);
         // The lines after the summary may be anything that the job printed next.
         if !self.boxed && !is_located {
             failure.message.truncate(failure.message.find('\n').unwrap_or(failure.message.len()));
@@ -104,8 +104,11 @@ impl ErrorReader {
 }
 
 /// Reads `on main.tf line 7, in resource "aws_instance" "web":`.
-fn place_in(text: &str) -> Place {
+fn place_in(text: &str) -> ErrorPlace {
     let labels =
         text.split_once(", in resource \"").and_then(|(_, labels)| labels.strip_suffix("\":")?.split_once("\" \""));
-    labels.map_or(Place::Somewhere, |(kind, name)| Place::Block { kind: kind.to_owned(), name: name.to_owned() })
+    labels.map_or(ErrorPlace::Somewhere, |(kind, name)| ErrorPlace::Block {
+        kind: kind.to_owned(),
+        name: name.to_owned(),
+    })
 }

@@ -38,7 +38,7 @@ const HEADINGS: [(&str, Verb, Section); 14] = [
 ];
 
 #[derive(Clone, Copy)]
-pub enum Event {
+pub enum HookEvent {
     Refresh,
     Read,
     Progress,
@@ -47,22 +47,22 @@ pub enum Event {
     End(Verb),
 }
 
-const EVENTS: [(&str, Event); 10] = [
-    (": Refreshing state...", Event::Refresh),
-    (": Reading...", Event::Read),
-    (": Still ", Event::Progress),
-    (": Import complete", Event::Imported),
-    (": Creating...", Event::Start(Verb::Create)),
-    (": Modifying...", Event::Start(Verb::Update)),
-    (": Destroying...", Event::Start(Verb::Delete)),
-    (": Creation complete", Event::End(Verb::Create)),
-    (": Modifications complete", Event::End(Verb::Update)),
-    (": Destruction complete", Event::End(Verb::Delete)),
+const EVENTS: [(&str, HookEvent); 10] = [
+    (": Refreshing state...", HookEvent::Refresh),
+    (": Reading...", HookEvent::Read),
+    (": Still ", HookEvent::Progress),
+    (": Import complete", HookEvent::Imported),
+    (": Creating...", HookEvent::Start(Verb::Create)),
+    (": Modifying...", HookEvent::Start(Verb::Update)),
+    (": Destroying...", HookEvent::Start(Verb::Delete)),
+    (": Creation complete", HookEvent::End(Verb::Create)),
+    (": Modifications complete", HookEvent::End(Verb::Update)),
+    (": Destruction complete", HookEvent::End(Verb::Delete)),
 ];
 
 pub struct Hook<'a> {
     pub address: Address,
-    pub event: Event,
+    pub event: HookEvent,
     pub id: Option<&'a str>,
     /// How much time the line shows to have passed.
     pub duration: i64,
@@ -76,7 +76,7 @@ pub fn hook(text: &str) -> Option<Hook<'_>> {
     // Before 0.12 an id was in parentheses, and a long one was cut.
     let in_parentheses = || rest.split_once("(ID: ")?.1.strip_suffix(')').filter(|id| !id.contains("..."));
     let duration = match event {
-        Event::Progress => PROGRESS_INTERVAL,
+        HookEvent::Progress => PROGRESS_INTERVAL,
         _ => rest.strip_prefix(" after ").map_or(0, duration_at_start),
     };
     Some(Hook { address, event, id: in_brackets.or_else(in_parentheses), duration })

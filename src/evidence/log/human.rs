@@ -1,7 +1,7 @@
 //! The text that Terraform prints for people.
 
 use super::error::{ErrorReader, LIST_HEADINGS};
-use super::hooks::{self, Event, Hook, Section};
+use super::hooks::{self, Hook, HookEvent, Section};
 use super::listing::ListingReader;
 use super::old_listing::OldListing;
 use super::runs::LogRuns;
@@ -79,22 +79,22 @@ impl HumanReader {
 
     fn step(&mut self, runs: &mut LogRuns, Hook { address, event, id, duration }: Hook) {
         // Errors go to another stream, and so can overtake the last lines about a run's steps.
-        let is_late = matches!(event, Event::End(_) | Event::Progress) && runs.is_under_way(&address);
+        let is_late = matches!(event, HookEvent::End(_) | HookEvent::Progress) && runs.is_under_way(&address);
         if !is_late {
             self.flush(runs);
-            let restarts = matches!(event, Event::Refresh) && (self.plan_shown || runs.current.applied);
+            let restarts = matches!(event, HookEvent::Refresh) && (self.plan_shown || runs.current.applied);
             if self.over || self.nothing_to_do || restarts {
                 self.end_run(runs);
             }
         }
         runs.current.duration_of_steps = runs.current.duration_of_steps.saturating_add(duration);
         match event {
-            Event::Refresh => runs.run().mention(&address, id).refreshed = true,
+            HookEvent::Refresh => runs.run().mention(&address, id).refreshed = true,
             // The id in a progress line is shortened.
-            Event::Read | Event::Progress => drop(runs.run().mention(&address, None)),
-            Event::Imported => drop(runs.run().imports.insert(address)),
-            Event::Start(verb) => runs.start_step(address, verb, id),
-            Event::End(verb) => runs.end_step(address, verb, id, StepResult::Done),
+            HookEvent::Read | HookEvent::Progress => drop(runs.run().mention(&address, None)),
+            HookEvent::Imported => drop(runs.run().imports.insert(address)),
+            HookEvent::Start(verb) => runs.start_step(address, verb, id),
+            HookEvent::End(verb) => runs.end_step(address, verb, id, StepResult::Done),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The events of `-json` output. They name resources and ids, and never an attribute's value.
 
 use super::mixture::Mixture;
-use super::nameless_errors::Place;
+use super::nameless_errors::ErrorPlace;
 use super::runs::LogRuns;
 use crate::evidence::{Delta, Failure, Outcome, StepResult, Verb, Zone};
 use crate::terraform::{Address, Value};
@@ -65,7 +65,7 @@ pub fn read(runs: &mut LogRuns, mixture: &mut Mixture, event: &Value) {
                 let failure = Failure { address, message, line }.with_address_from_message();
                 runs.run();
                 mixture.add_failure(&failure);
-                let place = if diagnostic.get("range").is_some() { Place::Somewhere } else { Place::Nowhere };
+                let place = if diagnostic.get("range").is_some() { ErrorPlace::Somewhere } else { ErrorPlace::Nowhere };
                 runs.add_failure(failure, place);
             }
         }

@@ -1,6 +1,6 @@
 //! Collects the lines in which a human plan lists one resource, and finds where they end.
 
-use super::values::{self, ListedLine, Sign};
+use super::values::{self, EntrySign, ListedLine};
 use crate::evidence::{Delta, Shown, Unread, Verb};
 
 const MAX_DEPTH: usize = 40;
@@ -16,11 +16,11 @@ pub struct ListingReader {
     column: usize,
     /// The column of the attribute whose heredoc is being read. The heredoc's own text is indented further.
     heredoc_column: Option<usize>,
-    progress: Progress,
+    progress: ListingStage,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Progress {
+enum ListingStage {
     BeforeResource,
     InResource,
     Complete,
@@ -35,7 +35,7 @@ impl ListingReader {
             open: Vec::new(),
             column: 0,
             heredoc_column: None,
-            progress: Progress::BeforeResource,
+            progress: ListingStage::BeforeResource,
         }
     }
 
@@ -45,7 +45,7 @@ impl ListingReader {
     }
 
     pub fn is_open(&self) -> bool {
-        matches!(self.progress, Progress::BeforeResource | Progress::InResource)
+        matches!(self.progress, ListingStage::BeforeResource | ListingStage::InResource)
     }
 
     /// Whether the line is part of this resource.
@@ -59,23 +59,23 @@ impl ListingReader {
         }
         let line = ListedLine::new(raw);
         match self.progress {
-            Progress::Complete | Progress::GivenUp => return false,
-            Progress::BeforeResource if line.text.starts_with("resource ") || line.text.starts_with("data ") => {
-                self.progress = Progress::InResource;
+            ListingStage::Complete | ListingStage::GivenUp => return false,
+            ListingStage::BeforeResource if line.text.starts_with("resource ") || line.text.starts_with("data ") => {
+                self.progress = ListingStage::InResource;
                 self.open.push(ListedLine::column_of(raw));
             }
-            Progress::BeforeResource if line.text.is_empty() || line.text.starts_with('#') => {}
-            Progress::BeforeResource => {
-                self.progress = Progress::GivenUp;
+            ListingStage::BeforeResource if line.text.is_empty() || line.text.starts_with('#') => {}
+            ListingStage::BeforeResource => {
+                self.progress = ListingStage::GivenUp;
                 return false;
             }
-            Progress::InResource => self.keep(line, ListedLine::column_of(raw)),
+            ListingStage::InResource => self.keep(line, ListedLine::column_of(raw)),
         }
         true
     }
 
     fn keep(&mut self, mut line: ListedLine, column: usize) {
-        if line.text.is_empty() && line.sign == Sign::Same {
+        if line.text.is_empty() && line.sign == EntrySign::Same {
             return;
         }
         self.unmask_brackets(&mut line, column);
@@ -88,9 +88,9 @@ impl ListingReader {
             self.open.push(column);
         }
         if self.open.is_empty() {
-            self.progress = Progress::Complete;
+            self.progress = ListingStage::Complete;
         } else if self.open.len() > MAX_DEPTH {
-            self.progress = Progress::GivenUp;
+            self.progress = ListingStage::GivenUp;
         }
         self.column = column;
         self.lines.push(line);
@@ -114,10 +114,10 @@ impl ListingReader {
     /// A listing that was cut short gives no values: half a list would read as members removed.
     pub fn finish(self, unread: &mut Unread) -> Delta {
         let mut delta = self.delta;
-        if self.progress != Progress::Complete {
+        if self.progress != ListingStage::Complete {
             unread.note(delta.line, self.lines.len());
         }
-        if self.progress != Progress::Complete || matches!(delta.verb, Verb::Delete | Verb::Forget) {
+        if self.progress != ListingStage::Complete || matches!(delta.verb, Verb::Delete | Verb::Forget) {
             return delta;
         }
         values::read_into(&mut delta, &self.lines);

@@ -11,7 +11,7 @@ const MAX_SEARCHED_ERRORS: usize = 500;
 
 /// Where in the configuration an error says that it arose.
 #[derive(Clone, PartialEq)]
-pub enum Place {
+pub enum ErrorPlace {
     Nowhere,
     Somewhere,
     /// In a resource's block. From 0.12 to 0.14, that is all that an error says of its instance.
@@ -22,7 +22,7 @@ pub enum Place {
 }
 
 /// `nameless` has the index of each such failure, as often as it was printed.
-pub fn name_failures(run: &mut Piece, nameless: &[(usize, Place)]) {
+pub fn name_failures(run: &mut Piece, nameless: &[(usize, ErrorPlace)]) {
     if !nameless.is_empty() {
         name_failures_in_blocks(run, nameless);
         name_lone_failure(run, nameless);
@@ -31,8 +31,8 @@ pub fn name_failures(run: &mut Piece, nameless: &[(usize, Place)]) {
 
 /// Some errors have no place in the configuration, as when a deposed object cannot be destroyed. A CI system prints errors too,
 /// so for any other step the error must have the resource's id, or be an API's answer.
-fn name_lone_failure(run: &mut Piece, nameless: &[(usize, Place)]) {
-    let placeless: Vec<_> = nameless.iter().filter(|(_, place)| *place == Place::Nowhere).collect();
+fn name_lone_failure(run: &mut Piece, nameless: &[(usize, ErrorPlace)]) {
+    let placeless: Vec<_> = nameless.iter().filter(|(_, place)| *place == ErrorPlace::Nowhere).collect();
     let ([step], [(index, _)]) = (&unexplained_steps(run)[..], &placeless[..]) else { return };
     let failure = &run.failures[*index];
     let is_answer_of_api = failure.message.to_lowercase().replace(' ', "").contains("statuscode:");
@@ -54,17 +54,17 @@ fn unexplained_steps(run: &Piece) -> Vec<Step> {
 }
 
 #[derive(Default)]
-struct Block<'a> {
+struct BlockFailures<'a> {
     failures: Vec<usize>,
     steps: Vec<&'a Step>,
 }
 
 /// An error in a block belongs to a step of that block which never ended. Of several, it is the one whose id it has. If there
 /// are as many errors as such steps, all have failed, and one that cannot tell which error is its own gets them all.
-fn name_failures_in_blocks(run: &mut Piece, nameless: &[(usize, Place)]) {
-    let (steps, mut blocks) = (unexplained_steps(run), BTreeMap::<(&str, &str), Block>::new());
+fn name_failures_in_blocks(run: &mut Piece, nameless: &[(usize, ErrorPlace)]) {
+    let (steps, mut blocks) = (unexplained_steps(run), BTreeMap::<(&str, &str), BlockFailures>::new());
     for (index, place) in nameless {
-        if let Place::Block { kind, name } = place {
+        if let ErrorPlace::Block { kind, name } = place {
             blocks.entry((kind, name)).or_default().failures.push(*index);
         }
     }
@@ -74,7 +74,7 @@ fn name_failures_in_blocks(run: &mut Piece, nameless: &[(usize, Place)]) {
         }
     }
     let (mut named, mut used) = (Vec::new(), BTreeSet::new());
-    for Block { mut failures, steps } in blocks.into_values() {
+    for BlockFailures { mut failures, steps } in blocks.into_values() {
         let have_all_failed = failures.len() >= steps.len();
         failures.dedup();
         let searched = if failures.len() <= MAX_SEARCHED_ERRORS { &failures[..] } else { &[] };

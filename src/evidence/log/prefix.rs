@@ -24,7 +24,7 @@ const CHANGING_WORDS: &str = "stdout stderr out err info error warn warning debu
     mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec am pm utc gmt";
 const HEX_ID: &str = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,}";
 
-pub struct Line<'a> {
+pub struct LogLine<'a> {
     pub time: Option<Stamp>,
     pub stream: &'a str,
     pub text: &'a str,
@@ -40,23 +40,23 @@ pub struct Prefixes {
     numbered_names: BTreeSet<String>,
 }
 
-struct Candidate<'a> {
+struct PrefixCandidate<'a> {
     example: &'a str,
     anchors: BTreeSet<Anchor<'a>>,
 }
 
 impl Prefixes {
     pub fn learn(&mut self, lines: &[&str]) {
-        let mut candidates = BTreeMap::<String, Candidate>::new();
+        let mut candidates = BTreeMap::<String, PrefixCandidate>::new();
         for (prefix, anchor) in lines.iter().filter_map(|line| anchors::find(line)) {
             // Indentation is no prefix, and what precedes a carriage return was overwritten.
             let prefix = if prefix.trim().is_empty() { "" } else { prefix };
             if self.length_in(prefix) != Some(prefix.len()) && !prefix.contains('\r') {
-                let new = Candidate { example: prefix, anchors: BTreeSet::new() };
+                let new = PrefixCandidate { example: prefix, anchors: BTreeSet::new() };
                 candidates.entry(shape_of(prefix)).or_insert(new).anchors.insert(anchor);
             }
         }
-        let mut candidates: Vec<(String, Candidate)> = candidates.into_iter().take(MAX_SHAPES).collect();
+        let mut candidates: Vec<(String, PrefixCandidate)> = candidates.into_iter().take(MAX_SHAPES).collect();
         candidates.sort_by_key(|(_, candidate)| candidate.example.len());
         for (pattern, candidate) in candidates {
             let Ok(shape) = Regex::new(&pattern) else { continue };
@@ -85,7 +85,12 @@ impl Prefixes {
         }
     }
 
-    fn is_believable(&self, Candidate { example, anchors }: &Candidate, shape: &Regex, lines: &[&str]) -> bool {
+    fn is_believable(
+        &self,
+        PrefixCandidate { example, anchors }: &PrefixCandidate,
+        shape: &Regex,
+        lines: &[&str],
+    ) -> bool {
         // A provisioner can run Terraform itself, and a listing or an error can quote anything.
         if example.contains("-exec): ") {
             return false;
@@ -111,7 +116,7 @@ impl Prefixes {
         self.shapes.iter().filter_map(|shape| shape.find(line)).map(|found| found.end()).max()
     }
 
-    pub fn split<'a>(&'a mut self, line: &'a str) -> Line<'a> {
+    pub fn split<'a>(&'a mut self, line: &'a str) -> LogLine<'a> {
         let (prefix, mut text) = line.split_at(self.length_in(line).unwrap_or(0));
         // CDKTF names the stack on the first line of each write, and indents the others by as much.
         let missing = self.last_prefix.chars().count().saturating_sub(prefix.chars().count());
@@ -123,7 +128,7 @@ impl Prefixes {
             self.last_stream.extend(numbers_in_brackets(prefix).filter(|number| self.numbered_names.contains(*number)));
             prefix.clone_into(&mut self.last_prefix);
         }
-        Line { time: time_in(prefix), stream: &self.last_stream, text: text.rsplit('\r').next().unwrap_or_default() }
+        LogLine { time: time_in(prefix), stream: &self.last_stream, text: text.rsplit('\r').next().unwrap_or_default() }
     }
 }
 

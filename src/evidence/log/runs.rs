@@ -1,6 +1,6 @@
 //! The runs in one stream of a log, as the line readers build them up.
 
-use super::nameless_errors::{Place, name_failures};
+use super::nameless_errors::{ErrorPlace, name_failures};
 use crate::evidence::{Failure, Outcome, Piece, PieceKind, Step, StepResult, Unread, Verb, Zone};
 use crate::terraform::{Address, Mode, Value};
 use crate::time::Time;
@@ -14,7 +14,7 @@ pub struct LogRuns {
     /// Whether a line of it could not be read, so that it may have had more steps than it shows.
     is_damaged: bool,
     /// Its failures that name no resource, each as often as it was printed.
-    nameless: Vec<(usize, Place)>,
+    nameless: Vec<(usize, ErrorPlace)>,
     /// What could not be read, and is not counted in a run yet.
     pub unread: Unread,
     pub line: Option<usize>,
@@ -90,11 +90,11 @@ impl LogRuns {
         self.unread.note(self.line, 1);
     }
 
-    pub fn add_failure(&mut self, failure: Failure, place: Place) {
+    pub fn add_failure(&mut self, failure: Failure, place: ErrorPlace) {
         let failures = &mut self.current.failures;
         // Terragrunt repeats the errors in its own summary.
         let seen = failures.iter().position(|seen| seen.address == failure.address && seen.message == failure.message);
-        if failure.address.is_none() && (seen.is_none() || matches!(place, Place::Block { .. })) {
+        if failure.address.is_none() && (seen.is_none() || matches!(place, ErrorPlace::Block { .. })) {
             self.nameless.push((seen.unwrap_or(failures.len()), place));
         }
         if seen.is_none() {
@@ -106,7 +106,7 @@ impl LogRuns {
     /// another program's.
     pub fn dismiss_placeless_failures(&mut self) -> bool {
         let run = &mut self.current;
-        let placeless = self.nameless.iter().filter(|(_, place)| *place == Place::Nowhere).count();
+        let placeless = self.nameless.iter().filter(|(_, place)| *place == ErrorPlace::Nowhere).count();
         let is_all_done = run.applied && run.steps.iter().all(|step| step.result == StepResult::Done);
         let can_dismiss = placeless > 0 && placeless == run.failures.len() && is_all_done && !run.failed_to_save();
         if can_dismiss {

@@ -15,7 +15,7 @@ const COMMENTS: [&str; 3] =
 const HEREDOC_INDENT: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Sign {
+pub enum EntrySign {
     Same,
     Added,
     Removed,
@@ -23,7 +23,7 @@ pub enum Sign {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum LineRole {
     Syntax,
     HeredocText,
     /// A heredoc's line whose indentation was lost, so that its sign cannot be told from its text.
@@ -31,9 +31,9 @@ enum Role {
 }
 
 pub struct ListedLine {
-    pub sign: Sign,
+    pub sign: EntrySign,
     pub text: String,
-    role: Role,
+    role: LineRole,
 }
 
 impl ListedLine {
@@ -43,16 +43,16 @@ impl ListedLine {
         for comment in COMMENTS {
             text = text.trim_end_matches(comment);
         }
-        Self { sign, text: text.trim_end_matches(',').to_owned(), role: Role::Syntax }
+        Self { sign, text: text.trim_end_matches(',').to_owned(), role: LineRole::Syntax }
     }
 
     pub fn in_heredoc(raw: &str, attribute_column: usize) -> Self {
         let (margin, text) = raw.split_at_checked(attribute_column + HEREDOC_INDENT).unwrap_or((raw, ""));
         let (sign, role) = match margin.trim() {
-            "" => (Sign::Same, Role::HeredocText),
-            "+" => (Sign::Added, Role::HeredocText),
-            "-" => (Sign::Removed, Role::HeredocText),
-            _ => (Sign::Same, Role::GarbledHeredocText),
+            "" => (EntrySign::Same, LineRole::HeredocText),
+            "+" => (EntrySign::Added, LineRole::HeredocText),
+            "-" => (EntrySign::Removed, LineRole::HeredocText),
+            _ => (EntrySign::Same, LineRole::GarbledHeredocText),
         };
         Self { sign, text: text.to_owned(), role }
     }
@@ -76,13 +76,13 @@ impl ListedLine {
 }
 
 /// Atlantis writes `!` for `~`.
-fn split_sign(raw: &str) -> (Sign, &str) {
+fn split_sign(raw: &str) -> (EntrySign, &str) {
     let line = raw.trim_start();
     match line.split_once(' ') {
-        Some(("+", rest)) => (Sign::Added, rest.trim_start()),
-        Some(("-", rest)) => (Sign::Removed, rest.trim_start()),
-        Some(("~" | "!" | "-/+" | "+/-" | "." | "<=", rest)) => (Sign::Changed, rest.trim_start()),
-        _ => (Sign::Same, line),
+        Some(("+", rest)) => (EntrySign::Added, rest.trim_start()),
+        Some(("-", rest)) => (EntrySign::Removed, rest.trim_start()),
+        Some(("~" | "!" | "-/+" | "+/-" | "." | "<=", rest)) => (EntrySign::Changed, rest.trim_start()),
+        _ => (EntrySign::Same, line),
     }
 }
 
@@ -92,7 +92,7 @@ fn is_heredoc_start(word: &str) -> bool {
 
 /// One side of an entry.
 #[derive(Clone)]
-enum Side {
+enum EntrySide {
     Absent,
     Known(Value),
     KnownAfterApply,
@@ -100,25 +100,25 @@ enum Side {
 }
 
 #[derive(Clone)]
-struct Sides {
-    before: Side,
-    after: Side,
+struct EntrySides {
+    before: EntrySide,
+    after: EntrySide,
 }
 
-impl Sides {
-    fn both(side: Side) -> Self {
+impl EntrySides {
+    fn both(side: EntrySide) -> Self {
         Self { before: side.clone(), after: side }
     }
 
     fn known(before: Value, after: Value) -> Self {
-        Self { before: Side::Known(before), after: Side::Known(after) }
+        Self { before: EntrySide::Known(before), after: EntrySide::Known(after) }
     }
 }
 
 /// `lines` are those after the one that opens the resource, up to and including the one that closes it.
 pub fn read_into(delta: &mut Delta, lines: &[ListedLine]) {
     let mut parser = Parser { lines: lines.iter(), delta };
-    let (before, after, _) = parser.entries(&Path::default(), Sign::Changed);
+    let (before, after, _) = parser.entries(&Path::default(), EntrySign::Changed);
     delta.before = Value::Map(before);
     delta.after = Value::Map(after);
     // A block that is removed and added again names its attributes twice.
@@ -136,13 +136,13 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     /// The entries of a map or a block, up to its closing brace.
-    fn entries(&mut self, path: &Path, sign: Sign) -> (Map, Map, &'a str) {
+    fn entries(&mut self, path: &Path, sign: EntrySign) -> (Map, Map, &'a str) {
         let (mut before, mut after) = (Map::new(), Map::new());
         while let Some(line) = self.lines.next() {
             if line.closes_bracket() {
                 return (before, after, &line.text[1..]);
             }
-            if line.text.starts_with(SENSITIVE_BLOCK) && sign != Sign::Same {
+            if line.text.starts_with(SENSITIVE_BLOCK) && sign != EntrySign::Same {
                 self.delta.hidden.push(path.clone());
             }
             if line.text.starts_with('#') {
@@ -152,9 +152,9 @@ impl<'a> Parser<'a> {
                 let sides = self.entry(&path.key(&name), line.sign, text);
                 for (map, side) in [(&mut before, sides.before), (&mut after, sides.after)] {
                     match side {
-                        Side::Known(value) => drop(map.insert(name.clone(), value)),
+                        EntrySide::Known(value) => drop(map.insert(name.clone(), value)),
                         // A top-level attribute is never absent, only null.
-                        Side::Absent if path.is_empty() => drop(map.insert(name.clone(), Value::Null)),
+                        EntrySide::Absent if path.is_empty() => drop(map.insert(name.clone(), Value::Null)),
                         _ => {}
                     }
                 }
@@ -166,7 +166,7 @@ impl<'a> Parser<'a> {
     }
 
     /// A block has no `=`, and its siblings repeat its name.
-    fn block(&mut self, path: &Path, sign: Sign, text: &'a str, [before, after]: [&mut Map; 2]) {
+    fn block(&mut self, path: &Path, sign: EntrySign, text: &'a str, [before, after]: [&mut Map; 2]) {
         if text.ends_with(UNKNOWN) {
             self.delta.unknown.push(path.clone());
             return;
@@ -178,14 +178,14 @@ impl<'a> Parser<'a> {
         self.note_if_edited(path, sign, &sides, places);
         for (map, side) in [(before, sides.before), (after, sides.after)] {
             let blocks = map.entry(name.to_owned()).or_insert(Value::List(List::new()));
-            if let (Value::List(blocks), Side::Known(block @ Value::Map(_))) = (blocks, side) {
+            if let (Value::List(blocks), EntrySide::Known(block @ Value::Map(_))) = (blocks, side) {
                 blocks.to_mut().push(block);
             }
         }
     }
 
     /// The members of a list, up to its closing bracket.
-    fn members(&mut self, path: &Path) -> (Sides, &'a str) {
+    fn members(&mut self, path: &Path) -> (EntrySides, &'a str) {
         let (mut before, mut after, mut elided, mut rest) = (Vec::new(), Vec::new(), 0_usize, "");
         while let Some(line) = self.lines.next() {
             if line.closes_bracket() {
@@ -198,52 +198,52 @@ impl<'a> Parser<'a> {
             }
             let sides = self.entry(&path.index(after.len()), line.sign, &line.text);
             self.note_if_edited(path, line.sign, &sides, [before.len(), after.len()]);
-            if line.sign == Sign::Same && matches!(sides.before, Side::Hidden) {
+            if line.sign == EntrySign::Same && matches!(sides.before, EntrySide::Hidden) {
                 elided = elided.saturating_add(1);
             }
             for (list, side) in [(&mut before, sides.before), (&mut after, sides.after)] {
-                if let Side::Known(member) = side {
+                if let EntrySide::Known(member) = side {
                     list.push(member);
                 }
             }
         }
         self.delta.elided.push((path.clone(), elided));
-        (Sides::known(Value::List(before.into()), Value::List(after.into())), rest)
+        (EntrySides::known(Value::List(before.into()), Value::List(after.into())), rest)
     }
 
-    fn note_if_edited(&mut self, list: &Path, sign: Sign, member: &Sides, places: [usize; 2]) {
-        let is_structure = |side: &Side| matches!(side, Side::Known(Value::Map(_)));
-        if sign == Sign::Changed && is_structure(&member.before) && is_structure(&member.after) {
+    fn note_if_edited(&mut self, list: &Path, sign: EntrySign, member: &EntrySides, places: [usize; 2]) {
+        let is_structure = |side: &EntrySide| matches!(side, EntrySide::Known(Value::Map(_)));
+        if sign == EntrySign::Changed && is_structure(&member.before) && is_structure(&member.after) {
             self.delta.edited.push((list.clone(), places));
         }
     }
 
-    fn entry(&mut self, path: &Path, sign: Sign, text: &'a str) -> Sides {
+    fn entry(&mut self, path: &Path, sign: EntrySign, text: &'a str) -> EntrySides {
         let (mut sides, rest) = self.value(path, sign, text);
         if let Some(second) = rest.trim_start().strip_prefix("-> ") {
             sides.after = self.value(path, sign, second).0.after;
         }
         match sign {
-            Sign::Added => sides.before = Side::Absent,
-            Sign::Removed if !matches!(sides.after, Side::KnownAfterApply) => sides.after = Side::Absent,
+            EntrySign::Added => sides.before = EntrySide::Absent,
+            EntrySign::Removed if !matches!(sides.after, EntrySide::KnownAfterApply) => sides.after = EntrySide::Absent,
             _ => {}
         }
-        let is_hidden = matches!(sides.before, Side::Hidden) || matches!(sides.after, Side::Hidden);
-        let is_unknown = matches!(sides.after, Side::KnownAfterApply);
+        let is_hidden = matches!(sides.before, EntrySide::Hidden) || matches!(sides.after, EntrySide::Hidden);
+        let is_unknown = matches!(sides.after, EntrySide::KnownAfterApply);
         if is_unknown {
             self.delta.unknown.push(path.clone());
-        } else if is_hidden && sign != Sign::Same {
+        } else if is_hidden && sign != EntrySign::Same {
             self.delta.hidden.push(path.clone());
         }
         // With one side alone, a change would read as a removal or an addition.
-        if is_hidden || is_unknown { Sides::both(Side::Hidden) } else { sides }
+        if is_hidden || is_unknown { EntrySides::both(EntrySide::Hidden) } else { sides }
     }
 
-    fn value(&mut self, path: &Path, sign: Sign, text: &'a str) -> (Sides, &'a str) {
+    fn value(&mut self, path: &Path, sign: EntrySign, text: &'a str) -> (EntrySides, &'a str) {
         match text {
             "{" => {
                 let (before, after, rest) = self.entries(path, sign);
-                (Sides::known(Value::Map(before), Value::Map(after)), rest)
+                (EntrySides::known(Value::Map(before), Value::Map(after)), rest)
             }
             "[" => self.members(path),
             "jsonencode(" => self.document(path),
@@ -251,17 +251,17 @@ impl<'a> Parser<'a> {
             _ => {
                 let (literal, rest) = split_literal(text);
                 if let Some(empty) = literal.strip_prefix("jsonencode(").and_then(|inner| inner.strip_suffix(')')) {
-                    return (Sides::both(Side::Known(empty.into())), rest);
+                    return (EntrySides::both(EntrySide::Known(empty.into())), rest);
                 }
-                (Sides::both(read_literal(literal)), rest)
+                (EntrySides::both(read_literal(literal)), rest)
             }
         }
     }
 
     /// The one entry inside `jsonencode( ... )`. It stays a structure, because parts of it may be left out.
-    fn document(&mut self, path: &Path) -> (Sides, &'a str) {
+    fn document(&mut self, path: &Path) -> (EntrySides, &'a str) {
         self.delta.encoded.push(path.clone());
-        let mut sides = Sides::both(Side::Hidden);
+        let mut sides = EntrySides::both(EntrySide::Hidden);
         while let Some(line) = self.lines.next() {
             if line.closes_bracket() {
                 return (sides, &line.text[1..]);
@@ -273,25 +273,25 @@ impl<'a> Parser<'a> {
         (sides, "")
     }
 
-    fn heredoc(&mut self) -> (Sides, &'a str) {
+    fn heredoc(&mut self) -> (EntrySides, &'a str) {
         let (mut before, mut after, mut is_garbled, mut rest) = (String::new(), String::new(), false, "");
         for line in self.lines.by_ref() {
-            if line.role == Role::Syntax {
+            if line.role == LineRole::Syntax {
                 rest = line.text.strip_prefix("EOT").unwrap_or_default();
                 break;
             }
-            is_garbled |= line.role == Role::GarbledHeredocText;
-            if line.sign != Sign::Added {
+            is_garbled |= line.role == LineRole::GarbledHeredocText;
+            if line.sign != EntrySign::Added {
                 before.extend([&line.text, "\n"]);
             }
-            if line.sign != Sign::Removed {
+            if line.sign != EntrySign::Removed {
                 after.extend([&line.text, "\n"]);
             }
         }
         if is_garbled {
-            return (Sides::both(Side::Hidden), rest);
+            return (EntrySides::both(EntrySide::Hidden), rest);
         }
-        (Sides::known(Value::String(before), Value::String(after)), rest)
+        (EntrySides::known(Value::String(before), Value::String(after)), rest)
     }
 }
 
@@ -324,10 +324,10 @@ fn split_literal(text: &str) -> (&str, &str) {
 }
 
 /// Strings are quoted as Go does it, which differs from JSON only in rare escapes; those values stay unread.
-fn read_literal(text: &str) -> Side {
+fn read_literal(text: &str) -> EntrySide {
     match serde_json::from_str::<Value>(text) {
-        Ok(value) if !value.is_container() || value.is_empty() => Side::Known(value),
-        _ if text == UNKNOWN => Side::KnownAfterApply,
-        _ => Side::Hidden,
+        Ok(value) if !value.is_container() || value.is_empty() => EntrySide::Known(value),
+        _ if text == UNKNOWN => EntrySide::KnownAfterApply,
+        _ => EntrySide::Hidden,
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::{content, redactor};
-use crate::evidence::{Agent, Content, Event};
+use crate::evidence::{Agent, Event, FileContent};
 use crate::secrets::Knowledge;
 
 fn record(name: &str) -> Json {
@@ -32,7 +32,7 @@ fn every_wrapper_gives_the_writes_and_counts_the_rest() {
         records.iter().map(|record| format!("2026-03-02T14:00:00 1_CloudTrail_us-east-1 {record}\n")).collect(),
     ] {
         let (content, events) = content(&text).unwrap();
-        assert!(matches!(content, Content::Trail(2)), "{text}");
+        assert!(matches!(content, FileContent::Trail(2)), "{text}");
         let read: Vec<_> = events.iter().map(|event| (&*event.service, &*event.name, &*event.actor)).collect();
         assert_eq!(read, [("rds", "ModifyDBInstance", "sam")]);
     }
@@ -76,7 +76,7 @@ fn a_redacted_event_names_its_resource_and_no_secret() {
 fn a_file_with_no_record_is_no_evidence() {
     for text in [r#"{"Records": []}"#, r#"{"other": {"eventTime": "2026-03-02T14:00:00Z"}}"#] {
         assert!(
-            matches!(content(text), Ok((Content::Other(what), _)) if what.contains("no CloudTrail record")),
+            matches!(content(text), Ok((FileContent::Other(what), _)) if what.contains("no CloudTrail record")),
             "{text}"
         );
     }

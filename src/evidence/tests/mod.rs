@@ -8,16 +8,16 @@ mod plans;
 mod prefixes;
 mod recognition;
 
-use super::{Content, Event, Piece, Reader};
+use super::{Event, EvidenceReader, FileContent, Piece};
 use crate::secrets::{FingerprintKey, Knowledge, Redactor, Rules};
 
 fn redactor(knowledge: Knowledge) -> Redactor {
     Redactor::new(FingerprintKey::new(b"key"), Rules::default(), knowledge)
 }
 
-fn content(bytes: impl AsRef<[u8]>) -> anyhow::Result<(Content, Vec<Event>)> {
+fn content(bytes: impl AsRef<[u8]>) -> anyhow::Result<(FileContent, Vec<Event>)> {
     let mut events = Vec::new();
-    let content = Reader::new(redactor(Knowledge::default())).read(bytes.as_ref(), |event| {
+    let content = EvidenceReader::new(redactor(Knowledge::default())).read(bytes.as_ref(), |event| {
         events.push(event);
         Ok(())
     })?;
@@ -26,7 +26,7 @@ fn content(bytes: impl AsRef<[u8]>) -> anyhow::Result<(Content, Vec<Event>)> {
 
 fn pieces(bytes: impl AsRef<[u8]>) -> Vec<Piece> {
     match content(bytes) {
-        Ok((Content::Pieces(pieces), _)) => pieces,
+        Ok((FileContent::Pieces(pieces), _)) => pieces,
         _ => Vec::new(),
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::prefixes::recorded_logs;
 use super::{content, outline, pieces};
-use crate::evidence::{Content, Piece};
+use crate::evidence::{FileContent, Piece};
 
 const NO_CHANGES: &str = "No changes. Your infrastructure matches the configuration.\n";
 
@@ -51,7 +51,7 @@ fn pasted_records_read_like_clean_ones() {
         let (_, expected) = content(json.to_string()).unwrap();
         assert_eq!(expected.len(), 1);
         for paste in pastes_of(&json).into_iter().chain([format!("{json:#}\n```\nSee [1] and {{that}}.\n")]) {
-            assert!(matches!(content(&paste), Ok((Content::Trail(1), events)) if events == expected), "{paste}");
+            assert!(matches!(content(&paste), Ok((FileContent::Trail(1), events)) if events == expected), "{paste}");
         }
     }
 }
@@ -74,7 +74,7 @@ fn a_pasted_plan_reads_like_a_clean_one() {
 #[test]
 fn notes_with_several_pastes_give_them_all() {
     let notes = format!("```\n{:#}\n```\nThen:\n```\n{NO_CHANGES}```\nAnd:\n```\n{}\n```\n", record("a"), record("b"));
-    assert!(matches!(content(notes), Ok((Content::Mixed(pieces, 2), _)) if pieces.len() == 1));
+    assert!(matches!(content(notes), Ok((FileContent::Mixed(pieces, 2), _)) if pieces.len() == 1));
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_paste_with_a_part_left_out_is_refused_with_its_place() {
 fn other_json_in_a_log_is_part_of_the_log() {
     for json in ["{\n  \"eventTime\": \"2026-03-02T14:00:00Z\"\n}\n", "{\n  \"format_version\": \"1.2\",\n", "[\n"] {
         let log = format!("Output:\n{json}{NO_CHANGES}");
-        assert!(matches!(content(&log), Ok((Content::Pieces(pieces), _)) if pieces.len() == 1), "{log}");
+        assert!(matches!(content(&log), Ok((FileContent::Pieces(pieces), _)) if pieces.len() == 1), "{log}");
     }
 }
 

@@ -6,7 +6,7 @@ use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use super::{outline, pieces, redactor, stored};
-use crate::evidence::{Content, Reader};
+use crate::evidence::{EvidenceReader, FileContent};
 use crate::secrets::Knowledge;
 use crate::terraform::testing::{address, json, path};
 
@@ -72,9 +72,9 @@ fn a_binary_plan_gives_its_base_and_the_drift_between_its_states() {
 #[test]
 fn a_plan_reads_the_same_after_others_that_spelled_out_the_same_resources() {
     let with_secret = PLAN.replace(r#""before":{"id":"b"}"#, r#""before":{"id":"b","password":"planted-three"}"#);
-    let mut reader = Reader::new(redactor(Knowledge::default()));
+    let mut reader = EvidenceReader::new(redactor(Knowledge::default()));
     for plan in [PLAN, &with_secret, PLAN, &with_secret] {
-        let Ok(Content::Pieces(again)) = reader.read(plan.as_bytes(), |_| Ok(())) else { panic!("no plan") };
+        let Ok(FileContent::Pieces(again)) = reader.read(plan.as_bytes(), |_| Ok(())) else { panic!("no plan") };
         assert_eq!(again, pieces(plan));
     }
 }

@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::{content, outline};
-use crate::evidence::Content;
+use crate::evidence::FileContent;
 
 #[test]
 fn encoding_and_compression_make_no_difference() {
@@ -32,7 +32,7 @@ fn other_files_are_named_and_are_no_error() {
         (r#"{"encrypted_data":"","encryption_version":"v0"}"#, "encrypted"),
         (r#"{"version":4,"terraform_version":"1.9.0","outputs":{"eventTime":{}}}"#, "a state"),
     ] {
-        assert!(matches!(content(text), Ok((Content::Other(what), _)) if what.starts_with(expected)), "{text}");
+        assert!(matches!(content(text), Ok((FileContent::Other(what), _)) if what.starts_with(expected)), "{text}");
     }
 }
 

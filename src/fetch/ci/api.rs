@@ -9,7 +9,10 @@ use url::Url;
 use super::repository::{Facts, Repository};
 use crate::error::hinted;
 use crate::ingest::Packed;
-use crate::net::{Answer, Fault, Http, Incoming, Network, Request, Retriable, Retry, private_address, with_retries};
+use crate::net::{
+    Http, HttpAnswer, Incoming, NetFault, Network, Request, Retriable, Retry, private_address, with_retries,
+};
+use crate::sentence::Text;
 use crate::terraform::Value;
 use crate::text::count;
 use crate::time::{SECOND, Time, describe_duration};
@@ -28,7 +31,7 @@ pub enum Halt {
     Refused,
 }
 
-fn halt(cause: String, hint: impl Into<String>) -> anyhow::Error {
+fn halt(cause: String, hint: impl Into<Text>) -> anyhow::Error {
     hinted(cause, hint).context(Halt::Refused)
 }
 
@@ -38,7 +41,7 @@ enum Reply<T> {
     Absent(u16),
 }
 
-pub enum Log {
+pub enum JobLog {
     Text(Packed),
     /// The server says that it had one.
     Expired,
@@ -47,9 +50,9 @@ pub enum Log {
 }
 
 /// Why one attempt failed: the error to report if it was the last, and whether to make another.
-struct Setback(anyhow::Error, Retry);
+struct ApiSetback(anyhow::Error, Retry);
 
-impl Retriable for Setback {
+impl Retriable for ApiSetback {
     fn retry(&self) -> Retry {
         self.1
     }
@@ -161,16 +164,16 @@ impl Api {
         })
     }
 
-    pub fn log(&self, path: &str) -> Result<Log> {
+    pub fn log(&self, path: &str) -> Result<JobLog> {
         Ok(match self.get(path, &[404, 410], |incoming| incoming.stream(|body| Packed::read(body)))? {
-            Reply::Content(Some(log)) if log.size > 0 => Log::Text(log),
-            Reply::Absent(410) => Log::Expired,
-            _ => Log::Absent,
+            Reply::Content(Some(log)) if log.size > 0 => JobLog::Text(log),
+            Reply::Absent(410) => JobLog::Expired,
+            _ => JobLog::Absent,
         })
     }
 
     /// A status in `absent` is no error. Each attempt counts against the budget.
-    fn get<T>(&self, path: &str, absent: &[u16], read: impl Fn(Incoming) -> Result<T, Fault>) -> Result<Reply<T>> {
+    fn get<T>(&self, path: &str, absent: &[u16], read: impl Fn(Incoming) -> Result<T, NetFault>) -> Result<Reply<T>> {
         let url = Url::parse(&format!("{}/{path}", self.base()))?;
         let outcome = with_retries(self.timeout, || {
             self.check_budget()?;
@@ -182,23 +185,23 @@ impl Api {
             }
             outcome
         });
-        outcome.map_err(|Setback(error, _)| error)
+        outcome.map_err(|ApiSetback(error, _)| error)
     }
 
-    fn check_budget(&self) -> Result<(), Setback> {
+    fn check_budget(&self) -> Result<(), ApiSetback> {
         if self.requests.get() < self.budget {
             return Ok(());
         }
         let cause = format!("its budget of {} is used up", count(self.budget as usize, "request"));
-        Err(Setback(hinted(cause, "run it again to go on, or raise --budget").context(Halt::Paused), Retry::Never))
+        Err(ApiSetback(hinted(cause, "run it again to go on, or raise --budget").context(Halt::Paused), Retry::Never))
     }
 
     fn attempt<T>(
         &self,
         url: Url,
         absent: &[u16],
-        read: impl Fn(Incoming) -> Result<T, Fault>,
-    ) -> Result<Reply<T>, Setback> {
+        read: impl Fn(Incoming) -> Result<T, NetFault>,
+    ) -> Result<Reply<T>, ApiSetback> {
         let Facts { name, token_variables, permission, headers, .. } = self.facts;
         let mut request = Request::get(url).with_bearer(&self.token);
         for (header, value) in headers {
@@ -213,33 +216,33 @@ impl Api {
             let when = describe_duration(wait.as_millis() as i64);
             let hint = format!("run it again in {when}; what was fetched is kept");
             let error = hinted(format!("{name}'s rate limit is used up"), hint).context(Halt::Paused);
-            return Err(Setback(error, Retry::Throttled(Some(wait))));
+            return Err(ApiSetback(error, Retry::Throttled(Some(wait))));
         }
         let answer = answer.unless_passing_fault(name).map_err(|fault| self.setback(fault))?;
         match answer.status {
             status if absent.contains(&status) => Ok(Reply::Absent(status)),
             status @ (401 | 403) => {
                 let hint = format!("set {} to a token that has not expired, with {permission}", token_variables[0]);
-                Err(Setback(halt(format!("{name} refused the token ({status})"), hint), Retry::Never))
+                Err(ApiSetback(halt(format!("{name} refused the token ({status})"), hint), Retry::Never))
             }
             status => {
                 let json = answer.json();
                 let message = json.text_of("message").unwrap_or_default().replace(&self.token, "***");
                 let explanation: String = message.chars().take(MAX_EXPLANATION_CHARS).collect();
                 let cause = format!("it answered {status} {explanation}");
-                Err(self.setback(Fault::lasting(cause.trim_end(), "")))
+                Err(self.setback(NetFault::lasting(cause.trim_end(), "")))
             }
         }
     }
 
-    fn setback(&self, fault: Fault) -> Setback {
+    fn setback(&self, fault: NetFault) -> ApiSetback {
         let hint = format!("check the network and {}, and try again", self.facts.api_variable);
-        Setback(halt(format!("cannot read from {}: {}", self.base(), fault.cause), hint), fault.retry)
+        ApiSetback(halt(format!("cannot read from {}: {}", self.base(), fault.cause), hint), fault.retry)
     }
 }
 
 /// How long to wait, if the request was refused for being one too many.
-fn rate_limit_of(answer: &Answer) -> Option<Duration> {
+fn rate_limit_of(answer: &HttpAnswer) -> Option<Duration> {
     let is_used_up =
         ["x-ratelimit-remaining", "ratelimit-remaining"].into_iter().any(|name| answer.header(name) == Some("0"));
     let reset = answer.header("x-ratelimit-reset").or(answer.header("ratelimit-reset")).filter(|_| is_used_up);

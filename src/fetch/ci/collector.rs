@@ -4,12 +4,12 @@ use std::io::Read;
 
 use anyhow::{Result, anyhow};
 
-use super::api::{Api, Halt, Log};
+use super::api::{Api, Halt, JobLog};
 use super::backlog::{Backlog, Lack, Waiting};
 use super::repository::Repository;
 use super::system::{CiSystem, Job, Visit};
-use crate::error::{hinted, one_line};
-use crate::fetch::job::Fetch;
+use crate::error::{as_warning, hinted};
+use crate::fetch::job::FetchJob;
 use crate::ingest::{Adder, Given, JobFacts, Offer, Packed};
 use crate::store::Store;
 use crate::text::count;
@@ -21,7 +21,7 @@ const FAILURES_IN_A_ROW: usize = 3;
 const SHORTEST_RETENTION: i64 = DAY;
 
 pub struct Collector<'a> {
-    pub fetch: &'a Fetch<'a>,
+    pub fetch: &'a FetchJob<'a>,
     pub repository: &'a Repository,
     pub system: &'a dyn CiSystem,
     pub api: &'a Api,
@@ -109,9 +109,9 @@ impl Collector<'_> {
     /// Returns what is still lacking.
     fn download(&mut self, name: &str, job: &Job) -> Result<Option<Lack>> {
         let lack = match self.api.log(&self.system.log_path(job))? {
-            Log::Text(log) => return self.add(name, job, &log),
-            Log::Expired if job.started + SHORTEST_RETENTION < self.api.server_time() => None,
-            Log::Expired | Log::Absent => Some(Lack::Log),
+            JobLog::Text(log) => return self.add(name, job, &log),
+            JobLog::Expired if job.started + SHORTEST_RETENTION < self.api.server_time() => None,
+            JobLog::Expired | JobLog::Absent => Some(Lack::Log),
         };
         self.expired += 1;
         Ok(lack)
@@ -126,7 +126,7 @@ impl Collector<'_> {
         let (files, skipped) = (self.adder.tally.files.len(), self.adder.tally.skipped);
         match self.adder.file(offer, || log.open()) {
             Err(error) if Store::is_failure(&error) => return Err(error),
-            Err(error) => self.adder.tally.warnings.push(one_line(&error)),
+            Err(error) => self.adder.tally.warnings.push(as_warning(&error)),
             Ok(()) => {}
         }
         if let Some(&row) = self.adder.tally.files.get(files) {

@@ -13,7 +13,7 @@ mod system;
 
 use anyhow::Result;
 
-use super::job::Fetch;
+use super::job::FetchJob;
 use crate::history::Catalogue;
 use crate::ingest::{Adder, EvidenceOptions, Tally};
 use crate::spans::{TimeSpan, merged};
@@ -23,7 +23,7 @@ use crate::tolerances::{CLOCK_SKEW, LATE_ARRIVAL};
 use api::Api;
 use backlog::Backlog;
 use collector::Collector;
-use repository::Kind;
+use repository::Forge;
 use system::CiSystem;
 
 pub use api::Halt;
@@ -44,11 +44,11 @@ pub struct CiResult {
 }
 
 /// `options` says how each log is added.
-pub fn fetch_logs(fetch: &Fetch, repository: &Repository, options: &EvidenceOptions) -> Result<CiResult> {
+pub fn fetch_logs(fetch: &FetchJob, repository: &Repository, options: &EvidenceOptions) -> Result<CiResult> {
     let (store, api) = (fetch.store, Api::new(repository, fetch.budget, fetch.network)?);
     let system: Box<dyn CiSystem> = match repository.kind {
-        Kind::GitHub => Box::new(github::GitHub::new(&api, repository, Some(store).filter(|_| !options.reread))),
-        Kind::GitLab => Box::new(gitlab::GitLab::new(&api, repository)),
+        Forge::GitHub => Box::new(github::GitHub::new(&api, repository, Some(store).filter(|_| !options.reread))),
+        Forge::GitLab => Box::new(gitlab::GitLab::new(&api, repository)),
     };
     let memory = format!("{repository} at {}", api.base());
     let mut covered: Vec<TimeSpan> =
@@ -90,7 +90,7 @@ pub fn fetch_logs(fetch: &Fetch, repository: &Repository, options: &EvidenceOpti
     };
     if system.had_short_list() {
         let warning = format!("a list of {repository} had fewer entries than it said, so the next fetch asks again");
-        collector.adder.tally.warnings.push(warning);
+        collector.adder.tally.warnings.push(warning.into());
     } else if let Some(from) = complete_since {
         // From then on, there may be jobs that have not ended or are not listed yet.
         let settled_until = started - api.clock_lead() - LATE_ARRIVAL;
@@ -108,13 +108,13 @@ pub fn fetch_logs(fetch: &Fetch, repository: &Repository, options: &EvidenceOpti
     if api.clock_lead() > CLOCK_SKEW {
         let (lead, server) = (describe_duration(api.clock_lead()), api.base());
         let warning = format!("this machine's clock is {lead} ahead of {server}, so ages such as 1h are off; set it");
-        collector.adder.tally.warnings.push(warning);
+        collector.adder.tally.warnings.push(warning.into());
     }
     Ok(CiResult { requests: api.requests(), tally: collector.adder.tally, expired: collector.expired, halt })
 }
 
 /// The oldest first.
-fn wanted_times(fetch: &Fetch, covered: &[TimeSpan]) -> Result<Vec<TimeSpan>> {
+fn wanted_times(fetch: &FetchJob, covered: &[TimeSpan]) -> Result<Vec<TimeSpan>> {
     let period = fetch.span();
     if fetch.period.since.is_some() {
         return Ok(vec![period]);

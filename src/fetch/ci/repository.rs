@@ -14,7 +14,7 @@ use crate::error::hinted;
 use crate::source::variable;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum Forge {
     GitHub,
     GitLab,
 }
@@ -32,7 +32,7 @@ pub(super) struct Facts {
     pub headers: &'static [(&'static str, &'static str)],
 }
 
-impl Kind {
+impl Forge {
     pub(super) fn facts(self) -> Facts {
         match self {
             Self::GitHub => Facts {
@@ -82,7 +82,7 @@ impl Kind {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repository {
-    pub(super) kind: Kind,
+    pub(super) kind: Forge,
     /// `OWNER/REPO`, or a GitLab project's path or number.
     pub(super) path: String,
 }
@@ -97,24 +97,24 @@ impl Repository {
     /// Reads `github:OWNER/REPO` or `gitlab:PROJECT`. `None` if it is something else.
     pub fn parse(url: &str) -> Option<Result<Self>> {
         let (scheme, path) = url.split_once(':')?;
-        let kind = [Kind::GitHub, Kind::GitLab].into_iter().find(|kind| kind.facts().scheme == scheme)?;
+        let kind = [Forge::GitHub, Forge::GitLab].into_iter().find(|kind| kind.facts().scheme == scheme)?;
         Some(Self::new(kind, path).ok_or_else(|| match kind {
-            Kind::GitHub => {
+            Forge::GitHub => {
                 hinted("that is not the name of a GitHub repository", "write it as OWNER/REPO, such as acme/infra")
             }
-            Kind::GitLab => hinted(
+            Forge::GitLab => hinted(
                 "that is not the name of a GitLab project",
                 "give its path, such as acme/platform/infra, or its number",
             ),
         }))
     }
 
-    fn new(kind: Kind, path: &str) -> Option<Self> {
+    fn new(kind: Forge, path: &str) -> Option<Self> {
         let path = path.trim_matches('/').trim_end_matches(".git");
         let is_name = |part: &str| {
             !part.trim_matches('.').is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         };
-        let fits = path.split('/').all(is_name) && (kind == Kind::GitLab || path.split('/').count() == 2);
+        let fits = path.split('/').all(is_name) && (kind == Forge::GitLab || path.split('/').count() == 2);
         fits.then(|| Self { kind, path: path.to_owned() })
     }
 
@@ -132,7 +132,7 @@ impl Repository {
             if remote.contains("://") { remote.to_owned() } else { format!("ssh://{}", remote.replacen(':', "/", 1)) };
         let url = Url::parse(&url).ok()?;
         let host = url.host_str()?.to_lowercase();
-        Self::new([Kind::GitHub, Kind::GitLab].into_iter().find(|kind| kind.is_at(&host))?, url.path())
+        Self::new([Forge::GitHub, Forge::GitLab].into_iter().find(|kind| kind.is_at(&host))?, url.path())
     }
 
     pub(super) fn token(&self) -> Option<String> {

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::client::{Client, Stop};
 use super::needs::Site;
-use crate::fetch::job::Fetch;
+use crate::fetch::job::FetchJob;
 use crate::source::SourceSpec;
 use crate::store::{ObstacleKind, Store};
 
-enum Identity {
+enum CallerAccount {
     NotAsked,
     Unusable(Stop),
     Account(String),
@@ -21,15 +21,15 @@ enum Identity {
 
 pub struct Callers<'a> {
     store: &'a Store,
-    all: Vec<(Client, Identity)>,
+    all: Vec<(Client, CallerAccount)>,
 }
 
 impl<'a> Callers<'a> {
     /// There must be at least one access.
-    pub fn new(fetch: &Fetch<'a>, accesses: &[SourceSpec]) -> Result<Self> {
+    pub fn new(fetch: &FetchJob<'a>, accesses: &[SourceSpec]) -> Result<Self> {
         let mut all = Vec::new();
         for access in accesses {
-            all.push((Client::new(access, fetch.network)?, Identity::NotAsked));
+            all.push((Client::new(access, fetch.network)?, CallerAccount::NotAsked));
         }
         Ok(Self { store: fetch.store, all })
     }
@@ -44,7 +44,7 @@ impl<'a> Callers<'a> {
 
     pub fn account_of(&self, index: usize) -> Option<&str> {
         match &self.all[index].1 {
-            Identity::Account(account) => Some(account),
+            CallerAccount::Account(account) => Some(account),
             _ => None,
         }
     }
@@ -52,16 +52,16 @@ impl<'a> Callers<'a> {
     /// Why an account is not known.
     pub fn doubt(&self) -> &str {
         let reason = self.all.iter().find_map(|(_, identity)| match identity {
-            Identity::Unknown { reason, .. } => Some(reason.as_str()),
+            CallerAccount::Unknown { reason, .. } => Some(reason.as_str()),
             _ => None,
         });
         reason.unwrap_or_default()
     }
 
     pub fn learn_account(&mut self, index: usize, account: &str) -> Result<()> {
-        if let Identity::Unknown { memory, .. } = &self.all[index].1 {
+        if let CallerAccount::Unknown { memory, .. } = &self.all[index].1 {
             self.store.mark_seen(memory, account)?;
-            self.all[index].1 = Identity::Account(account.to_owned());
+            self.all[index].1 = CallerAccount::Account(account.to_owned());
         }
         Ok(())
     }
@@ -74,25 +74,26 @@ impl<'a> Callers<'a> {
                 return Ok(Ok(index));
             }
         }
-        if let Some(index) = self.all.iter().position(|(_, identity)| matches!(identity, Identity::Unknown { .. })) {
+        if let Some(index) = self.all.iter().position(|(_, identity)| matches!(identity, CallerAccount::Unknown { .. }))
+        {
             return Ok(Ok(index));
         }
         let mut accounts: Vec<&str> = (0..self.all.len()).filter_map(|index| self.account_of(index)).collect();
         accounts.dedup();
         Ok(Err(match &self.all[0].1 {
-            Identity::Unusable(stop) if accounts.is_empty() => stop.clone(),
+            CallerAccount::Unusable(stop) if accounts.is_empty() => stop.clone(),
             _ => Stop { kind: ObstacleKind::OtherAccount, detail: accounts.join(" and ") },
         }))
     }
 
     fn identify(&mut self, index: usize, region: &str) -> Result<()> {
-        let (client, identity @ Identity::NotAsked) = &mut self.all[index] else { return Ok(()) };
+        let (client, identity @ CallerAccount::NotAsked) = &mut self.all[index] else { return Ok(()) };
         *identity = match client.access_key_id().map(|key| (key, client.account(region))) {
-            Err(stop) => Identity::Unusable(stop),
-            Ok((_, Ok(account))) => Identity::Account(account),
+            Err(stop) => CallerAccount::Unusable(stop),
+            Ok((_, Ok(account))) => CallerAccount::Account(account),
             Ok((key, Err(reason))) => {
                 let memory = format!("aws-key:{}", hex::encode(self.store.key.of_bytes(key.as_bytes())));
-                self.store.mark_of(&memory)?.map_or(Identity::Unknown { reason, memory }, Identity::Account)
+                self.store.mark_of(&memory)?.map_or(CallerAccount::Unknown { reason, memory }, CallerAccount::Account)
             }
         };
         Ok(())

@@ -35,22 +35,22 @@ impl Stop {
 }
 
 /// Why one attempt failed.
-struct Setback(Stop, Retry);
+struct LookUpSetback(Stop, Retry);
 
-impl Retriable for Setback {
+impl Retriable for LookUpSetback {
     fn retry(&self) -> Retry {
         self.1
     }
 }
 
 /// Keeps all requests within the rate and the budget.
-pub struct Pace {
+pub struct Throttle {
     pub spent: u32,
     budget: u32,
     last: Option<Instant>,
 }
 
-impl Pace {
+impl Throttle {
     pub fn new(budget: u32) -> Self {
         Self { spent: 0, budget, last: None }
     }
@@ -78,7 +78,7 @@ pub enum Filter<'a> {
 }
 
 #[derive(Default)]
-pub struct Answer {
+pub struct LookUpPage {
     pub events: Vec<Event>,
     /// The time of the last record, write or not.
     pub oldest: Option<Time>,
@@ -131,7 +131,7 @@ impl Client {
     }
 
     /// It reads past `pages` until it has left the newest second, since a later look-up can only go on from a whole one.
-    pub fn look_up(&self, region: &str, span: TimeSpan, filter: Filter, pages: u32, pace: &mut Pace) -> Answer {
+    pub fn look_up(&self, region: &str, span: TimeSpan, filter: Filter, pages: u32, pace: &mut Throttle) -> LookUpPage {
         let mut config = aws_sdk_cloudtrail::config::Builder::from(&self.session.config)
             .region(Region::new(region.to_owned()))
             .interceptor(self.guard.clone());
@@ -139,7 +139,7 @@ impl Client {
             config = config.endpoint_url(endpoint).use_fips(false).use_dual_stack(false);
         }
         let client = aws_sdk_cloudtrail::Client::from_conf(config.build());
-        let (mut answer, mut token) = (Answer::default(), None);
+        let (mut answer, mut token) = (LookUpPage::default(), None);
         for page in 1.. {
             let read = self.page(&client, span, filter, token.clone(), pace).and_then(|output| {
                 answer.add(&output)?;
@@ -165,7 +165,7 @@ impl Client {
         span: TimeSpan,
         filter: Filter,
         token: Option<String>,
-        pace: &mut Pace,
+        pace: &mut Throttle,
     ) -> Result<LookupEventsOutput, Stop> {
         let (key, value) = match filter {
             Filter::Writes => (LookupAttributeKey::ReadOnly, "false"),
@@ -181,7 +181,7 @@ impl Client {
             .set_next_token(token);
         let mut has_had_stray_answer = false;
         let outcome = with_retries(self.timeout, || {
-            let for_good = |stop| Setback(stop, Retry::Never);
+            let for_good = |stop| LookUpSetback(stop, Retry::Never);
             pace.wait_for_turn().map_err(for_good)?;
             self.session.credentials().map_err(Stop::failed).map_err(for_good)?;
             let setback = match self.session.runtime.block_on(request.clone().send()) {
@@ -190,14 +190,14 @@ impl Client {
                     // Whatever has answered twice in CloudTrail's place will go on doing so.
                     let retry = if has_had_stray_answer { Retry::Never } else { Retry::Soon };
                     has_had_stray_answer = true;
-                    Setback(Stop::failed("the answer is not CloudTrail's, and may be a proxy's"), retry)
+                    LookUpSetback(Stop::failed("the answer is not CloudTrail's, and may be a proxy's"), retry)
                 }
                 Err(error) => judge(&error),
             };
             // With no request left for another try, the cause is still the fault, and not the budget.
             Err(if pace.check_budget().is_ok() { setback } else { for_good(setback.0) })
         });
-        outcome.map_err(|Setback(stop, _)| stop)
+        outcome.map_err(|LookUpSetback(stop, _)| stop)
     }
 }
 
@@ -206,7 +206,7 @@ fn is_page(output: &LookupEventsOutput) -> bool {
     output.events.as_ref().is_some_and(|events| events.iter().all(|event| event.cloud_trail_event.is_some()))
 }
 
-impl Answer {
+impl LookUpPage {
     fn add(&mut self, output: &LookupEventsOutput) -> Result<(), Stop> {
         for found in output.events() {
             let mut keep = |event: Option<Event>| {
@@ -223,12 +223,12 @@ impl Answer {
     }
 }
 
-fn judge(error: &SdkError<LookupEventsError>) -> Setback {
+fn judge(error: &SdkError<LookupEventsError>) -> LookUpSetback {
     if let Some(broken) = broken_transfer("CloudTrail", error) {
-        return Setback(Stop::failed(broken.cause), broken.retry);
+        return LookUpSetback(Stop::failed(broken.cause), broken.retry);
     }
     let Some(response) = error.raw_response() else {
-        return Setback(Stop::failed(format!("CloudTrail cannot be reached ({})", cause_of(error))), Retry::Soon);
+        return LookUpSetback(Stop::failed(format!("CloudTrail cannot be reached ({})", cause_of(error))), Retry::Soon);
     };
     let (status, code) = (response.status().as_u16(), error.code().unwrap_or_default());
     let answered = format!("the server answered {status} {code}").trim_end().to_owned();
@@ -252,5 +252,5 @@ fn judge(error: &SdkError<LookupEventsError>) -> Setback {
         (200 | 408 | 500.., _) => (Stop::failed(answered), Retry::Soon),
         _ => (Stop::failed(answered), Retry::Never),
     };
-    Setback(stop, retry)
+    LookUpSetback(stop, retry)
 }

@@ -13,14 +13,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::job::Fetch;
+use super::job::FetchJob;
 use crate::spans::{TimeSpan, merged};
 use crate::store::{Obstacle, ObstacleKind};
 use crate::text::count;
 use crate::time::{SECOND, Time};
 use crate::tolerances::LOOKUP_REACH;
 use callers::Callers;
-use client::{Filter, Pace, Stop};
+use client::{Filter, Stop, Throttle};
 use keeper::Keeper;
 use needs::{Question, Site};
 
@@ -40,10 +40,10 @@ pub struct TrailResult {
 }
 
 struct Lookups<'a> {
-    fetch: &'a Fetch<'a>,
+    fetch: &'a FetchJob<'a>,
     callers: Callers<'a>,
     keeper: Keeper<'a>,
-    pace: Pace,
+    pace: Throttle,
     obstacles: BTreeMap<Site, Stop>,
     of_unknown_account: Vec<EmptyAnswer>,
     /// What this fetch has asked for by name. Only the part that is settled is stored for the next one.
@@ -57,14 +57,14 @@ struct EmptyAnswer {
     span: TimeSpan,
 }
 
-pub fn fetch_events(fetch: &Fetch, request: &TrailRequest) -> Result<TrailResult> {
+pub fn fetch_events(fetch: &FetchJob, request: &TrailRequest) -> Result<TrailResult> {
     let callers = Callers::new(fetch, &request.accesses)?;
     let needs = needs::find(fetch, request, &callers.default_region())?;
     let mut lookups = Lookups {
         fetch,
         callers,
         keeper: Keeper::new(fetch.store)?,
-        pace: Pace::new(fetch.budget),
+        pace: Throttle::new(fetch.budget),
         obstacles: BTreeMap::new(),
         of_unknown_account: Vec::new(),
         searched: BTreeMap::new(),

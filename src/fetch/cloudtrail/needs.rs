@@ -7,8 +7,8 @@ use std::fmt;
 use anyhow::Result;
 
 use crate::calls::Scope;
-use crate::diagnose::{Finding, FindingStatus, Kind, diagnose};
-use crate::fetch::job::Fetch;
+use crate::diagnose::{Diagnosed, Finding, FindingStatus, Kind};
+use crate::fetch::job::FetchJob;
 use crate::history::{Catalogue, History};
 use crate::source::SourceSpec;
 use crate::spans::TimeSpan;
@@ -58,7 +58,7 @@ pub struct Needs {
     pub sites: BTreeMap<Site, TimeSpan>,
 }
 
-pub fn find(fetch: &Fetch, request: &TrailRequest, default_region: &str) -> Result<Needs> {
+pub fn find(fetch: &FetchJob, request: &TrailRequest, default_region: &str) -> Result<Needs> {
     let (catalogue, mut needs, mut questions) = (Catalogue::new(fetch.store), Needs::default(), Vec::new());
     for state in fetch.states {
         let history = catalogue.history(state)?;
@@ -77,7 +77,8 @@ pub fn find(fetch: &Fetch, request: &TrailRequest, default_region: &str) -> Resu
         if sites.is_empty() {
             continue;
         }
-        for finding in diagnose(&history, &[])?.findings.iter().filter(|finding| finding.caused_by_principal.is_none())
+        for finding in
+            Diagnosed::of(&catalogue, state)?.findings()?.iter().filter(|finding| finding.caused_by_principal.is_none())
         {
             let is_asked_for = request.subject.is_none_or(|subject| finding.is_about(subject));
             let rank = (!is_asked_for, finding.status == FindingStatus::Resolved, Reverse(finding.began.latest));
@@ -99,7 +100,7 @@ fn question_of(history: &History, finding: &Finding, sites: &[Site], period: Tim
     };
     let mut held = None;
     for version in [&finding.last_good, &finding.first_bad].into_iter().flatten() {
-        held = held.or(history.instance_at(address, version.at.0)?);
+        held = held.or(history.instance_at(address, version.at)?);
     }
     let neighbours: Vec<Scope> = sites.iter().map(|site| Scope::of_region(&site.region)).collect();
     let attributes = held.as_ref().map_or(&Value::Null, |held| &held.attributes);
@@ -111,7 +112,7 @@ fn question_of(history: &History, finding: &Finding, sites: &[Site], period: Tim
     let mut first = finding.began.earliest.map_or(period.from, |earliest| earliest - USUAL_RUN);
     // The first bad version only recorded the change, which can have been made at any time since the last good one.
     if let Some(good) = finding.last_good.as_ref().filter(|_| finding.kind == Kind::Reverted) {
-        first = first.min(history.versions[good.at.0].time - USUAL_RUN);
+        first = first.min(history.versions[good.at].time - USUAL_RUN);
     }
     let last = finding.began.latest.map_or(period.to, |latest| latest + CLOCK_SKEW);
     let span = TimeSpan::holding(first, last).within(period);

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -12,12 +11,10 @@ use super::matching::{atoms, is_distinctive};
 use crate::history::catalogue::Catalogue;
 use crate::history::versions::History;
 use crate::source::{Location, capabilities_of, locate};
-use crate::store::{Object, State, Store};
+use crate::store::{Object, Position, State, Store};
 use crate::terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use crate::terraform::{Address, Instance, Value};
-
-/// An output that more states have is too common to know a state by.
-const MOST_LOOK_ALIKES: usize = 32;
+use crate::tolerances::MOST_LOOK_ALIKES;
 
 /// The data sources that read a state, each with the row of its own state.
 type ReadersByState = HashMap<i64, Vec<(i64, Object)>>;
@@ -52,11 +49,11 @@ impl<'c, 'a> Links<'c, 'a> {
         Ok(self.data_sources.borrow()[&row].clone())
     }
 
-    pub(super) fn readings(&self, history: &History, at: usize) -> Result<Vec<Reading>> {
+    pub(super) fn readings(&self, history: &History, at: Position) -> Result<Vec<Reading>> {
         let mut readings = Vec::new();
         for object in self.data_sources(history)?.iter() {
             let Some(now) = history.instance(object, at)? else { continue };
-            let before = match history.previous(*versions_of_run(history, at).start()) {
+            let before = match history.previous(versions_of_run(history, at).0) {
                 Some(base) => history.instance(object, base)?,
                 None => None,
             };
@@ -147,7 +144,7 @@ pub(super) fn outputs_of(data_source: &Instance) -> &Value {
 }
 
 /// Each value that an output has had, with the version that set it. It is null while the output is absent.
-pub(super) fn output_values(history: &History, name: &str) -> Result<Vec<(usize, Value)>> {
+pub(super) fn output_values(history: &History, name: &str) -> Result<Vec<(Position, Value)>> {
     let Some(object) = history.object_at(&Address::output(name))? else { return Ok(Vec::new()) };
     let mut values = Vec::new();
     for (at, _) in history.tenure(&object)?.iter() {
@@ -157,11 +154,11 @@ pub(super) fn output_values(history: &History, name: &str) -> Result<Vec<(usize,
     Ok(values)
 }
 
-/// A long apply saves several times: first what it read, and later the resources that used it.
-pub(super) fn versions_of_run(history: &History, at: usize) -> RangeInclusive<usize> {
+/// The first and the last. A long apply saves several times: first what it read, and later the resources that used it.
+pub(super) fn versions_of_run(history: &History, at: Position) -> (Position, Position) {
     let lock = history.versions[at].writer.lock;
-    let is_same_run = |other: &usize| lock.is_some() && history.versions[*other].writer.lock == lock;
-    let first = (0..at).rev().take_while(is_same_run).last().unwrap_or(at);
-    let last = (at..history.versions.len()).take_while(is_same_run).last().unwrap_or(at);
-    first..=last
+    let is_same_run = |other: &Position| lock.is_some() && history.versions[*other].writer.lock == lock;
+    let first = Position::FIRST.through(at).rev().take_while(is_same_run).last().unwrap_or(at);
+    let last = history.positions().skip(at.0).take_while(is_same_run).last().unwrap_or(at);
+    (first, last)
 }

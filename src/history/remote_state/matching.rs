@@ -7,21 +7,19 @@
 use foldhash::HashSet;
 
 use crate::terraform::Value;
-use crate::tolerances::DISTINCTIVE_CHARS;
+use crate::tolerances::{DISTINCTIVE_CHARS, DISTINCTIVE_INSIDE_CHARS};
 
-/// A shorter atom is inside another string by chance, unless the two change together.
-const DISTINCTIVE_INSIDE_CHARS: usize = 12;
 /// A list of more members is compared member by member only.
 const MOST_ATOMS_TO_LOOK_INSIDE: usize = 20;
 
 /// What an output did, that the attribute did too.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Echo {
+pub enum SameMove {
     Gained(Value),
     Lost(Value),
 }
 
-impl Echo {
+impl SameMove {
     /// The first thing that an output's own change did.
     pub fn of(shift: Shift) -> Option<Self> {
         let (old, new) = (atoms(shift.before), atoms(shift.after));
@@ -68,12 +66,12 @@ pub fn is_distinctive(atom: &Value) -> bool {
 }
 
 /// The atoms of one side of an attribute's change.
-pub struct Contents<'v> {
+pub struct SideAtoms<'v> {
     all: Vec<&'v Value>,
     texts: HashSet<&'v str>,
 }
 
-impl<'v> Contents<'v> {
+impl<'v> SideAtoms<'v> {
     pub fn of(value: &'v Value) -> Self {
         let all = atoms(value);
         Self { texts: all.iter().filter_map(|atom| atom.scalar_text()).collect(), all }
@@ -99,7 +97,7 @@ pub fn has_word(text: &str, word: &str) -> bool {
 }
 
 /// For an attribute that changed together with the output.
-pub fn echo_of_change(before: &Contents, after: &Contents, output: Shift) -> Option<Echo> {
+pub fn echo_of_change(before: &SideAtoms, after: &SideAtoms, output: Shift) -> Option<SameMove> {
     let (old, new) = (atoms(output.before), atoms(output.after));
     let (old_set, new_set): (HashSet<_>, HashSet<_>) = (old.iter().collect(), new.iter().collect());
     let is_lost = |atom: &&&Value| !new_set.contains(atom) && before.has(atom, 2) && !after.has(atom, 2);
@@ -107,17 +105,17 @@ pub fn echo_of_change(before: &Contents, after: &Contents, output: Shift) -> Opt
     let is_whole_and_distinctive =
         |atom: &&&Value| is_distinctive(atom) && after.has(atom, DISTINCTIVE_INSIDE_CHARS) && is_gained(atom);
     match (old.iter().find(is_lost), new.iter().find(is_gained)) {
-        (Some(_), Some(gained)) => Some(Echo::Gained((*gained).clone())),
-        (Some(lost), None) if is_distinctive(lost) && !after.all.is_empty() => Some(Echo::Lost((*lost).clone())),
-        _ => new.iter().find(is_whole_and_distinctive).map(|gained| Echo::Gained((*gained).clone())),
+        (Some(_), Some(gained)) => Some(SameMove::Gained((*gained).clone())),
+        (Some(lost), None) if is_distinctive(lost) && !after.all.is_empty() => Some(SameMove::Lost((*lost).clone())),
+        _ => new.iter().find(is_whole_and_distinctive).map(|gained| SameMove::Gained((*gained).clone())),
     }
 }
 
 /// For an attribute that took a value which the output had already.
-pub fn echo_of_value(before: &Contents, after: &Contents, output: &Value) -> Option<Echo> {
-    let has = |contents: &Contents, atom| contents.has(atom, DISTINCTIVE_INSIDE_CHARS);
+pub fn echo_of_value(before: &SideAtoms, after: &SideAtoms, output: &Value) -> Option<SameMove> {
+    let has = |contents: &SideAtoms, atom| contents.has(atom, DISTINCTIVE_INSIDE_CHARS);
     let gained = atoms(output).into_iter().find(|atom| is_distinctive(atom) && has(after, atom) && !has(before, atom));
-    gained.cloned().map(Echo::Gained)
+    gained.cloned().map(SameMove::Gained)
 }
 
 #[cfg(test)]
@@ -127,7 +125,7 @@ mod tests {
     fn echo(attribute: [&str; 2], output: [&str; 2]) -> Option<String> {
         let parse = |json: &str| serde_json::from_str::<Value>(json).unwrap();
         let ([before, after], [old, new]) = (attribute.map(parse), output.map(parse));
-        let (before, after) = (Contents::of(&before), Contents::of(&after));
+        let (before, after) = (SideAtoms::of(&before), SideAtoms::of(&after));
         let echo = echo_of_change(&before, &after, Shift { before: &old, after: &new });
         Some(echo.or_else(|| echo_of_value(&before, &after, &new))?.atom().to_string())
     }

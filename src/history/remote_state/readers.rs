@@ -9,7 +9,7 @@ use super::links::{Links, outputs_of, versions_of_run};
 use super::upstream::outputs_followed;
 use crate::diff::Change;
 use crate::history::versions::History;
-use crate::store::Object;
+use crate::store::{Object, Position};
 use crate::terraform::{Address, Mode, Path, Value};
 use crate::time::{SECOND, Time};
 
@@ -35,7 +35,7 @@ impl Links<'_, '_> {
         &self,
         history: &History,
         since: Time,
-        at: usize,
+        at: Position,
         addresses: impl IntoIterator<Item = &'x Address>,
     ) -> Result<Vec<Reader>> {
         let outputs: BTreeSet<&Address> =
@@ -89,12 +89,12 @@ impl Links<'_, '_> {
     fn users(
         &self,
         history: &History,
-        read_in: usize,
+        read_in: Position,
         data_source: &Object,
         output: &Address,
     ) -> Result<BTreeSet<Address>> {
         let mut users = BTreeSet::new();
-        for at in read_in..=*versions_of_run(history, read_in).end() {
+        for at in read_in.through(versions_of_run(history, read_in).1) {
             let readings = self.readings(history, at)?;
             let follows_it = |change: &Change| {
                 let followed = outputs_followed(&readings, &change.address, &change.edit);

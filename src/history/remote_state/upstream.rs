@@ -4,11 +4,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::links::{Links, Reading, location, output_values, outputs_of};
-use super::matching::{Contents, Echo, Shift, echo_of_change, echo_of_value, has_word};
+use super::matching::{SameMove, Shift, SideAtoms, echo_of_change, echo_of_value, has_word};
 use crate::diff::{Change, Edit};
 use crate::evidence::Provenance;
 use crate::history::blame::Blamed;
 use crate::history::versions::History;
+use crate::store::Position;
 use crate::terraform::{Address, Path, Value};
 use crate::time::{SECOND, Time};
 
@@ -50,12 +51,12 @@ pub struct SettingVersion {
 pub(super) struct Followed<'r> {
     pub reading: &'r Reading,
     pub output: &'r str,
-    echo: Echo,
+    echo: SameMove,
 }
 
 impl Links<'_, '_> {
     /// For an edit that the version at `at` made. Each output comes before those that it came from in turn.
-    pub fn came_from(&self, history: &History, at: usize, address: &Address, edit: &Edit) -> Result<Vec<Upstream>> {
+    pub fn came_from(&self, history: &History, at: Position, address: &Address, edit: &Edit) -> Result<Vec<Upstream>> {
         let mut chain = Vec::new();
         if !edit.noise {
             let readings = self.readings(history, at)?;
@@ -71,8 +72,8 @@ impl Links<'_, '_> {
     pub fn came_from_between(
         &self,
         history: &History,
-        from: Option<usize>,
-        to: usize,
+        from: Option<Position>,
+        to: Position,
         change: &Change,
     ) -> Result<Vec<Upstream>> {
         let Change { address, edit, .. } = change;
@@ -93,7 +94,7 @@ impl Links<'_, '_> {
 
     /// For an attribute of `address`, as of the version that set it.
     pub fn came_from_as_blamed(&self, address: &Address, blamed: &Blamed) -> Result<Vec<Upstream>> {
-        let Blamed { attribute, value, history, at } = blamed;
+        let Blamed { attribute, value, history, at, .. } = blamed;
         if !self.reads_other_states(history)? {
             return Ok(Vec::new());
         }
@@ -107,7 +108,7 @@ impl Links<'_, '_> {
     fn climb(
         &self,
         history: &History,
-        at: usize,
+        at: Position,
         followed: &Followed,
         step: usize,
         inferred: bool,
@@ -140,7 +141,7 @@ impl Links<'_, '_> {
             short_id: producer.short_id(set_in),
             time: Some(producer.versions[set_in].time),
             actor: producer.author(set_in).map(str::to_owned),
-            at_or_before: producer.versions[set_in].after_gap || (set_in == 0 && producer.starts_late()),
+            at_or_before: producer.versions[set_in].after_gap || (set_in == Position::FIRST && producer.starts_late()),
             provenance: producer.provenance(set_in),
         };
         let address = link.output.clone();
@@ -178,7 +179,7 @@ pub(super) fn outputs_followed<'r>(readings: &'r [Reading], address: &Address, e
             .into_iter()
             .collect();
     }
-    let (before, after) = (Contents::of(before), Contents::of(after));
+    let (before, after) = (SideAtoms::of(before), SideAtoms::of(after));
     let (mut changed_together, mut same_value) = (Vec::new(), Vec::new());
     for reading in readings {
         for (output, value) in outputs_of(&reading.now).entries() {
@@ -197,18 +198,18 @@ pub(super) fn outputs_followed<'r>(readings: &'r [Reading], address: &Address, e
 fn own_output<'r>(reading: &'r Reading, path: &Path, shift: Shift) -> Option<Followed<'r>> {
     let name = path.keys().nth(1).filter(|_| path.root() == Some("outputs"))?;
     let (output, _) = outputs_of(&reading.now).entries().find(|(output, _)| *output == name)?;
-    Some(Followed { reading, output, echo: Echo::of(shift)? })
+    Some(Followed { reading, output, echo: SameMove::of(shift)? })
 }
 
 /// When the data source got the content that it has at `at`.
-fn time_of_reading(history: &History, reading: &Reading, at: usize) -> Result<Time> {
+fn time_of_reading(history: &History, reading: &Reading, at: Position) -> Result<Time> {
     let tenure = history.tenure(&reading.object)?;
     let since = tenure.iter().map(|(from, _)| *from).rfind(|from| *from <= at).unwrap_or(at);
     Ok(history.versions[since].time)
 }
 
 /// The last version up to `time` in which the output did what `echo` says, and its change there.
-fn last_setting(producer: &History, output: &str, echo: &Echo, time: Time) -> Result<Option<(usize, Edit)>> {
+fn last_setting(producer: &History, output: &str, echo: &SameMove, time: Time) -> Result<Option<(Position, Edit)>> {
     let mut found = None;
     let mut before = Value::Null;
     for (at, value) in output_values(producer, output)? {

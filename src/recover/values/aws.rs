@@ -5,10 +5,10 @@
 
 use serde_json::{Value as Json, json};
 
-use super::change::{Change, Shape};
+use super::change::{Shape, ValueChange};
 use crate::calls::Scope;
-use crate::diagnose::Command;
-use crate::terraform::{Step, Value};
+use crate::sentence::Command;
+use crate::terraform::{PathStep, Value};
 use crate::text::is_unprintable;
 
 /// The fields of a route, each with its option.
@@ -31,10 +31,10 @@ const ROUTE_TARGETS: [(&str, &str); 10] = [
 ];
 
 /// `resource` is the attributes of the changed resource. `None` for another kind, or if a value is not known or is secret.
-pub fn undo(change: &Change, resource: &Value) -> Option<Command> {
+pub fn undo(change: &ValueChange, resource: &Value) -> Option<Command> {
     let kind = change.address().kind().replace("aws_default_", "aws_");
     let entry = if change.is_addition() { change.real.as_ref()? } else { &change.recorded };
-    let Step::Key(attribute) = change.path.0.first()? else { return None };
+    let PathStep::Key(attribute) = change.path.0.first()? else { return None };
     let cli = match (kind.as_str(), attribute.as_str(), change.shape) {
         ("aws_security_group", "ingress" | "egress", Shape::Block) => group_rule(change, entry, resource, attribute),
         ("aws_network_acl", "ingress" | "egress", Shape::Block) => acl_rule(change, entry, resource, attribute),
@@ -42,10 +42,10 @@ pub fn undo(change: &Change, resource: &Value) -> Option<Command> {
         ("aws_iam_role", "inline_policy", Shape::Block) => inline_policy(change, entry, resource),
         ("aws_iam_role", "managed_policy_arns", Shape::Member) => {
             let action = if change.is_addition() { "detach-role-policy" } else { "attach-role-policy" };
-            Cli::new("iam", action).text("--role-name", name_of(resource))?.text("--policy-arn", entry.as_str())
+            AwsCommand::new("iam", action).text("--role-name", name_of(resource))?.text("--policy-arn", entry.as_str())
         }
         ("aws_s3_bucket", "policy", Shape::Value) if change.is_addition() => {
-            Cli::new("s3api", "delete-bucket-policy").text("--bucket", resource.text_of("id"))
+            AwsCommand::new("s3api", "delete-bucket-policy").text("--bucket", resource.text_of("id"))
         }
         (_, "tags", Shape::Value) if kind.starts_with("aws_") => tag(change, &kind, resource),
         _ => None,
@@ -57,7 +57,7 @@ pub fn undo(change: &Change, resource: &Value) -> Option<Command> {
 }
 
 /// A rule of a group has no key but its content, so it is only ever added or removed.
-fn group_rule(change: &Change, rule: &Value, group: &Value, direction: &str) -> Option<Cli> {
+fn group_rule(change: &ValueChange, rule: &Value, group: &Value, direction: &str) -> Option<AwsCommand> {
     let id = group.text_of("id")?;
     let mut permission = json!({"IpProtocol": rule.get("protocol")?.scalar_text()?});
     for (field, name) in [("from_port", "FromPort"), ("to_port", "ToPort")] {
@@ -82,12 +82,12 @@ fn group_rule(change: &Change, rule: &Value, group: &Value, direction: &str) -> 
         None => json!([{name: source}]),
     };
     let verb = if change.is_addition() { "revoke" } else { "authorize" };
-    let cli = Cli::new("ec2", &format!("{verb}-security-group-{direction}")).text("--group-id", Some(id))?;
+    let cli = AwsCommand::new("ec2", &format!("{verb}-security-group-{direction}")).text("--group-id", Some(id))?;
     Some(cli.json("--ip-permissions", &json!([permission])))
 }
 
-fn acl_rule(change: &Change, rule: &Value, acl: &Value, direction: &str) -> Option<Cli> {
-    let mut cli = Cli::new("ec2", &format!("{}-network-acl-entry", verb_for_keyed_entry(change)));
+fn acl_rule(change: &ValueChange, rule: &Value, acl: &Value, direction: &str) -> Option<AwsCommand> {
+    let mut cli = AwsCommand::new("ec2", &format!("{}-network-acl-entry", verb_for_keyed_entry(change)));
     cli = cli.text("--network-acl-id", acl.text_of("id"))?.json("--rule-number", &number_in(rule, "rule_no")?.into());
     cli.0.push(format!("--{direction}"));
     if change.is_addition() {
@@ -111,13 +111,13 @@ fn acl_rule(change: &Change, rule: &Value, acl: &Value, direction: &str) -> Opti
     })
 }
 
-fn route(change: &Change, route: &Value, table: &Value) -> Option<Cli> {
-    let cli = Cli::new("ec2", &format!("{}-route", verb_for_keyed_entry(change)));
+fn route(change: &ValueChange, route: &Value, table: &Value) -> Option<AwsCommand> {
+    let cli = AwsCommand::new("ec2", &format!("{}-route", verb_for_keyed_entry(change)));
     let cli = cli.text("--route-table-id", table.text_of("id"))?.first_of(route, &DESTINATIONS)?;
     if change.is_addition() { Some(cli) } else { cli.first_of(route, &ROUTE_TARGETS) }
 }
 
-fn verb_for_keyed_entry(change: &Change) -> &'static str {
+fn verb_for_keyed_entry(change: &ValueChange) -> &'static str {
     if change.is_addition() {
         "delete"
     } else if change.is_removal() {
@@ -127,10 +127,11 @@ fn verb_for_keyed_entry(change: &Change) -> &'static str {
     }
 }
 
-fn inline_policy(change: &Change, policy: &Value, role: &Value) -> Option<Cli> {
+fn inline_policy(change: &ValueChange, policy: &Value, role: &Value) -> Option<AwsCommand> {
     let action = if change.is_addition() { "delete-role-policy" } else { "put-role-policy" };
-    let cli =
-        Cli::new("iam", action).text("--role-name", name_of(role))?.text("--policy-name", policy.text_of("name"))?;
+    let cli = AwsCommand::new("iam", action)
+        .text("--role-name", name_of(role))?
+        .text("--policy-name", policy.text_of("name"))?;
     if change.is_addition() {
         return Some(cli);
     }
@@ -138,8 +139,8 @@ fn inline_policy(change: &Change, policy: &Value, role: &Value) -> Option<Cli> {
     document.is_object().then(|| cli.json("--policy-document", &document))
 }
 
-fn tag(change: &Change, kind: &str, resource: &Value) -> Option<Cli> {
-    let [_, Step::Key(key)] = &change.path.0[..] else { return None };
+fn tag(change: &ValueChange, kind: &str, resource: &Value) -> Option<AwsCommand> {
+    let [_, PathStep::Key(key)] = &change.path.0[..] else { return None };
     // An empty string is a value that a tag can have.
     let earlier = if change.recorded == Value::Null { None } else { Some(change.recorded.scalar_text()?) };
     if let Some(entity) = kind.strip_prefix("aws_iam_") {
@@ -149,7 +150,7 @@ fn tag(change: &Change, kind: &str, resource: &Value) -> Option<Cli> {
             _ => return None,
         };
         let verb = if earlier.is_some() { "tag" } else { "untag" };
-        let cli = Cli::new("iam", &format!("{verb}-{}", entity.replace('_', "-"))).text(&option, name)?;
+        let cli = AwsCommand::new("iam", &format!("{verb}-{}", entity.replace('_', "-"))).text(&option, name)?;
         return Some(match earlier {
             Some(value) => cli.json("--tags", &json!([{"Key": key, "Value": value}])),
             None => cli.json("--tag-keys", &json!([key])),
@@ -162,13 +163,13 @@ fn tag(change: &Change, kind: &str, resource: &Value) -> Option<Cli> {
             None => ("delete-tags", json!({"Key": key})),
         };
         return Some(
-            Cli::new("ec2", action).text("--resources", resource.text_of("id"))?.json("--tags", &json!([tag])),
+            AwsCommand::new("ec2", action).text("--resources", resource.text_of("id"))?.json("--tags", &json!([tag])),
         );
     }
     // The tagging API works only in the resource's own region.
     let arn = resource.text_of("arn").filter(|_| !scope.region.is_empty());
     let action = if earlier.is_some() { "tag-resources" } else { "untag-resources" };
-    let cli = Cli::new("resourcegroupstaggingapi", action).text("--resource-arn-list", arn)?;
+    let cli = AwsCommand::new("resourcegroupstaggingapi", action).text("--resource-arn-list", arn)?;
     Some(match earlier {
         Some(value) => cli.json("--tags", &json!({key: value})),
         None => cli.json("--tag-keys", &json!([key])),
@@ -183,9 +184,9 @@ fn number_in(entry: &Value, field: &str) -> Option<i64> {
     entry.get(field)?.scalar_text()?.parse().ok()
 }
 
-struct Cli(Vec<String>);
+struct AwsCommand(Vec<String>);
 
-impl Cli {
+impl AwsCommand {
     fn new(service: &str, action: &str) -> Self {
         Self(vec!["aws".into(), service.into(), action.into()])
     }
@@ -250,7 +251,7 @@ mod tests {
             is_configured: None,
         };
         let commands = changes_of(&open).into_iter().filter_map(|change| undo(&change, &json(resource)));
-        commands.map(|command| shlex::split(&command.to_string()).unwrap()).collect()
+        commands.map(|command| shlex::split(&command.spell(&Default::default())).unwrap()).collect()
     }
 
     #[test]

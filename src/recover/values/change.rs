@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use crate::diagnose::OpenValue;
 use crate::recover::hcl::{assignment, literal, quoted};
-use crate::terraform::{Address, Path, Step, Value};
+use crate::terraform::{Address, Path, PathStep, Value};
 use crate::text::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,14 +20,14 @@ pub enum Shape {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Side {
+pub enum ValueSide {
     Recorded,
     Real,
 }
 
 /// A value is null on the side that lacks it.
 #[derive(Clone)]
-pub struct Change<'a> {
+pub struct ValueChange<'a> {
     pub open: &'a OpenValue,
     pub path: &'a Path,
     pub shape: Shape,
@@ -37,9 +37,9 @@ pub struct Change<'a> {
 }
 
 /// Nothing for a resource's existence, or for a value that has been given a third one since.
-pub fn changes_of(open: &OpenValue) -> Vec<Change<'_>> {
+pub fn changes_of(open: &OpenValue) -> Vec<ValueChange<'_>> {
     let Some(path) = open.unit.path() else { return Vec::new() };
-    let change = |shape, recorded: &Value, real: Option<&Value>| Change {
+    let change = |shape, recorded: &Value, real: Option<&Value>| ValueChange {
         open,
         path,
         shape,
@@ -67,7 +67,7 @@ fn only_in<'v>(list: &'v Value, other: &'v Value) -> impl Iterator<Item = &'v Va
     list.items().iter().filter(move |member| !other.contains(member))
 }
 
-impl Change<'_> {
+impl ValueChange<'_> {
     pub fn address(&self) -> &Address {
         &self.open.address
     }
@@ -86,10 +86,10 @@ impl Change<'_> {
     }
 
     /// What the configuration needs in order to have that side. `None` if a value is not known, or is secret.
-    fn lines(&self, side: Side) -> Option<String> {
+    fn lines(&self, side: ValueSide) -> Option<String> {
         let (wanted, other) = match side {
-            Side::Recorded => (&self.recorded, self.real.as_ref()),
-            Side::Real => (self.real.as_ref()?, Some(&self.recorded)),
+            ValueSide::Recorded => (&self.recorded, self.real.as_ref()),
+            ValueSide::Real => (self.real.as_ref()?, Some(&self.recorded)),
         };
         let is_shown = |value: &Value| !value.holds_secret() && !value.holds_placeholder();
         let other = other.filter(|other| !other.is_empty() && is_shown(other));
@@ -106,7 +106,7 @@ impl Change<'_> {
             }
             (Shape::Member, true, _) => format!("# {path} without {}", literal(other?)),
             (Shape::Member, false, _) => format!("# {path} with {}, beside its other members", literal(wanted)),
-            (Shape::Value, _, [Step::Key(map), Step::Key(key)]) if *wanted == Value::Null => {
+            (Shape::Value, _, [PathStep::Key(map), PathStep::Key(key)]) if *wanted == Value::Null => {
                 format!("# {} without the key {}", printable(map), quoted(key))
             }
             (Shape::Value, ..) => assignment(self.path, wanted),
@@ -115,10 +115,10 @@ impl Change<'_> {
 }
 
 /// The lines for all the changes, under the address of each resource if there are several.
-pub fn configuration(changes: &[&Change], side: Side) -> Option<String> {
+pub fn configuration(changes: &[&ValueChange], side: ValueSide) -> Option<String> {
     let mut changes = changes.to_vec();
     changes.sort_by_key(|change| change.address().clone());
-    let resources: Vec<&[&Change]> = changes.chunk_by(|a, b| a.address() == b.address()).collect();
+    let resources: Vec<&[&ValueChange]> = changes.chunk_by(|a, b| a.address() == b.address()).collect();
     let mut lines = Vec::new();
     for own in &resources {
         let own_lines: Vec<String> = own.iter().filter_map(|change| change.lines(side)).collect();

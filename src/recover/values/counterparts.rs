@@ -6,14 +6,14 @@
 
 use anyhow::Result;
 
-use super::change::Change;
+use super::change::ValueChange;
 use crate::calls::Effect;
-use crate::correlate::Position;
 use crate::diagnose::{Finding, Managed};
 use crate::diff::protocol_name;
 use crate::evidence::Agent;
 use crate::recover::goal::Goal;
 use crate::recover::object_calls::ObjectCalls;
+use crate::store::Position;
 use crate::terraform::Value;
 
 const SOURCES: [&str; 6] =
@@ -81,7 +81,7 @@ pub struct Counterparts {
 }
 
 impl Counterparts {
-    pub fn of(goal: &Goal, finding: &Finding, change: &Change, current: Position) -> Result<Self> {
+    pub fn of(goal: &Goal, finding: &Finding, change: &ValueChange, current: Position) -> Result<Self> {
         let past: Vec<Managed> = goal.survey.tracking(|tracking| {
             let stays = tracking.stays_of(&tracking.loss_of(change.address(), current));
             stays.iter().rev().filter_map(|(address, stay)| tracking.managed(address, stay.from)).collect()

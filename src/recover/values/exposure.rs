@@ -1,6 +1,6 @@
 //! Recognises the values that let everybody in.
 
-use super::change::{Change, Shape};
+use super::change::{Shape, ValueChange};
 use crate::terraform::Value;
 
 pub const WARNING: &str = "This opens access to the whole internet.";
@@ -10,7 +10,7 @@ const EVERYBODY: [&str; 7] =
 const BARRIERS: [&str; 4] = ["block", "restrict", "ignore", "prevent"];
 
 /// Whether to undo the change would let everybody in.
-pub fn is_opened_by_undo(change: &Change) -> bool {
+pub fn is_opened_by_undo(change: &ValueChange) -> bool {
     let name = change.path.keys().next_back().unwrap_or_default();
     if change.path.root() == Some("tags") {
         return false;

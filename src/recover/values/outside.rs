@@ -7,17 +7,19 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use anyhow::Result;
 
-use super::change::{Change, Shape, Side, changes_of, configuration};
+use super::change::{Shape, ValueChange, ValueSide, changes_of, configuration};
 use super::counterparts::Counterparts;
 use super::targets::{refresh_of, targeted, tracked};
 use super::{aws, exposure};
 use crate::calls::{Scope, managers_of};
-use crate::diagnose::{Command, Finding, Managed, how_to_send_again};
+use crate::diagnose::{Finding, Managed, Resending};
 use crate::diff::same;
 use crate::recover::goal::Goal;
 use crate::recover::way::{Way, Ways};
+use crate::sentence::{Command, text};
 use crate::terraform::{Address, Value};
 use crate::text::some_of;
+use crate::words::how_to_send_again;
 
 const LISTED: usize = 3;
 /// A type or an attribute with one of these in its name says who can reach what, or protects data.
@@ -44,7 +46,7 @@ const NO_SAFEST_WAY: &str = "tfhist cannot tell whether this change is wanted, s
 
 /// One change, and what the current state has around it.
 struct Situated<'a> {
-    change: Change<'a>,
+    change: ValueChange<'a>,
     /// The attributes of its resource.
     resource: Value,
     /// Whether resources of their own manage this attribute, as `aws_route` does for a table.
@@ -102,7 +104,7 @@ fn is_of_security(name: &str) -> bool {
 
 fn warned(mut way: Way, opens_access: bool) -> Way {
     if opens_access {
-        way.effect = format!("{} {}", exposure::WARNING, way.effect);
+        way.effect = text!("{warning} {effect}", warning = exposure::WARNING, effect = way.effect);
     }
     way
 }
@@ -110,13 +112,13 @@ fn warned(mut way: Way, opens_access: bool) -> Way {
 /// Leaves out, and tells of, what Terraform has taken over or changed again since.
 fn situate<'a>(goal: &Goal, finding: &'a Finding, ways: &mut Ways) -> Result<Vec<Situated<'a>>> {
     let Some(current) = goal.current else { return Ok(Vec::new()) };
-    let objects = goal.history.present(None, current.0)?;
+    let objects = goal.history.present(None, current)?;
     let (mut situated, mut settled, mut overtaken) = (Vec::new(), Vec::new(), Vec::new());
     let mut lists = BTreeMap::new();
     for open in &finding.open_values {
         let Some(path) = open.unit.path() else { continue };
         let changes = changes_of(open);
-        let held = goal.history.instance_at(&open.address, current.0)?;
+        let held = goal.history.instance_at(&open.address, current)?;
         let Some(held) = held.filter(|_| !changes.is_empty()) else {
             settled.push(format!("{path} of {}", open.address));
             continue;
@@ -124,7 +126,7 @@ fn situate<'a>(goal: &Goal, finding: &'a Finding, ways: &mut Ways) -> Result<Vec
         let kinds = managers_of(open.address.kind(), path);
         let mut managers = Vec::new();
         for object in objects.iter().filter(|object| kinds.iter().any(|kind| kind == object.address.kind())) {
-            let Some(instance) = goal.history.instance(object, current.0)? else { continue };
+            let Some(instance) = goal.history.instance(object, current)? else { continue };
             if held.names().any(|(name, _)| instance.attributes.scalars().contains(&name)) {
                 managers.push(Managed { address: object.address.clone(), instance });
             }
@@ -154,11 +156,11 @@ fn situate<'a>(goal: &Goal, finding: &'a Finding, ways: &mut Ways) -> Result<Vec
     }
     if !settled.is_empty() {
         let names = some_of(settled, LISTED);
-        ways.closed.push(format!("Terraform has changed {names} since, so the earlier value is not offered."));
+        ways.close(format!("Terraform has changed {names} since, so the earlier value is not offered."));
     }
     if !overtaken.is_empty() {
         overtaken.dedup();
-        ways.closed.push(format!(
+        ways.close(format!(
             "No undo is offered for what was removed from {}. The rules for its port, or the entry that took its place, have \
              changed again since, so it could give access that was ended on purpose.",
             some_of(overtaken, LISTED)
@@ -168,7 +170,7 @@ fn situate<'a>(goal: &Goal, finding: &'a Finding, ways: &mut Ways) -> Result<Vec
 }
 
 /// Whether the resource stands for this entry or document. It has other names for the fields, so only their values count.
-fn manages(goal: &Goal, manager: &Managed, change: &Change, value: &Value) -> bool {
+fn manages(goal: &Goal, manager: &Managed, change: &ValueChange, value: &Value) -> bool {
     let attributes = &manager.instance.attributes;
     if change.shape == Shape::Value {
         let is_it = |(_, own): (&String, &Value)| same(goal.history.differ(), own, value);
@@ -195,7 +197,7 @@ fn names(changes: &[&Situated]) -> String {
 }
 
 /// For the changes that the resource's own block can have.
-fn lines_for(changes: &[&Situated], side: Side) -> Option<String> {
+fn lines_for(changes: &[&Situated], side: ValueSide) -> Option<String> {
     let inline = changes.iter().filter(|one| !one.is_managed_apart() && !one.change.open.is_unread);
     configuration(&inline.map(|one| &one.change).collect::<Vec<_>>(), side)
 }
@@ -238,9 +240,8 @@ fn keep_change(goal: &Goal, finding: &Finding, changes: &[Situated]) -> Way {
         let effect = "No refresh reads this value back, so the state goes on with the earlier one, and no plan shows it. Put \
                       the real value into the configuration before that value is next applied. This only marks the finding as \
                       reviewed.";
-        let review = goal.history.command_words(&["ack", &finding.id, "--note", "Kept on purpose"]).into_iter();
-        let review = Command::new(&review.collect::<Vec<_>>());
-        return Way::new("keep", "Keep the change", effect.into(), vec![review]);
+        let review = goal.history.command(&["ack", &finding.id, "--note", "Kept on purpose"]);
+        return Way::new("keep", "Keep the change", effect, vec![review]);
     }
     let all = Vec::from_iter(changes);
     let apart: Vec<&Situated> = changes.iter().filter(|one| one.is_managed_apart()).collect();
@@ -259,7 +260,7 @@ fn keep_change(goal: &Goal, finding: &Finding, changes: &[Situated]) -> Way {
     let mut targets = addresses(&all);
     targets.extend(changes.iter().filter_map(|one| one.owner.as_ref()));
     let commands = vec![refresh_of(goal, &targets), targeted(goal, &["plan"], &targets)];
-    Way { configuration: lines_for(&all, Side::Real), ..Way::new("keep", "Keep the change", effect, commands) }
+    Way { configuration: lines_for(&all, ValueSide::Real), ..Way::new("keep", "Keep the change", effect, commands) }
 }
 
 fn undo_change(goal: &Goal, changes: &[Situated], ways: &mut Ways) -> Vec<Way> {
@@ -283,12 +284,12 @@ fn undo_change(goal: &Goal, changes: &[Situated], ways: &mut Ways) -> Vec<Way> {
         let opens_access = part.iter().any(|one| exposure::is_opened_by_undo(&one.change));
         let mut way = warned(way(goal, part), opens_access);
         if part.len() < changes.len() {
-            way.effect += &format!(" This undoes only the change to {}, so the rest needs its own step.", names(part));
+            way.effect.then(format!("This undoes only the change to {}, so the rest needs its own step.", names(part)));
         }
         undo.push(way);
     }
     if !by_hand.is_empty() {
-        ways.closed.push(format!(
+        ways.close(format!(
             "No apply would undo the change to {}, because the configuration does not set that entry. tfhist has no command \
              for it either. Undo it in the cloud's console or with its own tool, and then refresh the state.",
             names(&by_hand)
@@ -316,7 +317,7 @@ fn undo_by_apply(goal: &Goal, changes: &[&Situated]) -> Way {
     let mut effect = String::from("This changes the real resource back. Approve only a plan that does nothing else.");
     let (unread, read): (Vec<&Situated>, Vec<&Situated>) = changes.iter().partition(|one| one.change.open.is_unread);
     if let Some(Situated { change, .. }) = unread.first() {
-        let how = how_to_send_again(change.path, &change.recorded);
+        let how = how_to_send_again(Resending::of(change.path, &change.recorded));
         effect += &format!(" No refresh reads {} back, so Terraform sees nothing to undo. {how}", change.path);
     }
     if read.iter().any(|one| one.owner.is_none() && one.cloud_command.is_none()) {
@@ -326,16 +327,16 @@ fn undo_by_apply(goal: &Goal, changes: &[&Situated]) -> Way {
     effect += &advice_on_editing(changes);
     let targets: Vec<&Address> = changes.iter().map(|one| one.owner.as_ref().unwrap_or(one.change.address())).collect();
     let way = Way::new("undo", "Undo the change with an apply", effect, vec![targeted(goal, &["apply"], &targets)]);
-    Way { configuration: lines_for(changes, Side::Recorded), ..way }
+    Way { configuration: lines_for(changes, ValueSide::Recorded), ..way }
 }
 
 fn accept_deletion(goal: &Goal, finding: &Finding) -> Way {
     let effect = "Take the resource out of the configuration, and let the state drop it. Nothing real changes.";
-    Way::new("keep", "Accept the deletion", effect.into(), vec![refresh_of(goal, &tracked(finding))])
+    Way::new("keep", "Accept the deletion", effect, vec![refresh_of(goal, &tracked(finding))])
 }
 
 fn create_again(goal: &Goal, finding: &Finding) -> Way {
     let effect = "This creates a new object from the configuration. Data that the old one held comes back only from a backup of \
                   your own, so restore that first and import it if you have one. Approve only a plan that does nothing else.";
-    Way::new("undo", "Create it again", effect.into(), vec![targeted(goal, &["apply"], &tracked(finding))])
+    Way::new("undo", "Create it again", effect, vec![targeted(goal, &["apply"], &tracked(finding))])
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
-use crate::diagnose::{Command, Finding};
+use crate::diagnose::Finding;
 use crate::recover::goal::Goal;
+use crate::sentence::Command;
 use crate::terraform::Address;
 
 /// With more resources than this, a refresh is of the whole state. An apply that changes anything real never is.

@@ -10,7 +10,7 @@ use crate::secrets::names::Naming;
 
 /// Where a command takes a secret, when no flag's name says so.
 #[derive(Clone, Copy)]
-enum Place {
+enum SecretArgument {
     /// After this flag, or joined to it.
     Flag(&'static str),
     /// Only joined to this flag: `mysql -p orders` asks for the password, and opens the database `orders`.
@@ -24,20 +24,20 @@ enum Place {
 }
 
 /// A word that names the command, and the place of its secret.
-const COMMANDS: &[(&str, Place)] = &[
-    ("mysql mysqldump mysqladmin mysqlimport mysqlsh mariadb mariadb-dump", Place::Joined("-p")),
-    ("sshpass login mongo mongosh mongodump mongorestore useradd usermod cqlsh", Place::Flag("-p")),
-    ("sqlcmd bcp mosquitto_pub mosquitto_sub", Place::Flag("-P")),
-    ("redis-cli valkey-cli", Place::Flag("-a")),
-    ("ldapsearch ldapadd ldapmodify ldapwhoami", Place::Flag("-w")),
-    ("curl", Place::UserAndPassword("-u")),
-    ("curl", Place::UserAndPassword("--user")),
-    ("curl", Place::UserAndPassword("--proxy-user")),
-    ("secret SecureString", Place::Flag("--value")),
-    ("secret", Place::Flag("--body")),
-    ("ConvertTo-SecureString", Place::Argument(0)),
-    ("add_user change_password", Place::Argument(1)),
-    ("htpasswd", Place::LastWith("b")),
+const COMMANDS: &[(&str, SecretArgument)] = &[
+    ("mysql mysqldump mysqladmin mysqlimport mysqlsh mariadb mariadb-dump", SecretArgument::Joined("-p")),
+    ("sshpass login mongo mongosh mongodump mongorestore useradd usermod cqlsh", SecretArgument::Flag("-p")),
+    ("sqlcmd bcp mosquitto_pub mosquitto_sub", SecretArgument::Flag("-P")),
+    ("redis-cli valkey-cli", SecretArgument::Flag("-a")),
+    ("ldapsearch ldapadd ldapmodify ldapwhoami", SecretArgument::Flag("-w")),
+    ("curl", SecretArgument::UserAndPassword("-u")),
+    ("curl", SecretArgument::UserAndPassword("--user")),
+    ("curl", SecretArgument::UserAndPassword("--proxy-user")),
+    ("secret SecureString", SecretArgument::Flag("--value")),
+    ("secret", SecretArgument::Flag("--body")),
+    ("ConvertTo-SecureString", SecretArgument::Argument(0)),
+    ("add_user change_password", SecretArgument::Argument(1)),
+    ("htpasswd", SecretArgument::LastWith("b")),
 ];
 /// After one of these, a name and then its value follow: `aws configure set NAME VALUE`.
 const SETTERS: [&str; 8] =
@@ -73,12 +73,20 @@ pub fn in_arguments(words: &[&str]) -> Vec<InArgument> {
         // `sshpass -p PASSWORD ssh -p PORT` has one secret, so only the first counts.
         let mut arguments = command + 1..words.len();
         found.extend(match *place {
-            Place::Flag(flag) if flag.starts_with("--") => (0..words.len()).find_map(|at| value_of(flag, words, at)),
-            Place::Flag(flag) => arguments.find_map(|at| value_of(flag, words, at)),
-            Place::Joined(flag) => arguments.find_map(|at| value_of(flag, words, at).filter(|(own, _)| *own == at)),
-            Place::UserAndPassword(flag) => arguments.find_map(|at| after_colon(words, value_of(flag, words, at)?)),
-            Place::Argument(number) => arguments.filter(|at| !words[*at].starts_with('-')).nth(number).and_then(whole),
-            Place::LastWith(flag) => {
+            SecretArgument::Flag(flag) if flag.starts_with("--") => {
+                (0..words.len()).find_map(|at| value_of(flag, words, at))
+            }
+            SecretArgument::Flag(flag) => arguments.find_map(|at| value_of(flag, words, at)),
+            SecretArgument::Joined(flag) => {
+                arguments.find_map(|at| value_of(flag, words, at).filter(|(own, _)| *own == at))
+            }
+            SecretArgument::UserAndPassword(flag) => {
+                arguments.find_map(|at| after_colon(words, value_of(flag, words, at)?))
+            }
+            SecretArgument::Argument(number) => {
+                arguments.filter(|at| !words[*at].starts_with('-')).nth(number).and_then(whole)
+            }
+            SecretArgument::LastWith(flag) => {
                 let has_flag = arguments.any(|at| words[at].starts_with('-') && words[at].contains(flag));
                 whole(words.len() - 1).filter(|_| has_flag)
             }

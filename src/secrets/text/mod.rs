@@ -46,7 +46,7 @@ pub fn find(text: &str, copies: Copies) -> Found {
     if text.len() < MIN_LENGTH {
         return Found { ranges: joined(text, copies(text.as_bytes())), secrets: Vec::new() };
     }
-    let mut search = Search { copies, secrets: Vec::new(), wrappings: 0, inflatable: MAX_INFLATED_BYTES };
+    let mut search = TextSearch { copies, secrets: Vec::new(), wrappings: 0, inflatable: MAX_INFLATED_BYTES };
     let ranges = search.text(text);
     Found { ranges: joined(text, ranges), secrets: search.secrets }
 }
@@ -61,14 +61,14 @@ pub fn find_in_webhook(text: &str, copies: Copies) -> Found {
     Found { ranges: joined(text, ranges), secrets }
 }
 
-struct Search<'a> {
+struct TextSearch<'a> {
     copies: Copies<'a>,
     secrets: Vec<String>,
     wrappings: usize,
     inflatable: usize,
 }
 
-impl Search<'_> {
+impl TextSearch<'_> {
     fn text(&mut self, text: &str) -> Vec<Range<usize>> {
         let mut ranges = given_away(text);
         self.secrets.extend(ranges.iter().filter_map(|range| text.get(range.clone())).map(str::to_owned));

@@ -12,24 +12,24 @@ const MIN_LENGTH: usize = 15;
 /// No vendor's token is longer. It bounds the work on a text that repeats a prefix.
 const MAX_LENGTH: usize = 4096;
 
-struct Shape {
+struct TokenShape {
     prefix: &'static str,
     alphabet: &'static str,
     min_length: usize,
 }
 
-static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
+static SHAPES: LazyLock<Vec<TokenShape>> = LazyLock::new(|| {
     let mut shapes = Vec::new();
     for line in include_str!("tokens.txt").lines().filter(|line| !line.starts_with('#')) {
         let words: Vec<&str> = line.split_whitespace().collect();
         let [_vendor, alphabet, min_length, ref prefixes @ ..] = words[..] else { continue };
         let min_length = min_length.parse().expect("a length");
-        shapes.extend(prefixes.iter().map(|prefix| Shape { prefix, alphabet, min_length }));
+        shapes.extend(prefixes.iter().map(|prefix| TokenShape { prefix, alphabet, min_length }));
     }
     shapes
 });
 
-impl Shape {
+impl TokenShape {
     fn allows(&self, c: char) -> bool {
         match self.alphabet {
             "hex" => c.is_ascii_hexdigit(),

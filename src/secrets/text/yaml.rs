@@ -63,16 +63,16 @@ pub fn settings(text: &str) -> Vec<(String, String)> {
 }
 
 pub fn find(text: &str, found: &mut Vec<Range<usize>>) {
-    Search { text, found, embeddings: 0 }.documents(0..text.len());
+    YamlSearch { text, found, embeddings: 0 }.documents(0..text.len());
 }
 
-struct Search<'a> {
+struct YamlSearch<'a> {
     text: &'a str,
     found: &'a mut Vec<Range<usize>>,
     embeddings: usize,
 }
 
-impl Search<'_> {
+impl YamlSearch<'_> {
     fn documents(&mut self, part: Range<usize>) {
         for document in parse(self.text, part) {
             if document.text().is_none() {

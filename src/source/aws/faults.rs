@@ -7,7 +7,7 @@ use aws_sdk_sts::error::ErrorMetadata;
 /// A cause with its next step, on its way through the SDK.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Explained(pub String);
+pub struct HintedFault(pub String);
 
 fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |error| (*error).source())
@@ -24,7 +24,7 @@ pub fn cause_of(error: &(dyn Error + 'static)) -> String {
 
 /// Why there are no credentials, and what to do. `None` if the error is about something else.
 pub fn credentials_fault(error: &(dyn Error + 'static)) -> Option<String> {
-    if let Some(explained) = chain(error).find_map(|cause| cause.downcast_ref::<Explained>()) {
+    if let Some(explained) = chain(error).find_map(|cause| cause.downcast_ref::<HintedFault>()) {
         return Some(explained.to_string());
     }
     let texts: Vec<String> = chain(error).map(|cause| cause.to_string().to_lowercase()).collect();

@@ -13,7 +13,7 @@ use aws_credential_types::provider::{ProvideCredentials, future};
 use chrono::DateTime;
 use zeroize::Zeroizing;
 
-use super::faults::Explained;
+use super::faults::HintedFault;
 use super::kept::Kept;
 use crate::progress::without_bar;
 use crate::terraform::Value;
@@ -78,7 +78,7 @@ impl ProvideCredentials for CredentialProcess {
     {
         let mut answers = ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
         let answer = answers.entry(self.command_line.clone()).or_default().get_or_fetch(|| self.run());
-        future::ProvideCredentials::ready(answer.map_err(|why| CredentialsError::provider_error(Explained(why))))
+        future::ProvideCredentials::ready(answer.map_err(|why| CredentialsError::provider_error(HintedFault(why))))
     }
 }
 

@@ -11,17 +11,17 @@ use aws_sdk_sts::error::ProvideErrorMetadata;
 use aws_sdk_sts::operation::assume_role::builders::AssumeRoleFluentBuilder;
 use aws_sdk_sts::types::Tag;
 
-use super::faults::{Explained, cause_of, credentials_fault, sts_refusal};
+use super::faults::{HintedFault, cause_of, credentials_fault, sts_refusal};
 use crate::net::{Guard, Network};
 use crate::source::spec::SourceSpec;
 
 #[derive(Debug)]
-pub struct Role {
+pub struct IamRole {
     arn: String,
     request: AssumeRoleFluentBuilder,
 }
 
-impl Role {
+impl IamRole {
     pub fn new(arn: &str, spec: &SourceSpec, caller: &SdkConfig, network: Network) -> Result<Self> {
         let config = aws_sdk_sts::config::Builder::from(caller).interceptor(Guard::new("STS", network.timeout));
         let mut request = aws_sdk_sts::Client::from_conf(config.build())
@@ -52,13 +52,13 @@ impl Role {
     }
 }
 
-impl ProvideCredentials for Role {
+impl ProvideCredentials for IamRole {
     fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
     where
         Self: 'a,
     {
         future::ProvideCredentials::new(async {
-            self.assume().await.map_err(|sentence| CredentialsError::provider_error(Explained(sentence)))
+            self.assume().await.map_err(|sentence| CredentialsError::provider_error(HintedFault(sentence)))
         })
     }
 }

@@ -24,7 +24,7 @@ use super::authorities::{ca_bundle, client_trusting};
 use super::faults::{credentials_fault, no_credentials};
 use super::kept::Kept;
 use super::profile::Profiles;
-use super::role::Role;
+use super::role::IamRole;
 use crate::net::{CaBundle, Network};
 use crate::source::spec::{SourceSpec, variable};
 
@@ -52,7 +52,7 @@ impl Session {
         let ca_bundle = bundle_path.or(profiles.ca_bundle()).as_deref().map(ca_bundle).transpose()?;
         let config = runtime.block_on(load_config(spec, keys, &profiles, ca_bundle.as_ref(), network))?;
         let source = match &spec.role_arn {
-            Some(arn) => SharedCredentialsProvider::new(Role::new(arn, spec, &config, network)?),
+            Some(arn) => SharedCredentialsProvider::new(IamRole::new(arn, spec, &config, network)?),
             None => config.credentials_provider().expect("the loader falls back on the default chain"),
         };
         let latest = Latest::default();

@@ -9,15 +9,15 @@ use foldhash::HashMap;
 use md5::{Digest, Md5};
 use url::{Host, Url};
 
-use super::credentials::Credentials;
+use super::credentials::AzureCredentials;
 use super::history::{BlobHistory, fold};
-use super::page::{Form, Item, Page};
+use super::page::{BlobForm, BlobItem, BlobPage};
 use super::settings::{Cloud, Settings};
 use crate::error::hinted;
-use crate::net::{Answer, Http, Network, Pages, Request, encoded, web_address};
+use crate::net::{Http, HttpAnswer, Network, Pages, Request, encoded, web_address};
 use crate::source::capabilities::{Capabilities, Recognition};
 use crate::source::endpoint::with_endpoints;
-use crate::source::listing::{Listed, ListedVersion, Listing, ReadError, Scope, Selection, Source};
+use crate::source::listing::{Listed, ListedVersion, Listing, ListingScope, ReadError, Selection, Source};
 use crate::source::spec::{SourceSpec, variable};
 use crate::terraform::backend::Backend;
 
@@ -25,6 +25,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     is_remote: true,
     is_versioned: true,
     has_locks: true,
+    may_lock_in_dynamodb: false,
     names_writers: true,
     recognition: Recognition::Checksum,
     blind_spot: Some(
@@ -37,7 +38,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
 const INCLUSIONS: [&str; 3] = ["versions,snapshots,metadata", "snapshots,metadata", "metadata"];
 const GIVE_ENDPOINT: &str = "give the account's blob endpoint with --endpoint";
 
-type Blobs = BTreeMap<String, Vec<Item>>;
+type Blobs = BTreeMap<String, Vec<BlobItem>>;
 
 pub struct Container {
     spec: SourceSpec,
@@ -49,9 +50,9 @@ pub struct Container {
     address: Url,
     /// Whether the backend asks Resource Manager for the address, as an account in an Azure DNS zone needs.
     may_be_elsewhere: bool,
-    credentials: Credentials,
+    credentials: AzureCredentials,
     /// For each key that has been listed, where each of its contents is.
-    places: Mutex<HashMap<String, HashMap<String, Form>>>,
+    places: Mutex<HashMap<String, HashMap<String, BlobForm>>>,
 }
 
 impl Container {
@@ -93,7 +94,7 @@ impl Container {
             may_be_elsewhere: settings.switch("lookup_blob_endpoint") == Some(true),
             root: format!("az://{account}/{container}/"),
             path: path.to_owned(),
-            credentials: Credentials::find(account, &settings, &address, spec.endpoint_named_by, network)?,
+            credentials: AzureCredentials::find(account, &settings, &address, spec.endpoint_named_by, network)?,
             address,
             places: Mutex::default(),
             spec,
@@ -120,7 +121,7 @@ impl Container {
     }
 
     /// `None` if the account lacks something in the first of `inclusions`, and there is another to try.
-    fn page(&self, prefix: &str, inclusions: &[&str], marker: Option<&str>) -> Result<Option<Page>, ReadError> {
+    fn page(&self, prefix: &str, inclusions: &[&str], marker: Option<&str>) -> Result<Option<BlobPage>, ReadError> {
         let mut query = format!("restype=container&comp=list&include={}", encoded(inclusions[0]));
         for (name, value) in [("prefix", prefix), ("marker", marker.unwrap_or_default())] {
             if !value.is_empty() {
@@ -135,7 +136,7 @@ impl Container {
             || code.contains("NotYetSupported")
             || code.contains("InvalidQueryParameterValue");
         match answer.status {
-            200 => Page::parse(&answer.body).map(Some).ok_or_else(|| {
+            200 => BlobPage::parse(&answer.body).map(Some).ok_or_else(|| {
                 ReadError::Failed(
                     "the answer is not a listing of Azure Storage; check the endpoint and any proxy".into(),
                 )
@@ -149,9 +150,9 @@ impl Container {
     }
 
     /// Also notes where its contents are.
-    fn listed(&self, key: String, items: Vec<Item>) -> Listed {
+    fn listed(&self, key: String, items: Vec<BlobItem>) -> Listed {
         let url = format!("{}{key}", self.root);
-        let warning = items.iter().all(|item| item.form == Form::Base).then(|| {
+        let warning = items.iter().all(|item| item.form == BlobForm::Base).then(|| {
             format!(
                 "{url} has no versions and no snapshots, so each ingest keeps one snapshot and writes between ingests are \
                  lost; turn on the account's blob versioning, or set `snapshot = true` in the backend"
@@ -173,7 +174,7 @@ impl Container {
         Ok(self.listed(key.to_owned(), items))
     }
 
-    fn place_of(&self, key: &str, entry: &ListedVersion) -> Result<Form, ReadError> {
+    fn place_of(&self, key: &str, entry: &ListedVersion) -> Result<BlobForm, ReadError> {
         let places = || self.places.lock().unwrap_or_else(PoisonError::into_inner);
         if !places().contains_key(key) {
             self.list_key(key)?;
@@ -181,14 +182,20 @@ impl Container {
         places().get(key).and_then(|places| places.get(&entry.etag)).cloned().ok_or(ReadError::Missing)
     }
 
-    fn download(&self, key: &str, form: &Form, entry: &ListedVersion, part: Option<u64>) -> Result<Vec<u8>, ReadError> {
+    fn download(
+        &self,
+        key: &str,
+        form: &BlobForm,
+        entry: &ListedVersion,
+        part: Option<u64>,
+    ) -> Result<Vec<u8>, ReadError> {
         let name: Vec<String> = key.split('/').map(encoded).collect();
         let mut url = self.address.clone();
         url.set_path(&format!("{}/{}", self.address.path(), name.join("/")));
         match form {
-            Form::Version(id) => url.set_query(Some(&format!("versionid={}", encoded(id)))),
-            Form::Snapshot(id) => url.set_query(Some(&format!("snapshot={}", encoded(id)))),
-            Form::Base => {}
+            BlobForm::Version(id) => url.set_query(Some(&format!("versionid={}", encoded(id)))),
+            BlobForm::Snapshot(id) => url.set_query(Some(&format!("snapshot={}", encoded(id)))),
+            BlobForm::Base => {}
         }
         let mut request = Request::get(url);
         if let Some(length) = part {
@@ -201,7 +208,7 @@ impl Container {
         }
         let has_md5 = hex::decode(&entry.etag).is_ok() && part.is_none();
         let sent_md5 = answer.header("content-md5").and_then(|hash| BASE64_STANDARD.decode(hash).ok());
-        if *form == Form::Base && has_md5 && sent_md5.is_some_and(|sent| hex::encode(sent) != entry.etag) {
+        if *form == BlobForm::Base && has_md5 && sent_md5.is_some_and(|sent| hex::encode(sent) != entry.etag) {
             // It has been written since it was listed.
             return Err(ReadError::Missing);
         }
@@ -215,7 +222,7 @@ impl Container {
         Ok(answer.body)
     }
 
-    fn refusal(&self, answer: &Answer) -> ReadError {
+    fn refusal(&self, answer: &HttpAnswer) -> ReadError {
         match (answer.status, error_code(answer)) {
             (404, "") => ReadError::not_from("Azure", 404),
             (404, _) => ReadError::Missing,
@@ -247,7 +254,7 @@ impl Container {
 }
 
 /// The message is never used, because it can quote a signature.
-fn error_code(answer: &Answer) -> &str {
+fn error_code(answer: &HttpAnswer) -> &str {
     let in_body = || str::from_utf8(&answer.body).ok()?.split_once("<Code>")?.1.split_once('<').map(|(code, _)| code);
     let is_code = |code: &&str| code.bytes().all(|byte| byte.is_ascii_alphanumeric());
     if answer.is_success() {
@@ -272,7 +279,7 @@ impl Source for Container {
                 anyhow!(cause)
             }
         })?;
-        let mut scope = Scope::default();
+        let mut scope = ListingScope::default();
         scope.add(format!("{}{path}", self.root), blobs.keys().map(String::as_str));
         let workspaces = self.spec.workspace_key_prefix.as_ref().map(|mark| format!("{path}{mark}"));
         let selection = match workspaces {

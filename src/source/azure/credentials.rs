@@ -18,7 +18,7 @@ use crate::source::spec::NamedBy;
 
 const API_VERSION: &str = "2021-12-02";
 
-pub enum Credentials {
+pub enum AzureCredentials {
     AccountKey {
         account: String,
         key: Zeroizing<Vec<u8>>,
@@ -28,7 +28,7 @@ pub enum Credentials {
     Entra(Box<Entra>),
 }
 
-impl Credentials {
+impl AzureCredentials {
     /// Given none of these, the backend asks Resource Manager for the account key. That key can write, so tfhist does not.
     pub fn find(account: &str, settings: &Settings, server: &Url, named_by: NamedBy, network: Network) -> Result<Self> {
         if let Some(key) = settings.text("access_key") {

@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 use super::settings::{Cloud, Settings};
 use crate::error::hinted;
 use crate::net::{Http, Network, Request, encoded, private_address, web_address};
-use crate::source::endpoint::Audience;
+use crate::source::endpoint::TokenAudience;
 use crate::source::listing::ReadError;
 use crate::source::spec::{NamedBy, variable};
 use crate::source::token::{Token, TokenCache, post_form, refusal_code, secret_file};
@@ -18,14 +18,14 @@ use crate::terraform::Value;
 
 const RESOURCE: &str = "https://storage.azure.com";
 /// The servers that may be given a CI job's token, in exchange for an OIDC token.
-const ISSUERS: Audience = Audience {
+const ISSUERS: TokenAudience = TokenAudience {
     domains: &["actions.githubusercontent.com"],
     variables: &["ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL", "SYSTEM_OIDCREQUESTURI"],
 };
 const OTHER_WAYS: &str = "set ARM_ACCESS_KEY, ARM_SAS_TOKEN, or ARM_TENANT_ID, ARM_CLIENT_ID and ARM_CLIENT_SECRET";
 
 /// How an application proves who it is.
-enum Proof {
+enum ClientProof {
     Secret(Zeroizing<String>),
     OidcToken(Zeroizing<String>),
     /// The file is replaced as its token expires.
@@ -43,14 +43,14 @@ enum Proof {
     },
 }
 
-enum Identity {
-    Application { server: Url, client_id: String, proof: Proof },
+enum EntraIdentity {
+    Application { server: Url, client_id: String, proof: ClientProof },
     Managed { server: Url },
     Cli { tenant: Option<String> },
 }
 
 pub struct Entra {
-    identity: Identity,
+    identity: EntraIdentity,
     http: Http,
     token: TokenCache,
 }
@@ -63,16 +63,16 @@ impl Entra {
 
     pub fn token(&self) -> Result<Token, ReadError> {
         self.token.get(|| match &self.identity {
-            Identity::Application { server, client_id, proof } => self.of_application(server, client_id, proof),
-            Identity::Managed { server } => self.of_machine(server),
-            Identity::Cli { tenant } => of_cli(tenant.as_deref()),
+            EntraIdentity::Application { server, client_id, proof } => self.of_application(server, client_id, proof),
+            EntraIdentity::Managed { server } => self.of_machine(server),
+            EntraIdentity::Cli { tenant } => of_cli(tenant.as_deref()),
         })
     }
 
-    fn of_application(&self, server: &Url, client_id: &str, proof: &Proof) -> Result<Token, ReadError> {
+    fn of_application(&self, server: &Url, client_id: &str, proof: &ClientProof) -> Result<Token, ReadError> {
         let (scope, secret) = (format!("{RESOURCE}/.default"), self.secret_of(proof)?);
         let mut fields = vec![("grant_type", "client_credentials"), ("client_id", client_id), ("scope", &scope)];
-        let to_check = if let Proof::Secret(_) = proof {
+        let to_check = if let ClientProof::Secret(_) = proof {
             fields.push(("client_secret", &secret));
             "that the client secret has not expired"
         } else {
@@ -91,18 +91,18 @@ impl Entra {
         })
     }
 
-    fn secret_of(&self, proof: &Proof) -> Result<Zeroizing<String>, ReadError> {
+    fn secret_of(&self, proof: &ClientProof) -> Result<Zeroizing<String>, ReadError> {
         match proof {
-            Proof::Secret(secret) | Proof::OidcToken(secret) => Ok(secret.clone()),
-            Proof::OidcFile(path) => secret_file(path)
+            ClientProof::Secret(secret) | ClientProof::OidcToken(secret) => Ok(secret.clone()),
+            ClientProof::OidcFile(path) => secret_file(path)
                 .map_err(|error| ReadError::Fatal(format!("cannot read the OIDC token {}: {error}", path.display()))),
-            Proof::OidcRequest { url, bearer } => {
+            ClientProof::OidcRequest { url, bearer } => {
                 let mut url = private_address(url, "the OIDC request URL")?;
                 url.query_pairs_mut().append_pair("audience", "api://AzureADTokenExchange");
                 let hint = "in GitHub Actions, give the job the permission `id-token: write`";
                 self.of_ci_system(Request::get(url).with_bearer(bearer), "value", hint)
             }
-            Proof::PipelineRequest { url, bearer, connection } => {
+            ClientProof::PipelineRequest { url, bearer, connection } => {
                 let mut url = private_address(url, "the OIDC request URL")?;
                 for (name, value) in [("api-version", "7.1"), ("serviceConnectionId", connection)] {
                     if !url.query_pairs().any(|(given, _)| given == name) {
@@ -134,16 +134,16 @@ impl Entra {
     }
 }
 
-fn identity(settings: &Settings, cloud: Cloud) -> Result<Identity> {
+fn identity(settings: &Settings, cloud: Cloud) -> Result<EntraIdentity> {
     let is_aks = settings.switch("use_aks_workload_identity") == Some(true);
     let of_aks = |name: &str| variable(name).filter(|_| is_aks);
     let tenant = settings.text("tenant_id").or_else(|| of_aks("AZURE_TENANT_ID"));
     let client_id = text_or_file(settings, "client_id")?.or_else(|| of_aks("AZURE_CLIENT_ID"));
-    let mut proof = text_or_file(settings, "client_secret")?.map(|secret| Proof::Secret(secret.into()));
+    let mut proof = text_or_file(settings, "client_secret")?.map(|secret| ClientProof::Secret(secret.into()));
     if proof.is_none() && (is_aks || settings.switch("use_oidc") == Some(true)) {
         proof = oidc_proof(settings, of_aks("AZURE_FEDERATED_TOKEN_FILE"));
     }
-    if let Some(Proof::OidcRequest { url, .. } | Proof::PipelineRequest { url, .. }) = &proof
+    if let Some(ClientProof::OidcRequest { url, .. } | ClientProof::PipelineRequest { url, .. }) = &proof
         && settings.in_backend("oidc_request_url").is_some()
         && settings.in_backend("oidc_request_token").is_none()
     {
@@ -158,7 +158,11 @@ fn identity(settings: &Settings, cloud: Cloud) -> Result<Identity> {
         })?;
         let authority = variable("AZURE_AUTHORITY_HOST").unwrap_or(cloud.authority.into());
         let server = format!("{}/{}/oauth2/v2.0/token", authority.trim_end_matches('/'), encoded(&tenant));
-        return Ok(Identity::Application { server: web_address(&server, "AZURE_AUTHORITY_HOST")?, client_id, proof });
+        return Ok(EntraIdentity::Application {
+            server: web_address(&server, "AZURE_AUTHORITY_HOST")?,
+            client_id,
+            proof,
+        });
     }
     if settings.text("client_certificate").or(settings.text("client_certificate_path")).is_some() {
         return Err(hinted(
@@ -173,12 +177,12 @@ fn identity(settings: &Settings, cloud: Cloud) -> Result<Identity> {
         let mut server = web_address(&server, "ARM_MSI_ENDPOINT")?;
         server.query_pairs_mut().extend_pairs([("api-version", "2018-02-01"), ("resource", RESOURCE)]);
         server.query_pairs_mut().extend_pairs(client_id.map(|id| ("client_id", id)));
-        return Ok(Identity::Managed { server });
+        return Ok(EntraIdentity::Managed { server });
     }
     if settings.switch("use_cli") == Some(false) {
         return Err(hinted("there are no Azure credentials, and use_cli is off", OTHER_WAYS));
     }
-    Ok(Identity::Cli { tenant })
+    Ok(EntraIdentity::Cli { tenant })
 }
 
 fn text_or_file(settings: &Settings, name: &str) -> Result<Option<String>> {
@@ -191,22 +195,22 @@ fn text_or_file(settings: &Settings, name: &str) -> Result<Option<String>> {
     Ok(Some(secret_file(&path).map_err(cannot_read)?.to_string()))
 }
 
-fn oidc_proof(settings: &Settings, aks_file: Option<String>) -> Option<Proof> {
+fn oidc_proof(settings: &Settings, aks_file: Option<String>) -> Option<ClientProof> {
     if let Some(token) = settings.text("oidc_token") {
-        return Some(Proof::OidcToken(token.into()));
+        return Some(ClientProof::OidcToken(token.into()));
     }
     if let Some(path) = settings.path("oidc_token_file_path").or(aks_file.map(PathBuf::from)) {
-        return Some(Proof::OidcFile(path));
+        return Some(ClientProof::OidcFile(path));
     }
     let connection = settings.text("ado_pipeline_service_connection_id");
     if let Some(connection) = connection.or_else(|| variable("ARM_OIDC_AZURE_SERVICE_CONNECTION_ID")) {
         let url = settings.text("oidc_request_url").or_else(|| variable("SYSTEM_OIDCREQUESTURI"))?;
         let bearer = settings.text("oidc_request_token").or_else(|| variable("SYSTEM_ACCESSTOKEN"))?;
-        return Some(Proof::PipelineRequest { url, bearer: bearer.into(), connection });
+        return Some(ClientProof::PipelineRequest { url, bearer: bearer.into(), connection });
     }
     let url = settings.text("oidc_request_url").or_else(|| variable("ACTIONS_ID_TOKEN_REQUEST_URL"))?;
     let bearer = settings.text("oidc_request_token").or_else(|| variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN"))?;
-    Some(Proof::OidcRequest { url, bearer: bearer.into() })
+    Some(ClientProof::OidcRequest { url, bearer: bearer.into() })
 }
 
 fn of_cli(tenant: Option<&str>) -> Result<Token, ReadError> {

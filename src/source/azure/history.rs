@@ -15,7 +15,7 @@
 use foldhash::HashSet;
 use sha2::{Digest, Sha256};
 
-use super::page::{Form, Item};
+use super::page::{BlobForm, BlobItem};
 use crate::source::listing::{Claim, Keeping, ListedLock, ListedVersion, TimeBasis};
 use crate::time::{SECOND, Time};
 use crate::tolerances::{LONGEST_RUN, USUAL_RUN};
@@ -26,20 +26,20 @@ pub struct BlobHistory {
     pub locks: Vec<ListedLock>,
     pub refuted_deletions: Vec<String>,
     /// For each entry's `etag`, a form of the blob that has that content.
-    pub places: Vec<(String, Form)>,
+    pub places: Vec<(String, BlobForm)>,
 }
 
-impl Item {
+impl BlobItem {
     fn lock_id(&self) -> Option<&str> {
         self.lock.as_ref().map(|(id, _)| id.as_str())
     }
 
     fn is_version(&self) -> bool {
-        matches!(self.form, Form::Version(_))
+        matches!(self.form, BlobForm::Version(_))
     }
 
     fn is_snapshot(&self) -> bool {
-        matches!(self.form, Form::Snapshot(_))
+        matches!(self.form, BlobForm::Snapshot(_))
     }
 
     fn deletion_id(&self) -> String {
@@ -50,7 +50,7 @@ impl Item {
     fn set_by(&self) -> Time {
         let end_of_second = self.modified + (SECOND - 1);
         match (&self.form, self.made) {
-            (Form::Version(_), Some(made)) => made.min(end_of_second),
+            (BlobForm::Version(_), Some(made)) => made.min(end_of_second),
             (_, Some(made)) => (made - 1).min(end_of_second),
             (_, None) => end_of_second,
         }
@@ -58,7 +58,7 @@ impl Item {
 }
 
 /// Without checksums: a write keeps the metadata, so an item of the same size with another lock is no write.
-fn has_same_content(a: &Item, b: &Item) -> bool {
+fn has_same_content(a: &BlobItem, b: &BlobItem) -> bool {
     match (&a.md5, &b.md5) {
         _ if a.size != b.size => false,
         _ if a.size == 0 => true,
@@ -67,17 +67,17 @@ fn has_same_content(a: &Item, b: &Item) -> bool {
     }
 }
 
-pub fn fold(mut items: Vec<Item>) -> BlobHistory {
+pub fn fold(mut items: Vec<BlobItem>) -> BlobHistory {
     // A snapshot of a versioned blob makes a version with the same time, and comes just before it.
     items.sort_by_cached_key(|item| match &item.form {
-        Form::Snapshot(id) => (item.is_current, item.made, id.clone(), 0),
-        Form::Version(id) => (item.is_current, item.made, id.clone(), 1),
-        Form::Base => (true, None, String::new(), 0),
+        BlobForm::Snapshot(id) => (item.is_current, item.made, id.clone(), 0),
+        BlobForm::Version(id) => (item.is_current, item.made, id.clone(), 1),
+        BlobForm::Base => (true, None, String::new(), 0),
     });
     drop_copied_locks(&mut items);
     let (locks, broken) = locks(&items);
     let mut history = BlobHistory { locks, ..BlobHistory::default() };
-    let mut before: &[Item] = &[];
+    let mut before: &[BlobItem] = &[];
     for span in items.chunk_by(has_same_content) {
         // To lock a state that does not exist, the backend creates an empty blob. Alone, it says that the state is gone.
         let is_made_by_locking = before.is_empty() && span[0].size == 0 && span.len() < items.len();
@@ -89,7 +89,8 @@ pub fn fold(mut items: Vec<Item>) -> BlobHistory {
                 entry.claim = Some(Claim::BrokenLock(id.clone()));
             }
             entry.time = history.entries.last().map_or(entry.time, |last| last.time.max(entry.time));
-            let best = span.iter().min_by_key(|item| (item.is_archived, item.form == Form::Base)).unwrap_or(&span[0]);
+            let best =
+                span.iter().min_by_key(|item| (item.is_archived, item.form == BlobForm::Base)).unwrap_or(&span[0]);
             history.places.push((entry.etag.clone(), best.form.clone()));
             history.entries.push(entry);
         }
@@ -106,9 +107,9 @@ pub fn fold(mut items: Vec<Item>) -> BlobHistory {
 }
 
 /// Whether the blob cannot have been deleted in between: a run locked it, wrote it or unlocked it, or it kept a snapshot.
-fn follows_unbroken(item: &Item, next: &Item) -> bool {
+fn follows_unbroken(item: &BlobItem, next: &BlobItem) -> bool {
     if item.is_snapshot() {
-        return next.form == Form::Base || next.is_snapshot();
+        return next.form == BlobForm::Base || next.is_snapshot();
     }
     if item.lock_id() == next.lock_id() {
         return item.lock.is_some();
@@ -117,7 +118,7 @@ fn follows_unbroken(item: &Item, next: &Item) -> bool {
 }
 
 /// An old version that is made current again brings its metadata with it, and so the lock of a run that is long over.
-fn drop_copied_locks(items: &mut [Item]) {
+fn drop_copied_locks(items: &mut [BlobItem]) {
     let mut seen = HashSet::default();
     let (mut last_id, mut is_copied) = (None::<String>, false);
     for index in 0..items.len() {
@@ -135,14 +136,14 @@ fn drop_copied_locks(items: &mut [Item]) {
 }
 
 /// Locking does not change the content, and a new lock is not old.
-fn is_old_copy(item: &Item, previous: &Item) -> bool {
+fn is_old_copy(item: &BlobItem, previous: &BlobItem) -> bool {
     let created = item.lock.as_ref().and_then(|(_, info)| info.created);
     let is_old = created.is_none_or(|created| item.modified - created > USUAL_RUN);
     previous.is_version() && item.is_version() && !has_same_content(previous, item) && is_old
 }
 
 /// With the ids of those whose lease was broken by hand, where that shows.
-fn locks(items: &[Item]) -> (Vec<ListedLock>, HashSet<String>) {
+fn locks(items: &[BlobItem]) -> (Vec<ListedLock>, HashSet<String>) {
     let (mut locks, mut broken, mut end) = (Vec::new(), HashSet::default(), 0);
     for held in items.chunk_by(|a, b| a.lock_id() == b.lock_id()) {
         end += held.len();
@@ -165,9 +166,9 @@ fn locks(items: &[Item]) -> (Vec<ListedLock>, HashSet<String>) {
     (locks, broken)
 }
 
-fn entry(span: &[Item], previous: Option<&Item>) -> ListedVersion {
+fn entry(span: &[BlobItem], previous: Option<&BlobItem>) -> ListedVersion {
     let first = &span[0];
-    let previous_lock = previous.and_then(Item::lock_id).map(str::to_owned);
+    let previous_lock = previous.and_then(BlobItem::lock_id).map(str::to_owned);
     let shares_lock = first.lock.is_some() && first.lock_id() == previous_lock.as_deref();
     let (time, time_basis, claim) = match previous {
         Some(_) if first.is_version() && shares_lock => {
@@ -185,13 +186,13 @@ fn entry(span: &[Item], previous: Option<&Item>) -> ListedVersion {
     };
     let etag = first.md5.clone().unwrap_or_else(|| format!("{}-{}", first.size, first.etag));
     let id = match &first.form {
-        Form::Version(id) => id.clone(),
+        BlobForm::Version(id) => id.clone(),
         // The current content has no id of Azure's until the next run takes its snapshot.
-        Form::Snapshot(_) | Form::Base => hex::encode(&Sha256::digest(format!("{etag} {}", time.0))[..10]),
+        BlobForm::Snapshot(_) | BlobForm::Base => hex::encode(&Sha256::digest(format!("{etag} {}", time.0))[..10]),
     };
-    let keeping = if span.iter().any(Item::is_version) {
+    let keeping = if span.iter().any(BlobItem::is_version) {
         Keeping::AsVersion
-    } else if span.iter().any(Item::is_snapshot) {
+    } else if span.iter().any(BlobItem::is_snapshot) {
         Keeping::AsCopy
     } else {
         Keeping::UntilOverwritten

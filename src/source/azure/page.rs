@@ -9,14 +9,14 @@ use crate::time::Time;
 
 /// Which of a blob's many forms a request is for.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Form {
+pub enum BlobForm {
     Version(String),
     Snapshot(String),
     /// The blob itself, where it has no version id.
     Base,
 }
 
-impl Form {
+impl BlobForm {
     /// It tells the forms of one blob apart.
     pub fn label(&self) -> String {
         match self {
@@ -29,8 +29,8 @@ impl Form {
 
 /// One version, one snapshot, or the blob itself.
 #[derive(Clone, Debug)]
-pub struct Item {
-    pub form: Form,
+pub struct BlobItem {
+    pub form: BlobForm,
     pub is_current: bool,
     /// When the version or the snapshot was made.
     pub made: Option<Time>,
@@ -47,8 +47,8 @@ pub struct Item {
     pub lock: Option<(String, LockInfo)>,
 }
 
-pub struct Page {
-    pub items: Vec<(String, Item)>,
+pub struct BlobPage {
+    pub items: Vec<(String, BlobItem)>,
     pub next_marker: Option<String>,
 }
 
@@ -61,7 +61,7 @@ fn text<'a>(node: Node<'a, 'a>, name: &str) -> Option<&'a str> {
     child(node, name)?.text().filter(|text| !text.is_empty())
 }
 
-impl Page {
+impl BlobPage {
     pub fn parse(xml: &[u8]) -> Option<Self> {
         let document = Document::parse(str::from_utf8(xml).ok()?).ok()?;
         let root = Some(document.root_element()).filter(|root| root.has_tag_name("EnumerationResults"))?;
@@ -81,18 +81,18 @@ fn name_of(blob: Node) -> Option<String> {
     }
 }
 
-fn item_of(blob: Node) -> Option<Item> {
+fn item_of(blob: Node) -> Option<BlobItem> {
     let properties = child(blob, "Properties")?;
     let (form, made) = match (text(blob, "Snapshot"), text(blob, "VersionId")) {
-        (Some(id), _) => (Form::Snapshot(id.to_owned()), Some(Time::parse(id)?)),
-        (None, Some(id)) => (Form::Version(id.to_owned()), Some(Time::parse(id)?)),
-        (None, None) => (Form::Base, None),
+        (Some(id), _) => (BlobForm::Snapshot(id.to_owned()), Some(Time::parse(id)?)),
+        (None, Some(id)) => (BlobForm::Version(id.to_owned()), Some(Time::parse(id)?)),
+        (None, None) => (BlobForm::Base, None),
     };
     let md5 = text(properties, "Content-MD5").and_then(|hash| BASE64_STANDARD.decode(hash).ok());
     let lock = child(blob, "Metadata").and_then(|metadata| text(metadata, "terraformlockid"));
     let lock = lock.and_then(|lock| BASE64_STANDARD.decode(lock).ok());
-    Some(Item {
-        is_current: form == Form::Base || text(blob, "IsCurrentVersion") == Some("true"),
+    Some(BlobItem {
+        is_current: form == BlobForm::Base || text(blob, "IsCurrentVersion") == Some("true"),
         form,
         made,
         modified: Time::parse(text(properties, "Last-Modified")?)?,

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::source::endpoint::Audience;
+use crate::source::endpoint::TokenAudience;
 use crate::source::spec::variable;
 use crate::terraform::backend::{Backend, path_from};
 
 /// The last domain is that of the accounts in Azure DNS zones.
-pub const STORAGE: Audience = Audience {
+pub const STORAGE: TokenAudience = TokenAudience {
     domains: &[Cloud::PUBLIC.storage, Cloud::GOVERNMENT.storage, Cloud::CHINA.storage, "blob.storage.azure.net"],
     variables: &[],
 };

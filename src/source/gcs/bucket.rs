@@ -9,13 +9,13 @@ use sha2::{Digest, Sha256};
 use url::Url;
 use zeroize::Zeroizing;
 
-use super::credentials::{Credentials, GOOGLE};
+use super::credentials::{GOOGLE, GoogleCredentials};
 use super::generations::{Generation, Generations, LOCK_SUFFIX, STATE_SUFFIX};
 use crate::error::hinted;
-use crate::net::{Answer, Http, Network, Pages, Request, encoded, web_address};
+use crate::net::{Http, HttpAnswer, Network, Pages, Request, encoded, web_address};
 use crate::source::capabilities::Capabilities;
 use crate::source::endpoint::with_endpoints;
-use crate::source::listing::{ListedVersion, Listing, ReadError, Scope, Selection, Source};
+use crate::source::listing::{ListedVersion, Listing, ListingScope, ReadError, Selection, Source};
 use crate::source::spec::{SourceSpec, variable};
 use crate::source::token::secret_file;
 use crate::terraform::MAX_STATE_BYTES;
@@ -36,7 +36,7 @@ const FIELDS: &str = "kind,nextPageToken,items(name,generation,size,timeCreated,
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Page {
+struct GenerationPage {
     kind: String,
     #[serde(default)]
     items: Vec<Generation>,
@@ -48,7 +48,7 @@ pub struct Bucket {
     http: Http,
     /// The URL of the bucket's objects.
     objects: Url,
-    credentials: Credentials,
+    credentials: GoogleCredentials,
     customer_key: Option<Zeroizing<Vec<u8>>>,
 }
 
@@ -63,7 +63,7 @@ impl Bucket {
         let server = spec.server().unwrap_or("https://storage.googleapis.com").trim_end_matches('/');
         let server = server.trim_end_matches("/b").trim_end_matches("/storage/v1");
         let objects = web_address(&format!("{server}/storage/v1/b/{}/o", encoded(bucket)), "the endpoint")?;
-        let credentials = Credentials::find(&spec, backend, &objects, network)?;
+        let credentials = GoogleCredentials::find(&spec, backend, &objects, network)?;
         let customer_key = customer_key(&spec, backend)?;
         if customer_key.is_some() {
             GOOGLE.admit(&objects, spec.endpoint_named_by)?;
@@ -88,7 +88,7 @@ impl Bucket {
         }
     }
 
-    fn page(&self, prefix: &str, token: Option<&str>) -> Result<Page, ReadError> {
+    fn page(&self, prefix: &str, token: Option<&str>) -> Result<GenerationPage, ReadError> {
         let mut url = self.objects.clone();
         url.query_pairs_mut().extend_pairs([("versions", "true"), ("prefix", prefix), ("fields", FIELDS)]);
         url.query_pairs_mut().extend_pairs(token.map(|token| ("pageToken", token)));
@@ -97,7 +97,7 @@ impl Bucket {
             // An empty listing has no items, so only its kind tells it from any other JSON.
             200 => serde_json::from_slice(&answer.body)
                 .ok()
-                .filter(|page: &Page| page.kind == "storage#objects")
+                .filter(|page: &GenerationPage| page.kind == "storage#objects")
                 .ok_or_else(|| {
                     ReadError::Failed(
                         "the answer is not a listing of Cloud Storage; check the endpoint and any proxy".into(),
@@ -114,7 +114,7 @@ impl Bucket {
         entry: &ListedVersion,
         part: Option<u64>,
         with_key: bool,
-    ) -> Result<Answer, ReadError> {
+    ) -> Result<HttpAnswer, ReadError> {
         let url = format!("{}/{}?alt=media&generation={}", self.objects, encoded(key), encoded(&entry.id));
         let mut request = self.credentials.authorise(Request::get(web_address(&url, "the object's address")?))?;
         if let Some(length) = part {
@@ -132,7 +132,7 @@ impl Bucket {
     }
 
     /// `permission` is the IAM permission that the request needs.
-    fn refusal(&self, answer: &Answer, permission: &str) -> ReadError {
+    fn refusal(&self, answer: &HttpAnswer, permission: &str) -> ReadError {
         let text = String::from_utf8_lossy(&answer.body).to_lowercase();
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
         let origin = self.credentials.origin();
@@ -195,12 +195,12 @@ fn with_lock(path: &str) -> &str {
 }
 
 /// Whether it was stored with gzip, and so is larger than the listing says.
-fn is_gzip(answer: &Answer) -> bool {
+fn is_gzip(answer: &HttpAnswer) -> bool {
     answer.header("x-goog-stored-content-encoding") == Some("gzip")
 }
 
 /// `part` is the length that was asked for, if that is not the whole.
-fn check(answer: &Answer, entry: &ListedVersion, part: Option<u64>) -> Result<(), ReadError> {
+fn check(answer: &HttpAnswer, entry: &ListedVersion, part: Option<u64>) -> Result<(), ReadError> {
     if answer.header("x-goog-generation").is_some_and(|generation| generation != entry.id) {
         return Err(ReadError::WRONG_VERSION);
     }
@@ -237,7 +237,7 @@ impl Source for Bucket {
         let workspaces = self.spec.workspace_key_prefix.as_deref();
         let prefix = workspaces.unwrap_or(with_lock(path));
         let generations = self.list_prefix(prefix)?;
-        let (root, mut scope) = (format!("gs://{bucket}/"), Scope::default());
+        let (root, mut scope) = (format!("gs://{bucket}/"), ListingScope::default());
         scope.add(format!("{root}{prefix}"), generations.keys());
         let selection = match Selection::of(path, generations.keys()) {
             Selection::Prefix(_) if path.ends_with(STATE_SUFFIX) => Selection::Key(path.to_owned()),

@@ -9,20 +9,20 @@ use url::Url;
 use super::key_file::{EVERYTHING, KeyFile, READ_ONLY, impersonate};
 use crate::error::hinted;
 use crate::net::{Http, Network, Request, is_loopback, is_private, web_address};
-use crate::source::endpoint::{Audience, Withheld, names_server};
+use crate::source::endpoint::{TokenAudience, Withheld, names_server};
 use crate::source::listing::ReadError;
 use crate::source::spec::{NamedBy, SourceSpec, variable};
 use crate::source::token::{Token, TokenCache, secret_file};
 use crate::terraform::backend::{Backend, path_from};
 
-pub const GOOGLE: Audience = Audience {
+pub const GOOGLE: TokenAudience = TokenAudience {
     domains: &["googleapis.com"],
     variables: &["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"],
 };
 const HOW_TO_LOG_IN: &str =
     "run `gcloud auth application-default login`, or set GOOGLE_OAUTH_ACCESS_TOKEN or GOOGLE_CREDENTIALS";
 
-enum Identity {
+enum GoogleIdentity {
     Token(Token),
     File(KeyFile),
     /// The service account of the machine, from the metadata server on this host.
@@ -31,8 +31,8 @@ enum Identity {
     Nobody,
 }
 
-pub struct Credentials {
-    identity: Identity,
+pub struct GoogleCredentials {
+    identity: GoogleIdentity,
     /// Where the identity was found, for messages.
     origin: String,
     /// The service account to act as, after those that delegate to it.
@@ -43,7 +43,7 @@ pub struct Credentials {
     token: TokenCache,
 }
 
-impl Credentials {
+impl GoogleCredentials {
     pub fn find(spec: &SourceSpec, backend: Option<&Backend>, server: &Url, network: Network) -> Result<Self> {
         let (identity, origin) = identity(spec, backend, server)?;
         let target = spec.impersonate_service_account.clone().or_else(|| {
@@ -59,7 +59,7 @@ impl Credentials {
             impersonated.push(target);
         }
         let mut withheld = None;
-        if !matches!(identity, Identity::Nobody) && !is_backends_own(backend, server) {
+        if !matches!(identity, GoogleIdentity::Nobody) && !is_backends_own(backend, server) {
             withheld = GOOGLE.admit(server, spec.endpoint_named_by).err();
         }
         Ok(Self { identity, origin, impersonated, withheld, timeout: network.timeout, token: TokenCache::default() })
@@ -73,7 +73,7 @@ impl Credentials {
     }
 
     pub fn authorise(&self, request: Request) -> Result<Request, ReadError> {
-        if matches!(self.identity, Identity::Nobody) || self.withheld.is_some() {
+        if matches!(self.identity, GoogleIdentity::Nobody) || self.withheld.is_some() {
             return Ok(request);
         }
         Ok(request.with_bearer(&self.token.get(|| self.fetch())?.text))
@@ -88,12 +88,12 @@ impl Credentials {
     fn own_token(&self, scope: &str) -> Result<Token, ReadError> {
         let none_found = || ReadError::Fatal(format!("there are no Google credentials; {HOW_TO_LOG_IN}"));
         match &self.identity {
-            Identity::Token(token) => Ok(token.clone()),
-            Identity::File(file) => file
+            GoogleIdentity::Token(token) => Ok(token.clone()),
+            GoogleIdentity::File(file) => file
                 .token(scope, self.timeout)
                 .map_err(|error| ReadError::Fatal(format!("cannot get a Google token ({}): {error}", self.origin))),
-            Identity::Machine(host) => machine_token(host).ok_or_else(none_found),
-            Identity::Nobody => Err(none_found()),
+            GoogleIdentity::Machine(host) => machine_token(host).ok_or_else(none_found),
+            GoogleIdentity::Nobody => Err(none_found()),
         }
     }
 }
@@ -105,14 +105,14 @@ fn is_backends_own(backend: Option<&Backend>, server: &Url) -> bool {
     is_its_server && setting("access_token").is_some() && is_private(server)
 }
 
-fn identity(spec: &SourceSpec, backend: Option<&Backend>, server: &Url) -> Result<(Identity, String)> {
+fn identity(spec: &SourceSpec, backend: Option<&Backend>, server: &Url) -> Result<(GoogleIdentity, String)> {
     let first_of = |setting: &str, variables: &[&str]| {
         let in_backend = backend.and_then(|backend| backend.setting(setting));
         let in_backend = in_backend.map(|value| (value, format!("from the backend's {setting}")));
         in_backend.or_else(|| variables.iter().find_map(|name| Some((variable(name)?, format!("from {name}")))))
     };
     if let Some((token, origin)) = first_of("access_token", &["GOOGLE_OAUTH_ACCESS_TOKEN"]) {
-        return Ok((Identity::Token(Token::new(&token)), origin));
+        return Ok((GoogleIdentity::Token(Token::new(&token)), origin));
     }
     let variables = ["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS", "GOOGLE_APPLICATION_CREDENTIALS"];
     let of_gcloud = || {
@@ -128,14 +128,15 @@ fn identity(spec: &SourceSpec, backend: Option<&Backend>, server: &Url) -> Resul
                 GOOGLE.admit(server, NamedBy::File)?;
             }
         }
-        return Ok((Identity::File(file), origin));
+        return Ok((GoogleIdentity::File(file), origin));
     }
     let is_emulator = is_loopback(server) || !is_private(server);
     Ok(match variable("GCE_METADATA_HOST") {
-        None if is_emulator => (Identity::Nobody, "there are none".into()),
-        host => {
-            (Identity::Machine(host.unwrap_or("169.254.169.254".into())), "of this machine's service account".into())
-        }
+        None if is_emulator => (GoogleIdentity::Nobody, "there are none".into()),
+        host => (
+            GoogleIdentity::Machine(host.unwrap_or("169.254.169.254".into())),
+            "of this machine's service account".into(),
+        ),
     })
 }
 

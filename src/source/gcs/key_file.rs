@@ -18,7 +18,7 @@ use ureq::http::header::AUTHORIZATION;
 use ureq::http::{Extensions, HeaderMap, HeaderValue};
 use url::Url;
 
-use crate::net::{Fault, Retry, private_address, web_address, with_retries};
+use crate::net::{NetFault, Retry, private_address, web_address, with_retries};
 use crate::source::spec::variable;
 use crate::source::token::Token;
 
@@ -38,7 +38,7 @@ const REFUSALS: [&str; 7] = [
 ];
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum KeyFileKind {
     ServiceAccount,
     /// What `gcloud auth application-default login` writes.
     User,
@@ -50,7 +50,7 @@ enum Kind {
 }
 
 pub struct KeyFile {
-    kind: Kind,
+    kind: KeyFileKind,
     json: Value,
     /// The addresses to which it sends a secret.
     pub servers: Vec<Url>,
@@ -59,11 +59,11 @@ pub struct KeyFile {
 impl KeyFile {
     pub fn of(json: Value) -> Result<Self, String> {
         let kind = match json["type"].as_str() {
-            Some("service_account") => Kind::ServiceAccount,
-            Some("authorized_user") => Kind::User,
-            Some("external_account_authorized_user") => Kind::WorkforceUser,
-            Some("external_account") => Kind::External,
-            Some("impersonated_service_account") => Kind::Impersonating,
+            Some("service_account") => KeyFileKind::ServiceAccount,
+            Some("authorized_user") => KeyFileKind::User,
+            Some("external_account_authorized_user") => KeyFileKind::WorkforceUser,
+            Some("external_account") => KeyFileKind::External,
+            Some("impersonated_service_account") => KeyFileKind::Impersonating,
             _ => return Err("its type is not service_account, authorized_user or external_account".into()),
         };
         let mut servers = Vec::new();
@@ -78,12 +78,14 @@ impl KeyFile {
         Ok(Self { kind, json, servers })
     }
 
-    pub fn token(&self, scope: &str, timeout: Duration) -> Result<Token, Fault> {
+    pub fn token(&self, scope: &str, timeout: Duration) -> Result<Token, NetFault> {
         let hint = match self.kind {
-            Kind::ServiceAccount => "download a new key",
-            Kind::User | Kind::WorkforceUser => "run `gcloud auth application-default login` again",
-            Kind::External => "create the credential file again in this job, and check the workload identity provider",
-            Kind::Impersonating => "sign in again, and check that you have roles/iam.serviceAccountTokenCreator",
+            KeyFileKind::ServiceAccount => "download a new key",
+            KeyFileKind::User | KeyFileKind::WorkforceUser => "run `gcloud auth application-default login` again",
+            KeyFileKind::External => {
+                "create the credential file again in this job, and check the workload identity provider"
+            }
+            KeyFileKind::Impersonating => "sign in again, and check that you have roles/iam.serviceAccountTokenCreator",
         };
         sign_in(|| self.credentials(scope), hint, timeout)
     }
@@ -91,19 +93,19 @@ impl KeyFile {
     fn credentials(&self, scope: &str) -> Result<AccessTokenCredentials, BuildError> {
         let json = self.json.clone();
         match self.kind {
-            Kind::ServiceAccount => service_account::Builder::new(json)
+            KeyFileKind::ServiceAccount => service_account::Builder::new(json)
                 .with_access_specifier(AccessSpecifier::from_scopes([scope]))
                 .build_access_token_credentials(),
-            Kind::User => user_account::Builder::new(json).build_access_token_credentials(),
-            Kind::WorkforceUser => {
+            KeyFileKind::User => user_account::Builder::new(json).build_access_token_credentials(),
+            KeyFileKind::WorkforceUser => {
                 external_account_authorized_user::Builder::new(json).build_access_token_credentials()
             }
-            Kind::External => {
+            KeyFileKind::External => {
                 // Only a service account's token is narrowed, and not the federated one.
                 let scope = if json[IMPERSONATION_URL].is_string() { scope } else { EVERYTHING };
                 external_account::Builder::new(json).with_scopes([scope]).build_access_token_credentials()
             }
-            Kind::Impersonating => {
+            KeyFileKind::Impersonating => {
                 impersonated::Builder::new(json).with_scopes([scope]).build_access_token_credentials()
             }
         }
@@ -138,12 +140,12 @@ fn check_token_source(source: &Value) -> Result<(), String> {
 }
 
 /// A read-only token of the service account `target`. `delegates` are the accounts between the caller and it.
-pub fn impersonate(caller: &Token, target: &str, delegates: &[String], timeout: Duration) -> Result<Token, Fault> {
+pub fn impersonate(caller: &Token, target: &str, delegates: &[String], timeout: Duration) -> Result<Token, NetFault> {
     let mut header = HeaderValue::from_str(&format!("Bearer {}", caller.text.trim()))
-        .map_err(|_| Fault::lasting("the Google token has characters that cannot be sent", "copy it again"))?;
+        .map_err(|_| NetFault::lasting("the Google token has characters that cannot be sent", "copy it again"))?;
     header.set_sensitive(true);
     let credentials = || {
-        impersonated::Builder::from_source_credentials(Caller(header.clone()).into())
+        impersonated::Builder::from_source_credentials(KnownHeader(header.clone()).into())
             .with_universe_domain("googleapis.com")
             .with_target_principal(crate::net::encoded(target))
             .with_delegates(delegates.iter().map(|account| format!("projects/-/serviceAccounts/{account}")))
@@ -155,9 +157,9 @@ pub fn impersonate(caller: &Token, target: &str, delegates: &[String], timeout: 
 
 /// The `Authorization` header of an identity that has a token already.
 #[derive(Debug)]
-struct Caller(HeaderValue);
+struct KnownHeader(HeaderValue);
 
-impl CredentialsProvider for Caller {
+impl CredentialsProvider for KnownHeader {
     async fn headers(&self, _: Extensions) -> Result<CacheableResource<HeaderMap>, CredentialsError> {
         let data = HeaderMap::from_iter([(AUTHORIZATION, self.0.clone())]);
         Ok(CacheableResource::New { entity_tag: EntityTag::new(), data })
@@ -169,34 +171,34 @@ fn sign_in(
     build: impl Fn() -> Result<AccessTokenCredentials, BuildError>,
     hint: &'static str,
     timeout: Duration,
-) -> Result<Token, Fault> {
+) -> Result<Token, NetFault> {
     // This fails only if it has been done before.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| Fault::lasting(format!("cannot sign in ({error})"), "try again"))?;
+    let runtime = runtime.map_err(|error| NetFault::lasting(format!("cannot sign in ({error})"), "try again"))?;
     let attempt = async || {
-        let credentials = build().map_err(|_| Fault::lasting("a field of theirs is missing or damaged", hint))?;
+        let credentials = build().map_err(|_| NetFault::lasting("a field of theirs is missing or damaged", hint))?;
         match tokio::time::timeout(2 * timeout, credentials.access_token()).await {
             Ok(Ok(token)) => Ok(Token::new(&token.token)),
             Ok(Err(error)) => Err(fault(&error, hint)),
-            Err(_) => Err(Fault::stalled("Google's token server")),
+            Err(_) => Err(NetFault::stalled("Google's token server")),
         }
     };
     with_retries(timeout, || runtime.block_on(attempt()))
 }
 
-fn fault(error: &CredentialsError, hint: &'static str) -> Fault {
+fn fault(error: &CredentialsError, hint: &'static str) -> NetFault {
     let chain = std::iter::successors(Some(error as &(dyn Error + 'static)), |error| (*error).source());
     let text: String = chain.map(ToString::to_string).collect();
     if text.contains("429 Too Many Requests") || text.contains("503 Service Unavailable") {
         let cause = "Google's token server is throttling requests".into();
-        return Fault { cause, hint: "try again later", retry: Retry::Throttled(None) };
+        return NetFault { cause, hint: "try again later", retry: Retry::Throttled(None) };
     }
     if error.is_transient() {
-        return Fault::passing("the token server failed, or cannot be reached", "check the network and any proxy");
+        return NetFault::passing("the token server failed, or cannot be reached", "check the network and any proxy");
     }
     match REFUSALS.into_iter().find(|code| text.contains(code)) {
-        Some(code) => Fault::lasting(format!("Google refused them ({code})"), hint),
-        None => Fault::lasting("they gave no token", hint),
+        Some(code) => NetFault::lasting(format!("Google refused them ({code})"), hint),
+        None => NetFault::lasting("they gave no token", hint),
     }
 }

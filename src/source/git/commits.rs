@@ -11,7 +11,7 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::renames::renamed;
-use super::repository::{File, Object, Repository, object};
+use super::repository::{CommitFile, GitObject, GitRepository, object};
 use crate::time::{SECOND, Time};
 
 pub struct Commit {
@@ -22,13 +22,13 @@ pub struct Commit {
     /// The name under which it has the file, or deleted it.
     pub path: String,
     /// `None` if it deleted the file.
-    pub blob: Option<Object>,
+    pub blob: Option<GitObject>,
     parents: Vec<Parent>,
 }
 
 impl Commit {
     /// The content that it changed. A merge has none.
-    pub fn base(&self) -> Option<&Object> {
+    pub fn base(&self) -> Option<&GitObject> {
         match &self.parents[..] {
             [only] => only.blob.as_ref(),
             _ => None,
@@ -38,11 +38,11 @@ impl Commit {
 
 struct Parent {
     id: String,
-    blob: Option<Object>,
+    blob: Option<GitObject>,
 }
 
 /// The name that the file has now, if it has been renamed.
-pub fn current_name(repository: &Repository, path: &str) -> Result<String> {
+pub fn current_name(repository: &GitRepository, path: &str) -> Result<String> {
     let (mut name, mut earlier_names) = (path.to_owned(), Vec::new());
     while !repository.has(&format!("HEAD:{name}"))? {
         let Some(next) = next_name(repository, &name)?.filter(|next| !earlier_names.contains(next)) else { break };
@@ -52,7 +52,7 @@ pub fn current_name(repository: &Repository, path: &str) -> Result<String> {
 }
 
 /// For a name that no file has now. A merge can rename too, as when it takes in another repository.
-fn next_name(repository: &Repository, path: &str) -> Result<Option<String>> {
+fn next_name(repository: &GitRepository, path: &str) -> Result<Option<String>> {
     for commit in commits_of(repository, &["HEAD".to_owned()], path)? {
         if commit.blob.is_some() {
             break;
@@ -67,7 +67,7 @@ fn next_name(repository: &Repository, path: &str) -> Result<Option<String>> {
 }
 
 /// Oldest first. No two neighbours have the same content.
-pub fn history_of(repository: &Repository, path: &str) -> Result<Vec<Commit>> {
+pub fn history_of(repository: &GitRepository, path: &str) -> Result<Vec<Commit>> {
     let (mut commits, mut before_rename) = (Vec::new(), HashMap::default());
     let mut names = vec![("HEAD".to_owned(), path.to_owned())];
     let mut followed = 0;
@@ -106,7 +106,7 @@ pub fn history_of(repository: &Repository, path: &str) -> Result<Vec<Commit>> {
 }
 
 /// For the last of the commits, if that is a merge.
-fn put_kept_side_last(repository: &Repository, commits: &mut [Commit]) -> Result<()> {
+fn put_kept_side_last(repository: &GitRepository, commits: &mut [Commit]) -> Result<()> {
     let Some((merge, earlier)) = commits.split_last_mut() else { return Ok(()) };
     let (kept, dropped) = match &merge.parents[..] {
         [first, second] if first.blob == merge.blob => (first, second),
@@ -119,8 +119,8 @@ fn put_kept_side_last(repository: &Repository, commits: &mut [Commit]) -> Result
     Ok(())
 }
 
-fn with_own_content(repository: &Repository, oldest_first: Vec<Commit>) -> Result<Vec<Commit>> {
-    let (mut kept, mut first_with) = (Vec::<Commit>::new(), HashMap::<Object, String>::default());
+fn with_own_content(repository: &GitRepository, oldest_first: Vec<Commit>) -> Result<Vec<Commit>> {
+    let (mut kept, mut first_with) = (Vec::<Commit>::new(), HashMap::<GitObject, String>::default());
     let last = oldest_first.len().saturating_sub(1);
     for (index, commit) in oldest_first.into_iter().enumerate() {
         if commit.blob.as_ref() == kept.last().and_then(|before| before.blob.as_ref()) {
@@ -139,11 +139,11 @@ fn with_own_content(repository: &Repository, oldest_first: Vec<Commit>) -> Resul
 
 /// With the parent that has the old name, if `range` does not leave that parent out yet.
 fn newest_rename<'a>(
-    repository: &Repository,
+    repository: &GitRepository,
     commits: &'a [Commit],
     path: &str,
     range: &[String],
-) -> Result<Option<(&'a Commit, &'a str, File)>> {
+) -> Result<Option<(&'a Commit, &'a str, CommitFile)>> {
     let is_open = |parent: &&Parent| parent.blob.is_none() && !range.contains(&format!("^{}", parent.id));
     for commit in commits.iter().filter(|commit| commit.blob.is_some()) {
         for parent in commit.parents.iter().filter(is_open) {
@@ -156,7 +156,7 @@ fn newest_rename<'a>(
 }
 
 /// Newest first, and never a commit before one of its children.
-fn commits_of(repository: &Repository, range: &[String], path: &str) -> Result<Vec<Commit>> {
+fn commits_of(repository: &GitRepository, range: &[String], path: &str) -> Result<Vec<Commit>> {
     let mut command = vec!["rev-list", "--full-history", "--simplify-merges", "--date-order", "--encoding=UTF-8"];
     command.push("--format=%H %ct %an <%ae>");
     command.extend(range.iter().map(String::as_str).chain(["--", path]));
@@ -185,7 +185,7 @@ fn commits_of(repository: &Repository, range: &[String], path: &str) -> Result<V
 }
 
 /// Content that the clone lacks is reported as missing too, and must not be taken for a deletion.
-fn fail_if_only_unreadable(repository: &Repository, commit: &str, path: &str) -> Result<()> {
+fn fail_if_only_unreadable(repository: &GitRepository, commit: &str, path: &str) -> Result<()> {
     let entry = repository.text(&["ls-tree", commit, "--", path])?;
     if let [_, "blob", id, ..] = entry.split_whitespace().collect::<Vec<_>>()[..] {
         repository.text(&["cat-file", "-s", id])?;

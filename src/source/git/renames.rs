@@ -8,11 +8,11 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::repository::{File, Repository};
+use super::repository::{CommitFile, GitRepository};
 use crate::terraform::json_object;
 
 /// The file in the commit `to` that `path` in the commit `from` was renamed to. It works back in time too.
-pub fn renamed(repository: &Repository, path: &str, from: &str, to: &str) -> Result<Option<File>> {
+pub fn renamed(repository: &GitRepository, path: &str, from: &str, to: &str) -> Result<Option<CommitFile>> {
     let blob = repository.text(&["rev-parse", &format!("{from}:{path}")])?.trim().to_owned();
     let mut candidates = added_files(repository, from, to)?;
     candidates.retain(|file| is_backup(&file.path) == is_backup(path));
@@ -38,13 +38,13 @@ pub fn is_backup(path: &str) -> bool {
     path.ends_with(".backup")
 }
 
-fn added_files(repository: &Repository, from: &str, to: &str) -> Result<Vec<File>> {
+fn added_files(repository: &GitRepository, from: &str, to: &str) -> Result<Vec<CommitFile>> {
     let text = repository.text(&["diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", from, to])?;
     let fields: Vec<&str> = text.split('\0').collect();
     let mut files = Vec::new();
     for entry in fields.chunks_exact(2) {
         if let [_old_mode, _new_mode, _old_blob, blob, _status] = entry[0].split(' ').collect::<Vec<_>>()[..] {
-            files.push(File { path: entry[1].to_owned(), blob: blob.to_owned() });
+            files.push(CommitFile { path: entry[1].to_owned(), blob: blob.to_owned() });
         }
     }
     Ok(files)
@@ -52,9 +52,9 @@ fn added_files(repository: &Repository, from: &str, to: &str) -> Result<Vec<File
 
 fn lineage_of(content: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
-    struct State {
+    struct WithLineage {
         lineage: String,
     }
-    let state: State = serde_json::from_slice(&json_object(content).ok()?).ok()?;
+    let state: WithLineage = serde_json::from_slice(&json_object(content).ok()?).ok()?;
     Some(state.lineage).filter(|lineage| !lineage.is_empty())
 }

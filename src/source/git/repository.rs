@@ -9,31 +9,31 @@ use anyhow::Result;
 use crate::error::hinted;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Object {
+pub struct GitObject {
     pub id: String,
     pub size: u64,
 }
 
 /// Reads a line of `git cat-file --batch-check`.
-pub fn object(answer: &str, kind: &str) -> Option<Object> {
+pub fn object(answer: &str, kind: &str) -> Option<GitObject> {
     match answer.split(' ').collect::<Vec<_>>()[..] {
-        [id, own_kind, size] if own_kind == kind => Some(Object { id: id.to_owned(), size: size.parse().ok()? }),
+        [id, own_kind, size] if own_kind == kind => Some(GitObject { id: id.to_owned(), size: size.parse().ok()? }),
         _ => None,
     }
 }
 
 /// A file of a commit.
-pub struct File {
+pub struct CommitFile {
     /// From the repository's root.
     pub path: String,
     pub blob: String,
 }
 
-pub struct Repository {
+pub struct GitRepository {
     pub root: PathBuf,
 }
 
-impl Repository {
+impl GitRepository {
     /// The repository whose work tree has `folder`.
     pub fn around(folder: &Path) -> Result<Self> {
         let here = Self { root: folder.to_owned() };
@@ -58,7 +58,7 @@ impl Repository {
         Ok(self.attempt(&["rev-parse", "--quiet", "--verify", name], b"")?.status.success())
     }
 
-    pub fn blob(&self, id: &str) -> Result<Option<Object>> {
+    pub fn blob(&self, id: &str) -> Result<Option<GitObject>> {
         let answer = self.run(&["cat-file", "--batch-check"], format!("{id}\n").as_bytes())?;
         Ok(object(String::from_utf8_lossy(&answer).trim_end(), "blob"))
     }
@@ -86,13 +86,13 @@ impl Repository {
     }
 
     /// This reads no file's content.
-    pub fn files_of(&self, commit: &str) -> Result<Vec<File>> {
+    pub fn files_of(&self, commit: &str) -> Result<Vec<CommitFile>> {
         let mut files = Vec::new();
         for entry in self.text(&["ls-tree", "-r", "-z", commit])?.split('\0') {
             if let Some((about, path)) = entry.split_once('\t')
                 && let [_, "blob", blob] = about.split(' ').collect::<Vec<_>>()[..]
             {
-                files.push(File { path: path.to_owned(), blob: blob.to_owned() });
+                files.push(CommitFile { path: path.to_owned(), blob: blob.to_owned() });
             }
         }
         Ok(files)

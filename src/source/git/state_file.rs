@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::commits::{Commit, current_name, history_of};
-use super::repository::Repository;
+use super::repository::GitRepository;
 use super::untracking::untracking_by;
 use crate::error::{hinted, one_line};
 use crate::source::capabilities::{Capabilities, Recognition};
-use crate::source::listing::{Claim, Listed, ListedVersion, Listing, ReadError, Scope, Source, TimeBasis};
+use crate::source::listing::{Claim, Listed, ListedVersion, Listing, ListingScope, ReadError, Source, TimeBasis};
 use crate::source::scheme::Scheme;
 use crate::source::spec::SourceSpec;
 use crate::terraform::looks_like_state;
@@ -19,6 +19,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     is_remote: false,
     is_versioned: true,
     has_locks: false,
+    may_lock_in_dynamodb: false,
     names_writers: true,
     recognition: Recognition::Commit,
     blind_spot: Some(
@@ -31,20 +32,20 @@ const CAPABILITIES: Capabilities = Capabilities {
 pub const SCHEME: Scheme = Scheme {
     prefix: PREFIX,
     capabilities: &CAPABILITIES,
-    open: |spec, _, _| Ok(Box::new(StateFile::open(spec)?)),
+    open: |spec, _, _| Ok(Box::new(CommittedState::open(spec)?)),
     backend: None,
 };
 
-struct StateFile {
+struct CommittedState {
     spec: SourceSpec,
-    repository: Repository,
+    repository: GitRepository,
     /// The path that was given, from the repository's root and with slashes.
     key: String,
     /// The same, unless the file has been renamed since.
     path: String,
 }
 
-impl StateFile {
+impl CommittedState {
     fn open(spec: &SourceSpec) -> Result<Self> {
         let given = spec.url.strip_prefix(PREFIX).unwrap_or(&spec.url);
         if given.is_empty() || given.starts_with("//") || given.contains('\n') {
@@ -59,7 +60,7 @@ impl StateFile {
         let folder = file.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(Path::new("/"));
         let (below, folder) = (file.strip_prefix(folder)?, folder.canonicalize()?);
         let file = folder.join(below);
-        let repository = Repository::around(&folder).with_context(|| format!("cannot read {}", file.display()))?;
+        let repository = GitRepository::around(&folder).with_context(|| format!("cannot read {}", file.display()))?;
         let parts: Vec<_> = file.strip_prefix(&repository.root)?.iter().map(|part| part.to_string_lossy()).collect();
         let spec = SourceSpec { url: format!("{PREFIX}{}", file.display()), ..spec.clone() };
         let key = parts.join("/");
@@ -91,14 +92,14 @@ impl StateFile {
     }
 }
 
-impl Source for StateFile {
+impl Source for CommittedState {
     fn capabilities(&self) -> &'static Capabilities {
         &CAPABILITIES
     }
 
     fn list(&self) -> Result<Listing> {
         let (mut entries, root) = (self.entries()?, self.repository.root.display());
-        let mut listing = Listing { scope: Some(Scope::default()), ..Listing::default() };
+        let mut listing = Listing { scope: Some(ListingScope::default()), ..Listing::default() };
         if entries.is_empty() {
             let hint = "check the path and the branch; a file that is not committed can be ingested without `git:`";
             return Err(hinted(format!("no commit in {root} has the file {}", self.path), hint));

@@ -12,12 +12,12 @@ use regex::Regex;
 
 use super::commits::Commit;
 use super::renames::is_backup;
-use super::repository::{File, Repository};
+use super::repository::{CommitFile, GitRepository};
 use crate::source::listing::Untracking;
 use crate::text::decoded;
 
 /// `None` unless the commit deletes or empties the file, and the repository shows that the state lives on.
-pub fn untracking_by(repository: &Repository, commit: &Commit) -> Result<Option<Untracking>> {
+pub fn untracking_by(repository: &GitRepository, commit: &Commit) -> Result<Option<Untracking>> {
     let is_wiped = commit.blob.as_ref().is_none_or(|blob| blob.size == 0);
     if !is_wiped || !repository.has(&format!("{}^", commit.id))? {
         return Ok(None);
@@ -52,22 +52,26 @@ fn working_directory(state: &Path) -> &Path {
     workspaces.unwrap_or(state).parent().unwrap_or(Path::new(""))
 }
 
-fn configuration_in<'a>(folder: &Path, files: &'a [File]) -> Vec<&'a File> {
+fn configuration_in<'a>(folder: &Path, files: &'a [CommitFile]) -> Vec<&'a CommitFile> {
     let is_configuration =
-        |file: &&File| [".tf", ".tofu", ".tf.json", "terragrunt.hcl"].iter().any(|end| file.path.ends_with(end));
+        |file: &&CommitFile| [".tf", ".tofu", ".tf.json", "terragrunt.hcl"].iter().any(|end| file.path.ends_with(end));
     files.iter().filter(is_configuration).filter(|file| Path::new(&file.path).parent() == Some(folder)).collect()
 }
 
 /// A Terragrunt unit usually has its `remote_state` in a file of a folder above it.
-fn included_by_terragrunt<'a>(configuration: &[&File], files: &'a [File]) -> Vec<&'a File> {
+fn included_by_terragrunt<'a>(configuration: &[&CommitFile], files: &'a [CommitFile]) -> Vec<&'a CommitFile> {
     let Some(unit) = configuration.iter().find(|file| file.path.ends_with("terragrunt.hcl")) else { return Vec::new() };
     let is_above =
-        |file: &&File| Path::new(&file.path).parent().is_some_and(|own| Path::new(&unit.path).starts_with(own));
+        |file: &&CommitFile| Path::new(&file.path).parent().is_some_and(|own| Path::new(&unit.path).starts_with(own));
     files.iter().filter(|file| file.path.ends_with(".hcl")).filter(is_above).collect()
 }
 
 /// The content of a symbolic link is the path of its target.
-fn target_of_link<'a>(repository: &Repository, link: &File, files: &'a [File]) -> Result<Option<&'a File>> {
+fn target_of_link<'a>(
+    repository: &GitRepository,
+    link: &CommitFile,
+    files: &'a [CommitFile],
+) -> Result<Option<&'a CommitFile>> {
     let mut target = Path::new(&link.path).parent().unwrap_or(Path::new("")).to_owned();
     for part in Path::new(&text_of(repository, link)?).components() {
         match part {
@@ -80,13 +84,13 @@ fn target_of_link<'a>(repository: &Repository, link: &File, files: &'a [File]) -
 }
 
 /// Another file with the very bytes that the commit removed.
-fn copy_among<'a>(files: &'a [File], commit: &Commit) -> Option<&'a File> {
+fn copy_among<'a>(files: &'a [CommitFile], commit: &Commit) -> Option<&'a CommitFile> {
     let removed = commit.base().filter(|blob| blob.size > 0)?;
     files.iter().find(|file| file.blob == removed.id && file.path != commit.path && !is_backup(&file.path))
 }
 
 /// Empty if the clone lacks it.
-fn text_of(repository: &Repository, file: &File) -> Result<String> {
+fn text_of(repository: &GitRepository, file: &CommitFile) -> Result<String> {
     let content = repository.content(&file.blob)?.unwrap_or_default();
     Ok(read_to_string(decoded(&content[..])).unwrap_or_else(|_| String::from_utf8_lossy(&content).into_owned()))
 }
@@ -106,7 +110,7 @@ fn names_a_backend(configuration: &str) -> bool {
 }
 
 /// Git applies its rules only to a work tree, so the commit's `.gitignore` files are laid out in an empty repository.
-fn is_ignored(repository: &Repository, files: &[File], path: &str) -> Result<bool> {
+fn is_ignored(repository: &GitRepository, files: &[CommitFile], path: &str) -> Result<bool> {
     if !Path::new(path).components().all(|part| matches!(part, Component::Normal(name) if name != ".git")) {
         return Ok(false);
     }
@@ -116,7 +120,7 @@ fn is_ignored(repository: &Repository, files: &[File], path: &str) -> Result<boo
         std::fs::create_dir_all(scratch.path().join(folder))?;
         std::fs::write(scratch.path().join(&file.path), text_of(repository, file)?)?;
     }
-    let empty = Repository { root: scratch.path().to_owned() };
+    let empty = GitRepository { root: scratch.path().to_owned() };
     empty.text(&["init", "--quiet", "--template="])?;
     let question =
         ["--no-literal-pathspecs", "-c", "core.excludesFile=", "check-ignore", "--no-index", "--quiet", "--"];

@@ -12,21 +12,23 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
 
 use super::address::bucket_and_path;
-use super::client::{Fault, connect, endpoint_in_environment, fault};
-use super::download::{Body, download};
+use super::client::{S3Setback, connect, endpoint_in_environment, fault};
+use super::download::{ObjectBody, download};
 use super::etags::Etags;
 use super::listing::BucketListing;
 use super::page::{MarkerOrder, entries};
 use crate::error::hinted;
 use crate::net::{Guard, Network, Pages, with_retries};
+use crate::sentence::Text;
 use crate::source::aws::Session;
 use crate::source::capabilities::Capabilities;
 use crate::source::endpoint::with_endpoints;
-use crate::source::listing::{Keeping, Listed, ListedVersion, Listing, ReadError, Scope, Selection, Source};
+use crate::source::listing::{Keeping, Listed, ListedVersion, Listing, ListingScope, ReadError, Selection, Source};
 use crate::source::spec::{SourceSpec, variable};
 use crate::terraform::backend::Backend;
 
-pub const CAPABILITIES: Capabilities = Capabilities { is_remote: true, has_locks: true, ..Capabilities::FILES };
+pub const CAPABILITIES: Capabilities =
+    Capabilities { is_remote: true, has_locks: true, may_lock_in_dynamodb: true, ..Capabilities::FILES };
 const MAX_REDIRECTS: u32 = 3;
 const NEEDS_CUSTOMER_KEY: &str =
     "it is encrypted with a customer key (SSE-C); set AWS_SSE_CUSTOMER_KEY to the key it was written with";
@@ -88,16 +90,16 @@ impl S3 {
     }
 
     /// Repeats `attempt` through passing faults, and follows the bucket to its region.
-    fn request<T>(&self, mut attempt: impl FnMut(Client) -> Result<T, Fault>) -> Result<T, ReadError> {
+    fn request<T>(&self, mut attempt: impl FnMut(Client) -> Result<T, S3Setback>) -> Result<T, ReadError> {
         with_retries(self.timeout, || {
             self.session.credentials().map_err(ReadError::Fatal)?;
             for _ in 0..MAX_REDIRECTS {
                 let region = match attempt(self.client()) {
                     Ok(value) => return Ok(value),
-                    Err(Fault::Elsewhere(region)) => region.or_else(|| self.ask_region()),
-                    Err(Fault::UnknownHost) => return Err(self.unknown_host()),
-                    Err(Fault::CustomerKey) => return Err(ReadError::Denied(NEEDS_CUSTOMER_KEY.into())),
-                    Err(Fault::Other(error)) => return Err(error),
+                    Err(S3Setback::Elsewhere(region)) => region.or_else(|| self.ask_region()),
+                    Err(S3Setback::UnknownHost) => return Err(self.unknown_host()),
+                    Err(S3Setback::CustomerKey) => return Err(ReadError::Denied(NEEDS_CUSTOMER_KEY.into())),
+                    Err(S3Setback::Other(error)) => return Err(error),
                 };
                 let Some(region) = region else { break };
                 let config = self.client().config().to_builder().region(Region::new(region)).build();
@@ -162,7 +164,13 @@ impl S3 {
     }
 
     /// One attempt, with everything checked but the ETag. `part` is how many bytes are wanted, if not all.
-    fn download(&self, client: &Client, key: &str, entry: &ListedVersion, part: Option<u64>) -> Result<Body, Fault> {
+    fn download(
+        &self,
+        client: &Client,
+        key: &str,
+        entry: &ListedVersion,
+        part: Option<u64>,
+    ) -> Result<ObjectBody, S3Setback> {
         let attempt = |with_key: bool| {
             let mut request =
                 client.get_object().bucket(&self.bucket).key(key).version_id(&entry.id).set_request_payer(self.payer());
@@ -180,18 +188,18 @@ impl S3 {
             self.session
                 .runtime
                 .block_on(task)
-                .unwrap_or_else(|error| Err(Fault::Other(ReadError::Failed(error.to_string()))))
+                .unwrap_or_else(|error| Err(S3Setback::Other(ReadError::Failed(error.to_string()))))
         };
         let with_key = self.sends_customer_key.load(Ordering::Relaxed);
         let mut outcome = attempt(with_key);
-        if matches!(outcome, Err(Fault::CustomerKey)) && self.customer_key.is_some() {
+        if matches!(outcome, Err(S3Setback::CustomerKey)) && self.customer_key.is_some() {
             outcome = attempt(!with_key);
             if outcome.is_ok() {
                 self.sends_customer_key.store(!with_key, Ordering::Relaxed);
             }
         }
         let body = outcome?;
-        body.check(entry, part).map_err(Fault::Other)?;
+        body.check(entry, part).map_err(S3Setback::Other)?;
         Ok(body)
     }
 
@@ -200,7 +208,7 @@ impl S3 {
     }
 
     /// The keys `PREFIX/WORKSPACE/KEY`.
-    fn workspaces(&self, prefix: &str, scope: &mut Scope) -> Result<Vec<Listed>, ReadError> {
+    fn workspaces(&self, prefix: &str, scope: &mut ListingScope) -> Result<Vec<Listed>, ReadError> {
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
         // Terraform cleans this path, though not the default workspace's.
         let parts = || self.path.split('/').filter(|part| !matches!(*part, "" | "."));
@@ -227,7 +235,7 @@ impl Source for S3 {
         let workspaces = self.spec.workspace_key_prefix.as_deref().map(|prefix| prefix.trim_matches('/'));
         let selection =
             if workspaces.is_some() { Selection::Key(path.into()) } else { Selection::of(path, bucket.keys()) };
-        let mut scope = Scope::default();
+        let mut scope = ListingScope::default();
         scope.add(format!("s3://{}/{path}", self.bucket), bucket.keys());
         let keys = self.keys_of(bucket, |key| selection.has(key));
         let mut listing = Listing { keys, ..Listing::default() };
@@ -262,7 +270,7 @@ impl Source for S3 {
         self.request(|client| {
             let body = self.download(&client, key, entry, part)?;
             if part.is_none() && body.needs_etag {
-                self.etags.check(key, entry, &body.bytes, &mut last_digest, read_sample).map_err(Fault::Other)?;
+                self.etags.check(key, entry, &body.bytes, &mut last_digest, read_sample).map_err(S3Setback::Other)?;
             }
             Ok(body.bytes)
         })
@@ -272,7 +280,7 @@ impl Source for S3 {
         self.etags.is_in_doubt(key, entry)
     }
 
-    fn warning_of_doubt(&self) -> Option<String> {
+    fn warning_of_doubt(&self) -> Option<Text> {
         self.etags.warning()
     }
 

@@ -21,7 +21,7 @@ pub fn connect(spec: &SourceSpec, session: &Session) -> Client {
 }
 
 /// Why one attempt failed.
-pub enum Fault {
+pub enum S3Setback {
     /// The bucket is in this region, or in one that the response does not name.
     Elsewhere(Option<String>),
     UnknownHost,
@@ -34,16 +34,16 @@ pub enum Fault {
 pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     error: &SdkError<E, HttpResponse>,
     permission: &str,
-) -> Fault {
+) -> S3Setback {
     if let Some(broken) = broken_transfer("S3", error) {
-        return Fault::Other(broken.into());
+        return S3Setback::Other(broken.into());
     }
     let Some(response) = error.raw_response() else {
         let cause = cause_of(error);
         if cause.contains("failed to lookup address") || cause.contains("No such host") {
-            return Fault::UnknownHost;
+            return S3Setback::UnknownHost;
         }
-        return Fault::Other(if cause.contains("certificate") {
+        return S3Setback::Other(if cause.contains("certificate") {
             ReadError::Fatal(format!(
                 "S3's certificate is not trusted ({cause}); set AWS_CA_BUNDLE to its authority's PEM file"
             ))
@@ -61,9 +61,9 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     };
     let answered = format!("S3 answered {}; try again later", format!("{status} {code}").trim_end());
     let retry_after = retry_after_of(response);
-    Fault::Other(match (status, code) {
+    S3Setback::Other(match (status, code) {
         (301 | 307, _) | (_, "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException") => {
-            return Fault::Elsewhere(response.headers().get("x-amz-bucket-region").map(str::to_owned));
+            return S3Setback::Elsewhere(response.headers().get("x-amz-bucket-region").map(str::to_owned));
         }
         (_, "ExpiredToken" | "TokenRefreshRequired" | "ExpiredTokenException") => ReadError::Fatal(format!(
             "the AWS credentials have expired ({code}); renew them, for example with `aws login` or `aws sso login`"
@@ -90,7 +90,7 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
         (400 | 403, _) if code.starts_with("KMS.AccessDenied") || mentions(&["kms:decrypt", ":kms:"]) => {
             denied("kms:Decrypt on the object's KMS key")
         }
-        (400 | 403, _) if mentions(&["side encryption", "encryption parameters"]) => return Fault::CustomerKey,
+        (400 | 403, _) if mentions(&["side encryption", "encryption parameters"]) => return S3Setback::CustomerKey,
         (401 | 403, _) => denied(permission),
         (501, _) => ReadError::Fatal(
             "the server does not implement versioning; use `terraform state pull | tfhist ingest - --as NAME`".into(),

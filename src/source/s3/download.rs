@@ -9,11 +9,11 @@ use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::get_object::builders::GetObjectFluentBuilder;
 use aws_sdk_s3::types::ServerSideEncryption;
 
-use super::client::{Fault, fault};
+use super::client::{S3Setback, fault};
 use crate::net::{Guard, broken_transfer};
 use crate::source::listing::{Keeping, ListedVersion, ReadError};
 
-pub struct Body {
+pub struct ObjectBody {
     pub bytes: Vec<u8>,
     /// Whether the ETag is all that there is to check it by.
     pub needs_etag: bool,
@@ -22,7 +22,11 @@ pub struct Body {
 }
 
 /// Stops once it has more than `expected` bytes.
-pub async fn download(request: GetObjectFluentBuilder, expected: u64, timeout: Duration) -> Result<Body, Fault> {
+pub async fn download(
+    request: GetObjectFluentBuilder,
+    expected: u64,
+    timeout: Duration,
+) -> Result<ObjectBody, S3Setback> {
     let answer = request.customize().interceptor(Guard::for_download("S3", timeout)).send().await;
     let mut answer = answer.map_err(|error| fault(&error, "s3:GetObjectVersion on the object"))?;
     let announced_size = answer.content_length.map(|length| length.max(0) as u64);
@@ -32,7 +36,7 @@ pub async fn download(request: GetObjectFluentBuilder, expected: u64, timeout: D
             Ok(Some(chunk)) => bytes.extend_from_slice(&chunk),
             Ok(None) => break,
             Err(error) => {
-                return Err(Fault::Other(match broken_transfer("S3", &error) {
+                return Err(S3Setback::Other(match broken_transfer("S3", &error) {
                     Some(broken) => broken.into(),
                     // The SDK compares checksums after the last byte.
                     None if bytes.len() as u64 == expected => ReadError::WRONG_CHECKSUM,
@@ -42,7 +46,7 @@ pub async fn download(request: GetObjectFluentBuilder, expected: u64, timeout: D
         }
     }
     let needs_etag = !has_checksum(&answer) && !is_under_own_key(&answer);
-    Ok(Body { bytes, needs_etag, version_id: answer.version_id, announced_size })
+    Ok(ObjectBody { bytes, needs_etag, version_id: answer.version_id, announced_size })
 }
 
 fn has_checksum(answer: &GetObjectOutput) -> bool {
@@ -61,7 +65,7 @@ fn is_under_own_key(answer: &GetObjectOutput) -> bool {
     is_kms || answer.sse_customer_algorithm().is_some()
 }
 
-impl Body {
+impl ObjectBody {
     /// `part` is the length that was asked for, if that is not the whole.
     pub fn check(&self, entry: &ListedVersion, part: Option<u64>) -> Result<(), ReadError> {
         let is_another = self.version_id.as_ref().is_some_and(|id| !id.is_empty() && *id != entry.id);

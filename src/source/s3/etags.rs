@@ -11,6 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use foldhash::HashSet;
 use md5::{Digest, Md5};
 
+use crate::sentence::{Text, text};
 use crate::source::listing::{Listed, ListedVersion, ReadError};
 use crate::text::count;
 
@@ -50,14 +51,14 @@ impl Etags {
         lock(&self.in_doubt).contains(&(key.to_owned(), entry.id.clone()))
     }
 
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Text> {
         let number = lock(&self.in_doubt).len();
         (number > 0).then(|| {
-            format!(
-                "{} did not match the MD5 in the listing, and nor did any other that was tried. Either this server's ETags \
+            text!(
+                "{downloads} did not match the MD5 in the listing, and nor did any other that was tried. Either this server's ETags \
                  are no checksums, or a proxy alters every download. The bytes are kept, and are read once more by the next \
                  ingest; to be sure, run `tfhist verify --source` from another network",
-                count(number, "download")
+                downloads = count(number, "download")
             )
         })
     }

@@ -10,19 +10,19 @@ use serde::Deserialize;
 use super::listing::{BucketEntry, BucketListing, entry};
 use crate::error::hinted;
 use crate::source::capabilities::Capabilities;
-use crate::source::listing::{ListedVersion, Listing, ReadError, Scope, Source, read_file};
+use crate::source::listing::{ListedVersion, Listing, ListingScope, ReadError, Source, read_file};
 use crate::source::spec::SourceSpec;
 use crate::terraform::json_fault;
 use crate::text::decoded;
 use crate::time::Time;
 
-const CAPABILITIES: Capabilities = Capabilities { has_locks: true, ..Capabilities::FILES };
+const CAPABILITIES: Capabilities = Capabilities { has_locks: true, may_lock_in_dynamodb: true, ..Capabilities::FILES };
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Page {
-    versions: Option<Vec<Item>>,
-    delete_markers: Option<Vec<Item>>,
+struct ExportPage {
+    versions: Option<Vec<ExportedVersion>>,
+    delete_markers: Option<Vec<ExportedVersion>>,
     is_truncated: Option<bool>,
     next_token: Option<String>,
     prefix: Option<String>,
@@ -30,7 +30,7 @@ struct Page {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Item {
+struct ExportedVersion {
     key: String,
     version_id: Option<String>,
     last_modified: Time,
@@ -42,18 +42,18 @@ struct Item {
     size: u64,
 }
 
-pub struct Export {
+pub struct BucketExport {
     spec: SourceSpec,
     folder: PathBuf,
 }
 
-impl Export {
+impl BucketExport {
     pub fn new(spec: SourceSpec) -> Self {
         Self { folder: spec.url.clone().into(), spec }
     }
 }
 
-impl Source for Export {
+impl Source for BucketExport {
     fn capabilities(&self) -> &'static Capabilities {
         &CAPABILITIES
     }
@@ -62,7 +62,7 @@ impl Source for Export {
         let path = self.folder.join("versions.json");
         let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let (mut bucket, mut is_cut, mut prefix) = (BucketListing::default(), false, String::new());
-        for page in serde_json::Deserializer::from_reader(BufReader::new(decoded(file))).into_iter::<Page>() {
+        for page in serde_json::Deserializer::from_reader(BufReader::new(decoded(file))).into_iter::<ExportPage>() {
             let page = page.map_err(|error| {
                 let hint = "save it again with `aws s3api list-object-versions --bucket BUCKET --output json`";
                 hinted(format!("cannot read {}: {}", path.display(), json_fault(&error)), hint)
@@ -70,14 +70,16 @@ impl Source for Export {
             is_cut = page.is_truncated == Some(true) || page.next_token.is_some();
             prefix = page.prefix.unwrap_or_default();
             for (items, is_delete_marker) in [(page.versions, false), (page.delete_markers, true)] {
-                for Item { key, version_id, last_modified: time, is_latest, etag, size } in items.unwrap_or_default() {
+                for ExportedVersion { key, version_id, last_modified: time, is_latest, etag, size } in
+                    items.unwrap_or_default()
+                {
                     let etag = etag.trim_matches('"').to_owned();
                     let entry = ListedVersion { etag, size, is_delete_marker, ..entry(version_id.as_deref(), time) };
                     bucket.push(&key, BucketEntry { entry, is_latest });
                 }
             }
         }
-        let (root, mut scope) = (format!("file://{}/", self.spec.url), Scope::default());
+        let (root, mut scope) = (format!("file://{}/", self.spec.url), ListingScope::default());
         scope.add(format!("{root}{prefix}"), bucket.keys());
         let keys = bucket.into_keys(&root, false, |key| self.spec.admits(key));
         let warnings =

@@ -12,4 +12,4 @@ mod page;
 
 pub use backend::{SCHEME, has_keys_of_another_server};
 pub use bucket::S3;
-pub use export::Export;
+pub use export::BucketExport;

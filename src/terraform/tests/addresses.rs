@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::terraform::testing::{address, check, fuzz, mutated_text, path, text_of};
-use crate::terraform::{Address, AddressPattern, Key, Mode, Path, Step};
+use crate::terraform::{Address, AddressPattern, Key, Mode, Path, PathStep};
 use crate::text::is_unprintable;
 
 const TOKENS: &[&str] = &[
@@ -79,7 +79,7 @@ fn any_address_survives_printing_and_parsing() {
 
 #[test]
 fn any_path_survives_printing_and_parsing() {
-    let step = prop_oneof![text_of(TOKENS, 4).prop_map(Step::Key), any::<usize>().prop_map(Step::Index)];
+    let step = prop_oneof![text_of(TOKENS, 4).prop_map(PathStep::Key), any::<usize>().prop_map(PathStep::Index)];
     check(vec(step, 0..5), |steps| assert_path_survives(&Path(steps)));
 }
 

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use super::gatherer::{Gatherer, all_attributes};
-use crate::correlate::{Position, Run, RunIndex};
+use crate::correlate::{Run, RunIndex};
 use crate::evidence::{self, Failure, Shown, Step, StepResult, Verb};
+use crate::store::Position;
 use crate::terraform::{Operation, Path, Value};
 use crate::time::Window;
 use crate::timeline::dossier::Cited;

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::correlate::{Position, Run, RunIndex};
+use crate::correlate::{Run, RunIndex};
 use crate::evidence::{Mention, Piece, Shown, StepResult};
+use crate::store::Position;
 use crate::terraform::{Instance, Path};
 use crate::time::Window;
 use crate::timeline::dossier::{Dossier, RunNotes};

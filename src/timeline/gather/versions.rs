@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::gatherer::{Gatherer, all_attributes};
-use crate::correlate::Position;
 use crate::diff::same_schema;
+use crate::store::Position;
 use crate::terraform::{Instance, Operation, Value};
 use crate::timeline::fact::{About, Doubt, Fact, FactKind, FactSource, Manner, Phase, Told};
 use crate::timeline::unit::{EXISTS, Unit, UnitChange};

@@ -21,7 +21,7 @@ struct Attempt<'f> {
 }
 
 /// The version in which the run first changed the subject, and the value that the run left.
-struct Write<'f> {
+struct FirstWrite<'f> {
     fact: &'f Rc<Fact>,
     manner: Manner,
     value: Value,
@@ -48,14 +48,14 @@ impl Sweep<'_> {
         }
     }
 
-    fn write_among<'f>(&self, facts: &[&'f Rc<Fact>]) -> Option<Write<'f>> {
-        let mut write = None::<Write>;
+    fn write_among<'f>(&self, facts: &[&'f Rc<Fact>]) -> Option<FirstWrite<'f>> {
+        let mut write = None::<FirstWrite>;
         for fact in facts {
             let FactKind::Recorded(manner) = fact.kind else { continue };
             let value = self.value_of(fact).unwrap_or_default();
             match &mut write {
                 Some(write) if manner == Manner::Edited => write.value = value,
-                _ => write = Some(Write { fact, manner, value }),
+                _ => write = Some(FirstWrite { fact, manner, value }),
             }
         }
         // A slow replacement is absent from the versions that are written in the middle of it.
@@ -95,7 +95,7 @@ impl Sweep<'_> {
         latest.or_else(|| calls.iter().copied().filter(|call| fate_of(call) == Fate::Refused).rfind(is_change))
     }
 
-    fn start_over(&mut self, write: &Write) {
+    fn start_over(&mut self, write: &FirstWrite) {
         self.recorded = write.value.clone();
         self.unproven.clear();
         if write.manner == Manner::Restored {
@@ -109,13 +109,13 @@ impl Sweep<'_> {
     }
 
     /// The state takes a new value, which ends all that was wrong with the old one.
-    fn take(&mut self, write: &Write) {
+    fn take(&mut self, write: &FirstWrite) {
         self.recorded = write.value.clone();
         self.end(write.fact, |cause| cause != Cause::Outside);
     }
 
     /// The state changes, and no attempt of the run accounts for that.
-    fn record(&mut self, write: &Write, is_unseen: bool) {
+    fn record(&mut self, write: &FirstWrite, is_unseen: bool) {
         if self.is_real(&write.value) {
             for found in self.standing().filter(|found| matches!(found.cause, Cause::Outside | Cause::Unpersisted)) {
                 found.recorded_in = found.recorded_in.or(write.fact.version());
@@ -166,7 +166,7 @@ impl Sweep<'_> {
     }
 
     /// The state gives the value that a call hid.
-    fn record_hidden_change(&mut self, write: &Write) {
+    fn record_hidden_change(&mut self, write: &FirstWrite) {
         if let Some(found) = self.open_of(Cause::Outside) {
             found.real_value = Some(write.value.clone());
             found.recorded_in = write.fact.version();
@@ -175,12 +175,12 @@ impl Sweep<'_> {
         self.take(write);
     }
 
-    fn was_read_for(&self, write: &Write) -> bool {
+    fn was_read_for(&self, write: &FirstWrite) -> bool {
         let reading = self.last_reading.as_ref();
         reading.is_some_and(|(run, value)| *run == write.fact.planner && self.timeline.same(value, &write.value))
     }
 
-    fn worked(&mut self, attempt: &Attempt, write: Option<&Write>) {
+    fn worked(&mut self, attempt: &Attempt, write: Option<&FirstWrite>) {
         let Some(wanted) = &attempt.wanted else { return self.worked_blindly(attempt, write) };
         let basis = if attempt.call.is_some() { Basis::Called } else { Basis::Logged };
         let left = write.map_or(&self.recorded, |write| &write.value);
@@ -210,7 +210,7 @@ impl Sweep<'_> {
     }
 
     /// The log gives no value, so the state after the update is the best that is known.
-    fn worked_blindly(&mut self, attempt: &Attempt, write: Option<&Write>) {
+    fn worked_blindly(&mut self, attempt: &Attempt, write: Option<&FirstWrite>) {
         let step = attempt.deciding;
         match (write, step.doubt) {
             (Some(write), _) if self.is_real(&write.value) => self.record(write, false),
@@ -236,7 +236,7 @@ impl Sweep<'_> {
     }
 
     /// The attempt was refused, or nobody knows how it ended.
-    fn did_not_finish(&mut self, attempt: &Attempt, write: Option<&Write>) {
+    fn did_not_finish(&mut self, attempt: &Attempt, write: Option<&FirstWrite>) {
         let has_error = attempt.fate == Fate::Refused || attempt.step.is_some_and(|step| has_failed(step));
         // A call that may have asked for anything says less than somebody's call that is known to have set this.
         let may_be_drift = attempt.wanted.is_none() && attempt.step.is_none() && self.has_hidden_change();
@@ -260,7 +260,7 @@ impl Sweep<'_> {
         self.unproven.iter().any(|fact| fact.kind == FactKind::Set && fact.value == Told::Hidden)
     }
 
-    fn holds_what_was_wanted(&self, attempt: &Attempt, write: Option<&Write>) -> bool {
+    fn holds_what_was_wanted(&self, attempt: &Attempt, write: Option<&FirstWrite>) -> bool {
         let left = write.map_or(&self.recorded, |write| &write.value);
         let was_only_read = write.is_some_and(|write| self.was_read_for(write));
         if *self.timeline.unit == Unit::Existence || self.is_real(left) || was_only_read {
@@ -273,7 +273,7 @@ impl Sweep<'_> {
         }
     }
 
-    fn fail(&mut self, attempt: &Attempt, write: Option<&Write>) {
+    fn fail(&mut self, attempt: &Attempt, write: Option<&FirstWrite>) {
         if let Some(write) = write {
             self.take(write);
         } else if let Some(earlier) = self.open_of(Cause::FailedApply) {

@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use super::sweep;
-use crate::correlate::{Position, RunIndex};
+use crate::correlate::RunIndex;
 use crate::diff::Differ;
 use crate::evidence::{Event, StepResult, Verb};
 use crate::secrets::FingerprintKey;
+use crate::store::Position;
 use crate::terraform::{Path, Value};
 use crate::time::{HOUR, Time, Window};
 use crate::timeline::confidence::confidence;

@@ -93,6 +93,11 @@ impl Cloud {
         cloud
     }
 
+    /// Each function's address, and its real values now.
+    pub fn reality(&self) -> impl Iterator<Item = (&str, &Settings)> {
+        self.functions.iter().map(|function| (function.address.as_str(), &function.real))
+    }
+
     fn step(&mut self) {
         let function = self.rng.usize(..self.functions.len());
         let (attribute, parameter) = SETTINGS[self.rng.usize(..SETTINGS.len())];

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::calls::Effect;
 use crate::diff::{Differ, alike, is_choice, is_marker, same};
-use crate::terraform::{Path, Step, Value};
+use crate::terraform::{Path, PathStep, Value};
 use crate::timeline::call_matching::MatchedCall;
 use crate::timeline::fact::{About, Fact, FactKind, Fate, Told};
 use crate::timeline::gather::gatherer::Gatherer;
@@ -140,13 +140,13 @@ impl Gatherer<'_> {
 }
 
 /// `None` if the request does not say. A block lacks the fields that are unknown, but a map lacks the keys that are unset.
-fn requested_at<'v>(requested: &'v Value, steps: &[Step]) -> Option<&'v Value> {
+fn requested_at<'v>(requested: &'v Value, steps: &[PathStep]) -> Option<&'v Value> {
     match (requested, steps) {
         (Value::Null | Value::Secret(_), _) | (_, []) => Some(requested),
-        (Value::List(blocks), [Step::Index(index), Step::Key(name), rest @ ..]) => {
+        (Value::List(blocks), [PathStep::Index(index), PathStep::Key(name), rest @ ..]) => {
             requested_at(blocks.get(*index)?.get(name)?, rest)
         }
-        (Value::Map(map), [Step::Key(key)]) => Some(map.get(key).unwrap_or(&Value::Null)),
+        (Value::Map(map), [PathStep::Key(key)]) => Some(map.get(key).unwrap_or(&Value::Null)),
         _ => None,
     }
 }

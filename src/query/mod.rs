@@ -1,0 +1,32 @@
+//! One file for each question. A typed question goes in, and an answer of plain data comes out. Nothing here prints.
+//!
+//! An answer joins what the state recorded, from `history/`, with what was diagnosed of it. So no command can show a value,
+//! an author or "no changes" that a finding contradicts.
+
+mod blame;
+mod comparison;
+mod diff;
+mod findings;
+mod inquiry;
+mod log;
+mod reality;
+mod report;
+mod search;
+mod show;
+mod status;
+mod trace;
+mod trace_rows;
+
+pub use blame::{BlameAnswer, BlameLine, BlameQuestion, BlamedInstance};
+pub use comparison::{ChangeFilter, Comparison, Depth, ExplainedChange, InstanceChanges, traits_at};
+pub use diff::{DiffAnswer, DiffQuestion, EndNote, StateDiff};
+pub use findings::{FindingsAnswer, FindingsQuestion};
+pub use inquiry::{Cut, Freshness, Inquiry, Secrets};
+pub use log::{LogAnswer, LogEntry, LogQuestion};
+pub use reality::Diverged;
+pub use report::{AuditReport, ReportQuestion};
+pub use search::{SearchAnswer, SearchQuestion, StateMatch};
+pub use show::{ShowAnswer, ShowQuestion};
+pub use status::{StateStatus, StatusAnswer};
+pub use trace::{InstanceWrite, TraceAnswer, TraceEntry, TraceQuestion, TraceTally, Traced, Transfer};
+pub use trace_rows::{Happening, TraceRow};

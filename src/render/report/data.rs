@@ -1,0 +1,147 @@
+//! A report as JSON and CSV: the commands' own rows, with nothing folded or shortened.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::to_raw_value;
+
+use crate::diagnose::{BlindSpot, Excerpt};
+use crate::evidence::Provenance;
+use crate::query::AuditReport;
+use crate::render::document::{Document, RowList};
+use crate::render::rows::{self, CHANGE_COLUMNS, FINDING_COLUMNS, RUN_COLUMNS, VERSION_COLUMNS, both};
+use crate::sentence::Text;
+use crate::store::Position;
+use crate::words;
+use crate::words::{Completeness, Verdict, Voice};
+
+/// What a spreadsheet shows without scrolling.
+const FIRST_COLUMNS: [&str; 10] =
+    ["type", "state", "time", "summary", "actor", "address", "attribute", "action", "before", "after"];
+/// These come last, so that a script which counts the columns before them keeps working.
+const LAST_COLUMNS: [&str; 9] = [
+    "commit",
+    "pipeline",
+    "triggered_by",
+    "approved_by",
+    "possible_actor",
+    "event_name",
+    "event_id",
+    "cause",
+    "finding_id",
+];
+
+pub fn json(report: &AuditReport, voice: &Voice, warnings: &[Text]) -> Result<Vec<u8>> {
+    let noise = report.versions().map(|(part, at)| Ok(report.changes(part, at)?.1)).sum::<Result<usize>>()?;
+    let versions = report.versions().map(|(part, at)| version_row(part, at)).collect::<Result<Vec<_>>>()?;
+    let runs = report.parts.iter().flat_map(|part| part.runs.iter().map(|run| rows::run(&part.history, run)));
+    let (mut unrecorded, mut blind_spots) =
+        (RowList::only_in_json("unrecorded_changes"), RowList::only_in_json("blind_spots"));
+    report
+        .unrecorded()
+        .flat_map(|(part, change)| rows::unrecorded(&part.history, change))
+        .try_for_each(|row| unrecorded.push(row))?;
+    report.blind_spots().try_for_each(|(part, spot)| blind_spots.push(blind_spot_row(part, spot)))?;
+    let (Verdict { headline, detail, .. }, completeness) = (Verdict::of(report, voice), Completeness::of(report));
+    let completeness = json!({
+        "history_is_complete": report.blind_spots().next().is_none(),
+        "headline": completeness.headline,
+        "limits": Vec::from_iter(completeness.limits.iter().map(|limit| voice.spell(limit))),
+    });
+    let warnings = Vec::from_iter(warnings.iter().map(|warning| voice.spell(warning)));
+    let mut out = Vec::new();
+    Document::of(RowList::of(
+        "findings",
+        &FINDING_COLUMNS,
+        report.findings.iter().map(|finding| rows::finding(finding, voice)),
+    )?)
+    .list(RowList::of("versions", &VERSION_COLUMNS, versions)?)
+    .list(RowList::of("runs", &RUN_COLUMNS, runs)?)
+    .list(unrecorded)
+    .list(blind_spots)
+    .list(RowList::new("changes", &CHANGE_COLUMNS))
+    .field("generated_at", report.made)?
+    .field("as_of", report.freshness.as_of)?
+    .field("command", report.command("json", voice.audience.zone).spell(&voice.audience))?
+    .field("journal_head", &report.journal_head)?
+    .field("period", report.period)?
+    .field("verdict", format!("{headline}. {}", voice.spell(&detail)))?
+    .field("coverage", rows::coverage(&report.coverage, voice))?
+    .field("completeness", completeness)?
+    .field("hidden_noise", noise)?
+    .stream_json(&mut out, &warnings, |write| each_change(report, |row| write(&to_raw_value(&row)?)))?;
+    Ok(out)
+}
+
+/// One table, whose `type` says what a row is. The first row has the verdict and the coverage in words.
+pub fn csv(report: &AuditReport, voice: &Voice) -> Result<Vec<u8>> {
+    let mut columns = FIRST_COLUMNS.to_vec();
+    for column in CHANGE_COLUMNS.into_iter().chain(FINDING_COLUMNS).chain(VERSION_COLUMNS).chain(LAST_COLUMNS) {
+        if !columns.contains(&column) {
+            columns.push(column);
+        }
+    }
+    let summary =
+        format!("{}. {}", Verdict::of(report, voice).headline, voice.spell(&words::coverage_in_full(&report.coverage)));
+    RowList::of("report", &columns, [json!({"type": "coverage", "summary": summary})])?.csv(|write| {
+        for finding in &report.findings {
+            write(&to_raw_value(&both(
+                json!({"type": "finding", "time": finding.time()}),
+                rows::finding(finding, voice),
+            ))?)?;
+        }
+        for (part, at) in report.versions() {
+            write(&to_raw_value(&both(json!({"type": "version"}), version_row(part, at)?))?)?;
+        }
+        let kind = json!({"type": "change"});
+        each_change(report, |row| write(&to_raw_value(&both(&kind, row))?))?;
+        for (part, change) in report.unrecorded() {
+            let kind = json!({"type": "unrecorded-change", "id": change.finding_id});
+            rows::unrecorded(&part.history, change)
+                .iter()
+                .try_for_each(|row| write(&to_raw_value(&both(&kind, row))?))?;
+        }
+        for (part, spot) in report.blind_spots() {
+            let version_id = spot.versions.last().map(|at| &part.history.versions[*at].id);
+            write(&to_raw_value(&both(
+                json!({"type": "blind-spot", "time": spot.to, "version_id": version_id}),
+                blind_spot_row(part, spot),
+            ))?)?;
+        }
+        let Completeness { headline, limits } = Completeness::of(report);
+        let summary = format!("{headline} {}", voice.spell(&Text::paragraph(limits)));
+        write(&to_raw_value(&json!({"type": "completeness", "summary": summary}))?)
+    })
+}
+
+/// The row of `log`, with only the addresses that the report is about.
+fn version_row<'a>(part: &'a Excerpt, at: Position) -> Result<impl Serialize + use<'a>> {
+    rows::version(&part.history, at, &|address| part.has_address(address))
+}
+
+fn blind_spot_row<'a>(part: &'a Excerpt, spot: &BlindSpot) -> impl Serialize + use<'a> {
+    let run = spot.run.map(|index| &part.runs[index]);
+    let fields = json!({
+        "kind": spot.kind, "from": spot.from, "to": spot.to,
+        "version_ids": Vec::from_iter(spot.versions.iter().map(|at| &part.history.versions[*at].id)),
+        "actor": run.map(|run| &run.actor), "operation": run.map(|run| &run.operation),
+        "summary": words::what_is_missing(part, spot),
+    });
+    rows::of_state(&part.history.state, fields)
+}
+
+/// The rows of `diff`, each with its commit and people.
+fn each_change(
+    report: &AuditReport,
+    mut visit: impl FnMut(rows::Both<rows::ChangeRow, Provenance>) -> Result<()>,
+) -> Result<()> {
+    for (part, at) in report.versions() {
+        for change in report.changes(part, at)?.0 {
+            for spelled in report.spelled_out(part, at, &change)? {
+                let provenance = rows::provenance_of_change(&part.history, at, spelled.explanation.cause);
+                visit(both(rows::change(&part.history, at, &spelled), provenance))?;
+            }
+        }
+    }
+    Ok(())
+}

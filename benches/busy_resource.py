@@ -7,7 +7,8 @@ from typing import Any
 
 from workloads import START, timestamp
 
-KINDS = ("one autoscaler", "callers in turn", "a new rule each", "rules revoked by id")
+RULE_RESOURCES = "a rule resource each, for a fiftieth of the calls"
+KINDS = ("one autoscaler", "callers in turn", "a new rule each", "rules revoked by id", RULE_RESOURCES)
 ACCOUNT = "111122223333"
 
 
@@ -16,6 +17,8 @@ def write(folder: Path, kind: str, calls: int) -> None:
         _resource("aws_autoscaling_group", {"id": "web", "name": "web", "desired_capacity": 1}),
         _resource("aws_security_group", {"id": "sg-0123456789", "ingress": []}),
     ]
+    if kind == RULE_RESOURCES:
+        resources += [_rule_resource(number) for number in range(calls)]
     state = {"version": 4, "terraform_version": "1.10.5", "serial": 1, "lineage": "busy", "resources": resources}
     (folder / "states").mkdir()
     version = folder / "states" / "000001.tfstate"
@@ -30,6 +33,16 @@ def _resource(kind: str, attributes: dict[str, Any]) -> dict[str, Any]:
     return {"mode": "managed", "type": kind, "name": "web", "provider": provider, "instances": instances}
 
 
+def _cidr(number: int) -> str:
+    return f"10.{number // 256}.{number % 256}.0/24"
+
+
+def _rule_resource(number: int) -> dict[str, Any]:
+    allowed = {"ip_protocol": "tcp", "from_port": 22, "to_port": 22, "cidr_ipv4": _cidr(number)}
+    attributes = {"id": f"sgr-{number:08}", "security_group_id": "sg-0123456789", **allowed}
+    return _resource("aws_vpc_security_group_ingress_rule", attributes) | {"name": f"rule{number}"}
+
+
 def _record(kind: str, number: int) -> dict[str, Any]:
     caller = "autoscaler" if kind == "one autoscaler" else f"user{number % 23}"
     service, call = "autoscaling", "SetDesiredCapacity"
@@ -39,7 +52,7 @@ def _record(kind: str, number: int) -> dict[str, Any]:
         ids = {"items": [{"securityGroupRuleId": f"sgr-{number:08}"}]}
         parameters = {"groupId": "sg-0123456789", "securityGroupRuleIds": ids}
     elif "rule" in kind:
-        ranges = {"items": [{"cidrIp": f"10.{number // 256}.{number % 256}.0/24"}]}
+        ranges = {"items": [{"cidrIp": _cidr(number)}]}
         rule = {"ipProtocol": "tcp", "fromPort": 22, "toPort": 22, "ipRanges": ranges}
         service, call = "ec2", "AuthorizeSecurityGroupIngress"
         parameters = {"groupId": "sg-0123456789", "ipPermissions": {"items": [rule]}}

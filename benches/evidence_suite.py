@@ -140,7 +140,11 @@ def large_set(bench: Bench) -> None:
 
     def queries(bench: Bench, variant: str) -> Timings:
         checks.expect("changes in the trace", bool(bench.ask(*trace)["changes"]), True)
-        return {f"trace --limit 5, {variant}": bench.tfhist(*trace), f"diagnose, {variant}": bench.tfhist("diagnose")}
+        return {
+            f"trace --limit 5, {variant}": bench.tfhist(*trace),
+            f"trace --limit 5, with no attribute, {variant}": bench.tfhist("trace", IP_SET, "--limit", "5"),
+            f"diagnose, {variant}": bench.tfhist("diagnose"),
+        }
 
     def measure(bench: Bench) -> Timings:
         _ingest(bench, folder / "states", runs + 1)

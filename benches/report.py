@@ -46,6 +46,11 @@ def ratio(name: str, ours: Timing, baseline_name: str, baseline: Timing, limit: 
         row(*cells, f"at most {limit:g}x", times <= limit)
 
 
+def times_less(name: str, ours: Timing, theirs: Timing, least: float) -> None:
+    times = theirs.seconds / ours.seconds
+    row(name, _time(ours), f"{AGAINST} {_time(theirs)}", f"{times:.1f}x less", f"{least:g}x less", times >= least)
+
+
 def speedup(name: str, ours: Timing, hashing: Timing, least: float) -> None:
     times = hashing.seconds / ours.seconds
     row(name, _time(ours), f"openssl {_time(hashing)}", f"{times:.1f}x faster", f"{least:g}x faster", times >= least)

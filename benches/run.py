@@ -4,6 +4,8 @@
 suites:
   standard      ingest from a folder, queries, memory and database size, against openssl
   s3            ingest from MinIO, near and 30 ms away, against curl and rclone
+  backends      ingest from fake-gcs-server and from git
+  estate        300 states over two years: questions, the nightly job and growth; needs ../shared/estate.py
   shapes        large states, blocks and values, many states and locks
   trail         a million CloudTrail records; many calls on one resource
   scaling       ten times the versions, resources, states or evidence; one new version
@@ -19,11 +21,12 @@ shapes of the evidence suite, for --only:
   over-limit    refusing a plan of over 1 GiB
   many-states   commands about one of 10,000 states
 
-With --against, the evidence suite also measures that binary where it has no other baseline.
+With --against, the estate and evidence suites also measure that binary where they have no other baseline.
 Without it those runs are skipped, and a target that needs them gets no verdict.
 
 Build with `cargo build --release` first. The s3 suite needs curl 7.84 or newer, and minio and
-rclone on PATH or in ${TFHIST_TOOLS:-~/.cache/tfhist-tools}/bin. A failed command stops the run;
+rclone, and the backends suite fake-gcs-server, on PATH or in
+${TFHIST_TOOLS:-~/.cache/tfhist-tools}/bin. A failed command stops the run;
 a missed target does not.
 """
 
@@ -37,6 +40,8 @@ import sys
 import time
 from pathlib import Path
 
+import backends
+import estate_suite
 import evidence_suite
 import measure
 import side_by_side
@@ -44,7 +49,7 @@ import suites
 import workloads
 
 TARGET = Path(__file__).resolve().parent.parent / "target"
-SUITES = ("standard", "s3", "shapes", "trail", "scaling", "evidence", "side-by-side")
+SUITES = ("standard", "s3", "backends", "estate", "shapes", "trail", "scaling", "evidence", "side-by-side")
 WORK_GB = 25  # what a full run keeps in the work folder
 EVIDENCE_GB = 10  # the evidence suite's part of that
 
@@ -91,7 +96,8 @@ def _hardware() -> str:
 
 def _check_needs(bench: measure.Bench, chosen: list[str]) -> None:
     """Fails now rather than minutes into the run."""
-    for tool in ["openssl", *(["curl", "minio", "rclone"] if "s3" in chosen else [])]:
+    tools = {"s3": ["curl", "minio", "rclone"], "backends": ["curl", "fake-gcs-server", "git"]}
+    for tool in ["openssl", *(tool for name in chosen for tool in tools.get(name, []))]:
         if not shutil.which(tool, path=bench.env["PATH"]):
             sys.exit(f"{tool} is not installed; see --help")
     if not bench.quick:
@@ -130,6 +136,8 @@ def main() -> None:
     actions = {
         "standard": lambda: suites.standard(bench, standard_workload()),
         "s3": lambda: suites.from_s3(bench, standard_workload()),
+        "backends": lambda: backends.run(bench, standard_workload()),
+        "estate": lambda: estate_suite.run(bench),
         "shapes": lambda: suites.shapes(bench),
         "trail": lambda: suites.trails(bench),
         "scaling": lambda: suites.scaling(bench),

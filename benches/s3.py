@@ -1,5 +1,6 @@
 """A MinIO server on the loopback interface, and the download baselines."""
 
+import base64
 import hashlib
 import http.client
 import shutil
@@ -65,6 +66,13 @@ def _curl(bench: Bench, *arguments: str | Path) -> Command:
     return ["curl", "--disable", "--no-progress-meter", "--fail", "--fail-early", *signing, *unsigned, *arguments]
 
 
+def _put(bench: Bench, path: Path, url: str) -> str:
+    """With the SHA-256 that Terraform stores. Returns the version's id and a newline."""
+    checksum = f"x-amz-checksum-sha256: {base64.b64encode(hashlib.sha256(path.read_bytes()).digest()).decode()}"
+    flags = ["--globoff", "--header", checksum, "--write-out", "%header{x-amz-version-id}\n"]
+    return bench.output(_curl(bench, *flags, "--upload-file", path, url))
+
+
 def upload(bench: Bench, endpoint: str, workload: Workload) -> Bucket:
     """Stores the files as versions of one key, unless an earlier run did."""
     files = workload.files()
@@ -75,8 +83,7 @@ def upload(bench: Bench, endpoint: str, workload: Workload) -> Bucket:
         name = f"states-{time.time_ns()}"  # never the bucket of an interrupted upload
         bench.output(_curl(bench, "--request", "PUT", f"{endpoint}/{name}"))
         bench.output(_curl(bench, "--request", "PUT", "--data", VERSIONING, f"{endpoint}/{name}?versioning="))
-        puts = [part for path in files for part in ("--upload-file", str(path), f"{endpoint}/{name}/{KEY}")]
-        ids = bench.output(_curl(bench, "--globoff", "--write-out", "%header{x-amz-version-id}\n", *puts))
+        ids = "".join(_put(bench, path, f"{endpoint}/{name}/{KEY}") for path in files)
         if len(set(ids.split())) != len(files):
             sys.exit("the upload gave no version ids; curl 7.84 or newer is needed")
         receipt.write_text(f"{name}\n{ids}")

@@ -90,6 +90,11 @@ def from_s3(bench: Bench, workload: Workload) -> None:
         curl = s3.curl_download(near, endpoint, bucket)
         ingest = near.first_ingest(url, workload.versions, *options)
         report.ratio("First ingest", ingest, "curl", curl, 2)
+        floor = replace(curl, seconds=curl.cpu_seconds + bench.hash(workload).cpu_seconds)
+        report.ratio("Processor time", ingest.on_cpu(), "curl and openssl", floor, 1.4)
+        if bench.against:
+            other = near.other().first_ingest(url, workload.versions, *options)
+            report.time("Processor time", ingest.on_cpu(), against=other.on_cpu())
         report.ratio("First ingest", ingest, "rclone", s3.rclone_copy(near, endpoint, bucket), 1)
         report.ratio("Ingest with nothing new", near.tfhist("ingest", url), "first", ingest, 0.15)
 
@@ -207,9 +212,10 @@ def _calls_on_one_resource(bench: Bench, count: int) -> None:
         measured = {}
         for kind in busy_resource.KINDS:
             folder = bench.empty_folder("busy")
-            busy_resource.write(folder, kind, calls)
+            busy_resource.write(folder, kind, calls // 50 if kind == busy_resource.RULE_RESOURCES else calls)
             replace(bench, runs=1).first_ingest(folder / "states", 1)
-            replace(bench, runs=1).tfhist("evidence", "add", folder / "trail.json")
+            added = bench.tfhist("evidence", "add", folder / "trail.json", before=bench.checkpoint())
+            measured[f"evidence add, {kind}"] = added
             measured[f"diagnose, {kind}"] = bench.tfhist("diagnose", "--limit", "10")
         return measured
 

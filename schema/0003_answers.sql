@@ -1,6 +1,11 @@
 -- Format 3. The record and its journal stay as they are.
 
 CREATE INDEX versions_by_time ON versions (time);  -- which other state wrote just after this call?
+-- These let a question about a day, or a few rows, leave the other versions unread.
+CREATE INDEX versions_of_state_by_time ON versions (state, time);
+CREATE INDEX versions_by_id ON versions (state, version_id);
+CREATE INDEX versions_that_removed ON versions (state, time) WHERE removed > 0;
+CREATE INDEX versions_after_gaps ON versions (state) WHERE after_gap;
 
 -- A span with no end is what the source gives now. That is not the newest version if somebody has deleted that, and it is
 -- nothing if the whole state is deleted.
@@ -43,6 +48,9 @@ CREATE TABLE secret_keys (fingerprint BLOB PRIMARY KEY) WITHOUT ROWID;
 -- The calls from `first_pack` on are yet to be masked by the attributes that they set in this state, or in all if it is 0.
 CREATE TABLE unmasked_calls (state INTEGER PRIMARY KEY, first_pack INTEGER NOT NULL);
 
+-- The outputs of these names hold a secret in some state, or in some state that reads them.
+CREATE TABLE secret_outputs (name TEXT PRIMARY KEY) WITHOUT ROWID;
+
 -- The rules for secrets find more than before, so all that is stored is masked again.
 UPDATE states SET scrub_upto = (SELECT max(id) FROM bodies);
 INSERT INTO unmasked_calls SELECT 0, 0 FROM event_packs LIMIT 1;
@@ -58,11 +66,37 @@ DROP TABLE unindexed_states;
 -- Derived. A state with no row here is diagnosed by the next command that writes, and until then by each one that reads.
 CREATE TABLE diagnoses (
     state            INTEGER PRIMARY KEY,
-    is_final         INTEGER NOT NULL,      -- an ingest that finds nothing new cannot change it
-    looked_elsewhere INTEGER,               -- it depends on what other states wrote before this time
-    data             BLOB NOT NULL          -- what holds for the state as a whole, as JSON in zstd
+    -- What outdates it, apart from a change to the state or to its plans and logs:
+    awaited          INTEGER,               -- an ingest at this time or later
+    looked_elsewhere INTEGER,               -- another state's version from before this time
+    trail_until      INTEGER,               -- CloudTrail from before this time
+    last_pack        INTEGER NOT NULL,      -- a later pack that uses one of the names
+    names            BLOB NOT NULL,         -- 64 bits of each name's fingerprint
+    data             TEXT NOT NULL          -- what holds for the state as a whole, as JSON
 );
-CREATE TABLE findings (state INTEGER NOT NULL, number INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (state, number));
+CREATE INDEX diagnoses_that_wait ON diagnoses (awaited) WHERE awaited IS NOT NULL;
+CREATE TABLE findings (
+    state       INTEGER NOT NULL,
+    number      INTEGER NOT NULL,
+    is_resolved INTEGER NOT NULL,
+    earliest    INTEGER,
+    latest      INTEGER,
+    data        BLOB NOT NULL
+);
+CREATE INDEX findings_by_state ON findings (state, is_resolved, latest, earliest);
+CREATE TABLE placements (
+    evidence     INTEGER PRIMARY KEY,
+    state        INTEGER NOT NULL,
+    file         INTEGER NOT NULL,
+    time         INTEGER,
+    ended        INTEGER,
+    is_unplaced  INTEGER NOT NULL,
+    unread_lines INTEGER NOT NULL,
+    data         TEXT NOT NULL              -- the run that it is in, as JSON
+);
+CREATE INDEX placements_by_state ON placements (state);
+CREATE INDEX placements_by_time ON placements (time, ended, file);
+CREATE TABLE state_sieves (state INTEGER PRIMARY KEY, bits BLOB NOT NULL);
 CREATE TABLE runs (
     state    INTEGER NOT NULL,
     number   INTEGER NOT NULL,
@@ -95,6 +129,8 @@ CREATE TRIGGER a_diagnosis_goes_whole AFTER DELETE ON diagnoses BEGIN
     DELETE FROM outside_calls WHERE state = old.state;
     DELETE FROM unrecorded_changes WHERE state = old.state;
     DELETE FROM causes WHERE state = old.state;
+    DELETE FROM placements WHERE state = old.state;
+    DELETE FROM state_sieves WHERE state = old.state;
 END;
 
 DROP VIEW v1_changes;
@@ -123,3 +159,11 @@ CREATE TABLE identities (
     identity TEXT NOT NULL,
     PRIMARY KEY (version, object)
 ) WITHOUT ROWID;
+
+-- Derived: `src/sieve.rs` has the format.
+CREATE TABLE event_sieves (pack INTEGER PRIMARY KEY, bits BLOB NOT NULL);
+CREATE INDEX event_spans_by_time ON event_spans (last_event, first_event);
+
+-- A local file needs no second look while `mark`, which is of its name, size and times and of the flags, stays the same.
+CREATE TABLE unchanged_files (mark INTEGER PRIMARY KEY, file INTEGER NOT NULL);
+CREATE INDEX unchanged_files_by_file ON unchanged_files (file);

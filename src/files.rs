@@ -1,6 +1,7 @@
 //! Finds files, and writes those that only their owner may read.
 
 use std::fs::OpenOptions;
+use std::io::BufWriter;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -40,11 +41,20 @@ fn is_stream(path: &Path) -> bool {
     path.metadata().is_ok_and(|target| !target.is_file() && !target.is_dir())
 }
 
-pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_private(path: &Path, fill: Filler) -> Result<()> {
     if is_stream(path) {
-        return Ok(std::fs::write(path, bytes)?);
+        return buffered(&mut std::fs::File::create(path)?, fill);
     }
-    replace_with(path, |file| Ok(file.write_all(bytes)?))
+    replace_with(path, |file| buffered(file, fill))
+}
+
+/// Writes all that a file is to hold.
+pub type Filler<'a> = &'a dyn Fn(&mut dyn Write) -> Result<()>;
+
+pub fn buffered(out: &mut dyn Write, fill: Filler) -> Result<()> {
+    let mut out = BufWriter::new(out);
+    fill(&mut out)?;
+    Ok(out.flush()?)
 }
 
 /// Writes a private file whose bytes never have another name than `path`, so that no signal can leave a copy behind.
@@ -114,7 +124,7 @@ pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
             }
         }
     }
-    files.sort();
+    files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(files)
 }
 

@@ -20,6 +20,7 @@ mod recover;
 mod render;
 mod secrets;
 mod sentence;
+mod sieve;
 mod source;
 mod spans;
 mod store;

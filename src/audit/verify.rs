@@ -217,7 +217,7 @@ fn check_diagnosis(store: &Store, state: &State, found: &mut Verification) -> Re
     let is_current = Derived::PARTS.iter().map(|part| store.is_current(*part)).collect::<Result<Vec<_>>>()?;
     if store.is_settled()?
         && !is_current.contains(&false)
-        && !stored_diagnosis_agrees(&Catalogue::new(store).history(state)?)?
+        && !stored_diagnosis_agrees(Catalogue::new(store).history(state)?)?
     {
         found.fail(
             Check::Derived,

@@ -57,6 +57,29 @@ pub(super) fn identifies(
     is_named
 }
 
+/// The values of one part of an identity, of which a call that fits has one among its `given_keys`. `None` for a part that can
+/// fit in other ways: one that is unset, masked, an ARN or a protocol.
+pub(super) fn own_keys(attributes: &str, held: &Value) -> Option<Vec<String>> {
+    let own = values_of(attributes, held);
+    if attributes.ends_with("protocol") || own.iter().any(Value::holds_secret) {
+        return None;
+    }
+    let keys: Vec<String> = own.iter().flat_map(Value::scalars).map(key_of).collect::<Option<_>>()?;
+    keys.iter().any(|key| !matches!(key.as_str(), "" | "0" | "-1" | "false")).then_some(keys)
+}
+
+pub(super) fn given_keys(parameters: &Parameters, parameter: &str) -> Option<Vec<String>> {
+    let given = parameters.value(parameter).unwrap_or_default();
+    if given.holds_secret() {
+        return None;
+    }
+    given.elements().into_iter().filter_map(Value::scalar_text).map(key_of).collect()
+}
+
+fn key_of(name: &str) -> Option<String> {
+    Some(plain(name).to_lowercase()).filter(|key| !is_arn(key))
+}
+
 /// Whether the two are the same value, and one of them or both are masked.
 fn is_masked_copy(differ: Differ, a: &Value, b: &Value) -> bool {
     (a.mask().is_some() || b.mask().is_some()) && differ.fingerprint(a) == differ.fingerprint(b)

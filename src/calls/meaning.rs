@@ -3,7 +3,7 @@
 use super::effect::{Effect, Meaning};
 use super::identity::identifies;
 use super::parameters::Parameters;
-use super::row::{Existence, Row};
+use super::row::{Existence, Identity, Row, Type};
 use super::row_use::RowUse;
 use super::table::{ANY_TYPE, TABLE};
 use crate::diff::Differ;
@@ -15,7 +15,7 @@ pub(super) fn meaning_of(differ: Differ, rows: &[&Row], event: &Event, kind: &st
     let known = TABLE.types.get(kind);
     let mut meaning = None::<Meaning>;
     for row in rows.iter().filter(|row| suits_state(row, held)) {
-        let own_type = if row.types.iter().any(|other| other == kind) { known } else { TABLE.types.get(ANY_TYPE) };
+        let own_type = type_of(row, kind);
         let Some(identity) = row.identity.as_ref().or(own_type.map(|known| &known.identity)) else { continue };
         let is_account_wide = own_type.is_some_and(|known| known.account_wide);
         for parameters in choices(row, event) {
@@ -36,6 +36,17 @@ pub(super) fn meaning_of(differ: Differ, rows: &[&Row], event: &Event, kind: &st
     let is_overwritten = |path: &Path| all.contains(&Effect::Overwrite(path.clone()));
     meaning.effects.retain(|effect| !matches!(effect, Effect::Hide(path) if is_overwritten(path)));
     Some(meaning)
+}
+
+fn type_of(row: &Row, kind: &str) -> Option<&'static Type> {
+    TABLE.types.get(if row.types.iter().any(|other| other == kind) { kind } else { ANY_TYPE })
+}
+
+/// What a call must give in order to fit the row. `None` if it need give nothing.
+pub(super) fn identity_of<'r>(row: &'r Row, kind: &str) -> Option<&'r Identity> {
+    let own_type = type_of(row, kind);
+    let is_account_wide = own_type.is_some_and(|known| known.account_wide);
+    row.identity.as_ref().or(own_type.map(|known| &known.identity)).filter(|_| !is_account_wide)
 }
 
 /// Whether the call fails if what it adds is there already, so that its success shows that it was not.
@@ -59,7 +70,7 @@ pub(super) fn only_creates(row: &Row, event: &Event) -> bool {
         && choices(row, event).iter().any(|parameters| applies(row, parameters))
 }
 
-fn choices<'a>(row: &'a Row, event: &'a Event) -> Vec<Parameters<'a>> {
+pub(super) fn choices<'a>(row: &'a Row, event: &'a Event) -> Vec<Parameters<'a>> {
     match &row.each {
         Some(list) => Parameters::for_each(&event.parameters, list),
         None => vec![Parameters::whole(&event.parameters)],

@@ -18,6 +18,7 @@ mod refusal;
 mod row;
 mod row_use;
 mod scope;
+mod shortlist;
 mod spelling;
 mod table;
 mod table_file;

@@ -1,5 +1,6 @@
 //! The global flags and the config, resolved once, and the one way out for results, notes and errors.
 
+use crate::files::Filler;
 use std::cell::RefCell;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use super::pager::{chosen_pager, page, terminal_width};
 use crate::diagnose::save_diagnoses;
 use crate::diff::Differ;
 use crate::error::{as_warning, hint_of, hinted};
-use crate::history::Catalogue;
+use crate::history::{Catalogue, LateFailure};
 use crate::ingest::settle;
 use crate::query::{Cut, Freshness, Inquiry};
 use crate::render::{BOLD, Document, RED, Screen, YELLOW};
@@ -44,6 +45,7 @@ pub struct Context {
     held_output: RefCell<String>,
     /// Opened to look up ids, and kept for the command, since opening is a good part of a query's time.
     reader: RefCell<Option<Store>>,
+    late_failure: LateFailure,
 }
 
 impl Context {
@@ -56,6 +58,7 @@ impl Context {
             zone: tz,
             quiet,
             reader: RefCell::default(),
+            late_failure: LateFailure::default(),
             given_database: db,
             given_config: config,
             warnings: RefCell::default(),
@@ -159,9 +162,15 @@ impl Context {
         }
     }
 
-    /// Finishes a command that wrote.
+    /// Matches and masks what has been written so far.
     pub fn settle(&self, store: &Store) -> Result<()> {
         settle(store)?.warnings().into_iter().for_each(|warning| self.warn(warning));
+        Ok(())
+    }
+
+    /// Ends a command that wrote.
+    pub fn finish_writing(&self, store: &Store) -> Result<()> {
+        self.settle(store)?;
         save_diagnoses(store)
     }
 
@@ -186,10 +195,16 @@ impl Context {
 
     /// Asks questions of the database. What a question warns of is passed on.
     pub fn inquire<T>(&self, store: &Store, ask: impl FnOnce(&Inquiry, &Voice) -> Result<T>) -> Result<T> {
-        let catalogue = Catalogue::new(store);
+        let catalogue = Catalogue::reading_late(store, &self.late_failure);
         let warn = |warning: Text| self.warn(warning);
         let inquiry = Inquiry::new(&catalogue, self.states.clone(), &self.config.ignore, self.zone, &warn);
-        ask(&inquiry, &Voice { audience: self.audience(), differ: Differ::new(&store.key) })
+        let answer = ask(&inquiry, &Voice { audience: self.audience(), differ: Differ::new(&store.key) });
+        self.check_late_reading().and(answer)
+    }
+
+    /// Fails if a question went on without a version that could not be read.
+    pub fn check_late_reading(&self) -> Result<()> {
+        self.late_failure.check()
     }
 
     /// Turns each id or ARN into its address. If all of them are ids, only the states that have them stay selected.
@@ -326,13 +341,16 @@ impl Context {
         table: impl FnOnce(&mut Screen) -> Result<()>,
     ) -> Result<()> {
         let mut out = BufWriter::new(std::io::stdout().lock());
+        let document = || document().and_then(|document| self.check_late_reading().map(|()| document));
         let written = match self.format {
             Format::Json => document().and_then(|document| self.write_json(&document, &mut out)),
             Format::Csv => document()?.write_csv(&mut out),
             Format::Markdown => document()?.write_markdown(&mut out),
             Format::Table => {
                 let mut screen = Screen::new(terminal_width(), self.audience());
-                table(&mut screen).and_then(|()| self.print(screen.into_text()))
+                table(&mut screen)?;
+                self.check_late_reading()?;
+                self.print(screen.into_text())
             }
         };
         match written.and_then(|()| Ok(out.flush()?)) {
@@ -348,11 +366,11 @@ impl Context {
     }
 
     /// Writes a result to a private file. It replaces any file but a database, which may hold what nothing else does.
-    pub fn write_file(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+    pub fn write_file(&self, path: &Path, fill: Filler) -> Result<()> {
         if Store::is_at(path) {
             return Err(hinted(format!("{} is a database", path.display()), "give -o another name"));
         }
-        crate::files::write_private(path, bytes)
+        crate::files::write_private(path, fill)
     }
 
     /// The result of a command that changes something: one sentence, or these fields.

@@ -125,8 +125,10 @@ impl Fetcher<'_> {
 
     /// Also returns what left a gap.
     pub fn events(&self, request: &TrailRequest) -> Result<(FetchResult, Vec<Obstacle>)> {
+        // The findings say what to ask about first.
+        self.context.finish_writing(self.store)?;
         let result = self.with_progress(|fetch| fetch_events(fetch, request))?;
-        self.context.settle(self.store)?;
+        self.context.finish_writing(self.store)?;
         let summary = match result.places {
             0 => "CloudTrail was not asked, because no state has a resource in AWS.".into(),
             _ => format!(

@@ -24,8 +24,8 @@ pub struct Recorded<'a> {
     pub revisions: &'a dyn Fn(&Address) -> Vec<Position>,
     /// What a version did to each address.
     pub actions: &'a dyn Fn(Position) -> Vec<(Address, Action)>,
-    /// A version that was written later is not known.
-    pub last_ingest: Option<Time>,
+    /// Whether the versions are known up to this time.
+    pub is_ingested_until: &'a dyn Fn(Time) -> bool,
 }
 
 impl Recorded<'_> {

@@ -195,7 +195,7 @@ impl Run {
         let is_over = match &self.lock {
             _ if next.is_some() && !self.may_be_under_way => true,
             Some(lock) => lock.released.is_some(),
-            None if self.own_calls().is_some() => !self.may_be_under_way && recorded.last_ingest >= Some(self.ended),
+            None if self.own_calls().is_some() => !self.may_be_under_way && (recorded.is_ingested_until)(self.ended),
             None => !self.wrote.is_empty(),
         };
         let is_whole = recorded.versions[base.0..=after.0].iter().all(|version| version.is_readable())

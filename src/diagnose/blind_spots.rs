@@ -4,6 +4,7 @@ use super::excerpt::Excerpt;
 use crate::store::Position;
 use crate::text::named_enum;
 use crate::time::Time;
+use std::collections::BTreeSet;
 
 named_enum!(BlindSpotKind {
     Gap = "gap",
@@ -27,7 +28,9 @@ pub struct BlindSpot {
 impl Excerpt<'_> {
     pub fn blind_spots(&self) -> Vec<BlindSpot> {
         let mut spots = Vec::from_iter(self.late_start());
-        for at in self.history.positions().filter(|at| self.is_tracked_at(*at)) {
+        let versions = &self.history.versions;
+        let suspects = BTreeSet::from_iter(versions.written_in(self.period).into_iter().chain(versions.irregular()));
+        for at in suspects.into_iter().filter(|at| self.is_tracked_at(*at)) {
             let version = &self.history.versions[at];
             spots.extend(self.gap_before(at));
             spots.extend(self.purge(at));

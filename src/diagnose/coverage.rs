@@ -8,8 +8,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::blind_spots::{BlindSpot, BlindSpotKind};
-use super::excerpt::Excerpt;
-use super::run_record::{RunRecord, UnusedPiece};
+use super::excerpt::{Excerpt, Focus};
+use super::run_record::{Act, CoverageTally, UnusedPiece};
 use super::trail_coverage::{TrailGap, trail_gaps};
 use crate::history::Place;
 use crate::source::capabilities_of;
@@ -81,12 +81,12 @@ pub struct CoverageCount {
 
 impl CoverageCount {
     pub fn new(store: &Store, period: Period, is_whole: bool) -> Result<Self> {
-        let trail = store.trail_span()?;
+        let trail = store.trail_summary()?;
         let coverage = Coverage {
             cloudtrail_events: trail.events,
             cloudtrail_from: trail.first,
             cloudtrail_to: trail.last,
-            cloudtrail_intervals: TrailInterval::joined(store.trail_intervals()?),
+            cloudtrail_intervals: trail.intervals,
             ..Coverage::default()
         };
         let mut unattached = Vec::new();
@@ -104,31 +104,41 @@ impl CoverageCount {
 
     /// Returns the excerpt's blind spots.
     pub fn add(&mut self, excerpt: &Excerpt) -> Result<Vec<BlindSpot>> {
-        let (history, coverage) = (&excerpt.history, &mut self.coverage);
-        coverage.states += 1;
-        coverage.source_limits.extend(capabilities_of(&history.state.url).blind_spot);
-        for version in excerpt.versions.iter().map(|at| &history.versions[*at]) {
-            coverage.versions += 1;
-            coverage.versions_without_actor += usize::from(version.writer.actor.is_none());
-            coverage.from = Some(coverage.from.map_or(version.time, |from| from.min(version.time)));
-            coverage.to = coverage.to.max(Some(version.time));
-        }
-        for run in &excerpt.runs {
-            coverage.add_run(history.state.name(), run);
-        }
         let spots = excerpt.blind_spots();
-        for spot in &spots {
-            match spot.kind {
-                BlindSpotKind::Gap => coverage.gaps += 1,
-                BlindSpotKind::Unreadable => coverage.unreadable_versions += 1,
-                BlindSpotKind::LateStart => coverage.truncated_states += 1,
-                BlindSpotKind::RunWithoutLog => coverage.runs_without_log += 1,
-                BlindSpotKind::Purged => {}
-            }
-        }
-        self.add_unused_evidence(excerpt)?;
-        self.add_trail_gaps(excerpt);
+        self.add_tally(excerpt, &tally_of(excerpt, &spots))?;
         Ok(spots)
+    }
+
+    /// For a whole history, it reads no version and no run.
+    pub fn add_focus(&mut self, focus: Focus) -> Result<()> {
+        match focus.diagnosed.tally.as_ref().filter(|_| focus.is_whole_history()) {
+            Some(tally) => self.add_tally(&focus, tally),
+            None => self.add(&Excerpt::of(focus)?).map(drop),
+        }
+    }
+
+    fn add_tally(&mut self, focus: &Focus, tally: &CoverageTally) -> Result<()> {
+        let (state, coverage) = (&focus.history.state, &mut self.coverage);
+        coverage.states += 1;
+        coverage.source_limits.extend(capabilities_of(&state.url).blind_spot);
+        coverage.versions += tally.versions;
+        coverage.versions_without_actor += tally.versions_without_actor;
+        coverage.from = coverage.from.into_iter().chain(tally.from).min();
+        coverage.to = coverage.to.max(tally.to);
+        coverage.truncated_states += usize::from(tally.is_truncated);
+        coverage.gaps += tally.gaps;
+        coverage.unreadable_versions += tally.unreadable_versions;
+        coverage.runs += tally.runs;
+        coverage.runs_without_log += tally.runs_without_log;
+        coverage.plans += tally.plans;
+        coverage.unread_log_lines += tally.unread_log_lines;
+        coverage.unfinished_logs.extend(tally.unfinished_logs.iter().cloned());
+        for Act { actor, since } in tally.runs_under_way.iter().cloned() {
+            coverage.runs_under_way.push(RunUnderWay { state: state.name().to_owned(), actor, last_call: since });
+        }
+        self.add_unused_evidence(focus)?;
+        self.add_trail_gaps(focus);
+        Ok(())
     }
 
     pub fn finish(mut self) -> Coverage {
@@ -151,10 +161,10 @@ impl CoverageCount {
     }
 
     /// A piece that mentions no resource may be about any.
-    fn add_unused_evidence(&mut self, excerpt: &Excerpt) -> Result<()> {
-        for piece in &excerpt.diagnosed.overview.unplaced {
+    fn add_unused_evidence(&mut self, focus: &Focus) -> Result<()> {
+        for piece in &focus.diagnosed.overview.unplaced {
             let may_be_about_it =
-                piece.mentions.is_empty() || piece.mentions.iter().any(|address| excerpt.has_address(address));
+                piece.mentions.is_empty() || piece.mentions.iter().any(|address| focus.has_address(address));
             if may_be_about_it && self.period.overlaps(piece.when.earliest, piece.when.latest) {
                 self.coverage.add_unused(piece);
                 self.coverage.unread_log_lines += piece.unread_lines;
@@ -165,8 +175,8 @@ impl CoverageCount {
         }
         for piece in std::mem::take(&mut self.unattached) {
             let mut may_be_about_it = piece.mentions.is_empty();
-            for address in piece.mentions.iter().filter(|address| excerpt.has_address(address)) {
-                may_be_about_it = may_be_about_it || excerpt.history.object_at(address)?.is_some();
+            for address in piece.mentions.iter().filter(|address| focus.has_address(address)) {
+                may_be_about_it = may_be_about_it || focus.history.object_at(address)?.is_some();
             }
             if may_be_about_it { self.coverage.add_unused(&piece) } else { self.unattached.push(piece) }
         }
@@ -175,17 +185,16 @@ impl CoverageCount {
 
     /// Files are held against the times of the versions. A look-up is meant to reach the last ingest, since a change by hand
     /// after the last version is what is most often asked about.
-    fn add_trail_gaps(&mut self, excerpt: &Excerpt) {
-        let (history, period, coverage) = (&excerpt.history, self.period, &mut self.coverage);
+    fn add_trail_gaps(&mut self, focus: &Focus) {
+        let (history, period, coverage) = (&focus.history, self.period, &mut self.coverage);
         let intervals = &coverage.cloudtrail_intervals;
         let was_looked_up = !self.obstacles.is_empty() || intervals.iter().any(|interval| interval.looked_up);
-        let mut places = excerpt.diagnosed.overview.places.clone();
+        let mut places = focus.diagnosed.overview.places.clone();
         if places.is_empty() && !was_looked_up {
             places.insert(Place::default());
         }
         self.places.extend(places.iter().cloned());
-        let times = history.versions.iter().map(|version| version.time).filter(|time| period.contains(*time));
-        let (mut from, mut last) = (times.clone().min(), times.max());
+        let (mut from, mut last) = history.versions.times_in(period).unzip();
         if was_looked_up {
             from = history.versions.first().map(|first| first.time).max(period.since);
             // An ingest by itself, soon after a look-up, should not make a gap of a few minutes.
@@ -214,26 +223,38 @@ impl CoverageCount {
     }
 }
 
-impl Coverage {
-    fn add_run(&mut self, state: &str, run: &RunRecord) {
-        self.unread_log_lines += run.unread_lines;
+pub(super) fn tally_of(excerpt: &Excerpt, spots: &[BlindSpot]) -> CoverageTally {
+    let versions = || excerpt.versions.iter().map(|at| &excerpt.history.versions[*at]);
+    let spots_of = |kind: BlindSpotKind| spots.iter().filter(|spot| spot.kind == kind).count();
+    let mut tally = CoverageTally {
+        versions: excerpt.versions.len(),
+        versions_without_actor: versions().filter(|version| version.writer.actor.is_none()).count(),
+        from: versions().map(|version| version.time).min(),
+        to: versions().map(|version| version.time).max(),
+        is_truncated: spots_of(BlindSpotKind::LateStart) > 0,
+        gaps: spots_of(BlindSpotKind::Gap),
+        unreadable_versions: spots_of(BlindSpotKind::Unreadable),
+        runs_without_log: spots_of(BlindSpotKind::RunWithoutLog),
+        ..CoverageTally::default()
+    };
+    for run in &excerpt.runs {
+        tally.unread_log_lines += run.unread_lines;
         if !run.can_change_something() {
-            self.plans += usize::from(!run.sources.is_empty());
-            return;
+            tally.plans += usize::from(!run.sources.is_empty());
+            continue;
         }
-        self.runs += 1;
+        tally.runs += 1;
         if run.may_be_under_way {
-            self.runs_under_way.push(RunUnderWay {
-                state: state.to_owned(),
-                actor: run.actor.clone(),
-                last_call: run.ended,
-            });
+            tally.runs_under_way.push(Act { actor: run.actor.clone(), since: run.ended });
         }
         if run.has_unfinished_step {
-            self.unfinished_logs.extend(run.sources.last().cloned());
+            tally.unfinished_logs.extend(run.sources.last().cloned());
         }
     }
+    tally
+}
 
+impl Coverage {
     fn add_unused(&mut self, piece: &UnusedPiece) {
         self.unused_evidence += 1;
         if piece.is_failed_apply {

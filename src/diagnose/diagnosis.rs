@@ -8,16 +8,15 @@ use super::case::{Case, with_case};
 use super::causes::explain_changes;
 use super::finding::{Finding, FindingStatus, Remedy, Tellers};
 use super::ids::{FindingKeys, give_ids};
+use super::placements::{PiecePlace, place_pieces};
 use super::run_record::{Overview, RunRecord};
-use super::statement::Kind;
 use super::unrecorded::{Unrecorded, unrecorded_changes};
 use super::whole_state::Detected;
 use super::{incidents, lost, managed_twice, patterns, repairs, whole_state};
 use crate::correlate::RunIndex;
 use crate::history::{History, TraceEvent};
-use crate::store::{CauseRow, Validity};
+use crate::store::{CauseRow, Reliance};
 use crate::terraform::Address;
-use crate::time::DAY;
 use crate::timeline::{Cause, Confidence};
 
 /// All that is derived from a state's versions and evidence.
@@ -33,11 +32,18 @@ pub struct Diagnosis {
     pub outside_calls: Vec<TraceEvent>,
     /// By the version's row.
     pub causes: BTreeMap<i64, Vec<CauseRow>>,
-    pub validity: Validity,
+    /// In the order of their rows.
+    pub places: Vec<PiecePlace>,
+    pub reliance: Reliance,
 }
 
 pub fn diagnose(history: &History) -> Result<Diagnosis> {
-    let (store, runs) = (history.store, history.runs()?);
+    let store = history.store;
+    let pieces = store.pieces_of_state(Some(history.state.row))?;
+    let mut places: Vec<PiecePlace> = pieces.iter().map(PiecePlace::unplaced).collect();
+    let runs = history.runs_of(pieces)?;
+    place_pieces(&mut places, &runs);
+    places.sort_by_key(|place| place.listing.piece);
     with_case(history, &runs, None, |case| {
         let mut findings = find_all(case)?;
         let mut keys = FindingKeys::from_iter(store.finding_keys(history.state.row)?);
@@ -48,12 +54,12 @@ pub fn diagnose(history: &History) -> Result<Diagnosis> {
             runs.iter().map(|(index, _)| RunRecord::new(history, &runs, index)).collect::<Result<_>>()?;
         let told = Tellers::new(&findings);
         let overview = Overview::new(history, &runs)?;
-        let is_final = overview.lock.is_none() && has_come_to_rest(case, &findings);
         Ok(Diagnosis {
             unrecorded: unrecorded_changes(case, &records, &told),
             outside_calls: history.outside_calls(&runs, case.timelines)?,
             causes: explain_changes(case, &told),
-            validity: Validity { is_final, looked_elsewhere: history.looked_elsewhere.get() },
+            reliance: history.reliance.take(),
+            places,
             overview,
             findings,
             keys,
@@ -124,14 +130,4 @@ fn find_all(case: &Case) -> Result<Vec<Finding>> {
     }
     findings.sort_by_key(|finding| finding.began.latest);
     Ok(findings)
-}
-
-/// Whether all that happened was so long before the last ingest that no rule still waits for more.
-fn has_come_to_rest(case: &Case, findings: &[Finding]) -> bool {
-    let of_runs = case.runs.all.iter().map(|run| run.ended);
-    let of_facts = case.timelines.chronicles().flat_map(|chronicle| &chronicle.facts).map(|fact| fact.time);
-    let last = of_runs.chain(of_facts).max().unwrap_or_default();
-    let may_be_a_move =
-        |finding: &Finding| finding.kind == Kind::ManagedTwice && finding.confidence == Confidence::Possible;
-    case.history.state.last_ingest > Some(last + DAY) && !findings.iter().any(may_be_a_move)
 }

@@ -4,6 +4,7 @@
 //! an apply with no log may have changed them, and nothing says that it did not.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -19,13 +20,37 @@ use crate::store::{Position, Span, Status};
 use crate::terraform::{Address, AddressPattern, Path};
 use crate::time::Period;
 
+/// A focus, with the versions and runs that are in it.
 pub struct Excerpt<'a> {
-    pub history: Rc<History<'a>>,
-    pub diagnosed: Rc<Diagnosed<'a>>,
+    focus: Focus<'a>,
     /// Oldest first.
     pub versions: Vec<Position>,
     /// Oldest first.
     pub runs: Vec<RunRecord>,
+}
+
+impl<'a> Excerpt<'a> {
+    pub fn of(focus: Focus<'a>) -> Result<Self> {
+        let (mut versions, mut runs) =
+            (focus.history.versions.written_in(focus.period), focus.diagnosed.runs(focus.period)?);
+        versions.retain(|at| focus.concerns_version(*at));
+        runs.retain(|run| focus.has_run(run));
+        Ok(Self { focus, versions, runs })
+    }
+}
+
+impl<'a> Deref for Excerpt<'a> {
+    type Target = Focus<'a>;
+
+    fn deref(&self) -> &Focus<'a> {
+        &self.focus
+    }
+}
+
+/// A state, and the period and the resources of it that a question is about.
+pub struct Focus<'a> {
+    pub history: Rc<History<'a>>,
+    pub diagnosed: Rc<Diagnosed<'a>>,
     pub period: Period,
     /// `None` for the whole state.
     resources: Option<Chosen>,
@@ -41,7 +66,7 @@ struct Chosen {
     lifetime: Span,
 }
 
-impl<'a> Excerpt<'a> {
+impl<'a> Focus<'a> {
     /// With no patterns, it is of the whole state.
     pub fn new(
         history: Rc<History<'a>>,
@@ -50,16 +75,14 @@ impl<'a> Excerpt<'a> {
         patterns: &[&AddressPattern],
     ) -> Result<Self> {
         let resources = if patterns.is_empty() { None } else { Some(Chosen::follow(&history, patterns)?) };
-        let mut runs = diagnosed.runs(period)?;
-        let mut excerpt = Self { history, diagnosed, versions: Vec::new(), runs: Vec::new(), period, resources };
-        let is_in_period = |at: &Position| period.contains(excerpt.history.versions[*at].time);
-        excerpt.versions =
-            excerpt.history.positions().filter(|at| is_in_period(at) && excerpt.concerns_version(*at)).collect();
-        runs.retain(|run| excerpt.has_run(run));
-        Ok(Self { runs, ..excerpt })
+        Ok(Self { history, diagnosed, period, resources })
     }
 
-    fn concerns_version(&self, at: Position) -> bool {
+    pub fn is_whole_history(&self) -> bool {
+        self.resources.is_none() && self.period == Period::default()
+    }
+
+    pub fn concerns_version(&self, at: Position) -> bool {
         let Some(resources) = &self.resources else { return true };
         if self.history.versions[at].is_readable() {
             resources.changes.contains_key(&at)

@@ -265,7 +265,11 @@ impl Finding {
     }
 
     pub fn overlaps(&self, period: Period) -> bool {
-        period.overlaps(self.began.earliest.or(self.began.latest), self.ended.latest)
+        period.overlaps(self.span().earliest, self.span().latest)
+    }
+
+    pub(super) fn span(&self) -> Window {
+        Window { earliest: self.began.earliest.or(self.began.latest), latest: self.ended.latest }
     }
 
     pub fn concerns(&self, attribute: &Path) -> bool {

@@ -99,8 +99,11 @@ fn judge(history: &History, overlap: &Overlap) -> Result<Option<Confidence>> {
         let is_a_move = ended - overlap.began <= HANDOVER && !(changed_here && changed_there);
         return Ok((!is_a_move && !is_copy).then_some(Confidence::Likely));
     }
-    let seen_until = history.state.last_ingest.min(other.state.last_ingest);
-    let has_lasted = seen_until.is_some_and(|seen| seen - overlap.began > TIME_TO_FINISH_A_MOVE);
+    let too_long = overlap.began + TIME_TO_FINISH_A_MOVE + 1;
+    let has_lasted = history.state.last_ingest.min(other.state.last_ingest) >= Some(too_long);
+    if !has_lasted {
+        history.reliance.borrow_mut().wait_for(too_long);
+    }
     let mut later = other.versions.iter().filter(|version| version.time > overlap.began);
     let is_still_applied = later.any(|version| version.operation_is(Operation::Apply));
     let is_likely = !is_copy && (has_lasted || is_still_applied || changed_there);

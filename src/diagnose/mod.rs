@@ -2,7 +2,7 @@
 //!
 //! Most findings are divergences from `timeline/`, which `incidents/` gathers by their cause. `whole_state/` has the detectors
 //! for what happens to a state as a whole, `lost/` those for objects that it does not track, and `patterns/` those for values
-//! that go back and forth. `diagnosis.rs` runs them all, and `stored.rs` keeps the result.
+//! that go back and forth. `diagnosis.rs` runs them all, `saving.rs` keeps the result, and `stored.rs` reads it.
 
 mod actual;
 mod blind_spots;
@@ -21,9 +21,11 @@ mod managed_twice;
 mod moment;
 mod outline;
 mod patterns;
+mod placements;
 mod repairs;
 mod review;
 mod run_record;
+mod saving;
 mod statement;
 mod stored;
 mod tracking;
@@ -36,17 +38,19 @@ pub use blind_spots::{BlindSpot, BlindSpotKind};
 pub use causes::common;
 pub use coverage::{Coverage, CoverageCount};
 pub use diagnosis::retell;
-pub use excerpt::Excerpt;
+pub use excerpt::{Excerpt, Focus};
 pub use finding::{Difference, Finding, FindingStatus, OpenValue, Remedy, Severity, Standing};
 pub use losses::changes_unread_value;
 pub use managed::Managed;
 pub use moment::{Label, Moment, Note, Point, Progress, VersionRef};
+pub use placements::{PiecePlace, PieceSpot};
 pub use review::IgnoreRule;
 pub use run_record::{LogState, Overview, RunRecord};
+pub use saving::{save_diagnoses, stored_diagnosis_agrees};
 pub use statement::{
     Advice, Contrast, Kind, NextQuestion, Proof, Resending, Statement, Together, WayOut, Whereabouts, Writing,
 };
-pub use stored::{Diagnosed, save_diagnoses, stored_diagnosis_agrees};
+pub use stored::Diagnosed;
 pub use tracking::{Loss, Tracking};
 pub use trail_coverage::TrailGap;
 pub use unrecorded::{Alteration, Unrecorded, UnrecordedKind};

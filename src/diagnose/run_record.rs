@@ -222,3 +222,22 @@ impl From<&StoredPiece> for UnusedPiece {
         }
     }
 }
+
+/// One state's part of a coverage.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct CoverageTally {
+    pub versions: usize,
+    pub versions_without_actor: usize,
+    pub from: Option<Time>,
+    pub to: Option<Time>,
+    pub is_truncated: bool,
+    pub gaps: usize,
+    pub unreadable_versions: usize,
+    pub runs: usize,
+    pub runs_without_log: usize,
+    pub plans: usize,
+    pub unread_log_lines: usize,
+    pub unfinished_logs: Vec<String>,
+    /// Each with the time of its last call.
+    pub runs_under_way: Vec<Act>,
+}

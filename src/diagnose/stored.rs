@@ -1,24 +1,23 @@
-//! Keeps each state's diagnosis in the database, and reads it back.
+//! Reads a state's diagnosis.
 //!
 //! A command that writes ends by diagnosing the states that it has touched. If a reader finds a state with no current
 //! diagnosis, as after a kill or in an older database, it diagnoses that state in memory.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::Result;
 use foldhash::HashMap;
-use serde::Serialize;
 
 use super::causes::Causes;
 use super::diagnosis::{Diagnosis, diagnose};
-use super::finding::Finding;
+use super::finding::{Finding, FindingStatus};
 use super::ids::FindingKeys;
-use super::run_record::{Overview, RunRecord};
+use super::placements::PiecePlace;
+use super::run_record::{CoverageTally, Overview, RunRecord};
 use super::unrecorded::Unrecorded;
 use crate::history::{Catalogue, History, StateName, TraceEvent};
-use crate::store::{Acknowledgement, State, Store, Version, is_damage};
+use crate::store::{Acknowledgement, FindingFilter, State, Store, Version};
 use crate::time::Period;
 
 /// One state's diagnosis, wherever it comes from.
@@ -26,7 +25,9 @@ pub struct Diagnosed<'a> {
     store: &'a Store,
     pub name: StateName,
     pub overview: Overview,
-    fresh: Option<Diagnosis>,
+    /// Of the whole history. Only a stored diagnosis has it.
+    pub tally: Option<CoverageTally>,
+    pub(super) fresh: Option<Diagnosis>,
     findings: OnceCell<Vec<Finding>>,
     /// Those of the version that was last asked about, with its row.
     causes: RefCell<Option<(i64, Rc<Causes>)>>,
@@ -34,22 +35,26 @@ pub struct Diagnosed<'a> {
 
 impl<'a> Diagnosed<'a> {
     pub fn of(catalogue: &Catalogue<'a>, state: &State) -> Result<Self> {
-        let (overview, fresh) = match catalogue.store.diagnosis(state)? {
-            Some(overview) => (overview, None),
-            None => {
-                let fresh = diagnose(&catalogue.history(state)?)?;
-                (fresh.overview.clone(), Some(fresh))
-            }
-        };
         let name = catalogue.name_of(state)?;
-        Ok(Self {
-            store: catalogue.store,
-            name,
-            overview,
-            fresh,
-            findings: OnceCell::new(),
-            causes: RefCell::default(),
+        Ok(match catalogue.store.diagnosis(state)? {
+            Some((overview, tally)) => Self::new(catalogue.store, name, overview, Some(tally), None),
+            None => Self::afresh(&catalogue.history(state)?)?,
         })
+    }
+
+    pub(super) fn afresh(history: &History<'a>) -> Result<Self> {
+        let fresh = diagnose(history)?;
+        Ok(Self::new(history.store, history.name.clone(), fresh.overview.clone(), None, Some(fresh)))
+    }
+
+    fn new(
+        store: &'a Store,
+        name: StateName,
+        overview: Overview,
+        tally: Option<CoverageTally>,
+        fresh: Option<Diagnosis>,
+    ) -> Self {
+        Self { store, name, overview, tally, fresh, findings: OnceCell::new(), causes: RefCell::default() }
     }
 
     /// In the order in which they began, with their acknowledgements. Ignored ones are among them.
@@ -57,18 +62,35 @@ impl<'a> Diagnosed<'a> {
         if let Some(findings) = self.findings.get() {
             return Ok(findings);
         }
-        let mut findings = match &self.fresh {
-            Some(fresh) => fresh.findings.clone(),
-            None => self.store.findings(self.name.row)?,
+        let findings = self.findings_that_fit(FindingFilter::default())?;
+        Ok(self.findings.get_or_init(|| findings))
+    }
+
+    pub fn findings_that_fit(&self, filter: FindingFilter) -> Result<Vec<Finding>> {
+        let fits = |finding: &&Finding| {
+            finding.overlaps(filter.period) && !(filter.only_unresolved && finding.status == FindingStatus::Resolved)
         };
-        let given = self.store.acknowledgements(self.name.row)?.into_iter();
+        let mut findings = match &self.fresh {
+            Some(fresh) => fresh.findings.iter().filter(fits).cloned().collect(),
+            None => self.store.findings::<Finding>(self.name.row, filter)?,
+        };
+        let given = if findings.is_empty() { Vec::new() } else { self.store.acknowledgements(self.name.row)? };
         let mut given: HashMap<String, Acknowledgement> =
-            given.map(|(_, given)| (given.finding.clone(), given)).collect();
+            given.into_iter().map(|(_, given)| (given.finding.clone(), given)).collect();
         for finding in &mut findings {
             finding.state = self.name.clone();
             finding.acknowledgement = given.remove(&finding.id);
         }
-        Ok(self.findings.get_or_init(|| findings))
+        Ok(findings)
+    }
+
+    /// Of the plan or log with this row.
+    pub fn place_of(&self, piece: i64) -> Result<Option<PiecePlace>> {
+        let Some(Diagnosis { places, .. }) = &self.fresh else {
+            let stored = self.store.place_of_piece(piece)?;
+            return Ok(stored.map(|(listing, (spot, inferred_zone))| PiecePlace { listing, spot, inferred_zone }));
+        };
+        Ok(places.binary_search_by_key(&piece, |place| place.listing.piece).ok().map(|index| places[index].clone()))
     }
 
     pub fn keys(&self) -> Result<FindingKeys> {
@@ -118,63 +140,6 @@ impl<'a> Diagnosed<'a> {
     }
 }
 
-/// Diagnoses each state that has no current diagnosis, and stores that.
-pub fn save_diagnoses(store: &Store) -> Result<()> {
-    let catalogue = Catalogue::new(store);
-    for row in store.undiagnosed_states()? {
-        match store.transaction(|| save(&catalogue.history(&store.state(row)?)?)) {
-            // A damaged state must not fail an ingest of the others. The questions about it report the damage.
-            Err(error) if is_damage(&error) => {}
-            outcome => outcome?,
-        }
-    }
-    Ok(())
-}
-
-fn save(history: &History) -> Result<()> {
-    let (store, state, diagnosis) = (history.store, history.state.row, diagnose(history)?);
-    store.set_diagnosis(state, diagnosis.validity, &diagnosis.overview)?;
-    save_keys(store, state, &diagnosis.keys)?;
-    for (number, finding) in diagnosis.findings.iter().enumerate() {
-        store.add_finding(state, number, finding)?;
-    }
-    for run in &diagnosis.runs {
-        store.add_run(state, run.number, run.extent(&history.versions), run)?;
-    }
-    for change in &diagnosis.unrecorded {
-        store.add_unrecorded_change(state, change.when, change)?;
-    }
-    for call in &diagnosis.outside_calls {
-        store.add_outside_call(state, call.time, call)?;
-    }
-    for (version, rows) in &diagnosis.causes {
-        rows.iter().try_for_each(|row| store.add_cause(state, *version, row))?;
-    }
-    Ok(())
-}
-
-fn save_keys(store: &Store, state: i64, keys: &FindingKeys) -> Result<()> {
+pub(super) fn save_keys(store: &Store, state: i64, keys: &FindingKeys) -> Result<()> {
     keys.iter().try_for_each(|(key, id)| store.set_finding_key(state, key, id))
-}
-
-/// Whether what is stored for the state, if anything, is what its record gives.
-pub fn stored_diagnosis_agrees(history: &History) -> Result<bool> {
-    let (store, state, all) = (history.store, history.state.row, Period::default());
-    let Some(overview) = store.diagnosis::<Overview>(&history.state)? else { return Ok(true) };
-    let mut fresh = diagnose(history)?;
-    for version in &history.versions {
-        let stored = BTreeSet::from_iter(store.causes(state, version.row)?);
-        if stored != fresh.causes.remove(&version.row).into_iter().flatten().collect() {
-            return Ok(false);
-        }
-    }
-    Ok(are_equal(&[overview], &[fresh.overview])?
-        && are_equal(&store.findings(state)?, &fresh.findings)?
-        && are_equal(&store.runs(state, all)?, &fresh.runs)?
-        && are_equal(&store.unrecorded_changes(state, all)?, &fresh.unrecorded)?
-        && are_equal(&store.outside_calls(state, all)?, &fresh.outside_calls)?)
-}
-
-fn are_equal<T: Serialize>(stored: &[T], fresh: &[T]) -> Result<bool> {
-    Ok(serde_json::to_vec(stored)? == serde_json::to_vec(fresh)?)
 }

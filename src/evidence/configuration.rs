@@ -1,6 +1,10 @@
 //! What a plan's JSON says about the configuration: which attributes it sets and, in simple cases, to what.
 
+use super::reuse::{Reused, reusing};
+use serde::Deserializer;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use serde::Deserialize;
 
@@ -9,7 +13,7 @@ use crate::terraform::{Address, Key, Path, PathStep, Value};
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Module {
-    resources: Vec<Declaration>,
+    resources: Vec<SharedDeclaration>,
     module_calls: BTreeMap<String, ModuleCall>,
 }
 
@@ -38,6 +42,16 @@ struct BlockInstance<'a> {
     key: Option<&'a Key>,
 }
 
+/// From one plan to the next, few declarations change.
+struct SharedDeclaration(Rc<Declaration>);
+
+impl<'de> Deserialize<'de> for SharedDeclaration {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        thread_local!(static KNOWN: RefCell<Reused<Declaration>> = RefCell::default());
+        reusing(&KNOWN, deserializer).map(Self)
+    }
+}
+
 /// One resource instance's place in the configuration.
 pub struct Declared<'a> {
     /// The module calls that lead to it, and then its own block.
@@ -56,7 +70,7 @@ impl Module {
     }
 
     fn put_in_order(&mut self) {
-        self.resources.sort_by(|a, b| a.address.cmp(&b.address));
+        self.resources.sort_by(|a, b| a.0.address.cmp(&b.0.address));
         self.module_calls.values_mut().filter_map(|call| call.module.as_mut()).for_each(Self::put_in_order);
     }
 
@@ -72,7 +86,7 @@ impl Module {
             module = call.module.as_ref()?;
         }
         let local = format!("{}.{}", address.kind(), address.name());
-        let own = &module.resources[module.resources.binary_search_by(|own| own.address.cmp(&local)).ok()?];
+        let own = &module.resources[module.resources.binary_search_by(|own| own.0.address.cmp(&local)).ok()?].0;
         blocks.push(BlockInstance {
             expressions: &own.expressions,
             for_each: &own.for_each_expression,

@@ -21,6 +21,7 @@ mod reader;
 mod recognise;
 mod respellings;
 mod responses;
+mod reuse;
 #[cfg(test)]
 mod tests;
 mod trail_reader;

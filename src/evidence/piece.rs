@@ -1,7 +1,11 @@
 //! One plan, or one run's log.
 
+use super::reuse::{Reused, reusing};
+use serde::Deserializer;
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
@@ -181,8 +185,13 @@ pub struct Mention {
     #[serde(default, skip_serializing_if = "Not::not")]
     pub unchanged: bool,
     /// The top-level attributes that the plan leaves at the very value that the configuration has.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub as_configured: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "shared_names")]
+    pub as_configured: Option<Rc<Vec<String>>>,
+}
+
+fn shared_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Rc<Vec<String>>>, D::Error> {
+    thread_local!(static KNOWN: RefCell<Reused<Vec<String>>> = RefCell::default());
+    reusing(&KNOWN, deserializer).map(Some)
 }
 
 /// The lines of a log that look like Terraform's, and could not be read.

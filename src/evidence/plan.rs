@@ -140,7 +140,8 @@ impl Draft<'_> {
             declared.value_of(name).is_some_and(|configured| configured.scalar_text() == value.scalar_text())
         };
         let names = gist.kept_scalars.iter().filter(is_configured).map(|(name, _)| name.clone());
-        self.piece.mention(address, None).as_configured = names.collect();
+        let names: Vec<String> = names.collect();
+        self.piece.mention(address, None).as_configured = (!names.is_empty()).then(|| Rc::new(names));
     }
 
     fn prior_resource(&mut self, module: Option<&str>, text: &str) -> serde_json::Result<()> {

@@ -1,5 +1,6 @@
 //! The states in a database, and the names that select them.
 
+use super::version_list::{LateFailure, Versions};
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
@@ -22,6 +23,7 @@ pub struct Catalogue<'a> {
     /// Not read for a question about a state that is named in full.
     all: OnceCell<AllStates>,
     shared: RefCell<HashMap<i64, Rc<History<'a>>>>,
+    late_failure: Option<LateFailure>,
 }
 
 struct AllStates {
@@ -32,7 +34,12 @@ struct AllStates {
 
 impl<'a> Catalogue<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, all: OnceCell::new(), shared: RefCell::default() }
+        Self { store, all: OnceCell::new(), shared: RefCell::default(), late_failure: None }
+    }
+
+    /// For questions. Its light and shared histories read their versions only as they are needed.
+    pub fn reading_late(store: &'a Store, failure: &LateFailure) -> Self {
+        Self { late_failure: Some(failure.clone()), ..Self::new(store) }
     }
 
     fn all(&self) -> Result<&[State]> {
@@ -152,7 +159,15 @@ impl<'a> Catalogue<'a> {
     }
 
     pub fn history(&self, state: &State) -> Result<History<'a>> {
-        History::new(self.store, state.clone(), self.name_of(state)?)
+        let versions = Versions::of(self.store, state.row, self.store.versions(state.row)?);
+        History::new(self.store, state.clone(), self.name_of(state)?, versions)
+    }
+
+    /// For a question that may need few of its versions.
+    pub fn light_history(&self, state: &State) -> Result<History<'a>> {
+        let Some(failure) = &self.late_failure else { return self.history(state) };
+        let versions = Versions::read_late(self.store, state.row, failure)?;
+        History::new(self.store, state.clone(), self.name_of(state)?, versions)
     }
 
     pub fn name_of(&self, state: &State) -> Result<StateName> {
@@ -168,7 +183,7 @@ impl<'a> Catalogue<'a> {
         if let Some(history) = self.shared.borrow().get(&row) {
             return Ok(history.clone());
         }
-        let history = Rc::new(self.history(&self.store.state(row)?)?);
+        let history = Rc::new(self.light_history(&self.store.state(row)?)?);
         self.shared.borrow_mut().insert(row, history.clone());
         Ok(history)
     }

@@ -63,10 +63,20 @@ pub fn search_pieces(
     needle: &Needle,
     known: &InStates,
 ) -> Result<Vec<EvidenceMatch>> {
-    let mut matches = Vec::new();
-    store.each_piece_of_state(state, |stored| {
-        matches.extend(in_piece(&stored, needle).into_iter().filter(|found| !known.has(found)));
+    let mut suspects = Vec::new();
+    store.each_piece_text(state, |row, json| {
+        suspects.extend(needle.may_be_in_json(json).then_some(row));
+        Ok(())
     })?;
+    let mut found_in = Vec::new();
+    for row in suspects {
+        let Some(stored) = store.piece(row)? else { continue };
+        let mut found = in_piece(&stored, needle);
+        found.retain(|found| !known.has(found));
+        found_in.push(((stored.file.name, stored.file.sha256, row), found));
+    }
+    found_in.sort_by(|a, b| a.0.cmp(&b.0));
+    let matches = found_in.into_iter().flat_map(|(_, found)| found).collect();
     Ok(matches)
 }
 
@@ -108,13 +118,9 @@ fn in_piece(stored: &StoredPiece, needle: &Needle) -> Vec<EvidenceMatch> {
 
 pub fn search_events(store: &Store, needle: &Needle, known: &InStates) -> Result<Vec<EvidenceMatch>> {
     let mut events = Vec::new();
-    for file in store.trail_files()? {
-        for pack in store.packs_of(file.row)? {
-            if needle.may_be_in_json(&store.pack_text(pack)?) {
-                let all = store.all_events_in(pack)?.into_iter();
-                events.extend(all.filter(|event| needle.is_in(&event.parameters)));
-            }
-        }
+    for pack in store.packs_that_may_hold(&[needle.probe])? {
+        let suspects = store.events_where(pack, |_, json| needle.may_be_in_json(json))?;
+        events.extend(suspects.into_iter().filter(|event| needle.is_in(&event.parameters)));
     }
     Event::sort_and_dedup(&mut events);
     let mut matches = Vec::new();

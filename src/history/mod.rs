@@ -11,7 +11,6 @@ mod evidence_search;
 mod holding;
 mod identify;
 mod journey;
-mod placements;
 mod places;
 mod possession;
 mod recorded;
@@ -20,6 +19,7 @@ mod search;
 mod stored_calls;
 mod suggest;
 mod trace;
+mod version_list;
 mod version_name;
 mod versions;
 
@@ -31,10 +31,10 @@ pub use evidence_search::{EvidenceMatch, InStates, search_events, search_pieces}
 pub use holding::Holding;
 pub use identify::Identified;
 pub use journey::{Handover, Journey, Leg};
-pub use placements::Placed;
 pub use places::Place;
 pub use possession::Possession;
 pub use remote_state::{Links, Reader, Upstream, located_producer};
 pub use search::{Match, Needle};
 pub use trace::Stay;
+pub use version_list::LateFailure;
 pub use versions::{History, StateName};

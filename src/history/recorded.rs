@@ -34,7 +34,7 @@ impl History<'_> {
             instance: &instance,
             revisions: &revisions,
             actions: &actions,
-            last_ingest: self.state.last_ingest,
+            is_ingested_until: &|time| self.was_ingested_since(time),
         });
         self.failure.take().map_or(Ok(outcome), Err)
     }
@@ -58,7 +58,7 @@ impl History<'_> {
         self.runs_about(&BTreeSet::new())
     }
 
-    fn runs_of(&self, pieces: Vec<StoredPiece>) -> Result<Runs> {
+    pub fn runs_of(&self, pieces: Vec<StoredPiece>) -> Result<Runs> {
         let locks = self.store.locks(self.state.row)?;
         let calls = StoredCalls::of(self)?;
         let calls = calls.as_ref().map(|calls| calls as &dyn CallLog);
@@ -70,7 +70,7 @@ impl History<'_> {
         let steps = run.log().into_iter().flat_map(|log| &log.steps);
         let done = steps.filter(|step| step.result == StepResult::Done && step.address.is_managed());
         let mut addresses: BTreeSet<Address> = done.map(|step| step.address.with_deposed(None)).collect();
-        let is_newer_than_ingest = run.wrote.is_empty() && Some(run.ended) > self.state.last_ingest;
+        let is_newer_than_ingest = run.wrote.is_empty() && !self.was_ingested_since(run.ended);
         let is_before_history = run.wrote.is_empty() && run.base.is_none();
         let mut versions = run.wrote.iter().map(|at| &self.versions[*at]);
         if addresses.is_empty()

@@ -1,5 +1,6 @@
 //! Finds a piece of text in every value that a state has held.
 
+use crate::sieve::Probe;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -17,6 +18,7 @@ pub struct Needle {
     in_value: Regex,
     /// As stored JSON spells it, to pass over bodies without parsing them.
     in_json: Regex,
+    pub probe: Probe,
 }
 
 impl Needle {
@@ -26,7 +28,7 @@ impl Needle {
         // A masked document is stored as JSON, not as a string of it, so only a stretch without quotes is sure to show.
         let plain = text.split(|c: char| c == '"' || c == '\\' || c.is_control()).max_by_key(|part| part.len());
         match (pattern(text), pattern(plain.unwrap_or_default())) {
-            (Ok(in_value), Ok(in_json)) if !text.is_empty() => Ok(Self { in_value, in_json }),
+            (Ok(in_value), Ok(in_json)) if !text.is_empty() => Ok(Self { in_value, in_json, probe: Probe::of(text) }),
             _ => Err(unusable()),
         }
     }

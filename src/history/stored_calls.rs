@@ -12,7 +12,7 @@ use crate::correlate::CallLog;
 use crate::evidence::Event;
 use crate::spans::{TimeSpan, merged};
 use crate::terraform::{Fingerprint, Instance};
-use crate::time::Window;
+use crate::time::{Time, Window};
 
 pub struct StoredCalls<'a> {
     history: &'a History<'a>,
@@ -23,11 +23,16 @@ pub struct StoredCalls<'a> {
 impl<'a> StoredCalls<'a> {
     /// `None` if there is no CloudTrail.
     pub fn of(history: &'a History<'a>) -> Result<Option<Self>> {
-        Ok(history.store.has_events()?.then(|| Self { history, complete: OnceCell::new() }))
+        if !history.store.has_events()? {
+            history.reliance.borrow_mut().note_trail_until(Time(i64::MAX));
+            return Ok(None);
+        }
+        Ok(Some(Self { history, complete: OnceCell::new() }))
     }
 
     fn complete_times(&self) -> Result<Vec<Vec<TimeSpan>>> {
-        let (places, all): (BTreeSet<Place>, _) = (self.history.places()?, self.history.store.complete_trail()?);
+        let (places, all): (BTreeSet<Place>, _) =
+            (self.history.places()?, self.history.store.trail_summary()?.complete);
         let mut by_place = Vec::new();
         for Place { account, region } in places {
             let own = all.iter().filter(|known| {
@@ -51,8 +56,8 @@ impl<'a> StoredCalls<'a> {
     }
 
     fn is_in_another_states_version(&self, call: &Event, during: TimeSpan, kinds: Option<&[String]>) -> Result<bool> {
-        let (store, looked) = (self.history.store, &self.history.looked_elsewhere);
-        looked.set(looked.get().max(Some(during.to)));
+        let store = self.history.store;
+        self.history.reliance.borrow_mut().note_other_states_until(during.to);
         for (address, body) in store.changed_elsewhere(self.history.state.row, during)? {
             let kind = address.kind();
             let is_wanted = address.is_managed() && kinds.is_none_or(|kinds| kinds.iter().any(|own| own == kind));
@@ -72,14 +77,19 @@ impl<'a> StoredCalls<'a> {
 
 impl CallLog for StoredCalls<'_> {
     fn naming(&self, names: &[Fingerprint]) -> Vec<Event> {
+        self.history.reliance.borrow_mut().note_names(names);
         self.history.or_nothing(self.history.store.events_naming(names))
     }
 
     fn by_terraform_during(&self, windows: &[Window]) -> Vec<Event> {
+        for window in windows {
+            self.history.reliance.borrow_mut().note_trail_until(window.latest.unwrap_or(Time(i64::MAX)));
+        }
         self.history.or_nothing(self.history.store.terraform_events_during(windows))
     }
 
     fn is_complete_for(&self, span: TimeSpan) -> bool {
+        self.history.reliance.borrow_mut().note_trail_until(span.to);
         let by_place = self.complete.get_or_init(|| self.history.or_nothing(self.complete_times()));
         !by_place.is_empty() && by_place.iter().all(|complete| span.without(complete).is_empty())
     }

@@ -32,7 +32,7 @@ impl History<'_> {
         attribute: &Path,
         with_noise: bool,
     ) -> Result<(Vec<VersionChange>, Vec<Stay>)> {
-        self.trace_from(self.whole_stays(objects), attribute, with_noise)
+        self.trace_from(self.whole_stays(objects), attribute, with_noise, Position::FIRST)
     }
 
     pub fn whole_stays(&self, objects: &[Object]) -> Vec<Stay> {
@@ -41,20 +41,27 @@ impl History<'_> {
 
     /// These stays, and those that moves lead to.
     pub(super) fn stays_from(&self, starts: Vec<Stay>) -> Result<Vec<Stay>> {
-        Ok(self.trace_from(starts, &Path::default().key("id"), false)?.1)
+        Ok(self.trace_from(starts, &Path::default().key("id"), false, Position::FIRST)?.1)
     }
 
+    /// Changes before `values_from` may lack their values.
     pub fn trace_from(
         &self,
         mut waiting: Vec<Stay>,
         attribute: &Path,
         with_noise: bool,
+        values_from: Position,
     ) -> Result<(Vec<VersionChange>, Vec<Stay>)> {
         let mut stays = Vec::new();
         let asked: HashSet<i64> = waiting.iter().map(|stay| stay.object.row).collect();
         let (mut followed, mut entries) = (HashSet::default(), Vec::new());
         while let Some(stay) = waiting.pop() {
-            let mut changes = self.changes(&stay.object, attribute, with_noise || attribute.has_index())?;
+            let mut changes = self.changes_with_values_from(
+                values_from,
+                &stay.object,
+                attribute,
+                with_noise || attribute.has_index(),
+            )?;
             changes.retain(|entry| stay.span.contains(entry.at));
             let neighbours = self.neighbours(&stay, &changes)?.into_iter();
             waiting.extend(neighbours.filter(|next| {

@@ -56,7 +56,7 @@ impl History<'_> {
                 self.short_id(at)
             ));
         }
-        let is_rolled_back = at < newest && self.versions[at.next().0..].iter().any(Version::is_purged);
+        let is_rolled_back = at < newest && self.versions.iter().skip(at.next().0).any(Version::is_purged);
         is_rolled_back.then(|| {
             let (deleted, current) = (self.short_id(newest), self.short_id(at));
             format!("version {deleted} of {name} was deleted from its source, so the latest is {current} again")
@@ -127,14 +127,8 @@ impl History<'_> {
 
     /// The shortest name that `resolve` reads as this version and no other.
     pub fn short_id(&self, at: Position) -> String {
-        let id_of = |at: &Position| self.versions[*at].id.as_str();
-        let sorted = self.sorted_ids.get_or_init(|| {
-            let mut sorted: Vec<Position> = self.positions().collect();
-            sorted.sort_unstable_by_key(id_of);
-            sorted
-        });
-        let (id, place) = (id_of(&at), sorted.partition_point(|other| id_of(other) < id_of(&at)));
-        let neighbours = sorted[place.saturating_sub(1)..].iter().take(3).filter(|other| **other != at).map(id_of);
+        let (id, neighbours) = (self.versions[at].id.as_str(), self.versions.ids_beside(at));
+        let neighbours = neighbours.iter();
         if neighbours.clone().any(|other| other == id) {
             return self.versions[at].time.to_string();
         }

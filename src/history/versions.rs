@@ -1,6 +1,6 @@
 //! One state's versions, and what each object held in them.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -8,12 +8,13 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
+use super::version_list::Versions;
 use crate::correlate::VersionChange;
 use crate::diff::{Action, Change, Differ};
 use crate::evidence::Provenance;
 use crate::secrets::Redactor;
 use crate::sentence::Command;
-use crate::store::{Held, Object, Position, State, Store, Version, current_version, previous_readable};
+use crate::store::{Held, Object, Position, Reliance, State, Store, Version, current_version};
 use crate::terraform::{Address, AddressPattern, Instance, Mode, Path};
 use crate::time::Time;
 
@@ -58,41 +59,36 @@ impl StateName {
 pub struct History<'a> {
     pub store: &'a Store,
     pub state: State,
-    /// Oldest first.
-    pub versions: Vec<Version>,
+    pub versions: Versions<'a>,
     pub name: StateName,
-    positions: HashMap<i64, Position>,
     tenures: RefCell<HashMap<i64, Rc<Tenure>>>,
-    pub(super) sorted_ids: OnceCell<Vec<Position>>,
     repeated_serials: OnceCell<HashSet<u64>>,
     /// Set while stored content predates a secret that is now known, as it does for `ack` during an ingest.
     redactor: Option<Redactor>,
     /// The first error of a look-up for the layers that work on plain data, and cannot fail.
     pub(super) failure: RefCell<Option<anyhow::Error>>,
-    /// The end of the latest time for which other states' versions were asked.
-    pub looked_elsewhere: Cell<Option<Time>>,
+    /// What has been asked of the clock, of other states and of CloudTrail.
+    pub reliance: RefCell<Reliance>,
 }
 
 impl<'a> History<'a> {
-    pub(super) fn new(store: &'a Store, state: State, name: StateName) -> Result<Self> {
-        let versions = store.versions(state.row)?;
-        Ok(Self { name, ..Self::of_versions(store, state, versions)? })
-    }
-
     /// For versions that are not saved as they are here.
     pub fn of_versions(store: &'a Store, state: State, versions: Vec<Version>) -> Result<Self> {
+        let (name, versions) = (StateName::new(&state, None), Versions::of(store, state.row, versions));
+        Self::new(store, state, name, versions)
+    }
+
+    pub(super) fn new(store: &'a Store, state: State, name: StateName, versions: Versions<'a>) -> Result<Self> {
         Ok(Self {
-            positions: versions.iter().enumerate().map(|(at, version)| (version.row, Position(at))).collect(),
             redactor: state.scrub_upto.map(|_| store.redactor(Some(state.row))).transpose()?,
             tenures: RefCell::default(),
-            sorted_ids: OnceCell::new(),
             repeated_serials: OnceCell::new(),
-            name: StateName::new(&state, None),
+            name,
             store,
             state,
             versions,
             failure: RefCell::default(),
-            looked_elsewhere: Cell::default(),
+            reliance: RefCell::default(),
         })
     }
 
@@ -122,6 +118,15 @@ impl<'a> History<'a> {
         self.versions[at].header.serial.filter(|serial| !repeated.contains(serial))
     }
 
+    /// Whether the state was ingested at this time or later.
+    pub fn was_ingested_since(&self, time: Time) -> bool {
+        let was_ingested = self.state.last_ingest >= Some(time);
+        if !was_ingested {
+            self.reliance.borrow_mut().wait_for(time);
+        }
+        was_ingested
+    }
+
     pub fn differ(&self) -> Differ<'a> {
         Differ::new(&self.store.key)
     }
@@ -146,12 +151,15 @@ impl<'a> History<'a> {
 
     /// The version that the source gives now. There is none if the whole key is gone.
     pub fn current(&self) -> Option<Position> {
+        if self.versions.last()?.departure.is_none() {
+            return self.positions().next_back();
+        }
         current_version(&self.versions).map(Position)
     }
 
     /// The last readable version before `at`.
     pub fn previous(&self, at: Position) -> Option<Position> {
-        previous_readable(&self.versions, at.0).map(Position)
+        (0..at.0).map(Position).rfind(|before| self.versions[*before].is_readable())
     }
 
     /// Whether what this version shows as new may be older than it: history starts here, or has a hole before it.
@@ -210,7 +218,7 @@ impl<'a> History<'a> {
     }
 
     pub(super) fn position(&self, version: i64) -> Option<Position> {
-        self.positions.get(&version).copied()
+        self.versions.position_of_row(version)
     }
 
     pub(super) fn tenure(&self, object: &Object) -> Result<Rc<Tenure>> {
@@ -255,7 +263,21 @@ impl<'a> History<'a> {
 
     /// An object's changes at or around `attribute`, oldest first.
     pub fn changes(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<VersionChange>> {
-        let stored = self.store.changes_of(object, attribute, with_noise)?.into_iter();
+        self.changes_with_values_from(Position::FIRST, object, attribute, with_noise)
+    }
+
+    /// The same, in less memory: a change before `first` that lies wholly within `attribute` comes without its values.
+    pub(super) fn changes_with_values_from(
+        &self,
+        first: Position,
+        object: &Object,
+        attribute: &Path,
+        with_noise: bool,
+    ) -> Result<Vec<VersionChange>> {
+        let needs_values = |version: i64, path: &Path| {
+            self.position(version) >= Some(first) || attribute.has_index() || path.is_empty() || !attribute.covers(path)
+        };
+        let stored = self.store.changes_of(object, attribute, with_noise, &needs_values)?.into_iter();
         let entries = stored
             .filter_map(|stored| Some(VersionChange { at: self.position(stored.version)?, change: stored.change }));
         let mut entries: Vec<VersionChange> = entries.collect();

@@ -1,18 +1,22 @@
 //! Finds the evidence in files, folders, standard input and S3 prefixes.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use serde::Serialize;
 
 use super::evidence_file::{Adder, EvidenceOptions, Given, Offer, Tally};
 use super::packed::Packed;
 use crate::error::hinted;
-use crate::evidence::MAX_FILE_BYTES;
+use crate::evidence::{Edition, MAX_FILE_BYTES};
 use crate::files::files_below;
 use crate::source::{S3, Source, SourceSpec, prefetch};
 use crate::store::{Chore, EvidenceFile, Store};
+
+const COARSEST_FILE_TIME: Duration = Duration::from_secs(2);
 
 /// One bad file does not stop the others: it ends up in `failures`.
 pub fn add_evidence(store: &Store, inputs: &[String], options: &EvidenceOptions) -> Result<Tally> {
@@ -21,6 +25,7 @@ pub fn add_evidence(store: &Store, inputs: &[String], options: &EvidenceOptions)
         let outcome = adder.input(input);
         adder.note(outcome)?;
     }
+    store.transaction(|| adder.marks.iter().try_for_each(|(mark, file)| store.note_unchanged_file(*mark, *file)))?;
     Ok(adder.tally)
 }
 
@@ -44,11 +49,10 @@ impl Adder<'_> {
         if input.starts_with("s3://") {
             self.bucket(input)
         } else if path.is_dir() {
-            for file in files_below(path)? {
-                let outcome = self.local_file(&file, Given::AmongOthers);
-                self.note(outcome)?;
-            }
-            Ok(())
+            self.store.in_batches(&files_below(path)?, |file| {
+                let outcome = self.local_file(file, Given::AmongOthers);
+                self.note(outcome)
+            })
         } else if path.is_file() {
             self.local_file(path, Given::ByName)
         } else {
@@ -57,8 +61,41 @@ impl Adder<'_> {
     }
 
     fn local_file(&mut self, path: &Path, given: Given) -> Result<()> {
-        let size = path.metadata().map_or(0, |file| file.len());
-        self.file(Offer::new(&path.display().to_string(), size, given), || File::open(path))
+        let (name, metadata) = (path.display().to_string(), path.metadata().ok());
+        let mark = metadata.as_ref().and_then(|file| self.mark_of(path, file));
+        if let Some(row) = mark.map(|mark| self.store.unchanged_file(mark)).transpose()?.flatten() {
+            self.tally.files.push(row);
+            self.tally.known += 1;
+            return Ok(());
+        }
+        let (files, warnings) = (self.tally.files.len(), self.tally.warnings.len());
+        self.file(Offer::new(&name, metadata.map_or(0, |file| file.len()), given), || File::open(path))?;
+        if !self.was_cut && self.tally.warnings.len() == warnings {
+            self.marks.extend(mark.zip(self.tally.files.get(files).copied()));
+        }
+        Ok(())
+    }
+
+    /// All that decides what adding a local file does, apart from its bytes. A file has none while its time of change is too
+    /// recent to show the next change.
+    fn mark_of(&self, path: &Path, file: &Metadata) -> Option<i64> {
+        let EvidenceOptions { at, state, provenance, reread, .. } = self.options;
+        let modified = file.modified().ok()?;
+        if *reread || modified.elapsed().is_ok_and(|age| age < COARSEST_FILE_TIME) {
+            return None;
+        }
+        let editions = (Edition::OF_PLANS_AND_LOGS, Edition::OF_EVENTS);
+        let facts = (
+            path.file_name()?.to_str()?,
+            file.len(),
+            modified,
+            identity_of(path, file),
+            at,
+            state,
+            provenance,
+            editions,
+        );
+        Some(u128::from_le_bytes(self.store.key.of_bytes(&serde_json::to_vec(&facts).ok()?)) as i64)
     }
 
     fn stream(&mut self, input: &str) -> Result<()> {
@@ -113,4 +150,16 @@ impl Adder<'_> {
             })
         })
     }
+}
+
+/// The same however its folder is spelled, and another for a file that was put in its place with the same size and time.
+#[cfg(unix)]
+fn identity_of(_path: &Path, file: &Metadata) -> impl Serialize {
+    use std::os::unix::fs::MetadataExt;
+    (file.dev(), file.ino(), file.ctime(), file.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn identity_of(path: &Path, file: &Metadata) -> impl Serialize {
+    (path.canonicalize().ok(), file.created().ok())
 }

@@ -81,6 +81,8 @@ pub struct Adder<'a> {
     pub tally: Tally,
     /// Whether the period left out events of the last file, which a wider one will want.
     pub was_cut: bool,
+    /// The mark and the row of each local file that was read.
+    pub(super) marks: Vec<(i64, i64)>,
     reader: EvidenceReader,
     redactor: Redactor,
 }
@@ -89,7 +91,7 @@ impl<'a> Adder<'a> {
     pub fn new(store: &'a Store, options: &'a EvidenceOptions) -> Result<Self> {
         let redactor = evidence_redactor(store)?;
         let reader = EvidenceReader::new(redactor.blank());
-        Ok(Self { store, options, tally: Tally::default(), was_cut: false, reader, redactor })
+        Ok(Self { store, options, tally: Tally::default(), was_cut: false, marks: Vec::new(), reader, redactor })
     }
 
     /// `open` is called once for each pass over the content.
@@ -200,12 +202,11 @@ impl<'a> Adder<'a> {
     ) -> Result<()> {
         let store = self.store;
         file.row = store.start_evidence_file(&file)?;
-        let (mut pack, mut span, mut names_versions) = (Vec::new(), TrailSpan::default(), false);
+        let (mut pack, mut span) = (Vec::new(), TrailSpan::default());
         let keep = |event: Event| {
             self.was_cut |= !period.contains(event.time);
             if period.contains(event.time) {
                 span.add(event.time);
-                names_versions |= event.version_id.is_some();
                 pack.push(self.redactor.evidence(event));
             }
             if pack.len() == EVENTS_PER_PACK { store.add_events(file.row, &std::mem::take(&mut pack)) } else { Ok(()) }
@@ -219,9 +220,6 @@ impl<'a> Adder<'a> {
         if records > 0 {
             if !pack.is_empty() {
                 store.add_events(file.row, &pack)?;
-            }
-            if names_versions {
-                store.unsettle_all()?;
             }
             (self.tally.records, self.tally.events) = (self.tally.records + records, self.tally.events + span.events);
             file.trail = Some(TrailSpan { period: if self.was_cut { period } else { Period::default() }, ..span });
@@ -241,7 +239,7 @@ impl<'a> Adder<'a> {
         }
         let learned = self.redactor.take_learned();
         if !learned.is_empty() {
-            self.store.set_due(Chore::ScrubEvidence, true)?;
+            self.store.note_lessons_for_evidence(learned.marks.len() + learned.keys.len(), &learned.values)?;
         }
         if !learned.values.is_empty() {
             self.store.spare_identities(&mut self.redactor, None)?;

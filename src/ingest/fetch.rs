@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use sha2::Digest;
-
 use crate::source::{Keyring, ListedVersion, ReadError, Source};
 use crate::store::Sha256;
 use crate::terraform::encryption::{Envelope, Locked};
@@ -28,15 +26,15 @@ pub fn fetch(source: &dyn Source, keyring: &Keyring, key: &str, entry: &ListedVe
     if entry.size > MAX_STATE_BYTES {
         return Fetched::TooLarge;
     }
-    let original = match source.read(key, entry, None) {
-        Ok(bytes) if bytes.len() as u64 > MAX_STATE_BYTES => return Fetched::TooLarge,
-        Ok(bytes) => Arc::new(bytes),
+    let (original, sha256) = match source.read_with_sha256(key, entry) {
+        Ok((bytes, _)) if bytes.len() as u64 > MAX_STATE_BYTES => return Fetched::TooLarge,
+        Ok((bytes, sha256)) => (Arc::new(bytes), sha256),
         Err(error) => return Fetched::Failed(error),
     };
     let plain = match Envelope::parse(&original) {
         Some(envelope) => envelope.open(keyring).map(Arc::new).map_err(|why| (why, envelope.header())),
         None => Ok(original.clone()),
     };
-    let (sha256, is_in_doubt) = (sha2::Sha256::digest(&*original).into(), source.is_in_doubt(key, entry));
+    let is_in_doubt = source.is_in_doubt(key, entry);
     Fetched::Read(Download { sha256, original, is_in_doubt, plain })
 }

@@ -107,39 +107,45 @@ pub fn evidence_redactor(store: &Store) -> Result<Redactor> {
 }
 
 /// Returns the files that held something that is now masked.
-pub fn scrub_evidence(store: &Store) -> Result<Vec<i64>> {
-    let (files, mut exposed) = (store.evidence_files()?, Vec::new());
+pub fn scrub_evidence(store: &Store) -> Result<BTreeSet<i64>> {
+    let (secrets, mut exposed) = (store.probes_of_new_secrets(), BTreeSet::new());
     store.set_due(Chore::ScrubEvidence, false)?;
-    if files.is_empty() {
-        return Ok(exposed);
-    }
     let mut redactor = evidence_redactor(store)?;
-    for file in files {
-        let mut is_exposed = false;
-        for stored in store.pieces_of_file(file.row)? {
+    let clean = store.states_without(&secrets)?;
+    let suspects = store.states()?.into_iter().map(|state| state.row).filter(|row| !clean.contains(row));
+    for state in suspects.map(Some).chain([None]) {
+        for row in store.piece_rows_of_state(state)? {
+            let Some(stored) = store.piece(row)? else { continue };
             stored.piece.teach_keys(&mut redactor);
             let masked = redactor.evidence(stored.piece.clone());
             if *masked != stored.piece {
-                store.replace_piece(stored.row, &masked)?;
-                is_exposed = true;
+                store.replace_piece(row, &masked)?;
+                exposed.insert(stored.file.row);
             }
-        }
-        for pack in store.packs_of(file.row)? {
-            let events = store.all_events_in(pack)?;
-            let masked: Vec<_> = events.iter().map(|event| redactor.evidence(event.clone())).collect();
-            if !masked.iter().map(|event| &**event).eq(&events) {
-                store.replace_events(pack, &masked)?;
-                is_exposed = true;
-            }
-        }
-        if is_exposed {
-            store.save_evidence_file(&file, Occasion::Ordinary)?;
-            store.set_due(Chore::Purge, true)?;
-            exposed.push(file.row);
         }
     }
+    for pack in store.packs_that_may_hold(&secrets)? {
+        let events = store.all_events_in(pack)?;
+        let masked: Vec<_> = events.iter().map(|event| redactor.evidence(event.clone())).collect();
+        if !masked.iter().map(|event| &**event).eq(&events) {
+            store.replace_events(pack, &masked)?;
+            exposed.extend(store.file_of_pack(pack)?);
+        }
+    }
+    note_masked_files(store, &exposed)?;
     store.add_secret_keys(&redactor.take_learned().keys)?;
     Ok(exposed)
+}
+
+/// They enter the journal again.
+pub fn note_masked_files(store: &Store, files: &BTreeSet<i64>) -> Result<()> {
+    for row in files {
+        if let Some(file) = store.evidence_file(*row)? {
+            store.save_evidence_file(&file, Occasion::Ordinary)?;
+            store.set_due(Chore::Purge, true)?;
+        }
+    }
+    Ok(())
 }
 
 /// The user's mask patterns that name nothing in the history, as a mistyped one does.

@@ -11,11 +11,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::scrub::note_masked_files;
 use crate::calls::{self, Effect, NameIndex};
 use crate::diff::Differ;
 use crate::evidence::Event;
 use crate::secrets::Redactor;
-use crate::store::{Chore, Object, Occasion, Store};
+use crate::store::{Object, Store};
 use crate::terraform::{Address, Fingerprint, HIDDEN, Mode, Path, Value};
 use crate::tolerances::DISTINCTIVE_CHARS;
 
@@ -66,12 +67,7 @@ fn rewrite_packs(store: &Store, hidden: &Hidden) -> Result<BTreeSet<i64>> {
         store.replace_events(*pack, &events)?;
         files.extend(store.file_of_pack(*pack)?);
     }
-    for row in &files {
-        if let Some(file) = store.evidence_file(*row)? {
-            store.save_evidence_file(&file, Occasion::Ordinary)?;
-        }
-    }
-    store.set_due(Chore::Purge, true)?;
+    note_masked_files(store, &files)?;
     Ok(files)
 }
 

@@ -24,8 +24,46 @@ pub fn is_link(address: &Address) -> bool {
     address.mode() == Mode::Output || address.kind() == REMOTE_STATE
 }
 
+/// Whether this new content can have brought a secret from another state, or can pass one on.
+pub fn may_share_a_secret(store: &Store, address: &Address, instance: &Instance) -> Result<bool> {
+    let mut is_secret = false;
+    for (name, value) in shared_values(address, instance) {
+        if value.holds_secret() {
+            store.note_secret_output(name)?;
+        }
+        is_secret = is_secret || store.is_secret_output(name)?;
+    }
+    Ok(is_secret)
+}
+
+/// An output's value, or those that a data source has read, each with the output's name.
+fn shared_values<'a>(address: &'a Address, instance: &'a Instance) -> Vec<(&'a str, &'a Value)> {
+    if address.mode() == Mode::Output {
+        return vec![(address.name(), &instance.attributes)];
+    }
+    outputs_read(instance).1.entries().map(|(name, value)| (name.as_str(), value)).collect()
+}
+
+/// Before Terraform 0.12, the outputs were the data source's own attributes.
+fn outputs_read(instance: &Instance) -> (Path, &Value) {
+    match instance.attributes.get("outputs") {
+        Some(outputs) => (Path::default().key("outputs"), outputs),
+        None => (Path::default(), &instance.attributes),
+    }
+}
+
 pub fn share_secrets(store: &Store) -> Result<()> {
     store.set_due(Chore::ShareSecrets, false)?;
+    let mut has_secret = false;
+    for object in store.outputs_and_remote_states()? {
+        store.each_body(object.row, |_, text| {
+            has_secret |= may_share_a_secret(store, &object.address, &Store::parse_body(text)?)?;
+            Ok(())
+        })?;
+    }
+    if !has_secret {
+        return Ok(());
+    }
     let mut sharing = Sharing { store, outputs: HashMap::default(), redactors: HashMap::default() };
     for reader in store.states_with_remote_state()? {
         for object in store.remote_states_in(reader)? {
@@ -66,12 +104,11 @@ struct Sharing<'a> {
 impl Sharing<'_> {
     fn follow(&mut self, reader: i64, data_source: &Address, instance: &Instance) -> Result<()> {
         let producer = located_producer(self.store, reader, instance)?;
-        // Before Terraform 0.12, the outputs were the data source's own attributes.
-        let (base, read) = match instance.attributes.get("outputs") {
-            Some(outputs) => (Path::default().key("outputs"), outputs),
-            None => (Path::default(), &instance.attributes),
-        };
+        let (base, read) = outputs_read(instance);
         for (name, value) in read.entries().filter(|(_, value)| !value.is_empty()) {
+            if !self.store.is_secret_output(name)? {
+                continue;
+            }
             let reading = SharedValue { state: reader, data_source, path: base.key(name), value };
             let fingerprint = self.store.key.of_value(value);
             for output in self.outputs_called(name)?.iter().filter(|output| output.state != reader) {

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::derive::{Live, Touch, content_digest, count_resources, save_changes};
 use super::fetch::Download;
 use super::secret_calls::may_get_secret_by_call;
-use super::shared_secrets::is_link;
+use super::shared_secrets::{is_link, may_share_a_secret};
 use crate::secrets::Redactor;
 use crate::secrets::seal::SealKey;
 use crate::store::{Chore, Derived, Held, Labels, Object, Status, Store, Version, previous_readable};
@@ -138,8 +138,8 @@ impl<'a> StateWriter<'a> {
                 Some(held) if is_read_again => self.mask_anew(&object, held, instance).map(|()| held)?,
                 Some(held) => held,
                 None => {
-                    self.note_what_may_spread(&object.address)?;
                     let masked = self.redactor.instance(&object.address, instance);
+                    self.note_what_may_spread(&object.address, &masked)?;
                     self.store.add_body(&object, masked, arrival.digest, before)?
                 }
             };
@@ -277,8 +277,8 @@ impl<'a> StateWriter<'a> {
     }
 
     /// A new body can show that another state, or a stored call, holds a secret.
-    fn note_what_may_spread(&self, address: &Address) -> Result<()> {
-        if is_link(address) {
+    fn note_what_may_spread(&self, address: &Address, masked: &Instance) -> Result<()> {
+        if is_link(address) && may_share_a_secret(self.store, address, masked)? {
             self.store.set_due(Chore::ShareSecrets, true)?;
         }
         if may_get_secret_by_call(&self.redactor, address) {
@@ -325,6 +325,7 @@ impl<'a> StateWriter<'a> {
         self.fresh_bodies.insert(held.body);
         let masked = self.redactor.instance(&object.address, instance);
         if *masked != *self.store.body(held.body)? {
+            self.note_what_may_spread(&object.address, &masked)?;
             self.store.replace_body(object.row, held, masked)?;
             self.note_rewritten()?;
         }

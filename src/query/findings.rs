@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::inquiry::{Cut, Freshness, Inquiry};
 use crate::diagnose::{
-    Actual, Coverage, CoverageCount, Excerpt, Finding, FindingStatus, Severity, Standing, compare_with_actual, retell,
+    Actual, Coverage, CoverageCount, Finding, FindingStatus, Focus, Severity, Standing, compare_with_actual, retell,
 };
 use crate::error::hinted;
 use crate::history::{History, StateName};
-use crate::store::{Position, State, Status};
+use crate::store::{FindingFilter, Position, State, Status};
 use crate::terraform::{AddressPattern, Path};
 use crate::text::some_of;
 use crate::time::Period;
@@ -68,20 +68,17 @@ impl<'a> Inquiry<'a> {
         let is_whole = self.states.is_empty() && address.is_none() && chosen.is_none() && period == Period::default();
         let mut count = CoverageCount::new(self.store(), period, is_whole)?;
         let (mut findings, mut ignored, mut actual) = (Vec::new(), 0, None);
-        let (mut unchecked, mut latest_changes) = (Vec::new(), Vec::new());
+        let mut unchecked = Vec::new();
         for state in &states {
-            let excerpt = Excerpt::new(self.history(state)?, self.diagnosed(state)?, period, address.as_slice())?;
-            count.add(&excerpt)?;
-            let status = excerpt.diagnosed.overview.status;
+            let focus = self.focus(state, period, address.as_slice())?;
+            let status = focus.diagnosed.overview.status;
             let is_unread = |status: &Status| !matches!(status, Status::Ok | Status::Deleted | Status::Empty);
-            if let Some(status) = status.filter(|status| is_unread(status) && excerpt.history.current().is_some()) {
-                unchecked.push((excerpt.diagnosed.name.clone(), status));
+            if let Some(status) = status.filter(|status| is_unread(status) && focus.history.current().is_some()) {
+                unchecked.push((focus.diagnosed.name.clone(), status));
             }
-            ignored += self.add_findings(&excerpt, question, &states, &mut findings)?;
-            actual = self.compare_with_actual(&excerpt.history, question)?;
-            let changed = excerpt.versions.iter().filter(|at| excerpt.history.versions[**at].counts.of_resources() > 0);
-            latest_changes.extend(changed.map(|at| (excerpt.history.clone(), *at)));
-            keep_latest(&mut latest_changes);
+            ignored += self.add_findings(&focus, question, &states, &mut findings)?;
+            actual = self.compare_with_actual(&focus.history, question)?;
+            count.add_focus(focus)?;
         }
         if let Some((_, finding)) = chosen {
             findings = vec![finding];
@@ -96,9 +93,8 @@ impl<'a> Inquiry<'a> {
         if coverage.versions == 0 && period == Period::default() {
             return Err(hinted("there is no version to look at", "run `tfhist ingest` without --since and --until"));
         }
-        if !findings.is_empty() || !coverage.has_no_evidence() {
-            latest_changes.clear();
-        }
+        let has_nothing_else = findings.is_empty() && coverage.has_no_evidence();
+        let latest_changes = if has_nothing_else { self.latest_changes(&states, question)? } else { Vec::new() };
         let standings = findings.iter().map(Finding::standing).collect();
         let worst = findings.iter().filter(|finding| finding.needs_attention()).map(|finding| finding.severity).max();
         findings.sort_by_key(Finding::time);
@@ -119,42 +115,59 @@ impl<'a> Inquiry<'a> {
         })
     }
 
+    fn latest_changes(
+        &self,
+        states: &[State],
+        question: &FindingsQuestion,
+    ) -> Result<Vec<(Rc<History<'a>>, Position)>> {
+        let mut latest = Vec::new();
+        for state in states {
+            let focus = self.focus(state, question.period, question.address.as_ref().as_slice())?;
+            let mut changed = self.store().last_changes(state.row, question.period, LATEST_VERSIONS)?;
+            if question.address.is_some() {
+                changed = focus.history.versions.written_in(question.period);
+                changed
+                    .retain(|at| focus.concerns_version(*at) && focus.history.versions[*at].counts.of_resources() > 0);
+            }
+            latest.extend(changed.into_iter().map(|at| (focus.history.clone(), at)));
+            keep_latest(&mut latest);
+        }
+        Ok(latest)
+    }
+
     /// Returns how many were ignored.
     pub(super) fn add_findings(
         &self,
-        excerpt: &Excerpt,
+        focus: &Focus,
         question: &FindingsQuestion,
         states: &[State],
         findings: &mut Vec<Finding>,
     ) -> Result<usize> {
-        let (history, attribute) = (&excerpt.history, question.attribute.clone().unwrap_or_default());
+        let (history, attribute) = (&focus.history, question.attribute.clone().unwrap_or_default());
         if let Some(pattern) = question.address.as_ref().filter(|_| states.len() == 1 && !attribute.is_empty()) {
             history
                 .check_attribute(&history.trace(&history.objects(Some(pattern))?, &attribute, false)?.1, &attribute)?;
         }
         let mut ignored = 0;
-        for finding in excerpt
-            .diagnosed
-            .findings()?
-            .iter()
-            .filter(|finding| excerpt.has_finding(finding) && finding.concerns(&attribute))
-        {
+        let only_unresolved = !question.statuses.is_empty() && !question.statuses.contains(&FindingStatus::Resolved);
+        let mut own = focus.diagnosed.findings_that_fit(FindingFilter { period: focus.period, only_unresolved })?;
+        own.retain(|finding| focus.has_finding(finding) && finding.concerns(&attribute));
+        for finding in own {
             let is_told_as_asked = finding
                 .addresses
                 .iter()
-                .any(|own| Some(own.as_str()) == finding.address.as_deref() && excerpt.has_address(own));
-            let focus = finding.addresses.iter().find(|own| excerpt.has_address(own));
-            if self.is_ignored(&history.state, finding) {
+                .any(|own| Some(own.as_str()) == finding.address.as_deref() && focus.has_address(own));
+            let asked = finding.addresses.iter().find(|own| focus.has_address(own));
+            if self.is_ignored(&history.state, &finding) {
                 ignored += 1;
-            } else if let Some(focus) = focus.filter(|_| !is_told_as_asked && finding.is_told_by_one()) {
-                findings.push(retell(history, finding, focus)?);
+            } else if let Some(own) = asked.filter(|_| !is_told_as_asked && finding.is_told_by_one()) {
+                findings.push(retell(history, &finding, own)?);
             } else {
-                findings.push(finding.clone());
+                findings.push(finding);
             }
         }
         for finding in self.told_elsewhere(&history.state, states)? {
-            if finding.overlaps(question.period)
-                && finding.other_addresses.iter().any(|other| excerpt.has_address(other))
+            if finding.overlaps(question.period) && finding.other_addresses.iter().any(|other| focus.has_address(other))
             {
                 findings.push(finding);
             }

@@ -7,14 +7,14 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use crate::audit::{Originals, Revealer};
-use crate::diagnose::{Diagnosed, Finding, IgnoreRule};
+use crate::diagnose::{Diagnosed, Finding, Focus, IgnoreRule};
 use crate::error::hinted;
 use crate::history::{Catalogue, History, Links};
 use crate::secrets::seal::SealKey;
 use crate::sentence::Text;
 use crate::store::{Position, State, Store};
 use crate::terraform::AddressPattern;
-use crate::time::{SECOND, Time};
+use crate::time::{Period, SECOND, Time};
 use crate::time_zone::Tz;
 use crate::tolerances::FRESH_INGEST;
 
@@ -99,7 +99,11 @@ impl<'a> Inquiry<'a> {
     }
 
     pub fn history(&self, state: &State) -> Result<Rc<History<'a>>> {
-        self.catalogue.history(state).map(Rc::new)
+        self.catalogue.light_history(state).map(Rc::new)
+    }
+
+    pub(super) fn focus(&self, state: &State, period: Period, patterns: &[&AddressPattern]) -> Result<Focus<'a>> {
+        Focus::new(self.history(state)?, self.diagnosed(state)?, period, patterns)
     }
 
     pub fn diagnosed(&self, state: &State) -> Result<Rc<Diagnosed<'a>>> {

@@ -40,7 +40,7 @@ pub struct LogAnswer<'a> {
     pub unknown_writers: usize,
     /// Those of them that the actor may have written.
     pub doubtful: usize,
-    /// Everybody who wrote a version, if an actor was asked for.
+    /// Everybody who wrote a version, if an actor was asked for and nothing fits.
     pub writers: BTreeSet<String>,
     /// Newest first. `None` unless the question is narrowed, and there is CloudTrail for it.
     pub outside_calls: Option<Vec<(StateName, TraceEvent)>>,
@@ -103,40 +103,82 @@ impl<'a> Inquiry<'a> {
             freshness: Freshness::of(&states, period.until),
             ..LogAnswer::default()
         };
+        let is_filtered = question.actor.is_some() || question.address.is_some();
+        let mut since = period.since;
+        if let Some(limit) = question.limit.filter(|_| !is_filtered) {
+            let rows = states.iter().map(|state| state.row).collect();
+            since = self.store().time_of_nth_newest(&rows, period, limit.saturating_add(1))?.or(since);
+        }
         let mut listed = Vec::new();
         for state in &states {
-            if self.store().has_activity_in(state.row, period)? {
-                self.list(state, question, &mut listed, &mut answer)?;
-            }
+            self.list(state, question, Period { since, ..period }, &mut listed, &mut answer)?;
         }
         listed.sort_by_key(|item| item.order);
-        let mut versions: Vec<usize> = (0..listed.len()).filter(|index| listed[*index].at.is_some()).collect();
+        let versions: Vec<usize> = (0..listed.len()).filter(|index| listed[*index].at.is_some()).collect();
         answer.versions = versions.len();
-        answer.cut = Cut::keep_newest(&mut versions, question.limit);
-        if answer.cut.is_some() {
-            listed.drain(..versions.first().copied().unwrap_or(listed.len()));
+        if since != period.since {
+            (answer.versions, answer.unknown_writers) = self.count_writes(&states, period)?;
+        }
+        answer.cut = Cut::of(answer.versions, question.limit);
+        if let Some(Cut { shown, .. }) = answer.cut {
+            listed.drain(..versions.get(versions.len().saturating_sub(shown)).copied().unwrap_or(listed.len()));
+        }
+        if listed.is_empty() && question.actor.is_some() {
+            for state in &states {
+                answer.writers.extend(self.store().writers_of(state.row)?);
+            }
         }
         listed.reverse();
         for group in listed.chunk_by(|a, b| Rc::ptr_eq(&a.run, &b.run)) {
             let versions = group.iter().filter_map(|item| item.at).collect();
             answer.entries.push(LogEntry { history: group[0].history.clone(), run: group[0].run.clone(), versions });
         }
-        let is_narrowed = period != Period::default() || question.actor.is_some() || question.address.is_some();
+        let is_narrowed = period != Period::default() || is_filtered;
         if answer.has_cloudtrail && is_narrowed {
             answer.outside_calls = Some(self.outside_calls(&states, question)?);
         }
         Ok(answer)
     }
 
+    /// How many versions there are in the period, and how many of them have no known writer.
+    fn count_writes(&self, states: &[State], period: Period) -> Result<(usize, usize)> {
+        let (mut all, mut unknown) = (0, 0);
+        for state in states {
+            let (own, own_unknown) = match &self.diagnosed(state)?.tally {
+                Some(tally) if period == Period::default() => (tally.versions, tally.versions_without_actor),
+                _ => self.store().count_writes(state.row, period)?,
+            };
+            (all, unknown) = (all + own, unknown + own_unknown);
+        }
+        Ok((all, unknown))
+    }
+
+    /// Adds what the state has in `newest`, which is the question's period or its last part. Where the times are out of order,
+    /// that includes what comes later in the bucket.
     fn list(
         &self,
         state: &State,
         question: &LogQuestion,
+        newest: Period,
         listed: &mut Vec<LogItem<'a>>,
         answer: &mut LogAnswer,
     ) -> Result<()> {
-        let (history, period) = (self.history(state)?, question.period);
-        let runs: Vec<Rc<RunRecord>> = self.diagnosed(state)?.runs(period)?.into_iter().map(Rc::new).collect();
+        let (history, diagnosed, period) = (self.history(state)?, self.diagnosed(state)?, question.period);
+        let (mut runs, end) = (diagnosed.runs(newest)?, Position(history.versions.len()));
+        let after_bases = runs.iter().map(|run| run.base.map_or(Position::FIRST, Position::next));
+        let written = history.versions.written_in(newest);
+        let places: Vec<Position> = after_bases.chain(written).collect();
+        let Some((first, mut last)) = places.iter().min().copied().zip(places.iter().max().copied()) else {
+            return Ok(());
+        };
+        if newest != period {
+            last = end;
+            let oldest = first.through(last).filter_map(|at| Some(history.versions.get(at.0)?.time)).min();
+            if oldest.is_some() && oldest < newest.since {
+                runs = diagnosed.runs(Period { since: oldest.max(period.since), ..period })?;
+            }
+        }
+        let runs: Vec<Rc<RunRecord>> = runs.into_iter().map(Rc::new).collect();
         let writers: HashMap<Position, &Rc<RunRecord>> =
             runs.iter().flat_map(|run| run.wrote.iter().map(move |at| (*at, run))).collect();
         let (mut touched, mut names) = (HashSet::default(), Vec::new());
@@ -150,7 +192,7 @@ impl<'a> Inquiry<'a> {
         let is_notable =
             |run: &&Rc<RunRecord>| run.wrote.is_empty() && (!run.sources.is_empty() || run.can_change_something());
         let mut idle = runs.iter().filter(is_notable).peekable();
-        for at in Position::FIRST.through(Position(history.versions.len())) {
+        for at in first.through(last) {
             while let Some(run) = idle.next_if(|run| run.base < Some(at)) {
                 order = order.max(run.started);
                 let is_about_address = question.address.is_none() || names.iter().any(|name| run.tried.contains(name));
@@ -163,7 +205,6 @@ impl<'a> Inquiry<'a> {
             }
             let Some(Version { time, writer, .. }) = history.versions.get(at.0) else { break };
             order = order.max(*time);
-            answer.writers.extend(writer.actor.clone().filter(|_| question.actor.is_some()));
             let is_wanted = period.contains(*time) && (question.address.is_none() || touched.contains(&at));
             let Some(run) = writers.get(&at).filter(|_| is_wanted) else { continue };
             if writer.actor.is_none() {

@@ -6,6 +6,7 @@
 mod blame;
 mod comparison;
 mod diff;
+mod evidence;
 mod findings;
 mod inquiry;
 mod log;
@@ -20,6 +21,7 @@ mod trace_rows;
 pub use blame::{BlameAnswer, BlameLine, BlameQuestion, BlamedInstance};
 pub use comparison::{ChangeFilter, Comparison, Depth, ExplainedChange, InstanceChanges, traits_at};
 pub use diff::{DiffAnswer, DiffQuestion, EndNote, StateDiff};
+pub use evidence::{EvidenceEntry, PieceHome, PieceStatus, PieceSum};
 pub use findings::{FindingsAnswer, FindingsQuestion};
 pub use inquiry::{Cut, Freshness, Inquiry, Secrets};
 pub use log::{LogAnswer, LogEntry, LogQuestion};

@@ -58,7 +58,7 @@ impl<'a> Inquiry<'a> {
                 let (history, asked) = (self.history(state)?, question.period);
                 let around = around(&history, finding);
                 let period = Period { since: asked.since.or(around.since), until: asked.until.or(around.until) };
-                (period, vec![Excerpt::new(history, self.diagnosed(state)?, period, &[])?])
+                (period, vec![Excerpt::of(self.focus(state, period, &[])?)?])
             }
             None => (question.period, self.excerpts(&question)?),
         };
@@ -106,12 +106,7 @@ impl<'a> Inquiry<'a> {
             let held = holders.iter().filter(|(_, holders)| holders.iter().any(|holder| holder.row == state.row));
             let patterns: Vec<&AddressPattern> = held.map(|(pattern, _)| *pattern).collect();
             if question.addresses.is_empty() || !patterns.is_empty() {
-                excerpts.push(Excerpt::new(
-                    self.history(&state)?,
-                    self.diagnosed(&state)?,
-                    question.period,
-                    &patterns,
-                )?);
+                excerpts.push(Excerpt::of(self.focus(&state, question.period, &patterns)?)?);
             }
         }
         Ok(excerpts)

@@ -39,7 +39,9 @@ impl<'a> Inquiry<'a> {
     pub fn search(&self, question: &SearchQuestion) -> Result<SearchAnswer<'a>> {
         let (states, needle, period) = (self.holding(None)?, &question.needle, question.period);
         let (mut matches, mut known) = (Vec::new(), InStates::default());
-        for state in &states {
+        let clean = self.store().states_without(&[needle.probe])?;
+        let suspects: Vec<&State> = states.iter().filter(|state| !clean.contains(&state.row)).collect();
+        for state in &suspects {
             let history = self.history(state)?;
             for found in history.search(needle)? {
                 if period.overlaps(Some(history.versions[found.from].time), found.until.map(|until| until.time - 1)) {
@@ -52,7 +54,7 @@ impl<'a> Inquiry<'a> {
                 }
             }
         }
-        let mut in_evidence = self.search_evidence(&states, question, &known)?;
+        let mut in_evidence = self.search_evidence(&states, &suspects, question, &known)?;
 
         let all = matches.len() + in_evidence.len();
         let has_whole_value = matches.iter().any(|found| found.is_whole) || in_evidence.iter().any(|found| found.whole);
@@ -89,12 +91,13 @@ impl<'a> Inquiry<'a> {
     fn search_evidence(
         &self,
         states: &[State],
+        suspects: &[&State],
         question: &SearchQuestion,
         known: &InStates,
     ) -> Result<Vec<EvidenceMatch>> {
         let mut matches = search_events(self.store(), &question.needle, known)?;
         matches.retain(|found| found.state.is_none_or(|row| states.iter().any(|state| state.row == row)));
-        for state in states.iter().map(|state| Some(state.row)).chain([None]) {
+        for state in suspects.iter().map(|state| Some(state.row)).chain([None]) {
             matches.extend(search_pieces(self.store(), state, &question.needle, known)?);
         }
         matches.retain(|found| question.period.overlaps(found.time, found.time));

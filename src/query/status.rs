@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::inquiry::{Freshness, Inquiry};
 use crate::diagnose::{Finding, FindingStatus, Overview};
 use crate::history::StateName;
-use crate::store::Status;
+use crate::store::{FindingFilter, Status};
 use crate::time::Time;
 use crate::timeline::Confidence;
 
@@ -40,7 +40,9 @@ impl Inquiry<'_> {
         for state in &selected {
             let diagnosed = self.diagnosed(state)?;
             let mut own = self.told_elsewhere(state, &selected)?;
-            own.extend(diagnosed.findings()?.iter().filter(|finding| !self.is_ignored(state, finding)).cloned());
+            let unresolved =
+                diagnosed.findings_that_fit(FindingFilter { only_unresolved: true, ..FindingFilter::default() })?;
+            own.extend(unresolved.into_iter().filter(|finding| !self.is_ignored(state, finding)));
             own.retain(|finding| finding.status != FindingStatus::Resolved);
             hidden.extend(own.extract_if(.., |finding| finding.confidence == Confidence::Possible));
             let overview = diagnosed.overview.clone();
@@ -56,7 +58,7 @@ impl Inquiry<'_> {
             findings.append(&mut own);
         }
         findings.sort_by_key(|finding| (finding.urgency(), Reverse(finding.time())));
-        let cloudtrail_until = self.store().trail_span()?.last;
+        let cloudtrail_until = self.store().trail_summary()?.last;
         Ok(StatusAnswer { findings, hidden, states, cloudtrail_until, freshness: Freshness::of(&selected, None) })
     }
 }

@@ -206,7 +206,8 @@ impl<'a> Inquiry<'a> {
 /// Adds one state's changes and events, in its own order.
 fn read_leg(question: &TraceQuestion, leg: usize, answer: &mut TraceAnswer) -> Result<()> {
     let (Leg { history, stays }, period) = (&answer.journey.legs[leg], question.period);
-    let (mut traced, stays) = history.trace_from(stays.clone(), &question.attribute, true)?;
+    let values_from = first_within_limit(question, history, stays)?;
+    let (mut traced, stays) = history.trace_from(stays.clone(), &question.attribute, true, values_from)?;
     traced.retain(|entry| period.contains(history.versions[entry.at].time));
     answer.hidden_noise += traced.iter().filter(|entry| entry.change.edit.noise && !question.with_noise).count();
     answer.tally.versions += history.versions.iter().filter(|version| period.contains(version.time)).count();
@@ -235,6 +236,18 @@ fn read_leg(question: &TraceQuestion, leg: usize, answer: &mut TraceAnswer) -> R
     }
     events.for_each(|event| add(event.time, Traced::Event(event)));
     Ok(())
+}
+
+/// The limit leaves out every change before this version, so their values need not be read.
+fn first_within_limit(question: &TraceQuestion, history: &History, stays: &[Stay]) -> Result<Position> {
+    let Some(limit) = question.limit else { return Ok(Position::FIRST) };
+    let end = Position(history.versions.len());
+    let (mut traced, _) = history.trace_from(stays.to_vec(), &question.attribute, question.with_noise, end)?;
+    traced.retain(|entry| {
+        !entry.change.edit.path.is_empty() && question.period.contains(history.versions[entry.at].time)
+    });
+    traced.dedup_by_key(|entry| entry.at);
+    Ok(traced.iter().nth_back(limit).map_or(Position::FIRST, |entry| entry.at))
 }
 
 /// If the address came from another state in the version at `at`, or left for one.

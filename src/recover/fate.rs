@@ -147,7 +147,7 @@ impl<'a> Fates<'a> {
         let first = stays.iter().map(|(_, stay)| stay.from.0).min();
         let last = stays.iter().map(|(_, stay)| stay.until.map_or(history.versions.len() - 1, |until| until.0)).max();
         let (Some(arrived_there), Some(first), Some(last)) = (arrived_there, first, last) else { return Ok(false) };
-        let (arrived, left) = (history.versions[first].time, history.versions[last].time);
+        let (arrived, left) = (history.versions[Position(first)].time, history.versions[Position(last)].time);
         Ok(arrived_there < arrived || left - arrived_there > LONGEST_HANDOVER)
     }
 

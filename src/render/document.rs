@@ -50,14 +50,14 @@ impl RowList {
     }
 
     /// The rows, and then those that `more` adds.
-    pub fn csv(&self, more: impl FnOnce(RowSink) -> Result<()>) -> Result<Vec<u8>> {
-        let mut text = csv::Writer::from_writer(Vec::new());
+    pub fn csv(&self, out: &mut dyn Write, more: RowStream) -> Result<()> {
+        let mut text = csv::Writer::from_writer(out);
         text.write_record(self.columns.iter().map(|column| escape::csv(column).into_owned()))?;
         let safe = |(text, is_string): (String, bool)| if is_string { escape::csv(&text).into_owned() } else { text };
         let mut write = |row: &RawValue| Ok(text.write_record(self.cells(row)?.into_iter().map(safe))?);
         self.rows.iter().try_for_each(|row| write(row))?;
         more(&mut write)?;
-        Ok(text.into_inner()?)
+        Ok(text.flush()?)
     }
 
     /// Each cell's text, and whether it is a string.
@@ -112,16 +112,11 @@ impl Document {
 
     /// One row to a line, so that `grep` works on it.
     pub fn write_json(&self, out: &mut dyn Write, warnings: &[String]) -> Result<()> {
-        self.stream_json(out, warnings, |_| Ok(()))
+        self.stream_json(out, warnings, &[])
     }
 
-    /// `more` adds rows to the last list.
-    pub fn stream_json(
-        &self,
-        out: &mut dyn Write,
-        warnings: &[String],
-        more: impl Fn(RowSink) -> Result<()>,
-    ) -> Result<()> {
+    /// `streams` are further lists, whose rows are written as they are made.
+    pub fn stream_json(&self, out: &mut dyn Write, warnings: &[String], streams: &[(&str, RowStream)]) -> Result<()> {
         write!(
             out,
             "{{\n  \"format_version\": {FORMAT_VERSION},\n  \"warnings\": {}",
@@ -130,24 +125,20 @@ impl Document {
         for (name, value) in &self.fields {
             write!(out, ",\n  \"{name}\": {}", escape::json(value.get()))?;
         }
-        for (index, list) in self.lists.iter().enumerate() {
-            write!(out, ",\n  \"{}\": [", list.name)?;
-            let mut comma = "";
-            let mut write = |row: &RawValue| {
-                Ok(write!(out, "{}\n    {}", std::mem::replace(&mut comma, ","), escape::json(row.get()))?)
-            };
-            list.rows.iter().try_for_each(|row| write(row))?;
-            if index + 1 == self.lists.len() {
-                more(&mut write)?;
-            }
-            write!(out, "{}]", if comma.is_empty() { "" } else { "\n  " })?;
+        for list in &self.lists {
+            write_json_list(out, list.name, &|write| list.rows.iter().try_for_each(|row| write(row)))?;
+        }
+        for (name, rows) in streams {
+            write_json_list(out, name, rows)?;
         }
         Ok(writeln!(out, "\n}}")?)
     }
 
     /// The first list: a CSV file is one table.
     pub fn write_csv(mut self, out: &mut dyn Write) -> Result<()> {
-        Ok(out.write_all(&self.tables()?.swap_remove(0).csv(|_| Ok(()))?)?)
+        let mut text = Vec::new();
+        self.tables()?.swap_remove(0).csv(&mut text, &|_| Ok(()))?;
+        Ok(out.write_all(&text)?)
     }
 
     pub fn write_markdown(mut self, out: &mut dyn Write) -> Result<()> {
@@ -179,4 +170,13 @@ impl Document {
             [self.fields.iter().map(|(name, value)| (name, value)).collect::<HashMap<_, _>>()],
         )?])
     }
+}
+
+pub type RowStream<'a> = &'a dyn Fn(RowSink) -> Result<()>;
+
+fn write_json_list(out: &mut dyn Write, name: &str, rows: RowStream) -> Result<()> {
+    write!(out, ",\n  \"{name}\": [")?;
+    let mut comma = "";
+    rows(&mut |row| Ok(write!(out, "{}\n    {}", std::mem::replace(&mut comma, ","), escape::json(row.get()))?))?;
+    Ok(write!(out, "{}]", if comma.is_empty() { "" } else { "\n  " })?)
 }

@@ -10,8 +10,9 @@ use crate::diagnose::{Actual, Alteration, Finding};
 use crate::evidence::Call;
 use crate::history::{Blamed, History, Reader, Relabelled};
 use crate::query::{
-    BlameAnswer, BlameLine, Comparison, Depth, DiffAnswer, FindingsAnswer, Inquiry, LogAnswer, LogEntry, LogQuestion,
-    SearchAnswer, Secrets, ShowAnswer, StateDiff, StateMatch, StateStatus, StatusAnswer, TraceAnswer, Traced,
+    BlameAnswer, BlameLine, Comparison, Depth, DiffAnswer, EvidenceEntry, FindingsAnswer, Inquiry, LogAnswer, LogEntry,
+    LogQuestion, SearchAnswer, Secrets, ShowAnswer, StateDiff, StateMatch, StateStatus, StatusAnswer, TraceAnswer,
+    Traced,
 };
 use crate::recover::{Goal, Way, Ways};
 use crate::store::Position;
@@ -34,6 +35,8 @@ const MATCH_COLUMNS: [&str; 9] =
     ["state", "state_id", "address", "attribute", "value", "from_version_id", "from", "until_version_id", "until"];
 const STATUS_COLUMNS: [&str; 8] =
     ["state", "state_id", "open_findings", "last_apply", "last_apply_by", "reality_read", "last_ingest", "lock"];
+const EVIDENCE_COLUMNS: [&str; 11] =
+    ["state", "state_id", "id", "source", "line", "kind", "time", "status", "reason", "version_ids", "events"];
 const WAY_COLUMNS: [&str; 6] = ["state", "kind", "title", "effect", "configuration", "commands"];
 
 fn change_list() -> RowList {
@@ -325,4 +328,24 @@ pub fn ways(goal: &Goal, ways: &Ways, voice: &Voice) -> Result<Document> {
         .field("notes", &ways.notes)?
         .field("not_possible", Vec::from_iter(ways.closed.iter().map(|reason| voice.spell(reason))))?
         .field("other_finding_ids", Vec::from_iter(goal.others.iter().map(|other| &other.id)))
+}
+
+pub fn evidence(entries: &[EvidenceEntry]) -> Result<Document> {
+    let mut list = RowList::new("evidence", &EVIDENCE_COLUMNS);
+    for entry @ EvidenceEntry { file, time, ended, status, piece } in entries {
+        let piece = piece.as_ref();
+        let home = piece.and_then(|piece| piece.home.as_ref());
+        let fields = json!({
+            "state": home.map(|home| &home.state.name), "state_id": home.map(|home| &home.state.url), "id": file.id(),
+            "source": file.name, "sha256": hex::encode(file.sha256), "line": piece.map(|piece| piece.line),
+            "kind": entry.kind(), "time": time, "ended": ended, "outcome": piece.map(|piece| piece.outcome),
+            "status": status, "reason": words::reason_for_place(entry),
+            "version_ids": home.map_or(&[][..], |home| &home.version_ids),
+            "events": file.trail.filter(|_| piece.is_none()).map(|trail| trail.events),
+            "unread_lines": piece.map_or(0, |piece| piece.unread_lines),
+            "first_unread_line": piece.map(|piece| piece.first_unread_line),
+        });
+        list.push(both(fields, piece.map(|piece| piece.provenance.clone()).unwrap_or_default()))?;
+    }
+    Ok(Document::of(list))
 }

@@ -4,6 +4,7 @@
 //! alone. Each secret leaves its length, its fingerprint and a 20-bit anchor of its first eight bytes. A scan computes
 //! the anchor at every position, and a fingerprint only where one matches.
 
+use crate::sieve::Probe;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
@@ -27,6 +28,9 @@ pub struct KnownSecret {
     pub anchor: u32,
     pub length: u32,
     pub fingerprint: Fingerprint,
+    /// It would give the secret away, so only the process that has seen that has it.
+    #[serde(skip)]
+    pub probe: Probe,
 }
 
 pub struct KnownSecrets {
@@ -72,7 +76,8 @@ impl KnownSecrets {
         spellings.dedup();
         let trace = |spelling: &str| {
             let (anchor, length) = (self.anchor(spelling.as_bytes().first_chunk()?), spelling.len().try_into().ok()?);
-            Some(KnownSecret { anchor, length, fingerprint: self.key.of_bytes(spelling.as_bytes()) })
+            let probe = Probe::of(spelling);
+            Some(KnownSecret { anchor, length, fingerprint: self.key.of_bytes(spelling.as_bytes()), probe })
         };
         spellings.into_iter().filter_map(trace).collect()
     }

@@ -28,3 +28,4 @@ pub use known::KnownSecret;
 pub use redactor::{Knowledge, Redactable, Redacted, Redactor};
 pub use rules::Rules;
 pub use schema::is_credential;
+pub use text::each_wrapped_text;

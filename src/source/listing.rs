@@ -1,5 +1,6 @@
 //! What every source provides: its keys, each with its versions and locks.
 
+use sha2::{Digest, Sha256};
 use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
@@ -273,6 +274,12 @@ pub trait Source: Sync {
 
     /// A version's bytes, or at least the first `limit` of them.
     fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError>;
+
+    fn read_with_sha256(&self, key: &str, entry: &ListedVersion) -> Result<(Vec<u8>, [u8; 32]), ReadError> {
+        let bytes = self.read(key, entry, None)?;
+        let sha256 = Sha256::digest(&bytes).into();
+        Ok((bytes, sha256))
+    }
 
     /// Whether `read` gave this version although it did not match what looks like its checksum.
     fn is_in_doubt(&self, _key: &str, _entry: &ListedVersion) -> bool {

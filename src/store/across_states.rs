@@ -117,6 +117,15 @@ impl Store {
         Ok(self.all(&sql, [state], state_and_object)?.into_iter().map(|(_, object)| object).collect())
     }
 
+    /// Those of all states.
+    pub fn outputs_and_remote_states(&self) -> Result<Vec<Object>> {
+        let sql = format!(
+            "SELECT state, id, address FROM objects WHERE address GLOB 'output.*'
+             UNION ALL SELECT state, id, address FROM objects WHERE {IS_REMOTE_STATE}"
+        );
+        Ok(self.all(&sql, [], state_and_object)?.into_iter().map(|(_, object)| object).collect())
+    }
+
     pub fn states_with_remote_state(&self) -> Result<Vec<i64>> {
         self.column(&format!("SELECT DISTINCT state FROM objects WHERE {IS_REMOTE_STATE}"), [])
     }

@@ -5,7 +5,6 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use crate::terraform::Instance;
-use crate::time::Time;
 
 /// Of JSON. Parsed, it takes several times as much.
 const CACHE_BYTES: usize = 2 << 20;
@@ -31,15 +30,4 @@ impl BodyCache {
         self.recent_bytes += bytes;
         self.recent.entry(body).insert_entry(Rc::new(instance)).get().clone()
     }
-}
-
-/// The events of one account and region in one pack.
-#[derive(Clone, PartialEq)]
-pub struct PackSpan {
-    pub pack: i64,
-    pub account: String,
-    pub region: String,
-    pub events: usize,
-    pub first: Time,
-    pub last: Time,
 }

@@ -54,32 +54,44 @@ impl Store {
         Ok(())
     }
 
-    /// An object's changes, in order within each version. `attribute` leaves out those that cannot concern it.
-    pub fn changes_of(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<StoredChange>> {
-        if attribute.is_empty() {
-            let sql = format!("{CHANGE} WHERE object = ? AND (? OR NOT noise)");
-            return self.read_changes(object, &sql, params![object.row, with_noise]);
-        }
+    /// An object's changes, in order within each version. `attribute` leaves out those that cannot concern it. `needs_values` is
+    /// given a change's version and path, and one that it refuses has neither `before` nor `after`.
+    pub fn changes_of(
+        &self,
+        object: &Object,
+        attribute: &Path,
+        with_noise: bool,
+        needs_values: &dyn Fn(i64, &Path) -> bool,
+    ) -> Result<Vec<StoredChange>> {
         let root = Path(attribute.0.iter().take(1).cloned().collect()).to_string();
         let sql = format!(
             "{CHANGE} WHERE object = ?1 AND (?2 OR NOT noise) AND (attribute IS NULL OR substr(attribute, 1, length(?3)) = ?3)"
         );
-        self.read_changes(object, &sql, params![object.row, with_noise, root])
+        self.read_changes(object, &sql, params![object.row, with_noise, root], needs_values)
     }
 
     pub fn changes_at(&self, object: &Object, version: i64) -> Result<Vec<StoredChange>> {
-        self.read_changes(object, &format!("{CHANGE} WHERE object = ? AND version = ?"), [object.row, version])
+        let sql = format!("{CHANGE} WHERE object = ? AND version = ?");
+        self.read_changes(object, &sql, [object.row, version], &|_, _| true)
     }
 
-    fn read_changes(&self, object: &Object, sql: &str, params: impl rusqlite::Params) -> Result<Vec<StoredChange>> {
+    fn read_changes(
+        &self,
+        object: &Object,
+        sql: &str,
+        params: impl rusqlite::Params,
+        needs_values: &dyn Fn(i64, &Path) -> bool,
+    ) -> Result<Vec<StoredChange>> {
         let mut changes = Vec::new();
         self.each(sql, params, |row| {
             let moved_from = row.get::<_, Option<i64>>(6)?.map(|source| self.object(source)).transpose()?;
+            let path = row.get::<_, Option<Path>>(2)?.unwrap_or_default();
+            let [before, after] = if needs_values(row.get(0)?, &path) { sides(row)? } else { [None, None] };
             let change = Change {
                 address: object.address.clone(),
                 action: row.get(1)?,
                 moved_from: moved_from.map(|source| source.address),
-                edit: edit(row)?,
+                edit: Edit { path, before, after, noise: row.get(5)? },
             };
             changes.push(StoredChange { version: row.get(0)?, change });
             Ok(())
@@ -118,7 +130,7 @@ fn plain(value: &Value) -> Option<String> {
     (!is_surely_large).then(|| serde_json::to_string(value).ok())?.filter(|text| text.len() <= MAX_PLAIN_BYTES)
 }
 
-fn edit(row: &Row) -> Result<Edit> {
+fn sides(row: &Row) -> Result<[Option<Value>; 2]> {
     let mut sides = match row.get_ref(7)?.as_blob_or_null()? {
         Some(packed) => {
             let pair: ExactPair = serde_json::from_slice(&unpack(packed, None)?).ok().context(Damage("a change"))?;
@@ -127,6 +139,5 @@ fn edit(row: &Row) -> Result<Edit> {
         None => [from_json(row, 3)?, from_json(row, 4)?],
     };
     sides.iter_mut().flatten().for_each(Value::share_lists);
-    let [before, after] = sides;
-    Ok(Edit { path: row.get::<_, Option<Path>>(2)?.unwrap_or_default(), before, after, noise: row.get(5)? })
+    Ok(sides)
 }

@@ -8,6 +8,13 @@ use super::journal::Subject;
 use super::{Departure, Store, Version};
 
 impl Store {
+    pub(super) fn departure(&self, state: i64, version: i64) -> Result<Option<Departure>> {
+        let sql = "SELECT manner, last_seen, noticed FROM departures WHERE state = ? AND version = ?";
+        self.one(sql, [state, version], |row| {
+            Ok(Departure { manner: row.get(0)?, last_seen: row.get(1)?, noticed: row.get(2)? })
+        })
+    }
+
     /// By the version's row.
     pub(super) fn departures(&self, state: i64) -> Result<HashMap<i64, Departure>> {
         let sql = "SELECT version, manner, last_seen, noticed FROM departures WHERE state = ?";

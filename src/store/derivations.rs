@@ -29,7 +29,8 @@ impl Derived {
     fn edition(self) -> u32 {
         match self {
             Self::Changes | Self::Clues | Self::EventSpans | Self::Diagnoses => 1,
-            Self::Matches | Self::EventNames => 3,
+            Self::Matches => 3,
+            Self::EventNames => 4,
         }
     }
 

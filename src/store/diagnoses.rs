@@ -3,20 +3,24 @@
 //! Whatever changes an input of a diagnosis drops that diagnosis, in the same transaction. So one that is stored is
 //! current, and holds no value that has been masked since.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
-use rusqlite::params;
-use serde::Serialize;
+use rusqlite::{Row, params};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::content::unpack;
 use super::damage::Damage;
 use super::derivations::Derived;
+use super::events::name_key;
 use super::open::Store;
 use super::record::State;
 use crate::delta;
-use crate::terraform::{Address, Path};
+use crate::terraform::{Address, Fingerprint, Path};
 use crate::text::named_enum;
 use crate::time::{Period, Time, Window};
+use crate::tolerances::{ROUNDING, TRAIL_SILENCE};
 
 named_enum!(
     /// What the run that wrote a version had to do with one of its changes.
@@ -62,32 +66,131 @@ pub struct CauseRow {
     pub explanation: Explanation,
 }
 
-/// What can outdate a diagnosis, apart from a change to its state or to the evidence.
-#[derive(Clone, Copy)]
-pub struct Validity {
-    /// No run can still be under way, so an ingest that finds nothing new changes nothing.
-    pub is_final: bool,
-    /// It depends on what other states wrote before this time.
-    pub looked_elsewhere: Option<Time>,
+/// What a diagnosis relies on, apart from its own state with its plans and logs.
+#[derive(Clone, Default)]
+pub struct Reliance {
+    /// An ingest at this time or later can change it.
+    awaited: Option<Time>,
+    other_states_until: Option<Time>,
+    trail_until: Option<Time>,
+    /// Those for which it has read every call.
+    names: BTreeSet<i64>,
 }
 
+impl Reliance {
+    pub fn wait_for(&mut self, time: Time) {
+        self.awaited = Some(self.awaited.map_or(time, |awaited| awaited.min(time)));
+    }
+
+    pub fn note_other_states_until(&mut self, time: Time) {
+        self.other_states_until = self.other_states_until.max(Some(time));
+    }
+
+    pub fn note_trail_until(&mut self, time: Time) {
+        self.trail_until = self.trail_until.max(Some(time));
+    }
+
+    pub fn note_names(&mut self, names: &[Fingerprint]) {
+        self.names.extend(names.iter().copied().map(name_key));
+    }
+}
+
+/// What it takes to choose and count plans and logs without reading them.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct PieceListing {
+    pub piece: i64,
+    pub file: i64,
+    pub time: Option<Time>,
+    pub ended: Option<Time>,
+    pub is_unplaced: bool,
+    pub unread_lines: usize,
+}
+
+/// Which of a state's findings are wanted.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct FindingFilter {
+    pub period: Period,
+    pub only_unresolved: bool,
+}
+
+const LAST_PACK: &str = "(SELECT coalesce(max(id), 0) FROM event_packs)";
+const LISTING: &str = "SELECT evidence, file, time, ended, is_unplaced, unread_lines FROM placements";
+const PLACED_IN_PERIOD: &str = "coalesce(coalesce(ended, time) >= ?1, 1) AND coalesce(time < ?2, 1)";
+
 impl Store {
-    /// Those with no stored diagnosis that is current.
+    /// Those whose stored diagnosis, if they have one, may not be current.
     pub fn undiagnosed_states(&self) -> Result<Vec<i64>> {
-        let sql = "SELECT id FROM states WHERE ? OR unsettled OR id NOT IN (SELECT state FROM diagnoses)";
-        self.column(sql, [!self.is_current(Derived::Diagnoses)?])
+        let sql = format!(
+            "SELECT id FROM states WHERE ? OR unsettled OR id NOT IN (SELECT state FROM diagnoses WHERE last_pack = {LAST_PACK})"
+        );
+        self.column(&sql, [!self.is_current(Derived::Diagnoses)?])
     }
 
     /// What was stored of the state as a whole. `None` if its diagnosis is not current.
     pub fn diagnosis<T: DeserializeOwned>(&self, state: &State) -> Result<Option<T>> {
-        if state.unsettled || !self.is_current(Derived::Diagnoses)? {
+        if state.unsettled || !self.is_current(Derived::Diagnoses)? || self.has_new_call_about(state.row)? {
             return Ok(None);
         }
-        Ok(self.unpacked("SELECT data FROM diagnoses WHERE state = ?", [state.row])?.pop())
+        Ok(self.parsed("SELECT data FROM diagnoses WHERE state = ?", [state.row])?.pop())
     }
 
-    pub fn findings<T: DeserializeOwned>(&self, state: i64) -> Result<Vec<T>> {
-        self.unpacked("SELECT data FROM findings WHERE state = ? ORDER BY number", [state])
+    fn has_new_call_about(&self, state: i64) -> Result<bool> {
+        let sql = format!("SELECT last_pack, names FROM diagnoses WHERE state = ? AND last_pack < {LAST_PACK}");
+        let read = |row: &Row| Ok((row.get::<_, i64>(0)?, row.get::<_, Vec<u8>>(1)?));
+        let Some((last_pack, names)) = self.one(&sql, [state], read)? else { return Ok(false) };
+        for name in names.as_chunks().0.iter().copied().map(i64::from_le_bytes) {
+            if self.scalar::<i64>("SELECT 1 FROM event_names WHERE name = ? AND pack > ?", [name, last_pack])?.is_some()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Notes that the calls which came after a diagnosis do not concern it.
+    pub fn renew_diagnosis(&self, state: i64) -> Result<()> {
+        self.run(&format!("UPDATE diagnoses SET last_pack = {LAST_PACK} WHERE state = ?"), [state]).map(drop)
+    }
+
+    pub fn findings<T: DeserializeOwned>(&self, state: i64, filter: FindingFilter) -> Result<Vec<T>> {
+        let sql = "SELECT data FROM findings WHERE state = ? AND is_resolved <= ?
+                   AND coalesce(latest >= ?, 1) AND coalesce(earliest < ?, 1) ORDER BY number";
+        self.unpacked(sql, params![state, !filter.only_unresolved, filter.period.since, filter.period.until])
+    }
+
+    pub fn place_of_piece<T: DeserializeOwned>(&self, piece: i64) -> Result<Option<(PieceListing, T)>> {
+        let listing = self.one(&format!("{LISTING} WHERE evidence = ?"), [piece], listing)?;
+        Ok(listing.zip(self.parsed("SELECT data FROM placements WHERE evidence = ?", [piece])?.pop()))
+    }
+
+    pub fn piece_listings(&self) -> Result<Vec<PieceListing>> {
+        self.all(LISTING, [], listing)
+    }
+
+    /// The files that hold the `limit` newest plans and logs of the period, of those that have a state.
+    pub fn files_placed_last(&self, period: Period, limit: Option<usize>) -> Result<Vec<i64>> {
+        let (since, until) = (period.since, period.until);
+        let sql = format!("SELECT time FROM placements WHERE {PLACED_IN_PERIOD} ORDER BY time DESC LIMIT 1 OFFSET ?3");
+        let oldest = limit.map(|limit| self.scalar::<Time>(&sql, params![since, until, limit])).transpose()?.flatten();
+        match oldest {
+            Some(oldest) => {
+                let sql = format!("SELECT file FROM placements WHERE {PLACED_IN_PERIOD} AND time >= ?3");
+                self.column(&sql, params![since, until, oldest])
+            }
+            None => self.column(&format!("SELECT file FROM placements WHERE {PLACED_IN_PERIOD}"), [since, until]),
+        }
+    }
+
+    pub fn count_placed(&self, period: Period) -> Result<usize> {
+        let number = if period == Period::default() {
+            self.scalar("SELECT count(*) FROM placements", [])?
+        } else {
+            self.scalar(
+                &format!("SELECT count(*) FROM placements WHERE {PLACED_IN_PERIOD}"),
+                [period.since, period.until],
+            )?
+        };
+        Ok(number.unwrap_or(0))
     }
 
     /// Those that can have happened in the period, in the order in which they were added.
@@ -106,11 +209,15 @@ impl Store {
 
     /// Those that lasted into the period, oldest first.
     pub fn runs<T: DeserializeOwned>(&self, state: i64, period: Period) -> Result<Vec<T>> {
-        let sql = "SELECT data FROM runs WHERE state = ? AND latest >= ? AND earliest < ? ORDER BY number";
+        let sql = "SELECT data FROM runs WHERE state = ? AND latest >= ? AND earliest < ? ORDER BY +number";
         let (since, until) = period.bounds();
+        self.parsed(sql, params![state, since, until])
+    }
+
+    fn parsed<T: DeserializeOwned>(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<T>> {
         let mut all = Vec::new();
-        self.each(sql, params![state, since, until], |row| {
-            all.push(serde_json::from_str(row.get_ref(0)?.as_str()?).context(Damage("a stored run"))?);
+        self.each(sql, params, |row| {
+            all.push(serde_json::from_str(row.get_ref(0)?.as_str()?).context(Damage("a stored diagnosis"))?);
             Ok(())
         })?;
         Ok(all)
@@ -140,14 +247,30 @@ impl Store {
     }
 
     /// Begins a state's diagnosis anew. The methods below add to it.
-    pub fn set_diagnosis(&self, state: i64, validity: Validity, whole: &impl Serialize) -> Result<()> {
+    pub fn set_diagnosis(&self, state: i64, reliance: &Reliance, whole: &impl Serialize) -> Result<()> {
         self.drop_diagnosis(state)?;
-        let row = params![state, validity.is_final, validity.looked_elsewhere, packed(whole)?];
-        self.run("INSERT INTO diagnoses VALUES (?, ?, ?, ?)", row).map(drop)
+        let Reliance { awaited, other_states_until, trail_until, names } = reliance;
+        let names: Vec<u8> = names.iter().flat_map(|name| name.to_le_bytes()).collect();
+        let row = params![state, awaited, other_states_until, trail_until, names, serde_json::to_string(whole)?];
+        self.run(&format!("INSERT INTO diagnoses VALUES (?, ?, ?, ?, {LAST_PACK}, ?, ?)"), row).map(drop)
     }
 
-    pub fn add_finding(&self, state: i64, number: usize, finding: &impl Serialize) -> Result<()> {
-        self.run("INSERT INTO findings VALUES (?, ?, ?)", params![state, number, packed(finding)?]).map(drop)
+    pub fn add_finding(
+        &self,
+        state: i64,
+        number: usize,
+        is_resolved: bool,
+        span: Window,
+        finding: &impl Serialize,
+    ) -> Result<()> {
+        let row = params![state, number, is_resolved, span.earliest, span.latest, packed(finding)?];
+        self.run("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", row).map(drop)
+    }
+
+    pub fn add_place(&self, state: i64, listing: PieceListing, place: &impl Serialize) -> Result<()> {
+        let PieceListing { piece, file, time, ended, is_unplaced, unread_lines } = listing;
+        let row = params![piece, state, file, time, ended, is_unplaced, unread_lines, serde_json::to_string(place)?];
+        self.run("INSERT OR REPLACE INTO placements VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row).map(drop)
     }
 
     pub fn add_run(
@@ -221,11 +344,32 @@ impl Store {
         self.run("DELETE FROM diagnoses WHERE looked_elsewhere > ?", [time]).map(drop)
     }
 
-    pub(super) fn drop_diagnoses_that_wait(&self) -> Result<()> {
-        self.run("DELETE FROM diagnoses WHERE NOT is_final", []).map(drop)
+    /// For an ingest at this time.
+    pub(super) fn drop_diagnoses_that_wait_for(&self, time: Time) -> Result<()> {
+        self.run("DELETE FROM diagnoses WHERE awaited <= ?", [time]).map(drop)
+    }
+
+    /// For CloudTrail that is new from this time on. A file also closes a silence before it.
+    pub(super) fn drop_diagnoses_with_trail_since(&self, time: Time) -> Result<()> {
+        self.run("DELETE FROM diagnoses WHERE trail_until >= ?", [time - TRAIL_SILENCE - ROUNDING]).map(drop)
+    }
+
+    pub(super) fn drop_diagnoses_that_read(&self, pack: i64) -> Result<()> {
+        self.run("DELETE FROM diagnoses WHERE last_pack >= ?", [pack]).map(drop)
     }
 }
 
 fn packed(value: &impl Serialize) -> Result<Vec<u8>> {
     delta::compress(&serde_json::to_vec(value)?, &[])
+}
+
+fn listing(row: &Row) -> rusqlite::Result<PieceListing> {
+    Ok(PieceListing {
+        piece: row.get(0)?,
+        file: row.get(1)?,
+        time: row.get(2)?,
+        ended: row.get(3)?,
+        is_unplaced: row.get(4)?,
+        unread_lines: row.get(5)?,
+    })
 }

@@ -1,23 +1,21 @@
 //! Which accounts, regions and times the stored CloudTrail events are of.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use foldhash::HashSet;
 use rusqlite::params;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::cache::PackSpan;
-use super::derivations::Derived;
-use super::{Lookup, Store};
+use super::damage::Damage;
+use super::{Lookup, Store, TrailSpan};
 use crate::evidence::{Agent, Event};
 use crate::spans::TimeSpan;
 use crate::time::{Period, Time, Window};
 use crate::tolerances::{ROUNDING, TRAIL_SILENCE};
 
 /// A time for which there is CloudTrail of one account and region.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TrailInterval {
     pub account: String,
     pub region: String,
@@ -26,6 +24,30 @@ pub struct TrailInterval {
     pub events: usize,
     /// Whether CloudTrail was asked for just this time. A file's span is only that of its events.
     pub looked_up: bool,
+}
+
+const TRAIL_SUMMARY: &str = "trail_summary";
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct TrailSummary {
+    pub events: usize,
+    pub first: Option<Time>,
+    pub last: Option<Time>,
+    pub intervals: Vec<TrailInterval>,
+    /// The times for which no write can be missing: what files span, and what was looked up once no event could still arrive.
+    /// Each ends just before its `to`.
+    pub complete: Vec<TrailInterval>,
+}
+
+/// The events of one account and region in one pack.
+#[derive(Clone, PartialEq)]
+struct PackSpan {
+    pack: i64,
+    account: String,
+    region: String,
+    events: usize,
+    first: Time,
+    last: Time,
 }
 
 impl TrailInterval {
@@ -83,6 +105,7 @@ impl Store {
     }
 
     pub fn rebuild_event_spans(&self) -> Result<()> {
+        self.drop_trail_summary()?;
         self.run("DELETE FROM event_spans", [])?;
         for pack in self.packs()? {
             self.add_event_spans(pack, self.all_events_in(pack)?.iter())?;
@@ -91,7 +114,7 @@ impl Store {
     }
 
     pub fn event_spans_agree(&self) -> Result<bool> {
-        Ok(self.stored_spans()? == self.spans_from_packs()?)
+        Ok(self.stored_spans()? == self.spans_from_packs()? && self.trail_summary()? == self.fresh_trail_summary()?)
     }
 
     fn stored_spans(&self) -> Result<Vec<PackSpan>> {
@@ -116,64 +139,53 @@ impl Store {
         Ok(spans)
     }
 
-    /// A database that no command has written to since format 1 has no spans, so a reader works them out, once.
-    fn spans(&self) -> Result<Cow<'_, [PackSpan]>> {
-        if self.is_current(Derived::EventSpans)? {
-            return Ok(Cow::Owned(self.stored_spans()?));
-        }
-        if let Some(spans) = self.unstored_spans.get() {
-            return Ok(Cow::Borrowed(spans));
-        }
-        let spans = self.spans_from_packs()?;
-        Ok(Cow::Borrowed(self.unstored_spans.get_or_init(|| spans)))
-    }
-
     /// A file covers each account and region that is in it from its first event to its last, wherever those happened.
-    pub fn trail_intervals(&self) -> Result<Vec<TrailInterval>> {
-        let sql =
-            "SELECT p.id, f.id, f.first_event, f.last_event FROM event_packs p JOIN evidence_files f ON f.id = p.file";
-        let (mut looked_up, mut fetched_files) = (Vec::new(), BTreeSet::new());
+    fn trail_intervals(&self) -> Result<Vec<TrailInterval>> {
+        let sql = "SELECT s.account, s.region, f.first_event, f.last_event, sum(s.events)
+                   FROM evidence_files f CROSS JOIN event_packs p ON p.file = f.id CROSS JOIN event_spans s ON s.pack = p.id
+                   WHERE f.events IS NOT NULL AND f.lookup IS NULL GROUP BY f.id, s.account, s.region";
+        let mut intervals = self.all(sql, [], |row| {
+            let (account, region, from, to) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
+            Ok(TrailInterval { account, region, from, to, events: row.get(4)?, looked_up: false })
+        })?;
         for file in self.lookup_files()? {
             let Some(Lookup { account, region, covered, .. }) = file.lookup else { continue };
-            fetched_files.insert(file.row);
             let mut events = file.trail.map_or(0, |trail| trail.events);
             for TimeSpan { from, to } in covered {
                 let (account, region, events) = (account.clone(), region.clone(), std::mem::take(&mut events));
-                looked_up.push(TrailInterval { account, region, from, to, events, looked_up: true });
+                intervals.push(TrailInterval { account, region, from, to, events, looked_up: true });
             }
         }
-        let mut file_of_pack = BTreeMap::<i64, (i64, Time, Time)>::new();
-        self.each(sql, [], |row| {
-            file_of_pack.insert(row.get(0)?, (row.get(1)?, row.get(2)?, row.get(3)?));
-            Ok(())
-        })?;
-        let spans = self.spans()?;
-        let mut intervals = BTreeMap::<(i64, &str, &str), TrailInterval>::new();
-        for span in spans.iter() {
-            let Some(&(file, from, to)) =
-                file_of_pack.get(&span.pack).filter(|(file, ..)| !fetched_files.contains(file))
-            else {
-                continue;
-            };
-            let interval = intervals.entry((file, &span.account, &span.region)).or_insert_with(|| TrailInterval {
-                account: span.account.clone(),
-                region: span.region.clone(),
-                from,
-                to,
-                events: 0,
-                looked_up: false,
-            });
-            interval.events += span.events;
-        }
-        Ok(intervals.into_values().chain(looked_up).collect())
+        Ok(intervals)
     }
 
-    /// The times for which no write can be missing: what files span, and what was looked up once no event could still arrive.
-    /// Each ends just before its `to`.
-    pub fn complete_trail(&self) -> Result<Vec<TrailInterval>> {
-        let mut files = self.trail_intervals()?;
-        files.retain(|interval| !interval.looked_up);
-        let mut complete = TrailInterval::joined(files);
+    /// All of CloudTrail in brief. It is kept until a file of calls changes.
+    pub fn trail_summary(&self) -> Result<TrailSummary> {
+        match self.setting(TRAIL_SUMMARY)? {
+            Some(json) => serde_json::from_slice(&json).context(Damage("the summary of CloudTrail")),
+            None => self.fresh_trail_summary(),
+        }
+    }
+
+    fn fresh_trail_summary(&self) -> Result<TrailSummary> {
+        let TrailSpan { events, first, last, .. } = self.trail_span()?;
+        let intervals = TrailInterval::joined(self.trail_intervals()?);
+        Ok(TrailSummary { events, first, last, complete: self.complete_trail(&intervals)?, intervals })
+    }
+
+    pub fn save_trail_summary(&self) -> Result<()> {
+        if self.setting(TRAIL_SUMMARY)?.is_none() {
+            self.set_setting(TRAIL_SUMMARY, &serde_json::to_vec(&self.fresh_trail_summary()?)?)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn drop_trail_summary(&self) -> Result<()> {
+        self.run("DELETE FROM settings WHERE name = ?", [TRAIL_SUMMARY]).map(drop)
+    }
+
+    fn complete_trail(&self, intervals: &[TrailInterval]) -> Result<Vec<TrailInterval>> {
+        let mut complete = Vec::from_iter(intervals.iter().filter(|interval| !interval.looked_up).cloned());
         complete.iter_mut().for_each(|interval| interval.to = interval.to + ROUNDING);
         for Lookup { account, region, settled, .. } in self.lookup_files()?.into_iter().filter_map(|file| file.lookup) {
             for TimeSpan { from, to } in settled {
@@ -197,24 +209,26 @@ impl Store {
     }
 
     pub fn has_events_in(&self, period: Period) -> Result<bool> {
-        Ok(self.has_events()? && self.spans()?.iter().any(|span| period.overlaps(Some(span.first), Some(span.last))))
+        let sql = "SELECT 1 FROM event_spans WHERE last_event >= ? AND first_event < ?";
+        Ok(self.scalar::<i64>(sql, period.bounds())?.is_some())
     }
 
     /// The calls that Terraform made within any of `windows`, oldest first. One that was added in two files comes once.
     pub fn terraform_events_during(&self, windows: &[Window]) -> Result<Vec<Event>> {
+        let from = windows.iter().map(|window| window.earliest.map_or(Time(i64::MIN), Time::whole_seconds)).min();
         let mut packs = BTreeSet::new();
-        for span in self.spans()?.iter() {
-            if windows.iter().any(|window| window.overlaps(span.first, span.last)) {
-                packs.insert(span.pack);
+        self.each("SELECT pack, first_event, last_event FROM event_spans WHERE last_event >= ?", [from], |row| {
+            let (first, last) = (row.get(1)?, row.get(2)?);
+            if windows.iter().any(|window| window.overlaps(first, last)) {
+                packs.insert(row.get::<_, i64>(0)?);
             }
-        }
+            Ok(())
+        })?;
+        let is_wanted =
+            |event: &Event| event.agent == Agent::Terraform && windows.iter().any(|window| window.contains(event.time));
         let mut events = Vec::new();
         for pack in packs {
-            for event in self.all_events_in(pack)? {
-                if event.agent == Agent::Terraform && windows.iter().any(|window| window.contains(event.time)) {
-                    events.push(event);
-                }
-            }
+            events.extend(self.all_events_in(pack)?.into_iter().filter(is_wanted));
         }
         Event::sort_and_dedup(&mut events);
         Ok(events)

@@ -1,5 +1,7 @@
 //! CloudTrail events, in compressed packs, with an index from each name they use to its lines.
 
+use super::sieves::sieve_of_events;
+use crate::tolerances::WIDEST_ZONE;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
@@ -17,7 +19,7 @@ use crate::terraform::{Fingerprint, Value};
 /// The index holds a pack's lines as the bits of one integer.
 pub const EVENTS_PER_PACK: usize = 63;
 
-fn name_key(name: Fingerprint) -> i64 {
+pub(super) fn name_key(name: Fingerprint) -> i64 {
     u128::from_be_bytes(name) as i64
 }
 
@@ -38,7 +40,8 @@ impl Store {
         entries
     }
 
-    fn index_pack<'a>(&self, pack: i64, events: impl Iterator<Item = &'a Event>) -> Result<()> {
+    fn index_pack<'a>(&self, pack: i64, events: impl Iterator<Item = &'a Event> + Clone) -> Result<()> {
+        self.save_sieve_of_pack(pack, events.clone())?;
         let mut entries = self.index_entries(events).into_iter();
         entries.try_for_each(|(name, lines)| {
             self.run("INSERT OR REPLACE INTO event_names VALUES (?, ?, ?)", [name, pack, lines]).map(drop)
@@ -56,15 +59,19 @@ impl Store {
         let pack = self.insert("INSERT INTO event_packs (file, data) VALUES (?, ?)", params![file, pack(events)?])?;
         self.note_unmasked_calls(None, pack)?;
         self.add_event_spans(pack, events.iter().map(|event| &**event))?;
-        let by_terraform = events.iter().filter(|event| event.agent == Agent::Terraform);
-        self.unsettle_states_written_after(by_terraform.map(|event| event.time))?;
-        self.drop_all_diagnoses()?;
+        let by_terraform = events.iter().filter(|event| event.agent == Agent::Terraform).map(|event| event.time);
+        // The time of a copy of a version can be in another zone than that of the call which wrote it.
+        let of_writes = events.iter().filter(|event| event.version_id.is_some()).map(|event| event.time - WIDEST_ZONE);
+        self.unsettle_states_written_after(by_terraform.chain(of_writes))?;
+        if let Some(first) = events.iter().map(|event| event.time).min() {
+            self.drop_diagnoses_with_trail_since(first)?;
+        }
         self.index_pack(pack, events.iter().map(|event| &**event))
     }
 
     pub fn replace_events(&self, row: i64, events: &[Redacted<Event>]) -> Result<()> {
         self.unindex_pack(row)?;
-        self.drop_all_diagnoses()?;
+        self.drop_diagnoses_that_read(row)?;
         self.unsettle_states_written_after(events.iter().map(|event| event.time))?;
         self.run("UPDATE event_packs SET data = ? WHERE id = ?", params![pack(events)?, row])?;
         self.index_pack(row, events.iter().map(|event| &**event))
@@ -75,6 +82,7 @@ impl Store {
         if self.packs_of(file)?.into_iter().any(|pack| self.unindex_pack(pack).is_err()) {
             self.run("DELETE FROM event_names WHERE pack IN (SELECT id FROM event_packs WHERE file = ?)", [file])?;
         }
+        self.run("DELETE FROM event_sieves WHERE pack IN (SELECT id FROM event_packs WHERE file = ?)", [file])?;
         self.run("DELETE FROM event_spans WHERE pack IN (SELECT id FROM event_packs WHERE file = ?)", [file])?;
         self.run("DELETE FROM event_packs WHERE file = ?", [file]).map(drop)
     }
@@ -91,7 +99,7 @@ impl Store {
         self.scalar("SELECT file FROM event_packs WHERE id = ?", [pack])
     }
 
-    pub fn pack_text(&self, pack: i64) -> Result<Vec<u8>> {
+    fn pack_text(&self, pack: i64) -> Result<Vec<u8>> {
         let data: Option<Vec<u8>> = self.scalar("SELECT data FROM event_packs WHERE id = ?", [pack])?;
         unpack(&data.context(Damage("the CloudTrail index"))?, None)
     }
@@ -102,14 +110,19 @@ impl Store {
 
     /// The events on the lines whose bits are set.
     pub fn events_in(&self, pack: i64, lines: i64) -> Result<Vec<Event>> {
+        self.events_where(pack, |line, _| lines >> line & 1 == 1)
+    }
+
+    /// `is_wanted` is given each event's line number and JSON.
+    pub fn events_where(&self, pack: i64, is_wanted: impl Fn(usize, &[u8]) -> bool) -> Result<Vec<Event>> {
         let text = self.pack_text(pack)?;
-        let wanted = text
-            .split(|byte| *byte == b'\n')
-            .take(EVENTS_PER_PACK)
-            .enumerate()
-            .filter(|(line, _)| lines >> line & 1 == 1);
-        let mut events = Vec::new();
-        for (_, json) in wanted {
+        let (mut events, mut start) = (Vec::new(), 0);
+        for (line, end) in memchr::memchr_iter(b'\n', &text).chain([text.len()]).take(EVENTS_PER_PACK).enumerate() {
+            let json = &text[start..end];
+            start = end + 1;
+            if !is_wanted(line, json) {
+                continue;
+            }
             let mut event: Event = serde_json::from_slice(json).ok().context(Damage("a CloudTrail event"))?;
             event.parameters.share_lists();
             events.push(event);
@@ -147,7 +160,11 @@ impl Store {
     pub fn event_index_agrees(&self) -> Result<bool> {
         let mut expected = 0;
         for pack in self.packs()? {
-            for (name, lines) in self.index_entries(self.all_events_in(pack)?.iter()) {
+            let events = self.all_events_in(pack)?;
+            if self.stored_sieve_of_pack(pack)? != Some(sieve_of_events(events.iter())?) {
+                return Ok(false);
+            }
+            for (name, lines) in self.index_entries(events.iter()) {
                 expected += 1;
                 if self.scalar("SELECT lines FROM event_names WHERE name = ? AND pack = ?", [name, pack])?
                     != Some(lines)

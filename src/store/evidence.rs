@@ -158,7 +158,7 @@ impl Store {
     }
 
     /// All CloudTrail files together.
-    pub fn trail_span(&self) -> Result<TrailSpan> {
+    pub(super) fn trail_span(&self) -> Result<TrailSpan> {
         let sql = "SELECT coalesce(sum(events), 0), min(first_event), max(last_event) FROM evidence_files WHERE events IS NOT NULL";
         let span = self.one(sql, [], |row| {
             Ok(TrailSpan { events: row.get(0)?, first: row.get(1)?, last: row.get(2)?, ..TrailSpan::default() })
@@ -174,6 +174,14 @@ impl Store {
 
     /// Saves a file's particulars, and journals it with its content as it now stands.
     pub fn save_evidence_file(&self, file: &EvidenceFile, occasion: Occasion) -> Result<()> {
+        if let Some(lookup) = &file.lookup {
+            let known = self.evidence_file(file.row)?.and_then(|old| old.lookup).unwrap_or_default().settled;
+            if let Some(first_new) =
+                lookup.settled.iter().flat_map(|span| span.without(&known)).map(|span| span.from).min()
+            {
+                self.drop_diagnoses_with_trail_since(first_new)?;
+            }
+        }
         let sql =
             "UPDATE evidence_files SET named_time = ?, given_time = ?, given_state = ?, events = ?, first_event = ?,
                           last_event = ?, since = ?, until = ?, attribution = ?, lookup = ? WHERE id = ?";
@@ -196,16 +204,18 @@ impl Store {
                 file.row
             ],
         )?;
-        self.unsettle_states_of(file)?;
+        self.outdate_what_rests_on(file)?;
         self.run("UPDATE evidence SET reason = '' WHERE file = ?", [file.row])?;
         self.journal(Subject::Evidence, file.row, Some(self.evidence_fact(file)?), occasion.note())
     }
 
-    /// A plan or log can name the writer of a version, and CloudTrail can bear on any state.
-    fn unsettle_states_of(&self, file: &EvidenceFile) -> Result<()> {
+    /// A plan or log can also name the writer of a version.
+    fn outdate_what_rests_on(&self, file: &EvidenceFile) -> Result<()> {
         if file.trail.is_some() {
-            self.drop_all_diagnoses()?;
+            self.drop_trail_summary()?;
         }
+        self.run("DELETE FROM unchanged_files WHERE file = ?", [file.row])?;
+        self.run("DELETE FROM diagnoses WHERE state IN (SELECT state FROM evidence WHERE file = ?)", [file.row])?;
         self.run("UPDATE states SET unsettled = 1 WHERE id IN (SELECT state FROM evidence WHERE file = ?)", [file.row])
             .map(drop)
     }
@@ -218,7 +228,10 @@ impl Store {
     }
 
     pub fn remove_evidence_file(&self, file: &EvidenceFile) -> Result<()> {
-        self.unsettle_states_of(file)?;
+        self.outdate_what_rests_on(file)?;
+        if file.trail.is_some() {
+            self.drop_all_diagnoses()?;
+        }
         self.remove_events(file.row)?;
         self.run("DELETE FROM evidence_clues WHERE evidence IN (SELECT id FROM evidence WHERE file = ?)", [file.row])?;
         self.run("DELETE FROM evidence WHERE file = ?", [file.row])?;
@@ -235,13 +248,13 @@ impl Store {
     }
 
     pub fn replace_piece(&self, row: i64, piece: &Redacted<Piece>) -> Result<()> {
+        self.run("DELETE FROM diagnoses WHERE state = (SELECT state FROM evidence WHERE id = ?)", [row])?;
         self.run("UPDATE evidence SET data = ? WHERE id = ?", params![pack(piece)?, row]).map(drop)
     }
 
     pub fn attach(&self, row: i64, Attachment { placement, state, reason }: &Attachment) -> Result<()> {
-        if let Some(state) = state {
-            self.drop_diagnosis(*state)?;
-        }
+        let sql = "DELETE FROM diagnoses WHERE state IN (?, (SELECT state FROM evidence WHERE id = ?))";
+        self.run(sql, params![state, row])?;
         self.run(
             "UPDATE evidence SET placement = ?, state = ?, reason = ? WHERE id = ?",
             params![placement, state, reason, row],
@@ -251,6 +264,10 @@ impl Store {
 
     pub fn piece_rows(&self) -> Result<Vec<i64>> {
         self.column("SELECT id FROM evidence ORDER BY id", [])
+    }
+
+    pub fn piece_rows_of_state(&self, state: Option<i64>) -> Result<Vec<i64>> {
+        self.column("SELECT id FROM evidence WHERE state IS ?", [state])
     }
 
     /// The pieces with no reason for where they are: they are new, or what they were matched by has changed.
@@ -266,6 +283,23 @@ impl Store {
     /// The same, one at a time.
     pub fn each_piece_of_state(&self, state: Option<i64>, visit: impl FnMut(StoredPiece)) -> Result<()> {
         self.each_piece("e.state IS ?", state, visit)
+    }
+
+    /// The same, as each one's row and JSON.
+    pub fn each_piece_text(&self, state: Option<i64>, mut visit: impl FnMut(i64, &[u8]) -> Result<()>) -> Result<()> {
+        self.each("SELECT id, data FROM evidence WHERE state IS ?", [state], |row| {
+            visit(row.get(0)?, &unpack(row.get_ref(1)?.as_blob()?, None)?)
+        })
+    }
+
+    /// The stored file that a local one was found to be, when it had this mark.
+    pub fn unchanged_file(&self, mark: i64) -> Result<Option<i64>> {
+        self.scalar("SELECT file FROM unchanged_files WHERE mark = ?", [mark])
+    }
+
+    pub fn note_unchanged_file(&self, mark: i64, file: i64) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO unchanged_files SELECT ?, id FROM evidence_files WHERE id = ?", [mark, file])
+            .map(drop)
     }
 
     pub fn pieces_of_file(&self, file: i64) -> Result<Vec<StoredPiece>> {

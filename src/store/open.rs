@@ -1,20 +1,28 @@
 //! Opens the database: the writer's lock, the format, and transactions.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::Cell;
+use std::cell::RefCell;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
+use foldhash::HashMap;
 use rusqlite::{Connection, ErrorCode};
 
-use super::Sha256;
-use super::cache::{BodyCache, PackSpan};
+use super::cache::BodyCache;
 use super::connect::{self, beside};
 use super::migrate::{MIGRATIONS, format_of, migrate, not_ours};
+use super::{Derived, Sha256};
 use crate::error::hinted;
 use crate::files::private;
 use crate::secrets::FingerprintKey;
+use crate::sieve::Probe;
+use crate::terraform::Fingerprint;
+
+/// A kill loses this much work, and `ack` waits this long.
+const LONGEST_BATCH: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -36,8 +44,10 @@ pub(super) struct PrivateCopy {
 pub struct Store {
     pub(super) connection: Connection,
     pub(super) cache: RefCell<BodyCache>,
-    pub(super) unstored_spans: OnceCell<Vec<PackSpan>>,
+    /// If evidence is due to be masked only for secrets that this process has learned: those.
+    pub(super) new_secrets: RefCell<Option<HashMap<Fingerprint, Probe>>>,
     pub(super) copy: Option<PrivateCopy>,
+    is_in_batch: Cell<bool>,
     pub key: FingerprintKey,
     pub path: PathBuf,
     _writer_lock: Option<File>,
@@ -72,8 +82,9 @@ impl Store {
         let store = Self {
             connection,
             cache: RefCell::default(),
-            unstored_spans: OnceCell::new(),
+            new_secrets: RefCell::default(),
             copy: None,
+            is_in_batch: Cell::new(false),
             key: FingerprintKey::new(&key),
             path: path.to_owned(),
             _writer_lock: writer_lock,
@@ -88,13 +99,19 @@ impl Store {
         }
         let connection = connect::to_copy_of(&self.connection)?;
         migrate(&connection, &self.path)?;
-        Ok(Self {
+        let copy = Self {
             copy: Some(PrivateCopy { files_head: self.journal_head()? }),
             connection,
             cache: RefCell::default(),
-            unstored_spans: OnceCell::new(),
+            new_secrets: RefCell::default(),
             ..self
-        })
+        };
+        // Format 1 has none, and questions need them.
+        if !copy.is_current(Derived::EventSpans)? {
+            copy.rebuild_event_spans()?;
+            copy.mark_current(Derived::EventSpans)?;
+        }
+        Ok(copy)
     }
 
     pub fn is_copy(&self) -> bool {
@@ -132,7 +149,43 @@ impl Store {
         Ok(())
     }
 
+    /// Does each of many small jobs. Their transactions are whole or undone as ever, and are committed together.
+    pub fn in_batches<T>(&self, jobs: &[T], mut work: impl FnMut(&T) -> Result<()>) -> Result<()> {
+        let mut jobs = jobs.iter().peekable();
+        while jobs.peek().is_some() {
+            self.transaction(|| {
+                let began = Instant::now();
+                self.is_in_batch.set(true);
+                let mut outcome = Ok(());
+                while let Some(job) = jobs.next_if(|_| outcome.is_ok() && began.elapsed() < LONGEST_BATCH) {
+                    outcome = work(job);
+                }
+                self.is_in_batch.set(false);
+                outcome
+            })?;
+        }
+        Ok(())
+    }
+
+    fn part_of_batch<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.run("SAVEPOINT part", [])?;
+        let outcome = work();
+        if outcome.is_err() {
+            self.cache.take();
+            // After some errors, such as a full disk, SQLite has undone the whole batch, and the caller stops.
+            if self.connection.is_autocommit() {
+                return outcome;
+            }
+            self.run("ROLLBACK TO part", [])?;
+        }
+        self.run("RELEASE part", [])?;
+        outcome
+    }
+
     pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.is_in_batch.get() {
+            return self.part_of_batch(work);
+        }
         self.begin()?;
         let outcome = work().and_then(|value| self.commit().map(|()| value));
         if outcome.is_err() {

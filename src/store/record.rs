@@ -163,6 +163,32 @@ pub struct Version {
 }
 
 impl Version {
+    /// One of which nothing is known.
+    pub fn unreadable() -> Self {
+        Self {
+            row: 0,
+            origin: 0,
+            id: String::new(),
+            time: Time::default(),
+            time_basis: TimeBasis::AtOrBefore,
+            etag: String::new(),
+            size: 0,
+            keeping: Keeping::AsVersion,
+            claim: None,
+            status: Status::Unreadable,
+            detail: None,
+            retry: false,
+            sha256: None,
+            content: None,
+            header: Header::default(),
+            resources: 0,
+            counts: Counts::default(),
+            after_gap: false,
+            writer: Writer::default(),
+            departure: None,
+        }
+    }
+
     pub fn is_readable(&self) -> bool {
         self.status == Status::Ok
     }

@@ -1,6 +1,8 @@
 //! Settings, and what is known about secrets.
 
+use crate::sieve::Probe;
 use anyhow::Result;
+use foldhash::HashMap;
 use rusqlite::params;
 
 use super::Store;
@@ -91,11 +93,41 @@ impl Store {
     }
 
     pub fn set_due(&self, chore: Chore, due: bool) -> Result<()> {
+        if matches!(chore, Chore::ScrubEvidence) {
+            self.new_secrets.take();
+        }
         if due {
             self.set_setting(chore.setting(), &[1])
         } else {
             self.run("DELETE FROM settings WHERE name = ?", [chore.setting()]).map(drop)
         }
+    }
+
+    /// Makes the stored evidence due to be masked for what was learned.
+    pub fn note_lessons_for_evidence(&self, marks: usize, secrets: &[KnownSecret]) -> Result<()> {
+        let so_far =
+            if self.is_due(Chore::ScrubEvidence)? { self.new_secrets.take() } else { Some(HashMap::default()) };
+        self.set_due(Chore::ScrubEvidence, true)?;
+        if let Some(mut known) = so_far.filter(|_| marks == 0) {
+            for secret in secrets {
+                known.entry(secret.fingerprint).or_insert(secret.probe);
+            }
+            self.new_secrets.replace(Some(known));
+        }
+        Ok(())
+    }
+
+    /// Evidence that is due to be masked holds one of these.
+    pub fn probes_of_new_secrets(&self) -> Vec<Probe> {
+        self.new_secrets.borrow().as_ref().map_or(vec![Probe::default()], |known| known.values().copied().collect())
+    }
+
+    pub fn is_secret_output(&self, name: &str) -> Result<bool> {
+        Ok(self.scalar::<i64>("SELECT 1 FROM secret_outputs WHERE name = ?", [name])?.is_some())
+    }
+
+    pub fn note_secret_output(&self, name: &str) -> Result<()> {
+        self.run("INSERT OR IGNORE INTO secret_outputs VALUES (?)", [name]).map(drop)
     }
 
     /// The rules last applied, which keep applying when there is no config.
@@ -122,7 +154,14 @@ impl Store {
         let values = self.all(
             "SELECT anchor, length, fingerprint FROM secret_values WHERE state BETWEEN ? AND ?",
             range,
-            |row| Ok(KnownSecret { anchor: row.get(0)?, length: row.get(1)?, fingerprint: row.get(2)? }),
+            |row| {
+                Ok(KnownSecret {
+                    anchor: row.get(0)?,
+                    length: row.get(1)?,
+                    fingerprint: row.get(2)?,
+                    probe: Probe::default(),
+                })
+            },
         )?;
         let keys = self.fingerprints_of_keys()?;
         let mut redactor = Redactor::new(self.key.clone(), self.rules()?, Knowledge { marks, values, keys });
@@ -165,24 +204,24 @@ impl Store {
 
     /// Saves what was learned about a state. If any of it is new, what is stored already is due for a scrub.
     pub fn add_knowledge(&self, state: i64, knowledge: &Knowledge) -> Result<()> {
-        let mut new = 0;
+        let (mut new_marks, mut new_secrets) = (0, Vec::new());
         for (block, path) in &knowledge.marks {
-            new += self
+            new_marks += self
                 .run("INSERT OR IGNORE INTO secret_marks VALUES (?, ?, ?)", params![state, block, path.to_string()])?;
         }
-        if new > 0 {
+        if new_marks > 0 {
             self.note_unmasked_calls(Some(state), 0)?;
         }
-        for KnownSecret { anchor, length, fingerprint } in &knowledge.values {
-            new += self.run(
-                "INSERT OR IGNORE INTO secret_values VALUES (?, ?, ?, ?)",
-                params![state, fingerprint, anchor, length],
-            )?;
+        for secret @ KnownSecret { anchor, length, fingerprint, .. } in &knowledge.values {
+            let sql = "INSERT OR IGNORE INTO secret_values VALUES (?, ?, ?, ?)";
+            if self.run(sql, params![state, fingerprint, anchor, length])? > 0 {
+                new_secrets.push(*secret);
+            }
         }
-        if new > 0 {
+        if new_marks > 0 || !new_secrets.is_empty() {
             self.set_scrub_upto(state, self.last_body(state)?)?;
             self.drop_diagnosis(state)?;
-            self.set_due(Chore::ScrubEvidence, true)?;
+            self.note_lessons_for_evidence(new_marks, &new_secrets)?;
         }
         self.add_secret_keys(&knowledge.keys)
     }

@@ -80,7 +80,7 @@ impl Store {
     }
 
     pub fn set_last_ingest(&self, state: i64, time: Time) -> Result<()> {
-        self.drop_diagnoses_that_wait()?;
+        self.drop_diagnoses_that_wait_for(time)?;
         self.run("UPDATE states SET last_ingest = ? WHERE id = ?", params![time, state]).map(drop)
     }
 

@@ -1,14 +1,20 @@
 //! The versions of a state, in the bucket's order.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use foldhash::HashSet;
 use rusqlite::{Row, params};
 
 use super::columns::from_json;
+use super::damage::Damage;
 use super::journal::{Occasion, Subject};
-use super::{Clue, Counts, Status, Store, Version, Writer};
+use super::{Clue, Counts, Position, Status, Store, Version, Writer};
 use crate::source::{Keeping, ListedVersion};
 use crate::terraform::Header;
-use crate::time::Period;
+use crate::time::{Period, Time};
+
+const VERSION: &str = "SELECT id, origin, version_id, time, time_basis, etag, size, status, detail, retry, sha256, content,
+                              serial, lineage, terraform_version, resources, added, changed, removed, noise, after_gap, actor,
+                              actor_basis, actor_candidates, principal, operation, lock, provenance, keeping, claim FROM versions";
 
 /// Nearly all versions are kept as versions, which takes no room.
 fn unless_usual(keeping: Keeping) -> Option<Keeping> {
@@ -51,10 +57,7 @@ fn version(row: &Row) -> rusqlite::Result<Version> {
 impl Store {
     /// Oldest first.
     pub fn versions(&self, state: i64) -> Result<Vec<Version>> {
-        let sql = "SELECT id, origin, version_id, time, time_basis, etag, size, status, detail, retry, sha256, content,
-                          serial, lineage, terraform_version, resources, added, changed, removed, noise, after_gap,
-                          actor, actor_basis, actor_candidates, principal, operation, lock, provenance, keeping, claim
-                   FROM versions WHERE state = ? ORDER BY position";
+        let sql = &format!("{VERSION} WHERE state = ? ORDER BY position");
         let (mut versions, departures) = (self.all(sql, [state], version)?, self.departures(state)?);
         for version in &mut versions {
             version.departure = departures.get(&version.row).copied();
@@ -62,13 +65,88 @@ impl Store {
         Ok(versions)
     }
 
-    /// Whether the state has a version, a lock or evidence in the period.
-    pub fn has_activity_in(&self, state: i64, period: Period) -> Result<bool> {
-        let sql = "SELECT 1 FROM versions WHERE state = ?1 AND time >= ?2 AND time < ?3
-                   UNION ALL SELECT 1 FROM locks WHERE state = ?1 AND taken >= ?2 AND taken < ?3
-                   UNION ALL SELECT 1 FROM evidence WHERE state = ?1";
+    pub fn version_at(&self, state: i64, at: Position) -> Result<Version> {
+        let found = self.one(&format!("{VERSION} WHERE state = ? AND position = ?"), params![state, at.0], version)?;
+        let version = found.context(Damage("the order of versions"))?;
+        Ok(Version { departure: self.departure(state, version.row)?, ..version })
+    }
+
+    pub fn writers_of(&self, state: i64) -> Result<Vec<String>> {
+        self.column("SELECT DISTINCT actor FROM versions WHERE state = ? AND actor IS NOT NULL", [state])
+    }
+
+    pub fn count_versions(&self, state: i64) -> Result<usize> {
+        let last: Option<usize> = self.scalar("SELECT max(position) FROM versions WHERE state = ?", [state])?;
+        Ok(last.map_or(0, |last| last + 1))
+    }
+
+    /// Oldest first.
+    pub fn version_rows(&self, state: i64) -> Result<Vec<i64>> {
+        self.column("SELECT id FROM versions WHERE state = ? ORDER BY position", [state])
+    }
+
+    pub fn positions_in(&self, state: i64, period: Period) -> Result<Vec<Position>> {
         let (since, until) = period.bounds();
-        Ok(self.scalar::<i64>(sql, params![state, since, until])?.is_some())
+        let sql = "SELECT position FROM versions WHERE state = ? AND time >= ? AND time < ? ORDER BY +position";
+        self.all(sql, params![state, since, until], |row| row.get(0).map(Position))
+    }
+
+    pub fn version_times_in(&self, state: i64, period: Period) -> Result<Option<(Time, Time)>> {
+        let (since, until) = period.bounds();
+        let sql = "SELECT (SELECT min(time) FROM versions WHERE state = ?1 AND time >= ?2 AND time < ?3),
+                          (SELECT max(time) FROM versions WHERE state = ?1 AND time >= ?2 AND time < ?3)";
+        let read = |row: &Row| Ok(row.get::<_, Option<Time>>(0)?.zip(row.get(1)?));
+        Ok(self.one(sql, params![state, since, until], read)?.flatten())
+    }
+
+    /// The time of the oldest among the `number` newest versions that these states have in the period, if they have so many.
+    pub fn time_of_nth_newest(&self, states: &HashSet<i64>, period: Period, number: usize) -> Result<Option<Time>> {
+        let sql = "SELECT state, time FROM versions WHERE time >= ? AND time < ? ORDER BY time DESC";
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let (mut rows, mut seen) = (statement.query(period.bounds())?, 0);
+        while let Some(row) = rows.next()? {
+            seen += usize::from(states.contains(&row.get(0)?));
+            if seen >= number {
+                return Ok(Some(row.get(1)?));
+            }
+        }
+        Ok(None)
+    }
+
+    /// How many versions the state has in the period, and how many of them have no known writer.
+    pub fn count_writes(&self, state: i64, period: Period) -> Result<(usize, usize)> {
+        let (since, until) = period.bounds();
+        let sql = "SELECT count(*), count(*) - count(actor) FROM versions WHERE state = ? AND time >= ? AND time < ?";
+        Ok(self.one(sql, params![state, since, until], |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
+    }
+
+    /// The newest versions in the period that changed a resource, and as many that removed one.
+    pub fn last_changes(&self, state: i64, period: Period, number: usize) -> Result<Vec<Position>> {
+        let (since, until) = period.bounds();
+        let newest = |condition: &str| {
+            format!(
+                "SELECT * FROM (SELECT position FROM versions WHERE state = ?1 AND time >= ?2 AND time < ?3 AND {condition}
+                                ORDER BY time DESC, position DESC LIMIT ?4)"
+            )
+        };
+        let sql = format!("{} UNION {}", newest("added + changed + removed > 0"), newest("removed > 0"));
+        self.all(&sql, params![state, since, until, number], |row| row.get(0).map(Position))
+    }
+
+    /// Of the versions that follow a gap, or that somebody deleted.
+    pub fn irregular_positions(&self, state: i64) -> Result<Vec<Position>> {
+        let sql = "SELECT position FROM versions INDEXED BY versions_after_gaps WHERE state = ?1 AND after_gap
+                   UNION SELECT v.position FROM departures d CROSS JOIN versions v ON v.id = d.version
+                         WHERE d.state = ?1 AND d.manner != 'expired'";
+        self.all(sql, [state], |row| row.get(0).map(Position))
+    }
+
+    /// The ids of the state's other versions that sort next to this one's.
+    pub fn ids_beside(&self, state: i64, version: &Version) -> Result<Vec<String>> {
+        let sql = "SELECT * FROM (SELECT version_id FROM versions WHERE state = ?1 AND version_id < ?2 ORDER BY 1 DESC LIMIT 1)
+                   UNION ALL
+                   SELECT * FROM (SELECT version_id FROM versions WHERE state = ?1 AND version_id >= ?2 AND id != ?3 ORDER BY 1 LIMIT 1)";
+        self.column(sql, params![state, version.id, version.row])
     }
 
     /// Records a listed version as pending.
@@ -104,16 +182,8 @@ impl Store {
             keeping: entry.keeping,
             claim: entry.claim.clone(),
             status: Status::Pending,
-            detail: None,
             retry: true,
-            sha256: None,
-            content: None,
-            header: Header::default(),
-            resources: 0,
-            counts: Counts::default(),
-            after_gap: false,
-            writer: Writer::default(),
-            departure: None,
+            ..Version::unreadable()
         })
     }
 

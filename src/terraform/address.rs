@@ -1,5 +1,7 @@
 //! The address of one object in a state: a resource instance, a deposed object or an output.
 
+use foldhash::HashMap;
+use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
@@ -15,6 +17,7 @@ use crate::sentence::fills_as_displayed;
 pub const REMOTE_STATE: &str = "terraform_remote_state";
 /// How the stand-in for a secret `for_each` key begins.
 pub const MASKED_KEY_START: &str = "(sensitive ";
+const RECENT_ADDRESSES: usize = 8192;
 const DEPOSED: &str = " (deposed object ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,8 +91,21 @@ impl Address {
         self.instance(self.0.0.key.clone(), deposed)
     }
 
-    pub fn parse(mut text: &str) -> Option<Self> {
-        Self::take(&mut text).filter(|_| text.is_empty())
+    /// Each plan and log repeats its state's addresses, so the recent ones are parsed once and shared.
+    pub fn parse(text: &str) -> Option<Self> {
+        thread_local!(static RECENT: RefCell<HashMap<String, Address>> = RefCell::default());
+        RECENT.with_borrow_mut(|recent| {
+            if let Some(known) = recent.get(text) {
+                return Some(known.clone());
+            }
+            let mut rest = text;
+            let address = Self::take(&mut rest).filter(|_| rest.is_empty())?;
+            if recent.len() >= RECENT_ADDRESSES {
+                recent.clear();
+            }
+            recent.insert(text.to_owned(), address.clone());
+            Some(address)
+        })
     }
 
     /// Takes an address from the front of `text`, leaving whatever follows it.

@@ -85,7 +85,7 @@ impl<'a> CallMatcher<'a> {
     pub fn match_all(&self, events: Vec<Event>, referrers: &Referrers) -> BTreeMap<ResourceIndex, Vec<MatchedCall>> {
         let mut candidates = BTreeMap::<ResourceIndex, Vec<Rc<Event>>>::new();
         for event in events.into_iter().map(Rc::new) {
-            for index in self.names.named_by(&event) {
+            for index in self.names.named_by(&event, &|index, visit| self.each_form(*index, visit)) {
                 candidates.entry(index).or_default().push(event.clone());
             }
         }
@@ -106,6 +106,15 @@ impl<'a> CallMatcher<'a> {
         }
         self.mark_shared_calls(&mut matched, referrers);
         matched
+    }
+
+    fn each_form(&self, index: ResourceIndex, visit: &mut dyn FnMut(&Value)) {
+        let (recorded, resource) = (self.inputs.recorded, self.resources.get(index));
+        for at in resource.revisions(recorded) {
+            resource.instance(recorded, at).iter().for_each(|instance| visit(&instance.attributes));
+        }
+        let planned = self.dossiers.get(&index).into_iter().flatten().filter_map(|(_, notes)| notes.planned.as_ref());
+        planned.filter(|planned| planned.part.verb == Verb::Create).for_each(|planned| visit(&planned.part.after));
     }
 
     /// After a rename, the old name is free for another object, until an apply can have put it back.

@@ -28,7 +28,7 @@ pub struct CallPlacement<'a> {
     /// For each run, the latest end of it and of those before it.
     ends: Vec<Time>,
     applies: Vec<RunIndex>,
-    /// The period for which every run has left a lock.
+    /// From the first lock to the end of the last.
     locked: Option<Window>,
 }
 
@@ -50,7 +50,7 @@ impl<'a> CallPlacement<'a> {
             }
             if run.lock.is_some() {
                 let window = locked.get_or_insert(Window::at(run.started));
-                window.latest = window.latest.max(Some(run.ended)).max(inputs.recorded.last_ingest);
+                window.latest = window.latest.max(Some(run.ended));
             }
         }
         Self { inputs, ends, applies, locked }
@@ -73,9 +73,14 @@ impl<'a> CallPlacement<'a> {
         let fits = near.filter_map(|run| Some((self.fit(*run, event.time, touched.contains(run))?, *run)));
         match fits.min() {
             Some((_, run)) => (Caller::OwnRun, Slot { run, phase: Phase::Apply }),
-            None if self.locked.is_some_and(|locked| locked.contains(event.time)) => (Caller::Outside, slot),
+            None if self.would_have_left_a_lock(event.time) => (Caller::Outside, slot),
             None => (Caller::UnknownRun, slot),
         }
+    }
+
+    fn would_have_left_a_lock(&self, time: Time) -> bool {
+        let Some(locked) = self.locked else { return false };
+        locked.contains(time) || (locked.latest < Some(time) && (self.inputs.recorded.is_ingested_until)(time))
     }
 
     fn fit(&self, index: RunIndex, time: Time, has_touched: bool) -> Option<Fit> {

@@ -44,7 +44,7 @@ impl Chronicle {
             divergences.append(&mut found);
             all_streaks.append(&mut own_streaks);
         }
-        facts.retain(|fact| !fact.is_background());
+        facts.retain(|fact| !fact.is_background() && fact.kind != FactKind::Adopted);
         facts.shrink_to_fit();
         let mut configured = BTreeMap::new();
         for (run, notes) in dossier {

@@ -113,7 +113,7 @@ fn judge(inputs: Inputs, index: RunIndex, kinds: &[&'static str], calls: Vec<Rc<
     let was_killed = run.lock.as_ref().is_some_and(|lock| lock.released.is_none());
     let is_tied_to_run = !unfinished.is_empty() || was_killed;
     let is_saved =
-        run.is_wholly_recorded(inputs.recorded) || inputs.recorded.last_ingest > Some(run.started + LONGEST_RUN);
+        run.is_wholly_recorded(inputs.recorded) || (inputs.recorded.is_ingested_until)(run.started + LONGEST_RUN + 1);
     let confidence = if is_tied_to_run && is_saved { Confidence::Likely } else { Confidence::Possible };
     let kind = kinds.iter().find(|kind| unfinished.iter().any(|address| address.kind() == **kind)).or(kinds.first())?;
     Some(LostCreation { run: index, kind, unfinished, calls, confidence })

@@ -284,7 +284,7 @@ pub fn what_is_missing(excerpt: &Excerpt, spot: &BlindSpot) -> String {
             format!(
                 "Between versions {id} and {}, {}.",
                 history.short_id(last),
-                cause_of_gap(&history.versions[first.0..=last.0])
+                cause_of_gap(&Vec::from_iter(first.through(last).map(|at| history.versions[at].clone())))
             )
         }
         (BlindSpotKind::Purged, _) => {

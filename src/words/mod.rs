@@ -6,6 +6,7 @@
 mod advice;
 mod changes;
 mod coverage;
+mod evidence;
 mod history;
 mod moments;
 mod notation;
@@ -24,6 +25,7 @@ pub use coverage::{
     coverage_in_brief, coverage_in_full, coverage_remarks, coverage_warnings, number_of_spots, remedy_for_gap,
     staleness, what_is_missing,
 };
+pub use evidence::{pieces_in_sum, reason_for_place};
 pub use history::{
     error_of, last_apply, sighting_in_words, span_of_finding, sum_of_versions, trace_in_sum, troubles_of_state,
     values_of_event, what_happened, who_made,

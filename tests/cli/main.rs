@@ -67,6 +67,7 @@ mod schedule;
 mod secret_keys;
 mod secrets;
 mod secrets_between_states;
+mod shortcuts;
 mod sources;
 mod support;
 mod terragrunt;

@@ -78,7 +78,11 @@ impl Diagnose {
 
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, fail_on) = (context.open(Access::Read)?, self.flags.fail_on);
-        let question = self.question(context)?;
+        let mut question = self.question(context)?;
+        let is_scheduled = context.quiet && fail_on.is_some() && context.format == Format::Table;
+        if is_scheduled && question.statuses.is_empty() {
+            question.statuses = vec![FindingStatus::Open, FindingStatus::Unknown];
+        }
         let is_narrowed = question.id.is_some() || question.address.is_some();
         let fullness = if question.with_possible || is_narrowed { Fullness::Everything } else { Fullness::AnswerFirst };
         context.inquire(&store, |inquiry, voice| {
@@ -96,7 +100,7 @@ impl Diagnose {
             context.warn_of_cut(answer.cut, "newest", "findings");
             let fails = fail_on.is_some() && answer.worst >= fail_on;
             // A scheduled job that is quiet and green has nothing to send.
-            if context.quiet && fail_on.is_some() && !fails && context.format == Format::Table {
+            if is_scheduled && !fails {
                 return Ok(Exit::Done);
             }
             let document = || documents::findings(&answer, finding_columns(context), voice);

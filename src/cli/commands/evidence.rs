@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Subcommand};
-use serde::Serialize;
+use foldhash::HashSet;
 use serde_json::json;
 
 use super::fetch::Fetch;
@@ -9,16 +9,12 @@ use crate::cli::flags::{Limit, PeriodFlags, SourceFlags};
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
 use crate::evidence::Provenance;
-use crate::history::{Catalogue, Placed};
+use crate::history::Catalogue;
 use crate::ingest::{EvidenceOptions, Tally, add_evidence, remove_evidence};
-use crate::query::Cut;
-use crate::render::{BOLD, DIM, Document, PLAIN, RowList, Screen, YELLOW};
-use crate::sentence::text;
+use crate::render::documents;
 use crate::store::{Access, EvidenceFile, State, Store};
 use crate::text::{count, wildcard_match};
-
-const COLUMNS: [&str; 11] =
-    ["state", "state_id", "id", "source", "line", "kind", "time", "status", "reason", "version_ids", "events"];
+use crate::words;
 
 /// Add, fetch, list or remove plans, logs and CloudTrail records
 #[derive(Args)]
@@ -107,7 +103,7 @@ impl Add {
             .then(|| catalogue.one(&context.states, None))
             .transpose()?
             .map(|history| history.state.url);
-        let mut tally = add_evidence(
+        let tally = add_evidence(
             &store,
             &self.paths,
             &EvidenceOptions {
@@ -125,39 +121,45 @@ impl Add {
                 access: self.access.spec(),
             },
         )?;
-        context.settle(&store)?;
+        context.finish_writing(&store)?;
         tally.warnings.iter().for_each(|warning| context.warn(warning));
         tally.failures.iter().for_each(|failure| context.report(failure));
-        tally.files.sort_unstable();
-        let mut files = store.evidence_files()?;
-        files.retain(|file| tally.files.binary_search(&file.row).is_ok());
-        let placed = catalogue.placements(&files)?;
+        let files: HashSet<i64> = tally.files.iter().copied().collect();
         let Tally { added, known, read_again, skipped, records, events, .. } = tally;
         let fields = json!({"added": added, "known": known, "read_again": read_again, "skipped": skipped, "failed": tally.failures.len(), "cloudtrail_records": records, "cloudtrail_events": events});
-        context.emit(
-            || document(&placed)?.fields(fields),
-            |screen| {
-                if context.quiet || added + known + read_again + skipped == 0 {
-                    return Ok(());
-                }
-                let mut text = format!(
-                    "Added {}; {known} known already, {skipped} skipped because they are not evidence.",
-                    count(added, "file")
-                );
-                if read_again > 0 {
-                    text += &format!(" Read {} again.", count(read_again, "stored file"));
-                }
-                if records > 0 {
-                    text += &format!(" Kept {} of {}.", count(events, "write"), count(records, "CloudTrail record"));
-                }
-                screen.say(&text);
-                summarise(screen, &placed);
-                if added + known + read_again == 0 {
-                    screen.say("Evidence is a plan, a log or CloudTrail records. States go to `tfhist ingest SOURCE`.");
-                }
-                Ok(())
-            },
-        )?;
+        context.inquire(&store, |inquiry, _| {
+            context.emit(
+                || {
+                    let mut stored = store.evidence_files()?;
+                    stored.retain(|file| files.contains(&file.row));
+                    documents::evidence(&inquiry.entries_of(stored)?)?.fields(fields)
+                },
+                |screen| {
+                    if context.quiet || added + known + read_again + skipped == 0 {
+                        return Ok(());
+                    }
+                    let mut text = format!(
+                        "Added {}; {known} known already, {skipped} skipped because they are not evidence.",
+                        count(added, "file")
+                    );
+                    if read_again > 0 {
+                        text += &format!(" Read {} again.", count(read_again, "stored file"));
+                    }
+                    if records > 0 {
+                        text +=
+                            &format!(" Kept {} of {}.", count(events, "write"), count(records, "CloudTrail record"));
+                    }
+                    screen.say(&text);
+                    words::pieces_in_sum(&inquiry.sum_of_files(&files)?).into_iter().for_each(|text| screen.say(text));
+                    if added + known + read_again == 0 {
+                        screen.say(
+                            "Evidence is a plan, a log or CloudTrail records. States go to `tfhist ingest SOURCE`.",
+                        );
+                    }
+                    Ok(())
+                },
+            )
+        })?;
         Ok(match (tally.failures.is_empty(), added + known + read_again) {
             (true, _) => Exit::Done,
             (false, 0) => Exit::Failed,
@@ -181,32 +183,12 @@ struct ListEvidence {
 impl ListEvidence {
     fn run(self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
-        let catalogue = Catalogue::new(&store);
-        let (mut states, mut files) = (Vec::new(), store.trail_files()?);
-        if context.states.is_empty() {
-            files = store.evidence_files()?;
-        } else {
-            states = catalogue.select(&context.states)?;
-            files.extend(store.evidence_files_of_state(None)?);
-            files.extend(files_of(&store, &states)?);
-            files.sort_by(|a, b| (&a.name, a.sha256, a.row).cmp(&(&b.name, b.sha256, b.row)));
-            files.dedup();
-        }
-        let mut placed = catalogue.placements(&files)?;
-        let is_selected = |url: &String| context.states.is_empty() || states.iter().any(|state| state.url == *url);
-        placed.retain(|piece| {
-            piece.state_id.as_ref().is_none_or(is_selected) && period.overlaps(piece.time, piece.ended.or(piece.time))
-        });
-        context.warn_of_cut(Cut::keep_newest(&mut placed, self.limit.limit), "newest", "pieces");
+        let answer = context.inquire(&store, |inquiry, _| inquiry.evidence(period, self.limit.limit))?;
+        context.warn_of_cut(answer.cut, "newest", "pieces");
         context.emit(
-            || document(&placed),
+            || documents::evidence(&answer.entries),
             |screen| {
-                placed.iter().for_each(|piece| show_piece(screen, piece));
-                screen.gap();
-                summarise(screen, &placed);
-                if placed.is_empty() {
-                    screen.say("There is no evidence; `tfhist evidence add PATH` adds some.");
-                }
+                screen.evidence(&answer.entries);
                 Ok(())
             },
         )?;
@@ -220,46 +202,6 @@ fn files_of(store: &Store, states: &[State]) -> Result<Vec<EvidenceFile>> {
         files.extend(store.evidence_files_of_state(Some(state.row))?);
     }
     Ok(files)
-}
-
-fn document(placed: &[impl Serialize]) -> Result<Document> {
-    Ok(Document::of(RowList::of("evidence", &COLUMNS, placed)?))
-}
-
-fn show_piece(screen: &mut Screen, piece: &Placed) {
-    let line = piece.line.filter(|line| *line > 1).map(|line| format!(":{line}"));
-    screen.hanging(0, 4, &[(YELLOW, &piece.id), (PLAIN, &"  "), (BOLD, &piece.source), (PLAIN, &line)]);
-    let time = piece.time.map_or("undated".into(), |time| text!("{time}", time));
-    let state = piece.state.as_ref().map(|state| format!(" in {state}"));
-    let place = text!("{kind}, {time}, {status}{state}: ", kind = piece.kind, time, status = piece.status, state);
-    screen.line(2, &[(PLAIN, &place), (DIM, &piece.reason)]);
-    piece.provenance.in_words().iter().for_each(|words| screen.line(2, &[(PLAIN, words)]));
-    if piece.unread_lines > 0 {
-        let first = piece.first_unread_line.map_or(String::new(), |line| format!(", from line {line} on"));
-        screen.line(2, &[(YELLOW, &format!("{} could not be read{first}", count(piece.unread_lines, "line")))]);
-    }
-}
-
-fn summarise(screen: &mut Screen, placed: &[Placed]) {
-    let pieces: Vec<&Placed> = placed.iter().filter(|piece| piece.events.is_none()).collect();
-    let counts = ["attached", "pending", "ambiguous", "unplaced"]
-        .map(|status| (status, pieces.iter().filter(|piece| piece.status == status).count()));
-    let parts: Vec<String> =
-        counts.iter().filter(|(_, number)| *number > 0).map(|(status, number)| format!("{number} {status}")).collect();
-    if !pieces.is_empty() {
-        screen.say(format!("Plans and logs: {}.", parts.join(", ")));
-    }
-    let unread: usize = pieces.iter().map(|piece| piece.unread_lines).sum();
-    if unread > 0 {
-        let lines = count(unread, "line");
-        screen.say(text!(
-            "{lines} looked like Terraform's, and could not be read; `tfhist evidence list` says where.",
-            lines
-        ));
-    }
-    if counts[0].1 < pieces.len() {
-        screen.say("`tfhist evidence list` says why. Ingest the state, or add the file again with --state or --at.");
-    }
 }
 
 /// Take evidence out of the database
@@ -296,7 +238,7 @@ impl Remove {
         }
         files.retain(|file| self.names.iter().any(|name| is_named(name, file)));
         store.transaction(|| files.iter().try_for_each(|file| remove_evidence(&store, file)))?;
-        context.settle(&store)?;
+        context.finish_writing(&store)?;
         let names: Vec<&String> = files.iter().map(|file| &file.name).collect();
         context.confirm(json!({"removed": names}), &format!("Removed {}.", count(files.len(), "file")))?;
         Ok(Exit::Done)

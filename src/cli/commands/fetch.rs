@@ -137,8 +137,10 @@ impl CiFlags {
         let repository =
             Repository::parse(url).unwrap_or_else(|| Err(hinted("that is not a repository", "see --help")))?;
         let store = context.open(Access::Create)?;
-        Fetcher { reread: self.reread, network, ..fetcher(context, &store, &self.period, &self.budget)? }
-            .logs(&repository)
+        let fetched = Fetcher { reread: self.reread, network, ..fetcher(context, &store, &self.period, &self.budget)? }
+            .logs(&repository)?;
+        context.finish_writing(&store)?;
+        Ok(fetched)
     }
 }
 

@@ -83,6 +83,7 @@ impl Ingest {
         } else {
             Vec::new()
         };
+        context.finish_writing(&pulled.store)?;
         let is_complete = pulled.exit() == Exit::Done && evidence.iter().all(|fetched| fetched.complete);
         context.emit(
             || document(&pulled, is_complete)?.field("evidence", &evidence),

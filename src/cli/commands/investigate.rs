@@ -85,6 +85,7 @@ impl Investigate {
         if !self.no_cloudtrail {
             self.fetch_events(&fetcher, diagnosis.address.as_ref())?;
         }
+        context.finish_writing(store)?;
         let exit = pulled.exit();
         drop(pulled);
         Ok(match diagnosis.run(context)? {

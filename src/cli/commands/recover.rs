@@ -111,7 +111,7 @@ fn write_imports(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
     let blocks = import_blocks(goal)?;
     refuse_to_replace_configuration(file)?;
     blocks.warnings.iter().for_each(|warning| context.warn(warning));
-    context.write_file(file, blocks.text.as_bytes())?;
+    context.write_file(file, &|out| Ok(out.write_all(blocks.text.as_bytes())?))?;
     let fields = json!({"file": file.display().to_string(), "addresses": blocks.imported, "left_out": blocks.left_out});
     let sentence = format!("Wrote {} to {}.", count(blocks.imported.len(), "import block"), file.display());
     let next = (!blocks.imported.is_empty()).then(|| goal.terraform(&["plan"]));

@@ -1,4 +1,4 @@
-use std::io::Write;
+use crate::files::{Filler, buffered};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -52,7 +52,7 @@ impl Report {
                 Format::Csv => ReportFormat::Csv,
                 Format::Json => ReportFormat::Json,
             };
-            std::io::stdout().write_all(&self.render(context, format)?)?;
+            self.render(context, format, |fill| buffered(&mut std::io::stdout().lock(), fill))?;
         } else {
             self.write(context, &self.output)?;
             let path = self.output.display().to_string();
@@ -67,10 +67,16 @@ impl Report {
             let cause = format!("the name {} does not say which format to write", path.display());
             hinted(cause, "end it in .html, .htm, .md, .csv or .json, or give `-o -` to print in --format")
         })?;
-        context.write_file(path, &self.render(context, format)?)
+        self.render(context, format, |fill| context.write_file(path, fill))
     }
 
-    fn render(&self, context: &Context, format: ReportFormat) -> Result<Vec<u8>> {
+    /// A report can be larger than is good to hold, so `deliver` is given what writes it.
+    fn render(
+        &self,
+        context: &Context,
+        format: ReportFormat,
+        deliver: impl FnOnce(Filler) -> Result<()>,
+    ) -> Result<()> {
         let (store, period) = (context.open_masked()?, self.period.resolve(context)?);
         let question = ReportQuestion {
             addresses: self.addresses.clone(),
@@ -80,7 +86,12 @@ impl Report {
             with_noise: self.noise,
         };
         context.inquire(&store, |inquiry, voice| {
-            render_report(&inquiry.report(question)?, format, voice, &context.warnings())
+            let report = inquiry.report(question)?;
+            context.check_late_reading()?;
+            deliver(&|out| {
+                render_report(&report, format, voice, &context.warnings(), out)?;
+                context.check_late_reading()
+            })
         })
     }
 }

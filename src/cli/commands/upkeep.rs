@@ -75,7 +75,7 @@ impl Forget {
             }
         }
         store.transaction(|| store.forget(&history.state))?;
-        context.settle(&store)?;
+        context.finish_writing(&store)?;
         context.confirm(
             rows::of_state(&history.state, json!({"versions": history.versions.len()})),
             &format!("Forgot {what}."),

@@ -64,7 +64,7 @@ impl Verify {
         let store = context.open_as_stored(if self.repair { Access::Write } else { Access::Read })?;
         if self.repair {
             repair(&store, &Catalogue::new(&store).select(&context.states)?)?;
-            context.settle(&store)?;
+            context.finish_writing(&store)?;
         }
         let catalogue = Catalogue::new(&store);
         let states = catalogue.select(&context.states)?;

@@ -152,7 +152,7 @@ pub fn mark_run_under_way(recorded: Recorded, runs: &mut [Run], calls: &[StateCa
     let mut waiting = so_far.clone();
     waiting.retain(|call| call.is_outstanding_at(recorded, after));
     let patience = bursts::slowest(&waiting).longest.max(USUAL_RUN);
-    let is_too_soon = recorded.last_ingest.is_none_or(|ingested| ingested - run.ended <= patience);
+    let patience_ends = run.ended + patience + 1;
     let has_ended = !run.wrote.is_empty() && is_last_save(recorded, after, &so_far);
-    run.may_be_under_way = !waiting.is_empty() && is_too_soon && !has_ended;
+    run.may_be_under_way = !waiting.is_empty() && !has_ended && !(recorded.is_ingested_until)(patience_ends);
 }

@@ -62,10 +62,15 @@ pub fn is_of_aws(address: &Address) -> bool {
 pub fn find(recorded: Recorded, arrivals: &Arrivals, log: &dyn CallLog) -> Vec<StateCall> {
     let names = index_names(recorded, arrivals);
     let finder = CallFinder { recorded, arrivals, home: names.home() };
+    let each_form = |address: &Address, visit: &mut dyn FnMut(&Value)| {
+        for at in (recorded.revisions)(address) {
+            (recorded.instance)(address, at).iter().for_each(|instance| visit(&instance.attributes));
+        }
+    };
     let mut calls = Vec::new();
     for event in log.naming(&names.names()).into_iter().filter(|event| event.agent == Agent::Terraform) {
         let base = recorded.current_at(event.time - 1);
-        let named = names.named_by(&event).into_iter();
+        let named = names.named_by(&event, &each_form).into_iter();
         let targets = named.filter_map(|address| finder.target(&event, base, address)).collect();
         calls.push(StateCall { event: Rc::new(event), base, targets });
     }

@@ -190,7 +190,7 @@ impl Past {
             instance: &|address, at| self.states[at.0].get(address).cloned(),
             revisions: &|address| (0..self.states.len()).map(Position).filter(|at| changes(address, *at)).collect(),
             actions: &|at| self.actions(at),
-            last_ingest: Some(self.last_ingest),
+            is_ingested_until: &|time| self.last_ingest >= time,
         };
         let runs = Runs::new(recorded, self.locks.clone(), self.pieces(), Some(self));
         let mut all = Vec::new();

@@ -4,12 +4,13 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::to_raw_value;
+use std::io::Write;
 
 use crate::diagnose::{BlindSpot, Excerpt};
 use crate::evidence::Provenance;
 use crate::query::AuditReport;
-use crate::render::document::{Document, RowList};
-use crate::render::rows::{self, CHANGE_COLUMNS, FINDING_COLUMNS, RUN_COLUMNS, VERSION_COLUMNS, both};
+use crate::render::document::{Document, RowList, RowSink, RowStream};
+use crate::render::rows::{self, CHANGE_COLUMNS, FINDING_COLUMNS, VERSION_COLUMNS, both};
 use crate::sentence::Text;
 use crate::store::Position;
 use crate::words;
@@ -31,17 +32,8 @@ const LAST_COLUMNS: [&str; 9] = [
     "finding_id",
 ];
 
-pub fn json(report: &AuditReport, voice: &Voice, warnings: &[Text]) -> Result<Vec<u8>> {
+pub fn json(report: &AuditReport, voice: &Voice, warnings: &[Text], out: &mut dyn Write) -> Result<()> {
     let noise = report.versions().map(|(part, at)| Ok(report.changes(part, at)?.1)).sum::<Result<usize>>()?;
-    let versions = report.versions().map(|(part, at)| version_row(part, at)).collect::<Result<Vec<_>>>()?;
-    let runs = report.parts.iter().flat_map(|part| part.runs.iter().map(|run| rows::run(&part.history, run)));
-    let (mut unrecorded, mut blind_spots) =
-        (RowList::only_in_json("unrecorded_changes"), RowList::only_in_json("blind_spots"));
-    report
-        .unrecorded()
-        .flat_map(|(part, change)| rows::unrecorded(&part.history, change))
-        .try_for_each(|row| unrecorded.push(row))?;
-    report.blind_spots().try_for_each(|(part, spot)| blind_spots.push(blind_spot_row(part, spot)))?;
     let (Verdict { headline, detail, .. }, completeness) = (Verdict::of(report, voice), Completeness::of(report));
     let completeness = json!({
         "history_is_complete": report.blind_spots().next().is_none(),
@@ -49,32 +41,45 @@ pub fn json(report: &AuditReport, voice: &Voice, warnings: &[Text]) -> Result<Ve
         "limits": Vec::from_iter(completeness.limits.iter().map(|limit| voice.spell(limit))),
     });
     let warnings = Vec::from_iter(warnings.iter().map(|warning| voice.spell(warning)));
-    let mut out = Vec::new();
-    Document::of(RowList::of(
-        "findings",
-        &FINDING_COLUMNS,
-        report.findings.iter().map(|finding| rows::finding(finding, voice)),
-    )?)
-    .list(RowList::of("versions", &VERSION_COLUMNS, versions)?)
-    .list(RowList::of("runs", &RUN_COLUMNS, runs)?)
-    .list(unrecorded)
-    .list(blind_spots)
-    .list(RowList::new("changes", &CHANGE_COLUMNS))
-    .field("generated_at", report.made)?
-    .field("as_of", report.freshness.as_of)?
-    .field("command", report.command("json", voice.audience.zone).spell(&voice.audience))?
-    .field("journal_head", &report.journal_head)?
-    .field("period", report.period)?
-    .field("verdict", format!("{headline}. {}", voice.spell(&detail)))?
-    .field("coverage", rows::coverage(&report.coverage, voice))?
-    .field("completeness", completeness)?
-    .field("hidden_noise", noise)?
-    .stream_json(&mut out, &warnings, |write| each_change(report, |row| write(&to_raw_value(&row)?)))?;
-    Ok(out)
+    let findings: RowStream = &|write| write_all(write, report.findings.iter().map(|own| rows::finding(own, voice)));
+    let versions: RowStream =
+        &|write| report.versions().try_for_each(|(part, at)| write(&to_raw_value(&version_row(part, at)?)?));
+    let runs: RowStream = &|write| {
+        write_all(write, report.parts.iter().flat_map(|part| part.runs.iter().map(|run| rows::run(&part.history, run))))
+    };
+    let unrecorded: RowStream = &|write| {
+        write_all(write, report.unrecorded().flat_map(|(part, change)| rows::unrecorded(&part.history, change)))
+    };
+    let blind_spots: RowStream =
+        &|write| write_all(write, report.blind_spots().map(|(part, spot)| blind_spot_row(part, spot)));
+    let changes: RowStream = &|write| each_change(report, |row| write(&to_raw_value(&row)?));
+    let lists = [
+        ("findings", findings),
+        ("versions", versions),
+        ("runs", runs),
+        ("unrecorded_changes", unrecorded),
+        ("blind_spots", blind_spots),
+        ("changes", changes),
+    ];
+    Document::default()
+        .field("generated_at", report.made)?
+        .field("as_of", report.freshness.as_of)?
+        .field("command", report.command("json", voice.audience.zone).spell(&voice.audience))?
+        .field("journal_head", &report.journal_head)?
+        .field("period", report.period)?
+        .field("verdict", format!("{headline}. {}", voice.spell(&detail)))?
+        .field("coverage", rows::coverage(&report.coverage, voice))?
+        .field("completeness", completeness)?
+        .field("hidden_noise", noise)?
+        .stream_json(out, &warnings, &lists)
+}
+
+fn write_all(write: RowSink, mut rows: impl Iterator<Item = impl Serialize>) -> Result<()> {
+    rows.try_for_each(|row| write(&to_raw_value(&row)?))
 }
 
 /// One table, whose `type` says what a row is. The first row has the verdict and the coverage in words.
-pub fn csv(report: &AuditReport, voice: &Voice) -> Result<Vec<u8>> {
+pub fn csv(report: &AuditReport, voice: &Voice, out: &mut dyn Write) -> Result<()> {
     let mut columns = FIRST_COLUMNS.to_vec();
     for column in CHANGE_COLUMNS.into_iter().chain(FINDING_COLUMNS).chain(VERSION_COLUMNS).chain(LAST_COLUMNS) {
         if !columns.contains(&column) {
@@ -83,7 +88,7 @@ pub fn csv(report: &AuditReport, voice: &Voice) -> Result<Vec<u8>> {
     }
     let summary =
         format!("{}. {}", Verdict::of(report, voice).headline, voice.spell(&words::coverage_in_full(&report.coverage)));
-    RowList::of("report", &columns, [json!({"type": "coverage", "summary": summary})])?.csv(|write| {
+    RowList::of("report", &columns, [json!({"type": "coverage", "summary": summary})])?.csv(out, &|write| {
         for finding in &report.findings {
             write(&to_raw_value(&both(
                 json!({"type": "finding", "time": finding.time()}),

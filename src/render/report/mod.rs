@@ -23,6 +23,7 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 use sha2::{Digest, Sha256};
+use std::io::Write;
 
 use crate::query::AuditReport;
 use crate::render::escape;
@@ -59,22 +60,28 @@ const MARKDOWN: Template = Template { pieces: &[include_str!("templates/report.m
 const STYLE: &str = include_str!("templates/report.css");
 const SCRIPT: &str = include_str!("templates/report.js");
 
-pub fn render_report(report: &AuditReport, format: ReportFormat, voice: &Voice, warnings: &[Text]) -> Result<Vec<u8>> {
+pub fn render_report(
+    report: &AuditReport,
+    format: ReportFormat,
+    voice: &Voice,
+    warnings: &[Text],
+    out: &mut dyn Write,
+) -> Result<()> {
     let prose = Prose { voice, format };
     let page = |limits| Page::new(report, limits, &prose, warnings).map(Value::from_serialize);
     match format {
-        ReportFormat::Json => data::json(report, voice, warnings),
-        ReportFormat::Csv => data::csv(report, voice),
-        ReportFormat::Markdown => MARKDOWN.fill(page(&Limits::MARKDOWN)?, voice.audience.zone),
+        ReportFormat::Json => data::json(report, voice, warnings, out),
+        ReportFormat::Csv => data::csv(report, voice, out),
+        ReportFormat::Markdown => MARKDOWN.fill(page(&Limits::MARKDOWN)?, voice.audience.zone, out),
         ReportFormat::Html => {
             let values = context! { style => inline(STYLE), script => inline(SCRIPT), ..page(&Limits::HTML)? };
-            HTML.fill(values, voice.audience.zone)
+            HTML.fill(values, voice.audience.zone, out)
         }
     }
 }
 
 impl Template {
-    fn fill(&self, values: Value, zone: Tz) -> Result<Vec<u8>> {
+    fn fill(&self, values: Value, zone: Tz, out: &mut dyn Write) -> Result<()> {
         let Template { pieces, escape } = *self;
         let mut environment = Environment::new();
         environment.set_trim_blocks(true);
@@ -90,7 +97,7 @@ impl Template {
         environment.add_filter("time", move |text: &str| Time::parse(text).map(|time| time.display(zone)));
         environment.add_filter("of", |number: usize, noun: &str| count(number, noun));
         environment.add_filter("code_span", |text: &str| Value::from_safe_string(prose::code_span(text)));
-        Ok(environment.render_str(&pieces.concat(), values)?.into_bytes())
+        Ok(out.write_all(environment.render_str(&pieces.concat(), values)?.as_bytes())?)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod changes;
 mod diff;
+mod evidence;
 mod findings;
 mod log;
 mod resources;

@@ -21,15 +21,13 @@ use super::appearance::compile;
 use super::names::SECRET_WORD;
 use super::siblings::SIBLING_WORD;
 pub use commands::in_arguments;
+pub use encoded::each_wrapped_text;
+use encoded::{MAX_INFLATED_BYTES, MAX_WRAPPINGS};
 use urls::Purpose;
 pub use yaml::settings as yaml_settings;
 
 /// No shorter string has both a secret and what gives it away.
 const MIN_LENGTH: usize = 8;
-/// How often base64 inside base64 is opened.
-const MAX_WRAPPINGS: usize = 3;
-/// How much is inflated for one string. Clouds allow far less user data than this.
-const MAX_INFLATED_BYTES: usize = 4 << 20;
 
 /// Where the copies of known secrets lie in some bytes.
 pub type Copies<'a> = &'a dyn Fn(&[u8]) -> Vec<Range<usize>>;

@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::{Credentials, Region};
-use aws_sdk_s3::types::{ChecksumMode, EncodingType, RequestPayer};
+use aws_sdk_s3::types::{EncodingType, RequestPayer};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
 
 use super::address::bucket_and_path;
 use super::client::{S3Setback, connect, endpoint_in_environment, fault};
-use super::download::{ObjectBody, download};
+use super::download::{Extent, ObjectBody, download};
 use super::etags::Etags;
 use super::listing::BucketListing;
 use super::page::{MarkerOrder, entries};
@@ -180,11 +180,11 @@ impl S3 {
             if let Some((key, digest)) = self.customer_key.as_ref().filter(|_| with_key) {
                 request = request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
             }
-            let request = match part {
-                Some(length) => request.range(format!("bytes=0-{}", length - 1)),
-                None => request.checksum_mode(ChecksumMode::Enabled),
+            let (request, extent) = match part {
+                Some(length) => (request.range(format!("bytes=0-{}", length - 1)), Extent::Start),
+                None => (request, Extent::Whole),
             };
-            let task = self.session.runtime.spawn(download(request, part.unwrap_or(entry.size), self.timeout));
+            let task = self.session.runtime.spawn(download(request, part.unwrap_or(entry.size), extent, self.timeout));
             self.session
                 .runtime
                 .block_on(task)
@@ -201,6 +201,21 @@ impl S3 {
         let body = outcome?;
         body.check(entry, part).map_err(S3Setback::Other)?;
         Ok(body)
+    }
+
+    fn checked_body(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<ObjectBody, ReadError> {
+        let part = limit.filter(|limit| *limit < entry.size);
+        let read_sample = |key: &str, entry: &ListedVersion| {
+            self.request(|client| self.download(&client, key, entry, None)).map(|body| body.bytes)
+        };
+        let mut last_digest = None;
+        self.request(|client| {
+            let body = self.download(&client, key, entry, part)?;
+            if part.is_none() && body.needs_etag {
+                self.etags.check(key, entry, &body.bytes, &mut last_digest, read_sample).map_err(S3Setback::Other)?;
+            }
+            Ok(body)
+        })
     }
 
     fn keys_of(&self, listing: BucketListing, wanted: impl Fn(&str) -> bool) -> Vec<Listed> {
@@ -262,18 +277,11 @@ impl Source for S3 {
     }
 
     fn read(&self, key: &str, entry: &ListedVersion, limit: Option<u64>) -> Result<Vec<u8>, ReadError> {
-        let part = limit.filter(|limit| *limit < entry.size);
-        let read_sample = |key: &str, entry: &ListedVersion| {
-            self.request(|client| self.download(&client, key, entry, None)).map(|body| body.bytes)
-        };
-        let mut last_digest = None;
-        self.request(|client| {
-            let body = self.download(&client, key, entry, part)?;
-            if part.is_none() && body.needs_etag {
-                self.etags.check(key, entry, &body.bytes, &mut last_digest, read_sample).map_err(S3Setback::Other)?;
-            }
-            Ok(body.bytes)
-        })
+        self.checked_body(key, entry, limit).map(|body| body.bytes)
+    }
+
+    fn read_with_sha256(&self, key: &str, entry: &ListedVersion) -> Result<(Vec<u8>, [u8; 32]), ReadError> {
+        self.checked_body(key, entry, None).map(|body| (body.bytes, body.sha256))
     }
 
     fn is_in_doubt(&self, key: &str, entry: &ListedVersion) -> bool {

@@ -1,5 +1,6 @@
 //! Builds the S3 client, and says in plain words why a request failed.
 
+use aws_sdk_s3::config::ResponseChecksumValidation;
 use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::{Client, config};
@@ -16,7 +17,8 @@ pub fn endpoint_in_environment() -> Option<String> {
 
 pub fn connect(spec: &SourceSpec, session: &Session) -> Client {
     let endpoint = spec.endpoint.clone().or_else(endpoint_in_environment).or(spec.default_endpoint.clone());
-    let builder = config::Builder::from(&session.config);
+    let builder =
+        config::Builder::from(&session.config).response_checksum_validation(ResponseChecksumValidation::WhenRequired);
     Client::from_conf(addressed(builder, spec, endpoint.as_deref().or(session.config.endpoint_url())).build())
 }
 

@@ -1,7 +1,7 @@
 //! A bucket export: `versions.json` from `aws s3api list-object-versions`, and `objects/<VersionId>`.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -60,9 +60,11 @@ impl Source for BucketExport {
 
     fn list(&self) -> Result<Listing> {
         let path = self.folder.join("versions.json");
-        let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut json = Vec::new();
+        let read = File::open(&path).and_then(|file| decoded(file).read_to_end(&mut json));
+        read.with_context(|| format!("cannot read {}", path.display()))?;
         let (mut bucket, mut is_cut, mut prefix) = (BucketListing::default(), false, String::new());
-        for page in serde_json::Deserializer::from_reader(BufReader::new(decoded(file))).into_iter::<ExportPage>() {
+        for page in serde_json::Deserializer::from_slice(&json).into_iter::<ExportPage>() {
             let page = page.map_err(|error| {
                 let hint = "save it again with `aws s3api list-object-versions --bucket BUCKET --output json`";
                 hinted(format!("cannot read {}: {}", path.display(), json_fault(&error)), hint)

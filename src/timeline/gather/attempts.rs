@@ -123,7 +123,7 @@ impl Gatherer<'_> {
         let is_first_run = run.base.is_none() && !run.wrote.is_empty();
         let is_unplaced = run.lock.is_none() && run.wrote.is_empty() && !self.is_known_to_have_no_write(run);
         let is_killed = run.lock.as_ref().is_some_and(|lock| lock.released.is_none())
-            && self.inputs.recorded.last_ingest.is_some_and(|ingested| ingested - run.started > LONGEST_RUN);
+            && (self.inputs.recorded.is_ingested_until)(run.started + LONGEST_RUN + 1);
         let is_saved = is_first_run || is_killed || run.is_wholly_recorded(self.inputs.recorded);
         let may_have_written_more = self.spans_a_stray_write(run) || self.may_end_with_next_write(run);
         (is_unplaced || !is_saved || may_have_written_more).then_some(Doubt::VersionsUnsure)

@@ -49,6 +49,8 @@ pub struct Gatherer<'a> {
     pub drift_sides: BTreeMap<RunIndex, Sides<'a>>,
     pub plan_sides: BTreeMap<RunIndex, Sides<'a>>,
     pub written: BTreeMap<RunIndex, Written>,
+    /// The run that first changed each top-level attribute.
+    pub first_changes: BTreeMap<String, RunIndex>,
     /// For the plans that give values.
     pub intents: BTreeMap<RunIndex, Intent>,
     /// The units that each run's refresh is known to have read a value of.
@@ -69,6 +71,7 @@ impl<'a> Gatherer<'a> {
             drift_sides: BTreeMap::new(),
             plan_sides: BTreeMap::new(),
             written: BTreeMap::new(),
+            first_changes: BTreeMap::new(),
             intents: BTreeMap::new(),
             units_read: BTreeMap::new(),
             runs_with_unread_calls: BTreeSet::new(),

@@ -32,6 +32,7 @@ pub fn gather<'a>(
         .filter(|call| call.is_guess || call.meaning.effects.is_empty() || !call.meaning.unproven.is_empty());
     gatherer.runs_with_unread_calls = unread.filter_map(MatchedCall::own_run).collect();
     gatherer.add_versions();
+    gatherer.note_first_changes();
     for (index, _) in inputs.runs.iter() {
         gatherer.add_refresh_and_plan(index);
         gatherer.add_apply(index);

@@ -4,7 +4,7 @@ use super::gatherer::{Gatherer, Intent, all_attributes};
 use crate::correlate::{Run, RunIndex};
 use crate::diff::same_schema;
 use crate::evidence::{Delta, Outcome, Shown, Verb};
-use crate::terraform::{Instance, Operation, Path, Value};
+use crate::terraform::{Instance, Operation, Path, PathStep, Value};
 use crate::timeline::dossier::Cited;
 use crate::timeline::fact::{About, Citation, Doubt, Fact, FactKind, FactSource, Phase, Told};
 use crate::timeline::layout::value_at;
@@ -31,15 +31,26 @@ impl Gatherer<'_> {
     /// Only a value that the state has taken since its creation can be a change from outside that was adopted.
     fn add_what_is_as_configured(&mut self, index: RunIndex) {
         let run = self.run(index);
-        let Some(stored) = &run.plan else { return };
-        let Some(mention) = self.mention(run, &stored.piece) else { return };
-        for name in &mention.as_configured {
-            let unit = Unit::Attribute(Path::default().key(name));
-            let mut earlier = self.written.range(..index).flat_map(|(_, written)| &written.changes);
-            if earlier.any(|(_, change)| change.unit == unit) {
-                let source = FactSource::File(Citation { file: stored.file.name.as_str().into(), line: None });
-                let fact = self.fact(About::Unit(unit), FactKind::Adopted, Told::Unstated, index, Phase::Plan);
-                self.facts.push(Fact { source, ..fact });
+        let Some(stored) = run.plan.as_ref().filter(|_| !self.first_changes.is_empty()) else { return };
+        let Some(names) = self.mention(run, &stored.piece).and_then(|mention| mention.as_configured.clone()) else {
+            return;
+        };
+        for name in names.iter().filter(|name| self.first_changes.get(*name).is_some_and(|first| *first < index)) {
+            let about = About::Unit(Unit::Attribute(Path::default().key(name)));
+            let source = FactSource::File(Citation { file: stored.file.name.as_str().into(), line: None });
+            let fact = self.fact(about, FactKind::Adopted, Told::Unstated, index, Phase::Plan);
+            self.facts.push(Fact { source, ..fact });
+        }
+    }
+
+    pub fn note_first_changes(&mut self) {
+        for (index, written) in &self.written {
+            for (_, change) in &written.changes {
+                if let Unit::Attribute(Path(steps)) = &change.unit
+                    && let [PathStep::Key(name)] = &steps[..]
+                {
+                    self.first_changes.entry(name.clone()).or_insert(*index);
+                }
             }
         }
     }
@@ -229,7 +240,7 @@ impl Gatherer<'_> {
     fn doubt_about_base(&self, run: &Run) -> Option<Doubt> {
         let is_followed = run.after().is_some_and(|after| self.inputs.recorded.after(after).is_some());
         let is_ingested =
-            run.lock.is_some() || !run.wrote.is_empty() || self.inputs.recorded.last_ingest >= Some(run.started);
+            run.lock.is_some() || !run.wrote.is_empty() || (self.inputs.recorded.is_ingested_until)(run.started);
         let is_sure = run.is_wholly_recorded(self.inputs.recorded) || (is_ingested && !is_followed && !run.is_undated);
         (!is_sure).then_some(Doubt::VersionsUnsure)
     }

@@ -81,9 +81,23 @@ CREATE TABLE findings (
     is_resolved INTEGER NOT NULL,
     earliest    INTEGER,
     latest      INTEGER,
+    -- For v1_findings:
+    id          TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    severity    TEXT NOT NULL,
+    confidence  TEXT NOT NULL,
+    status      TEXT NOT NULL,
+    address     TEXT,
+    attribute   TEXT,
+    caused_by   TEXT,
+    began       INTEGER,
     data        BLOB NOT NULL
 );
 CREATE INDEX findings_by_state ON findings (state, is_resolved, latest, earliest);
+-- Each id or ARN of another state's object that a diagnosis looked up, with the body that had it then, if one had.
+CREATE TABLE referenced_names (name TEXT NOT NULL, state INTEGER NOT NULL, holder INTEGER, PRIMARY KEY (name, state)) WITHOUT ROWID;
+CREATE INDEX referenced_names_by_state ON referenced_names (state);
+CREATE INDEX names_by_arn ON names (name) WHERE NOT is_id AND name GLOB 'arn:*';  -- who owns this ARN?
 CREATE TABLE placements (
     evidence     INTEGER PRIMARY KEY,
     state        INTEGER NOT NULL,
@@ -105,7 +119,7 @@ CREATE TABLE runs (
     data     TEXT NOT NULL,                 -- what listing the run takes, as JSON
     PRIMARY KEY (state, latest, number)
 ) WITHOUT ROWID;
-CREATE TABLE outside_calls (state INTEGER NOT NULL, time INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE outside_calls (state INTEGER NOT NULL, time INTEGER NOT NULL, actor TEXT, data BLOB NOT NULL);
 CREATE INDEX outside_calls_by_state ON outside_calls (state, time);
 CREATE TABLE unrecorded_changes (state INTEGER NOT NULL, earliest INTEGER, latest INTEGER, data BLOB NOT NULL);
 CREATE INDEX unrecorded_changes_by_state ON unrecorded_changes (state, latest);
@@ -129,6 +143,7 @@ CREATE TRIGGER a_diagnosis_goes_whole AFTER DELETE ON diagnoses BEGIN
     DELETE FROM outside_calls WHERE state = old.state;
     DELETE FROM unrecorded_changes WHERE state = old.state;
     DELETE FROM causes WHERE state = old.state;
+    DELETE FROM referenced_names WHERE state = old.state;
     DELETE FROM placements WHERE state = old.state;
     DELETE FROM state_sieves WHERE state = old.state;
 END;
@@ -167,3 +182,41 @@ CREATE INDEX event_spans_by_time ON event_spans (last_event, first_event);
 -- A local file needs no second look while `mark`, which is of its name, size and times and of the flags, stays the same.
 CREATE TABLE unchanged_files (mark INTEGER PRIMARY KEY, file INTEGER NOT NULL);
 CREATE INDEX unchanged_files_by_file ON unchanged_files (file);
+
+-- What `force-unlock` takes. It is no part of the lock's fact in the journal.
+ALTER TABLE locks ADD COLUMN lock_id TEXT;
+
+-- The edition of the table of harms that was in force. A later rule does not end the acknowledgement.
+ALTER TABLE acknowledgements ADD COLUMN harm_edition INTEGER NOT NULL DEFAULT 0;
+
+-- These three are never rebuilt. A receiver's name is its kind and the name of its variable, and never its URL.
+CREATE TABLE first_sightings (state INTEGER NOT NULL, finding TEXT NOT NULL, time INTEGER NOT NULL, PRIMARY KEY (state, finding)) WITHOUT ROWID;
+CREATE TABLE receivers (name TEXT PRIMARY KEY, first_run INTEGER NOT NULL, last_run INTEGER NOT NULL, messages INTEGER NOT NULL) WITHOUT ROWID;
+-- What a receiver was last told of a finding.
+CREATE TABLE notices (
+    receiver TEXT NOT NULL,
+    state    INTEGER NOT NULL,
+    finding  TEXT NOT NULL,
+    kind     TEXT NOT NULL,
+    severity TEXT NOT NULL,
+    is_open  INTEGER NOT NULL,
+    PRIMARY KEY (receiver, state, finding)
+) WITHOUT ROWID;
+
+CREATE VIEW v1_findings AS
+SELECT coalesce(s.alias, s.key) AS state, s.url AS state_id, f.id, f.kind, f.severity, f.confidence, f.status,
+       f.address, f.attribute, f.caused_by,
+       strftime('%Y-%m-%dT%H:%M:%fZ', f.began / 1000.0, 'unixepoch') AS began,
+       strftime('%Y-%m-%dT%H:%M:%fZ', f.latest / 1000.0, 'unixepoch') AS ended,
+       strftime('%Y-%m-%dT%H:%M:%fZ', seen.time / 1000.0, 'unixepoch') AS first_seen,
+       a.who AS acknowledged_by
+FROM findings f JOIN states s ON s.id = f.state
+LEFT JOIN first_sightings seen ON (seen.state, seen.finding) = (f.state, f.id)
+LEFT JOIN acknowledgements a ON (a.state, a.finding) = (f.state, f.id);
+
+CREATE INDEX journal_of_removals ON journal (time) WHERE fact IS NULL AND note IS NOT NULL;
+CREATE VIEW v1_journal AS
+SELECT id AS entry, strftime('%Y-%m-%dT%H:%M:%fZ', time / 1000.0, 'unixepoch') AS time, kind, subject,
+       CASE WHEN fact IS NULL THEN 'removed' ELSE 'recorded' END AS action, note,
+       nullif(lower(hex(fact)), '') AS fact, lower(hex(hash)) AS hash
+FROM journal;

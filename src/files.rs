@@ -48,6 +48,15 @@ pub fn write_private(path: &Path, fill: Filler) -> Result<()> {
     replace_with(path, |file| buffered(file, fill))
 }
 
+/// For a file that holds no value from a state, and that a program of another user collects.
+pub fn let_others_read(path: &Path) -> Result<()> {
+    #[cfg(unix)]
+    if !is_stream(path) {
+        std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
+    }
+    Ok(())
+}
+
 /// Writes all that a file is to hold.
 pub type Filler<'a> = &'a dyn Fn(&mut dyn Write) -> Result<()>;
 
@@ -103,7 +112,7 @@ fn write_in_place(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     written
 }
 
-fn remove_if_there(path: &Path) -> std::io::Result<()> {
+pub fn remove_if_there(path: &Path) -> std::io::Result<()> {
     match std::fs::remove_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         other => other,

@@ -21,6 +21,7 @@ mod render;
 mod secrets;
 mod sentence;
 mod sieve;
+mod signals;
 mod source;
 mod spans;
 mod store;

@@ -131,6 +131,15 @@ pub const HANDOVER: i64 = 7 * DAY;
 pub const LONGEST_HANDOVER: i64 = DAY;
 /// Whoever imports an object in order to move it takes it out of the old state within this time.
 pub const TIME_TO_FINISH_A_MOVE: i64 = HOUR;
+/// A pipeline applies the states that use a replaced object within this time.
+pub const TIME_TO_FOLLOW_A_REPLACEMENT: i64 = HOUR;
+/// A lock is stale after this long, or after `STALE_LOCK_FACTOR` times what nine in ten of the state's locks last.
+pub const SHORTEST_STALE_LOCK: i64 = HOUR;
+pub const STALE_LOCK_FACTOR: i64 = 3;
+/// Few branches live longer, so a plan that takes back an older apply is meant to.
+pub const RECENT_APPLY: i64 = 14 * DAY;
+/// Evidence can come this late. A finding that had ended before then, when it is first seen, is a backfill and no news.
+pub const LATE_NEWS: i64 = 2 * DAY;
 /// The console saves one edit of a set as a removal and an addition, this close together.
 pub const ONE_EDIT: i64 = 10 * SECOND;
 /// An old value that is read this soon after a run with no log was probably never changed: nobody undoes a change so fast.

@@ -11,7 +11,7 @@ use crate::ingest::{
 };
 use crate::secrets::seal::{SEAL_KEY_VARIABLE, SealKey};
 use crate::sentence::Text;
-use crate::store::{Derived, State, Store, is_damage};
+use crate::store::{Derived, Removed, State, Store, is_damage};
 use crate::text::{count, named_enum};
 
 named_enum!(Check { Structure = "structure", Content = "content", Derived = "derived", Journal = "journal", Head = "head", Source = "source", Purge = "purge" });
@@ -54,6 +54,8 @@ pub struct Verification {
     pub source_expired: usize,
     /// Versions that somebody deleted.
     pub source_purged: usize,
+    #[serde(skip)]
+    pub removals: Vec<Removed>,
     #[serde(skip)]
     pub faults: Vec<Fault>,
     #[serde(skip)]
@@ -130,6 +132,7 @@ fn check_journal(store: &Store, head: Option<&str>, found: &mut Verification) ->
     found.journal_head = store.journal_head()?.map(hex::encode);
     let journal = store.check_journal()?;
     found.journal_entries = journal.entries;
+    found.removals = store.removals(None)?;
     journal.faults.into_iter().for_each(|fault| found.fail(Check::Journal, fault));
     if let Some(head) = head
         && !store.journal_contains(head)?

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use super::commands::*;
+use super::commands::{browse, check, notify, *};
 use super::global::Global;
 use super::{Context, Exit};
 use crate::terraform::AddressPattern;
@@ -17,7 +17,7 @@ const EXAMPLES: &str = "Examples:
   tfhist trace aws_eks_cluster.main version
   tfhist diagnose
 
-Exit status: 0 done, 1 something is wrong, 2 error, 3 an ingest left something unread.";
+Exit status: 0 done, 1 something is wrong, 2 error, 3 something is left for the next run.";
 
 /// The commands by job, each in a few words. A command's own help has the rest.
 const COMMANDS: &str = "\
@@ -25,9 +25,11 @@ Find out what is wrong:
   investigate  Ingest, fetch evidence and diagnose, in one step
   status       Say whether anything is wrong now
   diagnose     Find where the state left reality, and why
-  demo         Try it on two recorded incidents
+  check        Say what a plan would undo, double or break
+  demo         Try it on three recorded incidents
 
 Read the history:
+  browse       Move through the findings and the history by keyboard
   log          List the versions: who wrote them, and what they changed
   diff         Compare two versions, or every state at two times
   trace        Follow a resource or an attribute, state beside reality
@@ -40,6 +42,7 @@ Act on a finding:
   recover      Show the ways back, and write the file that one needs
   export       Write a version's original bytes
   ack          Mark a finding as reviewed
+  notify       Tell Slack, Teams or a webhook what is new
   report       Write an audit report or a post-mortem
 
 Fill and keep the database:
@@ -82,6 +85,7 @@ pub enum CliCommand {
     Ingest(Box<ingest::Ingest>),
     Status(status::StatusNow),
     States(states::States),
+    Browse(browse::Browse),
     Log(log::Log),
     Show(show::Show),
     Diff(diff::Diff),
@@ -90,8 +94,10 @@ pub enum CliCommand {
     Search(search::Search),
     Evidence(evidence::Evidence),
     Diagnose(diagnose::Diagnose),
+    Check(check::Check),
     Recover(recover::Recover),
     Ack(ack::Ack),
+    Notify(notify::Notify),
     Report(report::Report),
     Export(export::Export),
     Verify(verify::Verify),
@@ -108,6 +114,7 @@ impl CliCommand {
     /// The arguments that take an address. `investigate` has no database to look an id up in yet, and `trace` follows the object.
     fn addresses(&mut self) -> Vec<&mut AddressPattern> {
         match self {
+            Self::Browse(command) => command.address.iter_mut().collect(),
             Self::Log(command) => command.address.iter_mut().collect(),
             Self::Show(command) => command.address.iter_mut().collect(),
             Self::Diff(command) => command.address.iter_mut().collect(),
@@ -125,11 +132,25 @@ impl CliCommand {
             context.load_config()?;
         }
         context.resolve_ids(self.addresses())?;
+        let is_new =
+            matches!(self, Self::Investigate(_) | Self::Ingest(_) | Self::Evidence(_)) && !context.database.exists();
+        // A script may go on to ask an empty database after `ingest`.
+        let may_remove =
+            matches!(&self, Self::Investigate(_)) || matches!(&self, Self::Evidence(own) if own.is_refresh());
+        let outcome = self.dispatch(context);
+        if is_new && context.database.exists() {
+            context.look_after_new_database(may_remove);
+        }
+        outcome
+    }
+
+    fn dispatch(self, context: &mut Context) -> Result<Exit> {
         match self {
             Self::Investigate(command) => command.run(context),
             Self::Ingest(command) => command.run(context),
             Self::Status(command) => command.run(context),
             Self::States(command) => command.run(context),
+            Self::Browse(command) => command.run(context),
             Self::Log(command) => command.run(context),
             Self::Show(command) => command.run(context),
             Self::Diff(command) => command.run(context),
@@ -138,8 +159,10 @@ impl CliCommand {
             Self::Search(command) => command.run(context),
             Self::Evidence(command) => command.run(context),
             Self::Diagnose(command) => command.run(context),
+            Self::Check(command) => command.run(context),
             Self::Recover(command) => command.run(context),
             Self::Ack(command) => command.run(context),
+            Self::Notify(command) => command.run(context),
             Self::Report(command) => command.run(context),
             Self::Export(command) => command.run(context),
             Self::Verify(command) => command.run(context),

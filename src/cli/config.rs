@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::diagnose::IgnoreRule;
+use crate::diagnose::FindingRule;
 use crate::error::{hinted, one_line};
 use crate::fetch::Repository;
+use crate::query::{Receiver, TeamRules};
 use crate::secrets::Rules;
 use crate::source::{SourceSpec, relative_to};
 use crate::text::decoded;
@@ -21,7 +22,9 @@ pub struct Config {
     pub sources: Vec<SourceSpec>,
     pub evidence: Vec<EvidenceSource>,
     pub secrets: Option<Rules>,
-    pub ignore: Vec<IgnoreRule>,
+    pub ignore: Vec<FindingRule>,
+    pub severity: Vec<FindingRule>,
+    pub notify: Vec<Receiver>,
 }
 
 /// An `[[evidence]]` entry.
@@ -53,6 +56,10 @@ impl TryFrom<SourceSpec> for EvidenceSource {
 }
 
 impl Config {
+    pub fn rules(&self) -> TeamRules<'_> {
+        TeamRules { ignore: &self.ignore, severity: &self.severity }
+    }
+
     /// The credentials of the `cloudtrail:` entries.
     pub fn trail_accesses(&self) -> Vec<SourceSpec> {
         let mut accesses = Vec::new();
@@ -77,13 +84,29 @@ impl Config {
                 .map_or(0, |span| text.as_bytes()[..span.start].iter().filter(|byte| **byte == b'\n').count());
             fault(
                 format!("line {}: {}", line + 1, error.message()),
-                "it takes db, [secrets], and [[source]], [[evidence]] and [[ignore]] in double brackets; see docs/reference.md",
+                "it takes db, [secrets], and [[source]], [[evidence]], [[ignore]], [[severity]] and [[notify]] in double brackets; see docs/reference.md",
             )
         })?;
         if let Some(rule) = config.ignore.iter().find(|rule| rule.matches_everything() || rule.reason.trim().is_empty())
         {
             let hint = "give it a reason, and at least one of state, address, attribute and kind";
             return Err(fault(format!("the [[ignore]] rule with reason {:?} is incomplete", rule.reason), hint));
+        }
+        if config.ignore.iter().any(|rule| rule.severity.is_some()) {
+            return Err(fault(
+                "an [[ignore]] rule has a severity".into(),
+                "take it out, or make the rule a [[severity]]",
+            ));
+        }
+        if config.severity.iter().any(|rule| rule.matches_everything() || rule.severity.is_none()) {
+            let hint = "give it a severity, and at least one of state, address, attribute and kind";
+            return Err(fault("a [[severity]] rule is incomplete".into(), hint));
+        }
+        let is_name =
+            |name: &String| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        if !config.notify.iter().all(|receiver| is_name(&receiver.url_env) && receiver.secret_env.iter().all(is_name)) {
+            let hint = "put the URL or the secret into an environment variable, and give only that variable's name";
+            return Err(fault("url_env or secret_env of [[notify]] is not the name of a variable".into(), hint));
         }
         let folder = path.parent().unwrap_or(Path::new(""));
         config.db = config.db.map(|db| folder.join(db));

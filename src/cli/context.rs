@@ -1,6 +1,8 @@
 //! The global flags and the config, resolved once, and the one way out for results, notes and errors.
 
 use crate::files::Filler;
+use indicatif::{ProgressBar, ProgressStyle};
+use std::cell::Cell;
 use std::cell::RefCell;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -46,6 +48,8 @@ pub struct Context {
     /// Opened to look up ids, and kept for the command, since opening is a good part of a query's time.
     reader: RefCell<Option<Store>>,
     late_failure: LateFailure,
+    /// While `browse` has the terminal, nothing else may write to it.
+    pub is_muted: Cell<bool>,
 }
 
 impl Context {
@@ -59,6 +63,7 @@ impl Context {
             quiet,
             reader: RefCell::default(),
             late_failure: LateFailure::default(),
+            is_muted: Cell::new(false),
             given_database: db,
             given_config: config,
             warnings: RefCell::default(),
@@ -195,9 +200,19 @@ impl Context {
 
     /// Asks questions of the database. What a question warns of is passed on.
     pub fn inquire<T>(&self, store: &Store, ask: impl FnOnce(&Inquiry, &Voice) -> Result<T>) -> Result<T> {
+        self.inquire_about(store, self.states.clone(), ask)
+    }
+
+    /// The same, about other states than `--state` names.
+    pub fn inquire_about<T>(
+        &self,
+        store: &Store,
+        states: Vec<String>,
+        ask: impl FnOnce(&Inquiry, &Voice) -> Result<T>,
+    ) -> Result<T> {
         let catalogue = Catalogue::reading_late(store, &self.late_failure);
         let warn = |warning: Text| self.warn(warning);
-        let inquiry = Inquiry::new(&catalogue, self.states.clone(), &self.config.ignore, self.zone, &warn);
+        let inquiry = Inquiry::new(&catalogue, states, self.config.rules(), self.zone, &warn);
         let answer = ask(&inquiry, &Voice { audience: self.audience(), differ: Differ::new(&store.key) });
         self.check_late_reading().and(answer)
     }
@@ -265,6 +280,13 @@ impl Context {
         }
     }
 
+    pub fn spinner(&self) -> Result<ProgressBar> {
+        let spinner = if self.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
+        spinner.set_style(ProgressStyle::with_template("{spinner} {wide_msg}")?);
+        crate::progress::register(&spinner);
+        Ok(spinner)
+    }
+
     /// Goes to standard error, and into the JSON.
     pub fn warn(&self, text: impl Into<Text>) {
         let text = text.into();
@@ -295,6 +317,9 @@ impl Context {
     }
 
     fn tell(&self, label: &str, style: anstyle::Style, text: &Text) {
+        if self.is_muted.get() {
+            return;
+        }
         // There is nowhere left to say that standard error is closed.
         let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(&text.spell(&self.audience())));
     }
@@ -353,16 +378,13 @@ impl Context {
                 self.print(screen.into_text())
             }
         };
-        match written.and_then(|()| Ok(out.flush()?)) {
-            Err(error)
-                if error
-                    .downcast_ref::<std::io::Error>()
-                    .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
-            {
-                Ok(())
-            }
-            other => other,
-        }
+        unless_pipe_is_closed(written.and_then(|()| Ok(out.flush()?)))
+    }
+
+    /// Prints a result that has its final form.
+    pub fn emit_text(&self, text: String) -> Result<()> {
+        self.check_late_reading()?;
+        unless_pipe_is_closed(std::io::stdout().write_all(text.as_bytes()).map_err(Into::into))
     }
 
     /// Writes a result to a private file. It replaces any file but a database, which may hold what nothing else does.
@@ -385,6 +407,13 @@ impl Context {
             },
         )
     }
+}
+
+fn unless_pipe_is_closed(written: Result<()>) -> Result<()> {
+    let is_closed = |error: &anyhow::Error| {
+        error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    };
+    written.or_else(|error| if is_closed(&error) { Ok(()) } else { Err(error) })
 }
 
 /// How a command that did not fail ended.

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::Context;
@@ -200,9 +199,7 @@ impl Fetcher<'_> {
     }
 
     fn with_progress<T>(&self, work: impl FnOnce(&FetchJob) -> Result<T>) -> Result<T> {
-        let spinner = if self.context.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
-        spinner.set_style(ProgressStyle::with_template("{spinner} {wide_msg}")?);
-        crate::progress::register(&spinner);
+        let spinner = self.context.spinner()?;
         let progress = |text: &str| spinner.set_message(text.to_owned());
         let Self { store, states, period, budget, network, .. } = self;
         let outcome =

@@ -125,3 +125,8 @@ impl SourceFlags {
         }
     }
 }
+
+pub fn commit(text: &str) -> Result<String, &'static str> {
+    let is_commit = (4..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_commit { Ok(text.to_lowercase()) } else { Err("give a commit's hash, as `git rev-parse HEAD` prints it") }
+}

@@ -10,7 +10,9 @@ mod context;
 mod fetching;
 mod flags;
 mod global;
+mod new_database;
 mod pager;
+mod refreshing;
 mod state_output;
 
 use std::io::ErrorKind;

@@ -42,8 +42,11 @@ pub fn distinct(mut pieces: Vec<StoredPiece>) -> Vec<Rc<StoredPiece>> {
             std::mem::swap(original, &mut piece);
         }
         let (own, other) = (&original.file.attribution, &piece.file.attribution);
-        original.file.attribution =
-            Attribution { given: own.given.or(&other.given), from_ci: own.from_ci.or(&other.from_ci) };
+        original.file.attribution = Attribution {
+            given: own.given.or(&other.given),
+            from_ci: own.from_ci.or(&other.from_ci),
+            review: own.review.clone().or(other.review.clone()),
+        };
         original.piece.provenance = original.piece.provenance.or(&piece.piece.provenance);
     }
     kept.sort_by_key(order);

@@ -30,6 +30,7 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
     if pieces.is_empty() {
         return Vec::new();
     }
+    let (alone, pieces): (Vec<_>, Vec<_>) = pieces.into_iter().partition(|stored| stored.piece.stands_alone);
     let (mut pieces, starts) = (copies::joined(pieces), Starts::new(runs));
     zones::correct(recorded, runs, &starts, &mut pieces);
     let pieces = copies::distinct(pieces);
@@ -60,7 +61,7 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
             run.skew = if skew.abs() > PROMPTLY { skew } else { 0 };
         }
     }
-    let waiting: Vec<Rc<StoredPiece>> = waiting.into_iter().flatten().collect();
+    let waiting: Vec<Rc<StoredPiece>> = waiting.into_iter().flatten().chain(alone.into_iter().map(Rc::new)).collect();
     let undated = Undated::new(recorded, runs, &waiting);
     let mut unplaced = Vec::new();
     for stored in waiting {

@@ -56,6 +56,12 @@ impl Runs {
         Self { all, unplaced, of_version, of_call }
     }
 
+    /// The run of the plan that is only asked about, if there is one and it has a place.
+    pub fn of_unstored_plan(&self) -> Option<RunIndex> {
+        let has_it = |run: &Run| run.pieces().any(|stored| stored.row == StoredPiece::UNSTORED);
+        self.all.iter().rposition(has_it).map(RunIndex)
+    }
+
     /// The run with no lock that made a call.
     pub fn maker_of(&self, event: &Event) -> Option<RunIndex> {
         *self.of_call.get(&event.id)?
@@ -153,6 +159,9 @@ fn saved_plan_of(run: &Run, earlier: &[Run]) -> Option<RunIndex> {
     for (index, other) in earlier.iter().enumerate().rev() {
         if other.after() != run.base || other.is(Operation::Apply) {
             return None;
+        }
+        if other.pieces().any(|stored| stored.piece.stands_alone) {
+            continue;
         }
         if other.pieces().next().is_some_and(|stored| could_apply(run, &stored.piece)) {
             return Some(RunIndex(index));

@@ -7,14 +7,14 @@ use super::finding::{Finding, Severity};
 use super::moment::{Label, Note, Progress, VersionRef};
 use super::statement::{Advice, Contrast, Kind, Statement, Writing};
 use crate::diff::Edit;
-use crate::evidence::{Call, Verb};
+use crate::evidence::{Call, Delta, Piece, PieceKind, Shown, Verb};
 use crate::history::History;
-use crate::store::Position;
+use crate::store::{Position, StoredPiece};
 use crate::terraform::value_json::Exact;
-use crate::terraform::{Address, Path, Value};
+use crate::terraform::{Address, Map, Path, PathStep, Value};
 use crate::text::named_enum;
-use crate::time::Window;
-use crate::timeline::{Cause, Confidence, Divergence};
+use crate::time::{Time, Window};
+use crate::timeline::{Cause, Confidence, Divergence, Doubt};
 
 named_enum!(ActualVerdict { Agrees = "agrees", Diverged = "diverged", NeverHeld = "never-held" });
 
@@ -54,7 +54,8 @@ pub fn compare_with_actual(
 ) -> Result<Actual> {
     let objects: Vec<_> = history.object_at(address)?.into_iter().collect();
     let (changes, stays) = history.trace(&objects, path, true)?;
-    with_case(history, &history.runs()?, None, |case| {
+    let runs = history.runs_with(as_reading(history, address, path, typed, newest)?)?;
+    with_case(history, &runs, None, |case| {
         let mut values = Vec::new();
         for since in changes.iter().map(|changed| changed.at).filter(|at| *at <= newest) {
             let mut addresses = stays.iter().filter(|stay| stay.span.contains(since)).map(|stay| &stay.object.address);
@@ -68,6 +69,59 @@ pub fn compare_with_actual(
             values.push(HeldValue { since: newest, value: None });
         }
         GivenValue { case, address, path, typed, values }.answer()
+    })
+}
+
+/// What was typed can be bare text, a list's members joined by commas, or JSON.
+fn meanings(typed: &str) -> Vec<Value> {
+    let members = Value::List(typed.split(',').map(|member| member.trim().into()).collect());
+    [typed.into(), members].into_iter().chain(serde_json::from_str(typed).ok()).collect()
+}
+
+/// What was typed, in the type that the state has.
+fn in_type_of(typed: &str, held: Option<&Value>) -> Option<Value> {
+    let is_list = |value: &Value| matches!(value, Value::List(_));
+    match held {
+        Some(Value::String(_)) => Some(serde_json::from_str(typed).map_or(typed.into(), Value::String)),
+        _ => meanings(typed).into_iter().rfind(|meaning| !is_list(meaning) || held.is_some_and(is_list)),
+    }
+}
+
+/// The given value as a refresh that read it just before the next version, or now. The sweep then says where it came from.
+fn as_reading(history: &History, address: &Address, path: &Path, typed: &str, newest: Position) -> Result<StoredPiece> {
+    let before = history.instance_at(address, newest)?.unwrap_or_default().attributes.clone();
+    let held = before.at(&path.0);
+    let real = in_type_of(typed, held.as_ref()).filter(|_| !held.as_ref().is_some_and(Value::holds_secret));
+    let mut piece = Piece::new(PieceKind::Plan);
+    if let Some(after) = real.and_then(|real| with_value_at(&before, &path.0, real)) {
+        piece.drift.push(Delta {
+            shown: Shown::Everything,
+            before,
+            after,
+            ..Delta::new(address.clone(), Verb::Update, None)
+        });
+    }
+    let header = &history.versions[newest].header;
+    piece.base = header.serial.zip(header.lineage.clone());
+    let time = history.versions.get(newest.next().0).map_or(Time::now(), |next| next.time - 1);
+    Ok(StoredPiece::unstored("--actual", time.max(history.versions[newest].time), piece))
+}
+
+/// `None` if the path leads into a list's missing member, or into a document.
+fn with_value_at(whole: &Value, steps: &[PathStep], value: Value) -> Option<Value> {
+    Some(match (steps.split_first(), whole) {
+        (None, _) => value,
+        (Some((PathStep::Key(key), rest)), Value::Map(_) | Value::Null) => {
+            let mut map: Map = whole.entries().map(|(key, value)| (key.clone(), value.clone())).collect();
+            map.insert(key.clone(), with_value_at(whole.get(key).unwrap_or(&Value::Null), rest, value)?);
+            Value::Map(map)
+        }
+        (Some((PathStep::Index(index), rest)), Value::List(list)) => {
+            let mut members = list.to_vec();
+            members[*index] = with_value_at(members.get(*index)?, rest, value)?;
+            Value::List(members.into_iter().collect())
+        }
+        _ => return None,
     })
 }
 
@@ -97,30 +151,12 @@ impl GivenValue<'_> {
         &self.values[self.values.len() - 1]
     }
 
-    /// What was typed can be bare text, a list's members joined by commas, or JSON.
-    fn meanings(&self) -> Vec<Value> {
-        let members = Value::List(self.typed.split(',').map(|member| member.trim().into()).collect());
-        [self.typed.into(), members].into_iter().chain(serde_json::from_str(self.typed).ok()).collect()
-    }
-
     fn agrees(&self, value: &Option<Value>) -> bool {
-        self.meanings().into_iter().any(|meaning| self.case.same(value, &Some(meaning)))
+        meanings(self.typed).into_iter().any(|meaning| self.case.same(value, &Some(meaning)))
     }
 
     fn is_secret(&self) -> bool {
         self.values.iter().any(|held| held.value.as_ref().is_some_and(Value::holds_secret))
-    }
-
-    /// What was typed, in the type that the state has.
-    fn as_typed(&self) -> Option<Value> {
-        let is_list = |value: &Value| matches!(value, Value::List(_));
-        match &self.current().value {
-            _ if self.is_secret() => None,
-            Some(Value::String(_)) => Some(serde_json::from_str(self.typed).map_or(self.typed.into(), Value::String)),
-            current => {
-                self.meanings().into_iter().rfind(|meaning| !is_list(meaning) || current.as_ref().is_some_and(is_list))
-            }
-        }
     }
 
     fn mismatch(&self, first_bad: Position, real: Option<Value>) -> Finding {
@@ -140,7 +176,8 @@ impl GivenValue<'_> {
 
     fn never_held(&self) -> Finding {
         let (case, current) = (self.case, self.current());
-        let mut finding = self.mismatch(current.since, self.as_typed());
+        let mut finding =
+            self.mismatch(current.since, in_type_of(self.typed, current.value.as_ref()).filter(|_| !self.is_secret()));
         finding.last_good = None;
         finding.first_bad = None;
         let mut holes = case.versions.iter().filter(|version| version.after_gap).count();
@@ -166,14 +203,21 @@ impl GivenValue<'_> {
     fn diverged(&self, last_agreed: usize) -> Finding {
         let (case, current, bad) = (self.case, self.current(), &self.values[last_agreed + 1]);
         let mut finding = self.mismatch(bad.since, self.values[last_agreed].value.clone());
-        let chronicle = case.timelines.chronicle_of(self.address, bad.since);
-        let was_real = chronicle.is_some_and(|chronicle| {
-            chronicle.shows_real_change(self.path, case.runs.index_of(bad.since), case.recorded.previous(bad.since))
-        });
         let recorded = Exact(bad.value.clone().unwrap_or_default());
         finding.say(Statement::LastHeld { next: case.short_id(bad.since), writing: case.writing(bad.since), recorded });
         let cause = self.cause_by_timeline(&mut finding);
-        finding.say(cause.unwrap_or(if was_real { Statement::WentBackUnrecorded } else { Statement::FailedOrUndone }));
+        finding.say(
+            cause.unwrap_or(
+                if self
+                    .read()
+                    .is_some_and(|found| found.cause == Cause::Outside && found.doubt != Some(Doubt::MayBeFailure))
+                {
+                    Statement::WentBackUnrecorded
+                } else {
+                    Statement::FailedOrUndone
+                },
+            ),
+        );
         for pair in self.values[..=last_agreed].windows(2).filter(|pair| self.agrees(&pair[0].value)) {
             let note = Note::LeftFor(Exact(pair[1].value.clone().unwrap_or_default()));
             finding.tell(case.at_write(Label::Earlier, pair[1].since, note));
@@ -186,16 +230,17 @@ impl GivenValue<'_> {
         finding
     }
 
-    /// What the attribute's timeline says, if it too ends with the value given being the real one.
-    fn cause_by_timeline(&self, finding: &mut Finding) -> Option<Statement> {
+    /// The divergence that the given value opened or bore out.
+    fn read(&self) -> Option<&Divergence> {
+        let given = self.case.runs.of_unstored_plan()?;
         let chronicle = self.case.timelines.chronicle_of(self.address, self.current().since)?;
-        let is_it = |found: &&Divergence| {
-            found.unit.path() == Some(self.path)
-                && found.ended_by.is_none()
-                && found.real_value.is_some()
-                && self.agrees(&found.real_value)
-        };
-        let found = chronicle.divergences.iter().rfind(is_it)?;
+        chronicle.divergences.iter().rfind(|found| found.readings.iter().any(|reading| reading.slot.run == given))
+    }
+
+    /// What the evidence says of it, if anything but the given value shows it.
+    fn cause_by_timeline(&self, finding: &mut Finding) -> Option<Statement> {
+        let given = self.case.runs.of_unstored_plan();
+        let found = self.read().filter(|found| found.call.is_some() || Some(found.origin().slot.run) != given)?;
         let (label, note) = match found.cause {
             Cause::Outside if found.call.is_some() => (Label::Changed, Note::ReadRealValue),
             Cause::Outside | Cause::Reverted => (Label::Observed, Note::ReadRealValue),

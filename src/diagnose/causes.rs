@@ -290,7 +290,7 @@ impl Judge<'_> {
             _ => false,
         };
         let finding = self.findings.iter().find(is_its_doing)?;
-        let is_refusal = finding.has_moment(Label::Refused);
+        let is_refusal = finding.has_moment(Label::Refused) || finding.has_moment(Label::Observed);
         let cause = if is_refusal { ChangeCause::Failed } else { ChangeCause::Edited };
         Some(Explanation { cause, caused_by: finding.caused_by.clone(), finding_id: Some(finding.id.clone()) })
     }

@@ -12,7 +12,7 @@ use super::placements::{PiecePlace, place_pieces};
 use super::run_record::{Overview, RunRecord};
 use super::unrecorded::{Unrecorded, unrecorded_changes};
 use super::whole_state::Detected;
-use super::{incidents, lost, managed_twice, patterns, repairs, whole_state};
+use super::{accidents, incidents, lost, managed_twice, patterns, repairs, whole_state};
 use crate::correlate::RunIndex;
 use crate::history::{History, TraceEvent};
 use crate::store::{CauseRow, Reliance};
@@ -81,7 +81,8 @@ pub fn retell(history: &History, whole: &Finding, focus: &Address) -> Result<Fin
         other.kind == whole.kind && other.addresses == whole.addresses && has_same_origin
     };
     let retold = with_case(history, &history.runs()?, Some(focus), find_all)??.into_iter().find(is_it);
-    let Finding { id, severity, confidence, status, ended, resolved, acknowledgement, .. } = whole.clone();
+    let Finding { id, severity, confidence, status, ended, resolved, acknowledgement, raise, first_seen, .. } =
+        whole.clone();
     Ok(Finding {
         id,
         severity,
@@ -90,16 +91,20 @@ pub fn retell(history: &History, whole: &Finding, focus: &Address) -> Result<Fin
         ended,
         resolved,
         acknowledgement,
+        raise,
+        first_seen,
         ..retold.unwrap_or_else(|| whole.clone())
     })
 }
 
-fn find_all(case: &Case) -> Result<Vec<Finding>> {
+pub(super) fn find_all(case: &Case) -> Result<Vec<Finding>> {
     let detected = whole_state::detect(case);
     let mut removals = lost::removals(case, &detected);
     let Detected { mut findings, told, purges } = detected;
     let mut unsaved = lost::unsaved_states(case);
+    let mut accidents = accidents::detect(case);
     for incident in incidents::gather(case) {
+        let Some(incident) = accidents::take_their_part(case, &mut accidents, incident) else { continue };
         let (found, finding) = (incident.main().first, incidents::describe(case, &incident));
         let is_part_of_run =
             |(run, _): &&mut (RunIndex, Finding)| found.cause == Cause::Unpersisted && found.origin().slot.run == *run;
@@ -111,6 +116,7 @@ fn find_all(case: &Case) -> Result<Vec<Finding>> {
         }
     }
     findings.append(&mut removals);
+    findings.extend(accidents.into_iter().map(|accident| accident.finding));
     findings.extend(unsaved.into_iter().map(|(_, finding)| finding));
     findings.extend(lost::half_created(case));
     findings.extend(incidents::perpetual_diffs(case));
@@ -118,6 +124,8 @@ fn find_all(case: &Case) -> Result<Vec<Finding>> {
     findings.extend(patterns::detect(case, &told));
     repairs::settle(case, &mut findings, &purges);
     findings.extend(managed_twice::detect(case)?);
+    findings.extend(accidents::stale_references(case)?);
+    findings.extend(accidents::stale_locks(case)?);
     for finding in &mut findings {
         finding.put_moments_in_order();
         case.name_owners(finding);

@@ -1,5 +1,6 @@
 //! What a diagnosis reports.
 
+use super::harm::Raise;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -92,6 +93,14 @@ pub enum Remedy {
     PushErroredState,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Undoing {
+    pub time: Time,
+    pub actor: Option<String>,
+    #[serde(flatten)]
+    pub provenance: Provenance,
+}
+
 /// What a finding can be known by when the state is next diagnosed. `ids.rs` has the rules.
 #[derive(Clone, Debug, Default)]
 pub struct Aliases {
@@ -116,6 +125,7 @@ pub struct Finding {
     /// What that state calls the objects.
     pub other_addresses: Vec<Address>,
     pub severity: Severity,
+    pub(super) raise: Option<Raise>,
     pub confidence: Confidence,
     pub status: FindingStatus,
     /// An instance, or the module or resource that holds several.
@@ -142,9 +152,14 @@ pub struct Finding {
     pub recorded_by: Option<String>,
     /// Of the run that caused it, if one did.
     pub provenance: Provenance,
+    /// The apply that took back a change from outside.
+    pub undone_by: Option<Undoing>,
     /// It may have lapsed.
     #[serde(skip)]
     pub acknowledgement: Option<Acknowledgement>,
+    /// When tfhist first stored it. It is filled in on reading.
+    #[serde(skip)]
+    pub first_seen: Option<Time>,
     pub summary: Vec<Statement>,
     /// The timeline, oldest first.
     pub evidence: Vec<Moment>,
@@ -167,6 +182,16 @@ impl Finding {
 
     pub(super) fn tell(&mut self, moment: Moment) {
         self.evidence.push(moment);
+    }
+
+    /// The instance whose values it tells.
+    pub fn main_address(&self) -> Option<&Address> {
+        self.addresses.iter().find(|own| Some(own.as_str()) == self.address.as_deref())
+    }
+
+    /// As much of its attribute as some version holds.
+    pub fn traced_attribute(&self) -> Option<&Path> {
+        if let Some(NextQuestion::Trace(_, attribute)) = &self.next { attribute.as_ref() } else { None }
     }
 
     pub fn has_moment(&self, label: Label) -> bool {
@@ -219,10 +244,19 @@ impl Finding {
         self.began.latest.or(self.began.earliest)
     }
 
-    /// An acknowledgement ends only if the severity rises.
+    /// An acknowledgement ends only if the severity rises, and not for a rule about harm that came after it.
     pub fn is_acknowledged(&self) -> bool {
-        let then = self.acknowledgement.as_ref().and_then(|given| given.severity.parse().ok());
-        then.is_some_and(|then: Severity| self.severity <= then)
+        let Some(given) = &self.acknowledgement else { return false };
+        let later_raise = self.raise.filter(|raise| raise.edition > given.harm_edition);
+        given.severity.parse().is_ok_and(|then: Severity| later_raise.map_or(self.severity, |raise| raise.from) <= then)
+    }
+
+    /// For a `[[severity]]` rule.
+    pub(super) fn regrade(&mut self, severity: Severity) {
+        if severity != self.severity {
+            (self.severity, self.raise) = (severity, None);
+            self.say(Statement::SeverityByConfig);
+        }
     }
 
     pub fn standing(&self) -> Standing {
@@ -239,7 +273,9 @@ impl Finding {
     pub fn can_be_recovered(&self) -> bool {
         let is_about_a_value =
             matches!(self.kind, Kind::FailedApply | Kind::OutOfBand | Kind::Unpersisted | Kind::LostUpdate);
-        let has_a_way = !self.losses.is_empty() || self.remedy != Remedy::Nothing;
+        let is_accident =
+            matches!(self.kind, Kind::SelfDeleted | Kind::Conflict | Kind::StaleReference | Kind::StaleLock);
+        let has_a_way = is_accident || !self.losses.is_empty() || self.remedy != Remedy::Nothing;
         self.status != FindingStatus::Resolved && (has_a_way || (is_about_a_value && !self.addresses.is_empty()))
     }
 
@@ -292,7 +328,11 @@ impl<'a> Tellers<'a> {
         Self { findings, by_divergence: pairs.collect() }
     }
 
+    pub fn teller_of(&self, found: &Divergence) -> Option<&'a Finding> {
+        self.by_divergence.get(&found.number).copied()
+    }
+
     pub fn id_of(&self, found: &Divergence) -> Option<String> {
-        self.by_divergence.get(&found.number).map(|finding| finding.id.clone())
+        self.teller_of(found).map(|finding| finding.id.clone())
     }
 }

@@ -1,9 +1,10 @@
 //! Decides what went wrong in a state, and what caused each of its changes. It has no sentences: `words/` makes those.
 //!
 //! Most findings are divergences from `timeline/`, which `incidents/` gathers by their cause. `whole_state/` has the detectors
-//! for what happens to a state as a whole, `lost/` those for objects that it does not track, and `patterns/` those for values
+//! for what happens to a state as a whole, `lost/` those for objects that it does not track, `accidents/` those for what Terraform did to itself, and `patterns/` those for values
 //! that go back and forth. `diagnosis.rs` runs them all, `saving.rs` keeps the result, and `stored.rs` reads it.
 
+mod accidents;
 mod actual;
 mod blind_spots;
 mod case;
@@ -12,6 +13,7 @@ mod coverage;
 mod diagnosis;
 mod excerpt;
 mod finding;
+mod harm;
 mod ids;
 mod incidents;
 mod losses;
@@ -24,6 +26,7 @@ mod patterns;
 mod placements;
 mod repairs;
 mod review;
+mod risks;
 mod run_record;
 mod saving;
 mod statement;
@@ -39,16 +42,19 @@ pub use causes::common;
 pub use coverage::{Coverage, CoverageCount};
 pub use diagnosis::retell;
 pub use excerpt::{Excerpt, Focus};
-pub use finding::{Difference, Finding, FindingStatus, OpenValue, Remedy, Severity, Standing};
+pub use finding::{Difference, Finding, FindingStatus, OpenValue, Remedy, Severity, Standing, Undoing};
+pub use harm::{Harm, is_denial, is_open, names_everybody, newest_harm_edition};
 pub use losses::changes_unread_value;
 pub use managed::Managed;
 pub use moment::{Label, Moment, Note, Point, Progress, VersionRef};
 pub use placements::{PiecePlace, PieceSpot};
-pub use review::IgnoreRule;
+pub use review::FindingRule;
+pub use risks::{Ground, Risk, RiskKind, risks_of_plan};
 pub use run_record::{LogState, Overview, RunRecord};
 pub use saving::{save_diagnoses, stored_diagnosis_agrees};
 pub use statement::{
-    Advice, Contrast, Kind, NextQuestion, Proof, Resending, Statement, Together, WayOut, Whereabouts, Writing,
+    Advice, Contrast, Kind, LockActivity, NextQuestion, Proof, Resending, Statement, Together, WayOut, Whereabouts,
+    Writing,
 };
 pub use stored::Diagnosed;
 pub use tracking::{Loss, Tracking};

@@ -54,7 +54,7 @@ named_enum!(
         Refused = "refused", Observed = "observed", Recorded = "absorbed", Diverged = "diverged", Used = "trusted",
         Flipped = "flipped", Replaced = "replaced", Recreated = "recreated", Overwrote = "overwrote", Left = "left",
         Purged = "purged", Restored = "restored", Switched = "switched", First = "first", Second = "second",
-        Possibly = "perhaps", Resolved = "resolved",
+        Locked = "locked", Possibly = "perhaps", Resolved = "resolved",
     }
 );
 
@@ -155,6 +155,22 @@ pub enum Note {
     ReadSomethingElse,
     NotFound,
     Adopted,
+
+    // Terraform's own accidents.
+    DestroyedAs(Address),
+    RemovesEntryOf {
+        other: Address,
+        is_applied: bool,
+    },
+    NoLongerManaged(Address),
+    DestroyedElsewhere {
+        state: String,
+        address: Address,
+    },
+    HoldsName,
+    NoLongerHoldsName,
+    LockTaken,
+    LockReleased,
 
     // What may have ended it.
     HandedOver,

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::managed_twice::later_managers;
 use crate::correlate::{Run, RunIndex, Runs};
-use crate::evidence::{Outcome, Piece, Provenance};
+use crate::evidence::{Invocation, Outcome, Piece, Provenance};
 use crate::history::{History, Place};
-use crate::store::{Position, Status, StoredPiece, Version};
+use crate::store::{Position, Review, Status, StoredPiece, Version};
 use crate::terraform::{Address, Operation};
 use crate::text::shorten;
 use crate::time::{Time, Window};
@@ -33,6 +33,12 @@ pub struct RunRecord {
     pub is_by_credentials: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub provenance: Provenance,
+    /// What its CI system said of approvals, if that was asked and answered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub review: Option<Review>,
+    /// Its commit was given by a flag, beside which an approver could have been.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_commit_given: bool,
     /// The names of its plan and its log.
     #[serde(skip_serializing_if = "is_default")]
     pub sources: Vec<String>,
@@ -52,6 +58,8 @@ pub struct RunRecord {
     pub unread_lines: usize,
     #[serde(skip_serializing_if = "is_default")]
     pub imports: Vec<Address>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub invocations: Vec<Invocation>,
     /// What it set about changing.
     #[serde(skip_serializing_if = "is_default")]
     pub tried: BTreeSet<Address>,
@@ -100,6 +108,8 @@ impl RunRecord {
             actor: run.actor().map(str::to_owned),
             is_by_credentials: run.actor().is_some() && run.lock.is_none() && run.provenance.triggered_by.is_none(),
             provenance: run.provenance.clone(),
+            review: run.pieces().rev().find_map(|stored| stored.file.attribution.review.clone()),
+            is_commit_given: run.pieces().any(|stored| stored.file.attribution.given.commit.is_some()),
             sources: run.sources().map(str::to_owned).collect(),
             log: run.log().map(log_state),
             outcome: pieces().next_back().map(|piece| piece.outcome),
@@ -107,6 +117,7 @@ impl RunRecord {
             failure: failure.map(|failure| shorten(&failure.gist(), FAILURE_CHARS).into_owned()),
             has_unfinished_step: run.log().is_some_and(Piece::has_unfinished_step),
             unread_lines: pieces().map(|piece| piece.unread.lines).sum(),
+            invocations: run.log().map(|log| log.invocations.clone()).unwrap_or_default(),
             imports: run.imports().into_iter().cloned().collect(),
             mentioned: deltas
                 .map(|delta| &delta.address)

@@ -13,7 +13,7 @@ use super::finding::{Finding, FindingStatus};
 use super::run_record::{CoverageTally, Overview};
 use super::stored::{Diagnosed, save_keys};
 use crate::history::{Catalogue, History};
-use crate::store::{FindingFilter, Store, is_damage};
+use crate::store::{FindingFilter, FindingListing, Store, is_damage};
 use crate::time::Period;
 
 /// Diagnoses each state that has no current diagnosis, and stores that.
@@ -49,7 +49,7 @@ fn save(history: History) -> Result<()> {
     store.set_diagnosis(state, &diagnosis.reliance, &(&diagnosis.overview, tally_of(&whole, &whole.blind_spots())))?;
     save_keys(store, state, &diagnosis.keys)?;
     for (number, finding) in diagnosis.findings.iter().enumerate() {
-        store.add_finding(state, number, finding.status == FindingStatus::Resolved, finding.span(), finding)?;
+        store.add_finding(state, number, &listing_of(finding), finding)?;
     }
     for run in &diagnosis.runs {
         store.add_run(state, run.number, run.extent(&history.versions), run)?;
@@ -58,7 +58,7 @@ fn save(history: History) -> Result<()> {
         store.add_unrecorded_change(state, change.when, change)?;
     }
     for call in &diagnosis.outside_calls {
-        store.add_outside_call(state, call.time, call)?;
+        store.add_outside_call(state, call.time, call.actor.as_deref(), call)?;
     }
     for (version, rows) in &diagnosis.causes {
         rows.iter().try_for_each(|row| store.add_cause(state, *version, row))?;
@@ -67,6 +67,22 @@ fn save(history: History) -> Result<()> {
         store.add_place(state, place.listing, &(&place.spot, place.inferred_zone))?;
     }
     store.save_sieve_of_state(state)
+}
+
+fn listing_of(finding: &Finding) -> FindingListing<'_> {
+    FindingListing {
+        id: &finding.id,
+        kind: finding.kind.as_str(),
+        severity: finding.severity.as_str(),
+        confidence: finding.confidence.as_str(),
+        status: finding.status.as_str(),
+        is_resolved: finding.status == FindingStatus::Resolved,
+        address: finding.address.as_deref(),
+        attribute: finding.attribute.as_ref().map(ToString::to_string),
+        caused_by: finding.caused_by.as_deref(),
+        began: finding.time(),
+        span: finding.span(),
+    }
 }
 
 /// Whether what is stored for the state, if anything, is what its record gives.

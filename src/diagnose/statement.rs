@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::harm::Harm;
 use super::tracking::Loss;
 use crate::diff::Action;
 use crate::evidence::Call;
@@ -33,6 +34,10 @@ named_enum!(Kind {
     Flapping = "flapping",
     OutOfBand = "out-of-band",
     Reverted = "reverted",
+    SelfDeleted = "self-deleted",
+    Conflict = "conflict",
+    StaleReference = "stale-reference",
+    StaleLock = "stale-lock",
     /// The state differs from the value given with `--actual`, for a reason that no other finding gives.
     Mismatch = "mismatch",
 });
@@ -115,6 +120,16 @@ pub enum WayOut {
     Unknown,
 }
 
+/// What CloudTrail shows of the run that holds a lock.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum LockActivity {
+    Unknown,
+    /// CloudTrail has every call until long after the run's last one, which was at this time if it made any.
+    SilentSince(Option<Time>),
+    /// CloudTrail may lack later ones.
+    LastKnownCall(Time),
+}
+
 /// One or two sentences of a finding's summary. A version is named by its short id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Statement {
@@ -126,6 +141,8 @@ pub enum Statement {
     MayBeEchoOf(Address),
     NotEndedFor(Vec<String>),
     ProbablyUnmanaged,
+    DoesHarm(Harm),
+    SeverityByConfig,
     LostNewerValues,
 
     // `out-of-band`
@@ -146,6 +163,7 @@ pub enum Statement {
     OnlyInCloudTrail,
     NeverRecorded,
     PutBackBy(Call),
+    UndoneByApply,
     KeepsReturning(usize),
     ApplyWithoutLogMeanwhile,
     UpdatedToWhatItHeld,
@@ -267,6 +285,34 @@ pub enum Statement {
         identity: String,
     },
 
+    // Terraform's own accidents.
+    DestroyedItsOwn {
+        as_address: Address,
+    },
+    Fight {
+        other: Address,
+        removals: usize,
+        recreations: usize,
+    },
+    DroppedButExists(Vec<Loss>),
+    LookedElsewhere {
+        old: String,
+        new: String,
+        objects: Vec<Loss>,
+    },
+    HoldsDeadName {
+        name: String,
+        state: String,
+        address: Address,
+        was_replaced: bool,
+    },
+    LockLeft {
+        since: Time,
+        operation: Option<Operation>,
+        begun: Vec<Address>,
+        activity: LockActivity,
+    },
+
     // `mismatch`
     NeverHeld {
         holes: usize,
@@ -316,6 +362,11 @@ pub enum Advice {
     ChooseOneState,
     AfterRemoval(Whereabouts),
     ChooseBetweenDuplicates,
+    ApplyToRecreate,
+    ChooseOneOwner,
+    PointProviderBack,
+    PlanAgainstNewId,
+    UnlockIfDead,
     CheckSpelling(Vec<Exact>),
 }
 

@@ -14,6 +14,7 @@ use super::diagnosis::{Diagnosis, diagnose};
 use super::finding::{Finding, FindingStatus};
 use super::ids::FindingKeys;
 use super::placements::PiecePlace;
+use super::review::FindingRule;
 use super::run_record::{CoverageTally, Overview, RunRecord};
 use super::unrecorded::Unrecorded;
 use crate::history::{Catalogue, History, StateName, TraceEvent};
@@ -28,6 +29,9 @@ pub struct Diagnosed<'a> {
     /// Of the whole history. Only a stored diagnosis has it.
     pub tally: Option<CoverageTally>,
     pub(super) fresh: Option<Diagnosis>,
+    state: State,
+    /// The config's `[[severity]]` entries.
+    pub severity_rules: &'a [FindingRule],
     findings: OnceCell<Vec<Finding>>,
     /// Those of the version that was last asked about, with its row.
     causes: RefCell<Option<(i64, Rc<Causes>)>>,
@@ -37,24 +41,35 @@ impl<'a> Diagnosed<'a> {
     pub fn of(catalogue: &Catalogue<'a>, state: &State) -> Result<Self> {
         let name = catalogue.name_of(state)?;
         Ok(match catalogue.store.diagnosis(state)? {
-            Some((overview, tally)) => Self::new(catalogue.store, name, overview, Some(tally), None),
+            Some((overview, tally)) => Self::new(catalogue.store, state, name, overview, Some(tally), None),
             None => Self::afresh(&catalogue.history(state)?)?,
         })
     }
 
     pub(super) fn afresh(history: &History<'a>) -> Result<Self> {
         let fresh = diagnose(history)?;
-        Ok(Self::new(history.store, history.name.clone(), fresh.overview.clone(), None, Some(fresh)))
+        Ok(Self::new(history.store, &history.state, history.name.clone(), fresh.overview.clone(), None, Some(fresh)))
     }
 
     fn new(
         store: &'a Store,
+        state: &State,
         name: StateName,
         overview: Overview,
         tally: Option<CoverageTally>,
         fresh: Option<Diagnosis>,
     ) -> Self {
-        Self { store, name, overview, tally, fresh, findings: OnceCell::new(), causes: RefCell::default() }
+        Self {
+            store,
+            name,
+            overview,
+            tally,
+            fresh,
+            state: state.clone(),
+            severity_rules: &[],
+            findings: OnceCell::new(),
+            causes: RefCell::default(),
+        }
     }
 
     /// In the order in which they began, with their acknowledgements. Ignored ones are among them.
@@ -80,6 +95,15 @@ impl<'a> Diagnosed<'a> {
         for finding in &mut findings {
             finding.state = self.name.clone();
             finding.acknowledgement = given.remove(&finding.id);
+            finding.first_seen = self.store.first_sighting(self.name.row, &finding.id)?;
+            if let Some(severity) = self
+                .severity_rules
+                .iter()
+                .find(|rule| rule.matches(&self.state, finding))
+                .and_then(|rule| rule.severity)
+            {
+                finding.regrade(severity);
+            }
         }
         Ok(findings)
     }

@@ -1,7 +1,5 @@
 //! One plan, or one run's log.
 
-use super::reuse::{Reused, reusing};
-use serde::Deserializer;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
@@ -10,11 +8,13 @@ use std::sync::LazyLock;
 
 use foldhash::HashSet;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::edition::Edition;
 use super::error_text;
+use super::invocation::Invocation;
 use super::provenance::Provenance;
+use super::reuse::{Reused, reusing};
 use crate::secrets::{Knowledge, Redactable, Redactor, SecretKeys};
 use crate::terraform::value_json::stored;
 use crate::terraform::{Address, Path, Value};
@@ -261,6 +261,12 @@ pub struct Piece {
     /// What the log states of its job.
     #[serde(default, skip_serializing_if = "Provenance::is_empty")]
     pub provenance: Provenance,
+    /// The `action` blocks that it ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub invocations: Vec<Invocation>,
+    /// It is known to have taken no lock and written nothing, so it is a run of its own whatever happened at its time.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub stands_alone: bool,
     /// What it shows to be secret, for the state that it turns out to belong to.
     pub secrets: Knowledge,
 }
@@ -288,6 +294,8 @@ impl Piece {
             unread: Unread::default(),
             fragment_of: None,
             provenance: Provenance::default(),
+            invocations: Vec::new(),
+            stands_alone: false,
             secrets: Knowledge::default(),
         }
     }
@@ -312,6 +320,7 @@ impl Piece {
         self.mentions.append(&mut fragment.mentions);
         self.steps.append(&mut fragment.steps);
         self.imports.append(&mut fragment.imports);
+        self.invocations.append(&mut fragment.invocations);
         self.failures.append(&mut fragment.failures);
         self.unread.add(fragment.unread);
         self.conclude();
@@ -363,7 +372,8 @@ impl Piece {
         let of_deltas = self.drift.iter_mut().chain(&mut self.planned).map(|delta| &mut delta.address);
         let of_failures = self.failures.iter_mut().filter_map(|failure| failure.address.as_mut());
         let of_steps = self.steps.iter_mut().map(|step| &mut step.address);
-        for address in of_deltas.chain(of_steps).chain(of_failures) {
+        let of_triggers = self.invocations.iter_mut().filter_map(|invocation| invocation.trigger.as_mut());
+        for address in of_deltas.chain(of_steps).chain(of_failures).chain(of_triggers) {
             *address = keys.mask(address);
         }
         let mentions = std::mem::take(&mut self.mentions).into_iter();
@@ -439,6 +449,7 @@ impl Redactable for Piece {
         }
         self.mask_keys(redactor.keys());
         self.provenance.fields_mut().for_each(|field| redactor.mask_text(field));
+        self.invocations.iter_mut().for_each(|invocation| redactor.mask_text(&mut invocation.action));
         for failure in &mut self.failures {
             // Shortened only now: half a secret would not be recognised.
             redactor.mask_text(&mut failure.message);

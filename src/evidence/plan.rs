@@ -76,6 +76,7 @@ pub fn read(bytes: &[u8], mut teacher: Redactor, memory: &mut PlanMemory) -> ser
     for drift in &mut draft.piece.drift {
         compare_with_configuration(drift, &root, &plan.variables);
     }
+    let is_refresh_only = plan.changes.is_empty();
     for part in plan.changes {
         let gist = draft.planned_change(part)?;
         draft.note_what_is_as_configured(&gist, &root, &plan.variables);
@@ -85,9 +86,13 @@ pub fn read(bytes: &[u8], mut teacher: Redactor, memory: &mut PlanMemory) -> ser
         draft.teacher.learn(&address, &instance.attributes, &marks);
     }
     for (module, part) in plan.prior_resources {
-        match part {
-            PlanPart::Known(gist) => draft.take_in(&gist),
+        let gist = match part {
+            PlanPart::Known(gist) => gist,
             PlanPart::New(text) => draft.prior_resource(module.as_deref(), text)?,
+        };
+        draft.take_in(&gist);
+        if is_refresh_only {
+            draft.note_what_is_as_configured(&gist, &root, &plan.variables);
         }
     }
     Ok(Some(Piece { secrets: draft.teacher.take_learned(), ..draft.piece }))
@@ -144,24 +149,30 @@ impl Draft<'_> {
         self.piece.mention(address, None).as_configured = (!names.is_empty()).then(|| Rc::new(names));
     }
 
-    fn prior_resource(&mut self, module: Option<&str>, text: &str) -> serde_json::Result<()> {
+    fn prior_resource(&mut self, module: Option<&str>, text: &str) -> serde_json::Result<Rc<Gist>> {
         let resource: Value = serde_json::from_str(text)?;
         let Some(Marked { address, instance, marks, .. }) = show_json::instance(module, &resource) else {
-            return Ok(());
+            return Ok(Rc::default());
         };
-        let gist = Gist {
+        let gist = Rc::new(Gist {
             secrets: self.teacher.lesson_of(&address, &instance.attributes, &marks),
             id: instance.attributes.text_of("id").map(str::to_owned),
             addresses: address.is_managed().then_some(address).into_iter().collect(),
-            ..Gist::default()
-        };
-        self.take_in(&gist);
+            kept_scalars: settings_of(&instance.attributes).collect(),
+            unchanged: None,
+        });
         // Terraform 0.12 left the module out of a resource's text.
         if module.is_none() || resource.text_of("address").is_some_and(|own| own.starts_with("module.")) {
-            self.memory.keep(PlanSection::PriorState, text, Rc::new(gist));
+            self.memory.keep(PlanSection::PriorState, text, gist.clone());
         }
-        Ok(())
+        Ok(gist)
     }
+}
+
+/// The top-level scalars that a configuration may have as constants.
+fn settings_of(attributes: &Value) -> impl Iterator<Item = (String, Value)> {
+    let is_short = |value: &Value| value.scalar_text().is_some_and(|text| text.len() <= MAX_SETTING_BYTES);
+    attributes.entries().filter(move |(_, value)| is_short(value)).map(|(name, value)| (name.clone(), value.clone()))
 }
 
 /// Notes what the configuration says about a resource that drifted.
@@ -187,11 +198,7 @@ impl ResourceChange {
         }
         // Until the plan is applied, the state knows a moved resource by its old address.
         let former = self.previous_address.as_deref().and_then(Address::parse);
-        let is_kept = |(name, value): &(&String, &Value)| {
-            let is_short = value.scalar_text().is_some_and(|text| text.len() <= MAX_SETTING_BYTES);
-            is_short && change.before.get(name) == Some(value)
-        };
-        let kept_scalars = change.after.entries().filter(is_kept).map(|(name, value)| (name.clone(), value.clone()));
+        let kept_scalars = settings_of(&change.after).filter(|(name, value)| change.before.get(name) == Some(value));
         Gist {
             kept_scalars: kept_scalars.collect(),
             addresses: former.into_iter().chain([own]).collect(),

@@ -6,7 +6,10 @@
 mod ci;
 mod cloudtrail;
 mod job;
+mod private_folder;
+mod refresh;
 
 pub use ci::{Halt, Repository, fetch_logs};
 pub use cloudtrail::{TrailRequest, fetch_events};
 pub use job::{DEFAULT_BUDGET, FetchJob};
+pub use refresh::{Refresh, check_plan_options};

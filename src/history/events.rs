@@ -11,12 +11,12 @@ use super::trace::Stay;
 use super::versions::History;
 use crate::correlate::{Run, RunIndex, Runs};
 use crate::diff::{Differ, Edit, same};
-use crate::evidence::{Agent, Call, Event, StepResult, Verb};
+use crate::evidence::{Agent, Call, Event, Invocation, StepResult, Verb};
 use crate::store::{Position, Span};
 use crate::terraform::{Address, Path, Value, stored};
 use crate::text::named_enum;
 use crate::time::Time;
-use crate::timeline::{About, Chronicle, Fact, FactKind, FactSource, Timelines, Told, Unit, Wanted};
+use crate::timeline::{About, Chronicle, Citation, Fact, FactKind, FactSource, Timelines, Told, Unit, Wanted};
 
 named_enum!(EventKind { Planned = "planned", Applied = "applied", Errored = "errored", Observed = "observed", CloudTrail = "cloudtrail" });
 
@@ -51,8 +51,17 @@ pub enum Sighting {
     HiddenDrift,
     Gone,
     Planned(Verb),
-    Step { verb: Verb, result: StepResult, error: Option<String> },
+    Step {
+        verb: Verb,
+        result: StepResult,
+        error: Option<String>,
+    },
     Call(Call),
+    /// A change to the resource set off this `action` block.
+    Action {
+        name: String,
+        result: StepResult,
+    },
 }
 
 impl TraceEvent {
@@ -62,8 +71,10 @@ impl TraceEvent {
                 EventKind::Observed
             }
             Sighting::Planned(_) => EventKind::Planned,
-            Sighting::Step { result: StepResult::Done, .. } => EventKind::Applied,
-            Sighting::Step { .. } => EventKind::Errored,
+            Sighting::Step { result: StepResult::Done, .. } | Sighting::Action { result: StepResult::Done, .. } => {
+                EventKind::Applied
+            }
+            Sighting::Step { .. } | Sighting::Action { .. } => EventKind::Errored,
             Sighting::Call(_) => EventKind::CloudTrail,
         }
     }
@@ -95,6 +106,9 @@ impl History<'_> {
         let mut events = Vec::new();
         for chronicle in timelines.chronicles() {
             events.extend(Lister::new(self.differ(), &runs, chronicle, attribute).events());
+        }
+        if attribute.is_empty() {
+            events.extend(actions_set_off_by(&addresses, &runs));
         }
         let mut spans = HashMap::<&Address, Vec<_>>::default();
         for stay in stays {
@@ -131,6 +145,31 @@ impl History<'_> {
         calls.sort_by_key(|event| event.time);
         Ok(calls)
     }
+}
+
+fn actions_set_off_by(addresses: &BTreeSet<Address>, runs: &Runs) -> Vec<TraceEvent> {
+    let mut events = Vec::new();
+    for (index, run) in runs.iter() {
+        let Some(stored) = &run.log else { continue };
+        for Invocation { action, trigger, result, time, line } in &stored.piece.invocations {
+            let Some(address) = trigger.as_ref().filter(|trigger| addresses.contains(*trigger)) else { continue };
+            events.push(TraceEvent {
+                time: time.map_or(run.ended, |time| time + run.skew),
+                what: Sighting::Action { name: action.clone(), result: *result },
+                source: Citation { file: stored.file.name.as_str().into(), line: *line }.to_string(),
+                address: address.clone(),
+                attribute: None,
+                before: None,
+                after: None,
+                unknown: false,
+                actor: run.actor().map(str::to_owned),
+                base: run.base,
+                run: Some(index),
+                run_wrote: run.wrote.first().copied().zip(run.wrote.last().copied()),
+            });
+        }
+    }
+    events
 }
 
 struct Lister<'a> {

@@ -67,7 +67,8 @@ fn is_same_object(history: &History, own: &Possession, other: &History, theirs: 
     Ok(is_same(&*history.as_last_seen(own)?, &their_first)? || is_same(&*other.as_last_seen(theirs)?, &own_first)?)
 }
 
-fn are_told_apart(a: &Instance, b: &Instance) -> bool {
+/// Whether what the cloud set at their creation shows two instances with one id to be two objects.
+pub fn are_told_apart(a: &Instance, b: &Instance) -> bool {
     ["arn"].into_iter().chain(SET_AT_CREATION).any(|attribute| {
         let [a, b] = [a, b].map(|held| held.attributes.text_of(attribute).unwrap_or_default());
         !a.is_empty() && !b.is_empty() && a != b

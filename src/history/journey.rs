@@ -175,6 +175,7 @@ impl<'a> Journey<'a> {
 
     /// Adds the stays, and those that moves within the state lead to. Returns the ones that are new.
     fn visit(&mut self, history: &Rc<History<'a>>, starts: Vec<Stay>) -> Result<Vec<(Rc<History<'a>>, Stay)>> {
+        history.versions.read_all();
         let mut stays = history.stays_from(starts)?;
         match self.legs.iter_mut().find(|leg| leg.history.state.row == history.state.row) {
             Some(leg) => {

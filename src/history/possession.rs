@@ -55,7 +55,7 @@ impl History<'_> {
     }
 
     /// The objects that one address has held, oldest first. Only the bodies that can have a new id are read.
-    pub(super) fn possessions_of(&self, object: &Object) -> Result<Vec<Possession>> {
+    pub fn possessions_of(&self, object: &Object) -> Result<Vec<Possession>> {
         let id_changes = self.changes(object, &Path::default().key("id"), true)?;
         let id_changes: HashSet<Position> = id_changes.iter().map(|entry| entry.at).collect();
         let mut possessions = Vec::new();

@@ -43,6 +43,13 @@ impl History<'_> {
         self.runs_of(self.store.pieces_of_state(Some(self.state.row))?)
     }
 
+    /// The same runs, and that of a plan which is not stored.
+    pub fn runs_with(&self, plan: StoredPiece) -> Result<Runs> {
+        let mut pieces = self.store.pieces_of_state(Some(self.state.row))?;
+        pieces.push(plan);
+        self.runs_of(pieces)
+    }
+
     /// The same runs, whose plans and logs are whole only for these resources.
     pub fn runs_about(&self, addresses: &BTreeSet<Address>) -> Result<Runs> {
         let mut pieces = Vec::new();

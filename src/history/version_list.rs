@@ -68,6 +68,11 @@ impl<'a> Versions<'a> {
         }
     }
 
+    /// For a question that will look at most of them.
+    pub fn read_all(&self) {
+        let _ = self.deref();
+    }
+
     pub fn len(&self) -> usize {
         self.count
     }

@@ -232,6 +232,11 @@ impl<'a> History<'a> {
         Ok(self.tenures.borrow_mut().entry(object.row).or_insert(Rc::new(tenure)).clone())
     }
 
+    /// The versions in which the object has other content than before, oldest first.
+    pub fn revisions_with(&self, object: &Object) -> Result<Vec<Position>> {
+        Ok(self.tenure(object)?.iter().filter(|(_, held)| held.is_some()).map(|(at, _)| *at).collect())
+    }
+
     pub(super) fn held(&self, object: &Object, at: Position) -> Result<Option<Held>> {
         let tenure = self.tenure(object)?;
         Ok(tenure[..tenure.partition_point(|(from, _)| *from <= at)].last().and_then(|(_, held)| *held))

@@ -41,6 +41,12 @@ pub fn placements_are_current(store: &Store) -> Result<bool> {
     Ok(are_current)
 }
 
+/// Where a plan that is not stored would belong.
+pub fn attachment_of(store: &Store, stored: &StoredPiece) -> Result<Attachment> {
+    let states = store.states()?.into_iter().map(|state| (state.row, state)).collect();
+    place(store, &states, stored, &mut Grounds::default())
+}
+
 fn each_placement(
     store: &Store,
     rows: &[i64],

@@ -14,7 +14,7 @@ use crate::error::hinted;
 use crate::evidence::{Edition, MAX_FILE_BYTES};
 use crate::files::files_below;
 use crate::source::{S3, Source, SourceSpec, prefetch};
-use crate::store::{Chore, EvidenceFile, Store};
+use crate::store::{Chore, EvidenceFile, Occasion, Store};
 
 const COARSEST_FILE_TIME: Duration = Duration::from_secs(2);
 
@@ -30,7 +30,7 @@ pub fn add_evidence(store: &Store, inputs: &[String], options: &EvidenceOptions)
 }
 
 pub fn remove_evidence(store: &Store, file: &EvidenceFile) -> Result<()> {
-    store.remove_evidence_file(file)?;
+    store.remove_evidence_file(file, Occasion::Ordinary)?;
     store.set_due(Chore::Purge, true)?;
     if file.trail.is_some() { store.unsettle_all() } else { Ok(()) }
 }
@@ -112,7 +112,7 @@ impl Adder<'_> {
     }
 
     fn bucket(&mut self, url: &str) -> Result<()> {
-        let EvidenceOptions { at, state, provenance, period, reread, network, access } = self.options;
+        let EvidenceOptions { at, state, provenance, period, reread, network, access, .. } = self.options;
         let source = S3::open(&SourceSpec { url: url.to_owned(), ..access.clone() }, *network, None)?;
         let (listing, mut objects) = (source.list()?, Vec::new());
         if listing.keys.is_empty() {

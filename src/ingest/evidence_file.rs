@@ -1,5 +1,6 @@
 //! Stores one file of evidence.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 
 use anyhow::{Context, Result};
@@ -12,7 +13,8 @@ use crate::evidence::{Edition, Event, EvidenceReader, FileContent, Piece, Proven
 use crate::secrets::Redactor;
 use crate::sentence::{Text, text};
 use crate::source::{Network, SourceSpec};
-use crate::store::{Attribution, Chore, EVENTS_PER_PACK, EvidenceFile, Occasion, Sha256, Store, TrailSpan};
+use crate::store::{Attribution, Chore, EVENTS_PER_PACK, EvidenceFile, Occasion, Review, Sha256, Store, TrailSpan};
+use crate::terraform::Address;
 use crate::time::{Period, Time};
 
 #[derive(Clone, Default)]
@@ -29,6 +31,24 @@ pub struct EvidenceOptions {
     pub network: Network,
     /// How to reach an `s3://` prefix.
     pub access: SourceSpec,
+    pub refresh: Option<OwnRefresh>,
+}
+
+/// What tfhist knows of a refresh that it ran itself, and the plan's JSON does not say.
+#[derive(Clone)]
+pub struct OwnRefresh {
+    pub refreshed: BTreeSet<Address>,
+    /// The serial and lineage that it started from.
+    pub base: Option<(u64, String)>,
+}
+
+impl OwnRefresh {
+    fn complete(&self, plan: &mut Piece) {
+        (plan.stands_alone, plan.base) = (true, self.base.clone());
+        for (address, mention) in &mut plan.mentions {
+            mention.refreshed = self.refreshed.contains(address);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -105,7 +125,11 @@ impl<'a> Adder<'a> {
             full_path: full_path(name),
             sha256: open().and_then(digest).with_context(cannot_read)?,
             named_time: offer.job.started.or(Time::in_file_name(name.rsplit(['/', '\\']).next().unwrap_or(name))),
-            attribution: Attribution { given: self.options.provenance.clone(), from_ci: offer.job.provenance },
+            attribution: Attribution {
+                given: self.options.provenance.clone(),
+                from_ci: offer.job.provenance,
+                review: None,
+            },
             given_time: self.options.at,
             given_state: self.options.state.clone(),
             ..EvidenceFile::default()
@@ -133,7 +157,7 @@ impl<'a> Adder<'a> {
         }
         let outcome = store.transaction(|| {
             let Some(old) = &old else { return self.store_content(file, open()?, period, Occasion::Ordinary) };
-            store.remove_evidence_file(old)?;
+            store.remove_evidence_file(old, Occasion::ReadAgain)?;
             if self.options.reread {
                 store.set_due(Chore::Purge, true)?;
             }
@@ -150,11 +174,15 @@ impl<'a> Adder<'a> {
     }
 
     /// Replaces what a CI system says of a stored file.
-    pub fn attribute(&self, row: i64, from_ci: Provenance) -> Result<()> {
-        let Some(mut file) = self.store.evidence_file(row)?.filter(|file| file.attribution.from_ci != from_ci) else {
+    pub fn attribute(&self, row: i64, from_ci: Provenance, review: Option<Review>) -> Result<()> {
+        let Some(mut file) = self
+            .store
+            .evidence_file(row)?
+            .filter(|file| (&file.attribution.from_ci, &file.attribution.review) != (&from_ci, &review))
+        else {
             return Ok(());
         };
-        file.attribution.from_ci = from_ci;
+        (file.attribution.from_ci, file.attribution.review) = (from_ci, review);
         self.store.transaction(|| self.store.save_evidence_file(&file, Occasion::Ordinary))
     }
 
@@ -175,6 +203,7 @@ impl<'a> Adder<'a> {
         let attribution = Attribution {
             given: offered.attribution.given.or(&old.attribution.given),
             from_ci: offered.attribution.from_ci.or(&old.attribution.from_ci),
+            review: old.attribution.review.clone(),
         };
         EvidenceFile { attribution, given_time: self.options.at.or(old.given_time), given_state, ..old.clone() }
     }
@@ -211,7 +240,7 @@ impl<'a> Adder<'a> {
             }
             if pack.len() == EVENTS_PER_PACK { store.add_events(file.row, &std::mem::take(&mut pack)) } else { Ok(()) }
         };
-        let (pieces, records) = match self.reader.read(input, keep)? {
+        let (mut pieces, records) = match self.reader.read(input, keep)? {
             FileContent::Other(what) => return Err(NotEvidence(what).into()),
             FileContent::Trail(records) => (Vec::new(), records),
             FileContent::Pieces(pieces) => (pieces, 0),
@@ -223,6 +252,9 @@ impl<'a> Adder<'a> {
             }
             (self.tally.records, self.tally.events) = (self.tally.records + records, self.tally.events + span.events);
             file.trail = Some(TrailSpan { period: if self.was_cut { period } else { Period::default() }, ..span });
+        }
+        if let Some(refresh) = &self.options.refresh {
+            pieces.iter_mut().for_each(|plan| refresh.complete(plan));
         }
         if !pieces.is_empty() {
             self.learn_from(&pieces)?;

@@ -12,6 +12,7 @@ mod limits;
 mod pages;
 mod retry;
 mod sdk;
+mod webhook;
 
 pub use address::{encoded, is_loopback, is_private, private_address, web_address};
 pub use certificates::CaBundle;
@@ -21,3 +22,4 @@ pub use limits::Network;
 pub use pages::Pages;
 pub use retry::{Retriable, with_retries};
 pub use sdk::{Guard, broken_transfer, retry_after_of};
+pub use webhook::Webhook;

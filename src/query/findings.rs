@@ -54,6 +54,14 @@ pub struct FindingsAnswer<'a> {
     pub freshness: Freshness,
 }
 
+impl FindingsAnswer<'_> {
+    /// Drops the findings that `--fail-on` does not count.
+    pub fn keep_what_fails(&mut self, least: Severity) {
+        self.findings.retain(|finding| finding.needs_attention() && finding.severity >= least);
+        self.standings = self.findings.iter().map(Finding::standing).collect();
+    }
+}
+
 impl<'a> Inquiry<'a> {
     pub fn findings(&self, question: &FindingsQuestion) -> Result<FindingsAnswer<'a>> {
         let (address, period) = (question.address.as_ref(), question.period);

@@ -7,7 +7,7 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use crate::audit::{Originals, Revealer};
-use crate::diagnose::{Diagnosed, Finding, Focus, IgnoreRule};
+use crate::diagnose::{Diagnosed, Finding, FindingRule, Focus};
 use crate::error::hinted;
 use crate::history::{Catalogue, History, Links};
 use crate::secrets::seal::SealKey;
@@ -25,11 +25,18 @@ pub struct Inquiry<'a> {
     pub links: Links<'a, 'a>,
     /// The names that select states. None selects all.
     pub states: Vec<String>,
-    pub ignore: &'a [IgnoreRule],
+    pub rules: TeamRules<'a>,
     pub zone: Tz,
     diagnosed: RefCell<HashMap<i64, Rc<Diagnosed<'a>>>>,
     /// Is told of a version that stands in for the one that was asked for.
     warn: &'a dyn Fn(Text),
+}
+
+/// What the config says of findings. It is applied on reading.
+#[derive(Clone, Copy, Default)]
+pub struct TeamRules<'a> {
+    pub ignore: &'a [FindingRule],
+    pub severity: &'a [FindingRule],
 }
 
 /// How far an answer's knowledge reaches.
@@ -81,12 +88,12 @@ impl<'a> Inquiry<'a> {
     pub fn new(
         catalogue: &'a Catalogue<'a>,
         states: Vec<String>,
-        ignore: &'a [IgnoreRule],
+        rules: TeamRules<'a>,
         zone: Tz,
         warn: &'a dyn Fn(Text),
     ) -> Self {
         let links = Links::new(catalogue);
-        Self { catalogue, links, states, ignore, zone, diagnosed: RefCell::default(), warn }
+        Self { catalogue, links, states, rules, zone, diagnosed: RefCell::default(), warn }
     }
 
     pub fn store(&self) -> &'a Store {
@@ -110,7 +117,9 @@ impl<'a> Inquiry<'a> {
         if let Some(known) = self.diagnosed.borrow().get(&state.row) {
             return Ok(known.clone());
         }
-        let diagnosed = Rc::new(Diagnosed::of(self.catalogue, state)?);
+        let mut diagnosed = Diagnosed::of(self.catalogue, state)?;
+        diagnosed.severity_rules = self.rules.severity;
+        let diagnosed = Rc::new(diagnosed);
         self.diagnosed.borrow_mut().insert(state.row, diagnosed.clone());
         Ok(diagnosed)
     }
@@ -122,7 +131,7 @@ impl<'a> Inquiry<'a> {
     }
 
     pub(super) fn is_ignored(&self, state: &State, finding: &Finding) -> bool {
-        self.ignore.iter().any(|rule| rule.matches(state, finding))
+        self.rules.ignore.iter().any(|rule| rule.matches(state, finding))
     }
 
     /// The one finding, ignored or not, that has or had an id which starts so.

@@ -10,18 +10,23 @@ use foldhash::{HashMap, HashSet};
 use super::comparison::{ChangeFilter, Comparison};
 use super::inquiry::{Cut, Freshness, Inquiry};
 use crate::diagnose::RunRecord;
+use crate::evidence::{Provenance, is_same_commit};
 use crate::history::{History, StateName, TraceEvent};
 use crate::store::{Position, State, Version};
 use crate::terraform::{AddressPattern, Path};
 use crate::text::wildcard_match;
 use crate::time::{Period, Time};
 
+/// Either the stored commit or the one that is asked for can be as short as this.
+pub(super) const SHORTEST_COMMIT: usize = 4;
 /// What `--actor` calls a writer who is not known.
 const UNKNOWN: &str = "unknown";
 
 #[derive(Default)]
 pub struct LogQuestion {
     pub actor: Option<String>,
+    /// Its first digits.
+    pub commit: Option<String>,
     pub address: Option<AddressPattern>,
     pub period: Period,
     /// Of versions.
@@ -85,6 +90,12 @@ impl LogQuestion {
             .is_none_or(|wanted| wildcard_match(&format!("*{}*", wanted.to_lowercase()), &name.to_lowercase()))
     }
 
+    fn has_commit(&self, provenance: &Provenance) -> bool {
+        self.commit
+            .as_ref()
+            .is_none_or(|wanted| provenance.commit.as_ref().is_some_and(|own| is_same_commit(own, wanted)))
+    }
+
     /// `others` are the actor's other names.
     fn fits(&self, actor: &Option<String>, others: &[&Option<String>]) -> bool {
         let mut names = others.iter().copied().chain([actor]).flatten();
@@ -103,14 +114,19 @@ impl<'a> Inquiry<'a> {
             freshness: Freshness::of(&states, period.until),
             ..LogAnswer::default()
         };
-        let is_filtered = question.actor.is_some() || question.address.is_some();
+        let is_filtered = question.actor.is_some() || question.address.is_some() || question.commit.is_some();
         let mut since = period.since;
         if let Some(limit) = question.limit.filter(|_| !is_filtered) {
             let rows = states.iter().map(|state| state.row).collect();
             since = self.store().time_of_nth_newest(&rows, period, limit.saturating_add(1))?.or(since);
         }
         let mut listed = Vec::new();
-        for state in &states {
+        let suspects = question
+            .commit
+            .as_ref()
+            .map(|commit| self.store().states_with_run_about(&commit[..SHORTEST_COMMIT]))
+            .transpose()?;
+        for state in states.iter().filter(|state| suspects.as_ref().is_none_or(|rows| rows.contains(&state.row))) {
             self.list(state, question, Period { since, ..period }, &mut listed, &mut answer)?;
         }
         listed.sort_by_key(|item| item.order);
@@ -134,7 +150,7 @@ impl<'a> Inquiry<'a> {
             answer.entries.push(LogEntry { history: group[0].history.clone(), run: group[0].run.clone(), versions });
         }
         let is_narrowed = period != Period::default() || is_filtered;
-        if answer.has_cloudtrail && is_narrowed {
+        if answer.has_cloudtrail && is_narrowed && question.commit.is_none() {
             answer.outside_calls = Some(self.outside_calls(&states, question)?);
         }
         Ok(answer)
@@ -198,6 +214,7 @@ impl<'a> Inquiry<'a> {
                 let is_about_address = question.address.is_none() || names.iter().any(|name| run.tried.contains(name));
                 if period.contains(run.started)
                     && is_about_address
+                    && question.has_commit(&run.provenance)
                     && question.fits(&run.actor, &[&run.provenance.triggered_by])
                 {
                     listed.push(LogItem { order, history: history.clone(), run: run.clone(), at: None });
@@ -206,7 +223,9 @@ impl<'a> Inquiry<'a> {
             let Some(Version { time, writer, .. }) = history.versions.get(at.0) else { break };
             order = order.max(*time);
             let is_wanted = period.contains(*time) && (question.address.is_none() || touched.contains(&at));
-            let Some(run) = writers.get(&at).filter(|_| is_wanted) else { continue };
+            let Some(run) = writers.get(&at).filter(|run| is_wanted && question.has_commit(&run.provenance)) else {
+                continue;
+            };
             if writer.actor.is_none() {
                 answer.unknown_writers += 1;
                 answer.doubtful += usize::from(writer.candidates.iter().any(|name| question.is_actor(name)));

@@ -5,11 +5,11 @@ use anyhow::Result;
 use super::comparison::ExplainedChange;
 use super::findings::FindingsQuestion;
 use super::inquiry::{Freshness, Inquiry};
-use crate::diagnose::{BlindSpot, Coverage, CoverageCount, Excerpt, Finding, FindingStatus, Unrecorded};
+use crate::diagnose::{BlindSpot, Coverage, CoverageCount, Excerpt, Finding, FindingStatus, Label, Unrecorded};
 use crate::diff::Change;
 use crate::history::History;
 use crate::sentence::Command;
-use crate::store::{Position, State};
+use crate::store::{Position, Removed, State};
 use crate::terraform::{AddressPattern, Path};
 use crate::time::{Period, SECOND, Time};
 use crate::time_zone::Tz;
@@ -43,6 +43,9 @@ pub struct AuditReport<'a> {
     blind_spots: Vec<(usize, BlindSpot)>,
     pub coverage: Coverage,
     pub freshness: Freshness,
+    /// From the period's start on. What was removed before that cannot have been of the period.
+    pub removals: Vec<Removed>,
+    pub(super) has_given_approver: bool,
     pub journal_head: Option<String>,
     pub made: Time,
 }
@@ -80,6 +83,9 @@ impl<'a> Inquiry<'a> {
             unlisted_possible_changes: 0,
             coverage: Coverage { ignored_findings: ignored, ..count.finish() },
             freshness: Freshness::of(&states, period.until),
+            removals: self.store().removals(period.since)?,
+            has_given_approver: parts.iter().flat_map(|part| &part.runs).any(|run| run.is_commit_given)
+                && self.store().has_given_approver()?,
             journal_head: self.store().journal_head()?.map(hex::encode),
             made: Time::now().whole_seconds(),
             question,
@@ -206,12 +212,15 @@ impl<'a> AuditReport<'a> {
     }
 }
 
-/// From the version before a finding's first moment to the one after its last. One that is not resolved has no end.
+/// From the moment at which a finding had begun to the version after its last. One that is not resolved has no end.
 fn around(history: &History, finding: &Finding) -> Period {
-    let edges = [finding.began.earliest, finding.began.latest, finding.ended.latest].into_iter().flatten();
-    let moments = edges.chain(finding.evidence.iter().map(|moment| moment.time));
+    let of_incident = finding
+        .evidence
+        .iter()
+        .filter(|moment| ![Label::LastGood, Label::Before, Label::Earlier].contains(&moment.label));
+    let moments = finding.time().into_iter().chain(finding.ended.latest).chain(of_incident.map(|moment| moment.time));
     let times = || history.versions.iter().map(|version| version.time);
-    let first = moments.clone().min().map(|first| times().filter(|time| *time < first).max().unwrap_or(first));
+    let first = moments.clone().min();
     let last = moments.max().filter(|_| finding.status == FindingStatus::Resolved);
     let last = last.map(|last| times().filter(|time| *time > last).min().unwrap_or(last));
     Period { since: first.map(Time::whole_seconds), until: last.map(|last| last.whole_seconds() + SECOND) }

@@ -3,13 +3,19 @@
 use std::rc::Rc;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::inquiry::{Cut, Freshness, Inquiry};
+use super::log::SHORTEST_COMMIT;
+use crate::evidence::{Provenance, is_same_commit, short_commit};
 use crate::history::{EvidenceMatch, History, InStates, Match, Needle, StateName, search_events, search_pieces};
 use crate::store::State;
-use crate::time::Period;
+use crate::terraform::Address;
+use crate::text::named_enum;
+use crate::time::{Period, Time};
 
 pub struct SearchQuestion {
+    pub text: String,
     pub needle: Needle,
     pub period: Period,
     pub limit: Option<usize>,
@@ -24,6 +30,9 @@ pub struct SearchAnswer<'a> {
     /// Each with its state, if that is known.
     pub in_evidence: Vec<(Option<StateName>, EvidenceMatch)>,
     pub cut_in_evidence: Option<Cut>,
+    /// The runs and the calls from outside whose commit or people have the text. Newest first.
+    pub in_runs: Vec<RunMatch>,
+    pub cut_in_runs: Option<Cut>,
     pub dropped_digits: usize,
     pub states: usize,
     pub freshness: Freshness,
@@ -34,6 +43,28 @@ pub struct StateMatch<'a> {
     pub found: Match,
     pub is_whole: bool,
 }
+
+#[derive(Serialize)]
+pub struct RunMatch {
+    #[serde(flatten)]
+    pub state: StateName,
+    pub time: Time,
+    pub field: RunField,
+    pub value: String,
+    /// The run's last version.
+    pub version_id: Option<String>,
+    #[serde(skip)]
+    pub short_id: Option<String>,
+    /// Of a call.
+    pub address: Option<Address>,
+}
+
+named_enum!(RunField {
+    Commit = "commit", PullRequest = "pull_request", TriggeredBy = "triggered_by", Actor = "actor", ApprovedBy = "approved_by", Caller = "caller",
+});
+
+/// Less would be in every other name and commit.
+const SHORTEST_NAME: usize = 3;
 
 impl<'a> Inquiry<'a> {
     pub fn search(&self, question: &SearchQuestion) -> Result<SearchAnswer<'a>> {
@@ -75,16 +106,79 @@ impl<'a> Inquiry<'a> {
             let state = states.iter().find(|state| Some(state.row) == found.state);
             named.push((state.map(|state| self.catalogue.name_of(state)).transpose()?, found));
         }
+        let mut in_runs = self.search_runs(&states, question)?;
+        let cut_in_runs = Cut::of(in_runs.len(), question.limit);
+        in_runs.truncate(question.limit.unwrap_or(usize::MAX));
         let freshness = Freshness::of(&states, period.until);
         Ok(SearchAnswer {
             matches,
             cut,
             in_evidence: named,
             cut_in_evidence,
+            in_runs,
+            cut_in_runs,
             dropped_digits,
             states: states.len(),
             freshness,
         })
+    }
+
+    fn search_runs(
+        &self,
+        states: &[State],
+        SearchQuestion { text, needle, period, .. }: &SearchQuestion,
+    ) -> Result<Vec<RunMatch>> {
+        let mut matches = Vec::new();
+        let suspects = if text.len() < SHORTEST_NAME {
+            Vec::new()
+        } else {
+            self.store().states_with_run_about(short_commit(text))?
+        };
+        for state in states.iter().filter(|state| suspects.contains(&state.row)) {
+            let (history, diagnosed) = (self.history(state)?, self.diagnosed(state)?);
+            let found = |time, field, value: &String| RunMatch {
+                state: diagnosed.name.clone(),
+                time,
+                field,
+                value: value.clone(),
+                version_id: None,
+                short_id: None,
+                address: None,
+            };
+            for run in diagnosed.runs(*period)?.iter().filter(|run| period.overlaps(Some(run.started), Some(run.ended)))
+            {
+                let Provenance { commit, triggered_by, approved_by, pull_request, .. } = &run.provenance;
+                let fields = [
+                    (RunField::Commit, commit),
+                    (RunField::PullRequest, pull_request),
+                    (RunField::TriggeredBy, triggered_by),
+                    (RunField::Actor, &run.actor),
+                    (RunField::ApprovedBy, approved_by),
+                ];
+                let fits = |(field, value): &(RunField, &String)| match field {
+                    RunField::Commit => text.len() >= SHORTEST_COMMIT && is_same_commit(value, &text.to_lowercase()),
+                    _ => needle.find(value).is_some(),
+                };
+                if let Some((field, value)) =
+                    fields.into_iter().filter_map(|(field, value)| Some((field, value.as_ref()?))).find(fits)
+                {
+                    let last = run.wrote.last().copied();
+                    let (version_id, short_id) =
+                        last.map(|at| (history.versions[at].id.clone(), history.short_id(at))).unzip();
+                    matches.push(RunMatch { version_id, short_id, ..found(run.started, field, value) });
+                }
+            }
+            for event in diagnosed.outside_calls(*period)? {
+                if let Some(actor) = event.actor.as_ref().filter(|actor| needle.find(actor).is_some()) {
+                    matches.push(RunMatch {
+                        address: Some(event.address.clone()),
+                        ..found(event.time, RunField::Caller, actor)
+                    });
+                }
+            }
+        }
+        matches.sort_by_key(|found| std::cmp::Reverse(found.time));
+        Ok(matches)
     }
 
     /// Evidence that is of no known state is kept, since it may be of a selected one.

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::inquiry::{Freshness, Inquiry, Secrets};
 use super::reality::{Diverged, Reality, point_named};
+use crate::diff::Change;
 use crate::history::History;
 use crate::store::{Object, Position};
 use crate::terraform::{Address, AddressPattern, Instance};
@@ -22,6 +23,8 @@ pub struct ShowAnswer<'a> {
     pub objects: Vec<Object>,
     pub is_addressed: bool,
     pub diverged: HashMap<Address, Vec<Diverged>>,
+    /// What the version did to their attributes. It is empty until `find_changes`.
+    pub changes: Vec<Change>,
     pub freshness: Freshness,
 }
 
@@ -41,11 +44,33 @@ impl<'a> Inquiry<'a> {
             diverged.insert(object.address.clone(), reality.diverged(history.differ(), &object.address, &held, point));
         }
         let freshness = Freshness::of([&history.state], until);
-        Ok(ShowAnswer { history, at, objects, is_addressed: question.address.is_some(), diverged, freshness })
+        Ok(ShowAnswer {
+            history,
+            at,
+            objects,
+            is_addressed: question.address.is_some(),
+            diverged,
+            changes: Vec::new(),
+            freshness,
+        })
     }
 }
 
 impl ShowAnswer<'_> {
+    /// Returns the nearest earlier and later version in which one of its resources is present and has changed.
+    pub fn find_changes(&mut self) -> Result<[Option<Position>; 2]> {
+        let mut revisions = Vec::new();
+        for object in &self.objects {
+            revisions.extend(self.history.revisions_with(object)?);
+        }
+        let mut changes = self.history.changes_at(self.at)?;
+        changes.retain(|change| !change.edit.noise && !change.edit.path.is_empty());
+        self.changes = changes;
+        let (earlier, later): (Vec<Position>, Vec<Position>) =
+            revisions.into_iter().filter(|at| *at != self.at).partition(|at| *at < self.at);
+        Ok([earlier.into_iter().max(), later.into_iter().min()])
+    }
+
     /// In address order. All of them at once may not fit in memory.
     pub fn each_instance(
         &self,

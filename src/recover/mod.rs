@@ -4,6 +4,7 @@
 //! work out what a state file changes, and say so in the same sentences wherever it is offered or written. `ways.rs` lists the
 //! ways back, and `import_blocks.rs` and `state_file.rs` write the two kinds of file. A wrong value has its ways in `values/`.
 
+mod accidents;
 mod destruction;
 mod fate;
 mod freshness;

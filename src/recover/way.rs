@@ -3,7 +3,8 @@
 use crate::sentence::{Command, Text};
 
 pub struct Way {
-    /// `push-errored-state`, `put-back`, `make-room`, `import`, `refresh`, `keep`, `undo`, `retry` or `restore`.
+    /// `push-errored-state`, `put-back`, `make-room`, `import`, `refresh`, `keep`, `undo`, `retry`, `restore`, `recreate`,
+    /// `one-owner`, `follow` or `unlock`.
     pub kind: &'static str,
     pub title: String,
     /// What it changes, in sentences.

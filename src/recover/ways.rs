@@ -7,7 +7,7 @@ use super::import_blocks::import_blocks;
 use super::sentences::{is_deposed, names, review};
 use super::survey::Room;
 use super::way::{Way, Ways};
-use super::{put_back, restore, values};
+use super::{accidents, put_back, restore, values};
 use crate::diagnose::{Finding, Kind, Loss, Remedy};
 use crate::error::one_line;
 use crate::sentence::{Command, Text, text};
@@ -65,6 +65,7 @@ pub fn ways(goal: &Goal, state_file: &str) -> Result<Ways> {
     let for_objects = ways.open.len();
     if let Some(finding) = goal.finding {
         values::add_ways(goal, finding, &mut ways)?;
+        accidents::add_ways(goal, finding, &mut ways)?;
     }
     // A way for a value brings back no object, and a way for objects corrects no value.
     if !losses.is_empty() && ways.open.len() > for_objects {
@@ -74,7 +75,7 @@ pub fn ways(goal: &Goal, state_file: &str) -> Result<Ways> {
     if let Some(way) = restore {
         ways.add(way);
     }
-    if !ways.open.is_empty() {
+    if !ways.open.is_empty() && goal.finding.is_none_or(|finding| finding.kind != Kind::StaleLock) {
         ways.notes.extend(about_locking(goal)?);
     }
     Ok(ways)

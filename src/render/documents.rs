@@ -313,7 +313,7 @@ pub fn search(answer: &SearchAnswer) -> Result<Document> {
             json!({"state": state.map(|state| &state.name), "state_id": state.map(|state| &state.url)}),
         ))?;
     }
-    Document::of(matches).list_as_field(in_evidence)
+    Document::of(matches).list_as_field(in_evidence)?.field("run_matches", &answer.in_runs)
 }
 
 pub fn ways(goal: &Goal, ways: &Ways, voice: &Voice) -> Result<Document> {

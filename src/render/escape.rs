@@ -55,6 +55,30 @@ fn spell_out(text: &str, is_unsafe: impl Fn(char) -> bool) -> Cow<'_, str> {
         .into()
 }
 
+/// Markdown has no escapes inside code, so the fence must be longer than any run of backticks in it.
+pub fn code_span(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{pad}{}{pad}{fence}", printable(text))
+}
+
+/// For a comment on a pull request, where a word can also mention somebody, or become a link or an emoji.
+pub fn comment(text: &str) -> String {
+    let is_live =
+        |word: &str| word.trim_end_matches(':').contains(['@', '#', '!', ':']) || word.to_lowercase().contains("www.");
+    let inert = |word: &str| {
+        let stem = word.trim_end_matches(['.', ',', ';']);
+        let is_clock = stem.bytes().all(|byte| byte.is_ascii_digit() || b":Z+-".contains(&byte));
+        if is_live(stem) && !is_clock { code_span(stem) + &word[stem.len()..] } else { markdown(word) }
+    };
+    Vec::from_iter(text.split(' ').map(inert)).join(" ")
+}
+
+/// A chat makes a link of anything that looks like a web address, even in plain text.
+pub fn chat(text: &str) -> String {
+    printable(text).replace("://", "[:]//").replace("www.", "www[.]")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

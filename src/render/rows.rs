@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::diagnose::{
-    Alteration, Coverage, Finding, FindingStatus, Kind, Label, Moment, RunRecord, Severity, TrailGap, Unrecorded,
-    VersionRef,
+    Alteration, Coverage, Finding, FindingStatus, Kind, Label, Moment, RunRecord, Severity, TrailGap, Undoing,
+    Unrecorded, VersionRef,
 };
 use crate::diff::{Action, Detail, details};
-use crate::evidence::Provenance;
+use crate::evidence::{Invocation, Provenance};
 use crate::history::{Handover, History, Reader, StateName, TraceEvent, Upstream};
 use crate::query::{Diverged, ExplainedChange};
 use crate::sentence::Command;
@@ -128,7 +128,7 @@ pub fn version<'a>(
         "removed": counts.removed, "noise": counts.noise, "after_gap": version.after_gap, "in_source": version.departure.is_none(),
         "addresses": history.actions_at(at)?.into_keys().filter(is_listed).collect::<Vec<_>>(),
     });
-    Ok(of_state(&history.state, both(fields, &writer.provenance)))
+    Ok(of_state(&history.state, both(fields, origin(&writer.provenance))))
 }
 
 /// Of an output as the version at `at` has it.
@@ -152,18 +152,30 @@ pub fn handover(handover: &Handover) -> impl Serialize {
 }
 
 pub fn run<'a>(history: &'a History, run: &'a RunRecord) -> impl Serialize + use<'a> {
+    let action_row =
+        |own: &Invocation| json!({"action": own.action, "triggered_by": own.trigger, "result": own.result});
+    let actions = Vec::from_iter(run.invocations.iter().map(action_row));
     let version_ids: Vec<_> = run.wrote.iter().map(|at| &history.versions[*at].id).collect();
     let fields = json!({
         "started": run.started, "ended": run.ended, "actor": run.actor, "operation": run.operation, "outcome": run.outcome,
-        "version_ids": version_ids, "sources": run.sources, "imported": run.imports,
+        "version_ids": version_ids, "sources": run.sources, "imported": run.imports, "actions": actions,
     });
-    of_state(&history.state, both(fields, &run.provenance))
+    of_state(&history.state, both(fields, origin(&run.provenance)))
+}
+
+/// With every field, known or not.
+fn origin(Provenance { commit, pipeline, triggered_by, approved_by, pull_request }: &Provenance) -> serde_json::Value {
+    json!({"commit": commit, "pipeline": pipeline, "triggered_by": triggered_by, "approved_by": approved_by, "pull_request": pull_request})
 }
 
 /// Where a change came from. One that its run only recorded has no commit and no approver.
 pub fn provenance_of_change(history: &History, at: Position, cause: ChangeCause) -> Provenance {
     let provenance = history.provenance(at);
-    if cause.may_be_the_runs() { provenance } else { Provenance { commit: None, approved_by: None, ..provenance } }
+    if cause.may_be_the_runs() {
+        provenance
+    } else {
+        Provenance { commit: None, approved_by: None, pull_request: None, ..provenance }
+    }
 }
 
 #[derive(Serialize)]
@@ -303,6 +315,8 @@ pub struct FindingRow<'a> {
     recorded_by: Option<&'a str>,
     #[serde(flatten)]
     provenance: &'a Provenance,
+    undone_by: Option<&'a Undoing>,
+    first_seen: Option<Time>,
     acknowledged: bool,
     acknowledgement: Option<&'a Acknowledgement>,
     summary: String,
@@ -365,6 +379,8 @@ pub fn finding<'a>(finding: &'a Finding, voice: &Voice) -> FindingRow<'a> {
         caused_by_principal: finding.caused_by_principal.as_deref(),
         recorded_by: finding.recorded_by.as_deref(),
         provenance: &finding.provenance,
+        undone_by: finding.undone_by.as_ref(),
+        first_seen: finding.first_seen,
         acknowledged: finding.is_acknowledged(),
         acknowledgement: finding.acknowledgement.as_ref(),
         summary: voice.spell(&story.summary()),

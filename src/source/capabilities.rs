@@ -21,6 +21,8 @@ pub struct Capabilities {
     pub is_versioned: bool,
     pub has_locks: bool,
     pub may_lock_in_dynamodb: bool,
+    /// Whether `force-unlock` takes the version of the lock's object, and not the id in it.
+    pub unlocks_by_version: bool,
     /// Whether its versions come with a claim of who wrote them.
     pub names_writers: bool,
     pub recognition: Recognition,
@@ -37,6 +39,7 @@ impl Capabilities {
         is_versioned: true,
         has_locks: false,
         may_lock_in_dynamodb: false,
+        unlocks_by_version: false,
         names_writers: false,
         recognition: Recognition::Id,
         blind_spot: None,

@@ -82,12 +82,12 @@ pub fn tree_of(spec: &SourceSpec) -> Result<Option<Tree>> {
     Ok(Some(Tree { spec: SourceSpec { url: root.display().to_string(), ..spec.clone() }, units, warning }))
 }
 
-fn is_unit(folder: &Path) -> bool {
+pub(super) fn is_unit(folder: &Path) -> bool {
     ["terragrunt.hcl", "terragrunt.hcl.json"].iter().any(|name| folder.join(name).is_file())
 }
 
 /// Links are not followed. Of the hidden folders, only a generated stack has units.
-fn subfolders(folder: &Path) -> Vec<PathBuf> {
+pub(super) fn subfolders(folder: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let name = entry.file_name();
@@ -110,7 +110,7 @@ fn units_below(root: &Path) -> Vec<PathBuf> {
 }
 
 /// A cache keeps a folder for each source that the unit has had, so the one that was initialised last is taken.
-fn working_directory(unit: &Path) -> Option<PathBuf> {
+pub(super) fn working_directory(unit: &Path) -> Option<PathBuf> {
     let (mut candidates, mut level) = (vec![unit.to_owned()], vec![unit.join(".terragrunt-cache")]);
     for _ in 0..CACHE_DEPTH {
         level = level.iter().flat_map(|folder| subfolders(folder)).collect();

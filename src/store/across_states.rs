@@ -12,8 +12,19 @@ use crate::terraform::{Address, Fingerprint};
 const MOST_NAMESAKES: usize = 64;
 /// Of the object `p`.
 const IS_MANAGED: &str = "p.address NOT GLOB 'data.*' AND p.address NOT GLOB '*.data.*'";
+/// The objects that have had the id or ARN `?1`. Each half is spelled as its index spells it.
+const CALLED: &str = "SELECT object FROM names WHERE name = ?1 AND is_id
+                      UNION SELECT object FROM names WHERE name = ?1 AND NOT is_id AND name GLOB 'arn:*'";
 /// Spelled as the index `remote_states` spells it.
 const IS_REMOTE_STATE: &str = "address GLOB '*data.terraform_remote_state.*'";
+
+/// A managed object that has had some id or ARN.
+pub struct Owner {
+    pub state: i64,
+    pub object: Object,
+    /// The body that it has now.
+    pub head: Option<i64>,
+}
 
 fn state_and_object(row: &Row) -> rusqlite::Result<(i64, Object)> {
     Ok((row.get(0)?, Object { row: row.get(1)?, address: row.get(2)? }))
@@ -27,14 +38,23 @@ impl Store {
         self.all(sql, [id], state_and_object)
     }
 
-    /// The same for an id or an ARN. ARNs have no index, since only a person asks for one.
+    /// The same for an id or an ARN.
     pub fn objects_called(&self, name: &str) -> Result<Vec<(i64, Object)>> {
-        if !name.starts_with("arn:") {
-            return self.objects_with_id(name);
-        }
-        let sql = "SELECT DISTINCT o.state, o.id, o.address FROM names n CROSS JOIN objects o ON o.id = n.object
-                   WHERE n.name = ?";
-        self.all(sql, [name], state_and_object)
+        let sql = format!("SELECT p.state, p.id, p.address FROM ({CALLED}) n CROSS JOIN objects p ON p.id = n.object");
+        self.all(&sql, [name], state_and_object)
+    }
+
+    /// The managed ones among those; none if the name is a common one.
+    pub fn owners_of_name(&self, name: &str) -> Result<Vec<Owner>> {
+        let sql = format!(
+            "SELECT p.state, p.id, p.address, p.head FROM ({CALLED}) n CROSS JOIN objects p ON p.id = n.object
+             WHERE {IS_MANAGED} LIMIT ?2"
+        );
+        let owners = self.all(&sql, params![name, MOST_NAMESAKES + 1], |row| {
+            let (state, object) = state_and_object(row)?;
+            Ok(Owner { state, object, head: row.get(3)? })
+        })?;
+        Ok(if owners.len() > MOST_NAMESAKES { Vec::new() } else { owners })
     }
 
     /// The managed objects of this type that other states hold now, each with its state and its body.

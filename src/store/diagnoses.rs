@@ -3,7 +3,7 @@
 //! Whatever changes an input of a diagnosis drops that diagnosis, in the same transaction. So one that is stored is
 //! current, and holds no value that has been masked since.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use rusqlite::{Row, params};
@@ -75,6 +75,8 @@ pub struct Reliance {
     trail_until: Option<Time>,
     /// Those for which it has read every call.
     names: BTreeSet<i64>,
+    /// The ids and ARNs that it looked for in other states, each with the body that had it.
+    references: BTreeMap<String, Option<i64>>,
 }
 
 impl Reliance {
@@ -88,6 +90,10 @@ impl Reliance {
 
     pub fn note_trail_until(&mut self, time: Time) {
         self.trail_until = self.trail_until.max(Some(time));
+    }
+
+    pub fn note_reference(&mut self, name: &str, holder: Option<i64>) {
+        self.references.insert(name.to_owned(), holder);
     }
 
     pub fn note_names(&mut self, names: &[Fingerprint]) {
@@ -104,6 +110,21 @@ pub struct PieceListing {
     pub ended: Option<Time>,
     pub is_unplaced: bool,
     pub unread_lines: usize,
+}
+
+/// What SQL can see of a finding.
+pub struct FindingListing<'a> {
+    pub id: &'a str,
+    pub kind: &'a str,
+    pub severity: &'a str,
+    pub confidence: &'a str,
+    pub status: &'a str,
+    pub is_resolved: bool,
+    pub address: Option<&'a str>,
+    pub attribute: Option<String>,
+    pub caused_by: Option<&'a str>,
+    pub began: Option<Time>,
+    pub span: Window,
 }
 
 /// Which of a state's findings are wanted.
@@ -249,7 +270,10 @@ impl Store {
     /// Begins a state's diagnosis anew. The methods below add to it.
     pub fn set_diagnosis(&self, state: i64, reliance: &Reliance, whole: &impl Serialize) -> Result<()> {
         self.drop_diagnosis(state)?;
-        let Reliance { awaited, other_states_until, trail_until, names } = reliance;
+        let Reliance { awaited, other_states_until, trail_until, names, references } = reliance;
+        for (name, holder) in references {
+            self.run("INSERT OR REPLACE INTO referenced_names VALUES (?, ?, ?)", params![name, state, holder])?;
+        }
         let names: Vec<u8> = names.iter().flat_map(|name| name.to_le_bytes()).collect();
         let row = params![state, awaited, other_states_until, trail_until, names, serde_json::to_string(whole)?];
         self.run(&format!("INSERT INTO diagnoses VALUES (?, ?, ?, ?, {LAST_PACK}, ?, ?)"), row).map(drop)
@@ -259,12 +283,59 @@ impl Store {
         &self,
         state: i64,
         number: usize,
-        is_resolved: bool,
-        span: Window,
+        listing: &FindingListing,
         finding: &impl Serialize,
     ) -> Result<()> {
-        let row = params![state, number, is_resolved, span.earliest, span.latest, packed(finding)?];
-        self.run("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", row).map(drop)
+        let FindingListing {
+            id,
+            kind,
+            severity,
+            confidence,
+            status,
+            is_resolved,
+            address,
+            attribute,
+            caused_by,
+            began,
+            span,
+        } = listing;
+        let row = params![
+            state,
+            number,
+            is_resolved,
+            span.earliest,
+            span.latest,
+            id,
+            kind,
+            severity,
+            confidence,
+            status,
+            address,
+            attribute,
+            caused_by,
+            began,
+            packed(finding)?
+        ];
+        self.run("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        self.run(
+            "INSERT OR IGNORE INTO first_sightings VALUES (?, ?, ?)",
+            params![state, id, Time::now().whole_seconds()],
+        )
+        .map(drop)
+    }
+
+    pub fn first_sighting(&self, state: i64, finding: &str) -> Result<Option<Time>> {
+        self.scalar("SELECT time FROM first_sightings WHERE state = ? AND finding = ?", params![state, finding])
+    }
+
+    /// The states that may have a run, or a call from outside, with this text in its commit or its people.
+    pub fn states_with_run_about(&self, text: &str) -> Result<Vec<i64>> {
+        // JSON escapes some characters, and SQLite ignores only ASCII's case.
+        let plain = text.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|part| part.len()).unwrap_or_default();
+        let sql = "SELECT state FROM runs WHERE data LIKE ?1 UNION SELECT state FROM outside_calls WHERE actor LIKE ?1";
+        let mut states = self.column(sql, [format!("%{plain}%")])?;
+        states.extend(self.undiagnosed_states()?);
+        Ok(states)
     }
 
     pub fn add_place(&self, state: i64, listing: PieceListing, place: &impl Serialize) -> Result<()> {
@@ -284,8 +355,8 @@ impl Store {
         self.run("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", row).map(drop)
     }
 
-    pub fn add_outside_call(&self, state: i64, time: Time, call: &impl Serialize) -> Result<()> {
-        self.run("INSERT INTO outside_calls VALUES (?, ?, ?)", params![state, time, packed(call)?]).map(drop)
+    pub fn add_outside_call(&self, state: i64, time: Time, actor: Option<&str>, call: &impl Serialize) -> Result<()> {
+        self.run("INSERT INTO outside_calls VALUES (?, ?, ?, ?)", params![state, time, actor, packed(call)?]).map(drop)
     }
 
     pub fn add_unrecorded_change(&self, state: i64, when: Window, change: &impl Serialize) -> Result<()> {
@@ -325,7 +396,8 @@ impl Store {
         self.run("DELETE FROM diagnoses", []).map(drop)
     }
 
-    /// For a state that has changed: its own, and those of the states that have had one of its ids.
+    /// For a state that has changed: its own, those of the states that have had one of its ids, and those
+    /// that refer to an object of its which is gone or has changed.
     pub fn drop_diagnoses_around(&self, state: i64) -> Result<()> {
         self.drop_diagnosis(state)?;
         if self.scalar::<i64>("SELECT 1 FROM diagnoses", [])?.is_none() {
@@ -336,6 +408,11 @@ impl Store {
                        FROM (SELECT DISTINCT name FROM objects o CROSS JOIN names ON object = o.id
                              WHERE o.state = ? AND is_id AND o.address NOT GLOB 'data.*' AND o.address NOT GLOB '*.data.*') own
                        CROSS JOIN names n ON n.name = own.name AND n.is_id CROSS JOIN objects other ON other.id = n.object)";
+        self.run(sql, [state])?;
+        let sql = "DELETE FROM diagnoses WHERE state IN (SELECT r.state
+                   FROM objects o CROSS JOIN names n ON n.object = o.id CROSS JOIN referenced_names r ON r.name = n.name
+                   WHERE o.state = ? AND o.address NOT GLOB 'data.*' AND o.address NOT GLOB '*.data.*'
+                     AND (r.holder IS NULL OR r.holder IS NOT o.head))";
         self.run(sql, [state]).map(drop)
     }
 

@@ -38,6 +38,15 @@ pub struct Attribution {
     /// By flags.
     pub given: Provenance,
     pub from_ci: Provenance,
+    /// Only if the CI system answered every question about approvals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    /// Who opened the pull request, if the approvals are that request's.
+    pub author: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -83,6 +92,18 @@ pub struct StoredPiece {
 }
 
 impl StoredPiece {
+    /// For a plan that is only asked about. It is a run of its own, at its own time or else at `time`.
+    pub fn unstored(name: &str, time: Time, piece: Piece) -> Self {
+        Self {
+            row: Self::UNSTORED,
+            file: EvidenceFile { name: name.to_owned(), given_time: Some(time), ..EvidenceFile::default() },
+            attachment: Attachment { placement: Placement::Pending, state: None, reason: String::new() },
+            piece: Piece { stands_alone: true, ..piece },
+        }
+    }
+
+    pub const UNSTORED: i64 = -1;
+
     /// From its content, else `--at`, else its file's name. Never from the file's own time, which copying changes.
     pub fn time(&self) -> Option<Time> {
         self.piece.started.or(self.file.given_time).or(self.file.named_time)
@@ -99,7 +120,7 @@ impl StoredPiece {
 
     /// The user's word comes first, then the CI system's, and then the log's own.
     pub fn provenance(&self) -> Provenance {
-        let Attribution { given, from_ci } = &self.file.attribution;
+        let Attribution { given, from_ci, .. } = &self.file.attribution;
         given.or(from_ci).or(&self.piece.provenance)
     }
 }
@@ -146,6 +167,13 @@ impl Store {
     /// The files with a piece that is attached to the state or, with `None`, to none.
     pub fn evidence_files_of_state(&self, state: Option<i64>) -> Result<Vec<EvidenceFile>> {
         self.files_where("id IN (SELECT file FROM evidence WHERE state IS ?)", [state])
+    }
+
+    /// Whether `--approved-by` has been given with any file.
+    pub fn has_given_approver(&self) -> Result<bool> {
+        Ok(self
+            .scalar::<i64>("SELECT 1 FROM evidence_files WHERE attribution ->> '$.given.approved_by' IS NOT NULL", [])?
+            .is_some())
     }
 
     pub fn trail_files(&self) -> Result<Vec<EvidenceFile>> {
@@ -227,7 +255,7 @@ impl Store {
         Ok(self.scalar::<i64>(sql, [state])?.is_some())
     }
 
-    pub fn remove_evidence_file(&self, file: &EvidenceFile) -> Result<()> {
+    pub fn remove_evidence_file(&self, file: &EvidenceFile, occasion: Occasion) -> Result<()> {
         self.outdate_what_rests_on(file)?;
         if file.trail.is_some() {
             self.drop_all_diagnoses()?;
@@ -237,7 +265,8 @@ impl Store {
         self.run("DELETE FROM evidence WHERE file = ?", [file.row])?;
         self.run("DELETE FROM evidence_files WHERE id = ?", [file.row])?;
         self.run("DELETE FROM seen WHERE url = ?", [&file.name])?;
-        self.journal(Subject::Evidence, file.row, None, Some(&file.name))
+        // The name is what makes it a removal that `verify` and a report list.
+        self.journal(Subject::Evidence, file.row, None, (occasion == Occasion::Ordinary).then_some(&file.name))
     }
 
     pub fn add_piece(&self, file: i64, piece: &Redacted<Piece>) -> Result<()> {

@@ -43,6 +43,14 @@ impl Occasion {
     }
 }
 
+/// A state or a file of evidence that somebody took out of the database.
+#[derive(Clone, Serialize)]
+pub struct Removed {
+    pub time: Time,
+    pub kind: String,
+    pub name: String,
+}
+
 /// The SHA-256 of a compact JSON array.
 pub(super) fn digest(fields: impl Serialize) -> Sha256 {
     sha2::Sha256::digest(serde_json::to_vec(&fields).unwrap_or_default()).into()
@@ -74,6 +82,17 @@ impl Store {
 
     fn last_hash(&self) -> Result<Option<Sha256>> {
         self.scalar("SELECT hash FROM journal ORDER BY id DESC LIMIT 1", [])
+    }
+
+    /// Oldest first. Format 2 journalled a file that it read again as removed, and then at once as read again.
+    pub fn removals(&self, since: Option<Time>) -> Result<Vec<Removed>> {
+        let sql = "SELECT time, kind, note FROM journal gone
+                   WHERE fact IS NULL AND note IS NOT NULL AND time >= ? AND kind IN ('state', 'evidence')
+                     AND NOT EXISTS (SELECT 1 FROM journal WHERE id = gone.id + 1 AND kind = gone.kind AND note = ?
+                                     AND time - gone.time < 60000) ORDER BY time, id";
+        self.all(sql, params![since.unwrap_or(Time(i64::MIN)), Occasion::ReadAgain.note()], |row| {
+            Ok(Removed { time: row.get(0)?, kind: row.get(1)?, name: row.get(2)? })
+        })
     }
 
     /// Whether the chain passes through a hash that starts with these hex digits.

@@ -11,10 +11,11 @@ use crate::time::Time;
 impl Store {
     /// Oldest first.
     pub fn locks(&self, state: i64) -> Result<Vec<Lock>> {
-        let sql = "SELECT id, version_id, taken, released, is_read, who, operation, terraform_version, created
+        let sql = "SELECT id, version_id, taken, released, is_read, who, operation, terraform_version, created, lock_id
                    FROM locks WHERE state = ? ORDER BY taken, id";
         self.all(sql, [state], |row| {
             let info = LockInfo {
+                id: row.get(9)?,
                 who: row.get(5)?,
                 operation: row.get(6)?,
                 terraform_version: row.get(7)?,
@@ -33,11 +34,13 @@ impl Store {
     }
 
     pub fn update_lock(&self, state_url: &str, lock: &Lock) -> Result<()> {
-        let sql = "UPDATE locks SET released = ?, is_read = ?, who = ?, operation = ?, terraform_version = ?, created = ? WHERE id = ?";
-        let LockInfo { who, operation, terraform_version, created } = lock.info.clone().unwrap_or_default();
+        let sql =
+            "UPDATE locks SET released = ?, is_read = ?, who = ?, operation = ?, terraform_version = ?, created = ?,
+                   lock_id = ? WHERE id = ?";
+        let LockInfo { id, who, operation, terraform_version, created } = lock.info.clone().unwrap_or_default();
         self.run(
             sql,
-            params![lock.released, lock.info.is_some(), who, operation, terraform_version, created, lock.row],
+            params![lock.released, lock.info.is_some(), who, operation, terraform_version, created, id, lock.row],
         )?;
         self.note_lock(lock.taken)?;
         match lock.fact(state_url) {

@@ -23,7 +23,7 @@ const SECRET_TABLES: [&str; 8] = [
     "event_spans",
 ];
 const SECRET_COLUMNS: [&str; 4] = ["data", "digest", "exact", "content"];
-const HINT: &str = "`tfhist sql` runs one SELECT over the views v1_states, v1_versions, v1_provenance, v1_changes, v1_resources, v1_locks, v1_evidence and v1_acknowledgements";
+const HINT: &str = "`tfhist sql` runs one SELECT over the views v1_states, v1_versions, v1_provenance, v1_changes, v1_resources, v1_locks, v1_evidence, v1_findings, v1_acknowledgements and v1_journal";
 
 fn authorise(context: AuthContext) -> Authorization {
     let is_public =

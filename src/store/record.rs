@@ -6,7 +6,7 @@ use crate::diff::Action;
 use crate::evidence::Provenance;
 use crate::source::{Claim, Keeping, TimeBasis};
 use crate::terraform::{Fingerprint, Header, LockInfo, Operation};
-use crate::text::named_enum;
+use crate::text::{named_enum, wildcard_match};
 use crate::time::Time;
 
 pub type Sha256 = [u8; 32];
@@ -23,6 +23,11 @@ pub struct State {
 }
 
 impl State {
+    /// Whether a pattern in the config fits its name, key or URL.
+    pub fn is_called(&self, pattern: &str) -> bool {
+        [self.name(), &self.key, &self.url].iter().any(|text| wildcard_match(pattern, text))
+    }
+
     pub fn name(&self) -> &str {
         self.alias.as_deref().unwrap_or(&self.key)
     }

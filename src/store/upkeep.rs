@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::Result;
 use rusqlite::Connection;
 
+use super::connect::beside;
 use super::damage::is_damage;
 use super::journal::{Occasion, Subject};
 use super::migrate::{MIGRATIONS, format_of};
 use super::{Chore, State, Store, connect};
-use crate::files::replace_with;
+use crate::files::{remove_if_there, replace_with};
 
 impl Store {
     /// Whether the database itself failed, as on a full disk, so that going on is pointless.
@@ -37,6 +38,19 @@ impl Store {
         replace_with(target, |file| Ok(self.connection.backup(rusqlite::MAIN_DB, file.path(), None)?))
     }
 
+    /// Deletes a database that has never held anything, with the files beside it. Returns whether it did.
+    pub fn remove_if_empty(self) -> Result<bool> {
+        let sql = "SELECT 1 FROM journal LIMIT 1";
+        if self.scalar::<i64>(sql, [])?.is_some() {
+            return Ok(false);
+        }
+        // The lock's file goes last, and while it is held, so that a waiting writer finds none of the others.
+        for end in ["", "-wal", "-shm", ".lock"] {
+            remove_if_there(&beside(&self.path, end))?;
+        }
+        Ok(true)
+    }
+
     pub fn forget(&self, state: &State) -> Result<()> {
         for (subject, sql) in [
             (Subject::Version, "SELECT id FROM versions WHERE state = ? AND status != 'pending'"),
@@ -48,6 +62,9 @@ impl Store {
             self.column(sql, [state.row])?.into_iter().try_for_each(|row| self.journal(subject, row, None, None))?;
         }
         self.journal_order(state.row, &[])?;
+        // Its objects are about to go, so those who refer to them must look again.
+        self.run("UPDATE objects SET head = NULL WHERE state = ?", [state.row])?;
+        self.drop_diagnoses_around(state.row)?;
         // Calls that were this state's can now be taken for another's.
         if self.has_events()? {
             self.unsettle_all()?;
@@ -62,7 +79,7 @@ impl Store {
         self.run("DELETE FROM evidence WHERE state = ?", [state.row])?;
         for file in files {
             if self.pieces_of_file(file.row)?.is_empty() {
-                self.remove_evidence_file(&file)?
+                self.remove_evidence_file(&file, Occasion::Ordinary)?
             } else {
                 self.save_evidence_file(&file, Occasion::Ordinary)?
             }
@@ -84,7 +101,9 @@ impl Store {
         for table in ["objects", "versions", "locks", "origins", "secret_marks", "secret_values", "acknowledgements"] {
             self.run(&format!("DELETE FROM {table} WHERE state = ?"), [state.row])?;
         }
-        self.run("DELETE FROM finding_keys WHERE state = ?", [state.row])?;
+        for table in ["finding_keys", "first_sightings", "notices"] {
+            self.run(&format!("DELETE FROM {table} WHERE state = ?"), [state.row])?;
+        }
         self.drop_all_diagnoses()?;
         self.run("DELETE FROM states WHERE id = ?", [state.row])?;
         self.set_due(Chore::PlaceEvidence, true)?;

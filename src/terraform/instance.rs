@@ -63,6 +63,12 @@ impl Instance {
     }
 }
 
+/// Whether a value can be the id or ARN of one object, and of no other.
+pub fn is_reference(text: &str) -> bool {
+    let is_one_word = text.len() <= 2048 && !text.contains(|c: char| c.is_whitespace() || c == '{' || c == '*');
+    is_one_word && (text.starts_with("arn:") || looks_generated(text))
+}
+
 /// It is one of EC2's, or has a long word with digits in it, or is a path that starts at its subscription or project.
 fn looks_generated(id: &str) -> bool {
     const OF_EC2: [&str; 12] = ["i", "vpc", "subnet", "sg", "sgr", "rtb", "igw", "nat", "eni", "vol", "acl", "ami"];

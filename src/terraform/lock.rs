@@ -8,6 +8,8 @@ use crate::time::Time;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LockInfo {
+    /// What `terraform force-unlock` takes.
+    pub id: Option<String>,
     pub who: Option<String>,
     pub operation: Option<Operation>,
     pub terraform_version: Option<String>,
@@ -16,21 +18,13 @@ pub struct LockInfo {
 }
 
 impl LockInfo {
-    /// The id that `terraform force-unlock` takes.
-    pub fn id_in(bytes: &[u8]) -> Option<String> {
-        #[derive(Deserialize)]
-        struct WithId {
-            #[serde(rename = "ID")]
-            id: String,
-        }
-        serde_json::from_slice::<WithId>(bytes).ok().map(|body| body.id).filter(|id| !id.is_empty())
-    }
-
     /// A body that cannot be read names nobody.
     pub fn parse(bytes: &[u8]) -> Self {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "PascalCase")]
         struct LockJson {
+            #[serde(rename = "ID")]
+            id: String,
             who: String,
             operation: String,
             version: String,
@@ -47,6 +41,6 @@ impl LockInfo {
         let known = |text: String| (!text.is_empty()).then_some(text);
         let created = Time::parse(&body.created);
         let operation = known(operation).map(|name| Operation::named(&name));
-        Self { who: known(body.who), operation, terraform_version: known(body.version), created }
+        Self { id: known(body.id), who: known(body.who), operation, terraform_version: known(body.version), created }
     }
 }

@@ -32,7 +32,7 @@ pub mod version4;
 pub use address::{Address, Key, MASKED_KEY_START, Mode, REMOTE_STATE};
 pub use cursor::Cursor;
 pub use import_id::{ImportId, import_id};
-pub use instance::{Instance, Marked, is_real_id};
+pub use instance::{Instance, Marked, is_real_id, is_reference};
 pub use lock::LockInfo;
 pub use operation::Operation;
 pub use path::{Path, PathStep};

@@ -26,9 +26,11 @@ impl Story<'_> {
     pub fn would_settle(&self) -> Option<Command> {
         let target = |address: &Address| format!("-target={}", address.instance_text());
         Some(match self.finding.would_settle.as_ref()? {
-            Proof::RefreshOf(address) => self.plan_as_evidence(&["-refresh-only", &target(address)], "drift.tfplan"),
-            Proof::RefreshOfAll => Command::new(&["terraform", "plan", "-refresh-only"]),
-            Proof::Plan => self.plan_as_evidence(&[], "next.tfplan"),
+            Proof::RefreshOf(address) => {
+                self.finding.state.command(&["investigate", "--refresh", address.instance_text()])
+            }
+            Proof::RefreshOfAll => self.finding.state.command(&["investigate", "--refresh"]),
+            Proof::Plan => self.plan_as_evidence(),
             Proof::PlanOf(address) => Command::new(&["terraform", "plan", &target(address)]),
             Proof::StateList => Command::new(&["terraform", "state", "list"]),
             Proof::Calls { service, region, during } => look_up(service, region.as_deref(), *during),
@@ -51,9 +53,9 @@ impl Story<'_> {
         })
     }
 
-    fn plan_as_evidence(&self, flags: &[&str], file: &str) -> Command {
-        let out = format!("-out={file}");
-        Command::new(&[&["terraform", "plan"], flags, &[&out]].concat())
+    fn plan_as_evidence(&self) -> Command {
+        let file = "next.tfplan";
+        Command::new(&["terraform", "plan", &format!("-out={file}")])
             .and_then(Command::new(&["terraform", "show", "-json", file]))
             .pipe(self.finding.state.command(&["evidence", "add", "-"]))
     }
@@ -164,6 +166,19 @@ impl Story<'_> {
             Advice::ChooseBetweenDuplicates => {
                 "The state tracks new objects at these addresses now. If the old ones still exist, decide which to keep."
             }
+            Advice::ApplyToRecreate => {
+                "Apply again: that creates it, without any data that it held. Use a moved block for the next rename."
+            }
+            Advice::ChooseOneOwner => {
+                "Manage the entries in one way: all in this list, or each as a resource of its own."
+            }
+            Advice::PointProviderBack => {
+                "Do not apply. First decide which region and account are right, and set the provider to them. Both the old and the new objects cost money."
+            }
+            Advice::PlanAgainstNewId => {
+                "Plan this state. If the plan keeps the old id, it is written into the configuration or a variable: change it there."
+            }
+            Advice::UnlockIfDead => "Make sure that the run is dead before you release its lock.",
             Advice::CheckSpelling(earlier) => {
                 let values = some_of(earlier.iter().map(|value| self.values.show(&value.0)), EARLIER_VALUES);
                 return text!("Check the spelling. Before that, it held {values}.", values);

@@ -53,6 +53,7 @@ fn sighting_in_brief(event: &TraceEvent) -> String {
             format!("{verb} failed")
         }
         Sighting::Step { verb, .. } => format!("{verb} began, and the log ends before it does"),
+        Sighting::Action { name, result } => invocation_in_words(name, *result),
         Sighting::Call(call) => {
             format!("{} {}{}", call.name, call.agent.means(), if call.error.is_some() { ", failed" } else { "" })
         }
@@ -121,7 +122,7 @@ pub fn what_happened(row: &TraceRow, real: Option<&str>) -> String {
             (false, true) => format!("{verb} succeeded, but not saved"),
             _ => format!("{verb} succeeded, state unchanged"),
         },
-        (Sighting::Step { .. } | Sighting::Call(_), _) => sighting_in_brief(event),
+        (Sighting::Step { .. } | Sighting::Call(_) | Sighting::Action { .. }, _) => sighting_in_brief(event),
     }
 }
 
@@ -275,4 +276,13 @@ pub fn last_apply(overview: &Overview) -> String {
         Some(apply) => format!("last apply {}{}", ago(apply.since), by(apply.actor.as_deref())),
         None => "no known apply".into(),
     }
+}
+
+pub fn invocation_in_words(action: &str, result: StepResult) -> String {
+    let outcome = match result {
+        StepResult::Done => "ran",
+        StepResult::Errored => "failed",
+        StepResult::Unfinished => "began, and the log ends before it does",
+    };
+    format!("action {} {outcome}", action.strip_prefix("action.").unwrap_or(action))
 }

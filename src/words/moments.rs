@@ -139,6 +139,17 @@ impl Story<'_> {
             Note::SetMayBeAdopted => {
                 "an apply changed this set and kept the change, so the configuration may accept it"
             }
+            Note::DestroyedAs(address) => &format!("the apply destroyed it, as {address}"),
+            Note::RemovesEntryOf { other, is_applied: true } => &format!("an apply removed the entry of {other}"),
+            Note::RemovesEntryOf { other, is_applied: false } => {
+                &format!("a run planned to remove the entry of {other}")
+            }
+            Note::NoLongerManaged(address) => &format!("{address} left the state"),
+            Note::DestroyedElsewhere { state, address } => &format!("{address} in {state} no longer has that id"),
+            Note::HoldsName => "this state has the id",
+            Note::NoLongerHoldsName => "this state no longer has the id",
+            Note::LockTaken => "the lock was taken",
+            Note::LockReleased => "the lock was released",
             Note::UpdateMayHaveCorrected => "this update may have corrected it",
         };
         words.to_owned()

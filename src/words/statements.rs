@@ -1,9 +1,10 @@
 //! The sentences of a finding's summary: one arm for each `Statement`.
 
+use super::accidents::{fight, undone_by};
 use super::phrases::{by, how_written, number_of_resources, wiped};
 use super::story::{Story, with_ids};
 use super::values::ValuePair;
-use crate::diagnose::{Contrast, Finding, Kind, Label, Loss, Statement, Together, WayOut, Whereabouts};
+use crate::diagnose::{Contrast, Finding, Harm, Kind, Label, Loss, Statement, Together, WayOut, Whereabouts};
 use crate::diff::Action;
 use crate::evidence::{Agent, Call};
 use crate::sentence::{Text, text};
@@ -27,6 +28,8 @@ impl Story<'_> {
             Statement::Contradicted(cause) => contradiction(*cause).into(),
             Statement::MayBeEchoOf(relative) => format!("It may only be a result of the change to {relative}."),
             Statement::NotEndedFor(names) => format!("Nothing shows that this has ended for {}.", some_of(names, LISTED)),
+Statement::DoesHarm(harm) => format!("That {}.", harm_in_words(*harm)),
+Statement::SeverityByConfig => "A [[severity]] rule in the config sets its severity.".into(),
             Statement::ProbablyUnmanaged => "It probably exists, unmanaged.".into(),
             Statement::LostNewerValues if finding.addresses.is_empty() => "No resource differs.".into(),
             Statement::LostNewerValues => {
@@ -60,6 +63,7 @@ impl Story<'_> {
             Statement::PutBackBy(call) => {
                 format!("Then {} put the earlier value back, which the state shows only after a refresh.", call.caller)
             }
+Statement::UndoneByApply => return finding.undone_by.as_ref().map(undone_by).unwrap_or_default(),
             Statement::KeepsReturning(times) => format!("It keeps coming back after applies undo it: {times} times so far."),
             Statement::ApplyWithoutLogMeanwhile => {
                 "An apply with no log ran in that time, and can also have made the change without saving it.".into()
@@ -208,6 +212,25 @@ impl Story<'_> {
                 return removal(*whereabouts, *way, objects, *left_nothing);
             }
             Statement::ManagedTwice { state, identity } => self.managed_twice(state, identity),
+
+            Statement::DestroyedItsOwn { as_address } => self.destroyed_its_own(as_address),
+            Statement::Fight { other, removals, recreations } => fight(other, *removals, *recreations),
+            Statement::DroppedButExists(objects) => format!(
+                "A refresh did not find {}, and dropped it. Creating it again was refused because it already exists. So the \
+                 refresh was wrong, and nobody deleted it.",
+                with_ids(objects)
+            ),
+            Statement::LookedElsewhere { old, new, objects } => format!(
+                "One refresh found nothing of what the state had in {old}, and the apply created it all again in {new}. The \
+                 run looked in the wrong place, so the old objects probably still exist, unmanaged: {}.",
+                with_ids(objects)
+            ),
+            Statement::HoldsDeadName { name, state, address, was_replaced } => {
+                self.holds_dead_name(name, (state, address), *was_replaced)
+            }
+            Statement::LockLeft { since, operation, begun, activity } => {
+                return self.lock_left(*since, operation.as_ref(), begun, *activity);
+            }
 
             Statement::NeverHeld { holes, since, writing } => {
                 let caveat = match holes {
@@ -490,5 +513,16 @@ fn why_in_doubt(doubt: Doubt, cause: Cause) -> &'static str {
         Doubt::NobodySetsIt => "This attribute is read-only or changes by itself, so probably nobody set it.",
         Doubt::Rewritten => "The API is known to rewrite this value, so probably nobody set it.",
         Doubt::MayBeEcho => "It may only be a result of a change to another resource.",
+    }
+}
+
+fn harm_in_words(harm: Harm) -> &'static str {
+    match harm {
+        Harm::OpensAccess => "opens access to anybody, or takes away a guard against it",
+        Harm::GrantsEverything => "grants every permission",
+        Harm::StopsLogging => "turns off logging",
+        Harm::StopsEncryption => "turns off encryption",
+        Harm::StopsBackups => "turns off backups",
+        Harm::AllowsDeletion => "turns off the protection against deletion",
     }
 }

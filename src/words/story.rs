@@ -87,6 +87,10 @@ pub fn title(finding: &Finding) -> &'static str {
         Kind::OutOfBand if finding.summary.iter().any(is_deletion) => "Deleted outside Terraform",
         Kind::OutOfBand => "Changed outside Terraform",
         Kind::Reverted => "Changed, and changed back",
+        Kind::SelfDeleted => "Deleted by its own apply",
+        Kind::Conflict => "Two resources manage one entry",
+        Kind::StaleReference => "Refers to a destroyed object",
+        Kind::StaleLock => "Locked by a run that has gone quiet",
         Kind::Mismatch => "Differs from the value given",
     }
 }

@@ -1,13 +1,13 @@
 //! An answer about many findings in one line. It claims no more than was seen, and every format puts the coverage beside it.
 
 use super::coverage::number_of_spots;
-use super::phrases::ago;
+use super::phrases::{ago, when};
 use super::story::{Voice, title};
 use crate::diagnose::{BlindSpotKind, Coverage, Finding, FindingStatus, Kind, Severity, Standing};
 use crate::query::{AuditReport, FindingsAnswer, StatusAnswer};
 use crate::sentence::{Text, text};
 use crate::text::{count, some_of};
-use crate::time::Time;
+use crate::time::{Time, describe_duration};
 
 const LISTED: usize = 3;
 
@@ -114,7 +114,7 @@ impl Verdict {
             _ => format!("{first}, {}", if alike == 1 { "resolved" } else { "all resolved" }),
         };
         let mut detail = match report.subject() {
-            Some(finding) => voice.tell(finding).summary(),
+            Some(finding) => Text::paragraph([voice.tell(finding).summary(), course_of(finding)]),
             None if pressing > 0 || alike < standings.len() => tally(standings).into(),
             None => "Where there is no evidence, the state may still differ from reality. See the coverage.".into(),
         };
@@ -135,6 +135,26 @@ impl Verdict {
     }
 }
 
+/// For a post-mortem: when it began, how long it lasted, and the pull request that caused it.
+fn course_of(finding: &Finding) -> Text {
+    let mut course = text!("It began {when}.", when = when(finding.began));
+    course.then(match finding.began.latest.zip(finding.ended.latest) {
+        Some((began, ended)) => {
+            let bound =
+                if finding.began.earliest == finding.began.latest && finding.ended.earliest == finding.ended.latest {
+                    ""
+                } else {
+                    "about "
+                };
+            format!("It lasted {bound}{}.", describe_duration((ended - began).max(0)))
+        }
+        None if finding.status == FindingStatus::Open => "It had not ended at the last ingest.".into(),
+        None => "Nothing shows when it ended.".into(),
+    });
+    course.then(finding.provenance.in_words().map(|words| format!("The run that caused it: {words}.")));
+    course
+}
+
 /// Whether a report's list of changes is complete, said no more firmly than the evidence allows.
 pub struct Completeness {
     pub headline: String,
@@ -146,8 +166,12 @@ impl Completeness {
     pub fn of(report: &AuditReport) -> Self {
         let mut kinds: Vec<BlindSpotKind> = report.blind_spots().map(|(_, spot)| spot.kind).collect();
         kinds.sort();
-        let spots: Vec<String> =
+        let mut spots: Vec<String> =
             kinds.chunk_by(|a, b| a == b).map(|same| number_of_spots(same[0], same.len())).collect();
+        spots.extend(
+            (!report.removals.is_empty())
+                .then(|| format!("{} from the database", count(report.removals.len(), "removal"))),
+        );
         let headline = if !spots.is_empty() {
             format!("The list of changes may be incomplete: {}.", spots.join(", "))
         } else if report.versions().next().is_none() {

@@ -3,6 +3,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Context, Exit};
+use crate::diagnose::newest_harm_edition;
 use crate::error::hinted;
 use crate::render::rows;
 use crate::store::{Access, Acknowledgement};
@@ -64,6 +65,7 @@ impl Ack {
                 time: Time::now(),
                 severity,
                 confidence,
+                harm_edition: newest_harm_edition(),
             };
             store.transaction(|| store.acknowledge(&state, &given))?;
         }

@@ -86,7 +86,10 @@ impl Diagnose {
         let is_narrowed = question.id.is_some() || question.address.is_some();
         let fullness = if question.with_possible || is_narrowed { Fullness::Everything } else { Fullness::AnswerFirst };
         context.inquire(&store, |inquiry, voice| {
-            let answer = inquiry.findings(&question)?;
+            let mut answer = inquiry.findings(&question)?;
+            if let Some(least) = fail_on.filter(|_| is_scheduled) {
+                answer.keep_what_fails(least);
+            }
             for (state, status) in &answer.unchecked {
                 context.warn(format!(
                     "the newest version of {} is {status}, so what it holds was not checked",

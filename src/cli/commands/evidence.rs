@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::fetch::Fetch;
 use crate::cli::flags::{Limit, PeriodFlags, SourceFlags};
-use crate::cli::{Context, Exit};
+use crate::cli::{Context, Exit, flags};
 use crate::error::hinted;
 use crate::evidence::Provenance;
 use crate::history::Catalogue;
@@ -37,6 +37,10 @@ enum EvidenceCommand {
 }
 
 impl Evidence {
+    pub fn is_refresh(&self) -> bool {
+        matches!(&self.action, EvidenceCommand::Fetch(fetch) if fetch.is_refresh())
+    }
+
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self.action {
             EvidenceCommand::Add(add) => add.run(context),
@@ -65,7 +69,7 @@ struct Add {
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
     /// The commit that the run was made from
-    #[arg(long, value_name = "SHA", value_parser = commit)]
+    #[arg(long, value_name = "SHA", value_parser = flags::commit)]
     commit: Option<String>,
     /// Who started the run
     #[arg(long, value_name = "WHO", value_parser = NonEmptyStringValueParser::new())]
@@ -76,6 +80,9 @@ struct Add {
     /// The web address of the run's pipeline
     #[arg(long, value_parser = web_address)]
     url: Option<String>,
+    /// The web address of the pull request that the commit came from
+    #[arg(long, value_name = "URL", value_parser = web_address)]
+    pull_request: Option<String>,
     /// Read the files that are stored already again, with today's readers and masking rules
     #[arg(long)]
     reread: bool,
@@ -83,11 +90,6 @@ struct Add {
     period: PeriodFlags,
     #[command(flatten)]
     access: SourceFlags,
-}
-
-fn commit(text: &str) -> Result<String, &'static str> {
-    let is_commit = (4..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_commit { Ok(text.to_lowercase()) } else { Err("give a commit's hash, as `git rev-parse HEAD` prints it") }
 }
 
 fn web_address(text: &str) -> Result<String, &'static str> {
@@ -114,11 +116,13 @@ impl Add {
                     pipeline: self.url,
                     triggered_by: self.actor,
                     approved_by: self.approved_by,
+                    pull_request: self.pull_request,
                 },
                 period,
                 reread: self.reread,
                 network: self.access.network(),
                 access: self.access.spec(),
+                refresh: None,
             },
         )?;
         context.finish_writing(&store)?;

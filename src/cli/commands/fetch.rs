@@ -1,20 +1,23 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use crate::cli::fetching::{Budget, FetchResult, Fetcher};
-use crate::cli::flags::PeriodFlags;
-use crate::cli::{Context, Exit};
+use crate::cli::flags::{PeriodFlags, SourceFlags};
+use crate::cli::refreshing::Refresher;
+use crate::cli::{Context, Exit, flags};
 use crate::error::hinted;
-use crate::fetch::{Repository, TrailRequest};
+use crate::fetch::{Repository, TrailRequest, check_plan_options};
 use crate::history::Catalogue;
 use crate::render::Document;
 use crate::sentence::Command;
 use crate::source::{Network, SourceSpec};
 use crate::store::{Access, ObstacleKind, Store};
+use crate::terraform::AddressPattern;
 
-/// Pull the evidence that the database lacks from CloudTrail, GitHub Actions or GitLab
+/// Pull the evidence that the database lacks from CloudTrail, GitHub Actions or GitLab, or read reality now
 #[derive(Args)]
 #[command(after_help = "Examples:
   tfhist evidence fetch cloudtrail --since 7d --profile prod
@@ -31,6 +34,7 @@ pub struct Fetch {
 #[derive(Subcommand)]
 enum Service {
     Cloudtrail(Trail),
+    Refresh(ReadReality),
     /// Fetch the logs of GitHub Actions jobs, with the token in GH_TOKEN or GITHUB_TOKEN
     #[command(after_help = "Examples:
   tfhist evidence fetch github acme/infra               # the jobs around runs that have no log, and recent ones
@@ -97,11 +101,44 @@ struct Trail {
     budget: Budget,
 }
 
+/// Read reality now: run your own Terraform, OpenTofu or Terragrunt for a refresh-only plan, with no lock
+#[derive(Args)]
+#[command(after_help = "Examples:
+  tfhist evidence fetch refresh
+  tfhist evidence fetch refresh infra/network --address module.vpc -- -var-file=prod.tfvars
+
+It also ingests the state. It never writes the state, and runs no init. TFHIST_TERRAFORM names another program.")]
+struct ReadReality {
+    /// A working directory, or a folder with several below it
+    #[arg(default_value = ".")]
+    directory: PathBuf,
+    /// Read only this resource or module, and what it depends on
+    #[arg(long, value_parser = flags::address)]
+    address: Option<AddressPattern>,
+    /// Options for the plan, such as -var-file=FILE
+    #[arg(last = true, value_name = "PLAN_OPTIONS")]
+    options: Vec<String>,
+}
+
+impl ReadReality {
+    fn run(self, context: &Context) -> Result<FetchResult> {
+        check_plan_options(&self.options)?;
+        let access = SourceFlags::default();
+        Refresher { context, address: self.address.as_ref(), options: &self.options, access: &access }
+            .run(&[&self.directory])
+    }
+}
+
 impl Fetch {
+    pub fn is_refresh(&self) -> bool {
+        matches!(self.service, Service::Refresh(_))
+    }
+
     pub fn run(self, context: &Context) -> Result<Exit> {
         let mut network = Network::default();
         network.timeout = self.timeout.map_or(network.timeout, |seconds| Duration::from_secs(seconds.into()));
         let fetched = match self.service {
+            Service::Refresh(refresh) => refresh.run(context)?,
             Service::Cloudtrail(trail) => trail.run(context, network)?,
             Service::Github { repository, flags } => flags.run(context, network, &format!("github:{repository}"))?,
             Service::Gitlab { project, flags } => flags.run(context, network, &format!("gitlab:{project}"))?,

@@ -8,13 +8,14 @@ use super::ingest::Pull;
 use crate::cli::config::EvidenceSource;
 use crate::cli::fetching::{Budget, Fetcher};
 use crate::cli::flags::{self, SourceFlags};
+use crate::cli::refreshing::Refresher;
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
-use crate::fetch::Repository;
+use crate::fetch::{Repository, check_plan_options};
 use crate::history::Catalogue;
 use crate::sentence::text;
-use crate::source::{has_keys_of_another_server, variable};
-use crate::store::{ObstacleKind, State, Store};
+use crate::source::{Program, has_keys_of_another_server, root_modules, variable};
+use crate::store::{Access, ObstacleKind, State, Store};
 use crate::terraform::AddressPattern;
 use crate::text::count;
 use crate::words::remedy_for_gap;
@@ -24,12 +25,13 @@ use crate::words::remedy_for_gap;
 #[command(after_help = "Examples:
   cd infra/network && tfhist investigate
   tfhist investigate aws_eks_cluster.main version
+  tfhist investigate --refresh -- -var-file=prod.tfvars
   tfhist investigate s3://my-bucket/prod/terraform.tfstate --since 3d
 
 It uses your AWS credentials for S3 and CloudTrail. With GH_TOKEN, GITHUB_TOKEN or GITLAB_TOKEN set, it also fetches the
 logs of the repository that the working directory was cloned from.")]
 pub struct Investigate {
-    /// As for `ingest` [default: the config's sources, or else the current directory]
+    /// As for `ingest` [default: the config's sources, or else the working directories here and below]
     source: Option<String>,
     /// Only findings about this resource or module, possible ones included
     address: Option<String>,
@@ -40,6 +42,12 @@ pub struct Investigate {
     actual: Option<String>,
     #[command(flatten)]
     flags: DiagnoseFlags,
+    /// Also read reality now: run your own Terraform, OpenTofu or Terragrunt for a refresh-only plan, with no lock
+    #[arg(long)]
+    refresh: bool,
+    /// Options for that plan, such as -var-file=FILE
+    #[arg(last = true, value_name = "PLAN_OPTIONS", requires = "refresh")]
+    options: Vec<String>,
     /// Do not ask CloudTrail
     #[arg(long)]
     no_cloudtrail: bool,
@@ -54,6 +62,7 @@ pub struct Investigate {
 
 impl Investigate {
     pub fn run(mut self, context: &mut Context) -> Result<Exit> {
+        check_plan_options(&self.options)?;
         let (source, mut diagnosis) = self.arguments(context)?;
         let period = diagnosis.flags.period.resolve(context)?;
         let sources = source.map_or_else(|| default_sources(context), |source| Ok(vec![source]))?;
@@ -65,16 +74,24 @@ impl Investigate {
                 Err(hinted("there is no state to look at", "check the source"))
             };
         }
-        let (store, new) = (&pulled.store, pulled.summary.states.iter().map(|found| found.new_versions).sum());
+        let new = pulled.summary.states.iter().map(|found| found.new_versions).sum();
         context.note(format!("Read {} of {}.", count(new, "new version"), count(pulled.summary.states.len(), "state")));
-        if context.states.is_empty() && pulled.summary.states.len() < store.states()?.len() {
+        if context.states.is_empty() && pulled.summary.states.len() < pulled.store.states()?.len() {
             context.states = pulled.summary.states.iter().map(|found| found.state.url.clone()).collect();
         }
         context.resolve_ids(&mut diagnosis.address)?;
-        let states = Catalogue::new(store).holding(&context.states, diagnosis.address.as_ref())?;
+        let (mut exit, mut store) = (pulled.exit(), pulled.store);
+        if self.refresh {
+            drop(store);
+            if !self.read_reality(context, &sources, diagnosis.address.as_ref())? && exit == Exit::Done {
+                exit = Exit::Incomplete;
+            }
+            store = context.open(Access::Write)?;
+        }
+        let states = Catalogue::new(&store).holding(&context.states, diagnosis.address.as_ref())?;
         let fetcher = Fetcher {
             context,
-            store,
+            store: &store,
             states,
             period,
             budget: self.budget.budget,
@@ -85,9 +102,8 @@ impl Investigate {
         if !self.no_cloudtrail {
             self.fetch_events(&fetcher, diagnosis.address.as_ref())?;
         }
-        context.finish_writing(store)?;
-        let exit = pulled.exit();
-        drop(pulled);
+        context.finish_writing(&store)?;
+        drop(store);
         Ok(match diagnosis.run(context)? {
             Exit::Done => exit,
             verdict => verdict,
@@ -111,6 +127,19 @@ impl Investigate {
             source,
             Diagnose { address, attribute, actual: self.actual.take(), flags: std::mem::take(&mut self.flags) },
         ))
+    }
+
+    /// In the sources that are working directories, or else in the current one. Returns whether all of it was read.
+    fn read_reality(&self, context: &Context, sources: &[String], address: Option<&AddressPattern>) -> Result<bool> {
+        let configured = context.config.sources.iter().map(|spec| &spec.url).filter(|_| sources.is_empty());
+        let mut folders: Vec<&Path> = sources.iter().chain(configured).map(Path::new).collect();
+        folders.retain(|folder| !root_modules(folder).is_empty());
+        if folders.is_empty() {
+            folders.push(Path::new("."));
+        }
+        let fetched = Refresher { context, address, options: &self.options, access: &self.access }.run(&folders)?;
+        context.note(&fetched.summary);
+        Ok(fetched.complete)
     }
 
     fn fetch_logs(&self, fetcher: &Fetcher, sources: &[String]) -> Result<()> {
@@ -179,11 +208,17 @@ fn default_sources(context: &Context) -> Result<Vec<String>> {
             || name.contains(".tfstate")
     };
     let is_source = std::fs::read_dir(".")?.flatten().any(|entry| is_sign(&entry.file_name().to_string_lossy()));
-    if context.config.sources.is_empty() && is_source {
+    let below = if context.config.sources.is_empty() { root_modules(Path::new(".")) } else { Vec::new() };
+    // Terragrunt's tree is one source, which also warns of the units that it cannot read.
+    let is_one_source = is_source
+        && below.iter().all(|module| module.program == Program::Terragrunt || module.folder == Path::new("."));
+    if context.config.sources.is_empty() && is_one_source {
         Ok(vec![".".into()])
+    } else if !below.is_empty() {
+        Ok(below.iter().map(|module| module.folder.display().to_string()).collect())
     } else if context.config.sources.is_empty() && !context.database.exists() {
         Err(hinted(
-            "this folder has no Terraform configuration and no state",
+            "this folder has no Terraform configuration and no state, and no initialised working directory is below it",
             "run it in a working directory, or give a source such as s3://BUCKET/KEY",
         ))
     } else {

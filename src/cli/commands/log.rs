@@ -16,6 +16,7 @@ use crate::text::count;
 #[command(after_help = "Examples:
   tfhist log --since 14:00 --until 14:10 -p
   tfhist log --actor ci --address module.network
+  tfhist log --commit 17503a6 -p
   tfhist log --actor unknown --since 30d
 
 +1 ~2 -3 counts the resources that were added, changed and removed. A line that starts with - is a run that wrote no
@@ -24,6 +25,9 @@ pub struct Log {
     /// Only runs by this actor: a part of the name, a pattern with *, or `unknown`
     #[arg(long, value_name = "WHO")]
     actor: Option<String>,
+    /// Only the runs of this commit, by its first digits
+    #[arg(long, value_name = "SHA", value_parser = flags::commit)]
+    commit: Option<String>,
     /// Only runs that concern this resource or module
     #[arg(long, value_parser = flags::address)]
     pub address: Option<AddressPattern>,
@@ -42,7 +46,13 @@ pub struct Log {
 impl Log {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
-        let question = LogQuestion { actor: self.actor, address: self.address, period, limit: self.limit.limit };
+        let question = LogQuestion {
+            actor: self.actor,
+            commit: self.commit,
+            address: self.address,
+            period,
+            limit: self.limit.limit,
+        };
         context.inquire(&store, |inquiry, _| {
             let answer = inquiry.log(&question)?;
             if question.actor.is_some() && !question.wants_unknown_writers() {

@@ -2,6 +2,8 @@
 
 pub mod ack;
 pub mod blame;
+pub mod browse;
+pub mod check;
 pub mod demo;
 pub mod diagnose;
 pub mod diff;
@@ -12,6 +14,7 @@ pub mod ingest;
 pub mod investigate;
 pub mod log;
 pub mod manual;
+pub mod notify;
 pub mod recover;
 pub mod report;
 pub mod search;

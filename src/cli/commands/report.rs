@@ -1,4 +1,3 @@
-use crate::files::{Filler, buffered};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,8 +8,9 @@ use crate::cli::flags::{self, PeriodFlags};
 use crate::cli::global::Format;
 use crate::cli::{Context, Exit};
 use crate::error::hinted;
+use crate::files::{Filler, buffered};
 use crate::query::ReportQuestion;
-use crate::render::{ReportFormat, render_report};
+use crate::render::{ReportFormat, applies_document, render_report};
 use crate::terraform::AddressPattern;
 
 /// Write an audit report, or one finding's post-mortem timeline, as HTML, Markdown, CSV or JSON
@@ -18,6 +18,7 @@ use crate::terraform::AddressPattern;
 #[command(after_help = "Examples:
   tfhist report -o audit.html
   tfhist report -o march.csv --since 2026-03-01 --until 2026-04-01 --state 'prod/*'
+  tfhist report -o applies.csv --applies --since 90d
   tfhist report -o network.html --address module.network --address aws_vpc.main
   tfhist report -o post-mortem.md --finding f2b0f53877
   tfhist report -o - --format markdown --since 1d >> \"$GITHUB_STEP_SUMMARY\"
@@ -33,6 +34,9 @@ pub struct Report {
     /// Only this finding, with the versions, runs and changes around it
     #[arg(long, value_name = "ID", conflicts_with = "addresses")]
     finding: Option<String>,
+    /// Only the table of applies, with their approvals; as CSV, JSON or Markdown
+    #[arg(long)]
+    applies: bool,
     /// List possible findings too
     #[arg(long)]
     all: bool,
@@ -77,6 +81,12 @@ impl Report {
         format: ReportFormat,
         deliver: impl FnOnce(Filler) -> Result<()>,
     ) -> Result<()> {
+        if self.applies && format == ReportFormat::Html && self.output != Path::new("-") {
+            return Err(hinted(
+                "--applies gives a table, and no page",
+                "end the name in .csv, .json or .md, or leave out --applies",
+            ));
+        }
         let (store, period) = (context.open_masked()?, self.period.resolve(context)?);
         let question = ReportQuestion {
             addresses: self.addresses.clone(),
@@ -88,8 +98,16 @@ impl Report {
         context.inquire(&store, |inquiry, voice| {
             let report = inquiry.report(question)?;
             context.check_late_reading()?;
+if self.applies && !report.removals.is_empty() {
+    context.warn("states or evidence have been removed from the database, so applies may be missing; `tfhist verify` lists them");
+}
             deliver(&|out| {
-                render_report(&report, format, voice, &context.warnings(), out)?;
+match format {
+    _ if !self.applies => render_report(&report, format, voice, &context.warnings(), out)?,
+    ReportFormat::Json => context.write_json(&applies_document(&report)?, out)?,
+    ReportFormat::Markdown => applies_document(&report)?.write_markdown(out)?,
+    ReportFormat::Csv | ReportFormat::Html => applies_document(&report)?.write_csv(out)?,
+}
                 context.check_late_reading()
             })
         })

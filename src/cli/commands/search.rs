@@ -10,7 +10,7 @@ use crate::query::SearchQuestion;
 use crate::render::documents;
 use crate::store::Access;
 
-/// Find where, and during which span, an id, ARN, IP, port or any other value appeared
+/// Find where, and during which span, an id, ARN, IP, port or any other value appeared; or a commit or a person
 #[derive(Args)]
 #[command(after_help = "Examples:
   tfhist search subnet-0a1b2c3d
@@ -20,7 +20,7 @@ use crate::store::Access;
 It looks in states, plans, logs and CloudTrail. Case does not matter, and whole values come first. Secrets are not
 stored, so they are never found.")]
 pub struct Search {
-    /// Any part of a value
+    /// Any part of a value or of a person's name, or a commit's first digits
     text: String,
     #[command(flatten)]
     period: PeriodFlags,
@@ -33,6 +33,7 @@ impl Search {
         let (store, period) = (context.open(Access::Read)?, self.period.resolve(context)?);
         let question = SearchQuestion {
             needle: Needle::new(&self.text)?,
+            text: self.text,
             period,
             limit: self.limit.limit,
             drops_digits_in_words: context.format == Format::Table,
@@ -41,6 +42,7 @@ impl Search {
             let answer = inquiry.search(&question)?;
             context.warn_of_cut(answer.cut, "best", "matches");
             context.warn_of_cut(answer.cut_in_evidence, "best", "matches in evidence");
+            context.warn_of_cut(answer.cut_in_runs, "newest", "matches in commits and people");
             context.answer(
                 &answer.freshness,
                 || documents::search(&answer),

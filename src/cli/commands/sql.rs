@@ -15,7 +15,8 @@ use crate::text::{count, shorten};
   tfhist sql 'SELECT actor, count(*) FROM v1_versions GROUP BY actor'
   tfhist sql \"SELECT name FROM pragma_table_info('v1_changes')\"
 
-The views are v1_states, v1_versions, v1_changes, v1_resources, v1_locks, v1_evidence and v1_acknowledgements.")]
+The views are v1_states, v1_versions, v1_provenance, v1_changes, v1_resources, v1_locks, v1_evidence, v1_findings,
+v1_acknowledgements and v1_journal.")]
 pub struct Sql {
     /// SQLite's SQL
     #[arg(allow_hyphen_values = true)]

@@ -4,10 +4,11 @@ use clap::Args;
 use crate::audit::{Verification, repair, verify, verify_source};
 use crate::cli::{Context, Exit};
 use crate::history::Catalogue;
-use crate::render::{CYAN, DIM, Document, GREEN, PLAIN, RED, RowList, Screen};
+use crate::render::{CYAN, DIM, Document, GREEN, PLAIN, RED, RowList, Screen, YELLOW};
 use crate::sentence::Text;
 use crate::store::{Access, is_damage};
 use crate::text::count;
+use crate::words;
 
 /// Of one kind, a table shows this many faults.
 const SHOWN: usize = 10;
@@ -43,6 +44,7 @@ impl Verify {
         found.warnings.iter().for_each(|warning| context.warn(warning));
         let document = || {
             Document::of(RowList::of("faults", &["check", "message", "repair"], &found.faults)?)
+                .list(RowList::of("removals", &["time", "kind", "name"], &found.removals)?)
                 .caption(format!(
                     "{}. Journal head: {}",
                     count(found.faults.len(), "fault"),
@@ -109,6 +111,7 @@ impl Verify {
             checked += &format!(" Somebody deleted {} there.", count(found.source_purged, "version"));
         }
         screen.hanging(0, 0, &[(verdict.0, &verdict.1), (PLAIN, &checked)]);
+        found.removals.iter().for_each(|removal| screen.paragraph(0, YELLOW, words::removal_in_words(removal)));
         found.journal_head.iter().for_each(|head| screen.hanging(0, 0, &[(DIM, &"Journal head: "), (PLAIN, head)]));
     }
 }

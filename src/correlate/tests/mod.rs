@@ -106,8 +106,7 @@ impl Past {
     }
 
     fn lock(&mut self, from: i64, until: i64, who: &str, operation: Operation) -> &mut Self {
-        let info =
-            LockInfo { who: Some(who.into()), operation: Some(operation), terraform_version: None, created: None };
+        let info = LockInfo { who: Some(who.into()), operation: Some(operation), ..LockInfo::default() };
         let row = self.locks.len() as i64;
         let version_id = format!("lock-{row}");
         self.locks.push(Lock { row, version_id, taken: at(from), released: Some(at(until)), info: Some(info) });

@@ -15,9 +15,8 @@ mod values;
 use super::case::Case;
 use super::finding::Finding;
 use crate::timeline::Cause;
-use folding::Incident;
 
-pub use folding::incidents as gather;
+pub use folding::{Incident, incidents as gather};
 pub use perpetual_diff::detect as perpetual_diffs;
 pub use reverted::{Reversal, describe_reversal};
 

@@ -5,8 +5,10 @@ use std::rc::Rc;
 use super::ending::{reopen_for_the_rest, tell_end, tell_readings};
 use super::folding::{Incident, Repetition, Strand};
 use super::values::{doubt, outline};
+use crate::diagnose::Undoing;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Severity};
+use crate::diagnose::harm::{Raise, harm_of};
 use crate::diagnose::moment::{Label, Note};
 use crate::diagnose::statement::{Advice, Kind, Proof, Statement, Together};
 use crate::evidence::Call;
@@ -47,6 +49,12 @@ pub fn describe(case: &Case, incident: &Incident) -> Finding {
         // The last apply is no likelier to have ended it than those before.
         finding.reopen_as_unknown();
     }
+    if let Some(end) = main.last.end().filter(|end| is_by_an_apply(end)) {
+        let run = &case.runs[end.slot.run];
+        let (actor, provenance) = (run.actor().map(str::to_owned), run.provenance.clone());
+        finding.undone_by = Some(Undoing { time: end.time, actor, provenance });
+        finding.say(Statement::UndoneByApply);
+    }
     finding.say(Statement::OtherResources(if found.call.is_some() { Together::Call } else { Together::Refresh }));
     finding.summary.extend(doubt(main));
     if found.call.is_none() && had_apply_without_log(case, found) {
@@ -79,6 +87,26 @@ fn severity(incident: &Incident) -> Severity {
     }
 }
 
+fn raise_for_harm(finding: &mut Finding, incident: &Incident) {
+    let harm_of_strand = |strand: &Strand| {
+        let before = strand.first.displaced.as_ref().unwrap_or(&strand.first.state_value);
+        let is_proven = strand.confidence >= finding.confidence.min(Confidence::Likely);
+        harm_of(
+            strand.chronicle.resource.kind(),
+            strand.first.unit.path()?,
+            before,
+            strand.last.real_value.as_ref().filter(|_| is_proven)?,
+        )
+    };
+    if let Some((harm, edition)) =
+        incident.strands.iter().filter_map(harm_of_strand).min_by_key(|(_, edition)| *edition)
+    {
+        finding.raise = Some(Raise { from: finding.severity, edition });
+        finding.severity = Severity::High;
+        finding.say(Statement::DoesHarm(harm));
+    }
+}
+
 fn tell_change(case: &Case, finding: &mut Finding, incident: &Incident) {
     let main = incident.main();
     let found = main.first;
@@ -90,6 +118,7 @@ fn tell_change(case: &Case, finding: &mut Finding, incident: &Incident) {
         (None, _) => Statement::ChangedOutside,
     });
     finding.say(Statement::SideEffects);
+    raise_for_harm(finding, incident);
     match main.repetition {
         Repetition::Once => {
             finding.summary.extend(is_left_out_of_plans(main).then_some(Statement::NotConfigured));

@@ -5,7 +5,7 @@ use super::hooks::{self, Hook, HookEvent, Section};
 use super::listing::ListingReader;
 use super::old_listing::OldListing;
 use super::runs::LogRuns;
-use crate::evidence::{Delta, Outcome, StepResult};
+use crate::evidence::{Delta, Invocation, Outcome, StepResult};
 use crate::terraform::Address;
 
 const GUTTER: [char; 3] = ['╷', '│', '╵'];
@@ -47,6 +47,8 @@ impl HumanReader {
         }
         if let Some(hook) = hooks::hook(text).filter(|_| gutter.is_none()) {
             self.step(runs, hook);
+        } else if let Some(invocation) = Invocation::of_line(text).filter(|_| gutter.is_none()) {
+            runs.add_invocation(invocation);
         } else if let Some((address, verb, section)) = hooks::heading(text).filter(|_| gutter.is_none()) {
             self.flush(runs);
             runs.run().mention(&address, None);

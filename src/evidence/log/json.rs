@@ -3,7 +3,7 @@
 use super::mixture::Mixture;
 use super::nameless_errors::ErrorPlace;
 use super::runs::LogRuns;
-use crate::evidence::{Delta, Failure, Outcome, StepResult, Verb, Zone};
+use crate::evidence::{Delta, Failure, Invocation, Outcome, StepResult, Verb, Zone};
 use crate::terraform::{Address, Value};
 use crate::time::Time;
 
@@ -18,6 +18,9 @@ pub fn read(runs: &mut LogRuns, mixture: &mut Mixture, event: &Value) {
     }
     let line = runs.line;
     let payload = event.get("hook").or(event.get("change")).unwrap_or(&Value::Null);
+    if let Some(invocation) = Invocation::of_event(kind, payload) {
+        return runs.add_invocation(invocation);
+    }
     let address = payload.get("resource").and_then(|resource| resource.text_of("addr")).and_then(Address::parse);
     let id = payload.text_of("id_value").filter(|_| payload.text_of("id_key").is_none_or(|key| key == "id"));
     let verb = payload

@@ -1,7 +1,7 @@
 //! The runs in one stream of a log, as the line readers build them up.
 
 use super::nameless_errors::{ErrorPlace, name_failures};
-use crate::evidence::{Failure, Outcome, Piece, PieceKind, Step, StepResult, Unread, Verb, Zone};
+use crate::evidence::{Failure, Invocation, Outcome, Piece, PieceKind, Step, StepResult, Unread, Verb, Zone};
 use crate::terraform::{Address, Mode, Value};
 use crate::time::Time;
 
@@ -114,6 +114,11 @@ impl LogRuns {
             self.nameless.clear();
         }
         can_dismiss
+    }
+
+    pub fn add_invocation(&mut self, invocation: Invocation) {
+        let invocation = Invocation { time: self.time, line: self.line, ..invocation };
+        invocation.add_to(&mut self.run().invocations);
     }
 
     pub fn start_step(&mut self, address: Address, verb: Verb, id: Option<&str>) {

@@ -104,6 +104,7 @@ impl Statements {
             self.only(HEAD).filter(|_| !self.is_head_stale)
         };
         Provenance {
+            pull_request: None,
             commit: commit.filter(|text| is_commit(text)),
             pipeline: self.only(PIPELINES).or(on_github).and_then(|url| Provenance::public_url(&url)),
             triggered_by: self

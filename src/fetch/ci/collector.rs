@@ -148,7 +148,9 @@ impl Collector<'_> {
     fn add_people(&mut self, name: &str, job: &Job, row: i64) -> Result<Option<Lack>> {
         let unanswered = self.api.unanswered();
         match self.system.full_provenance(job) {
-            Ok(provenance) => self.adder.attribute(row, provenance)?,
+            Ok((provenance, review)) => {
+                self.adder.attribute(row, provenance, (self.api.unanswered() == unanswered).then_some(review))?
+            }
             Err(error) if error.is::<Halt>() => return Err(error),
             Err(error) => return Err(anyhow!("who approved {name} is not known: {error}").context(Halt::Refused)),
         }

@@ -12,7 +12,7 @@ use super::system::{
 };
 use crate::evidence::Provenance;
 use crate::spans::{TimeSpan, merged};
-use crate::store::Store;
+use crate::store::{Review, Store};
 use crate::terraform::Value;
 use crate::time::{SECOND, Time};
 use crate::tolerances::PROMPTLY;
@@ -80,17 +80,17 @@ impl<'a> GitHub<'a> {
         }
     }
 
-    /// Those who approved the job's deployment or, if that is not known, the pull request that was merged as its commit.
-    fn approvers(&self, job: &Job) -> Result<Option<String>> {
-        let reviews = self.api.optional_list(&format!("{}/actions/runs/{}/approvals", self.root, job.run))?;
-        let names = approver_of_deployment(&reviews, job);
-        let (None, Some(commit)) = (&names, &job.provenance.commit) else { return Ok(names) };
+    /// The pull request that was merged as the job's commit.
+    fn pull_request_of(&self, job: &Job) -> Result<Option<Value>> {
+        let Some(commit) = &job.provenance.commit else { return Ok(None) };
         let pulls = self.api.optional_list(&format!("{}/commits/{commit}/pulls", self.root))?;
         let is_merged_as_it =
             |pull: &&Value| pull.text_of("merge_commit_sha") == Some(commit) && time_of(pull, "merged_at").is_some();
-        let Some(number) = pulls.items().iter().find(is_merged_as_it).and_then(|pull| number_of(pull, "number")) else {
-            return Ok(None);
-        };
+        Ok(pulls.items().iter().find(is_merged_as_it).cloned())
+    }
+
+    fn approvers_of(&self, pull: &Value, job: &Job) -> Result<Option<String>> {
+        let Some(number) = number_of(pull, "number") else { return Ok(None) };
         let mut verdicts = BTreeMap::new();
         for review in
             self.api.optional_list(&format!("{}/pulls/{number}/reviews?{PAGE_SIZE}", self.root))?.items().iter()
@@ -144,14 +144,24 @@ impl CiSystem for GitHub<'_> {
         format!("{}/actions/jobs/{}/logs", self.root, job.id)
     }
 
-    fn full_provenance(&self, job: &Job) -> Result<Provenance> {
+    /// The approvers are those of the job's deployment or, if none is known, those of its pull request.
+    fn full_provenance(&self, job: &Job) -> Result<(Provenance, Review)> {
         let mut provenance = job.provenance.clone();
         if let Some(attempt) = job.attempt.filter(|_| provenance.triggered_by.is_none()) {
             let run = self.api.optional_json(&format!("{}/actions/runs/{}/attempts/{attempt}", self.root, job.run))?;
             provenance.triggered_by = starter_of(&run);
         }
-        provenance.approved_by = self.approvers(job)?;
-        Ok(provenance)
+        let reviews = self.api.optional_list(&format!("{}/actions/runs/{}/approvals", self.root, job.run))?;
+        provenance.approved_by = approver_of_deployment(&reviews, job);
+        let mut review = Review::default();
+        if let Some(pull) = self.pull_request_of(job)? {
+            provenance.pull_request = pull.text_of("html_url").and_then(Provenance::public_url);
+            if provenance.approved_by.is_none() {
+                (provenance.approved_by, review.author) =
+                    (self.approvers_of(&pull, job)?, text_at(&pull, &["user", "login"]));
+            }
+        }
+        Ok((provenance, review))
     }
 }
 
@@ -216,7 +226,7 @@ fn job_of(job: &Value, run: &Value, run_id: u64) -> Option<Job> {
         commit: commit_at(run, &["head_sha"]),
         pipeline: run.text_of("html_url").and_then(Provenance::public_url),
         triggered_by: starter_of(run).filter(|_| is_last_attempt),
-        approved_by: None,
+        ..Provenance::default()
     };
     let ended = has_ended.then(|| time_of(job, "completed_at").unwrap_or(started));
     let (id, name) = (number_of(job, "id")?, text_at(job, &["name"]).unwrap_or_default());

@@ -10,6 +10,7 @@ use super::repository::Repository;
 use super::system::{CiSystem, Job, LONGEST_WAIT, SCHEDULE, Visitor, commit_at, listed, number_of, text_at, time_of};
 use crate::evidence::Provenance;
 use crate::spans::{TimeSpan, merged};
+use crate::store::Review;
 use crate::terraform::Value;
 use crate::time::Time;
 
@@ -147,23 +148,25 @@ impl CiSystem for GitLab<'_> {
     }
 
     /// The approvers are those of the merge request that was merged as the job's commit.
-    fn full_provenance(&self, job: &Job) -> Result<Provenance> {
+    fn full_provenance(&self, job: &Job) -> Result<(Provenance, Review)> {
         let provenance = Provenance { triggered_by: self.starter_of(job)?, ..job.provenance.clone() };
-        let Some(commit) = &job.provenance.commit else { return Ok(provenance) };
+        let Some(commit) = &job.provenance.commit else { return Ok((provenance, Review::default())) };
         let requests = self.api.optional_list(&format!("{}/repository/commits/{commit}/merge_requests", self.root))?;
         let is_merged_as_it = |request: &&Value| {
             let result =
                 ["merge_commit_sha", "squash_commit_sha", "sha"].into_iter().find_map(|field| request.text_of(field));
             result == Some(commit) && time_of(request, "merged_at").is_some_and(|merged| merged <= job.started)
         };
-        let Some(number) = requests.items().iter().find(is_merged_as_it).and_then(|request| number_of(request, "iid"))
-        else {
-            return Ok(provenance);
+        let request = requests.items().iter().find(is_merged_as_it);
+        let Some((request, number)) = request.and_then(|request| Some((request, number_of(request, "iid")?))) else {
+            return Ok((provenance, Review::default()));
         };
         let approvals = self.api.optional_json(&format!("{}/merge_requests/{number}/approvals", self.root))?;
         let names =
             approvals.items_of("approved_by").iter().filter_map(|approval| text_at(approval, &["user", "username"]));
-        Ok(Provenance { approved_by: listed(names.collect()), ..provenance })
+        let pull_request = request.text_of("web_url").and_then(Provenance::public_url);
+        let review = Review { author: text_at(request, &["author", "username"]) };
+        Ok((Provenance { approved_by: listed(names.collect()), pull_request, ..provenance }, review))
     }
 }
 
@@ -176,7 +179,7 @@ fn job_of(job: &Value) -> Option<Job> {
         commit: commit_at(job, &["commit", "id"]),
         pipeline: url.and_then(|url| Provenance::public_url(&url)),
         triggered_by: user.clone().filter(|_| !is_scheduled),
-        approved_by: None,
+        ..Provenance::default()
     };
     let (started, ended) = (time_of(job, "started_at")?, time_of(job, "finished_at"));
     let run = job.get("pipeline").and_then(|pipeline| number_of(pipeline, "id")).unwrap_or_default();

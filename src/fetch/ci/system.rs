@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::evidence::Provenance;
 use crate::spans::TimeSpan;
+use crate::store::Review;
 use crate::terraform::Value;
 use crate::time::{DAY, Time};
 
@@ -65,7 +66,7 @@ pub trait CiSystem {
     fn log_path(&self, job: &Job) -> String;
 
     /// With the parts that take further requests.
-    fn full_provenance(&self, job: &Job) -> Result<Provenance>;
+    fn full_provenance(&self, job: &Job) -> Result<(Provenance, Review)>;
 }
 
 pub fn number_of(record: &Value, field: &str) -> Option<u64> {

@@ -1,11 +1,9 @@
-//! Recognises the values that let everybody in.
+//! Recognises the undoing that lets everybody in.
 
 use super::change::{Shape, ValueChange};
-use crate::terraform::Value;
+use crate::diagnose::{is_denial, is_open, names_everybody};
 
 pub const WARNING: &str = "This opens access to the whole internet.";
-const EVERYBODY: [&str; 7] =
-    ["0.0.0.0/0", "::/0", "Internet", "allUsers", "allAuthenticatedUsers", "public-read", "public-read-write"];
 /// A switch with `public` and one of these in its name keeps the public out.
 const BARRIERS: [&str; 4] = ["block", "restrict", "ignore", "prevent"];
 
@@ -24,32 +22,6 @@ pub fn is_opened_by_undo(change: &ValueChange) -> bool {
         }
         _ => is_open(&change.recorded),
     }
-}
-
-/// `value` is a rule, a route, a policy or a member of a list, or all the attributes of a resource that is one of those.
-pub fn is_open(value: &Value) -> bool {
-    if let Some(policy) = value.document().or_else(|| value.get("policy")?.document()) {
-        let statements = policy.get("Statement").map(Value::elements).unwrap_or_default();
-        return statements.into_iter().any(|statement| {
-            let is_for_all = statement.get("Principal").is_some_and(|who| who.scalars().contains(&"*"));
-            is_for_all && statement.text_of("Effect") == Some("Allow") && statement.get("Condition").is_none()
-        });
-    }
-    // A default route lets nobody in, unless it leads to an internet gateway.
-    let is_route = value.entries().any(|(name, target)| name.ends_with("gateway_id") && !target.is_empty());
-    if is_route {
-        return names_everybody(value) && value.text_of("gateway_id").is_some_and(|id| id.starts_with("igw-"));
-    }
-    !is_denial(value) && (names_everybody(value) || value.text_of("source_address_prefix") == Some("*"))
-}
-
-fn names_everybody(value: &Value) -> bool {
-    value.scalars().iter().any(|text| EVERYBODY.contains(text))
-}
-
-fn is_denial(rule: &Value) -> bool {
-    let mut verdicts = ["action", "rule_action", "access"].into_iter().filter_map(|field| rule.text_of(field));
-    verdicts.any(|verdict| verdict.eq_ignore_ascii_case("deny"))
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use super::counterparts::Counterparts;
 use super::targets::{refresh_of, targeted, tracked};
 use super::{aws, exposure};
 use crate::calls::{Scope, managers_of};
-use crate::diagnose::{Finding, Managed, Resending};
+use crate::diagnose::{Finding, Managed, Resending, is_open};
 use crate::diff::same;
 use crate::recover::goal::Goal;
 use crate::recover::way::{Way, Ways};
@@ -93,7 +93,7 @@ fn is_any_open_to_all(goal: &Goal, finding: &Finding) -> Result<bool> {
         finding.addresses.iter().filter(|address| is_of_security(address.kind())).any(|address| {
             let revisions = (tracking.recorded.revisions)(address);
             let last = revisions.into_iter().rev().find_map(|at| tracking.managed(address, at));
-            last.is_some_and(|held| exposure::is_open(&held.instance.attributes))
+            last.is_some_and(|held| is_open(&held.instance.attributes))
         })
     })
 }

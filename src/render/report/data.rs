@@ -1,5 +1,6 @@
 //! A report as JSON and CSV: the commands' own rows, with nothing folded or shortened.
 
+use super::applies;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
@@ -36,7 +37,7 @@ pub fn json(report: &AuditReport, voice: &Voice, warnings: &[Text], out: &mut dy
     let noise = report.versions().map(|(part, at)| Ok(report.changes(part, at)?.1)).sum::<Result<usize>>()?;
     let (Verdict { headline, detail, .. }, completeness) = (Verdict::of(report, voice), Completeness::of(report));
     let completeness = json!({
-        "history_is_complete": report.blind_spots().next().is_none(),
+        "history_is_complete": report.blind_spots().next().is_none() && report.removals.is_empty(),
         "headline": completeness.headline,
         "limits": Vec::from_iter(completeness.limits.iter().map(|limit| voice.spell(limit))),
     });
@@ -53,7 +54,11 @@ pub fn json(report: &AuditReport, voice: &Voice, warnings: &[Text], out: &mut dy
     let blind_spots: RowStream =
         &|write| write_all(write, report.blind_spots().map(|(part, spot)| blind_spot_row(part, spot)));
     let changes: RowStream = &|write| each_change(report, |row| write(&to_raw_value(&row)?));
+    let all_applies = report.applies();
+    let applies: RowStream =
+        &|write| all_applies.iter().try_for_each(|apply| write(&to_raw_value(&applies::row(apply)?)?));
     let lists = [
+        ("applies", applies),
         ("findings", findings),
         ("versions", versions),
         ("runs", runs),
@@ -68,6 +73,8 @@ pub fn json(report: &AuditReport, voice: &Voice, warnings: &[Text], out: &mut dy
         .field("journal_head", &report.journal_head)?
         .field("period", report.period)?
         .field("verdict", format!("{headline}. {}", voice.spell(&detail)))?
+        .field("applies_summary", applies::summary(&all_applies))?
+        .field("removals", &report.removals)?
         .field("coverage", rows::coverage(&report.coverage, voice))?
         .field("completeness", completeness)?
         .field("hidden_noise", noise)?
@@ -112,6 +119,10 @@ pub fn csv(report: &AuditReport, voice: &Voice, out: &mut dyn Write) -> Result<(
                 json!({"type": "blind-spot", "time": spot.to, "version_id": version_id}),
                 blind_spot_row(part, spot),
             ))?)?;
+        }
+        for removal in &report.removals {
+            let summary = voice.spell(&words::removal_in_words(removal));
+            write(&to_raw_value(&json!({"type": "removal", "time": removal.time, "summary": summary}))?)?;
         }
         let Completeness { headline, limits } = Completeness::of(report);
         let summary = format!("{headline} {}", voice.spell(&Text::paragraph(limits)));

@@ -9,6 +9,8 @@ pub const MAX_NOTE: usize = 600;
 pub struct Limits {
     pub(super) findings: usize,
     pub(super) timelines: usize,
+    /// Applies, and changes outside Terraform, each.
+    pub(super) applies: usize,
     /// States, actors, runs and blind spots of one kind, each.
     pub(super) rows: usize,
     /// Versions in the appendix. No fewer than `entries`, since each entry links to its digest.
@@ -29,6 +31,7 @@ impl Limits {
     pub const HTML: Self = Self {
         findings: 100,
         timelines: 20,
+        applies: 500,
         rows: 250,
         digests: 300,
         entries: 200,
@@ -41,6 +44,7 @@ impl Limits {
     pub const MARKDOWN: Self = Self {
         findings: 15,
         timelines: 0,
+        applies: 40,
         rows: 20,
         digests: 30,
         entries: 30,

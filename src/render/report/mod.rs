@@ -5,6 +5,7 @@
 
 mod actors;
 mod anchors;
+mod applies;
 mod axis;
 mod candidates;
 mod data;
@@ -32,6 +33,7 @@ use crate::text::count;
 use crate::time::Time;
 use crate::time_zone::Tz;
 use crate::words::Voice;
+pub use applies::document as applies_document;
 use limits::Limits;
 use page::Page;
 use prose::Prose;
@@ -47,6 +49,7 @@ const HTML: Template = Template {
     pieces: &[
         include_str!("templates/html/macros.html"),
         include_str!("templates/html/summary.html"),
+        include_str!("templates/html/applies.html"),
         include_str!("templates/html/timeline.html"),
         include_str!("templates/html/findings.html"),
         include_str!("templates/html/actors.html"),
@@ -96,7 +99,7 @@ impl Template {
         });
         environment.add_filter("time", move |text: &str| Time::parse(text).map(|time| time.display(zone)));
         environment.add_filter("of", |number: usize, noun: &str| count(number, noun));
-        environment.add_filter("code_span", |text: &str| Value::from_safe_string(prose::code_span(text)));
+        environment.add_filter("code_span", |text: &str| Value::from_safe_string(escape::code_span(text)));
         Ok(out.write_all(environment.render_str(&pieces.concat(), values)?.as_bytes())?)
     }
 }

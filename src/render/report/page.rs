@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::actors::Actors;
 use super::anchors::{Anchors, VersionLink};
+use super::applies::AppliesTable;
 use super::findings::Card;
 use super::ledger::Ledger;
 use super::limits::{Folded, Limits};
@@ -35,6 +36,8 @@ pub struct Page<'a> {
     /// Those parts of the coverage again that can be mended, each with how.
     remedies: Vec<Markup>,
     warnings: Vec<Markup>,
+    applies: AppliesTable<'a>,
+    removals: Folded<Markup>,
     timelines: Folded<Chart<'a>>,
     findings: Folded<Card<'a>>,
     runs: RunTables<'a>,
@@ -62,7 +65,7 @@ struct StateRow<'a> {
 }
 
 impl<'a> Page<'a> {
-    pub fn new(report: &'a AuditReport, limits: &Limits, prose: &Prose, warnings: &[Text]) -> Result<Self> {
+    pub fn new(report: &'a AuditReport<'a>, limits: &Limits, prose: &Prose, warnings: &[Text]) -> Result<Self> {
         let zone = prose.voice.audience.zone;
         // These two come first, because the rest links to what they list.
         let mut anchors = Anchors::default();
@@ -88,6 +91,11 @@ impl<'a> Page<'a> {
                 .map(|remark| prose.of(&remark.whole()))
                 .collect(),
             warnings: warnings.iter().map(|warning| prose.of(warning)).collect(),
+            applies: AppliesTable::new(report, limits, &anchors)?,
+            removals: Folded::new(
+                report.removals.iter().rev().map(|removal| prose.of(&words::removal_in_words(removal))),
+                limits.rows,
+            ),
             timelines: charts(report, &active, limits, &anchors, zone),
             findings: Folded::new(
                 report.findings.iter().map(|finding| Card::new(finding, prose, &anchors)),

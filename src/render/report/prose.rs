@@ -3,8 +3,9 @@
 use minijinja::Value as Markup;
 
 use crate::render::escape;
+use crate::render::escape::code_span;
 use crate::sentence::{Audience, Command, Part, Text};
-use crate::text::{named_enum, printable};
+use crate::text::named_enum;
 use crate::words::Voice;
 
 /// Spells sentences for one page.
@@ -52,13 +53,6 @@ fn markdown(text: &Text, audience: &Audience) -> String {
         };
     }
     out
-}
-
-/// Markdown has no escapes inside code, so the fence must be longer than any run of backticks in it.
-pub fn code_span(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{fence}{pad}{}{pad}{fence}", printable(text))
 }
 
 named_enum!(

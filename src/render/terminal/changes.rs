@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anstyle::Style;
 use anyhow::Result;
 
+use super::links::Link;
 use super::screen::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Screen, YELLOW};
-use crate::diff::{Differ, Edit};
+use crate::diff::{Action, Differ, Edit};
 use crate::history::{History, Reader, Relabelled, TraceEvent, Upstream};
 use crate::query::{Comparison, Depth, ExplainedChange, Inquiry, InstanceChanges, Secrets};
 use crate::sentence::{Text, text};
@@ -37,6 +38,7 @@ impl Screen {
         let or_earlier = (version.time_basis == TimeBasis::AtOrBefore).then_some(" or earlier");
         let who = words::author_in_words(history, at);
         let details = text!("{serial}  {time}{or_earlier}  {who}", serial, time = version.time, or_earlier, who);
+        self.link(|| Some(Link::to_version(history, at)));
         self.hanging(0, 4, &[(DIM, &label), (YELLOW, &history.short_id(at)), (PLAIN, &details)]);
         if let Some(words) = history.provenance(at).in_words() {
             self.line(2, &[(DIM, &words)]);
@@ -87,6 +89,9 @@ impl Screen {
         let is_folded =
             |own: &&ExplainedChange| own.explanation.cause == ChangeCause::Echo && comparison.filter.address.is_none();
         comparison.each_instance(inquiry, Depth::Brief, secrets, |InstanceChanges { changes, traits }| {
+            let is_gone = changes.iter().any(|own| own.change.action == Action::Delete);
+            let held_at = comparison.from.filter(|_| is_gone).unwrap_or(comparison.to);
+            self.link(|| Some(Link::to_resource(&comparison.history, held_at, &changes[0].change.address)));
             self.instance_heading(indent, &changes[0].change.address, heading(changes.iter().map(|own| &own.change)));
             if !traits.is_empty() {
                 self.line(indent + 4, &[(DIM, &format!("It had {}.", words::traits_in_words(&traits)))]);

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::links::Link;
 use super::screen::{BOLD, CYAN, DIM, PLAIN, RED, Screen};
 use crate::diagnose::{Alteration, Unrecorded};
 use crate::diff::Action;
@@ -92,6 +93,7 @@ impl Screen {
             for alterations in resources.iter().take(RESOURCES_OF_ONE_CHANGE) {
                 let Some(address) = &alterations[0].address else { continue };
                 let actions: Vec<Action> = alterations.iter().filter_map(|alteration| alteration.action).collect();
+                self.link(|| Some(Link::to_trace(&part.history.name, address, None, Some(change.time()))));
                 self.instance_heading(4, address, (Sign::of(&actions), String::new()));
                 for alteration in *alterations {
                     self.change_lines(

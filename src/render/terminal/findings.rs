@@ -5,12 +5,13 @@ use anyhow::Result;
 use foldhash::HashMap;
 use textwrap::core::display_width;
 
+use super::links::{Link, Spot, View};
 use super::screen::{BOLD, DIM, GREEN, PLAIN, RED, Screen, YELLOW};
 use super::tables::TableRow;
 use crate::diagnose::{Finding, Kind, Moment, Severity, Standing};
 use crate::query::{FindingsAnswer, StateStatus, StatusAnswer};
 use crate::sentence::{Command, text};
-use crate::text::printable;
+use crate::text::{count, printable};
 use crate::words;
 use crate::words::{Story, Voice};
 
@@ -110,6 +111,9 @@ impl Screen {
         );
         let subject = finding.address.iter().cloned().chain(finding.attribute.iter().map(ToString::to_string));
         let subject: String = subject.map(|part| part + "  ").collect();
+        self.link(|| {
+            Some(Link::to_trace(&finding.state, finding.main_address()?, finding.traced_attribute(), finding.time()))
+        });
         self.hanging(2, 2, &[(BOLD, &subject), (DIM, &format!("in {}", finding.state.name))]);
         self.paragraph(2, PLAIN, story.summary());
         if finding.began.earliest.zip(finding.began.latest).is_some_and(|(earliest, latest)| earliest != latest) {
@@ -134,6 +138,7 @@ impl Screen {
     }
 
     fn moment(&mut self, story: &Story, moment: &Moment) {
+        self.link(|| Link::of_moment(story.finding, moment));
         let label = format!("{:<LABEL$}", words::label_word(moment.label));
         let hang = 2 + LABEL + if self.width >= WIDE { TIME } else { 0 };
         let version = moment.version.as_ref().map(|version| match version.serial {
@@ -184,7 +189,10 @@ impl Screen {
             }
             cells[SUBJECT] = cells[SUBJECT].trim_start().to_owned();
         }
-        self.table_with_notes(2, &rows, SUBJECT, |_, _| ());
+        self.link(|| Some(Link::to_finding(findings[0])));
+        self.table_with_notes(2, &rows, SUBJECT, |screen, index| {
+            screen.link(|| findings.get(index + 1).map(|next| Link::to_finding(next)))
+        });
     }
 
     pub fn status(&mut self, answer: &StatusAnswer, voice: &Voice) {
@@ -205,6 +213,7 @@ impl Screen {
         }
         self.gap();
         for state in states {
+            self.link(|| Some(link_to_state(state)));
             self.line(0, &[(BOLD, &state.name.unique()), (DIM, &format!("  {}", words::last_apply(&state.overview)))]);
             self.finding_lines(&Vec::from_iter(answer.findings.iter().filter(|finding| is_of(finding, state))), voice);
             words::troubles_of_state(state).iter().for_each(|trouble| self.paragraph(2, YELLOW, trouble));
@@ -216,6 +225,29 @@ impl Screen {
             self.command("Next: ", &Command::new(&["tfhist", "diagnose", &first.id]));
         }
     }
+}
+
+impl Screen {
+    /// Every state, whether it needs attention or not.
+    pub fn state_list(&mut self, answer: &StatusAnswer) {
+        for state in &answer.states {
+            let findings =
+                (state.open_findings > 0).then(|| format!("  {}", count(state.open_findings, "open finding")));
+            self.link(|| Some(link_to_state(state)));
+            self.line(
+                0,
+                &[
+                    (BOLD, &state.name.unique()),
+                    (RED, &findings),
+                    (DIM, &format!("  {}", words::last_apply(&state.overview))),
+                ],
+            );
+        }
+    }
+}
+
+fn link_to_state(state: &StateStatus) -> Link {
+    Link { view: View::Resource(Spot::latest(Some(state.name.clone())), None), state: state.name.row, time: None }
 }
 
 fn colour_of(severity: Severity) -> Style {

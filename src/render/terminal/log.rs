@@ -7,10 +7,11 @@ use anstyle::Style;
 use anyhow::Result;
 
 use super::changes::style_of;
+use super::links::Link;
 use super::screen::{BOLD, CYAN, DIM, PLAIN, RED, Screen, YELLOW};
 use crate::diagnose::{LogState, RunRecord};
 use crate::diff::Action;
-use crate::evidence::{Agent, Outcome};
+use crate::evidence::{Agent, Outcome, StepResult};
 use crate::history::{History, StateName, TraceEvent};
 use crate::query::{Inquiry, LogAnswer, LogEntry, LogQuestion, Secrets};
 use crate::sentence::{Text, text};
@@ -61,7 +62,7 @@ impl<'a> LogView<'_, 'a> {
         }
         if let Some(calls) = &answer.outside_calls {
             show_calls(screen, calls, answer.states > 1);
-        } else if answer.has_cloudtrail {
+        } else if answer.has_cloudtrail && self.question.commit.is_none() {
             screen.gap();
             screen.hint("With --since, --actor or --address, this also lists the calls outside Terraform.");
         }
@@ -71,6 +72,17 @@ impl<'a> LogView<'_, 'a> {
     fn show_run(&self, screen: &mut Screen, entry: &LogEntry<'a>) -> Result<()> {
         let LogEntry { history, run, versions } = entry;
         if versions.is_empty() {
+            screen.link(|| {
+                Some(
+                    Link::to_trace(
+                        &history.name,
+                        run.tried.iter().chain(&run.mentioned).next()?,
+                        None,
+                        Some(run.started),
+                    )
+                    .with_evidence(),
+                )
+            });
             let (start, who) = (format!("{:<22}", "-"), words::runner_in_words(run));
             screen.hanging(
                 0,
@@ -80,6 +92,7 @@ impl<'a> LogView<'_, 'a> {
         }
         for (index, at) in versions.iter().copied().enumerate() {
             let actions = history.actions_at(at)?;
+            screen.link(|| Some(Link::to_version(history, at)));
             show_version(screen, entry, at, &actions, index > 0);
             if !history.versions[at].is_readable() {
                 continue;
@@ -136,6 +149,11 @@ impl<'a> LogView<'_, 'a> {
         let since = self.question.period.since.map(|since| text!(" from {since}", since));
         let until = self.question.period.until.map(|until| text!(" until {until}", until));
         let mut nothing = text!("No version fits{since}{until}.", since, until);
+        if self.question.commit.is_some() {
+            nothing.then(Text::from(
+                "A run has a commit only if its log, its CI system or `tfhist evidence add --commit` names one.",
+            ));
+        }
         if !answer.writers.is_empty() {
             nothing.then(format!("Versions were written by {}.", some_of(&answer.writers, WRITERS)));
         }
@@ -176,7 +194,7 @@ impl Screen {
 
 fn is_uneventful(LogEntry { history, run, versions }: &LogEntry) -> Result<bool> {
     let ended_badly = run.log.is_some() && run.outcome != Some(Outcome::Succeeded);
-    if versions.is_empty() || ended_badly || !run.unrecorded.is_empty() {
+    if versions.is_empty() || ended_badly || !run.unrecorded.is_empty() || !run.invocations.is_empty() {
         return Ok(false);
     }
     for at in versions.iter().copied() {
@@ -201,6 +219,7 @@ fn show_fold(screen: &mut Screen, history: &History, versions: &[Position]) {
         writers = some_of(versions.iter().map(writer).collect::<BTreeSet<_>>(), ADDRESSES),
         when = if newest == oldest { text!("at {to}", to) } else { text!("from {from} to {to}", from, to) }
     );
+    screen.link(|| Some(Link::to_version(history, *newest)));
     screen.hanging(0, INDENT, &[(DIM, &fold)]);
 }
 
@@ -264,6 +283,16 @@ fn show_outcome(screen: &mut Screen, run: &RunRecord) {
     }
     if !run.imports.is_empty() {
         note(screen, PLAIN, format!("This apply imported {}.", some_of(&run.imports, ADDRESSES)));
+    }
+    for invocation in &run.invocations {
+        let style = if invocation.result == StepResult::Done { PLAIN } else { RED };
+        let trigger =
+            invocation.trigger.as_ref().map_or(String::new(), |trigger| format!(", after a change to {trigger}"));
+        note(
+            screen,
+            style,
+            format!("The {}{trigger}.", words::invocation_in_words(&invocation.action, invocation.result)),
+        );
     }
     if !run.only_calls.is_empty() {
         note(screen, DIM, format!("Only CloudTrail shows this run: {}.", some_of(&run.only_calls, ADDRESSES)));

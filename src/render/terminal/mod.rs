@@ -4,6 +4,7 @@ mod changes;
 mod diff;
 mod evidence;
 mod findings;
+mod links;
 mod log;
 mod resources;
 mod screen;
@@ -13,6 +14,7 @@ mod trace;
 mod ways;
 
 pub use findings::Fullness;
+pub use links::{Link, Spot, View};
 pub use log::LogView;
 pub use screen::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Screen, YELLOW};
 pub use trace::TraceView;

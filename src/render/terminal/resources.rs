@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::screen::{BOLD, DIM, PLAIN, RED, Screen};
+use super::links::Link;
+use super::screen::{BOLD, DIM, PLAIN, RED, Screen, YELLOW};
+use crate::diff::Edit;
 use crate::history::Blamed;
 use crate::query::{BlameAnswer, BlameLine, BlamedInstance, Diverged, Secrets, ShowAnswer};
-use crate::terraform::{Address, Instance, Path, Value};
+use crate::terraform::{Address, Instance, Path, PathStep, Value};
 use crate::text::count;
 use crate::words;
 use crate::words::short;
@@ -22,7 +24,7 @@ impl Screen {
         self.gap();
         if answer.is_addressed && answer.objects.len() <= DETAILED {
             return answer.each_instance(secrets, |address, instance, diverged| {
-                self.instance(address, instance, diverged);
+                self.instance(answer, address, instance, diverged);
                 Ok(())
             });
         }
@@ -34,7 +36,9 @@ impl Screen {
             wrong.extend((!diverged.is_empty()).then(|| (address.clone(), diverged.to_vec())));
             Ok(())
         })?;
-        self.table(&["ADDRESS", "ID OR VALUE"], rows);
+        self.table_with_links(&["ADDRESS", "ID OR VALUE"], rows, &|index| {
+            Some(Link::to_resource(&answer.history, answer.at, &answer.objects.get(index)?.address))
+        });
         for (address, diverged) in &wrong {
             self.gap();
             self.line(0, &[(PLAIN, &"The state is wrong about "), (BOLD, address), (PLAIN, &":")]);
@@ -45,12 +49,22 @@ impl Screen {
         Ok(())
     }
 
-    fn instance(&mut self, address: &Address, instance: &Instance, diverged: &[Diverged]) {
+    fn instance(&mut self, answer: &ShowAnswer, address: &Address, instance: &Instance, diverged: &[Diverged]) {
         self.gap();
         self.line(0, &[(BOLD, address), (RED, &instance.tainted.then_some("  (tainted)"))]);
         let (unset, set): (Vec<_>, Vec<_>) =
             instance.attributes.leaves().into_iter().partition(|(_, value)| value.is_empty());
-        self.attributes(set.iter().map(|(path, value)| (path, *value)), diverged);
+        let time = Some(answer.history.versions[answer.at].time);
+        let link = |path: &Path| Link::to_trace(&answer.history.name, address, Some(&without_members(path)), time);
+        let changed = Vec::from_iter(
+            answer.changes.iter().filter(|change| change.address == *address).map(|change| &change.edit),
+        );
+        self.attributes(set.iter().map(|(path, value)| (path, *value)), diverged, &changed, &link);
+        if !changed.is_empty() {
+            self.gap();
+            self.paragraph(0, YELLOW, "This version changed:");
+            self.edits(2, answer.history.differ(), changed);
+        }
         if !unset.is_empty() {
             self.paragraph(2, DIM, format!("Not shown: {}; JSON has them.", count(unset.len(), "empty attribute")));
         }
@@ -58,7 +72,13 @@ impl Screen {
     }
 
     /// `name = value` lines, with the signs lined up, and a mark where the state is wrong.
-    fn attributes<'v>(&mut self, attributes: impl Iterator<Item = (&'v Path, &'v Value)>, diverged: &[Diverged]) {
+    fn attributes<'v>(
+        &mut self,
+        attributes: impl Iterator<Item = (&'v Path, &'v Value)>,
+        diverged: &[Diverged],
+        changed: &[&Edit],
+        link: &dyn Fn(&Path) -> Link,
+    ) {
         let lines: Vec<_> =
             attributes.map(|(path, value)| (path, path.to_string(), short(value, 2 * self.value_limit()))).collect();
         let widths = lines.iter().map(|(_, name, _)| name.chars().count());
@@ -68,7 +88,14 @@ impl Screen {
             let is_wrong = |found: &Diverged| {
                 !found.is_of_entries() && found.attribute.as_ref().is_some_and(|own| own.overlaps(path))
             };
-            let (style, mark) = if diverged.iter().any(is_wrong) { (RED, "!") } else { (PLAIN, " ") };
+            let (style, mark) = if diverged.iter().any(is_wrong) {
+                (RED, "!")
+            } else if changed.iter().any(|edit| edit.after.is_some() && edit.path.overlaps(path)) {
+                (YELLOW.bold(), "~")
+            } else {
+                (PLAIN, " ")
+            };
+            self.link(|| Some(link(path)));
             self.hanging(0, 6, &[(style, &format!("{mark} {name:<widest$} = {value}"))]);
         }
     }
@@ -96,12 +123,25 @@ impl Screen {
             shown.sort_by_key(|line| Reverse(age(line)));
             for group in shown.chunk_by(|a, b| age(a) == age(b)) {
                 let Blamed { history, at, .. } = &group[0].blamed;
+                let link = |path: &Path| {
+                    Link::to_trace(
+                        &answer.history.name,
+                        address,
+                        Some(&without_members(path)),
+                        Some(history.versions[*at].time),
+                    )
+                };
                 self.gap();
                 if history.state.row != asked {
                     self.aside(0, format!("In {}, before the resource moved:", history.unique_name()));
                 }
                 self.version(if history.is_edge(*at) { "at or before " } else { "" }, history, *at);
-                self.attributes(group.iter().map(|line| (&line.blamed.attribute, &line.blamed.value)), diverged);
+                self.attributes(
+                    group.iter().map(|line| (&line.blamed.attribute, &line.blamed.value)),
+                    diverged,
+                    &[],
+                    &link,
+                );
                 self.real_authors(address, group);
                 self.came_from(4, group.iter().map(|line| (&line.blamed.attribute, &line.came_from[..])));
             }
@@ -130,4 +170,9 @@ impl Screen {
             self.aside(4, sentence);
         }
     }
+}
+
+/// A list's members change places, so their history is that of the list.
+fn without_members(path: &Path) -> Path {
+    Path(path.0.iter().take_while(|step| !matches!(step, PathStep::Index(_))).cloned().collect())
 }

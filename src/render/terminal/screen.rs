@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::{Word, break_words, display_width};
 use textwrap::wrap_algorithms::wrap_first_fit;
 
+use super::links::Link;
 use crate::sentence::{Audience, Command, Filling, Part, Text};
 use crate::text::printable;
 
@@ -23,11 +24,28 @@ pub struct Screen {
     text: String,
     pub width: usize,
     pub audience: Audience,
+    /// Each with the offset of its first line. They are kept only for a reader who can follow them.
+    links: Option<Vec<(usize, Link)>>,
 }
 
 impl Screen {
     pub fn new(width: usize, audience: Audience) -> Self {
-        Self { text: String::new(), width: width.clamp(40, 1000), audience }
+        Self { text: String::new(), width: width.clamp(40, 1000), audience, links: None }
+    }
+
+    pub fn with_links(self) -> Self {
+        Self { links: Some(Vec::new()), ..self }
+    }
+
+    /// The next line leads there, and so do those after it up to the next link or blank line.
+    pub fn link(&mut self, link: impl FnOnce() -> Option<Link>) {
+        if let Some(links) = &mut self.links {
+            links.extend(link().map(|link| (self.text.len(), link)));
+        }
+    }
+
+    pub fn into_linked_text(self) -> (String, Vec<(usize, Link)>) {
+        (self.text, self.links.unwrap_or_default())
     }
 
     pub fn into_text(self) -> String {
@@ -75,6 +93,11 @@ impl Screen {
 
     pub fn command(&mut self, label: &str, command: &Command) {
         self.unwrapped(label, &command.spell(&self.audience));
+    }
+
+    /// For what a job's log should have on one line.
+    pub fn one_line(&mut self, style: Style, text: &str) {
+        self.push(&format!("{style}{}{style:#}", printable(text.trim_end())));
     }
 
     /// For what has to survive being pasted.

@@ -1,10 +1,12 @@
 //! `search`: whole values first, and in each half the states before the evidence.
 
-use super::screen::{BOLD, CYAN, DIM, GREEN, PLAIN, Screen};
+use super::links::{Link, Spot, View};
+use super::screen::{BOLD, CYAN, DIM, GREEN, PLAIN, Screen, YELLOW};
+use crate::evidence::short_commit;
 use crate::history::{EvidenceMatch, Needle, StateName};
-use crate::query::{SearchAnswer, StateMatch};
-use crate::sentence::text;
-use crate::terraform::{Path, Value};
+use crate::query::{RunField, RunMatch, SearchAnswer, StateMatch};
+use crate::sentence::{Command, text};
+use crate::terraform::{Address, Path, Value};
 use crate::text::{count, shorten, some_of};
 
 /// How much of a long value is shown before the match.
@@ -27,6 +29,7 @@ impl Screen {
         }
         view.in_states(self, partial);
         view.in_evidence(self, "Only in plans, logs or CloudTrail, as a part of a longer value:", partial_in_evidence);
+        view.in_runs(self, &answer.in_runs);
         if answer.dropped_digits > 0 {
             self.gap();
             self.hint(format!(
@@ -34,10 +37,10 @@ impl Screen {
                 count(answer.dropped_digits, "value")
             ));
         }
-        if matches.is_empty() && in_evidence.is_empty() {
+        if matches.is_empty() && in_evidence.is_empty() && answer.in_runs.is_empty() {
             self.say(text!(
-                "No value holds that text in {states}, or in the evidence. Addresses, people, secrets and unread versions are \
-                 not searched. For what a person did, run `tfhist log --actor NAME`.",
+                "No value, commit or person has that text in {states}, or in the evidence. Addresses, secrets and unread versions \
+                 are not searched.",
                 states = count(answer.states, "state")
             ));
         }
@@ -50,6 +53,46 @@ struct SearchView<'v> {
 }
 
 impl SearchView<'_> {
+    fn in_runs(&self, screen: &mut Screen, matches: &[RunMatch]) {
+        let Some(first) = matches.first() else { return };
+        screen.gap();
+        screen.paragraph(0, CYAN, "In commits and people:");
+        for RunMatch { state, time, field, value, short_id, address, .. } in matches.iter().take(EVIDENCE_SHOWN) {
+            let what = match field {
+                RunField::Commit => format!("a run of commit {}", short_commit(value)),
+                RunField::PullRequest => format!("a run of {value}"),
+                RunField::TriggeredBy | RunField::Actor => format!("a run by {value}"),
+                RunField::ApprovedBy => format!("a run that {value} approved"),
+                RunField::Caller => format!("a call by {value} about {}", address.as_ref().map_or("", Address::as_str)),
+            };
+            screen.link(|| match (short_id, address) {
+                (Some(id), _) => Some(Link {
+                    view: View::Version(Spot { state: Some(state.clone()), version: id.clone() }),
+                    state: state.row,
+                    time: Some(*time),
+                }),
+                (None, address) => Some(Link::to_trace(state, address.as_ref()?, None, Some(*time))),
+            });
+            let (version, place) = (
+                short_id.as_ref().map(|id| format!("  {id}")),
+                self.names_states.then(|| format!("  in {}", state.unique())),
+            );
+            screen.hanging(2, 6, &[(PLAIN, time), (PLAIN, &format!("  {what}")), (YELLOW, &version), (DIM, &place)]);
+        }
+        if matches.len() > EVIDENCE_SHOWN {
+            screen.hint(format!("Not shown: {}; JSON has them.", count(matches.len() - EVIDENCE_SHOWN, "older one")));
+        }
+        match first.field {
+            RunField::Commit => {
+                screen.command("Next: ", &Command::new(&["tfhist", "log", "-p", "--commit", &first.value]))
+            }
+            RunField::TriggeredBy | RunField::Actor | RunField::Caller => {
+                screen.command("Next: ", &Command::new(&["tfhist", "log", "--actor", &first.value]))
+            }
+            RunField::PullRequest | RunField::ApprovedBy => {}
+        }
+    }
+
     fn heading(&self, screen: &mut Screen, subject: &str, state: Option<&StateName>) {
         let place = state.filter(|_| self.names_states).map(|state| format!("  in {}", state.unique()));
         screen.line(0, &[(BOLD, &subject), (DIM, &place)]);
@@ -69,6 +112,7 @@ impl SearchView<'_> {
         {
             self.heading(screen, group[0].found.address.as_str(), Some(&group[0].history.name));
             for StateMatch { history, found, .. } in group {
+                screen.link(|| Some(Link::to_resource(history, found.from, &found.address)));
                 self.value(screen, &found.attribute, &found.value);
                 let from = text!(
                     "{time} ({id}) to ",

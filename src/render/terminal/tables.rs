@@ -4,12 +4,15 @@ use anstyle::Style;
 use comfy_table::{Table, presets};
 use textwrap::core::display_width;
 
+use super::links::Link;
 use super::screen::{BOLD, LongLine, PLAIN, Screen};
 use crate::text::printable;
 
 const COLUMN_GAP: usize = 2;
 /// A column that is wrapped to less than this cannot be read.
 pub(super) const NARROWEST_COLUMN: usize = 24;
+
+type RowLinks<'a> = &'a dyn Fn(usize) -> Option<Link>;
 
 pub(super) struct TableRow {
     pub style: Style,
@@ -19,13 +22,19 @@ pub(super) struct TableRow {
 impl Screen {
     /// Rows that begin with a name. Where they are too wide, each name gets a line of its own, so that no cell is cut.
     pub fn table(&mut self, headers: &[&str], rows: Vec<Vec<String>>) {
+        self.table_with_links(headers, rows, &|_| None);
+    }
+
+    /// `link_of` is given the index of each row.
+    pub(super) fn table_with_links(&mut self, headers: &[&str], rows: Vec<Vec<String>>, link_of: RowLinks) {
         let rows = with_headers(headers, rows);
         let widths = column_widths(&rows);
         if span_of(&widths) <= self.width || COLUMN_GAP + span_of(&widths[1..]) > self.width {
-            return self.side_by_side_or_records(&rows, &widths);
+            return self.side_by_side_or_records(&rows, &widths, link_of);
         }
         let rest = draw(rows.iter().map(|row| &row.cells[1..]));
-        for (row, line) in rows.iter().zip(rest.lines()) {
+        for (index, (row, line)) in rows.iter().zip(rest.lines()).enumerate() {
+            self.link(|| link_of(index.checked_sub(1)?));
             self.paragraph(0, row.style, &row.cells[0]);
             if !line.trim().is_empty() {
                 self.drawn_line(COLUMN_GAP, row.style, &line);
@@ -36,18 +45,23 @@ impl Screen {
     /// A table if its cells fit side by side, and else each row as a list of names and values.
     pub fn table_or_records(&mut self, headers: &[&str], rows: Vec<Vec<String>>) {
         let rows = with_headers(headers, rows);
-        self.side_by_side_or_records(&rows, &column_widths(&rows));
+        self.side_by_side_or_records(&rows, &column_widths(&rows), &|_| None);
     }
 
-    fn side_by_side_or_records(&mut self, rows: &[TableRow], widths: &[usize]) {
+    fn side_by_side_or_records(&mut self, rows: &[TableRow], widths: &[usize], link_of: RowLinks) {
         if span_of(widths) <= self.width {
             let table = draw(rows.iter().map(|row| &row.cells[..]));
-            return rows.iter().zip(table.lines()).for_each(|(row, line)| self.drawn_line(0, row.style, &line));
+            for (index, (row, line)) in rows.iter().zip(table.lines()).enumerate() {
+                self.link(|| link_of(index.checked_sub(1)?));
+                self.drawn_line(0, row.style, &line);
+            }
+            return;
         }
         let headers = &rows[0].cells;
         let name_width =
             headers.iter().map(|header| display_width(header)).max().unwrap_or(0).min(self.width / 2) + COLUMN_GAP;
-        for row in &rows[1..] {
+        for (index, row) in rows[1..].iter().enumerate() {
+            self.link(|| link_of(index));
             for (name, cell) in headers.iter().zip(&row.cells) {
                 self.hanging(0, name_width, &[(BOLD, &format!("{name:<name_width$}")), (PLAIN, cell)]);
             }

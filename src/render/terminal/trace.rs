@@ -6,9 +6,11 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use textwrap::core::display_width;
 
+use super::links::Link;
 use super::screen::{BOLD, DIM, PLAIN, RED, Screen};
 use super::tables::{NARROWEST_COLUMN, TableRow};
 use crate::diff::Action;
+use crate::history::Sighting;
 use crate::query::{Happening, Inquiry, Secrets, TraceAnswer, TraceRow, Traced};
 use crate::sentence::{Text, text};
 use crate::terraform::Value;
@@ -118,7 +120,24 @@ impl<'v, 'a> TraceView<'v, 'a> {
         screen.table_with_notes(0, &lines, what, |screen, index| {
             groups[index].iter().for_each(|row| self.notes(screen, row));
             groups[index].first().iter().for_each(|row| self.origin_of_version(screen, row));
+            screen.link(|| self.link_of(groups.get(index + 1)?.first()?));
         });
+    }
+
+    /// A write leads to the resource as it was then, and any other row to the evidence.
+    fn link_of(&self, row: &TraceRow) -> Option<Link> {
+        let (history, address) = (&row.main.history, row.main.address());
+        match row.main.write() {
+            Some(write) if write.has(Action::Delete) => Some(Link::to_version(history, write.at)),
+            Some(write) => Some(Link::to_resource(history, write.at, address)),
+            None if self.with_evidence => {
+                Some(Link::to_resource(history, history.readable_at(row.main.point().version?)?, address))
+            }
+            None => {
+                let attribute = Some(&self.answer.attribute).filter(|attribute| !attribute.is_empty());
+                Some(Link::to_trace(&history.name, address, attribute, Some(row.main.point().time)).with_evidence())
+            }
+        }
     }
 
     fn cells(&self, row: &TraceRow) -> Vec<String> {
@@ -183,6 +202,12 @@ impl<'v, 'a> TraceView<'v, 'a> {
         }
         if self.with_evidence {
             row.evidence.iter().for_each(|event| screen.event(indent, event));
+        } else {
+            let others =
+                row.evidence.iter().filter(|event| row.main.event().is_none_or(|main| main.what != event.what));
+            for event in others.filter(|event| matches!(event.what, Sighting::Action { .. })) {
+                screen.line(indent, &[(PLAIN, &words::sighting_in_words(event))]);
+            }
         }
     }
 
@@ -228,6 +253,7 @@ impl<'v, 'a> TraceView<'v, 'a> {
         }
         for finding in &findings[hidden..] {
             let style = if finding.needs_attention() { RED } else { PLAIN };
+            screen.link(|| Some(Link::to_finding(finding)));
             screen.paragraph(0, style, words::span_of_finding(finding, &self.answer.differences_of(finding), spell));
             if let Some(error) = finding.evidence.iter().find_map(|moment| moment.error.as_ref()) {
                 screen.paragraph(2, DIM, shorten(error, 2 * screen.value_limit()).into_owned());

@@ -26,6 +26,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     is_versioned: true,
     has_locks: true,
     may_lock_in_dynamodb: false,
+    unlocks_by_version: false,
     names_writers: true,
     recognition: Recognition::Checksum,
     blind_spot: Some(

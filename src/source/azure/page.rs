@@ -101,6 +101,6 @@ fn item_of(blob: Node) -> Option<BlobItem> {
         etag: text(properties, "Etag").unwrap_or_default().trim_matches('"').to_owned(),
         is_archived: text(properties, "AccessTier") == Some("Archive"),
         is_lease_free: text(properties, "LeaseStatus") == Some("unlocked"),
-        lock: lock.and_then(|lock| Some((LockInfo::id_in(&lock)?, LockInfo::parse(&lock)))),
+        lock: lock.map(|lock| LockInfo::parse(&lock)).and_then(|info| Some((info.id.clone()?, info))),
     })
 }

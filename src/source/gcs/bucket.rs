@@ -24,6 +24,7 @@ use crate::terraform::backend::{Backend, path_from};
 pub const CAPABILITIES: Capabilities = Capabilities {
     is_remote: true,
     has_locks: true,
+    unlocks_by_version: true,
     blind_spot: Some(
         "Soft-deleted generations in Cloud Storage were not seen: they cannot be read until they are restored.",
     ),

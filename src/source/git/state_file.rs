@@ -20,6 +20,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     is_versioned: true,
     has_locks: false,
     may_lock_in_dynamodb: false,
+    unlocks_by_version: false,
     names_writers: true,
     recognition: Recognition::Commit,
     blind_spot: Some(

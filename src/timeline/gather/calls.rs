@@ -148,6 +148,7 @@ impl Gatherer<'_> {
             let run = self.run(call.slot.run);
             let is_still_held = self.instance(run.after()).is_some();
             if is_still_held
+                && !self.ends_a_rename(&fact)
                 && (run.whole_log().is_some() || !run.wrote.is_empty() || !may_be_created(self.resource.kind()))
             {
                 return;
@@ -159,6 +160,20 @@ impl Gatherer<'_> {
         fact.about = About::Unit(Unit::Existence);
         fact.value = Told::Value(Value::Null);
         self.facts.push(fact);
+    }
+
+    /// A rename with no `moved` block creates the object under its new address, and may delete it after that. A log says so itself.
+    fn ends_a_rename(&self, deletion: &Fact) -> bool {
+        let run = self.run(deletion.slot.run);
+        let is_earlier_creation = |fact: &Fact| {
+            let is_creation = fact.kind == FactKind::Tried(Fate::Worked) && fact.value == Told::Value(EXISTS);
+            is_creation
+                && fact.about == About::Unit(Unit::Existence)
+                && fact.slot.run == deletion.slot.run
+                && fact.time < deletion.time
+        };
+        let is_renamed = self.resource.address_at(run.base) != self.resource.address_at(run.after());
+        is_renamed && run.log().is_none() && self.facts.iter().any(is_earlier_creation)
     }
 
     /// A provider stops at its first refused call, so what the state took besides was never sent. A log says what that was.

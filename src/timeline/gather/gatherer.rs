@@ -148,7 +148,7 @@ impl<'a> Gatherer<'a> {
         if notes.is_some_and(|notes| notes.drift.is_some()) {
             return true;
         }
-        if run.log().and_then(|log| self.mention(run, log)).is_some_and(|mention| mention.refreshed) {
+        if run.pieces().filter_map(|stored| self.mention(run, &stored.piece)).any(|mention| mention.refreshed) {
             return true;
         }
         let Some(plan) = run.plan.as_ref().filter(|stored| !stored.piece.drift.is_empty()) else { return false };

@@ -137,6 +137,35 @@ function startFilters(form, onChange) {
   return { read: readFilters, set: setFilters, reveal };
 }
 
+// The same for the table of applies.
+function startApplyFilters(form, onChange) {
+  const fields = form.elements;
+  const rows = [...document.querySelectorAll("#applies [data-approval]")];
+  const read = () => ({ text: fields.text.value, approval: fields.approval.value });
+
+  function set(filters) {
+    fields.text.value = filters.text;
+    fields.approval.value = filters.approval;
+    const words = filters.text.toLowerCase().split(/\s+/).filter(Boolean);
+    for (const row of rows) {
+      const isException = filters.approval === "exceptions" && row.dataset.standing !== "resolved";
+      const hasApproval = !filters.approval || isException || filters.approval === row.dataset.approval;
+      const text = row.textContent.toLowerCase();
+      row.hidden = !(hasApproval && words.every((word) => text.includes(word)));
+    }
+    fields.count.value = `Showing ${rows.filter((row) => !row.hidden).length} of the ${rows.length} listed.`;
+  }
+
+  form.addEventListener("input", () => {
+    set(read());
+    onChange();
+  });
+  form.addEventListener("submit", (event) => event.preventDefault());
+  form.hidden = false;
+  set(read());
+  return { read, set };
+}
+
 // Each entry of the browser's history keeps a place in `history.state`: the filters, how far the page is scrolled, and what
 // has the keyboard's focus. Back, Forward and Reload return to it.
 //
@@ -150,11 +179,14 @@ function keepPlaces() {
   const form = document.getElementById("filters");
   // A page with no list of changes has no filters.
   const filters = form ? startFilters(form, remember) : null;
+  const applyForm = document.getElementById("apply-filters");
+  const applies = applyForm ? startApplyFilters(applyForm, remember) : null;
   let timer;
 
   function remember(focused = document.activeElement) {
     clearTimeout(timer);
-    history.replaceState({ filters: filters?.read(), scroll: scrollY, focus: controls.indexOf(focused) }, "");
+    const place = { filters: filters?.read(), applies: applies?.read(), scroll: scrollY, focus: controls.indexOf(focused) };
+    history.replaceState(place, "");
   }
 
   function rememberSoon() {
@@ -165,6 +197,7 @@ function keepPlaces() {
   function returnTo(place) {
     clearTimeout(timer);
     if (place.filters) filters?.set(place.filters);
+    if (place.applies) applies?.set(place.applies);
     // The browser makes its own move after the event that brought us here.
     requestAnimationFrame(() => {
       returnFocus(controls[place.focus]);

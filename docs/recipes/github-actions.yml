@@ -1,5 +1,7 @@
-# Needs tfhist.toml in the repository, and three repository variables: TFHIST_GIT (where to install tfhist from),
-# TFHIST_ROLE (a role that reads the states and CloudTrail, and reads, writes and lists TFHIST_BUCKET) and TFHIST_BUCKET.
+# Needs tfhist.toml in the repository, the secret TFHIST_SLACK_URL, and these repository variables:
+#   TFHIST_ARCHIVE, TFHIST_SHA256  the URL of a release archive, and its checksum
+#   TFHIST_BUCKET                  a bucket of its own for the database
+#   TFHIST_ROLE                    a role that reads the states and CloudTrail, and reads, writes and lists that bucket
 name: tfhist
 on:
   schedule:
@@ -18,20 +20,23 @@ permissions:
   id-token: write
 env:
   TFHIST_DB: tfhist.db
-  TFHIST_GIT: ${{ vars.TFHIST_GIT }}
   BUCKET: ${{ vars.TFHIST_BUCKET }}
 jobs:
   check:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - id: binary
-        uses: actions/cache@v4
-        with:
-          path: ~/.cargo/bin/tfhist
-          key: tfhist-0.1.0
-      - if: steps.binary.outputs.cache-hit != 'true'
-        run: cargo install --locked --git "$TFHIST_GIT" tfhist
+      - name: Install tfhist
+        env:
+          ARCHIVE: ${{ vars.TFHIST_ARCHIVE }}
+          SHA256: ${{ vars.TFHIST_SHA256 }}
+        run: |
+          cd "$RUNNER_TEMP"
+          curl -fsSL -o tfhist.tar.gz "$ARCHIVE"
+          echo "$SHA256  tfhist.tar.gz" | sha256sum --check
+          mkdir tfhist
+          tar -xzf tfhist.tar.gz -C tfhist --strip-components=1
+          echo "$RUNNER_TEMP/tfhist" >> "$GITHUB_PATH"
       - uses: aws-actions/configure-aws-credentials@v4
         with:
           role-to-assume: ${{ vars.TFHIST_ROLE }}
@@ -50,11 +55,17 @@ jobs:
           FINDING: ${{ inputs.finding }}
           NOTE: ${{ inputs.note }}
         run: tfhist ack "$FINDING" --note "$NOTE" --by "$GITHUB_ACTOR"
+      # The database remembers what was sent, so this comes before it is kept.
+      - name: Notify
+        if: ${{ !cancelled() && steps.restore.outcome == 'success' }}
+        env:
+          TFHIST_SLACK_URL: ${{ secrets.TFHIST_SLACK_URL }}
+        run: tfhist notify
       - name: Keep the database
         if: ${{ !cancelled() && steps.restore.outcome == 'success' }}
         run: |
           tfhist backup copy.db
           aws s3 cp copy.db "s3://$BUCKET/tfhist.db"
-      - name: Diagnose
+      - name: Write the summary
         if: ${{ !cancelled() && steps.restore.outcome == 'success' }}
-        run: tfhist diagnose --fail-on medium --format markdown >> "$GITHUB_STEP_SUMMARY"
+        run: tfhist status --format markdown >> "$GITHUB_STEP_SUMMARY"

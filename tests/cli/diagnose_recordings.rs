@@ -205,11 +205,14 @@ fn the_actual_value_names_the_last_version_that_agreed() {
 }
 
 #[test]
-fn the_demo_shows_both_incidents_and_its_hints_run() {
+fn the_demo_shows_its_incidents_and_its_hints_run() {
     let sandbox = Sandbox::new();
     let demo = sandbox.run("demo").success().says("failed-apply (confirmed)").says("out-of-band (confirmed)");
     let hints: Vec<&str> = demo.stdout.lines().filter_map(|line| Some(line.split_once(" tfhist --db ")?.1)).collect();
     assert!(hints.len() > 4);
-    hints.iter().for_each(|hint| drop(sandbox.ok(&format!("--db {hint}"))));
+    // These two need a working directory and a terminal.
+    for hint in hints.iter().filter(|hint| !hint.contains(" investigate ") && !hint.ends_with(" browse")) {
+        sandbox.run(&format!("--db {hint}")).exits(i32::from(hint.contains(" check ")));
+    }
     sandbox.ok("demo");
 }

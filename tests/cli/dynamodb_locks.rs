@@ -12,8 +12,8 @@ use chrono::{SubsecRound, Utc};
 use crate::support::bucket::timestamp;
 use crate::support::cloudtrail::CloudTrail;
 use crate::support::http::{Request, Response, Server};
-use crate::support::namespace::{isolated, serve};
-use crate::support::tools::{Minio, installed};
+use crate::support::namespace::isolated;
+use crate::support::tools::Minio;
 use crate::support::*;
 
 const ACCOUNT: &str = "123456789012";
@@ -43,13 +43,6 @@ struct Seen {
     locks_taken: usize,
 }
 
-fn ask_moto(target: &str, authorization: &str, body: &[u8]) -> Response {
-    let request = ureq::post("http://127.0.0.1:5000/").config().http_status_as_error(false).build();
-    let request = request.header("x-amz-target", target).header("authorization", authorization);
-    let mut reply = request.content_type("application/x-amz-json-1.1").send(body).unwrap();
-    Response::new(reply.status().as_u16(), reply.body_mut().read_to_vec().unwrap())
-}
-
 /// The creation of each log group takes one save longer than that of the one before it.
 fn forward(request: &Request, seen: &Mutex<Seen>) -> Response {
     let [target, authorization] = ["x-amz-target", "authorization"].map(|name| request.header(name).unwrap());
@@ -72,16 +65,7 @@ fn forward(request: &Request, seen: &Mutex<Seen>) -> Response {
         let number: u32 = parameters.text("logGroupName").trim_start_matches("/app/").parse().unwrap();
         thread::sleep(BETWEEN_SAVES * number);
     }
-    ask_moto(target, authorization, &request.body)
-}
-
-fn create_lock_table() {
-    let table = json!({
-        "TableName": "locks", "BillingMode": "PAY_PER_REQUEST", "KeySchema": [{"AttributeName": "LockID", "KeyType": "HASH"}],
-        "AttributeDefinitions": [{"AttributeName": "LockID", "AttributeType": "S"}],
-    });
-    let scope = "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/aws4_request, Signature=none";
-    ask_moto("DynamoDB_20120810.CreateTable", scope, table.to_string().as_bytes());
+    moto::forward(target, authorization, &request.body)
 }
 
 #[test]
@@ -91,16 +75,13 @@ fn an_apply_that_saves_several_times_has_one_writer_and_no_finding() {
         let minio = Minio::start();
         minio.create_versioned_bucket("states");
         let mut sandbox = minio.sandbox();
-        serve(sandbox.program(installed("python/bin/moto_server")).args(["-H", "127.0.0.1", "-p", "5000"]), 5000);
-        create_lock_table();
+        moto::start(&sandbox);
         let seen = Arc::new(Mutex::new(Seen::default()));
         let shared = seen.clone();
         let proxy = Server::start(move |request| forward(request, &shared));
         sandbox.set("AWS_ENDPOINT_URL_DYNAMODB", &proxy.url()).set("AWS_ENDPOINT_URL_CLOUDWATCH_LOGS", &proxy.url());
 
-        let backend =
-            minio.backend("states", KEY).replace("use_lockfile                = true", "dynamodb_table = \"locks\"");
-        sandbox.write("infra/backend.tf", backend);
+        sandbox.write("infra/backend.tf", minio.backend_with_dynamodb("states", KEY));
         sandbox.write("infra/main.tf", CONFIGURATION);
         sandbox.init("terraform", "infra");
         sandbox.tool("terraform -chdir=infra apply -auto-approve -var caller=alice -var days=7");

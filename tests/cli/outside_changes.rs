@@ -22,7 +22,7 @@ fn log_lists_the_calls_outside_terraform_of_a_period_a_person_or_an_address() {
         .says("No version fits from 2026-12-25 17:29:41Z until 2026-12-25 17:29:45Z.")
         .says("rui.matos (role Operators): CreateRoute in the console");
     sandbox.run("log").says("With --since, --actor or --address, this also lists the calls outside Terraform.");
-    sandbox.run("search rui.matos").says("tfhist log --actor NAME");
+    sandbox.run("search rui.matos").says("tfhist log --actor rui.matos");
 }
 
 #[test]

@@ -73,7 +73,12 @@ fn a_format_1_database_keeps_its_findings_and_acknowledgement_when_it_is_migrate
         if first_write.starts_with("ack") {
             sandbox.ok("ack e830810935 --undo --by sam");
         }
-        assert_eq!(sandbox.json("diagnose"), before, "after {first_write}");
+        let mut after = sandbox.json("diagnose");
+        // Format 1 did not keep this, so it is null until a command stores the diagnosis.
+        for finding in after["findings"].as_array_mut().unwrap() {
+            finding["first_seen"].take();
+        }
+        assert_eq!(after, before, "after {first_write}");
         sandbox.ok(&format!("verify --head {head}"));
     }
 }
@@ -160,7 +165,8 @@ fn a_version_that_format_1_stored_as_unreadable_is_downloaded_once_more() {
 
 /// Blanks sentences, which may be reworded, and what differs from run to run.
 fn steadied(json: &mut Value) {
-    const UNSTEADY: [&str; 14] = [
+    const UNSTEADY: [&str; 15] = [
+        "first_seen",
         "summary",
         "title",
         "effect",

@@ -116,7 +116,7 @@ fn a_post_mortem_has_one_finding_and_what_happened_around_it() {
     let flags = format!("--finding {}", &finding.text("id")[..6]);
     let json = sandbox.json(&format!("report -o - {flags}"));
     assert_eq!(json.list("findings"), [finding]);
-    assert_eq!(json.column("versions", "serial"), [2, 3, 4, 5, 6, 7]);
+    assert_eq!(json.column("versions", "serial"), [4, 5, 6, 7]);
     assert!(json.column("runs", "outcome").contains(&json!("failed")));
     assert!(report(&sandbox, "md", &flags).contains("## Runs"));
     assert!(report(&sandbox, "html", &flags).contains("<h1>Post-mortem timeline</h1>"));
@@ -208,5 +208,5 @@ fn a_change_after_a_gap_has_no_actor() {
 fn the_demo_writes_a_report() {
     let sandbox = Sandbox::new();
     sandbox.run("demo here").success().says("Wrote here/report.html");
-    assert!(String::from_utf8(sandbox.read("here/report.html")).unwrap().contains("1 finding needs attention"));
+    assert!(String::from_utf8(sandbox.read("here/report.html")).unwrap().contains("2 findings need attention"));
 }

@@ -1,7 +1,8 @@
 //! The HTML report in Chromium and Firefox, at the widths of a desktop and of a phone.
 //!
-//! This file tests the filters. `links` tests where links and Back lead, and `layout` what fits a small phone.
+//! This file tests the filters of the changes, and `applies` those of the applies. `links` tests where links and Back lead, and `layout` what fits a small phone.
 
+mod applies;
 mod layout;
 mod links;
 
@@ -120,7 +121,10 @@ fn a_new_filter_stays_in_the_list(browser: &mut Browser<impl Driver>) {
 fn filters_say_what_they_show(browser: &mut Browser<impl Driver>, json: &Value) {
     let versions = json.list("versions");
     assert_eq!(browser.filter("text", versions[3].text("version_id")), 1);
-    assert_eq!(browser.text("output"), format!("Showing 1 of {} versions and 0 of 2 other changes.", versions.len()));
+    assert_eq!(
+        browser.text("#filters output"),
+        format!("Showing 1 of {} versions and 0 of 2 other changes.", versions.len())
+    );
     assert_eq!(browser.count("#no-match"), 0);
     assert_eq!(browser.filter("text", "platform/eks LOG_GROUP retention"), 2);
     browser.filter("text", "");

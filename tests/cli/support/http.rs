@@ -119,7 +119,7 @@ enum Delivery {
 }
 
 pub struct Response {
-    status: u16,
+    pub status: u16,
     headers: String,
     body: Vec<u8>,
     delivery: Delivery,

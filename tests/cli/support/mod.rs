@@ -14,6 +14,7 @@ pub mod histories;
 pub mod http;
 pub mod json;
 pub mod leaks;
+pub mod moto;
 pub mod namespace;
 pub mod object_store;
 pub mod queue_logs;
@@ -43,4 +44,14 @@ pub fn fixture(name: &str) -> std::path::PathBuf {
 /// A secret, as JSON output shows it.
 pub fn masked() -> Value {
     json!({"sensitive": true})
+}
+
+/// For what another process does in its own time.
+#[track_caller]
+pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(60);
+    while !is_so() {
+        assert!(std::time::Instant::now() < deadline, "waited in vain until {what}");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
 }

@@ -108,6 +108,11 @@ impl Minio {
         self.runtime.block_on(self.client.delete_object().bucket(bucket).key(key).version_id(id).send()).unwrap();
     }
 
+    /// The same as `backend`, with its locks in the table `locks`.
+    pub fn backend_with_dynamodb(&self, bucket: &str, key: &str) -> String {
+        self.backend(bucket, key).replace("use_lockfile                = true", "dynamodb_table = \"locks\"")
+    }
+
     /// A `backend` block that reaches this server and nothing else.
     pub fn backend(&self, bucket: &str, key: &str) -> String {
         let endpoint = &self.endpoint;

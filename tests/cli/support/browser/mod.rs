@@ -117,7 +117,7 @@ impl<D: Driver> Browser<D> {
     /// Returns how many entries the list of changes then shows.
     #[track_caller]
     pub fn filter(&mut self, field: &str, value: &str) -> u64 {
-        let (control, value) = (format!("one('[name={field}]')"), json!(value));
+        let (control, value) = (format!("one('#filters [name={field}]')"), json!(value));
         self.value(&format!(
             "{control}.value = {value}, {control}.dispatchEvent(new Event('input', {{bubbles: true}}))"
         ));

@@ -23,7 +23,7 @@ from derivation import tiers
 
 ROOT = Path(__file__).resolve().parent.parent
 TABLE = ROOT / "src/calls/table"
-MANUAL = ROOT / "docs/calls.md"
+MANUAL = ROOT / "docs/evidence.md"
 
 
 def parse_arguments() -> argparse.Namespace:

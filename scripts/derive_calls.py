@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Makes the derived tier of the table of calls. docs/calls.md says how, and from which versions.
+"""Makes the derived tier of the table of calls. src/calls/table/README.md says how, and from which versions.
 
 Needs botocore, and `terraform` on PATH unless the schema has been cached.
 """

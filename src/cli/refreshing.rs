@@ -17,7 +17,7 @@ use crate::history::Catalogue;
 use crate::ingest::{Adder, EvidenceOptions, Given, Offer, evidence_redactor};
 use crate::sentence::text;
 use crate::source::{RootModule, root_modules};
-use crate::store::Store;
+use crate::store::{State, Store};
 use crate::terraform::{Address, AddressPattern};
 use crate::text::{count, some_of};
 
@@ -47,13 +47,13 @@ impl Refresher<'_> {
         }
         if added + failures == 0 {
             let places = some_of(folders.iter().map(|folder| folder.display()), 3);
-            let wanted = if modules.is_empty() {
-                "that has been initialised"
+            let (wanted, hint) = if modules.is_empty() {
+                ("that has been initialised", "run it in the state's working directory, after `terraform init`")
             } else {
-                "of the state or the address that was asked for"
+                ("of the state or the address that was asked for", "check it with `tfhist show`")
             };
-            let cause = format!("reality was not read: {places} has no working directory {wanted}");
-            self.context.report(&hinted(cause, "run it in the state's working directory, after `terraform init`"));
+            self.context
+                .report(&hinted(format!("reality was not read: {places} has no working directory {wanted}"), hint));
         }
         let summary = match added {
             0 => "Reality was not read.".to_owned(),
@@ -74,7 +74,9 @@ impl Refresher<'_> {
     fn refresh(&self, module: &RootModule) -> Result<Option<usize>> {
         let context = self.context;
         let pulled = self.pull(module)?;
-        let Some(mut options) = self.targets(&pulled)? else { return Ok(None) };
+        let mut wanted = Catalogue::new(&pulled.store).select(&context.states)?;
+        wanted.retain(|state| pulled.summary.states.iter().any(|found| found.state.row == state.row));
+        let Some(mut options) = self.targets(&pulled.store, &wanted)? else { return Ok(None) };
         options.extend_from_slice(self.options);
         let refresh = Refresh { module, options, redactor: evidence_redactor(&pulled.store)? };
         context.finish_writing(&pulled.store)?;
@@ -97,9 +99,33 @@ impl Refresher<'_> {
         let (store, read) = (self.pull(module)?.store, own.refreshed.len());
         let options = EvidenceOptions { refresh: Some(own), ..EvidenceOptions::default() };
         let name = format!("refresh:{folder}");
-        Adder::new(&store, &options)?.file(Offer::new(&name, json.len() as u64, Given::AsStream), || Ok(&json[..]))?;
+        let mut adder = Adder::new(&store, &options)?;
+        adder.file(Offer::new(&name, json.len() as u64, Given::AsStream), || Ok(&json[..]))?;
         context.finish_writing(&store)?;
+        for file in &adder.tally.files {
+            for plan in store.pieces_of_file(*file)? {
+                self.name_other_workspaces(&wanted, plan.attachment.state, module)?;
+            }
+        }
         Ok(Some(read))
+    }
+
+    /// Terraform reads only the selected workspace. It is an error if that is none of those that were asked for.
+    fn name_other_workspaces(&self, wanted: &[State], read: Option<i64>, module: &RootModule) -> Result<()> {
+        let unread: Vec<&str> = wanted.iter().filter(|state| Some(state.row) != read).map(State::name).collect();
+        if read.is_none() || unread.is_empty() {
+            return Ok(());
+        }
+        let cause = format!(
+            "reality was not read for {}, because the workspace {} is selected",
+            some_of(&unread, 3),
+            module.workspace
+        );
+        if unread.len() == wanted.len() {
+            return Err(hinted(cause, "name its workspace in TF_WORKSPACE, and run it again"));
+        }
+        self.context.warn(format!("{cause}; TF_WORKSPACE names another"));
+        Ok(())
     }
 
     fn pull(&self, module: &RootModule) -> Result<Pulled> {
@@ -115,15 +141,11 @@ impl Refresher<'_> {
     }
 
     /// The `-target` options for the address. `None` if the module's states are not selected, or lack it.
-    fn targets(&self, pulled: &Pulled) -> Result<Option<Vec<String>>> {
-        let catalogue = Catalogue::new(&pulled.store);
-        let mut states = catalogue.select(&self.context.states)?;
-        states.retain(|state| pulled.summary.states.iter().any(|found| found.state.row == state.row));
+    fn targets(&self, store: &Store, states: &[State]) -> Result<Option<Vec<String>>> {
         let Some(pattern) = self.address else { return Ok((!states.is_empty()).then(Vec::new)) };
         let mut addresses = BTreeSet::new();
-        for state in &states {
-            let objects =
-                pattern.select(pulled.store.objects(state.row, pattern.literal_prefix())?, |found| &found.address);
+        for state in states {
+            let objects = pattern.select(store.objects(state.row, pattern.literal_prefix())?, |found| &found.address);
             addresses.extend(objects.into_iter().map(|object| object.address).filter(Address::is_managed));
         }
         let target = |address: &Address| match addresses.len() == 1 && !address.has_masked_key() {

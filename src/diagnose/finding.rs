@@ -96,6 +96,7 @@ pub enum Remedy {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Undoing {
     pub time: Time,
+    pub run_started: Time,
     pub actor: Option<String>,
     #[serde(flatten)]
     pub provenance: Provenance,

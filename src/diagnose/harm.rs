@@ -88,6 +88,13 @@ pub fn harm_of(kind: &str, path: &Path, before: &Value, after: &Value) -> Option
     TABLE.rules.iter().filter(fits).min_by_key(|rule| rule.edition).map(|rule| (rule.harm, rule.edition))
 }
 
+/// Of a resource that is one rule, whose type does not say which way it goes.
+pub fn lets_traffic_out(rule: &Value) -> bool {
+    let mut directions = ["type", "direction"].into_iter().filter_map(|field| rule.text_of(field));
+    let is_outbound = |direction: &str| ["egress", "outbound"].contains(&direction.to_lowercase().as_str());
+    directions.any(is_outbound) || rule.get("egress") == Some(&Value::Bool(true))
+}
+
 /// A policy's statements, a list's members, or else the value itself.
 fn parts_of(value: &Value) -> Vec<Value> {
     let policy = value.document().or_else(|| value.get("policy")?.document());

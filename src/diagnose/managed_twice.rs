@@ -111,8 +111,15 @@ fn judge(history: &History, overlap: &Overlap) -> Result<Option<Confidence>> {
 }
 
 /// Whether all that `stale` holds now is what `live` once held: it was left behind when the backend changed.
-fn is_copy_of(stale: &History, live: &History) -> bool {
+pub fn is_copy_of(stale: &History, live: &History) -> bool {
     let Some(last) = stale.last_readable().map(|at| &stale.versions[at]) else { return false };
+    // The version that was copied may have expired since.
+    let oldest = live.versions.iter().find(|version| version.is_readable());
+    if oldest.is_some_and(|oldest| {
+        oldest.shares_lineage(last) && oldest.header.serial > last.header.serial && oldest.time > last.time
+    }) {
+        return true;
+    }
     let mut same = live.versions.iter().filter(|version| version.content == last.content);
     same.any(|version| last.resources > 1 || version.shares_lineage(last))
 }
@@ -140,11 +147,11 @@ fn describe(case: &Case, group: &[(Overlap, Confidence)]) -> Finding {
     // An import can be the right first half of a move that somebody else had to finish.
     finding.blame_nobody();
     finding.say(Statement::ManagedTwice { state: there.clone(), identity: first.identity.clone() });
-    finding.aliases.anchors.push(case.anchor(
-        &first.own.first.address,
-        None,
-        &finding_id(&[&other.history.state.url, &case.versions[at].id]),
-    ));
+    // Each object is an anchor, so the finding keeps its id for as long as one of them is held twice.
+    for (overlap, _) in group {
+        let witness = finding_id(&[&other.history.state.url, &case.versions[overlap.own.from].id]);
+        finding.aliases.anchors.push(case.anchor(&overlap.own.first.address, None, &witness));
+    }
 
     let (version, address) = (other.history.short_id(other.possession.from), other.possession.first.address.clone());
     finding.tell(Moment::after(

@@ -24,6 +24,7 @@ mod moment;
 mod outline;
 mod patterns;
 mod placements;
+mod references;
 mod repairs;
 mod review;
 mod risks;
@@ -46,8 +47,10 @@ pub use finding::{Difference, Finding, FindingStatus, OpenValue, Remedy, Severit
 pub use harm::{Harm, is_denial, is_open, names_everybody, newest_harm_edition};
 pub use losses::changes_unread_value;
 pub use managed::Managed;
+pub use managed_twice::is_copy_of;
 pub use moment::{Label, Moment, Note, Point, Progress, VersionRef};
 pub use placements::{PiecePlace, PieceSpot};
+pub use references::{borrows_name, is_live_reference, outlives_its_resource};
 pub use review::FindingRule;
 pub use risks::{Ground, Risk, RiskKind, risks_of_plan};
 pub use run_record::{LogState, Overview, RunRecord};

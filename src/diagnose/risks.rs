@@ -97,6 +97,7 @@ pub fn risks_of_plan(history: &History, plan: StoredPiece, stored: &[Finding]) -
         let mut found = weighing.recreations();
         found.risks.extend(weighing.staleness());
         found.risks.extend(weighing.undoings());
+        found.risks.extend(weighing.undone_deletions(&found.risks));
         found.risks.extend(weighing.reversals(commit.as_deref()));
         found.risks.extend(weighing.unreliable_values());
         Ok(found)
@@ -189,6 +190,26 @@ impl Weighing<'_> {
                 risks.push(
                     self.because_of(finding, Risk { attribute: found.unit.path().cloned(), values, caused_by, ..risk }),
                 );
+            }
+        }
+        risks
+    }
+
+    /// To create what the plan's own refresh looked for shows a deletion, whichever version the plan started from.
+    fn undone_deletions(&self, known: &[Risk]) -> Vec<Risk> {
+        let mut risks = Vec::new();
+        for Delta { address, .. } in self.plan.planned.iter().filter(|delta| delta.verb == Verb::Create) {
+            let is_told = known.iter().any(|risk| risk.address.as_ref() == Some(address));
+            // To create it again is the way back from Terraform's own accidents.
+            let is_an_accident = self.findings.iter().any(|finding| {
+                matches!(finding.kind, Kind::SelfDeleted | Kind::Conflict | Kind::Unpersisted)
+                    && finding.addresses.contains(address)
+            });
+            // A runner's files are gone at each plan, and a rotating time goes by design.
+            let is_real = !["local", "time"].contains(&address.provider());
+            if self.plan.refreshed(address) && is_real && !is_told && !is_an_accident {
+                let when = Window { earliest: None, latest: Some(self.case.runs[self.run].started) };
+                risks.push(Risk::new(RiskKind::Undoes, Some(address), Ground::Outside { call: None, when }));
             }
         }
         risks
@@ -322,8 +343,7 @@ impl Weighing<'_> {
             |finding: &&Finding| finding.status != FindingStatus::Resolved && finding.confidence > Confidence::Possible;
         for finding in self.stored.iter().filter(is_open) {
             for open in finding.open_values.iter().filter(|open| open.is_unread || finding.kind == Kind::FailedApply) {
-                let Some(path) =
-                    open.unit.path().filter(|_| !open.is_outdated && self.plan.mentions.contains_key(&open.address))
+                let Some(path) = open.unit.path().filter(|_| !open.is_outdated && self.has_looked_at(&open.address))
                 else {
                     continue;
                 };
@@ -338,6 +358,12 @@ impl Weighing<'_> {
             }
         }
         risks
+    }
+
+    /// A plan with `-target` still lists the others in its prior state.
+    fn has_looked_at(&self, address: &Address) -> bool {
+        let is_compared = self.plan.mentions.get(address).is_some_and(|mention| mention.refreshed || mention.unchanged);
+        is_compared || self.plan.planned.iter().any(|delta| delta.address == *address)
     }
 
     /// Whether the plan has read another value than the state's, changes it, or makes another object.

@@ -1,6 +1,7 @@
 //! What questions need to know of a state's runs, so that none of them has to read plans, logs or calls again.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ use crate::text::shorten;
 use crate::time::{Time, Window};
 
 const FAILURE_CHARS: usize = 600;
+/// A run that refreshed less of its state had a `-target`.
+const PERCENT_OF_A_WHOLE_REFRESH: usize = 90;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -100,7 +103,7 @@ impl RunRecord {
         let failure = pieces().rev().find_map(|piece| piece.failures.first());
         Ok(Self {
             number: index.0,
-            started: run.started,
+            started: start_of(run),
             ended: run.ended,
             base: run.base,
             wrote: run.wrote.clone(),
@@ -152,6 +155,12 @@ impl RunRecord {
     }
 }
 
+/// A burst of calls can begin with another state's run in the same session, so a log's own time is the better one.
+pub(super) fn start_of(run: &Run) -> Time {
+    let logged = run.log().and_then(|log| log.started).filter(|_| run.lock.is_none() && !run.is_undated);
+    logged.map_or(run.started, |time| (time + run.skew).min(run.ended).max(run.started))
+}
+
 fn log_state(log: &Piece) -> LogState {
     if log.fragment_of.is_some() {
         LogState::Mixed
@@ -193,7 +202,14 @@ impl Overview {
         let has_written = |run: &Run| run.wrote.iter().any(|at| history.versions[*at].is_readable());
         let is_apply = |run: &&Run| run.is(Operation::Apply) || (run.operation().is_none() && has_written(run));
         let has_read_reality = |run: &&Run| {
-            let has_refreshed = run.plan.is_some() || run.log().is_some_and(Piece::refreshed_anything);
+            let resources = run.base.map_or(0, |base| history.versions[base].resources);
+            let has_read_most = |piece: &Piece| {
+                let refreshed = piece.mentions.values().filter(|mention| mention.refreshed).count();
+                refreshed > 0 && refreshed * 100 >= resources * PERCENT_OF_A_WHOLE_REFRESH
+            };
+            // Of a plan's JSON, only one that tfhist made says what was refreshed.
+            let is_whole_plan = |stored: &Rc<StoredPiece>| !stored.piece.stands_alone || has_read_most(&stored.piece);
+            let has_refreshed = run.plan.as_ref().is_some_and(is_whole_plan) || run.log().is_some_and(has_read_most);
             !run.is_undated && (has_refreshed || (run.is(Operation::Refresh) && has_written(run)))
         };
         let last_locked = runs.all.iter().filter(|run| run.lock.is_some()).max_by_key(|run| run.started);

@@ -181,7 +181,13 @@ fn compare_with_configuration(drift: &mut Delta, root: &Module, inputs: &Value) 
     let configured = declared.attributes();
     for name in &configured {
         let real = drift.after.get(name);
-        if real != drift.before.get(name) && declared.value_of(name).as_ref() == real {
+        // A variable from the command line is a string, whatever the attribute's type.
+        let is_real = |wanted: Value| {
+            let is_same_text =
+                wanted.scalar_text().is_some() && wanted.scalar_text() == real.and_then(Value::scalar_text);
+            is_same_text || Some(&wanted) == real
+        };
+        if real != drift.before.get(name) && declared.value_of(name).is_some_and(is_real) {
             drift.adopted.push(name.clone());
         }
     }

@@ -187,7 +187,11 @@ fn next_step(error: &str, program: &str) -> Text {
     if has(&["required variable"]) {
         "give the variables after --, as in `tfhist investigate --refresh -- -var-file=prod.tfvars`".into()
     } else if has(&[" init", "initialization", "not installed", "lock file"]) {
-        text!("run `{program} init` there first", program)
+        text!(
+            "run `{program} init` there first, or name the program that did in {variable}",
+            program,
+            variable = PROGRAM_VARIABLE
+        )
     } else if is_refusal_of_access(error) || has(&["credential", "expired", "sso"]) {
         "renew the credentials that the provider uses, and run it again".into()
     } else {

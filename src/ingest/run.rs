@@ -194,7 +194,9 @@ impl IngestJob<'_> {
             settle_writers(store, state.row, &mut plan.versions)?;
         }
         if plan.versions.last().is_none_or(|newest| !matches!(newest.status, Status::Pending | Status::Denied)) {
-            store.set_last_ingest(state.row, Time::now())?;
+            // What was written after `--until` has not been looked at.
+            let seen_until = self.period.until.map_or(Time::now(), |until| until.min(Time::now()));
+            store.set_last_ingest(state.row, state.last_ingest.map_or(seen_until, |last| last.max(seen_until)))?;
         }
         let describe =
             |((noun, why), number)| format!("{}: could not read {}: {why}", state.name(), count(number, noun));

@@ -7,51 +7,19 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::report::AuditReport;
-use crate::diagnose::{Excerpt, LogState, RunRecord};
+use crate::diagnose::{Excerpt, Finding, LogState, RunRecord};
 use crate::evidence::Provenance;
 use crate::store::Writer;
 use crate::terraform::Address;
 use crate::text::named_enum;
 
 /// A lock's holder or a caller with one of these words in its name is taken for a machine, and so for nobody's own apply.
-const WORDS_OF_MACHINES: [&str; 36] = [
-    "ci",
-    "cd",
-    "cicd",
-    "runner",
-    "runners",
-    "agent",
-    "pipeline",
-    "build",
-    "builder",
-    "deploy",
-    "deployer",
-    "automation",
-    "bot",
-    "svc",
-    "service",
-    "jenkins",
-    "atlantis",
-    "gitlab",
-    "github",
-    "githubactions",
-    "actions",
-    "buildkite",
-    "circleci",
-    "codebuild",
-    "awscodebuild",
-    "vsts",
-    "teamcity",
-    "spacelift",
-    "tfc",
-    "terraform",
-    "terragrunt",
-    "root",
-    "ubuntu",
-    "ec",
-    "admin",
-    "nobody",
-];
+const WORDS_OF_MACHINES: &str = "ci cd cicd runner runneradmin runners agent pipeline build builder deploy deployer automation bot svc \
+    service jenkins atlantis gitlab github githubactions actions buildkite circleci codebuild awscodebuild vsts vssadministrator \
+    azdevops teamcity semaphore travis bitbucket drone concourse tekton argo harness bamboo spacelift scalr env tfc terraform \
+    terragrunt root ubuntu ec ip vm vmss job pod worker admin administrator nobody";
+/// A host's name with this many digits was made up by a scheduler.
+const DIGITS_OF_A_GENERATED_HOST: usize = 4;
 
 named_enum!(Exception {
     NotApproved = "not-approved",
@@ -80,6 +48,8 @@ pub struct Apply<'r, 'a> {
     pub part: &'r Excerpt<'a>,
     pub run: &'r RunRecord,
     pub approval: Approval,
+    /// The report's.
+    findings: &'r [Finding],
 }
 
 impl Apply<'_, '_> {
@@ -97,6 +67,12 @@ impl Apply<'_, '_> {
             });
             addresses.extend(changes.into_iter().map(|change| change.address.with_deposed(None)));
         }
+        // To undo a change that the state never had leaves no trace in a version.
+        for finding in self.findings.iter().filter(|finding| finding.state.row == part.history.state.row) {
+            if finding.undone_by.as_ref().is_some_and(|undoing| undoing.run_started == run.started) {
+                addresses.extend(finding.addresses.iter().cloned());
+            }
+        }
         addresses.retain(|address| part.has_address(address));
         Ok(addresses)
     }
@@ -113,7 +89,16 @@ impl<'a> AuditReport<'a> {
                 let has_written = versions().any(|version| version.counts.of_resources() > 0 || !version.is_readable());
                 if has_written || has_stepped || !run.only_calls.is_empty() {
                     let writer = versions().next().map(|version| &version.writer);
-                    applies.push(Apply { part, run, approval: approval_of(run, writer, self.has_given_approver) });
+                    applies.push(Apply {
+                        part,
+                        run,
+                        findings: &self.findings,
+                        approval: approval_of(
+                            run,
+                            writer,
+                            self.states_with_given_approver.contains(&part.history.state.row),
+                        ),
+                    });
                 }
             }
         }
@@ -122,7 +107,7 @@ impl<'a> AuditReport<'a> {
     }
 }
 
-/// `has_given_approver`: the team gives approvers by a flag, so a commit that came without one had none.
+/// `has_given_approver`: the team gives this state's approvers by a flag, so a commit that came without one had none.
 fn approval_of(run: &RunRecord, writer: Option<&Writer>, has_given_approver: bool) -> Approval {
     let Provenance { commit, pipeline, triggered_by, approved_by, .. } = &run.provenance;
     // Whoever approves a pull request often merges it too, and so starts the run.
@@ -148,8 +133,14 @@ fn is_by_a_person(run: &RunRecord, writer: Option<&Writer>) -> bool {
     let Some(actor) = run.actor.as_ref().or(writer.and_then(|writer| writer.actor.as_ref())) else { return false };
     let principal = writer.and_then(|writer| writer.principal.as_deref()).unwrap_or_default();
     let is_personal = actor.contains('@') || principal.contains(":user/") || principal.contains("/AWSReservedSSO_");
-    let name = actor.to_lowercase();
-    is_personal && !name.split(|c: char| !c.is_alphabetic()).any(|word| WORDS_OF_MACHINES.contains(&word))
+    is_personal && !is_a_machines_name(&actor.to_lowercase())
+}
+
+fn is_a_machines_name(name: &str) -> bool {
+    let host = name.split_once('@').map_or("", |(_, host)| host);
+    let is_generated = host.matches(|c: char| c.is_ascii_digit()).count() >= DIGITS_OF_A_GENERATED_HOST;
+    let mut words = name.split(|c: char| !c.is_alphabetic());
+    name.starts_with('@') || is_generated || words.any(|word| WORDS_OF_MACHINES.split(' ').any(|known| known == word))
 }
 
 #[cfg(test)]
@@ -177,7 +168,17 @@ mod tests {
         assert_eq!(exception(&run("gina", true, Some("frank, gina"))), None);
         assert_eq!(exception(&reviewed("alice", run("frank", true, Some("frank")))), None);
         assert_eq!(exception(&run("priya@priya-laptop", false, None)), Some(Exception::OutsideCi));
-        for machine in ["runner@fv-az12", "root@3f2a", "ec2-user@ip-10-0-0-1", "session-1767"] {
+        for machine in [
+            "runner@fv-az12",
+            "root@3f2a",
+            "ec2-user@ip-10-0-0-1",
+            "session-1767",
+            "fv-az1\\runneradmin@fv-az1",
+            "AzDevOps@vmss1",
+            "travis@travis",
+            "@tf",
+            "app@tf-7f9c5d-x2x",
+        ] {
             assert_eq!(exception(&run(machine, false, None)), Some(Exception::NoEvidence), "{machine}");
         }
     }

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::inquiry::{Freshness, Inquiry};
-use crate::diagnose::{Finding, Ground, Risk, RiskKind, risks_of_plan};
+use crate::diagnose::{
+    Finding, Ground, Risk, RiskKind, borrows_name, is_copy_of, is_live_reference, outlives_its_resource, risks_of_plan,
+};
 use crate::error::hinted;
 use crate::evidence::{Delta, Piece, Verb};
 use crate::history::{History, Needle, StateName};
@@ -94,33 +96,53 @@ impl Inquiry<'_> {
         };
         let only_creates =
             !piece.planned.is_empty() && piece.mentions.keys().filter(|address| address.is_managed()).all(is_new);
-        if only_creates && attachment.placement != Placement::Ambiguous {
+        if only_creates && (attachment.placement != Placement::Ambiguous || !self.has_lost_any(&selected, piece)?) {
             return Ok(None);
         }
         let cause = format!("cannot tell which state {name} is a plan of: {}", attachment.reason);
         Err(hinted(cause, "name it with --state, or run `tfhist ingest` on it first"))
     }
 
+    /// A state that still holds what a plan creates, with no refresh, is not that plan's state.
+    fn has_lost_any(&self, states: &[State], plan: &Piece) -> Result<bool> {
+        for state in states {
+            let history = self.history(state)?;
+            let (mut knows_any, mut holds_any) = (false, false);
+            for delta in &plan.planned {
+                let Some(object) = history.object_at(&delta.address)? else { continue };
+                knows_any = true;
+                if let Some(now) = history.current().and_then(|at| history.readable_at(at)) {
+                    holds_any |= history.instance(&object, now)?.is_some();
+                }
+            }
+            if knows_any && !holds_any {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn objects_that_others_need(&self, history: &History, plan: &Piece) -> Result<Vec<Risk>> {
         let Some(now) = history.last_readable() else { return Ok(Vec::new()) };
-        let ends = |delta: &&Delta| {
-            matches!(delta.verb, Verb::Delete | Verb::Replace) && !delta.address.kind().starts_with("aws_default_")
-        };
+        let ends = |delta: &&Delta| matches!(delta.verb, Verb::Delete | Verb::Replace);
         let doomed: BTreeSet<&Address> = plan.planned.iter().filter(ends).map(|delta| &delta.address).collect();
         let mut risks = Vec::new();
         for address in doomed.iter().copied() {
             let Some(held) = history.instance_at(address, now)? else { continue };
+            if outlives_its_resource(address, &held) {
+                continue;
+            }
             // A bucket's name is unique in the world. Any other name repeats in dev and prod.
             let id = held.real_id().filter(|_| held.has_generated_id() || address.kind() == "aws_s3_bucket");
             let mut users = BTreeSet::new();
             for name in id.into_iter().chain(held.full_identity()).collect::<BTreeSet<_>>() {
                 // A policy has the ARN of what it is attached to, which stays.
                 let mut owners = self.store().owners_of_name(name)?;
-                owners.retain(|owner| owner.state == history.state.row && !doomed.contains(&owner.object.address));
+                owners.retain(|owner| owner.state != history.state.row || !doomed.contains(&owner.object.address));
                 let is_its_parent = |owner: &Owner| {
                     owner.head.is_some() && address.kind().starts_with(&format!("{}_", owner.object.address.kind()))
                 };
-                if !owners.iter().any(is_its_parent) {
+                if !owners.iter().any(is_its_parent) && !borrows_name(address, name) {
                     users.extend(self.users_elsewhere(history, name)?);
                 }
             }
@@ -139,17 +161,15 @@ impl Inquiry<'_> {
             self.store().states()?.iter().filter(|state| state.row != history.state.row && !clean.contains(&state.row))
         {
             let other = self.history(state)?;
-            // A copy that was left behind when the backend changed has the same lineage.
-            if other
-                .versions
-                .last()
-                .zip(history.versions.last())
-                .is_some_and(|(theirs, own)| theirs.shares_lineage(own))
-            {
+            let newest = other.versions.last().zip(history.versions.last());
+            if newest.is_some_and(|(theirs, own)| theirs.shares_lineage(own)) || is_copy_of(&other, history) {
+                // It was left behind when the backend changed.
                 continue;
             }
             for found in other.search(&needle)? {
-                if found.until.is_none() && found.address.is_managed() && needle.is_all_of(&found.value) {
+                let attribute = found.attribute.root().unwrap_or_default();
+                let needs_it = ["id", "arn"].contains(&attribute) || is_live_reference(&found.address, attribute);
+                if found.until.is_none() && found.address.is_managed() && needs_it && needle.is_all_of(&found.value) {
                     users.push((other.unique_name().to_owned(), found.address));
                 }
             }

@@ -51,7 +51,7 @@ pub struct NewsItem {
 pub struct News {
     /// The most urgent first.
     pub items: Vec<NewsItem>,
-    /// Notices that change with no message, because their findings have become one.
+    /// Notices that change with no message, because their findings have become one or what they rested on was removed.
     pub merged: Vec<Notice>,
     pub round: Round,
 }
@@ -103,6 +103,8 @@ impl Inquiry<'_> {
                     news.merged.push(closed);
                     news.merged.push(told.entry(finding.clone()).or_insert(Notice { finding, ..orphan }).clone());
                 }
+                // It has only lost its evidence, and may still be true.
+                None if !self.store().removals(Some(news.round.last))?.is_empty() => news.merged.push(closed),
                 None => news.items.push(NewsItem {
                     kind: NewsKind::Resolved,
                     state: diagnosed.name.clone(),

@@ -45,7 +45,7 @@ pub struct AuditReport<'a> {
     pub freshness: Freshness,
     /// From the period's start on. What was removed before that cannot have been of the period.
     pub removals: Vec<Removed>,
-    pub(super) has_given_approver: bool,
+    pub(super) states_with_given_approver: Vec<i64>,
     pub journal_head: Option<String>,
     pub made: Time,
 }
@@ -84,8 +84,11 @@ impl<'a> Inquiry<'a> {
             coverage: Coverage { ignored_findings: ignored, ..count.finish() },
             freshness: Freshness::of(&states, period.until),
             removals: self.store().removals(period.since)?,
-            has_given_approver: parts.iter().flat_map(|part| &part.runs).any(|run| run.is_commit_given)
-                && self.store().has_given_approver()?,
+            states_with_given_approver: if parts.iter().flat_map(|part| &part.runs).any(|run| run.is_commit_given) {
+                self.store().states_with_given_approver()?
+            } else {
+                Vec::new()
+            },
             journal_head: self.store().journal_head()?.map(hex::encode),
             made: Time::now().whole_seconds(),
             question,

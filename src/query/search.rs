@@ -9,7 +9,7 @@ use super::inquiry::{Cut, Freshness, Inquiry};
 use super::log::SHORTEST_COMMIT;
 use crate::evidence::{Provenance, is_same_commit, short_commit};
 use crate::history::{EvidenceMatch, History, InStates, Match, Needle, StateName, search_events, search_pieces};
-use crate::store::State;
+use crate::store::{Position, State};
 use crate::terraform::Address;
 use crate::text::named_enum;
 use crate::time::{Period, Time};
@@ -67,6 +67,21 @@ named_enum!(RunField {
 const SHORTEST_NAME: usize = 3;
 
 impl<'a> Inquiry<'a> {
+    /// The resources whose addresses have the text, each at the last version that changed it.
+    pub fn resources_named(&self, text: &str, limit: usize) -> Result<Vec<(Rc<History<'a>>, Address, Position)>> {
+        let (states, mut found) = (self.holding(None)?, Vec::new());
+        for (row, object) in self.store().objects_with_text_in_address(text)? {
+            let Some(state) = states.iter().find(|state| state.row == row) else { continue };
+            let history = self.history(state)?;
+            let last = history.revisions_with(&object)?.into_iter().max();
+            found.extend(last.map(|at| (history, object.address, at)));
+            if found.len() == limit {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
     pub fn search(&self, question: &SearchQuestion) -> Result<SearchAnswer<'a>> {
         let (states, needle, period) = (self.holding(None)?, &question.needle, question.period);
         let (mut matches, mut known) = (Vec::new(), InStates::default());

@@ -9,7 +9,7 @@ use super::inquiry::{Freshness, Inquiry, Secrets};
 use super::reality::{Diverged, Reality, point_named};
 use crate::diff::Change;
 use crate::history::History;
-use crate::store::{Object, Position};
+use crate::store::{Explanation, Object, Position};
 use crate::terraform::{Address, AddressPattern, Instance};
 
 pub struct ShowQuestion {
@@ -24,7 +24,7 @@ pub struct ShowAnswer<'a> {
     pub is_addressed: bool,
     pub diverged: HashMap<Address, Vec<Diverged>>,
     /// What the version did to their attributes. It is empty until `find_changes`.
-    pub changes: Vec<Change>,
+    pub changes: Vec<(Change, Explanation)>,
     pub freshness: Freshness,
 }
 
@@ -58,14 +58,18 @@ impl<'a> Inquiry<'a> {
 
 impl ShowAnswer<'_> {
     /// Returns the nearest earlier and later version in which one of its resources is present and has changed.
-    pub fn find_changes(&mut self) -> Result<[Option<Position>; 2]> {
+    pub fn find_changes(&mut self, inquiry: &Inquiry) -> Result<[Option<Position>; 2]> {
         let mut revisions = Vec::new();
         for object in &self.objects {
             revisions.extend(self.history.revisions_with(object)?);
         }
         let mut changes = self.history.changes_at(self.at)?;
         changes.retain(|change| !change.edit.noise && !change.edit.path.is_empty());
-        self.changes = changes;
+        let causes = inquiry.diagnosed(&self.history.state)?.causes(&self.history.versions[self.at])?;
+        for change in changes {
+            let explanation = causes.of(&change.address, &change.edit);
+            self.changes.push((change, explanation));
+        }
         let (earlier, later): (Vec<Position>, Vec<Position>) =
             revisions.into_iter().filter(|at| *at != self.at).partition(|at| *at < self.at);
         Ok([earlier.into_iter().max(), later.into_iter().min()])

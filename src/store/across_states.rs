@@ -11,7 +11,6 @@ use crate::terraform::{Address, Fingerprint};
 /// An id that more managed objects have had is a common name, such as `default`. Following it would cost every state.
 const MOST_NAMESAKES: usize = 64;
 /// Of the object `p`.
-const IS_MANAGED: &str = "p.address NOT GLOB 'data.*' AND p.address NOT GLOB '*.data.*'";
 /// The objects that have had the id or ARN `?1`. Each half is spelled as its index spells it.
 const CALLED: &str = "SELECT object FROM names WHERE name = ?1 AND is_id
                       UNION SELECT object FROM names WHERE name = ?1 AND NOT is_id AND name GLOB 'arn:*'";
@@ -31,6 +30,13 @@ fn state_and_object(row: &Row) -> rusqlite::Result<(i64, Object)> {
 }
 
 impl Store {
+    /// Case does not matter.
+    pub fn objects_with_text_in_address(&self, text: &str) -> Result<Vec<(i64, Object)>> {
+        let sql =
+            "SELECT state, id, address FROM objects WHERE instr(lower(address), lower(?)) ORDER BY address, state";
+        self.all(sql, [text], state_and_object)
+    }
+
     /// Each object that has had this id, with its state.
     pub fn objects_with_id(&self, id: &str) -> Result<Vec<(i64, Object)>> {
         let sql = "SELECT o.state, o.id, o.address FROM names n CROSS JOIN objects o ON o.id = n.object
@@ -48,7 +54,7 @@ impl Store {
     pub fn owners_of_name(&self, name: &str) -> Result<Vec<Owner>> {
         let sql = format!(
             "SELECT p.state, p.id, p.address, p.head FROM ({CALLED}) n CROSS JOIN objects p ON p.id = n.object
-             WHERE {IS_MANAGED} LIMIT ?2"
+             WHERE NOT is_data_source(p.address) LIMIT ?2"
         );
         let owners = self.all(&sql, params![name, MOST_NAMESAKES + 1], |row| {
             let (state, object) = state_and_object(row)?;
@@ -77,7 +83,7 @@ impl Store {
     pub fn other_states_with_id(&self, state: i64, id: &str) -> Result<Vec<i64>> {
         let sql = format!(
             "SELECT p.state FROM names n CROSS JOIN objects p ON p.id = n.object
-             WHERE n.name = ? AND n.is_id AND {IS_MANAGED} LIMIT ?"
+             WHERE n.name = ? AND n.is_id AND NOT is_data_source(p.address) LIMIT ?"
         );
         let mut states: Vec<i64> = self.column(&sql, params![id, MOST_NAMESAKES + 1])?;
         if states.len() > MOST_NAMESAKES {
@@ -93,7 +99,7 @@ impl Store {
     pub fn current_bodies_elsewhere(&self, state: i64, id: &str) -> Result<Vec<i64>> {
         let sql = format!(
             "SELECT p.head FROM names n CROSS JOIN objects p ON p.id = n.object
-             WHERE n.name = ? AND n.is_id AND p.state != ? AND p.head IS NOT NULL AND {IS_MANAGED} LIMIT ?"
+             WHERE n.name = ? AND n.is_id AND p.state != ? AND p.head IS NOT NULL AND NOT is_data_source(p.address) LIMIT ?"
         );
         self.column(&sql, params![id, state, MOST_NAMESAKES])
     }
@@ -120,7 +126,7 @@ impl Store {
             "SELECT o.id, o.address, n.name FROM objects o CROSS JOIN names n ON n.object = o.id
              WHERE o.state = ?1 AND n.is_id AND EXISTS (
                  SELECT 1 FROM (SELECT p.id, p.state FROM names m CROSS JOIN objects p ON p.id = m.object
-                                WHERE m.name = n.name AND m.is_id AND {IS_MANAGED} LIMIT ?2) other
+                                WHERE m.name = n.name AND m.is_id AND NOT is_data_source(p.address) LIMIT ?2) other
                  WHERE other.state != ?1 AND (n.name GLOB '/subscriptions/*' OR n.name GLOB 'projects/*' OR EXISTS (
                      SELECT 1 FROM names a CROSS JOIN names b ON b.object = other.id AND b.name = a.name
                      WHERE a.object = o.id AND a.name GLOB 'arn:*')))"

@@ -1,5 +1,7 @@
 //! Connects to the SQLite file. A reader does so even where nothing can be written.
 
+use crate::terraform::{Address, Mode};
+use rusqlite::functions::FunctionFlags;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -70,5 +72,10 @@ fn start(connection: Connection, settings: &str) -> rusqlite::Result<Connection>
     connection.busy_timeout(Duration::from_secs(60))?;
     connection.set_prepared_statement_cache_capacity(96);
     connection.execute_batch(settings)?;
+    // No pattern can tell `module.data.aws_vpc.main`, or a key with `.data.` in it, from a data source.
+    connection.create_scalar_function("is_data_source", 1, FunctionFlags::SQLITE_DETERMINISTIC, |call| {
+        let text = call.get_raw(0).as_str().unwrap_or_default();
+        Ok(text.contains("data.") && Address::parse(text).is_some_and(|address| address.mode() == Mode::Data))
+    })?;
     Ok(connection)
 }

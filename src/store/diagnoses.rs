@@ -406,12 +406,12 @@ impl Store {
         let sql = "DELETE FROM diagnoses WHERE state IN (
                        SELECT other.state
                        FROM (SELECT DISTINCT name FROM objects o CROSS JOIN names ON object = o.id
-                             WHERE o.state = ? AND is_id AND o.address NOT GLOB 'data.*' AND o.address NOT GLOB '*.data.*') own
+                             WHERE o.state = ? AND is_id AND NOT is_data_source(o.address)) own
                        CROSS JOIN names n ON n.name = own.name AND n.is_id CROSS JOIN objects other ON other.id = n.object)";
         self.run(sql, [state])?;
         let sql = "DELETE FROM diagnoses WHERE state IN (SELECT r.state
                    FROM objects o CROSS JOIN names n ON n.object = o.id CROSS JOIN referenced_names r ON r.name = n.name
-                   WHERE o.state = ? AND o.address NOT GLOB 'data.*' AND o.address NOT GLOB '*.data.*'
+                   WHERE o.state = ? AND NOT is_data_source(o.address)
                      AND (r.holder IS NULL OR r.holder IS NOT o.head))";
         self.run(sql, [state]).map(drop)
     }

@@ -169,11 +169,11 @@ impl Store {
         self.files_where("id IN (SELECT file FROM evidence WHERE state IS ?)", [state])
     }
 
-    /// Whether `--approved-by` has been given with any file.
-    pub fn has_given_approver(&self) -> Result<bool> {
-        Ok(self
-            .scalar::<i64>("SELECT 1 FROM evidence_files WHERE attribution ->> '$.given.approved_by' IS NOT NULL", [])?
-            .is_some())
+    /// The rows of the states for which `--approved-by` has been given with any file.
+    pub fn states_with_given_approver(&self) -> Result<Vec<i64>> {
+        let sql = "SELECT DISTINCT state FROM evidence WHERE state IS NOT NULL
+                   AND file IN (SELECT id FROM evidence_files WHERE attribution ->> '$.given.approved_by' IS NOT NULL)";
+        self.column(sql, [])
     }
 
     pub fn trail_files(&self) -> Result<Vec<EvidenceFile>> {

@@ -76,7 +76,7 @@ impl Store {
     /// Every ARN that a state's objects have had.
     pub fn arns(&self, state: i64) -> Result<Vec<String>> {
         let sql = "SELECT n.name FROM objects o JOIN names n ON n.object = o.id
-                   WHERE o.state = ? AND n.name GLOB 'arn:*' AND o.address NOT GLOB 'data.*' AND o.address NOT GLOB '*.data.*'";
+                   WHERE o.state = ? AND n.name GLOB 'arn:*' AND NOT is_data_source(o.address)";
         self.column(sql, [state])
     }
 

@@ -64,6 +64,10 @@ impl Store {
     }
 
     pub fn add_state(&self, url: &str, key: &str) -> Result<State> {
+        if self.count_uses_of_name(key)? > 0 {
+            // A finding can name another state, and that name is no longer enough.
+            self.drop_all_diagnoses()?;
+        }
         let state = self.state(self.insert("INSERT INTO states (url, key) VALUES (?, ?)", [url, key])?)?;
         self.journal(Subject::State, state.row, Some(state.fact()), None)?;
         self.note_clue(Clue::Url(url))?;

@@ -68,6 +68,11 @@ pub struct Divergence {
 }
 
 impl Divergence {
+    /// Whether a plan or log showed it as drift, which proves that the provider reads this value back.
+    pub fn was_read_by_a_refresh(&self) -> bool {
+        self.cause == Cause::Outside && self.opened_by.kind == FactKind::Read && self.opened_by.version().is_none()
+    }
+
     /// Whether it is about a password or the like, which no refresh reads back. `kind` is the type of its resource.
     pub fn is_about_credential(&self, kind: &str) -> bool {
         self.state_value.holds_secret() && self.unit.path().is_some_and(|path| is_credential(kind, path))

@@ -89,7 +89,7 @@ pub fn fight(other: &Address, removals: usize, recreations: usize) -> String {
     format!("This list and {other} manage the same entry. {course}")
 }
 
-pub fn undone_by(Undoing { time, actor, provenance }: &Undoing) -> Text {
+pub fn undone_by(Undoing { time, actor, provenance, .. }: &Undoing) -> Text {
     let run = provenance.in_words().map(|words| format!(" ({words})"));
     text!("It was undone by an apply{who} at {time}{run}.", who = by(actor.as_deref()), time, run)
 }

@@ -74,7 +74,7 @@ impl Story<'_> {
                 );
             }
             Advice::RecreateOrDrop => {
-                "An apply creates it again, empty. If it should stay gone, take it out of the configuration."
+                "An apply creates it again, without any data that it held. If it should stay gone, take it out of the configuration."
             }
             Advice::ChangeCredential => {
                 "No refresh reads this value back, so no plan will show the change. Give it a new value in the configuration, \

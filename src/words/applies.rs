@@ -28,6 +28,13 @@ pub fn applies_in_sum(applies: &[Apply]) -> String {
     }
 }
 
+pub fn outside_changes_in_sum(changes: usize) -> String {
+    match changes {
+        0 => "No change outside Terraform is known.".into(),
+        _ => format!("Outside Terraform: {} with no known approval.", count(changes, "change")),
+    }
+}
+
 /// What the table of applies cannot say. It is empty if every apply has a verdict.
 pub fn limits_of_approvals(applies: &[Apply]) -> String {
     let number = |approval| applies.iter().filter(|apply| apply.approval == approval).count();
@@ -48,6 +55,9 @@ pub fn limits_of_approvals(applies: &[Apply]) -> String {
             "Outside CI means that no commit is known, and that the lock or the credentials have a person's name."
                 .into(),
         );
+    }
+    if applies.iter().any(|apply| apply.run.log.is_none()) {
+        limits.push("For an apply with no log, the list of what it changed can include what it only recorded.".into());
     }
     limits.join(" ")
 }

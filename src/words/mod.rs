@@ -21,7 +21,7 @@ mod values;
 mod verdict;
 
 pub use advice::how_to_send_again;
-pub use applies::{applies_in_sum, approval_in_words, limits_of_approvals, removal_in_words};
+pub use applies::{applies_in_sum, approval_in_words, limits_of_approvals, outside_changes_in_sum, removal_in_words};
 pub use changes::{
     call_behind, causes_in_words, causes_of_changes, diff_in_sum, end_note, origin_of_value, schema_change,
     traits_in_words, unrecorded_in_words, unrecorded_title, what_is_real, what_was_read,

@@ -158,3 +158,59 @@ fn log_and_trace_show_the_actions_that_ran() {
         story.sandbox().run(&question).success().says("aws_lambda_invoke.rotate");
     }
 }
+
+const QUEUE_ARN: &str = "arn:aws:sqs:us-east-1:123456789012:jobs";
+
+fn state_of_its_own(lineage: &str, address: &str, attributes: Value) -> State {
+    let mut state = State::new();
+    state.lineage = lineage.into();
+    state.put("aws_vpc.kept", json!({"id": format!("vpc-{lineage}")})).put(address, attributes);
+    state
+}
+
+/// What is proven after the owner's apply has dropped the resource, while another state still has its ARN.
+fn after_destroying(address: &str, mut attributes: Value, flags: &str) -> Vec<Value> {
+    (attributes["id"], attributes["arn"]) = (QUEUE_ARN.into(), QUEUE_ARN.into());
+    let (mut bucket, mut owner) = (Bucket::new(), state_of_its_own("owner", address, attributes));
+    bucket.apply("owner.tfstate", CI, &mut owner);
+    bucket.apply(
+        "user.tfstate",
+        CI,
+        &mut state_of_its_own("user", "aws_pipes_pipe.jobs", json!({"id": "jobs", "source": QUEUE_ARN})),
+    );
+    bucket.apply("owner.tfstate", CI, owner.remove(address));
+    let sandbox = Sandbox::new();
+    bucket.export(&sandbox.path("bucket"));
+    sandbox.ok(&format!("ingest bucket {flags}"));
+    sandbox.json("status").column("findings", "kind")
+}
+
+#[test]
+fn a_reference_is_stale_only_if_its_object_is_gone_and_has_been_for_a_while() {
+    for address in ["aws_sqs_queue.jobs", r#"aws_sqs_queue.jobs["eu.data.1"]"#] {
+        assert_eq!(after_destroying(address, json!({}), ""), ["stale-reference"]);
+    }
+    assert!(after_destroying("aws_sqs_queue.jobs", json!({"skip_destroy": true}), "").is_empty());
+    assert!(after_destroying("aws_sqs_queue_policy.jobs", json!({}), "").is_empty());
+    assert!(after_destroying("aws_sqs_queue.jobs", json!({}), "--until '2026-03-02 09:45'").is_empty());
+}
+
+#[test]
+fn what_is_still_managed_twice_keeps_its_id_when_a_part_is_mended_or_a_namesake_arrives() {
+    let queue = |name: &str| json!({"id": name, "arn": format!("{QUEUE_ARN}-{name}")});
+    let (mut bucket, mut states) = (Bucket::new(), Vec::new());
+    for name in ["one", "two"] {
+        let mut state = state_of_its_own(name, "aws_sqs_queue.a", queue("a"));
+        bucket.apply(&format!("{name}.tfstate"), CI, state.put("aws_sqs_queue.b", queue("b")));
+        states.push(state);
+    }
+    let sandbox = Sandbox::with(&bucket);
+    let open = || sandbox.json("status").entry("findings", "kind", "managed-twice")["id"].clone();
+    let id = open();
+    bucket.apply("one.tfstate", CI, states[0].remove("aws_sqs_queue.a"));
+    sandbox.ingest(&bucket).success();
+    assert_eq!(open(), id);
+
+    Story::at("one.tfstate", true, &[("aws_vpc.other", json!({"id": "vpc-1"}))]).load_into(&sandbox, "other");
+    sandbox.ok("verify");
+}

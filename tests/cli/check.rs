@@ -99,6 +99,29 @@ fn a_plan_recreates_what_left_the_state_unless_it_was_destroyed() {
 }
 
 #[test]
+fn to_create_what_the_refresh_looked_for_undoes_a_deletion() {
+    let creation = block('+', SUBNET, "created", "id = (known after apply)");
+    for uses_locks in [true, false] {
+        let risk = only_risk(stack(uses_locks).sandbox(), &creation);
+        assert_eq!(
+            [&risk["kind"], &risk["address"], &risk["caused_by"]],
+            [&json!("undoes"), &json!(SUBNET), &Value::Null]
+        );
+    }
+}
+
+#[test]
+fn the_first_plan_of_a_new_workspace_passes() {
+    let story = stack(false);
+    Story::at("stage.tfstate", false, &[(GROUP, json!({"id": "/stage"}))]).load_into(story.sandbox(), "stage");
+    let creation = block('+', GROUP, "created", "name = \"/qa\"");
+    let plan = format!(
+        "Terraform will perform the following actions:\n\n{creation}\n\nPlan: 1 to add, 0 to change, 0 to destroy.\n"
+    );
+    story.sandbox().pipe(plan, "check -").success();
+}
+
+#[test]
 fn a_plan_breaks_what_another_state_uses() {
     let destruction = block('-', SUBNET, "destroyed", &format!("id = \"{SUBNET_ID}\" -> null"));
     let story = stack(false);

@@ -296,3 +296,16 @@ fn a_member_that_somebody_adds_to_a_long_list_is_found_as_in_a_short_one() {
     story.plan(&[(SET, json!({"addresses": addresses(1..201)}), json!({}))]);
     story.finds(json!({"kind": "out-of-band", "state_value": addresses(1..200), "real_value": addresses(1..201)}));
 }
+
+#[test]
+fn a_secret_that_a_refresh_showed_as_drift_is_back_when_a_refresh_shows_none() {
+    const PARAMETER: &str = "aws_ssm_parameter.password";
+    const ALERTS: &str = "aws_sns_topic.alerts";
+    let secret =
+        json!({"id": "/db/password", "name": "/db/password", "type": "SecureString", "value": "planted-first-secret"});
+    let mut story = Story::new(&[(PARAMETER, secret), (ALERTS, json!({"id": "alerts", "tags": null}))]);
+    story.plan(&[(PARAMETER, json!({"value": "planted-other-secret"}), json!({}))]);
+    story.finds(json!({"kind": "out-of-band", "status": "open"}));
+    story.plan(&[(ALERTS, json!({"tags": {}}), json!({}))]);
+    story.finds(json!({"kind": "out-of-band", "status": "resolved"}));
+}

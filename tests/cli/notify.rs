@@ -149,6 +149,17 @@ fn in_a_week_each_event_arrives_and_none_is_repeated_once_accepted() {
 }
 
 #[test]
+fn a_finding_that_has_only_lost_its_evidence_is_not_told_as_resolved() {
+    let mut job = Job::with_groups(1);
+    job.set_days("amir", 0, 30);
+    job.night("").success();
+    assert_eq!(job.take_messages(), [["opened amir"]]);
+    job.sandbox.ok("evidence remove story/evidence/trail.json");
+    job.sandbox.ok("notify");
+    assert!(job.take_messages().is_empty());
+}
+
+#[test]
 fn a_receiver_that_is_not_set_up_is_an_error_and_stops_no_other() {
     let mut job = Job::with_groups(1);
     job.set_days("amir", 0, 30);

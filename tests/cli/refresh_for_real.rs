@@ -168,3 +168,26 @@ fn no_signal_leaves_the_plan_behind() {
     }
     sandbox.assert_database_hides(&[PASSWORD]);
 }
+
+#[test]
+#[ignore = "needs Terraform and MinIO"]
+fn a_part_of_a_state_or_another_workspace_is_no_reading_of_it() {
+    let minio = Minio::start();
+    minio.create_versioned_bucket("states");
+    let mut sandbox = minio.sandbox();
+    sandbox.set("PATH", installed("bin").to_str().unwrap());
+    sandbox.write("infra/backend.tf", minio.backend("states", KEY));
+    sandbox.write("infra/main.tf", r#"resource "terraform_data" "part" { count = 2 }"#);
+    for line in ["init", "apply -auto-approve", "workspace new stage", "apply -auto-approve"] {
+        sandbox.tool(&format!("terraform -chdir=infra {line}"));
+    }
+    let states_read =
+        || sandbox.json("status").column("states", "reality_read").iter().filter(|time| time.is_string()).count();
+    sandbox.run("evidence fetch refresh infra --address terraform_data.part[0]").success().says("TF_WORKSPACE");
+    assert_eq!(states_read(), 0);
+    sandbox
+        .run(&format!("investigate infra --refresh --no-cloudtrail --state s3://states/{KEY}"))
+        .exits(3)
+        .says("workspace stage is selected");
+    assert_eq!(states_read(), 1);
+}

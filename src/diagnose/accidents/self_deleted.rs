@@ -3,6 +3,7 @@
 //! Where a cloud knows an object by its name, creating it again only overwrites it. So a rename with no `moved` block, or
 //! `create_before_destroy`, can end by deleting what it has just created. It is innocent if the deletion came first.
 
+use crate::diagnose::references::outlives_its_resource;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -130,7 +131,7 @@ fn last_call_if_deletion(chronicle: &Chronicle, run: RunIndex) -> Option<&Rc<Fac
 }
 
 fn is_the_same(case: &Case, old: &Managed, held: &Managed) -> bool {
-    let is_only_forgotten = old.instance.attributes.get("skip_destroy") == Some(&Value::Bool(true));
+    let is_only_forgotten = outlives_its_resource(&old.address, &old.instance);
     old.is_same(held, case.recorded.differ) && !are_told_apart(&old.instance, &held.instance) && !is_only_forgotten
 }
 

@@ -3,6 +3,7 @@
 //! Each value that looks like a reference is followed to the objects that have had it. It is dead if none has it now. States
 //! are applied one after the other, so a reference that is mended soon is nothing, and one that has only just died is possible.
 
+use crate::diagnose::references::{borrows_name, is_live_reference, outlives_its_resource};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -75,8 +76,8 @@ fn uses<'a>(case: &Case<'a>) -> BTreeMap<String, Vec<Use<'a>>> {
     let Some(now) = case.history.last_readable() else { return uses };
     for (address, changes) in case.all_changes().filter(|(address, _)| address.is_managed()) {
         let mut note = |attribute: &str, value: &Value, kept: &BTreeSet<&str>, until| {
-            let is_own = ["id", "arn", "tags", "tags_all"].contains(&attribute);
-            for name in value.scalars().into_iter().filter(|text| !is_own && !kept.contains(text) && is_reference(text))
+            let is_live = is_live_reference(address, attribute);
+            for name in value.scalars().into_iter().filter(|text| is_live && !kept.contains(text) && is_reference(text))
             {
                 uses.entry(name.to_owned()).or_default().push(Use {
                     address,
@@ -125,7 +126,7 @@ fn last_death<'a>(catalogue: &Catalogue<'a>, owners: &[Owner], name: &str) -> Re
         for possession in history.possessions_of(object)? {
             let held = history.as_last_seen(&possession)?;
             let is_its_own_name = held.arn() == Some(name) || (has_name(&held, name) && held.is_unmistakable());
-            if let Some(at) = possession.until.filter(|_| is_its_own_name) {
+            if let Some(at) = possession.until.filter(|_| is_its_own_name && !borrows_name(&object.address, name)) {
                 let was_replaced = history.instance(object, at)?.is_some();
                 deaths.push(Death { history: history.clone(), address: object.address.clone(), at, was_replaced });
             }
@@ -142,10 +143,13 @@ fn proof_of_destruction(death: &Death, name: &str) -> Result<Option<Confidence>>
         version.shares_lineage(&history.versions[before]) && version.serial_step(&history.versions[before]) > Some(0)
     });
     let is_by_apply = version.writer.operation.as_ref().is_none_or(|operation| *operation == Operation::Apply);
-    if !follows_on || !is_by_apply || !version.is_readable() || address.kind().starts_with("aws_default_") {
+    if !follows_on || !is_by_apply || !version.is_readable() {
         return Ok(None);
     }
     let held = history.instance_at(address, at.previous().unwrap_or_default())?.unwrap_or_default();
+    if outlives_its_resource(address, &held) {
+        return Ok(None);
+    }
     let id = held.real_id().unwrap_or(name);
     let (own, mut verbs) = (address.with_deposed(None), BTreeSet::new());
     history.store.each_piece_of_state(Some(history.state.row), |StoredPiece { piece, .. }| {

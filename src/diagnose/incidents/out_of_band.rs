@@ -1,5 +1,6 @@
 //! `out-of-band`: a value was changed, or a resource deleted, outside Terraform.
 
+use crate::diagnose::run_record::start_of;
 use std::rc::Rc;
 
 use super::ending::{reopen_for_the_rest, tell_end, tell_readings};
@@ -8,7 +9,7 @@ use super::values::{doubt, outline};
 use crate::diagnose::Undoing;
 use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Severity};
-use crate::diagnose::harm::{Raise, harm_of};
+use crate::diagnose::harm::{Raise, harm_of, lets_traffic_out};
 use crate::diagnose::moment::{Label, Note};
 use crate::diagnose::statement::{Advice, Kind, Proof, Statement, Together};
 use crate::evidence::Call;
@@ -52,7 +53,7 @@ pub fn describe(case: &Case, incident: &Incident) -> Finding {
     if let Some(end) = main.last.end().filter(|end| is_by_an_apply(end)) {
         let run = &case.runs[end.slot.run];
         let (actor, provenance) = (run.actor().map(str::to_owned), run.provenance.clone());
-        finding.undone_by = Some(Undoing { time: end.time, actor, provenance });
+        finding.undone_by = Some(Undoing { time: end.time, run_started: start_of(run), actor, provenance });
         finding.say(Statement::UndoneByApply);
     }
     finding.say(Statement::OtherResources(if found.call.is_some() { Together::Call } else { Together::Refresh }));
@@ -87,10 +88,14 @@ fn severity(incident: &Incident) -> Severity {
     }
 }
 
-fn raise_for_harm(finding: &mut Finding, incident: &Incident) {
+fn raise_for_harm(case: &Case, finding: &mut Finding, incident: &Incident) {
     let harm_of_strand = |strand: &Strand| {
         let before = strand.first.displaced.as_ref().unwrap_or(&strand.first.state_value);
         let is_proven = strand.confidence >= finding.confidence.min(Confidence::Likely);
+        let held = strand.first.opened_by.base.and_then(|base| strand.chronicle.resource.instance(case.recorded, base));
+        if held.is_some_and(|rule| lets_traffic_out(&rule.attributes)) {
+            return None;
+        }
         harm_of(
             strand.chronicle.resource.kind(),
             strand.first.unit.path()?,
@@ -118,7 +123,7 @@ fn tell_change(case: &Case, finding: &mut Finding, incident: &Incident) {
         (None, _) => Statement::ChangedOutside,
     });
     finding.say(Statement::SideEffects);
-    raise_for_harm(finding, incident);
+    raise_for_harm(case, finding, incident);
     match main.repetition {
         Repetition::Once => {
             finding.summary.extend(is_left_out_of_plans(main).then_some(Statement::NotConfigured));

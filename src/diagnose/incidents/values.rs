@@ -253,7 +253,8 @@ fn open_value(case: &Case, strand: &Strand) -> OpenValue {
         recorded: found.state_value.clone(),
         real: strand.last.real_value.clone(),
         is_outdated: strand.last.real_value.is_some() && today.is_some_and(|today| !is_known(&today)),
-        is_unread: found.unit.path().is_some_and(|path| is_unread(resource.kind(), path, &found.state_value)),
+        is_unread: !found.was_read_by_a_refresh()
+            && found.unit.path().is_some_and(|path| is_unread(resource.kind(), path, &found.state_value)),
         is_configured: if strand.last.is_contested { Some(true) } else { is_configured },
     }
 }

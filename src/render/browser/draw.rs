@@ -66,19 +66,22 @@ impl Browser<'_> {
 
     fn keys(&self, width: usize) -> Line<'static> {
         if let Some(query) = &self.query {
-            return Line::raw(format!("Search for a value, a commit or a person: {}_", printable(query)));
+            return Line::raw(format!("Search for a value, a name, a commit or a person: {}_", printable(query)));
         }
         let Visit { view, sheet, cursor, .. } = self.visit();
-        let mut keys = Vec::from_iter(sheet.link_at(*cursor).map(|link| format!("Enter {}", name_of(&link.view))));
-        keys.push(if self.can_go_back() { "Esc back" } else { "Tab next" }.into());
+        let mut keys = Vec::from_iter(sheet.link_at(*cursor).map(|link| format!("Enter:{}", name_of(&link.view))));
+        let mut add = |more: &[&str]| keys.extend(more.iter().map(ToString::to_string));
+        add(&[if self.can_go_back() { "Esc:back" } else { "Tab:next tab" }]);
         match view {
-            View::Resource(_, Some(_)) => keys.extend(["[ earlier".into(), "] later".into()]),
-            View::Trace { .. } => keys.push("e evidence".into()),
-            _ => keys.push("/ search".into()),
+            View::Resource(..) | View::Version(_) => add(&["[:earlier", "]:later"]),
+            View::Trace { .. } => add(&["e:evidence"]),
+            _ => {}
         }
-        keys.extend(["? keys".into(), "q quit".into()]);
-        let (keys, position) = (keys.join("  "), format!("{}/{}", cursor + 1, sheet.lines.len()));
+        add(if sheet.subject.is_some() { &["b:blame", "t:trace"] } else { &["/:search"] });
+        add(&["?:keys", "q:quit"]);
+        let (keys, position) = (keys.join("  "), format!(" {}/{}", cursor + 1, sheet.lines.len()));
         let room = width.saturating_sub(keys.len());
+        let position = if position.len() <= room { position } else { String::new() };
         Line::raw(format!("{keys}{position:>room$}")).dim()
     }
 }
@@ -88,7 +91,7 @@ fn name_of(view: &View) -> &'static str {
         View::Finding(_) => "finding",
         View::Version(_) => "changes",
         View::Resource(_, None) => "resources",
-        View::Resource(..) => "resource then",
+        View::Resource(..) => "resource",
         View::Trace { with_evidence: true, .. } => "evidence",
         View::Trace { .. } => "trace",
         _ => "more",

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use ratatui::text::Line;
 
 use super::page::Sheet;
 use crate::query::Strip;
-use crate::render::terminal::{Spot, View};
+use crate::render::terminal::{Link, Spot, View};
 use crate::sentence::Audience;
 use crate::text::printable;
 use crate::time::Time;
@@ -167,19 +166,24 @@ impl<'a> Browser<'a> {
             }
             KeyCode::Tab => return self.switch_to((self.tab + 1) % self.trails.len()),
             KeyCode::BackTab => return self.switch_to((self.tab + self.trails.len() - 1) % self.trails.len()),
-            KeyCode::Char('[') => return self.step_in_time(0, "This is the earliest version of this resource."),
-            KeyCode::Char(']') => return self.step_in_time(1, "No later version changed this resource."),
+            KeyCode::Char('[') => return self.step_in_time(0, "This is its earliest version."),
+            KeyCode::Char(']') => return self.step_in_time(1, "No later version changed it."),
             KeyCode::Char('b') => {
                 return self.subject().and_then(|(spot, address)| self.open(View::Blame(spot, address)));
             }
             KeyCode::Char('t') => {
                 let (Spot { state, .. }, address) = self.subject()?;
-                return self.open(View::Trace { state, address, attribute: None, with_evidence: false });
+                let time = self.place().and_then(|(_, time)| time);
+                return self.open_at(View::Trace { state, address, attribute: None, with_evidence: false }, time);
             }
             KeyCode::Char('e') => {
                 let mut view = self.visit().view.clone();
                 let View::Trace { with_evidence, .. } = &mut view else { bail!("Open a trace first, with t.") };
                 *with_evidence = !*with_evidence;
+                self.message = Some(format!(
+                    "The evidence is now {} each row that has any.",
+                    if *with_evidence { "shown below" } else { "hidden for" }
+                ));
                 return self.replace(view);
             }
             KeyCode::Char('r') => {
@@ -216,10 +220,14 @@ impl<'a> Browser<'a> {
         if matches!((view, &link.view), (View::Log { .. }, View::Log { .. })) {
             return self.replace(link.view);
         }
-        self.open(link.view)?;
-        // A trace can be long, so it opens at the moment that the reader came from.
+        self.open_at(link.view, link.time)
+    }
+
+    /// A trace can be long, so it opens at the moment that the reader came from.
+    fn open_at(&mut self, view: View, time: Option<Time>) -> Result<()> {
+        self.open(view)?;
         let Visit { view, sheet, cursor, .. } = self.visit_mut();
-        if let (View::Trace { .. }, Some(time)) = (view, link.time) {
+        if let (View::Trace { .. }, Some(time)) = (view, time) {
             let by_then =
                 sheet.links.iter().filter(|(_, row)| !matches!(row.view, View::Finding(_)) && row.time <= Some(time));
             *cursor = by_then.map(|(line, _)| *line).next_back().unwrap_or(*cursor);
@@ -241,17 +249,12 @@ impl<'a> Browser<'a> {
     }
 
     fn step_in_time(&mut self, direction: usize, at_the_end: &'static str) -> Result<()> {
-        if !matches!(self.visit().view, View::Resource(_, Some(_))) {
+        if !matches!(self.visit().view, View::Resource(..) | View::Version(_)) {
             let (spot, address) = self.subject()?;
             return self.open(View::Resource(spot, Some(address)));
         }
-        self.replace(self.visit().sheet.steps[direction].clone().context(at_the_end)?)?;
-        // What changed is the reason to step.
-        let Visit { sheet, cursor, .. } = self.visit_mut();
-        let is_changed = |line: &Line| {
-            line.spans.iter().find(|span| !span.content.is_empty()).is_some_and(|span| span.content.starts_with("~ "))
-        };
-        *cursor = sheet.lines.iter().position(is_changed).unwrap_or(0);
+        let view = self.visit().sheet.steps[direction].clone().context(at_the_end)?;
+        *self.visit_mut() = self.load(view)?;
         Ok(())
     }
 
@@ -267,9 +270,13 @@ impl<'a> Browser<'a> {
 
     fn load(&self, view: View) -> Result<Visit> {
         let sheet = self.library.sheet(&view, self.width)?;
-        let first_finding =
-            sheet.links.iter().find(|(_, link)| matches!((&view, &link.view), (View::Findings, View::Finding(_))));
-        let cursor = first_finding.or(sheet.links.first()).map_or(0, |(line, _)| *line);
+        let leads_deeper = |link: &Link| match view {
+            View::Findings => matches!(link.view, View::Finding(_)),
+            View::Version(_) | View::Resource(..) => !matches!(link.view, View::Version(_)),
+            _ => true,
+        };
+        let first = sheet.links.iter().find(|(line, link)| leads_deeper(link) && *line < self.height);
+        let cursor = first.or(sheet.links.first()).map_or(0, |(line, _)| *line);
         Ok(Visit { view, sheet, cursor, top: 0, width: self.width })
     }
 

@@ -4,13 +4,14 @@ use anyhow::Result;
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{Line, Span};
 
-use crate::history::Needle;
+use crate::history::{History, Needle};
 use crate::query::{
     BlameQuestion, ChangeFilter, Depth, DiffQuestion, FindingsQuestion, Freshness, Inquiry, LogQuestion,
     SearchQuestion, Secrets, ShowQuestion, TraceQuestion,
 };
 use crate::render::terminal::{Link, Spot, View};
 use crate::render::{BOLD, CYAN, Fullness, LogView, PLAIN, Screen, TraceView, YELLOW};
+use crate::store::Position;
 use crate::terraform::AddressPattern;
 use crate::time::{Period, Time};
 use crate::words;
@@ -18,22 +19,23 @@ use crate::words::Voice;
 
 /// A longer answer is asked for on the command line.
 const MOST_ROWS: usize = 500;
+const MOST_NAMED_RESOURCES: usize = 12;
 const KEYS: [(&str, &str); 12] = [
     ("Up, Down, j, k", "Move. Page Up, Page Down, Home, End and the mouse wheel work too."),
     ("Enter", "Open the line. A line with › leads somewhere."),
     ("Esc", "Go back to where you were."),
     ("Tab", "Move between the findings, the log of all states, and the states' resources."),
-    ("[ and ]", "On a resource: go to its earlier or later version. ~ marks what changed."),
+    ("[ and ]", "Go to the earlier or later version. On a resource, only to one that changed it, which ~ marks."),
     ("b", "Blame: who last changed each attribute of the resource."),
     ("t", "Trace: every change to the resource, with the state beside reality."),
     ("e", "On a trace: show or hide the lines of evidence."),
-    ("/", "Search for a value, a commit or a person."),
+    ("/", "Search for a value, a resource's name, a commit or a person."),
     ("y", "Copy the command that prints this view."),
     ("r", "Read the database again."),
     ("q", "Quit."),
 ];
 const STRIP: &str = "The strip at the top is one state's history. | is a version, x a failed run, and ━ a span in which the state \
-                     was wrong. ▲ is where you are. In a resource or a trace, ! marks a value that is not the real one.";
+                     was wrong, with ┃ for its versions. ▲ is where you are. In a resource or a trace, ! marks a value that is not the real one.";
 
 #[derive(Default)]
 pub struct Sheet {
@@ -44,7 +46,7 @@ pub struct Sheet {
     pub(super) place: Option<(i64, Option<Time>)>,
     /// The resource that it is about, as of which version.
     pub(super) subject: Option<(Spot, String)>,
-    /// The same resource in the version before, and in the one after.
+    /// The same view of the version before, and in the one after.
     pub(super) steps: [Option<View>; 2],
 }
 
@@ -107,7 +109,17 @@ impl Sheet {
                     drops_digits_in_words: true,
                 };
                 let answer = inquiry.search(&question)?;
+                let named = inquiry.resources_named(text, MOST_NAMED_RESOURCES)?;
+                screen.named_resources(&named);
                 screen.search(&answer, &question.needle);
+                if named.len() == MOST_NAMED_RESOURCES {
+                    screen.hint(format!(
+                        "Only the first {MOST_NAMED_RESOURCES} resources are listed. Type more of the name."
+                    ));
+                }
+                if answer.matches.is_empty() && text.contains(' ') {
+                    screen.hint("The text is looked for as a whole. Try one value, such as 22 for a port.");
+                }
                 (answer.freshness, answer.cut)
             }
             View::Finding(id) => {
@@ -128,10 +140,10 @@ impl Sheet {
                     filter: ChangeFilter { address: None, with_noise: false },
                 })?;
                 screen.diff(&answer, inquiry, secrets)?;
-                self.place = answer
-                    .parts
-                    .first()
-                    .map(|part| (part.history.state.row, part.to.map(|to| part.history.versions[to].time)));
+                if let Some((history, at)) = answer.parts.first().and_then(|part| Some((&part.history, part.to?))) {
+                    self.place = Some((history.state.row, Some(history.versions[at].time)));
+                    self.steps = neighbours(history, at).map(|spot| spot.map(View::Version));
+                }
                 (answer.freshness, None)
             }
             View::Resource(spot, address) => (self.resource(spot, address.as_deref(), inquiry, screen)?, None),
@@ -189,9 +201,11 @@ impl Sheet {
         let mut answer =
             inquiry.show(&ShowQuestion { address: address.map(AddressPattern::new), at: spot.version.clone() })?;
         if let Some(address) = address {
-            let steps = answer.find_changes()?;
+            let steps = answer.find_changes(inquiry)?;
             self.steps = steps.map(|at| Some(View::Resource(Spot::of(&answer.history, at?), Some(address.to_owned()))));
             self.subject = Some((Spot::of(&answer.history, answer.at), address.to_owned()));
+        } else {
+            self.steps = neighbours(&answer.history, answer.at).map(|spot| spot.map(|spot| View::Resource(spot, None)));
         }
         self.place = Some((answer.history.state.row, Some(answer.history.versions[answer.at].time)));
         screen.show(&answer, Secrets::Masked)?;
@@ -207,6 +221,14 @@ impl Sheet {
     pub(super) fn is_blank(&self, line: usize) -> bool {
         self.lines.get(line).is_none_or(|line| line.width() == 0)
     }
+}
+
+/// The readable versions before and after one.
+fn neighbours(history: &History, at: Position) -> [Option<Spot>; 2] {
+    let is_readable = |other: &Position| history.versions[*other].is_readable();
+    let earlier = history.positions().filter(|other| *other < at).rfind(is_readable);
+    let later = history.positions().filter(|other| *other > at).find(is_readable);
+    [earlier, later].map(|other| Some(Spot::of(history, other?)))
 }
 
 /// A `Screen` has escaped all outside text, so each escape sequence in it is one of our own styles. `style` is the one in

@@ -1,6 +1,5 @@
 //! The table of applies that a report leads with, and the changes outside Terraform that follow it.
 
-use crate::evidence::short_commit;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -10,7 +9,8 @@ use serde_json::json;
 
 use super::anchors::{Anchors, VersionLink};
 use super::limits::{Folded, Limits};
-use crate::diagnose::{Alteration, Excerpt, Finding, Standing, Unrecorded, UnrecordedKind};
+use crate::diagnose::{Alteration, Excerpt, Finding, Severity, Standing, Unrecorded, UnrecordedKind};
+use crate::evidence::short_commit;
 use crate::query::{Apply, Approval, AuditReport, Exception};
 use crate::render::document::{Document, RowList};
 use crate::render::rows;
@@ -54,8 +54,12 @@ pub fn summary(applies: &[Apply]) -> String {
 pub fn document(report: &AuditReport) -> Result<Document> {
     let (applies, mut list) = (report.applies(), RowList::new("applies", &COLUMNS));
     applies.iter().try_for_each(|apply| list.push(row(apply)?))?;
+    let mut caption = summary(&applies);
+    for removal in &report.removals {
+        caption = format!("{caption} {}", words::removal_in_words(removal));
+    }
     Document::of(list)
-        .caption(summary(&applies))
+        .caption(caption)
         .field("as_of", report.freshness.as_of)?
         .field("applies_summary", summary(&applies))?
         .field("removals", &report.removals)
@@ -65,6 +69,7 @@ pub fn document(report: &AuditReport) -> Result<Document> {
 pub struct AppliesTable<'a> {
     summary: String,
     limits: String,
+    cloudtrail_until: Option<Time>,
     /// Newest first. If not all fit, those with an exception are kept.
     rows: Folded<ApplyRow<'a>>,
     /// The verdicts that the rows have, for the filter.
@@ -95,7 +100,7 @@ struct OutsideRow<'a> {
     state: &'a str,
     who: Option<&'a str>,
     what: Folded<String>,
-    finding: Option<(&'a str, Standing)>,
+    finding: Option<(&'a str, Standing, Severity)>,
 }
 
 impl<'a> AppliesTable<'a> {
@@ -115,10 +120,12 @@ impl<'a> AppliesTable<'a> {
         let mut outside: Vec<_> =
             report.unrecorded().filter(|(_, change)| change.kind == UnrecordedKind::OutOfBand).collect();
         outside.sort_by_key(|(_, change)| Reverse(change.time()));
+        let summary = format!("{summary} {}", words::outside_changes_in_sum(outside.len()));
         let listed = report.first_findings(limits.findings);
         Ok(Self {
             summary,
             limits: doubts,
+            cloudtrail_until: report.coverage.cloudtrail_to,
             rows: Folded { folded: all - shown.len(), shown },
             approvals: approvals.into_iter().map(words::approval_in_words).collect(),
             outside: Folded::new(
@@ -138,7 +145,7 @@ fn standing_of(approval: Approval) -> Standing {
 }
 
 fn apply_row<'a>(apply: &Apply<'a, 'a>, anchors: &Anchors) -> Result<ApplyRow<'a>> {
-    let Apply { part, run, approval } = *apply;
+    let Apply { part, run, approval, .. } = *apply;
     let writer = run.wrote.first().and_then(|at| part.history.versions[*at].writer.actor.as_deref());
     Ok(ApplyRow {
         time: run.started,
@@ -167,6 +174,6 @@ fn outside_row<'a>(part: &'a Excerpt, change: &'a Unrecorded, findings: &'a [Fin
         state: part.history.state.name(),
         who: change.proven_actor(),
         what: Folded::new(BTreeSet::from_iter(change.alterations.iter().map(name)).into_iter(), ADDRESSES),
-        finding: finding.map(|finding| (finding.id.as_str(), finding.standing())),
+        finding: finding.map(|finding| (finding.id.as_str(), finding.standing(), finding.severity)),
     }
 }

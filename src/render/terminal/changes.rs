@@ -102,9 +102,10 @@ impl Screen {
             if !echoes.is_empty() {
                 let names: BTreeSet<&str> = echoes.iter().filter_map(|own| own.change.edit.path.root()).collect();
                 let names = if names.is_empty() { "It".into() } else { some_of(names, NAMES) };
+                let more = self.way_to_more("--address", "Enter");
                 self.line(
                     indent + 4,
-                    &[(DIM, &format!("{names} only followed a change to another resource; --address shows how."))],
+                    &[(DIM, &format!("{names} only followed a change to another resource; {more} shows how."))],
                 );
             }
             Ok(())
@@ -208,8 +209,9 @@ impl Screen {
     pub(super) fn hidden_noise(&mut self, hidden: usize) {
         if hidden > 0 {
             self.hint(format!(
-                "Not shown: {} with no effect, such as null to empty; add --noise.",
-                count(hidden, "change")
+                "Not shown: {} with no effect, such as null to empty{}.",
+                count(hidden, "change"),
+                self.way_to_more("; add --noise", "")
             ));
         }
     }

@@ -11,7 +11,7 @@ use super::tables::TableRow;
 use crate::diagnose::{Finding, Kind, Moment, Severity, Standing};
 use crate::query::{FindingsAnswer, StateStatus, StatusAnswer};
 use crate::sentence::{Command, text};
-use crate::text::{count, printable};
+use crate::text::{count, printable, shorten};
 use crate::words;
 use crate::words::{Story, Voice};
 
@@ -28,6 +28,8 @@ pub enum Fullness {
     AnswerFirst,
     Everything,
 }
+
+const SUMMARY_LINES: usize = 2;
 
 impl Screen {
     pub fn findings(&mut self, answer: &FindingsAnswer, fullness: Fullness, voice: &Voice) -> Result<()> {
@@ -191,6 +193,10 @@ impl Screen {
         }
         self.link(|| Some(Link::to_finding(findings[0])));
         self.table_with_notes(2, &rows, SUBJECT, |screen, index| {
+            if screen.is_browsed() {
+                let summary = voice.spell(&voice.tell(findings[index]).summary());
+                screen.paragraph(4, DIM, shorten(&summary, SUMMARY_LINES * (screen.width - 8)).into_owned());
+            }
             screen.link(|| findings.get(index + 1).map(|next| Link::to_finding(next)))
         });
     }
@@ -221,13 +227,14 @@ impl Screen {
         self.gap();
         words::hidden_dangers(&answer.hidden).iter().for_each(|warning| self.paragraph(0, YELLOW, warning));
         self.hint(words::limits_of_status(answer));
-        if let Some(first) = answer.findings.first() {
+        if self.is_browsed() {
+            self.gap();
+            self.finding_lines(&Vec::from_iter(&answer.hidden), voice);
+        } else if let Some(first) = answer.findings.first() {
             self.command("Next: ", &Command::new(&["tfhist", "diagnose", &first.id]));
         }
     }
-}
 
-impl Screen {
     /// Every state, whether it needs attention or not.
     pub fn state_list(&mut self, answer: &StatusAnswer) {
         for state in &answer.states {

@@ -183,7 +183,11 @@ impl Screen {
             self.hanging(indent, indent + 4, &[(style_of(*sign), sign), (PLAIN, &" "), (PLAIN, address)]);
         }
         if shown < lines.len() {
-            self.paragraph(indent, DIM, format!("and {} more; log -p lists them", lines.len() - shown));
+            self.paragraph(
+                indent,
+                DIM,
+                format!("and {} more; {} lists them", lines.len() - shown, self.way_to_more("log -p", "Enter")),
+            );
         }
         if lines.len() < actions.len() {
             self.paragraph(indent, DIM, format!("It also changed {} outside --address.", actions.len() - lines.len()));

@@ -36,17 +36,31 @@ impl Screen {
             wrong.extend((!diverged.is_empty()).then(|| (address.clone(), diverged.to_vec())));
             Ok(())
         })?;
+        // A terminal shows the end of a long answer, and `browse` its start.
+        if self.is_browsed() {
+            self.wrong_resources(answer, &std::mem::take(&mut wrong));
+            self.gap();
+        }
         self.table_with_links(&["ADDRESS", "ID OR VALUE"], rows, &|index| {
             Some(Link::to_resource(&answer.history, answer.at, &answer.objects.get(index)?.address))
         });
-        for (address, diverged) in &wrong {
+        self.wrong_resources(answer, &wrong);
+        let resources = answer.objects.iter().filter(|object| object.address.is_managed()).count();
+        self.hint(format!(
+            "{}. {} one to see its attributes.",
+            count(resources, "managed resource"),
+            self.way_to_more("Name", "Open")
+        ));
+        Ok(())
+    }
+
+    fn wrong_resources(&mut self, answer: &ShowAnswer, wrong: &[(Address, Vec<Diverged>)]) {
+        for (address, diverged) in wrong {
             self.gap();
+            self.link(|| Some(Link::to_resource(&answer.history, answer.at, address)));
             self.line(0, &[(PLAIN, &"The state is wrong about "), (BOLD, address), (PLAIN, &":")]);
             self.diverged(diverged);
         }
-        let resources = answer.objects.iter().filter(|object| object.address.is_managed()).count();
-        self.hint(format!("{}. Name one to see its attributes.", count(resources, "managed resource")));
-        Ok(())
     }
 
     fn instance(&mut self, answer: &ShowAnswer, address: &Address, instance: &Instance, diverged: &[Diverged]) {
@@ -56,17 +70,29 @@ impl Screen {
             instance.attributes.leaves().into_iter().partition(|(_, value)| value.is_empty());
         let time = Some(answer.history.versions[answer.at].time);
         let link = |path: &Path| Link::to_trace(&answer.history.name, address, Some(&without_members(path)), time);
-        let changed = Vec::from_iter(
-            answer.changes.iter().filter(|change| change.address == *address).map(|change| &change.edit),
-        );
-        self.attributes(set.iter().map(|(path, value)| (path, *value)), diverged, &changed, &link);
-        if !changed.is_empty() {
+        let changes = Vec::from_iter(answer.changes.iter().filter(|(change, _)| change.address == *address));
+        let changed = Vec::from_iter(changes.iter().map(|(change, _)| &change.edit));
+        if !changes.is_empty() {
+            let explained = changes.iter().map(|(change, explanation)| (&change.edit.path, explanation));
+            for sentence in words::causes_in_words(explained, changes.len()) {
+                self.link(|| Some(Link::to_trace(&answer.history.name, address, None, time)));
+                self.aside(2, sentence);
+            }
+            self.edits(2, answer.history.differ(), changed.iter().copied());
             self.gap();
-            self.paragraph(0, YELLOW, "This version changed:");
-            self.edits(2, answer.history.differ(), changed);
+            self.paragraph(0, YELLOW, "All of it after that change:");
         }
+        self.attributes(set.iter().map(|(path, value)| (path, *value)), diverged, &changed, &link);
         if !unset.is_empty() {
-            self.paragraph(2, DIM, format!("Not shown: {}; JSON has them.", count(unset.len(), "empty attribute")));
+            self.paragraph(
+                2,
+                DIM,
+                format!(
+                    "Not shown: {}{}.",
+                    count(unset.len(), "empty attribute"),
+                    self.way_to_more("; JSON has them", "")
+                ),
+            );
         }
         self.diverged(diverged);
     }
@@ -147,8 +173,9 @@ impl Screen {
             }
             if shown.len() < lines.len() {
                 self.hint(format!(
-                    "Not shown: {} that never had a value; JSON has them.",
-                    count(lines.len() - shown.len(), "attribute")
+                    "Not shown: {} that never had a value{}.",
+                    count(lines.len() - shown.len(), "attribute"),
+                    self.way_to_more("; JSON has them", "")
                 ));
             }
         }

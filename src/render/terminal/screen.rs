@@ -37,6 +37,16 @@ impl Screen {
         Self { links: Some(Vec::new()), ..self }
     }
 
+    /// In `browse`, a key does what a flag or a command does elsewhere.
+    pub fn is_browsed(&self) -> bool {
+        self.links.is_some()
+    }
+
+    /// The way to more detail, in the words for this reader.
+    pub fn way_to_more(&self, by_flag: &'static str, by_key: &'static str) -> &'static str {
+        if self.is_browsed() { by_key } else { by_flag }
+    }
+
     /// The next line leads there, and so do those after it up to the next link or blank line.
     pub fn link(&mut self, link: impl FnOnce() -> Option<Link>) {
         if let Some(links) = &mut self.links {
@@ -92,7 +102,14 @@ impl Screen {
     }
 
     pub fn command(&mut self, label: &str, command: &Command) {
-        self.unwrapped(label, &command.spell(&self.audience));
+        let line = command.spell(&self.audience);
+        if self.is_browsed() {
+            // `browse` would break it in the middle of a word.
+            let words = label.trim_start();
+            self.line(label.len() - words.len(), &[(DIM, &words), (CYAN, &line)]);
+        } else {
+            self.unwrapped(label, &line);
+        }
     }
 
     /// For what a job's log should have on one line.

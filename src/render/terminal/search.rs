@@ -1,11 +1,14 @@
 //! `search`: whole values first, and in each half the states before the evidence.
 
+use std::rc::Rc;
+
 use super::links::{Link, Spot, View};
 use super::screen::{BOLD, CYAN, DIM, GREEN, PLAIN, Screen, YELLOW};
 use crate::evidence::short_commit;
-use crate::history::{EvidenceMatch, Needle, StateName};
+use crate::history::{EvidenceMatch, History, Needle, StateName};
 use crate::query::{RunField, RunMatch, SearchAnswer, StateMatch};
 use crate::sentence::{Command, text};
+use crate::store::Position;
 use crate::terraform::{Address, Path, Value};
 use crate::text::{count, shorten, some_of};
 
@@ -38,12 +41,25 @@ impl Screen {
             ));
         }
         if matches.is_empty() && in_evidence.is_empty() && answer.in_runs.is_empty() {
+            self.gap();
             self.say(text!(
-                "No value, commit or person has that text in {states}, or in the evidence. Addresses, secrets and unread versions \
+                "No value, commit or person has that text in {states}, or in the evidence. {unsearched} and unread versions \
                  are not searched.",
-                states = count(answer.states, "state")
+                states = count(answer.states, "state"),
+                unsearched = self.way_to_more("Addresses, secrets", "Secrets")
             ));
         }
+    }
+
+    pub fn named_resources(&mut self, resources: &[(Rc<History>, Address, Position)]) {
+        if !resources.is_empty() {
+            self.paragraph(0, CYAN, "In the names of resources:");
+        }
+        for (history, address, at) in resources {
+            self.link(|| Some(Link::to_resource(history, *at, address)));
+            self.line(2, &[(PLAIN, address), (DIM, &format!("  in {}", history.unique_name()))]);
+        }
+        self.gap();
     }
 }
 

@@ -64,7 +64,8 @@ impl<'v, 'a> TraceView<'v, 'a> {
         screen.say(words::trace_in_sum(&self.answer.tally));
         screen.hidden_noise(self.answer.hidden_noise);
         if !self.with_evidence && self.answer.entries.iter().any(|entry| entry.event().is_some()) {
-            screen.hint("--evidence adds each plan, log line and call.");
+            screen
+                .hint(format!("{} adds each plan, log line and call.", screen.way_to_more("--evidence", "The key e")));
         }
         Ok(())
     }

@@ -69,7 +69,8 @@ impl<'a> Sweep<'a> {
         match &fact.value {
             Told::With(member) => self.list_edited(member, Some(member)),
             Told::Without(member) => self.list_edited(member, None),
-            // No refresh reads a secret back, so one that shows no drift says nothing.
+            Told::AsRecorded if self.open.iter().any(Divergence::was_read_by_a_refresh) => Some(self.recorded.clone()),
+            // Few refreshes read a secret back, so one that shows no drift says nothing.
             Told::AsRecorded if self.recorded.holds_secret() && self.timeline.is_credential() => None,
             Told::AsRecorded if self.timeline.is_never_read_back() => None,
             Told::AsRecorded => Some(self.recorded.clone()),

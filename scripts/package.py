@@ -62,7 +62,9 @@ def fill(folder: Path, binary: Path, metadata: Json) -> None:
 
 
 def without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(uid=0, gid=0, uname="", gname="")
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = ""
+    return entry
 
 
 def main(destination: Path) -> None:

@@ -54,8 +54,7 @@ pub fn verify_source(history: &History, found: &mut Verification) -> Result<()> 
                             "{}: the source's version {} has other bytes than were recorded",
                             state.name(),
                             version.id
-                        )
-                        .into(),
+                        ),
                     ),
                     Err(ReadError::Missing) if deleted.contains(&version.row) => purged.push(version.row),
                     Ok(_) | Err(ReadError::Missing | ReadError::Altered(_)) => found.source_expired += 1,

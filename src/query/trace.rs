@@ -50,7 +50,7 @@ pub struct TraceEntry<'a> {
 
 pub enum Traced {
     Write(InstanceWrite),
-    Event(TraceEvent),
+    Event(Box<TraceEvent>),
 }
 
 /// One instance's changes in one version.
@@ -226,7 +226,7 @@ fn read_leg(question: &TraceQuestion, leg: usize, answer: &mut TraceAnswer) -> R
         let changes = unfolded(history, &stored, history.previous(at), at, spelled, question.with_noise)?;
         let Some(first) = changes.first() else { continue };
         while let Some(event) = events.next_if(|event| event.base < Some(at)) {
-            add(event.time, Traced::Event(event));
+            add(event.time, Traced::Event(Box::new(event)));
         }
         let transfer = transfer_at(&answer.journey, history, at, &first.address, &question.attribute)?;
         let unexplained = |change| ExplainedChange { change, explanation: Explanation::UNKNOWN, came_from: Vec::new() };
@@ -234,7 +234,7 @@ fn read_leg(question: &TraceQuestion, leg: usize, answer: &mut TraceAnswer) -> R
         let write = InstanceWrite { at, changes: changes.into_iter().map(unexplained).collect(), moved_from, transfer };
         add(history.versions[at].time, Traced::Write(write));
     }
-    events.for_each(|event| add(event.time, Traced::Event(event)));
+    events.for_each(|event| add(event.time, Traced::Event(Box::new(event))));
     Ok(())
 }
 

@@ -81,11 +81,9 @@ impl Store {
 
     /// The other states in which a managed object has had this id; none if the id is a common name.
     pub fn other_states_with_id(&self, state: i64, id: &str) -> Result<Vec<i64>> {
-        let sql = format!(
-            "SELECT p.state FROM names n CROSS JOIN objects p ON p.id = n.object
-             WHERE n.name = ? AND n.is_id AND NOT is_data_source(p.address) LIMIT ?"
-        );
-        let mut states: Vec<i64> = self.column(&sql, params![id, MOST_NAMESAKES + 1])?;
+        let sql = "SELECT p.state FROM names n CROSS JOIN objects p ON p.id = n.object
+             WHERE n.name = ? AND n.is_id AND NOT is_data_source(p.address) LIMIT ?";
+        let mut states: Vec<i64> = self.column(sql, params![id, MOST_NAMESAKES + 1])?;
         if states.len() > MOST_NAMESAKES {
             return Ok(Vec::new());
         }
@@ -97,11 +95,9 @@ impl Store {
 
     /// What the managed objects of other states that have had this id hold now.
     pub fn current_bodies_elsewhere(&self, state: i64, id: &str) -> Result<Vec<i64>> {
-        let sql = format!(
-            "SELECT p.head FROM names n CROSS JOIN objects p ON p.id = n.object
-             WHERE n.name = ? AND n.is_id AND p.state != ? AND p.head IS NOT NULL AND NOT is_data_source(p.address) LIMIT ?"
-        );
-        self.column(&sql, params![id, state, MOST_NAMESAKES])
+        let sql = "SELECT p.head FROM names n CROSS JOIN objects p ON p.id = n.object
+             WHERE n.name = ? AND n.is_id AND p.state != ? AND p.head IS NOT NULL AND NOT is_data_source(p.address) LIMIT ?";
+        self.column(sql, params![id, state, MOST_NAMESAKES])
     }
 
     /// The managed addresses that a state has now, each with the digest of what it holds.
@@ -122,16 +118,14 @@ impl Store {
 
     /// The state's objects and ids that another state has had too, with the same ARN or as a full id.
     pub fn shared_identities(&self, state: i64) -> Result<Vec<(Object, String)>> {
-        let sql = format!(
-            "SELECT o.id, o.address, n.name FROM objects o CROSS JOIN names n ON n.object = o.id
+        let sql = "SELECT o.id, o.address, n.name FROM objects o CROSS JOIN names n ON n.object = o.id
              WHERE o.state = ?1 AND n.is_id AND EXISTS (
                  SELECT 1 FROM (SELECT p.id, p.state FROM names m CROSS JOIN objects p ON p.id = m.object
                                 WHERE m.name = n.name AND m.is_id AND NOT is_data_source(p.address) LIMIT ?2) other
                  WHERE other.state != ?1 AND (n.name GLOB '/subscriptions/*' OR n.name GLOB 'projects/*' OR EXISTS (
                      SELECT 1 FROM names a CROSS JOIN names b ON b.object = other.id AND b.name = a.name
-                     WHERE a.object = o.id AND a.name GLOB 'arn:*')))"
-        );
-        self.all(&sql, params![state, MOST_NAMESAKES], |row| {
+                     WHERE a.object = o.id AND a.name GLOB 'arn:*')))";
+        self.all(sql, params![state, MOST_NAMESAKES], |row| {
             Ok((Object { row: row.get(0)?, address: row.get(1)? }, row.get(2)?))
         })
     }

@@ -264,6 +264,18 @@ fn brought_near(history: &Path) -> (Bucket, Vec<Value>) {
     (bucket, records)
 }
 
+/// A look-up covers the time after the last record too, so only it can say that a stuck run has made no call.
+fn comparable(diagnosis: &Value) -> Vec<Value> {
+    let mut findings = diagnosis.list("findings").to_vec();
+    for finding in &mut findings {
+        finding["first_seen"].take();
+        if finding["kind"] == "stale-lock" {
+            finding["summary"].take();
+        }
+    }
+    findings
+}
+
 #[test]
 #[ignore = "needs ../shared/random-histories"]
 fn a_random_history_has_the_same_findings_from_look_ups_as_from_a_file() {
@@ -286,9 +298,9 @@ fn a_random_history_has_the_same_findings_from_look_ups_as_from_a_file() {
         server.account().page_size = 20;
         server.account().throttled = vec![2, 5];
         server.connect(&mut sandbox);
-        assert_eq!(sandbox.json("investigate near --all")["findings"], expected["findings"], "{name}");
+        assert_eq!(comparable(&sandbox.json("investigate near --all")), comparable(&expected), "{name}");
         assert!(server.take_lookups().len() > 5);
-        assert_eq!(sandbox.json("investigate near --all")["findings"], expected["findings"], "{name}");
+        assert_eq!(comparable(&sandbox.json("investigate near --all")), comparable(&expected), "{name}");
         assert!(are_all_recent(&server.take_lookups()));
     }
 }

@@ -60,7 +60,7 @@ impl Sql {
             let cell = |value: &Value| shorten(value.scalar_text().unwrap_or_default(), limit).into_owned();
             let cells: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(cell).collect()).collect();
             screen.table_or_records(&headers, cells);
-            screen.say(&count(rows.len(), "row"));
+            screen.say(count(rows.len(), "row"));
             Ok(())
         })?;
         Ok(Exit::Done)

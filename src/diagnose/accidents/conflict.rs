@@ -54,7 +54,8 @@ pub fn detect(case: &Case) -> Vec<Accident> {
 fn blow<'a>(case: &Case, whole: &Chronicle, fact: &'a Rc<Fact>, vanished: &[&Chronicle]) -> Option<Blow<'a>> {
     let (About::Unit(unit), Some(base)) = (&fact.about, fact.base) else { return None };
     let is_own_call = fact.kind == FactKind::Tried(Fate::Worked) && fact.call().is_some();
-    if fact.kind != FactKind::Planned && !(is_own_call && !case.runs[fact.planner].has_evidence()) {
+    let stands_for_plan = is_own_call && !case.runs[fact.planner].has_evidence();
+    if fact.kind != FactKind::Planned && !stands_for_plan {
         return None;
     }
     let managers = managers_of(whole.resource.kind(), unit.path()?);

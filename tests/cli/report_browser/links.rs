@@ -99,12 +99,12 @@ fn a_link_shows_the_whole_entry(browser: &mut Browser<impl Driver>) {
 
     assert!(browser.follow(&in_finding, 0).contains("vpc_zone_identifier"));
     browser.back();
-    browser.expect("one('[name=text]').value == 'log_group'");
+    browser.expect("one('#filters [name=text]').value == 'log_group'");
 
     // Filters that hide nothing of the entry stay.
     browser.filter("text", "www/terraform.tfstate");
     browser.follow(&in_finding, 0);
-    browser.expect("one('[name=text]').value == 'www/terraform.tfstate'");
+    browser.expect("one('#filters [name=text]').value == 'www/terraform.tfstate'");
 }
 
 #[test]

@@ -72,11 +72,15 @@ impl<'a> History<'a> {
             for group in changes.chunk_by(|a, b| a.at == b.at).rev().filter(|group| group[0].at <= upto) {
                 let is_arrival =
                     group.iter().any(|entry| matches!(entry.change.action, Action::Create | Action::Depose));
-                let mut still_open = Vec::new();
+                let mut still_open = Vec::with_capacity(open.len());
                 for (index, path) in open {
                     blamed[index].at = group[0].at;
-                    blamed[index].address = object.address.clone();
-                    blamed[index].place = path.clone();
+                    if blamed[index].address != object.address {
+                        blamed[index].address = object.address.clone();
+                    }
+                    if blamed[index].place != path {
+                        blamed[index].place = path.clone();
+                    }
                     if !is_arrival {
                         still_open.extend(self.place_before(&object, group, path)?.map(|path| (index, path)));
                     }

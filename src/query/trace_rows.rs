@@ -4,6 +4,8 @@
 //! resource has a row for what it read and one for what it tried. Each call from outside is a row. The real value after a row is
 //! what the findings say; where they are silent, it is what the row itself proves, or else stays as it was.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use foldhash::HashMap;
 
@@ -12,7 +14,7 @@ use super::reality::{Reality, real_value};
 use super::trace::{InstanceWrite, TraceAnswer, TraceEntry};
 use crate::correlate::RunIndex;
 use crate::diagnose::{Difference, Finding, Kind, Point};
-use crate::diff::{Action, Differ};
+use crate::diff::{Action, Change, Differ};
 use crate::evidence::StepResult;
 use crate::history::{EventKind, Leg, Sighting, TraceEvent};
 use crate::store::{ChangeCause, Position};
@@ -66,6 +68,16 @@ impl TraceRow<'_, '_> {
             && self.evidence.iter().all(says_nothing)
     }
 
+    /// The attribute's new value, if the row is an update that gave it a plain one. An index can name another block afterwards.
+    fn written_scalar(&self, attribute: &Path) -> Option<Value> {
+        let [only] = &self.main.write()?.changes[..] else { return None };
+        let Change { action, edit, .. } = &only.change;
+        if *action != Action::Update || edit.path != *attribute || attribute.has_index() {
+            return None;
+        }
+        edit.after.clone().filter(|value| value.scalar_text().is_some())
+    }
+
     fn point(&self) -> Point {
         let of_events = self.evidence.iter().filter(|_| self.happening == Happening::Attempt);
         of_events.map(|event| Point::after(event.base, event.time)).fold(self.main.point(), Point::max)
@@ -112,8 +124,13 @@ impl<'a> TraceAnswer<'a> {
                     continue;
                 }
                 let at = row.main.point().version.and_then(|at| history.readable_at(at));
-                let held = at.map(|at| history.instance_at(address, at)).transpose()?.flatten().unwrap_or_default();
-                let mut state = held.attributes.at(&self.attribute.0).unwrap_or_default();
+                // Reading the whole instance for each row would be most of a long trace's time.
+                let written = row.written_scalar(&self.attribute).filter(|_| !row.is_wrong);
+                let held = match at {
+                    Some(at) if written.is_none() => history.instance_at(address, at)?.unwrap_or_default(),
+                    _ => Rc::default(),
+                };
+                let mut state = written.or_else(|| held.attributes.at(&self.attribute.0)).unwrap_or_default();
                 real = if row.is_wrong {
                     real_value(history.differ(), address, &held, &self.attribute, proven.iter().map(|(_, own)| *own))
                 } else {

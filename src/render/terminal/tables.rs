@@ -132,8 +132,13 @@ fn draw<'r>(rows: impl Iterator<Item = &'r [String]>) -> Table {
 }
 
 fn column_widths(rows: &[TableRow]) -> Vec<usize> {
-    let widths = draw(rows.iter().map(|row| &row.cells[..])).column_max_content_widths();
-    widths.into_iter().map(usize::from).collect()
+    let mut widths = vec![0; rows.iter().map(|row| row.cells.len()).max().unwrap_or(0)];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(&row.cells) {
+            *width = display_width(&printable(cell)).max(*width).max(1);
+        }
+    }
+    widths
 }
 
 fn span_of(widths: &[usize]) -> usize {

@@ -72,20 +72,19 @@ impl<'a> History<'a> {
             for group in changes.chunk_by(|a, b| a.at == b.at).rev().filter(|group| group[0].at <= upto) {
                 let is_arrival =
                     group.iter().any(|entry| matches!(entry.change.action, Action::Create | Action::Depose));
-                let mut still_open = Vec::with_capacity(open.len());
-                for (index, path) in open {
-                    blamed[index].at = group[0].at;
-                    if blamed[index].address != object.address {
-                        blamed[index].address = object.address.clone();
-                    }
-                    if blamed[index].place != path {
-                        blamed[index].place = path.clone();
-                    }
+                let roots: Vec<Option<&str>> = group.iter().map(|entry| entry.change.edit.path.root()).collect();
+                for (index, _) in &open {
+                    blamed[*index].at = group[0].at;
+                }
+                let touched: Vec<(usize, Path)> =
+                    open.extract_if(.., |(_, path)| is_arrival || roots.contains(&path.root())).collect();
+                for (index, path) in touched {
+                    blamed[index].address = object.address.clone();
+                    blamed[index].place = path.clone();
                     if !is_arrival {
-                        still_open.extend(self.place_before(&object, group, path)?.map(|path| (index, path)));
+                        open.extend(self.place_before(&object, group, path)?.map(|path| (index, path)));
                     }
                 }
-                open = still_open;
                 if let Some(source) = group.iter().find_map(|entry| entry.change.moved_from.as_ref()) {
                     next = self.object_at(source)?.map(|source| (source, group[0].at.previous().unwrap_or_default()));
                 }
@@ -108,7 +107,7 @@ impl<'a> History<'a> {
             let is_echo = is_tags_all && !self.differ().equivalent(edit.before.as_ref(), edit.after.as_ref());
             !edit.noise || is_new || is_echo
         };
-        if related.is_empty() || !path.has_index() {
+        if !path.has_index() {
             let mut concerning = related.iter().filter(|edit| edit.path.overlaps(&path));
             let is_set = concerning.any(|edit| Edit::clone(edit).narrowed(&path).is_some_and(|edit| sets_value(&edit)));
             return Ok((!is_set).then_some(path));

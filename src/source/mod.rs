@@ -33,7 +33,7 @@ pub use listing::{
 };
 pub use open::{capabilities_of, locate, open, relative_to};
 pub use prefetch::{Prefetched, prefetch};
-pub use root_modules::{Program, RootModule, root_modules};
+pub use root_modules::{Program, RootModule, root_modules, uninitialised_modules};
 pub use s3::{S3, has_keys_of_another_server};
 pub use scheme::Location;
 pub use spec::{NamedBy, SourceSpec, variable};

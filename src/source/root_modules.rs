@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::spec::variable;
 use super::terragrunt::{is_unit, subfolders, working_directory};
-use super::working_directory::{has_configuration, pointer_in};
+use super::working_directory::{has_configuration, is_configuration, pointer_in};
 use crate::terraform::backend::DEFAULT_WORKSPACE;
 use crate::text::named_enum;
 
@@ -22,17 +22,35 @@ pub struct RootModule {
 
 /// `folder` itself if Terraform is run there, and else the initialised ones below it, in name order.
 pub fn root_modules(folder: &Path) -> Vec<RootModule> {
-    let (mut found, mut level) = (Vec::new(), vec![folder.to_owned()]);
-    for depth in 0..=DEPTH {
-        found.extend(level.iter().filter_map(|folder| initialised(folder)));
-        if depth == 0 && found.iter().any(|own| own.program != Program::Terragrunt) {
-            break;
-        }
+    candidates(folder).iter().filter_map(|folder| initialised(folder)).collect()
+}
+
+/// The folders that declare a backend, but whose state cannot be found before `init` is run there.
+pub fn uninitialised_modules(folder: &Path) -> Vec<PathBuf> {
+    let mut folders = candidates(folder);
+    folders.retain(|folder| initialised(folder).is_none() && declares_backend(folder));
+    folders
+}
+
+fn candidates(folder: &Path) -> Vec<PathBuf> {
+    let mut found = vec![folder.to_owned()];
+    if initialised(folder).is_some_and(|own| own.program != Program::Terragrunt) {
+        return found;
+    }
+    let mut level = found.clone();
+    for _ in 0..DEPTH {
         level = level.iter().flat_map(|folder| subfolders(folder)).collect();
         level.retain(|folder| !OF_OTHER_TOOLS.iter().any(|name| folder.ends_with(name)));
+        found.extend(level.iter().cloned());
     }
-    found.sort_by(|a, b| a.folder.cmp(&b.folder));
+    found.sort();
     found
+}
+
+fn declares_backend(folder: &Path) -> bool {
+    let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut texts = files.filter(|file| is_configuration(file)).flat_map(std::fs::read_to_string);
+    texts.any(|text| text.lines().any(|line| line.trim_start().starts_with("backend \"")))
 }
 
 fn initialised(folder: &Path) -> Option<RootModule> {

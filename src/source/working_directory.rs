@@ -18,6 +18,9 @@ pub fn backend_of(folder: &Path) -> Result<Option<Backend>> {
 }
 
 pub fn has_configuration(folder: &Path) -> Result<bool> {
-    let is_configuration = |file: PathBuf| file.extension().is_some_and(|end| end == "tf" || end == "tofu");
-    Ok(folder.read_dir()?.flatten().any(|entry| is_configuration(entry.path())))
+    Ok(folder.read_dir()?.flatten().any(|entry| is_configuration(&entry.path())))
+}
+
+pub(super) fn is_configuration(file: &Path) -> bool {
+    file.extension().is_some_and(|end| end == "tf" || end == "tofu")
 }

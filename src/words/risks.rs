@@ -72,6 +72,9 @@ pub fn verdict_on_check(answer: &CheckAnswer) -> String {
         _ if answer.plans.is_empty() => {
             "Nothing was checked: the plan only creates, and no known state has had its resources.".into()
         }
+        0 if answer.plans.iter().all(|plan| plan.changes == 0) => {
+            format!("No risk found: the plan creates, updates and destroys nothing in {states}.")
+        }
         0 => format!("No risk found in {changes} to {states}."),
         risks => format!("{} in {changes} to {states}.", count(risks, "risk")),
     }

@@ -29,10 +29,12 @@ fn it_reads_each_initialised_directory_and_keeps_the_database_out_of_git() {
         initialise(&sandbox, &format!("envs/prod/{name}"), &format!("{name}.tfstate"));
     }
     sandbox.write("modules/vpc/main.tf", "");
+    sandbox.write("envs/dev/backend.tf", "terraform {\n  backend \"s3\" {}\n}\n");
     let server = ObjectStore::s3(&bucket);
     server.contents().buckets.insert("states".into(), bucket);
     sandbox.set("AWS_ENDPOINT_URL", &server.endpoint());
-    sandbox.run("investigate --no-cloudtrail").success().says("4 new versions of 2 states");
+    let output = sandbox.run("investigate --no-cloudtrail").success().says("4 new versions of 2 states");
+    output.says("no state was read for ./envs/dev; run `terraform init`");
     assert!(!git(&sandbox, &["status", "--porcelain"]).contains("tfhist"));
 }
 

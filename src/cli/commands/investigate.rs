@@ -14,11 +14,13 @@ use crate::error::hinted;
 use crate::fetch::{Repository, check_plan_options};
 use crate::history::Catalogue;
 use crate::sentence::text;
-use crate::source::{Program, has_keys_of_another_server, root_modules, variable};
+use crate::source::{Program, has_keys_of_another_server, root_modules, uninitialised_modules, variable};
 use crate::store::{Access, ObstacleKind, State, Store};
 use crate::terraform::AddressPattern;
-use crate::text::count;
+use crate::text::{count, some_of};
 use crate::words::remedy_for_gap;
+
+const LISTED_FOLDERS: usize = 5;
 
 /// Ingest, fetch CloudTrail and CI logs, and diagnose: all in one step
 #[derive(Args)]
@@ -215,6 +217,11 @@ fn default_sources(context: &Context) -> Result<Vec<String>> {
     if context.config.sources.is_empty() && is_one_source {
         Ok(vec![".".into()])
     } else if !below.is_empty() {
+        let unread = uninitialised_modules(Path::new("."));
+        if !unread.is_empty() {
+            let folders = some_of(unread.iter().map(|folder| folder.display()), LISTED_FOLDERS);
+            context.warn(format!("no state was read for {folders}; run `terraform init` there first"));
+        }
         Ok(below.iter().map(|module| module.folder.display().to_string()).collect())
     } else if context.config.sources.is_empty() && !context.database.exists() {
         Err(hinted(

@@ -184,7 +184,10 @@ impl Screen {
             self.aside(indent, words::what_was_read(group));
         }
         if groups.len() > READERS {
-            self.aside(indent, format!("JSON has {} more.", count(groups.len() - READERS, "reader")));
+            self.aside(
+                indent,
+                format!("Not shown: {}; {}.", count(groups.len() - READERS, "more reader"), self.way_to_the_rest()),
+            );
         }
     }
 

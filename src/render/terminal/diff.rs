@@ -106,7 +106,7 @@ impl Screen {
                 self.paragraph(
                     4,
                     DIM,
-                    format!("and {} more; JSON has them", resources.len() - RESOURCES_OF_ONE_CHANGE),
+                    format!("and {} more; {}", resources.len() - RESOURCES_OF_ONE_CHANGE, self.way_to_the_rest()),
                 );
             }
         }

@@ -47,6 +47,11 @@ impl Screen {
         if self.is_browsed() { by_key } else { by_flag }
     }
 
+    /// Where to find what a list leaves out.
+    pub(super) fn way_to_the_rest(&self) -> &'static str {
+        self.way_to_more("JSON has them", "y copies a command that gives them with --format json")
+    }
+
     /// The next line leads there, and so do those after it up to the next link or blank line.
     pub fn link(&mut self, link: impl FnOnce() -> Option<Link>) {
         if let Some(links) = &mut self.links {

@@ -36,8 +36,9 @@ impl Screen {
         if answer.dropped_digits > 0 {
             self.gap();
             self.hint(format!(
-                "Not shown: {} with these digits inside a longer word; JSON has them.",
-                count(answer.dropped_digits, "value")
+                "Not shown: {} with these digits inside a longer word; {}.",
+                count(answer.dropped_digits, "value"),
+                self.way_to_the_rest()
             ));
         }
         if matches.is_empty() && in_evidence.is_empty() && answer.in_runs.is_empty() {
@@ -96,7 +97,11 @@ impl SearchView<'_> {
             screen.hanging(2, 6, &[(PLAIN, time), (PLAIN, &format!("  {what}")), (YELLOW, &version), (DIM, &place)]);
         }
         if matches.len() > EVIDENCE_SHOWN {
-            screen.hint(format!("Not shown: {}; JSON has them.", count(matches.len() - EVIDENCE_SHOWN, "older one")));
+            screen.hint(format!(
+                "Not shown: {}; {}.",
+                count(matches.len() - EVIDENCE_SHOWN, "older one"),
+                screen.way_to_the_rest()
+            ));
         }
         match first.field {
             RunField::Commit => {

@@ -33,7 +33,9 @@ impl Screen {
             return self.side_by_side_or_records(&rows, &widths, link_of);
         }
         let rest = draw(rows.iter().map(|row| &row.cells[1..]));
-        for (index, (row, line)) in rows.iter().zip(rest.lines()).enumerate() {
+        // Two headings, one below the other, would read as a row.
+        let skipped = usize::from(self.is_browsed() && headers.len() == 2);
+        for (index, (row, line)) in rows.iter().zip(rest.lines()).enumerate().skip(skipped) {
             self.link(|| link_of(index.checked_sub(1)?));
             self.paragraph(0, row.style, &row.cells[0]);
             if !line.trim().is_empty() {

@@ -250,7 +250,7 @@ impl<'v, 'a> TraceView<'v, 'a> {
         let findings = &self.answer.findings;
         let hidden = findings.len().saturating_sub(FINDINGS);
         if hidden > 0 {
-            screen.hint(format!("Not shown: {}; JSON has them.", count(hidden, "older finding")));
+            screen.hint(format!("Not shown: {}; {}.", count(hidden, "older finding"), screen.way_to_the_rest()));
         }
         for finding in &findings[hidden..] {
             let style = if finding.needs_attention() { RED } else { PLAIN };

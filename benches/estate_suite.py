@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import report
-from measure import Bench, Timing
+from measure import Bench, Timing, total
 from report import MB
 from suites import TENFOLD
 
@@ -149,11 +149,6 @@ def _less(name: str, ours: Timing, theirs: Timing | None, times_less: float) -> 
         report.time(name, ours.on_cpu())
 
 
-def _total(timings: list[Timing]) -> Timing:
-    seconds = sum(timing.cpu_seconds for timing in timings)
-    return Timing(seconds, seconds, max(timing.peak_bytes for timing in timings), 1)
-
-
 def run(bench: Bench) -> None:
     states, versions = bench.size(300, 20), bench.size(200, 20)
     estate = _estate(bench, states, versions)
@@ -172,8 +167,8 @@ def run(bench: Bench) -> None:
     _less(NIGHTLY, ours[NIGHTLY], theirs.get(NIGHTLY), 5)
     for name in (ROTATION, NEW_CALLS, *LOAD):
         report.time(name, ours[name].on_cpu(), against=theirs[name].on_cpu() if theirs else None)
-    with_diagnosis = _total([theirs[name] for name in (*LOAD, "status")]) if theirs else None
-    _less("The first load, against that and one `diagnose`", _total([ours[name] for name in LOAD]), with_diagnosis, 1)
+    with_diagnosis = total([theirs[name] for name in (*LOAD, "status")]) if theirs else None
+    _less("The first load, against that and one `diagnose`", total([ours[name] for name in LOAD]), with_diagnosis, 1)
     report.size("Database", bench.db_bytes(), against=bench.other().db_bytes() if theirs else None)
 
     report.table("Ten times the states, in processor time")

@@ -15,7 +15,7 @@ import states
 import workloads
 from evidence_workloads import LOGS_PER_STATE, SMALL_STATE, VERSIONS_PER_LOG
 from large_resources import IP_SET
-from measure import Bench, Timing
+from measure import Bench, Timing, total
 from report import MB
 from states import Shape
 from suites import SAME, TENFOLD
@@ -25,7 +25,6 @@ Timings = dict[str, Timing]
 LOG = "log --limit 20"
 LITTLE_MEMORY = 100 * MB
 MORE_MEMORY = 300 * MB
-QUARTER = 0.25
 PLAN_LIMIT = 2**30  # bytes
 
 
@@ -108,9 +107,9 @@ def large_plans(bench: Bench) -> None:
     size = sum(path.stat().st_size for path in plans.iterdir()) // runs
     report.table(f"{runs:,} plans of {report.megabytes(size)}")
     ours, theirs = _with_both(bench, measure)
-    name, cpu = "CPU time, `evidence add`", ours["evidence add"].on_cpu()
+    name, cpu = "Processor time, `evidence add` and one `diagnose`", total([ours["evidence add"], ours["diagnose"]])
     if theirs:
-        report.ratio(name, cpu, report.AGAINST, theirs["evidence add"].on_cpu(), QUARTER)
+        report.ratio(name, cpu, report.AGAINST, total([theirs["evidence add"], theirs["diagnose"]]), 1)
     else:
         report.time(name, cpu)
     _time_and_memory("evidence add", ours, theirs)

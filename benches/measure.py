@@ -176,3 +176,9 @@ class Bench:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         return folder
+
+
+def total(timings: list[Timing]) -> Timing:
+    """In processor time."""
+    seconds = sum(timing.cpu_seconds for timing in timings)
+    return Timing(seconds, seconds, max(timing.peak_bytes for timing in timings), 1)

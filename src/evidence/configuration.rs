@@ -1,13 +1,13 @@
 //! What a plan's JSON says about the configuration: which attributes it sets and, in simple cases, to what.
 
-use super::reuse::{Reused, reusing};
-use serde::Deserializer;
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
+use super::reuse::{Reused, reusing};
 use crate::terraform::{Address, Key, Path, PathStep, Value};
 
 #[derive(Default, Deserialize)]
@@ -96,7 +96,7 @@ impl Module {
     }
 }
 
-impl Declared<'_> {
+impl<'a> Declared<'a> {
     /// The top-level attributes and blocks that the configuration sets.
     pub fn attributes(&self) -> Vec<String> {
         let own = self.blocks.last().into_iter().flat_map(|block| block.expressions.entries());
@@ -108,27 +108,27 @@ impl Declared<'_> {
     ///
     /// A plan lists only what an expression refers to, so the expression may still compute another value from this one.
     pub fn value_of(&self, attribute: &str) -> Option<Value> {
-        self.evaluate(&self.blocks, self.blocks.last()?.expressions.get(attribute)?)
+        self.evaluate(&self.blocks, self.blocks.last()?.expressions.get(attribute)?).map(Cow::into_owned)
     }
 
     /// `expression` stands in the last of `blocks`.
-    fn evaluate(&self, blocks: &[BlockInstance], expression: &Value) -> Option<Value> {
+    fn evaluate(&self, blocks: &[BlockInstance<'a>], expression: &'a Value) -> Option<Cow<'a, Value>> {
         if let Some(constant) = expression.get("constant_value") {
-            return Some(constant.clone());
+            return Some(Cow::Borrowed(constant));
         }
         let (own, callers) = blocks.split_last()?;
         // The most specific reference comes first.
         let reference = Path::parse(expression.get("references")?.items().first()?.as_str()?)?;
         let [PathStep::Key(scope), PathStep::Key(name), rest @ ..] = &reference.0[..] else { return None };
         let whole = match (scope.as_str(), callers.last(), own.key) {
-            ("var", None, _) => self.inputs.get(name)?.get("value")?.clone(),
+            ("var", None, _) => Cow::Borrowed(self.inputs.get(name)?.get("value")?),
             ("var", Some(caller), _) => self.evaluate(callers, caller.expressions.get(name)?)?,
             ("each", _, Some(Key::Each(key))) if name == "value" => {
                 let without_each = [callers, &[BlockInstance { key: None, ..*own }]].concat();
-                self.evaluate(&without_each, own.for_each)?.get(key)?.clone()
+                Cow::Owned(self.evaluate(&without_each, own.for_each)?.get(key)?.clone())
             }
             _ => return None,
         };
-        whole.at(rest)
+        if rest.is_empty() { Some(whole) } else { whole.at(rest).map(Cow::Owned) }
     }
 }

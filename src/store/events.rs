@@ -123,9 +123,7 @@ impl Store {
             if !is_wanted(line, json) {
                 continue;
             }
-            let mut event: Event = serde_json::from_slice(json).ok().context(Damage("a CloudTrail event"))?;
-            event.parameters.share_lists();
-            events.push(event);
+            events.push(serde_json::from_slice(json).ok().context(Damage("a CloudTrail event"))?);
         }
         Ok(events)
     }

@@ -368,12 +368,7 @@ impl Store {
     fn piece_content(&self, row: i64) -> Result<Piece> {
         let data: Option<Vec<u8>> = self.scalar("SELECT data FROM evidence WHERE id = ?", [row])?;
         let json = unpack(&data.unwrap_or_default(), None)?;
-        let mut piece: Piece = serde_json::from_slice(&json).ok().context(Damage("a plan or log"))?;
-        for delta in piece.drift.iter_mut().chain(&mut piece.planned) {
-            delta.before.share_lists();
-            delta.after.share_lists();
-        }
-        Ok(piece)
+        serde_json::from_slice(&json).ok().context(Damage("a plan or log"))
     }
 }
 

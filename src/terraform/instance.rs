@@ -11,7 +11,7 @@ use super::{Address, Map, Path, Value};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Instance {
     /// Always a map. An output has the one attribute `value`.
-    #[serde(with = "stored")]
+    #[serde(serialize_with = "stored::serialize", deserialize_with = "stored::deserialize_unshared")]
     pub attributes: Value,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub tainted: bool,

@@ -79,7 +79,15 @@ pub mod stored {
         Stored(value).serialize(serializer)
     }
 
+    /// A diagnosis or the evidence can hold a long list hundreds of times, each a little different.
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+        let mut value = deserialize_unshared(deserializer)?;
+        value.share_lists();
+        Ok(value)
+    }
+
+    /// For values that are often read only to be looked at once.
+    pub fn deserialize_unshared<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
         ValueSeed { stored: true }.deserialize(deserializer)
     }
 
@@ -179,5 +187,21 @@ fn masked(key: &str, value: &Value) -> Option<Value> {
         }
         ("$text", [whole, parts]) => Some(Value::Text(fingerprint(whole)?, parts.items().to_vec())),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_stored_lists_that_differ_in_one_member_share_the_rest() {
+        let read = |members: std::ops::Range<u32>| {
+            serde_json::from_str::<Exact>(&serde_json::to_string(&Vec::from_iter(members)).unwrap()).unwrap().0
+        };
+        let (old, new) = (read(0..5000), read(1..5000));
+        let [only_old, only_new] = old.items().without_common_chunks(new.items());
+        assert_eq!(only_old.len(), only_new.len() + 1);
+        assert!(only_old.len() < 500);
     }
 }

@@ -58,11 +58,16 @@ pub(super) fn identifies(
 }
 
 /// The values of one part of an identity, of which a call that fits has one among its `given_keys`. `None` for a part that can
-/// fit in other ways: one that is unset, masked, an ARN or a protocol.
-pub(super) fn own_keys(attributes: &str, held: &Value) -> Option<Vec<String>> {
+/// fit in other ways: one that is missing, zero, masked, an ARN or a protocol. A part that is empty fits only a call that gives
+/// nothing for it, and both have the empty key.
+pub(super) fn own_keys(kind: &str, attributes: &str, held: &Value) -> Option<Vec<String>> {
     let own = values_of(attributes, held);
     if attributes.ends_with("protocol") || own.iter().any(Value::holds_secret) {
         return None;
+    }
+    let is_optional = TABLE.types.get(kind).is_some_and(|known| known.optional.iter().any(|part| part == attributes));
+    if !own.is_empty() && !is_optional && own.iter().flat_map(Value::scalars).all(str::is_empty) {
+        return Some(vec![String::new()]);
     }
     let keys: Vec<String> = own.iter().flat_map(Value::scalars).map(key_of).collect::<Option<_>>()?;
     keys.iter().any(|key| !matches!(key.as_str(), "" | "0" | "-1" | "false")).then_some(keys)
@@ -73,7 +78,11 @@ pub(super) fn given_keys(parameters: &Parameters, parameter: &str) -> Option<Vec
     if given.holds_secret() {
         return None;
     }
-    given.elements().into_iter().filter_map(Value::scalar_text).map(key_of).collect()
+    let texts: Vec<&str> = given.elements().into_iter().filter_map(Value::scalar_text).collect();
+    if texts.is_empty() {
+        return Some(vec![String::new()]);
+    }
+    texts.into_iter().map(key_of).collect()
 }
 
 fn key_of(name: &str) -> Option<String> {

@@ -86,7 +86,7 @@ fn suits_state(row: &Row, held: &Value) -> bool {
     row.when_held.iter().all(|(attribute, wanted)| has_value(attribute) == *wanted)
 }
 
-fn applies(row: &Row, parameters: &Parameters) -> bool {
+pub(super) fn applies(row: &Row, parameters: &Parameters) -> bool {
     let holds = |(parameter, wanted): (&String, &Value)| {
         let given = parameters.value(parameter);
         match wanted {

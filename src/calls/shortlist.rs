@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::identity::{given_keys, own_keys};
-use super::meaning::{choices, identity_of};
+use super::meaning::{applies, choices, identity_of};
 use super::row::Row;
 use crate::evidence::Event;
 use crate::terraform::Value;
@@ -30,7 +30,7 @@ impl<K: Clone + Ord> Shortlist<K> {
         let (mut all, mut equals) = (Vec::new(), HashMap::<(usize, String), usize>::default());
         for resource in resources {
             forms(resource, &mut |held| {
-                let keys = Vec::from_iter(parts.iter().map(|(attributes, _)| own_keys(attributes, held)));
+                let keys = Vec::from_iter(parts.iter().map(|(attributes, _)| own_keys(kind, attributes, held)));
                 for (part, own) in keys.iter().enumerate() {
                     own.iter().flatten().for_each(|key| *equals.entry((part, key.clone())).or_default() += 1);
                 }
@@ -56,8 +56,9 @@ impl<K: Clone + Ord> Shortlist<K> {
 
     /// `None` if the call has a value that cannot be looked up.
     pub fn for_call(&self, row: &Row, kind: &str, event: &Event) -> Option<BTreeSet<K>> {
-        let (parts, mut found) = (&identity_of(row, kind)?.0, self.unfiled.clone());
-        for parameters in choices(row, event) {
+        let (parts, mut found) = (&identity_of(row, kind)?.0, BTreeSet::new());
+        for parameters in choices(row, event).into_iter().filter(|parameters| applies(row, parameters)) {
+            found.extend(self.unfiled.iter().cloned());
             for ((_, parameter), filed) in parts.iter().zip(&self.by_value).filter(|(_, filed)| !filed.is_empty()) {
                 for key in given_keys(&parameters, parameter)? {
                     found.extend(filed.get(&key).into_iter().flatten().cloned());

@@ -324,3 +324,32 @@ fn a_secret_is_named_without_the_random_end_of_its_arn() {
     assert_eq!(put("db"), None);
     assert!(identifying_names("aws_secretsmanager_secret_version", &json(held)).iter().any(|name| name == "prod/db"));
 }
+
+#[test]
+fn a_call_about_one_of_a_groups_many_rules_is_compared_with_that_rule_alone() {
+    const KIND: &str = "aws_vpc_security_group_ingress_rule";
+    let rule = |number: usize| {
+        let source = match number % 2 {
+            0 => format!(r#""cidr_ipv4": "10.0.{number}.0/24", "cidr_ipv6": null"#),
+            _ => format!(r#""cidr_ipv4": null, "cidr_ipv6": "2001:db8:{number}::/48""#),
+        };
+        json(&format!(
+            r#"{{"id": "sgr-{number}", "security_group_id": "sg-1", "ip_protocol": "tcp", "from_port": 443, "to_port": 443, {source}}}"#
+        ))
+    };
+    let key = FingerprintKey::new(b"test");
+    let mut index = NameIndex::new(Differ::new(&key));
+    for number in 0..100 {
+        index.learn(&number, KIND, &rule(number));
+    }
+    for (source, expected) in [
+        (r#""ipRanges": {"items": [{"cidrIp": "10.0.42.0/24"}]}"#, 42),
+        (r#""ipv6Ranges": {"items": [{"cidrIpv6": "2001:db8:7::/48"}]}"#, 7),
+    ] {
+        let permission = format!(r#"{{"ipProtocol": "tcp", "fromPort": 443, "toPort": 443, {source}}}"#);
+        let parameters = format!(r#"{{"groupId": "sg-1", "ipPermissions": {{"items": [{permission}]}}}}"#);
+        let event = Event::example("ec2", "AuthorizeSecurityGroupIngress", &parameters);
+        let named = index.named_by(&event, &|number, visit| visit(&rule(*number)));
+        assert_eq!(Vec::from_iter(named), [expected]);
+    }
+}

@@ -1,13 +1,15 @@
 //! Connects to the SQLite file. A reader does so even where nothing can be written.
 
-use crate::terraform::{Address, Mode};
-use rusqlite::functions::FunctionFlags;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rusqlite::backup::Backup;
+use rusqlite::config::DbConfig;
+use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::terraform::{Address, Mode};
 
 /// Checking references would scan the unindexed ones on every delete, so `verify` checks them instead.
 const WRITING: &str =
@@ -63,7 +65,7 @@ fn alone(path: &Path) -> rusqlite::Result<Connection> {
     }
     // In exclusive mode SQLite indexes the `-wal` file in its own memory.
     let connection = Connection::open_with_flags(format!("file:{file}?vfs={UNLOCKED}"), flags)?;
-    connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
     start(connection, READING)
 }
@@ -71,6 +73,8 @@ fn alone(path: &Path) -> rusqlite::Result<Connection> {
 fn start(connection: Connection, settings: &str) -> rusqlite::Result<Connection> {
     connection.busy_timeout(Duration::from_secs(60))?;
     connection.set_prepared_statement_cache_capacity(96);
+    // SQLite would otherwise parse a statement again for each value that is bound to its `LIMIT`.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.execute_batch(settings)?;
     // No pattern can tell `module.data.aws_vpc.main`, or a key with `.data.` in it, from a data source.
     connection.create_scalar_function("is_data_source", 1, FunctionFlags::SQLITE_DETERMINISTIC, |call| {

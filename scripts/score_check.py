@@ -32,8 +32,8 @@ def risks_of(tfhist: Path, estate: Path, plan: Path, until: str) -> list[Json]:
         (scratch / "trail.json").write_text(json.dumps({"Records": records}))
         for command in (["ingest", "bucket"], ["evidence", "add", "trail.json"]):
             subprocess.run([tfhist, "--quiet", *command], cwd=scratch, check=True)
-        command = ["check", plan, "--format", "json"]
-        checked = subprocess.run([tfhist, *command], cwd=scratch, check=False, stdout=subprocess.PIPE)
+        check: list[str | Path] = [tfhist, "check", plan, "--format", "json"]
+        checked = subprocess.run(check, cwd=scratch, check=False, stdout=subprocess.PIPE)
         risks: list[Json] = json.loads(checked.stdout)["risks"]
         return risks
 

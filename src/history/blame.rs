@@ -72,6 +72,7 @@ impl<'a> History<'a> {
             for group in changes.chunk_by(|a, b| a.at == b.at).rev().filter(|group| group[0].at <= upto) {
                 let is_arrival =
                     group.iter().any(|entry| matches!(entry.change.action, Action::Create | Action::Depose));
+                // Most versions leave most attributes alone.
                 let roots: Vec<Option<&str>> = group.iter().map(|entry| entry.change.edit.path.root()).collect();
                 for (index, _) in &open {
                     blamed[*index].at = group[0].at;

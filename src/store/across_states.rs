@@ -10,7 +10,6 @@ use crate::terraform::{Address, Fingerprint};
 
 /// An id that more managed objects have had is a common name, such as `default`. Following it would cost every state.
 const MOST_NAMESAKES: usize = 64;
-/// Of the object `p`.
 /// The objects that have had the id or ARN `?1`. Each half is spelled as its index spells it.
 const CALLED: &str = "SELECT object FROM names WHERE name = ?1 AND is_id
                       UNION SELECT object FROM names WHERE name = ?1 AND NOT is_id AND name GLOB 'arn:*'";
@@ -82,7 +81,7 @@ impl Store {
     /// The other states in which a managed object has had this id; none if the id is a common name.
     pub fn other_states_with_id(&self, state: i64, id: &str) -> Result<Vec<i64>> {
         let sql = "SELECT p.state FROM names n CROSS JOIN objects p ON p.id = n.object
-             WHERE n.name = ? AND n.is_id AND NOT is_data_source(p.address) LIMIT ?";
+                   WHERE n.name = ? AND n.is_id AND NOT is_data_source(p.address) LIMIT ?";
         let mut states: Vec<i64> = self.column(sql, params![id, MOST_NAMESAKES + 1])?;
         if states.len() > MOST_NAMESAKES {
             return Ok(Vec::new());
@@ -96,7 +95,7 @@ impl Store {
     /// What the managed objects of other states that have had this id hold now.
     pub fn current_bodies_elsewhere(&self, state: i64, id: &str) -> Result<Vec<i64>> {
         let sql = "SELECT p.head FROM names n CROSS JOIN objects p ON p.id = n.object
-             WHERE n.name = ? AND n.is_id AND p.state != ? AND p.head IS NOT NULL AND NOT is_data_source(p.address) LIMIT ?";
+                   WHERE n.name = ? AND n.is_id AND p.state != ? AND p.head IS NOT NULL AND NOT is_data_source(p.address) LIMIT ?";
         self.column(sql, params![id, state, MOST_NAMESAKES])
     }
 

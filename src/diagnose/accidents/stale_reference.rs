@@ -3,7 +3,6 @@
 //! Each value that looks like a reference is followed to the objects that have had it. It is dead if none has it now. States
 //! are applied one after the other, so a reference that is mended soon is nothing, and one that has only just died is possible.
 
-use crate::diagnose::references::{borrows_name, is_live_reference, outlives_its_resource};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -15,6 +14,7 @@ use crate::diagnose::finding::Severity;
 use crate::diagnose::ids::finding_id;
 use crate::diagnose::moment::{Label, Note};
 use crate::diagnose::outline::about_attributes;
+use crate::diagnose::references::{borrows_name, is_live_reference, outlives_its_resource};
 use crate::diagnose::statement::{Advice, Kind, NextQuestion, Statement};
 use crate::diagnose::{Finding, Moment};
 use crate::diff::Action;

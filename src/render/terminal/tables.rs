@@ -34,8 +34,8 @@ impl Screen {
         }
         let rest = draw(rows.iter().map(|row| &row.cells[1..]));
         // Two headings, one below the other, would read as a row.
-        let skipped = usize::from(self.is_browsed() && headers.len() == 2);
-        for (index, (row, line)) in rows.iter().zip(rest.lines()).enumerate().skip(skipped) {
+        let first_shown = if self.is_browsed() && headers.len() == 2 { 1 } else { 0 };
+        for (index, (row, line)) in rows.iter().zip(rest.lines()).enumerate().skip(first_shown) {
             self.link(|| link_of(index.checked_sub(1)?));
             self.paragraph(0, row.style, &row.cells[0]);
             if !line.trim().is_empty() {
@@ -134,10 +134,11 @@ fn draw<'r>(rows: impl Iterator<Item = &'r [String]>) -> Table {
 }
 
 fn column_widths(rows: &[TableRow]) -> Vec<usize> {
-    let mut widths = vec![0; rows.iter().map(|row| row.cells.len()).max().unwrap_or(0)];
+    // comfy-table gives an empty column the width of one character.
+    let mut widths = vec![1; rows.iter().map(|row| row.cells.len()).max().unwrap_or(0)];
     for row in rows {
         for (width, cell) in widths.iter_mut().zip(&row.cells) {
-            *width = display_width(&printable(cell)).max(*width).max(1);
+            *width = display_width(&printable(cell)).max(*width);
         }
     }
     widths

@@ -1,5 +1,6 @@
 //! Finds files, and writes those that only their owner may read.
 
+use std::fs::DirEntry;
 use std::fs::OpenOptions;
 use std::io::BufWriter;
 use std::io::{ErrorKind, Write};
@@ -9,6 +10,7 @@ use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
 use crate::error::hinted;
+use crate::sorting::Sorting;
 
 /// Makes `options` create its file with mode 0600, where files have modes.
 pub fn private(options: &mut OpenOptions) -> &mut OpenOptions {
@@ -121,20 +123,27 @@ pub fn remove_if_there(path: &Path) -> std::io::Result<()> {
 
 /// Every file below `folder`, in name order. Hidden files and links to folders are left out.
 pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
-    let (mut files, mut folders) = (Vec::new(), vec![folder.to_owned()]);
+    let mut files = Vec::new();
+    each_file_below(folder, &mut |entry| files.push(entry.path()))?;
+    files.order_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(files)
+}
+
+/// The same files, in no particular order.
+pub fn each_file_below(folder: &Path, visit: &mut dyn FnMut(&DirEntry)) -> Result<()> {
+    let mut folders = vec![folder.to_owned()];
     while let Some(folder) = folders.pop() {
         for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
             let entry = entry?;
             match entry.file_type()? {
                 _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
                 kind if kind.is_dir() => folders.push(entry.path()),
-                kind if kind.is_file() || entry.path().is_file() => files.push(entry.path()),
+                kind if kind.is_file() || entry.path().is_file() => visit(&entry),
                 _ => {}
             }
         }
     }
-    files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    Ok(files)
+    Ok(())
 }
 
 #[cfg(all(test, unix))]

@@ -22,6 +22,7 @@ mod secrets;
 mod sentence;
 mod sieve;
 mod signals;
+mod sorting;
 mod source;
 mod spans;
 mod store;

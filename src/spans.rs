@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::sorting::Sorting;
 use crate::time::{SECOND, Time};
 
 /// From `from` up to, but not including, `to`.
@@ -45,7 +46,7 @@ impl TimeSpan {
 
 /// The same times in as few spans as can hold them, the oldest first.
 pub fn merged(mut spans: Vec<TimeSpan>) -> Vec<TimeSpan> {
-    spans.sort_unstable();
+    spans.order();
     let mut merged: Vec<TimeSpan> = Vec::new();
     for span in spans.into_iter().filter(|span| !span.is_empty()) {
         match merged.last_mut() {

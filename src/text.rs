@@ -70,9 +70,19 @@ pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether each of its bytes is printed as it is, in one column.
+fn is_plain_ascii(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
+/// How many columns of a terminal it takes.
+pub fn display_width(text: &str) -> usize {
+    if is_plain_ascii(text) { text.len() } else { textwrap::core::display_width(text) }
+}
+
 /// `text` on one line, with everything unprintable spelled out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
+    if is_plain_ascii(text) || !text.contains(is_unprintable) {
         return text.into();
     }
     let mut out = String::with_capacity(text.len() + 8);

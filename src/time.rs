@@ -116,8 +116,12 @@ impl Time {
 
     /// For people, to the second. `parse` reads it back.
     pub fn display(self, zone: Tz) -> String {
-        let format = if zone.is_utc() { "%F %TZ" } else { "%F %T%:z" };
-        zone.clock_at(self.utc()).format(format).to_string()
+        let clock = zone.clock_at(self.utc());
+        let mut text = clock.to_rfc3339_opts(SecondsFormat::Secs, zone.is_utc());
+        if let Some(place) = text.find('T') {
+            text.replace_range(place..=place, " ");
+        }
+        text
     }
 
     pub fn date(self, zone: Tz) -> String {

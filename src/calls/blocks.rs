@@ -128,14 +128,14 @@ impl Translation {
             let held: Vec<&Value> = examples.iter().filter_map(|example| example.get(name)).collect();
             let provider_lacks_it = held.is_empty() && !examples.is_empty();
             if !provider_lacks_it && let Some(value) = self.value(inner(name), value, &held) {
-                block.insert(name.clone(), value);
+                block.insert(name, value);
             }
         }
         for (name, held) in examples.iter().flat_map(|example| example.entries()) {
             let own = inner(name);
             let is_unknown = own.is_among(&self.filled) || own.is_among(&self.skip) || held.mask().is_some();
             if !given.contains_key(name) && !is_unknown && (place.is_complete || own.is_among(&self.markers)) {
-                block.insert(name.clone(), Value::Null);
+                block.insert(name, Value::Null);
             }
         }
         block
@@ -149,14 +149,14 @@ impl Translation {
             if own_parent == parent {
                 renamed.extend(parameter.split('|').filter_map(|path| path.split('.').next()));
                 if let Some(value) = Parameters::whole(structure).value_or_empty(parameter) {
-                    named.insert(name.to_owned(), value);
+                    named.insert(name, value);
                 }
             }
         }
         for (name, value) in structure.entries() {
             let is_renamed = renamed.iter().any(|other| other.eq_ignore_ascii_case(name));
             if !is_renamed && !is_bookkeeping(name, value) && *value != Value::Null {
-                named.entry(snake_case(name)).or_insert_with(|| value.clone());
+                named.get_or_insert(&snake_case(name), value.clone());
             }
         }
         named
@@ -166,7 +166,7 @@ impl Translation {
 /// What else a form says of a feature that it switches off means nothing. A block with no such switch goes.
 fn disabled(examples: &[&Value]) -> Value {
     if examples.iter().any(|held| held.get("enabled").is_some()) {
-        Value::list_of(Value::Map(Map::from([("enabled".to_owned(), Value::Bool(false))])))
+        Value::list_of(Value::Map(Map::of_one("enabled", Value::Bool(false))))
     } else {
         Value::Null
     }

@@ -35,7 +35,7 @@ fn as_document(given: &Value, held: &Value) -> Option<Value> {
     if given.holds_secret() || (held.document().is_none() && !is_policy) {
         return None;
     }
-    serde_json::to_string(given).ok().map(Value::String)
+    serde_json::to_string(given).ok().map(Value::from)
 }
 
 /// The tags in a map, a list of keys, or a list of pairs. A key with no value has null.
@@ -48,7 +48,7 @@ pub fn as_tags(given: &Value) -> Map {
         let name = field(element, "name").filter(|_| matches!(given, Value::List(_)));
         let key = field(element, "key").or(field(element, "tagKey")).or(name).filter(|_| is_pair);
         if let Some(key) = key.unwrap_or(element).scalar_text() {
-            tags.insert(key.to_owned(), value_of_pair(element).map(as_text).unwrap_or_default());
+            tags.insert(key, value_of_pair(element).map(as_text).unwrap_or_default());
         } else if key.is_none() {
             tags.extend(element.entries().map(|(key, value)| (key.clone(), as_text(value))));
         }

@@ -7,6 +7,7 @@ use super::row::{Identity, Type};
 use super::spelling::WILDCARD;
 use super::table::TABLE;
 use crate::diff::{Differ, protocol_name};
+use crate::sorting::Sorting;
 use crate::terraform::{Fingerprint, Path, Value, is_real_id};
 
 /// The attributes by which most calls name a resource.
@@ -186,7 +187,7 @@ pub fn identifying_names(kind: &str, held: &Value) -> Vec<String> {
         // Such a resource has no name, so its calls are found by their own.
         names.extend(TABLE.rows_about(kind).flat_map(|row| row.names.clone()));
     }
-    names.sort_unstable();
+    names.order();
     names.dedup();
     names
 }

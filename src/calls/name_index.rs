@@ -54,7 +54,7 @@ impl<'a, K: Clone + Ord> NameIndex<'a, K> {
         for name in names {
             let namesakes = self.by_short_name.entry(short_name(&name)).or_default();
             namesakes.entry(kind.to_owned()).or_default().insert(resource.clone());
-            let fingerprint = self.differ.fingerprint(&Value::String(name));
+            let fingerprint = self.differ.fingerprint(&Value::from(name));
             self.by_fingerprint.entry(fingerprint).or_default().insert(resource.clone());
         }
         for fingerprint in masked_names(kind, attributes) {

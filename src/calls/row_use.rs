@@ -169,7 +169,7 @@ impl RowUse<'_> {
         let mut block = Map::new();
         for (name, parameter) in fields {
             if let Some(given) = self.parameters.value(parameter) {
-                block.insert(name.clone(), given);
+                block.insert(name, given);
             }
         }
         let Some(rule) = members_of(self.kind, attribute) else { return Vec::new() };

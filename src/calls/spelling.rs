@@ -59,7 +59,7 @@ fn alias_target(given: &str, old: &str) -> Option<Value> {
     let name = given.trim_end_matches('.').to_lowercase().replace(WILDCARD, "*");
     let differs_by_prefix =
         name != old && name.trim_start_matches("dualstack.") == old.trim_start_matches("dualstack.");
-    (!name.is_empty() && !differs_by_prefix).then_some(Value::String(name))
+    (!name.is_empty() && !differs_by_prefix).then_some(Value::from(name))
 }
 
 /// Text in several parts, or with escapes, is spelled in more than one way.

@@ -80,6 +80,7 @@ impl Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum CliCommand {
     Investigate(Box<investigate::Investigate>),
     Ingest(Box<ingest::Ingest>),

@@ -6,6 +6,7 @@ use super::agreement::{is_compatible, of_steps};
 use super::recorded::Recorded;
 use super::run::Run;
 use crate::evidence::PieceKind;
+use crate::sorting::Sorting;
 use crate::store::StoredPiece;
 use crate::time::Time;
 use crate::tolerances::{CLOCK_SKEW, OVERLAPPING_RUNS, PROMPTLY, ROUNDING, SAMPLE_OF_CLOCKS};
@@ -20,7 +21,7 @@ pub fn client_start(run: &Run) -> Time {
 impl Starts {
     pub fn new(runs: &[Run]) -> Self {
         let mut starts: Vec<_> = runs.iter().enumerate().map(|(index, run)| (client_start(run), index)).collect();
-        starts.sort_unstable();
+        starts.order();
         Self(starts)
     }
 

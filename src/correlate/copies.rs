@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use crate::evidence::{Shown, Step};
+use crate::sorting::Sorting;
 use crate::store::{Attribution, StoredPiece};
 use crate::tolerances::{OVERLAPPING_RUNS, PROMPTLY, QUEUED};
 
@@ -10,7 +11,7 @@ use crate::tolerances::{OVERLAPPING_RUNS, PROMPTLY, QUEUED};
 pub fn joined(pieces: Vec<StoredPiece>) -> Vec<StoredPiece> {
     let (mut fragments, mut whole): (Vec<_>, Vec<_>) =
         pieces.into_iter().partition(|stored| stored.piece.fragment_of.is_some());
-    fragments.sort_by_key(|stored| (stored.file.row, stored.piece.line));
+    fragments.order_by_key(|stored| (stored.file.row, stored.piece.line));
     for fragment in fragments {
         let is_same_run = |run: &&mut StoredPiece| {
             let is_repeated =
@@ -30,7 +31,7 @@ pub fn joined(pieces: Vec<StoredPiece>) -> Vec<StoredPiece> {
 /// other where the run came from.
 pub fn distinct(mut pieces: Vec<StoredPiece>) -> Vec<Rc<StoredPiece>> {
     let order = |stored: &StoredPiece| (stored.time(), stored.piece.kind, poverty(stored));
-    pieces.sort_by_key(order);
+    pieces.order_by_key(order);
     let mut kept = Vec::<StoredPiece>::new();
     for mut piece in pieces {
         let mut recent = kept.iter_mut().rev().take(OVERLAPPING_RUNS);
@@ -49,7 +50,7 @@ pub fn distinct(mut pieces: Vec<StoredPiece>) -> Vec<Rc<StoredPiece>> {
         };
         original.piece.provenance = original.piece.provenance.or(&piece.piece.provenance);
     }
-    kept.sort_by_key(order);
+    kept.order_by_key(order);
     kept.into_iter().map(Rc::new).collect()
 }
 

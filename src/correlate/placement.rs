@@ -12,6 +12,7 @@ use super::run::{Run, in_order};
 use super::undated::Undated;
 use super::{copies, stray_writes, zones};
 use crate::evidence::PieceKind;
+use crate::sorting::Sorting;
 use crate::store::{Position, StoredPiece};
 use crate::terraform::Operation;
 use crate::time::Time;
@@ -51,7 +52,7 @@ pub fn place(recorded: Recorded, runs: &mut Vec<Run>, pieces: Vec<StoredPiece>) 
             }
         }
     }
-    bids.sort_unstable();
+    bids.order();
     let mut waiting: Vec<Option<Rc<StoredPiece>>> = pieces.into_iter().map(Some).collect();
     for bid in bids {
         let run = &mut runs[bid.run];

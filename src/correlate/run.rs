@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::recorded::Recorded;
 use crate::evidence::{Event, Outcome, Piece, Provenance};
+use crate::sorting::Sorting;
 use crate::store::{Lock, Position, StoredPiece};
 use crate::terraform::{Address, Operation};
 use crate::time::{Time, Window};
@@ -219,5 +220,5 @@ impl Run {
 }
 
 pub(super) fn in_order(runs: &mut [Run]) {
-    runs.sort_by_key(|run| (run.after(), run.wrote.is_empty(), run.started));
+    runs.order_by_key(|run| (run.after(), run.wrote.is_empty(), run.started));
 }

@@ -3,6 +3,7 @@
 use super::agreement::of_steps;
 use super::recorded::Recorded;
 use super::run::Run;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::tolerances::{OVERLAPPING_RUNS, ROUNDING};
 
@@ -12,7 +13,7 @@ pub fn adopt(recorded: Recorded, runs: &mut Vec<Run>) {
     }
     let mut logged: Vec<usize> =
         (0..runs.len()).filter(|index| runs[*index].log().is_some_and(|log| log.applied)).collect();
-    logged.sort_by_key(|index| runs[*index].started);
+    logged.order_by_key(|index| runs[*index].started);
     for stray in 0..runs.len() {
         let run = &runs[stray];
         let Some(&at) = run.wrote.first().filter(|_| run.lock.is_none() && run.log.is_none()) else { continue };
@@ -27,7 +28,7 @@ pub fn adopt(recorded: Recorded, runs: &mut Vec<Run>) {
             let mut wrote = std::mem::take(&mut runs[stray].wrote);
             let owner = &mut runs[owner];
             owner.wrote.append(&mut wrote);
-            owner.wrote.sort_unstable();
+            owner.wrote.order();
             owner.base = owner.wrote[0].previous();
         }
     }

@@ -4,6 +4,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::evidence::{Event, Provenance};
+use crate::sorting::Sorting;
 use crate::source::{Claim, Keeping, TimeBasis};
 use crate::store::{ActorBasis, Lock, Status, Version, Writer};
 use crate::terraform::Operation;
@@ -14,7 +15,7 @@ use crate::tolerances::{LAST_WRITE, LONGEST_LOCK, LONGEST_RUN, NEAR_LOCK, USUAL_
 /// that name their writers: a version from there with no claim had no lock, whatever was held at its time.
 pub fn writers(versions: &[Version], locks: &[Lock], events: &[Event], naming_origins: &[i64]) -> Vec<Writer> {
     let mut times: Vec<Time> = versions.iter().map(|version| version.time).collect();
-    times.sort_unstable();
+    times.order();
     let mut writers = Vec::new();
     for simultaneous in versions.chunk_by(|a, b| a.time == b.time) {
         let (first, mut held) = (&simultaneous[0], Vec::new());
@@ -155,7 +156,7 @@ fn fits(lock: &Lock, version: &Version) -> bool {
 
 fn ambiguous<'a>(names: impl Iterator<Item = &'a str>) -> Writer {
     let mut candidates: Vec<String> = names.map(str::to_owned).collect();
-    candidates.sort_unstable();
+    candidates.order();
     candidates.dedup();
     let basis = if candidates.is_empty() { ActorBasis::None } else { ActorBasis::Ambiguous };
     Writer { basis, candidates, ..Writer::default() }

@@ -113,7 +113,7 @@ fn with_value_at(whole: &Value, steps: &[PathStep], value: Value) -> Option<Valu
         (None, _) => value,
         (Some((PathStep::Key(key), rest)), Value::Map(_) | Value::Null) => {
             let mut map: Map = whole.entries().map(|(key, value)| (key.clone(), value.clone())).collect();
-            map.insert(key.clone(), with_value_at(whole.get(key).unwrap_or(&Value::Null), rest, value)?);
+            map.insert(key, with_value_at(whole.get(key).unwrap_or(&Value::Null), rest, value)?);
             Value::Map(map)
         }
         (Some((PathStep::Index(index), rest)), Value::List(list)) => {

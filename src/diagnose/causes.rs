@@ -19,6 +19,7 @@ use super::statement::Kind;
 use crate::correlate::{Run, RunIndex};
 use crate::diff::{Action, Change, Edit, alike};
 use crate::evidence::{Step, StepResult, Verb};
+use crate::sorting::Sorting;
 use crate::store::{CauseRow, ChangeCause, Explanation, Position};
 use crate::terraform::{Address, Operation, Path, Value};
 use crate::timeline::{
@@ -157,7 +158,7 @@ impl Judge<'_> {
         }
         let mut groups: Vec<_> =
             self.case.changes_at(self.at).chunk_by(|a, b| a.change.address == b.change.address).collect();
-        groups.sort_by_key(|group| !group[0].change.address.is_managed());
+        groups.order_by_key(|group| !group[0].change.address.is_managed());
         let mut not_applied = HashMap::<&Value, Explanation>::default();
         for group in groups {
             let changes: Vec<&Change> = group.iter().map(|changed| &changed.change).collect();

@@ -15,6 +15,7 @@ use super::whole_state::Detected;
 use super::{accidents, incidents, lost, managed_twice, patterns, repairs, whole_state};
 use crate::correlate::RunIndex;
 use crate::history::{History, TraceEvent};
+use crate::sorting::Sorting;
 use crate::store::{CauseRow, Reliance};
 use crate::terraform::Address;
 use crate::timeline::{Cause, Confidence};
@@ -43,7 +44,7 @@ pub fn diagnose(history: &History) -> Result<Diagnosis> {
     let mut places: Vec<PiecePlace> = pieces.iter().map(PiecePlace::unplaced).collect();
     let runs = history.runs_of(pieces)?;
     place_pieces(&mut places, &runs);
-    places.sort_by_key(|place| place.listing.piece);
+    places.order_by_key(|place| place.listing.piece);
     with_case(history, &runs, None, |case| {
         let mut findings = find_all(case)?;
         let mut keys = FindingKeys::from_iter(store.finding_keys(history.state.row)?);
@@ -136,6 +137,6 @@ pub(super) fn find_all(case: &Case) -> Result<Vec<Finding>> {
             (finding.losses, finding.remedy) = (Vec::new(), Remedy::Nothing);
         }
     }
-    findings.sort_by_key(|finding| finding.began.latest);
+    findings.order_by_key(|finding| finding.began.latest);
     Ok(findings)
 }

@@ -1,17 +1,18 @@
 //! What a diagnosis reports.
 
-use super::harm::Raise;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::harm::Raise;
 use super::moment::{Label, Moment, Point, VersionRef};
 use super::statement::{Advice, Contrast, Kind, NextQuestion, Proof, Statement};
 use super::tracking::Loss;
 use crate::correlate::Run;
 use crate::evidence::Provenance;
 use crate::history::StateName;
+use crate::sorting::Sorting;
 use crate::store::{Acknowledgement, Position};
 use crate::terraform::{Address, Path, Value, stored};
 use crate::text::named_enum;
@@ -222,7 +223,7 @@ impl Finding {
     }
 
     pub(super) fn put_moments_in_order(&mut self) {
-        self.evidence.sort_by_key(|moment| moment.point);
+        self.evidence.order_by_key(|moment| moment.point);
     }
 
     pub(super) fn end(&mut self, when: Window, version: Option<VersionRef>) {

@@ -13,6 +13,7 @@ use super::case::Case;
 use super::finding::{Aliases, Finding};
 use super::statement::Kind;
 use crate::diff::Edit;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::{Address, Path, Value};
 
@@ -40,7 +41,7 @@ impl Case<'_> {
     pub fn id_of_edit(&self, address: &Address, edit: &Edit, base: Position) -> String {
         let since = &self.versions[self.arrival(address, &edit.path, base)];
         let mut value = edit.after.as_ref().map(Value::scalars).unwrap_or_default();
-        value.sort_unstable();
+        value.order();
         finding_id(&[&self.history.state.url, address.as_str(), &edit.path.to_string(), &since.id, &value.join(",")])
     }
 
@@ -125,7 +126,7 @@ fn tell_repeats_apart(findings: &mut [Finding]) {
     for finding in findings {
         let others = &mut finding.aliases.ids;
         others.retain(|other| *other != finding.id);
-        others.sort_unstable();
+        others.order();
         others.dedup();
         for id in std::iter::once(&mut finding.id).chain(others) {
             let repeats = *seen.entry(id.clone()).and_modify(|repeats| *repeats += 1).or_default();

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::diff::Differ;
-use crate::terraform::{Address, ImportId, Instance, Value, import_id, is_real_id};
+use crate::terraform::{Address, ImportId, Instance, MapKey, Value, import_id, is_real_id};
 use crate::tolerances::SHORTEST_RANDOM_ID;
 
 /// Starts of type names, each with the start that the same type has under its other name.
@@ -130,7 +130,7 @@ impl Managed {
 
     /// Whether it is a policy, a setting or a link of another object, whose id it has taken.
     fn is_a_part(&self) -> bool {
-        let names_its_parent = |(name, value): (&String, &Value)| {
+        let names_its_parent = |(name, value): (&MapKey, &Value)| {
             let is_reference = (name.ends_with("_id") || name.ends_with("_arn")) && !name.ends_with("_rule_id");
             is_reference && Some(value) == self.id()
         };

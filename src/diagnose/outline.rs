@@ -14,6 +14,7 @@ use crate::calls::{Scope, event_source_of};
 use crate::correlate::RunIndex;
 use crate::diff::Edit;
 use crate::evidence::Call;
+use crate::sorting::Sorting;
 use crate::source::TimeBasis;
 use crate::store::{Position, Version};
 use crate::terraform::{Address, Path, Value};
@@ -110,7 +111,7 @@ impl Case<'_> {
     pub fn join(&self, mut findings: Vec<Finding>, together: Together) -> Finding {
         // Which one speaks changes as they are resolved, and the id must not.
         let id = findings[0].id.clone();
-        findings.sort_by_key(|finding| {
+        findings.order_by_key(|finding| {
             let is_in_focus = finding.addresses.iter().any(|address| self.focus == Some(address));
             (
                 !is_in_focus,
@@ -126,7 +127,7 @@ impl Case<'_> {
             joined.losses.append(&mut other.losses);
             joined.absorb(other);
         }
-        joined.addresses.sort_unstable();
+        joined.addresses.order();
         joined.aliases.ids.push(std::mem::replace(&mut joined.id, id));
         joined
     }
@@ -138,7 +139,7 @@ impl Case<'_> {
             *sides_by_text.entry(text).or_default() += 1;
         }
         let mut texts = Vec::from_iter(sides_by_text);
-        texts.sort_by_key(|(_, sides)| *sides);
+        texts.order_by_key(|(_, sides)| *sides);
         for (text, _) in texts.into_iter().take(NAMED_OWNERS) {
             let owners = self.owners(text);
             if owners.iter().all(|owner| Some(owner.as_str()) != finding.address.as_deref()) {

@@ -3,6 +3,7 @@
 //! A command that writes ends by diagnosing the states that it has touched. If a reader finds a state with no current
 //! diagnosis, as after a kill or in an older database, it diagnoses that state in memory.
 
+use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
@@ -19,7 +20,11 @@ use super::run_record::{CoverageTally, Overview, RunRecord};
 use super::unrecorded::Unrecorded;
 use crate::history::{Catalogue, History, StateName, TraceEvent};
 use crate::store::{Acknowledgement, FindingFilter, State, Store, Version};
+use crate::terraform::Address;
 use crate::time::Period;
+
+/// To look for more than these in each stored finding takes longer than to parse it.
+const FEW_ADDRESSES: usize = 16;
 
 /// One state's diagnosis, wherever it comes from.
 pub struct Diagnosed<'a> {
@@ -85,10 +90,22 @@ impl<'a> Diagnosed<'a> {
         let fits = |finding: &&Finding| {
             finding.overlaps(filter.period) && !(filter.only_unresolved && finding.status == FindingStatus::Resolved)
         };
-        let mut findings = match &self.fresh {
+        let findings = match &self.fresh {
             Some(fresh) => fresh.findings.iter().filter(fits).cloned().collect(),
             None => self.store.findings::<Finding>(self.name.row, filter)?,
         };
+        self.with_what_applies_on_reading(findings)
+    }
+
+    /// All that have a difference at one of the addresses, and perhaps more.
+    pub fn findings_at(&self, addresses: &[&Address]) -> Result<Cow<'_, [Finding]>> {
+        if self.fresh.is_some() || self.findings.get().is_some() || addresses.len() > FEW_ADDRESSES {
+            return self.findings().map(Cow::Borrowed);
+        }
+        self.with_what_applies_on_reading(self.store.findings_naming(self.name.row, addresses)?).map(Cow::Owned)
+    }
+
+    fn with_what_applies_on_reading(&self, mut findings: Vec<Finding>) -> Result<Vec<Finding>> {
         let given = if findings.is_empty() { Vec::new() } else { self.store.acknowledgements(self.name.row)? };
         let mut given: HashMap<String, Acknowledgement> =
             given.into_iter().map(|(_, given)| (given.finding.clone(), given)).collect();

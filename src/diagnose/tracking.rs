@@ -6,6 +6,7 @@ use super::managed::Managed;
 use crate::correlate::Recorded;
 use crate::diff::{Action, Change};
 use crate::history::History;
+use crate::sorting::Sorting;
 use crate::store::{Position, Span};
 use crate::terraform::{Address, Mode, Operation, Value, stored};
 
@@ -106,7 +107,7 @@ impl Tracking<'_> {
                 }
             }
         }
-        stays.sort_by_key(|(_, span)| std::cmp::Reverse((span.until.is_none(), span.until)));
+        stays.order_by_key(|(_, span)| std::cmp::Reverse((span.until.is_none(), span.until)));
         stays
     }
 

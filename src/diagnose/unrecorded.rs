@@ -18,6 +18,7 @@ use super::statement::{Kind, Statement};
 use crate::correlate::{Run, RunIndex};
 use crate::diff::Action;
 use crate::evidence::{Call, Event, Provenance, StepResult, Verb};
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::{Address, Path, Value, stored};
 use crate::text::named_enum;
@@ -112,7 +113,7 @@ pub(super) fn unrecorded_changes(case: &Case, runs: &[RunRecord], told: &Tellers
     let mut changes: Vec<Unrecorded> = runs.iter().filter_map(|run| of_apply(case, run, told)).collect();
     changes.extend(of_calls(case, told));
     changes.extend(told.findings.iter().filter_map(of_finding));
-    changes.sort_by_key(Unrecorded::time);
+    changes.order_by_key(Unrecorded::time);
     changes
 }
 
@@ -167,7 +168,7 @@ fn turns<'a>(chronicle: &Chronicle, divergences: &'a [Divergence], told: &Teller
         });
     }
     let mut put_back: Vec<&Divergence> = ended.into_values().collect();
-    put_back.sort_by_key(|found| found.number);
+    put_back.order_by_key(|found| found.number);
     for found in put_back {
         let Some(fact) = found.ended_by.as_ref().filter(|end| end.kind == FactKind::Set) else { continue };
         let Some(call) = fact.call() else { continue };
@@ -190,7 +191,7 @@ fn turns<'a>(chronicle: &Chronicle, divergences: &'a [Divergence], told: &Teller
 fn of_call(mut turns: Vec<Turn>) -> Option<Unrecorded> {
     let confidence = turns.iter().map(|turn| turn.confidence).max()?;
     turns.retain(|turn| turn.confidence >= confidence.min(Confidence::Likely));
-    turns.sort_by(|a, b| {
+    turns.order_by(|a, b| {
         (&a.alteration.address, &a.alteration.attribute).cmp(&(&b.alteration.address, &b.alteration.attribute))
     });
     let call = turns[0].call;
@@ -261,7 +262,7 @@ fn alterations_in(finding: &Finding) -> Vec<Alteration> {
     if alterations.is_empty() {
         alterations.push(Alteration::default());
     }
-    alterations.sort_by(|a, b| a.address.cmp(&b.address));
+    alterations.order_by(|a, b| a.address.cmp(&b.address));
     alterations
 }
 

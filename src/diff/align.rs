@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::sorting::Sorting;
 use crate::terraform::{Path, Value};
 
 /// Beyond this many comparisons, edited blocks are paired in order instead.
@@ -26,13 +27,13 @@ pub fn align(before: &[&Value], after: &[&Value]) -> Vec<(usize, usize)> {
         }
     }
     let mut removed: Vec<usize> = unpaired.into_values().flatten().collect();
-    removed.sort_unstable();
+    removed.order();
     if removed.len() * added.len() > MAX_COMPARISONS {
         pairs.extend(removed.into_iter().zip(added));
     } else if !removed.is_empty() && !added.is_empty() {
         pairs.extend(pair_by_likeness(before, &removed, after, &added));
     }
-    pairs.sort_unstable_by_key(|(_, new)| *new);
+    pairs.order_by_key(|(_, new)| *new);
     pairs
 }
 
@@ -58,7 +59,7 @@ fn pair_by_likeness(before: &[&Value], removed: &[usize], after: &[&Value], adde
             }
         }
     }
-    candidates.sort_unstable();
+    candidates.order();
     let (mut old_taken, mut new_taken, mut pairs) = (HashSet::default(), HashSet::default(), Vec::new());
     for (_, _, old, new) in candidates {
         if !old_taken.contains(&old) && new_taken.insert(new) {

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::align::align;
 use super::document::normalise;
 use crate::secrets::FingerprintKey;
-use crate::terraform::{Fingerprint, Instance, List, Map, Path, PathStep, Value};
+use crate::sorting::Sorting;
+use crate::terraform::{Fingerprint, Instance, List, Map, MapKey, Path, PathStep, Value};
 
 /// One attribute that differs. `None` is absent, which is not null.
 ///
@@ -34,8 +35,8 @@ impl Edit {
     pub fn is_reorder(&self) -> bool {
         let (Some(Value::List(before)), Some(Value::List(after))) = (&self.before, &self.after) else { return false };
         let [mut before, mut after] = before.without_common_chunks(after);
-        before.sort_unstable();
-        after.sort_unstable();
+        before.order();
+        after.order();
         before == after
     }
 }
@@ -126,7 +127,7 @@ impl<'a> Differ<'a> {
         };
         let members = |value: &Value| {
             let mut members: Vec<_> = value.items().iter().map(|item| untyped(item).ok_or(item.clone())).collect();
-            members.sort_unstable();
+            members.order();
             members
         };
         match (a, b) {
@@ -140,7 +141,7 @@ impl<'a> Differ<'a> {
     }
 
     fn maps(self, path: &mut Path, before: &Map, after: &Map, out: &mut Vec<Edit>) {
-        let mut compare = |key: &String, old: Option<&Value>, new: Option<&Value>| {
+        let mut compare = |key: &MapKey, old: Option<&Value>, new: Option<&Value>| {
             if old != new {
                 path.0.push(PathStep::Key(key.clone()));
                 self.compare(path, old, new, out);
@@ -150,7 +151,7 @@ impl<'a> Differ<'a> {
         if before.keys().eq(after.keys()) {
             before.iter().zip(after.values()).for_each(|((key, old), new)| compare(key, Some(old), Some(new)));
         } else {
-            let keys: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+            let keys: BTreeSet<&MapKey> = before.keys().chain(after.keys()).collect();
             keys.into_iter().for_each(|key| compare(key, before.get(key), after.get(key)));
         }
     }

@@ -1,5 +1,6 @@
 //! Spells an IAM policy in one way, so that two which allow the same are equal.
 
+use crate::sorting::Sorting;
 use crate::terraform::Value;
 
 /// The document that a string holds. Two policies that differ only in spelling give the same one.
@@ -44,7 +45,7 @@ fn normalise_policy(value: &mut Value, place: PolicyPlace) {
                 for member in members.iter_mut() {
                     *member = member.scalar_text().map_or_else(|| member.clone(), Value::from);
                 }
-                members.sort_unstable();
+                members.order();
                 members.dedup();
             }
         }

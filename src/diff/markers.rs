@@ -3,7 +3,7 @@
 //! Providers add and drop empty blocks for no reason, so most mean nothing. But in `action { block {} }` the empty block is
 //! all that its parent holds. It was chosen over its siblings, such as `count {}`, and that *choice* is a value.
 
-use crate::terraform::Value;
+use crate::terraform::{MapKey, Value};
 
 /// Whether it is one block with nothing in it, as `count {}` is.
 pub fn is_marker(value: &Value) -> bool {
@@ -27,7 +27,7 @@ pub fn is_blank(value: &Value) -> bool {
 }
 
 /// The fields of a block that say something.
-pub fn given_fields(block: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub fn given_fields(block: &Value) -> impl Iterator<Item = (&MapKey, &Value)> {
     let is_choice = is_choice(block);
     block.entries().filter(move |(_, field)| if is_choice { !field.is_empty() } else { !is_blank(field) })
 }

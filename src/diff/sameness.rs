@@ -4,6 +4,7 @@ use super::attributes::Differ;
 use super::document::normalised_document;
 use super::drift_noise::as_time;
 use super::markers::{given_fields, is_blank};
+use crate::sorting::Sorting;
 use crate::terraform::{Fingerprint, Map, Path, Value};
 
 /// Maps whose values are the user's own text, which no API rewrites.
@@ -59,7 +60,7 @@ fn same_under_masks(differ: Differ, a: &Value, b: &Value) -> bool {
     let is_unset = |value: &Value| value.is_unset() || value.mask().is_some_and(|mask| zeros.contains(&mask));
     let members = |list: &Value| {
         let mut fingerprints: Vec<_> = list.items().iter().map(|member| differ.fingerprint(member)).collect();
-        fingerprints.sort_unstable();
+        fingerprints.order();
         fingerprints
     };
     match (a, b) {
@@ -68,7 +69,7 @@ fn same_under_masks(differ: Differ, a: &Value, b: &Value) -> bool {
             if !list.is_empty() =>
         {
             let mut in_order = list.to_vec();
-            in_order.sort_unstable();
+            in_order.order();
             differ.fingerprint(masked) == differ.fingerprint(&Value::List(in_order.into()))
         }
         _ => is_unset(a) && is_unset(b),
@@ -137,7 +138,7 @@ pub fn protocol_name(protocol: &str) -> String {
 /// One spelling for all values that are the same: scalars as text, lists in order, and no unset fields.
 pub fn canonical(value: &Value) -> Value {
     if let Some(document) = normalised_document(value) {
-        return Value::Map(Map::from([("document".to_owned(), in_order(document))]));
+        return Value::Map(Map::of_one("document", in_order(document)));
     }
     match value {
         Value::Map(_) => {
@@ -153,15 +154,15 @@ pub fn canonical(value: &Value) -> Value {
 
 fn canonical_members(members: Vec<&Value>) -> Vec<Value> {
     let mut members: Vec<Value> = members.into_iter().map(canonical).collect();
-    members.sort_unstable();
+    members.order();
     members
 }
 
 fn trimmed(parts: &[Value]) -> Vec<Value> {
     let mut parts = parts.to_vec();
     if let [Value::String(first), .., Value::String(last)] = &mut parts[..] {
-        *first = first.trim_start().to_owned();
-        *last = last.trim_end().to_owned();
+        *first = first.trim_start().into();
+        *last = last.trim_end().into();
     }
     parts
 }
@@ -172,10 +173,10 @@ fn in_order(document: Value) -> Value {
         Value::Map(fields) => Value::Map(fields.into_iter().map(|(name, field)| (name, in_order(field))).collect()),
         Value::List(members) => {
             let mut members: Vec<Value> = members.into_vec().into_iter().map(in_order).collect();
-            members.sort_unstable();
+            members.order();
             Value::List(members.into())
         }
-        Value::String(text) => Value::String(account_of_root(&text).map_or(text.clone(), str::to_owned)),
+        Value::String(text) => Value::from(account_of_root(&text).unwrap_or(&text)),
         scalar => scalar,
     }
 }

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use super::edition::Edition;
 use super::responses;
 use crate::secrets::{Redactable, Redactor};
+use crate::sorting::Sorting;
 use crate::terraform::value_json::stored;
 use crate::terraform::{HIDDEN, Map, Path, Value};
 use crate::text::named_enum;
@@ -218,7 +219,7 @@ impl Event {
 
     /// Oldest first, and once each: files of CloudTrail often overlap.
     pub fn sort_and_dedup(events: &mut Vec<Self>) {
-        events.sort_by(|a, b| (a.time, &a.id).cmp(&(b.time, &b.id)));
+        events.order_by(|a, b| (a.time, &a.id).cmp(&(b.time, &b.id)));
         events.dedup_by(|a, b| a.id == b.id);
     }
 
@@ -243,7 +244,7 @@ impl Event {
     /// The words by which this event can name a resource. A masked one still does so by its fingerprint.
     pub fn names(&self) -> Vec<Cow<'_, Value>> {
         if self.is_bare_refusal() {
-            return self.names_in_refusal().into_iter().map(|name| Cow::Owned(Value::String(name))).collect();
+            return self.names_in_refusal().into_iter().map(|name| Cow::Owned(Value::from(name))).collect();
         }
         let is_name = |value: &&Value| match value {
             Value::String(text) => (2..=2048).contains(&text.len()) && !text.contains(['\n', '{']),
@@ -253,10 +254,10 @@ impl Event {
         let values = leaves.filter(|(path, _)| !path.keys().any(|key| key.ends_with("Token")));
         let mut names: Vec<&Value> =
             values.flat_map(|(_, value)| value.items().iter().chain([value])).filter(is_name).collect();
-        names.sort_unstable();
+        names.order();
         names.dedup();
         // A call about a whole account has no other name than its own.
-        let own = Cow::Owned(Value::String(self.name.clone()));
+        let own = Cow::Owned(Value::from(self.name.as_str()));
         names.into_iter().map(Cow::Borrowed).chain([own]).collect()
     }
 

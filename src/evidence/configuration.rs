@@ -8,6 +8,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Deserializer};
 
 use super::reuse::{Reused, reusing};
+use crate::sorting::Sorting;
 use crate::terraform::{Address, Key, Path, PathStep, Value};
 
 #[derive(Default, Deserialize)]
@@ -70,7 +71,7 @@ impl Module {
     }
 
     fn put_in_order(&mut self) {
-        self.resources.sort_by(|a, b| a.0.address.cmp(&b.0.address));
+        self.resources.order_by(|a, b| a.0.address.cmp(&b.0.address));
         self.module_calls.values_mut().filter_map(|call| call.module.as_mut()).for_each(Self::put_in_order);
     }
 
@@ -101,7 +102,7 @@ impl<'a> Declared<'a> {
     pub fn attributes(&self) -> Vec<String> {
         let own = self.blocks.last().into_iter().flat_map(|block| block.expressions.entries());
         let set = own.filter(|(_, expression)| expression.get("constant_value") != Some(&Value::Null));
-        set.map(|(name, _)| name.clone()).collect()
+        set.map(|(name, _)| name.to_string()).collect()
     }
 
     /// The value that an attribute is given, if it is a constant or comes from one through variables and `each.value`.

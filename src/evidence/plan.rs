@@ -172,7 +172,10 @@ impl Draft<'_> {
 /// The top-level scalars that a configuration may have as constants.
 fn settings_of(attributes: &Value) -> impl Iterator<Item = (String, Value)> {
     let is_short = |value: &Value| value.scalar_text().is_some_and(|text| text.len() <= MAX_SETTING_BYTES);
-    attributes.entries().filter(move |(_, value)| is_short(value)).map(|(name, value)| (name.clone(), value.clone()))
+    attributes
+        .entries()
+        .filter(move |(_, value)| is_short(value))
+        .map(|(name, value)| (name.to_string(), value.clone()))
 }
 
 /// Notes what the configuration says about a resource that drifted.

@@ -26,7 +26,7 @@ fn as_items(items: Vec<Value>) -> Value {
 }
 
 fn object(name: &str, value: Value) -> Value {
-    Value::Map(Map::from([(name.to_owned(), value)]))
+    Value::Map(Map::of_one(name, value))
 }
 
 fn leave_out_invalid_names(request: &mut Map, response: &Value) {
@@ -71,7 +71,7 @@ fn as_permission(rule: &Value) -> Option<Value> {
         ("prefixListId", "prefixListIds", "prefixListId"),
         ("referencedGroupId", "groups", "groupId"),
     ];
-    let mut permission = Map::from([("ipProtocol".to_owned(), rule.get("ipProtocol")?.clone())]);
+    let mut permission = Map::of_one("ipProtocol", rule.get("ipProtocol")?.clone());
     for port in ["fromPort", "toPort"] {
         if let Some(number) = rule.get(port) {
             permission.insert(port.into(), number.clone());

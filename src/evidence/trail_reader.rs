@@ -98,7 +98,7 @@ impl<'de> Visitor<'de> for Records<'_> {
         while let Some(key) = access.next_key::<String>()? {
             match key.as_str() {
                 field if WRAPPER_FIELDS.contains(&field) => access.next_value_seed(Records(self.0))?,
-                field if RECORD_FIELDS.contains(&field) => drop(record.insert(key, access.next_value()?)),
+                field if RECORD_FIELDS.contains(&field) => record.insert(field, access.next_value()?),
                 _ => drop(access.next_value::<IgnoredAny>()?),
             }
         }

@@ -1,6 +1,5 @@
 //! The states in a database, and the names that select them.
 
-use super::version_list::{LateFailure, Versions};
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
@@ -8,10 +7,12 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::History;
+use super::version_list::{LateFailure, Versions};
 use super::version_name::MIN_ID;
 use super::versions::StateName;
 use crate::error::hinted;
 use crate::sentence::text;
+use crate::sorting::Sorting;
 use crate::store::{State, Store};
 use crate::terraform::{Address, AddressPattern};
 use crate::text::{closest, count, shell_word, some_of, wildcard_match};
@@ -64,7 +65,7 @@ impl<'a> Catalogue<'a> {
         for name in names {
             chosen.extend(self.named(name)?);
         }
-        chosen.sort_by(|a, b| (a.name(), &a.url).cmp(&(b.name(), &b.url)));
+        chosen.order_by(|a, b| (a.name(), &a.url).cmp(&(b.name(), &b.url)));
         chosen.dedup_by_key(|state| state.row);
         Ok(chosen)
     }
@@ -134,7 +135,7 @@ impl<'a> Catalogue<'a> {
     pub fn one(&self, names: &[String], pattern: Option<&AddressPattern>) -> Result<History<'a>> {
         let states = self.holding(names, pattern)?;
         match &states[..] {
-            [state] => self.history(state),
+            [state] => self.light_history(state),
             _ => Err(self.not_one(&states, pattern)),
         }
     }
@@ -153,7 +154,7 @@ impl<'a> Catalogue<'a> {
         let id = version.trim_start_matches("id:").split('~').next().unwrap_or_default();
         let is_worth_a_look = names.is_empty() && self.store.has_several_states()? && id.len() >= MIN_ID;
         match &(if is_worth_a_look { self.store.states_with_version(id)? } else { Vec::new() })[..] {
-            [only] => self.history(&self.store.state(*only)?),
+            [only] => self.light_history(&self.store.state(*only)?),
             _ => self.one(names, pattern),
         }
     }

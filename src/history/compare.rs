@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::History;
 use crate::diff::{Action, Change, Edit, Touched, between};
+use crate::sorting::Sorting;
 use crate::store::{Held, Labels, Object, Position};
 use crate::terraform::{Address, Path};
 
@@ -38,7 +39,7 @@ impl History<'_> {
                 found.push(Relabelled { address, before, after });
             }
         }
-        found.sort_by(|a, b| a.address.cmp(&b.address));
+        found.order_by(|a, b| a.address.cmp(&b.address));
         Ok(found)
     }
 
@@ -76,7 +77,7 @@ impl History<'_> {
                 });
             }
         }
-        touched.sort_by(|a, b| a.address.cmp(&b.address));
+        touched.order_by(|a, b| a.address.cmp(&b.address));
         let mut changes = Vec::new();
         between(
             self.differ(),

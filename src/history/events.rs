@@ -12,6 +12,7 @@ use super::versions::History;
 use crate::correlate::{Run, RunIndex, Runs};
 use crate::diff::{Differ, Edit, same};
 use crate::evidence::{Agent, Call, Event, Invocation, StepResult, Verb};
+use crate::sorting::Sorting;
 use crate::store::{Position, Span};
 use crate::terraform::{Address, Path, Value, stored};
 use crate::text::named_enum;
@@ -125,7 +126,7 @@ impl History<'_> {
             EventKind::CloudTrail => 1,
             EventKind::Applied | EventKind::Errored => 2,
         };
-        events.sort_by_key(|event| (event.base, event.time.whole_seconds(), stage(event.kind())));
+        events.order_by_key(|event| (event.base, event.time.whole_seconds(), stage(event.kind())));
         Ok(events)
     }
 
@@ -142,7 +143,7 @@ impl History<'_> {
                 }
             }
         }
-        calls.sort_by_key(|event| event.time);
+        calls.order_by_key(|event| event.time);
         Ok(calls)
     }
 }

@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::events::EventKind;
 use super::search::{Needle, hits_in};
 use crate::evidence::{Agent, Delta, Event};
+use crate::sorting::Sorting;
 use crate::store::{Store, StoredPiece};
-use crate::terraform::{Address, Path, Value};
+use crate::terraform::{Address, Map, Path, Value};
 use crate::time::Time;
 
 #[derive(Serialize)]
@@ -75,7 +76,7 @@ pub fn search_pieces(
         found.retain(|found| !known.has(found));
         found_in.push(((stored.file.name, stored.file.sha256, row), found));
     }
-    found_in.sort_by(|a, b| a.0.cmp(&b.0));
+    found_in.order_by(|a, b| a.0.cmp(&b.0));
     let matches = found_in.into_iter().flat_map(|(_, found)| found).collect();
     Ok(matches)
 }
@@ -110,7 +111,7 @@ fn in_piece(stored: &StoredPiece, needle: &Needle) -> Vec<EvidenceMatch> {
         look(EventKind::Planned, "a plan proposed it", &delta.address, delta.line, &delta.after);
     }
     for step in &stored.piece.steps {
-        let id = Value::Map([("id".to_owned(), step.id.clone())].into());
+        let id = Value::Map(Map::of_one("id", step.id.clone()));
         look(EventKind::Applied, "an apply created it", &step.address, step.line, &id);
     }
     matches

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::catalogue::Catalogue;
 use super::possession::Possession;
 use super::versions::History;
+use crate::sorting::Sorting;
 use crate::terraform::Instance;
 use crate::time::Time;
 
@@ -52,7 +53,7 @@ impl<'a> Catalogue<'a> {
                 }
             }
         }
-        holdings.sort_by_key(Holding::arrived);
+        holdings.order_by_key(Holding::arrived);
         Ok(holdings)
     }
 }

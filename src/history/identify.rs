@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use super::catalogue::Catalogue;
 use super::trace::Stay;
 use crate::error::hinted;
+use crate::sorting::Sorting;
 use crate::store::{Position, Span, State};
 use crate::terraform::{Address, AddressPattern};
 use crate::text::{count, shell_word, some_of};
@@ -94,7 +95,7 @@ impl Catalogue<'_> {
         };
         let all = candidates.iter().chain(former.iter().filter(is_the_same));
         let mut held: Vec<(i64, Stay)> = all.map(|found| (found.state.row, found.stay.clone())).collect();
-        held.sort_by_key(|(state, stay)| (*state, stay.span.from));
+        held.order_by_key(|(state, stay)| (*state, stay.span.from));
         Ok(Some(Identified { address, until, held, states: candidates.into_iter().map(|found| found.state).collect() }))
     }
 

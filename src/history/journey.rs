@@ -13,6 +13,7 @@ use super::holding::Holding;
 use super::trace::Stay;
 use super::versions::History;
 use crate::diff::Edit;
+use crate::sorting::Sorting;
 use crate::store::{Object, Position};
 use crate::terraform::{AddressPattern, Path};
 use crate::time::Time;
@@ -127,7 +128,7 @@ impl<'a> Catalogue<'a> {
                 journey.handovers.push(handover);
             }
         }
-        journey.handovers.sort_by_key(|handover| handover.to.arrived());
+        journey.handovers.order_by_key(|handover| handover.to.arrived());
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use foldhash::HashSet;
 
 use super::versions::History;
+use crate::sorting::Sorting;
 use crate::store::{Object, Position, Span};
 use crate::terraform::{Instance, Path};
 use crate::time::Time;
@@ -39,7 +40,7 @@ impl History<'_> {
                 parts.extend(self.possessions_of(&object)?.into_iter().filter(|part| part.id == id));
             }
         }
-        parts.sort_by_key(|part| part.from);
+        parts.order_by_key(|part| part.from);
         let mut joined: Vec<Possession> = Vec::new();
         for part in parts {
             match joined.last_mut().filter(|earlier| earlier.until.is_none_or(|until| part.from <= until)) {

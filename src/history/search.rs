@@ -1,6 +1,5 @@
 //! Finds a piece of text in every value that a state has held.
 
-use crate::sieve::Probe;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -9,6 +8,8 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::History;
 use crate::error::hinted;
+use crate::sieve::Probe;
+use crate::sorting::Sorting;
 use crate::store::{Object, Position, Store};
 use crate::terraform::{Address, Path, Value};
 use crate::time::Time;
@@ -124,7 +125,7 @@ impl History<'_> {
         for &at in breaks {
             turns.push((at, if self.versions[at].is_wiped() { None } else { self.held(object, at)? }));
         }
-        turns.sort_by_key(|(at, _)| *at);
+        turns.order_by_key(|(at, _)| *at);
         for (at, held) in &turns {
             let now = held.and_then(|held| hits.get(&held.body)).into_iter().flatten();
             let now: BTreeMap<_, _> = now.map(|hit| (hit, open.get(hit).copied().unwrap_or(*at))).collect();
@@ -134,7 +135,7 @@ impl History<'_> {
             open = now;
         }
         spans.extend(open.into_iter().map(|(hit, from)| (from, hit, None)));
-        spans.sort();
+        spans.order();
         let found = |(from, (attribute, value), until): (Position, &(Path, Value), _)| Match {
             address: object.address.clone(),
             attribute: attribute.clone(),

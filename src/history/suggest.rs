@@ -65,7 +65,7 @@ impl History<'_> {
                 if instance.attributes.at(&attribute.0).is_some() {
                     return Ok(());
                 }
-                known.extend(instance.attributes.entries().map(|(name, _)| name.clone()));
+                known.extend(instance.attributes.entries().map(|(name, _)| name.to_string()));
                 known.extend(instance.attributes.leaves().iter().map(|(path, _)| path.to_string()));
             }
         }

@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use super::History;
 use crate::correlate::VersionChange;
 use crate::diff::{Action, Change, Edit};
+use crate::sorting::Sorting;
 use crate::store::{Object, Position, Span};
 use crate::terraform::{Instance, Map, Path, Value};
 
@@ -77,7 +78,7 @@ impl History<'_> {
             }
             stays.push(stay);
         }
-        entries.sort_by(|a, b| (a.at, &a.change.address).cmp(&(b.at, &b.change.address)));
+        entries.order_by(|a, b| (a.at, &a.change.address).cmp(&(b.at, &b.change.address)));
         Ok((entries, stays))
     }
 
@@ -122,7 +123,7 @@ impl History<'_> {
                 let sides =
                     self.sides(object, group)?.map(|side| side.and_then(|side| side.attributes.at(&attribute.0)));
                 let [before, after] =
-                    sides.map(|value| Value::Map(Map::from_iter(value.map(|value| (String::new(), value)))));
+                    sides.map(|value| Value::Map(value.map(|value| Map::of_one("", value)).unwrap_or_default()));
                 let place = |edit: Edit| Edit {
                     path: attribute.join(&edit.path.0[1..]),
                     noise: edit.noise || only_noise,

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use foldhash::HashMap;
 
+use crate::sorting::Sorting;
 use crate::store::{Position, Store, Version};
 use crate::time::{Period, Time};
 
@@ -104,6 +105,13 @@ impl<'a> Versions<'a> {
         by_row.get(&row).copied()
     }
 
+    pub fn has_id(&self, id: &str) -> bool {
+        match self.all.get() {
+            Some(all) => all.iter().any(|version| version.id == id),
+            None => self.failure.or_else(self.store.has_version(self.state, id), || false),
+        }
+    }
+
     /// Oldest first.
     pub fn written_in(&self, period: Period) -> Vec<Position> {
         if self.all.get().is_none() && period != Period::default() {
@@ -130,7 +138,7 @@ impl<'a> Versions<'a> {
         let id_of = |at: &Position| all[*at].id.as_str();
         let sorted = self.sorted_ids.get_or_init(|| {
             let mut sorted: Vec<Position> = (0..self.count).map(Position).collect();
-            sorted.sort_unstable_by_key(id_of);
+            sorted.order_by_key(id_of);
             sorted
         });
         let place = sorted.partition_point(|other| id_of(other) < id_of(&at));

@@ -18,8 +18,8 @@ const FORMS: &str = "a version is a serial, `latest`, 8 or more characters of it
 impl History<'_> {
     pub fn resolve(&self, name: &str, zone: Tz) -> Result<Position> {
         let steps = |(base, steps): (_, &str)| Some((base, if steps.is_empty() { 1 } else { steps.parse().ok()? }));
-        let is_id = self.versions.iter().any(|version| version.id == name);
-        let Some((base, steps)) = name.rsplit_once('~').and_then(steps).filter(|_| !is_id) else {
+        let is_id = || self.versions.has_id(name);
+        let Some((base, steps)) = name.rsplit_once('~').and_then(steps).filter(|_| !is_id()) else {
             return self.resolve_base(name, zone);
         };
         let at = self.resolve(base, zone)?;

@@ -14,6 +14,7 @@ use crate::diff::{Action, Change, Differ};
 use crate::evidence::Provenance;
 use crate::secrets::Redactor;
 use crate::sentence::Command;
+use crate::sorting::Sorting;
 use crate::store::{Held, Object, Position, Reliance, State, Store, Version, current_version};
 use crate::terraform::{Address, AddressPattern, Instance, Mode, Path};
 use crate::time::Time;
@@ -228,7 +229,7 @@ impl<'a> History<'a> {
         let revisions = self.store.revisions_of(object.row)?.into_iter();
         let mut tenure: Tenure =
             revisions.filter_map(|found| Some((self.position(found.version)?, found.held))).collect();
-        tenure.sort_unstable_by_key(|(at, _)| *at);
+        tenure.order_by_key(|(at, _)| *at);
         Ok(self.tenures.borrow_mut().entry(object.row).or_insert(Rc::new(tenure)).clone())
     }
 
@@ -287,7 +288,7 @@ impl<'a> History<'a> {
             .filter_map(|stored| Some(VersionChange { at: self.position(stored.version)?, change: stored.change }));
         let mut entries: Vec<VersionChange> = entries.collect();
         entries.iter_mut().for_each(|entry| self.mask(&mut entry.change));
-        entries.sort_by_key(|entry| entry.at);
+        entries.order_by_key(|entry| entry.at);
         Ok(entries)
     }
 
@@ -299,7 +300,7 @@ impl<'a> History<'a> {
             changes.extend(stored.into_iter().map(|stored| stored.change));
         }
         changes.iter_mut().for_each(|change| self.mask(change));
-        changes.sort_by(|a, b| a.address.cmp(&b.address));
+        changes.order_by(|a, b| a.address.cmp(&b.address));
         Ok(changes)
     }
 

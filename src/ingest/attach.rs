@@ -6,6 +6,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use crate::evidence::{Outcome, Piece, StepResult};
+use crate::sorting::Sorting;
 use crate::store::{Attachment, Chore, Clue, Grounds, OF_UNKNOWN_STATE, Placement, State, Store, StoredPiece};
 use crate::terraform::{Address, Value, is_real_id};
 use crate::text::{count, some_of};
@@ -95,7 +96,7 @@ fn place<'a>(
         None => unattached(Placement::Pending, format!("{reason}, and its time does not point to one state's lock")),
         Some(several) => {
             let mut names: Vec<&str> = several.iter().filter_map(|row| Some(states.get(row)?.name())).collect();
-            names.sort_unstable();
+            names.order();
             unattached(Placement::Ambiguous, format!("fits {}", some_of(names, 3)))
         }
     })
@@ -167,7 +168,7 @@ fn by_lock(store: &Store, stored: &StoredPiece, pool: &[i64]) -> Result<Option<i
     for state in pool {
         locked.extend(store.distance_to_lock(*state, time, LOCK_DELAY)?.map(|distance| (distance, *state)));
     }
-    locked.sort_unstable();
+    locked.order();
     Ok(match locked[..] {
         [(_, state)] => Some(state),
         [(nearest, state), (next, _), ..] if nearest <= LOCKS_APART && next > nearest + LOCKS_APART => Some(state),

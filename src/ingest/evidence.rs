@@ -12,7 +12,8 @@ use super::evidence_file::{Adder, EvidenceOptions, Given, Offer, Tally};
 use super::packed::Packed;
 use crate::error::hinted;
 use crate::evidence::{Edition, MAX_FILE_BYTES};
-use crate::files::files_below;
+use crate::files::each_file_below;
+use crate::sorting::Sorting;
 use crate::source::{S3, Source, SourceSpec, prefetch};
 use crate::store::{Chore, EvidenceFile, Occasion, Store};
 
@@ -49,10 +50,7 @@ impl Adder<'_> {
         if input.starts_with("s3://") {
             self.bucket(input)
         } else if path.is_dir() {
-            self.store.in_batches(&files_below(path)?, |file| {
-                let outcome = self.local_file(file, Given::AmongOthers);
-                self.note(outcome)
-            })
+            self.folder(path)
         } else if path.is_file() {
             self.local_file(path, Given::ByName)
         } else {
@@ -60,12 +58,35 @@ impl Adder<'_> {
         }
     }
 
+    /// Most of a folder that is added every night is as it was, so those files are set aside in one quick pass.
+    fn folder(&mut self, folder: &Path) -> Result<()> {
+        let (unchanged, mut others) = (self.store.unchanged_files()?, Vec::new());
+        each_file_below(folder, &mut |entry| {
+            let path = entry.path();
+            let mark =
+                entry.metadata().ok().filter(|_| !unchanged.is_empty()).and_then(|file| self.mark_of(&path, &file));
+            match mark.and_then(|mark| unchanged.get(&mark)) {
+                Some(row) => self.note_as_known(*row),
+                None => others.push(path),
+            }
+        })?;
+        others.order_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        self.store.in_batches(&others, |file| {
+            let outcome = self.local_file(file, Given::AmongOthers);
+            self.note(outcome)
+        })
+    }
+
+    fn note_as_known(&mut self, file: i64) {
+        self.tally.files.push(file);
+        self.tally.known += 1;
+    }
+
     fn local_file(&mut self, path: &Path, given: Given) -> Result<()> {
         let (name, metadata) = (path.display().to_string(), path.metadata().ok());
         let mark = metadata.as_ref().and_then(|file| self.mark_of(path, file));
         if let Some(row) = mark.map(|mark| self.store.unchanged_file(mark)).transpose()?.flatten() {
-            self.tally.files.push(row);
-            self.tally.known += 1;
+            self.note_as_known(row);
             return Ok(());
         }
         let (files, warnings) = (self.tally.files.len(), self.tally.warnings.len());

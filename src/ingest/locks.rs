@@ -1,8 +1,10 @@
 //! Records a lock file's history, and chooses which locks are worth a download.
 
-use anyhow::Result;
-use foldhash::HashMap;
+use std::borrow::Cow;
 
+use anyhow::Result;
+
+use crate::sorting::Sorting;
 use crate::source::{Keeping, Listed, ListedLock, ListedVersion};
 use crate::store::{Lock, State, Store, Version};
 use crate::time::{Period, SECOND};
@@ -21,7 +23,6 @@ pub fn record(
     versions: &[Version],
     period: Period,
 ) -> Result<(Vec<(Lock, usize)>, bool)> {
-    let mut stored: HashMap<String, Vec<Lock>> = HashMap::default();
     let mut locks = store.locks(state.row)?;
     let (mut unread, mut is_new) = (Vec::new(), false);
     if is_whole
@@ -35,37 +36,37 @@ pub fn record(
         is_new = true;
     }
     let newest_row = locks.last().map(|lock| lock.row);
-    for lock in locks {
-        stored.entry(lock.version_id.clone()).or_default().push(lock);
-    }
+    locks.order_by(|a, b| a.version_id.cmp(&b.version_id));
     for (index, ListedLock { entry, released, info }) in listed.locks.iter().enumerate() {
-        let mut lock =
-            match stored.get(&entry.id).and_then(|namesakes| namesakes.iter().find(|lock| is_same(lock, entry))) {
-                Some(lock) => lock.clone(),
-                None if period.overlaps(Some(entry.time), *released) => {
-                    is_new = true;
-                    store.add_lock(state.row, &entry.id, entry.time, *released)?
-                }
-                None => continue,
-            };
+        let from_its_id = &locks[locks.partition_point(|lock| lock.version_id < entry.id)..];
+        let mut namesakes = from_its_id.iter().take_while(|lock| lock.version_id == entry.id);
+        let mut lock = match namesakes.find(|lock| is_same(lock, entry)) {
+            Some(lock) => Cow::Borrowed(lock),
+            None if period.overlaps(Some(entry.time), *released) => {
+                is_new = true;
+                Cow::Owned(store.add_lock(state.row, &entry.id, entry.time, *released)?)
+            }
+            None => continue,
+        };
         // A release that was assumed above, when one listing lacked the lock, gives way to what the source says.
         let is_held = is_whole && released.is_none() && Some(lock.row) == newest_row && index + 1 == listed.locks.len();
         let release = if is_held { None } else { lock.released.max(*released) };
         let learns_release = release != lock.released;
         let learns_holder = lock.info.is_none() && info.is_some();
         if learns_release || learns_holder {
-            lock.released = release;
-            lock.info = lock.info.or_else(|| info.clone());
-            store.update_lock(&state.url, &lock)?;
+            let changed = lock.to_mut();
+            changed.released = release;
+            changed.info = changed.info.take().or_else(|| info.clone());
+            store.update_lock(&state.url, changed)?;
             is_new = true;
         }
-        unread.extend(lock.info.is_none().then_some((lock, index)));
+        unread.extend(lock.info.is_none().then(|| (lock.into_owned(), index)));
     }
     if listed.locks.len() > FEW + 4 * versions.len() {
         let mut writes: Vec<_> = versions.iter().map(|version| version.time).collect();
         let mut evidence = store.evidence_times(state.row)?;
-        writes.sort_unstable();
-        evidence.sort_unstable();
+        writes.order();
+        evidence.order();
         unread.retain(|(lock, _)| {
             let touches = |times: &[_], slack: i64| {
                 let first = times.get(times.partition_point(|time| *time < lock.taken - slack));

@@ -9,8 +9,9 @@ use super::recognition::find_stored;
 use super::reconcile::{MergeTarget, reconcile};
 use crate::error::hinted;
 use crate::sentence::{Text, text};
+use crate::sorting::Sorting;
 use crate::source::{Keyring, Listed, Source, SourceSpec, prefetch};
-use crate::store::{Lock, State, Store, Version};
+use crate::store::{Lock, State, Status, Store, Version};
 use crate::terraform::{StateReader, Unreadable, looks_like_state};
 
 const SNIFF_BYTES: u64 = 64 << 10;
@@ -18,7 +19,11 @@ const SNIFF_BYTES: u64 = 64 << 10;
 pub struct Plan<'a> {
     pub listed: &'a Listed,
     pub state: State,
+    /// Empty if nothing is to be read, since a whole estate's would take much memory for nothing.
     pub versions: Vec<Version>,
+    pub version_count: usize,
+    /// Whether the newest version is one that nobody has been able to read yet.
+    pub ends_unread: bool,
     /// (position, index in the listing) of each version to read.
     pub wanted: Vec<(usize, usize)>,
     pub locks: Vec<(Lock, usize)>,
@@ -70,7 +75,7 @@ impl IngestJob<'_> {
             }
             Ok(())
         })?;
-        states.sort_by(|a, b| a.key.cmp(&b.key));
+        states.order_by(|a, b| a.key.cmp(&b.key));
         Ok(states)
     }
 
@@ -109,10 +114,13 @@ impl IngestJob<'_> {
         if merged.new > 0 || has_new_locks {
             store.set_unsettled(state.row, true)?;
         }
+        let is_idle = merged.wanted.is_empty() && locks.is_empty();
         Ok(Plan {
             listed,
             state,
-            versions: merged.versions,
+            version_count: merged.versions.len(),
+            ends_unread: ends_unread(&merged.versions),
+            versions: if is_idle { Vec::new() } else { merged.versions },
             wanted: merged.wanted,
             locks,
             new: merged.new,
@@ -120,6 +128,10 @@ impl IngestJob<'_> {
             warning,
         })
     }
+}
+
+pub fn ends_unread(versions: &[Version]) -> bool {
+    versions.last().is_some_and(|newest| matches!(newest.status, Status::Pending | Status::Denied))
 }
 
 fn mark(listed: &Listed, entry: usize) -> String {

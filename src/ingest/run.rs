@@ -9,14 +9,14 @@ use foldhash::HashSet;
 use super::fetch::{Fetched, fetch};
 use super::intake::{Arrived, Intake};
 use super::job::{IngestJob, Ingested, Summary, may_mend};
-use super::plan::{Plan, check_snapshot};
+use super::plan::{Plan, check_snapshot, ends_unread};
 use super::settle::settle_writers;
 use super::slot::VersionSlot;
 use super::writer::StateWriter;
 use crate::error::{as_warning, hinted};
 use crate::sentence::Text;
 use crate::source::{self, Keyring, Listed, ListedVersion, Source, SourceSpec, Tree, prefetch};
-use crate::store::{Chore, Status, Store, follows_gap};
+use crate::store::{Chore, Store, follows_gap};
 use crate::terraform::LockInfo;
 use crate::text::count;
 use crate::time::Time;
@@ -190,10 +190,13 @@ impl IngestJob<'_> {
         }
         writer.map_or(Ok(()), |mut writer| writer.flush(&mut plan.versions))?;
         // Done here, while the versions are at hand, it spares `settle` reading a long history again.
-        if store.state(state.row)?.unsettled {
-            settle_writers(store, state.row, &mut plan.versions)?;
+        if !plan.versions.is_empty() {
+            if store.state(state.row)?.unsettled {
+                settle_writers(store, state.row, &mut plan.versions)?;
+            }
+            plan.ends_unread = ends_unread(&plan.versions);
         }
-        if plan.versions.last().is_none_or(|newest| !matches!(newest.status, Status::Pending | Status::Denied)) {
+        if !plan.ends_unread {
             // What was written after `--until` has not been looked at.
             let seen_until = self.period.until.map_or(Time::now(), |until| until.min(Time::now()));
             store.set_last_ingest(state.row, state.last_ingest.map_or(seen_until, |last| last.max(seen_until)))?;
@@ -201,7 +204,7 @@ impl IngestJob<'_> {
         let describe =
             |((noun, why), number)| format!("{}: could not read {}: {why}", state.name(), count(number, noun));
         summary.warnings.extend(troubles.into_iter().map(describe).map(Text::words));
-        let (versions, new_versions) = (plan.versions.len(), plan.new);
+        let (versions, new_versions) = (plan.version_count, plan.new);
         summary.states.push(Ingested {
             state,
             source: source.spec().url.clone(),

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::report::AuditReport;
 use crate::diagnose::{Excerpt, Finding, LogState, RunRecord};
 use crate::evidence::Provenance;
+use crate::sorting::Sorting;
 use crate::store::Writer;
 use crate::terraform::Address;
 use crate::text::named_enum;
@@ -102,7 +103,7 @@ impl<'a> AuditReport<'a> {
                 }
             }
         }
-        applies.sort_by_key(|apply| apply.run.started);
+        applies.order_by_key(|apply| apply.run.started);
         applies
     }
 }

@@ -54,7 +54,8 @@ impl<'a> Inquiry<'a> {
         let is_wanted = |path: &Path| question.attribute.as_ref().is_none_or(|attribute| attribute.overlaps(path));
         let (point, until) = point_named(&history, at, &question.at, self.zone);
         let diagnosed = self.diagnosed(&history.state)?;
-        let reality = Reality::new(diagnosed.findings()?);
+        let findings = diagnosed.findings_at(&Vec::from_iter(objects.iter().map(|object| &object.address)))?;
+        let reality = Reality::new(&findings);
         let (mut revealer, mut instances) = (secrets.revealer(&history)?, Vec::new());
         let mut unrecorded = HashMap::<i64, Vec<Unrecorded>>::default();
         for object in objects {

@@ -11,6 +11,7 @@ use crate::diagnose::{
 use crate::error::hinted;
 use crate::evidence::{Delta, Piece, Verb};
 use crate::history::{History, Needle, StateName};
+use crate::sorting::Sorting;
 use crate::store::{Owner, Placement, State, StoredPiece};
 use crate::terraform::Address;
 use crate::time::Time;
@@ -59,7 +60,7 @@ impl Inquiry<'_> {
                     || self.rules.ignore.iter().any(|rule| rule.matches_risk(&state, risk))
             };
             silenced += risks.extract_if(.., is_silenced).count();
-            risks.sort_by(|a, b| (a.kind, &a.address).cmp(&(b.kind, &b.address)));
+            risks.order_by(|a, b| (a.kind, &a.address).cmp(&(b.kind, &b.address)));
             checked.push(CheckedPlan {
                 state: history.name.clone(),
                 changes,

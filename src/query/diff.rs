@@ -9,6 +9,7 @@ use super::inquiry::{Freshness, Inquiry};
 use super::reality::point_named;
 use crate::diagnose::Unrecorded;
 use crate::history::History;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::Path;
 use crate::time::{Period, SECOND, Time};
@@ -110,7 +111,7 @@ impl<'a> Inquiry<'a> {
                     let part = self.between_ends(self.history(state)?, from, to, question)?;
                     parts.extend((part.was_written || !part.outside.is_empty()).then_some(part));
                 }
-                parts.sort_by_key(|part| part.to.map(|to| part.history.versions[to].time));
+                parts.order_by_key(|part| part.to.map(|to| part.history.versions[to].time));
                 return Ok(DiffAnswer {
                     parts,
                     states: states.len(),

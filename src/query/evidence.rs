@@ -1,13 +1,15 @@
 //! The stored evidence, with where each piece ended up and why.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
-use std::collections::BTreeMap;
 
 use super::inquiry::{Cut, Inquiry};
 use crate::diagnose::{PiecePlace, PieceSpot};
 use crate::evidence::{Outcome, Provenance};
 use crate::history::StateName;
+use crate::sorting::Sorting;
 use crate::store::{EvidenceFile, Placement, Position, State, StoredPiece};
 use crate::text::named_enum;
 use crate::time::{Period, Time};
@@ -126,7 +128,7 @@ impl Inquiry<'_> {
 
     /// Oldest first.
     pub fn entries_of(&self, mut files: Vec<EvidenceFile>) -> Result<Vec<EvidenceEntry>> {
-        files.sort_by(|a, b| (&a.name, a.sha256, a.row).cmp(&(&b.name, b.sha256, b.row)));
+        files.order_by(|a, b| (&a.name, a.sha256, a.row).cmp(&(&b.name, b.sha256, b.row)));
         files.dedup_by_key(|file| file.row);
         let (mut entries, mut states) = (Vec::new(), HashMap::<i64, State>::default());
         for file in files {
@@ -146,7 +148,7 @@ impl Inquiry<'_> {
                 entries.push(entry_of(stored, home));
             }
         }
-        entries.sort_by_key(|entry| entry.time);
+        entries.order_by_key(|entry| entry.time);
         Ok(entries)
     }
 

@@ -11,6 +11,7 @@ use crate::diagnose::{
 };
 use crate::error::hinted;
 use crate::history::{History, StateName};
+use crate::sorting::Sorting;
 use crate::store::{FindingFilter, Position, State, Status};
 use crate::terraform::{AddressPattern, Path};
 use crate::text::some_of;
@@ -105,9 +106,9 @@ impl<'a> Inquiry<'a> {
         let latest_changes = if has_nothing_else { self.latest_changes(&states, question)? } else { Vec::new() };
         let standings = findings.iter().map(Finding::standing).collect();
         let worst = findings.iter().filter(|finding| finding.needs_attention()).map(|finding| finding.severity).max();
-        findings.sort_by_key(Finding::time);
+        findings.order_by_key(Finding::time);
         let cut = Cut::keep_newest(&mut findings, question.limit);
-        findings.sort_by_key(Finding::urgency);
+        findings.order_by_key(Finding::urgency);
         let freshness = Freshness::of(&states, period.until);
         Ok(FindingsAnswer {
             findings,
@@ -203,7 +204,7 @@ impl<'a> Inquiry<'a> {
 }
 
 fn keep_latest(versions: &mut Vec<(Rc<History>, Position)>) {
-    versions.sort_by_key(|(history, at)| Reverse((history.versions[*at].time, *at)));
+    versions.order_by_key(|(history, at)| Reverse((history.versions[*at].time, *at)));
     let (mut seen, mut deletions) = (0, 0);
     versions.retain(|(history, at)| {
         let has_deletion = history.versions[*at].counts.removed > 0;

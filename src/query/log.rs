@@ -12,6 +12,7 @@ use super::inquiry::{Cut, Freshness, Inquiry};
 use crate::diagnose::RunRecord;
 use crate::evidence::{Provenance, is_same_commit};
 use crate::history::{History, StateName, TraceEvent};
+use crate::sorting::Sorting;
 use crate::store::{Position, State, Version};
 use crate::terraform::{AddressPattern, Path};
 use crate::text::wildcard_match;
@@ -129,7 +130,7 @@ impl<'a> Inquiry<'a> {
         for state in states.iter().filter(|state| suspects.as_ref().is_none_or(|rows| rows.contains(&state.row))) {
             self.list(state, question, Period { since, ..period }, &mut listed, &mut answer)?;
         }
-        listed.sort_by_key(|item| item.order);
+        listed.order_by_key(|item| item.order);
         let versions: Vec<usize> = (0..listed.len()).filter(|index| listed[*index].at.is_some()).collect();
         answer.versions = versions.len();
         if since != period.since {
@@ -251,7 +252,7 @@ impl<'a> Inquiry<'a> {
             }
             all.extend(calls.into_iter().map(|event| (diagnosed.name.clone(), event)));
         }
-        all.sort_by_key(|(_, event)| Reverse(event.time));
+        all.order_by_key(|(_, event)| Reverse(event.time));
         Ok(all)
     }
 }

@@ -12,6 +12,7 @@ use super::inquiry::Inquiry;
 use crate::diagnose::{Finding, FindingStatus, Severity};
 use crate::error::hinted;
 use crate::history::StateName;
+use crate::sorting::Sorting;
 use crate::store::{FindingFilter, Notice, Round, State};
 use crate::text::named_enum;
 use crate::time::{Period, Time};
@@ -72,7 +73,7 @@ impl Inquiry<'_> {
         for state in &states {
             self.add_news(state, receiver, &mut news)?;
         }
-        news.items.sort_by_key(|item| {
+        news.items.order_by_key(|item| {
             (item.kind == NewsKind::Resolved, std::cmp::Reverse(item.notice.severity.parse::<Severity>().ok()))
         });
         Ok(news)

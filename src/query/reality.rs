@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use crate::diagnose::{Difference, Finding, Kind, Point};
 use crate::diff::Differ;
 use crate::history::History;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::{Address, Instance, Map, Path, PathStep, Value};
 use crate::time::Time;
@@ -75,7 +76,7 @@ impl<'f> Reality<'f> {
         let [mut proven, _] = self.differences(address, &Path::default(), point);
         proven
             .retain(|(_, difference)| difference.unit != Unit::Existence || difference.real_value == Some(Value::Null));
-        proven.sort_by_key(|(finding, difference)| (difference.unit.path(), &finding.id));
+        proven.order_by_key(|(finding, difference)| (difference.unit.path(), &finding.id));
         let mut all = Vec::new();
         for own in proven.chunk_by(|a, b| (a.1.unit.path(), &a.0.id) == (b.1.unit.path(), &b.0.id)) {
             let (finding, attribute) = (own[0].0, own[0].1.unit.path());
@@ -151,7 +152,7 @@ fn put(into: &mut Value, steps: &[PathStep], value: Value) -> Option<()> {
     match (steps, into) {
         ([], into) => *into = value,
         ([PathStep::Key(key)], Value::Map(map)) if value == Value::Null => drop(map.remove(key.as_str())),
-        ([PathStep::Key(key), rest @ ..], Value::Map(map)) => put(map.entry(key.clone()).or_default(), rest, value)?,
+        ([PathStep::Key(key), rest @ ..], Value::Map(map)) => put(map.get_or_insert(key, Value::Null), rest, value)?,
         ([PathStep::Index(index), rest @ ..], Value::List(items)) => put(items.to_mut().get_mut(*index)?, rest, value)?,
         _ => return None,
     }

@@ -9,6 +9,7 @@ use crate::diagnose::{BlindSpot, Coverage, CoverageCount, Excerpt, Finding, Find
 use crate::diff::Change;
 use crate::history::History;
 use crate::sentence::Command;
+use crate::sorting::Sorting;
 use crate::store::{Position, Removed, State};
 use crate::terraform::{AddressPattern, Path};
 use crate::time::{Period, SECOND, Time};
@@ -102,7 +103,7 @@ impl<'a> Inquiry<'a> {
             report.findings = vec![finding];
         }
         report.leave_out_what_is_only_possible();
-        report.findings.sort_by_key(|finding| (finding.urgency(), finding.time()));
+        report.findings.order_by_key(|finding| (finding.urgency(), finding.time()));
         Ok(report)
     }
 

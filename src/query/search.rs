@@ -9,6 +9,7 @@ use super::inquiry::{Cut, Freshness, Inquiry};
 use super::log::SHORTEST_COMMIT;
 use crate::evidence::{Provenance, is_same_commit, short_commit};
 use crate::history::{EvidenceMatch, History, InStates, Match, Needle, StateName, search_events, search_pieces};
+use crate::sorting::Sorting;
 use crate::store::{Position, State};
 use crate::terraform::Address;
 use crate::text::named_enum;
@@ -113,9 +114,9 @@ impl<'a> Inquiry<'a> {
         let (cut, cut_in_evidence) =
             (Cut::of(matches.len(), question.limit), Cut::of(in_evidence.len(), question.limit));
         matches = best(matches, cut, |own| (own.is_whole, own.history.versions[own.found.from].time));
-        matches.sort_by_key(|found| !found.is_whole);
+        matches.order_by_key(|found| !found.is_whole);
         in_evidence = best(in_evidence, cut_in_evidence, |found| (found.whole, found.time));
-        in_evidence.sort_by_key(|found| (!found.whole, found.time));
+        in_evidence.order_by_key(|found| (!found.whole, found.time));
         let mut named = Vec::new();
         for found in in_evidence {
             let state = states.iter().find(|state| Some(state.row) == found.state);
@@ -192,7 +193,7 @@ impl<'a> Inquiry<'a> {
                 }
             }
         }
-        matches.sort_by_key(|found| std::cmp::Reverse(found.time));
+        matches.order_by_key(|found| std::cmp::Reverse(found.time));
         Ok(matches)
     }
 
@@ -218,8 +219,8 @@ impl<'a> Inquiry<'a> {
 fn best<T, R: Ord>(items: Vec<T>, cut: Option<Cut>, rank: impl Fn(&T) -> R) -> Vec<T> {
     let Some(cut) = cut else { return items };
     let mut numbered: Vec<(usize, T)> = items.into_iter().enumerate().collect();
-    numbered.sort_by_key(|(_, item)| rank(item));
+    numbered.order_by_key(|(_, item)| rank(item));
     numbered.drain(..cut.all - cut.shown);
-    numbered.sort_by_key(|(place, _)| *place);
+    numbered.order_by_key(|(place, _)| *place);
     numbered.into_iter().map(|(_, item)| item).collect()
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::inquiry::{Freshness, Inquiry};
 use crate::diagnose::{Finding, FindingStatus, Overview};
 use crate::history::StateName;
+use crate::sorting::Sorting;
 use crate::store::{FindingFilter, Status};
 use crate::time::Time;
 use crate::timeline::Confidence;
@@ -57,7 +58,7 @@ impl Inquiry<'_> {
             });
             findings.append(&mut own);
         }
-        findings.sort_by_key(|finding| (finding.urgency(), Reverse(finding.time())));
+        findings.order_by_key(|finding| (finding.urgency(), Reverse(finding.time())));
         let cloudtrail_until = self.store().trail_summary()?.last;
         Ok(StatusAnswer { findings, hidden, states, cloudtrail_until, freshness: Freshness::of(&selected, None) })
     }

@@ -10,6 +10,7 @@ use super::inquiry::{Cut, Freshness, Inquiry, Secrets};
 use crate::diagnose::{Finding, Point, common};
 use crate::diff::{Action, Edit};
 use crate::history::{EventKind, Handover, History, Holding, Identified, Journey, Leg, Stay, TraceEvent};
+use crate::sorting::Sorting;
 use crate::store::{Explanation, Object, Position};
 use crate::terraform::{Address, AddressPattern, Path};
 use crate::time::{Period, Time};
@@ -151,7 +152,7 @@ impl<'a> Inquiry<'a> {
         for handover in &answer.journey.handovers {
             drop_repeated_calls(&mut answer.entries, handover);
         }
-        answer.entries.sort_by_key(|entry| entry.order);
+        answer.entries.order_by_key(|entry| entry.order);
         answer.entries.iter().for_each(|entry| answer.tally.add(entry));
         answer.cut = keep_newest(&mut answer.entries, question.limit);
         self.explain(&mut answer, secrets)?;

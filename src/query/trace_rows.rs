@@ -17,6 +17,7 @@ use crate::diagnose::{Difference, Finding, Kind, Point};
 use crate::diff::{Action, Change, Differ};
 use crate::evidence::StepResult;
 use crate::history::{EventKind, Leg, Sighting, TraceEvent};
+use crate::sorting::Sorting;
 use crate::store::{ChangeCause, Position};
 use crate::terraform::{Address, Instance, Operation, Path, Value};
 use crate::timeline::Layout;
@@ -95,7 +96,7 @@ impl<'a> TraceAnswer<'a> {
         let is_traced =
             |difference: &&Difference| stays().any(|stay| difference.concerns(&stay.object.address, &self.attribute));
         let mut differences: Vec<&Difference> = finding.differences.iter().filter(is_traced).collect();
-        differences.sort_by_key(|difference| difference.from);
+        differences.order_by_key(|difference| difference.from);
         differences
     }
 
@@ -107,7 +108,7 @@ impl<'a> TraceAnswer<'a> {
         }
         let mut rows: Vec<TraceRow> =
             by_resource.into_values().flat_map(|entries| rows_of_resource(&entries)).collect();
-        rows.sort_by_key(|row| row.index);
+        rows.order_by_key(|row| row.index);
         for Leg { history, .. } in &self.journey.legs {
             let diagnosed = inquiry.diagnosed(&history.state)?;
             let (reality, mut revealer) = (Reality::new(diagnosed.findings()?), secrets.revealer(history)?);
@@ -229,7 +230,7 @@ fn rows_of_resource<'t, 'a>(entries: &[(usize, &'t TraceEntry<'a>)]) -> Vec<Trac
             ..new_row(Happening::Plan, index, last)
         });
     }
-    rows.iter_mut().for_each(|row| row.evidence.sort_by_key(|event| (event.base, event.time.whole_seconds())));
+    rows.iter_mut().for_each(|row| row.evidence.order_by_key(|event| (event.base, event.time.whole_seconds())));
     rows
 }
 

@@ -13,6 +13,7 @@ use crate::diagnose::{Finding, FindingStatus, Kind, Loss, Remedy};
 use crate::error::hinted;
 use crate::history::History;
 use crate::sentence::Command;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::{Address, AddressPattern};
 use crate::text::some_of;
@@ -148,7 +149,7 @@ impl<'a> Goal<'a> {
             _ => None,
         };
         let mut versions: Vec<Position> = instances.iter().map(|(_, at)| *at).chain(overwritten).collect();
-        versions.sort_unstable();
+        versions.order();
         versions.dedup();
         for version in versions {
             let mut objects = self.history.present(None, version)?;

@@ -14,7 +14,7 @@ use super::survey::Room;
 use crate::diagnose::Loss;
 use crate::sentence::Audience;
 use crate::store::Position;
-use crate::terraform::{Address, ImportId, Path, Value, import_id};
+use crate::terraform::{Address, ImportId, MapKey, Path, Value, import_id};
 use crate::text::{count, printable};
 
 /// How such a file begins.
@@ -178,7 +178,7 @@ fn identities_in(text: &str) -> Vec<(Address, Value)> {
 
 /// `None` unless it is a map of scalars with plain names, as every provider's is.
 fn identity_lines(identity: &Value) -> Option<String> {
-    let fields: Vec<(&String, &Value)> = identity.entries().filter(|(_, value)| **value != Value::Null).collect();
+    let fields: Vec<(&MapKey, &Value)> = identity.entries().filter(|(_, value)| **value != Value::Null).collect();
     let width = fields.iter().map(|(name, _)| name.len()).max()?;
     let mut lines = String::from("  identity = {\n");
     for (name, value) in fields {

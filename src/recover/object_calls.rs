@@ -6,6 +6,7 @@ use crate::calls::{self, Effect, Home, NameIndex, Scope};
 use crate::diagnose::Managed;
 use crate::evidence::Event;
 use crate::history::History;
+use crate::sorting::Sorting;
 use crate::time::Time;
 
 pub struct ObjectCalls {
@@ -37,7 +38,7 @@ impl ObjectCalls {
             meaning.effects.retain(|effect| !meaning.unproven.contains(effect));
             found.push((event, meaning.effects));
         }
-        found.sort_by_key(|(event, _)| event.time);
+        found.order_by_key(|(event, _)| event.time);
         Ok(found)
     }
 }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::error::hinted;
+use crate::sorting::Sorting;
 use crate::terraform::{Address, Value, version4};
 
 #[derive(Deserialize)]
@@ -146,7 +147,7 @@ impl<'a> RawResource<'a> {
 
     fn rewritten(&self, untainted: &HashSet<Address>) -> Result<String> {
         let mut instances = self.instances.clone();
-        instances.sort_by(|a, b| a.0.cmp(&b.0));
+        instances.order_by(|a, b| a.0.cmp(&b.0));
         let mut texts = Vec::new();
         for (address, text) in instances {
             texts.push(if untainted.contains(&address) { without_taint(text)? } else { text.to_owned() });
@@ -170,7 +171,7 @@ fn without_taint(instance: &str) -> Result<String> {
 /// Each edit is a slice of `text`, and what takes its place.
 fn replaced(text: &str, mut edits: Vec<(&str, String)>) -> String {
     let start_of = |part: &str| part.as_ptr() as usize - text.as_ptr() as usize;
-    edits.sort_by_key(|(part, _)| start_of(part));
+    edits.order_by_key(|(part, _)| start_of(part));
     let (mut edited, mut copied) = (String::new(), 0);
     for (part, new) in edits {
         edited += &text[copied..start_of(part)];

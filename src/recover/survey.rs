@@ -49,7 +49,7 @@ impl<'a> Survey<'a> {
             return Ok(held);
         }
         let planned = loss.planned.entries().map(|(name, value)| (name.clone(), value.clone()));
-        let id = loss.id.iter().map(|id| ("id".to_owned(), id.as_str().into()));
+        let id = loss.id.iter().map(|id| ("id".into(), id.as_str().into()));
         let instance = Instance { attributes: Value::Map(planned.chain(id).collect()), ..Instance::default() };
         Ok(Managed { address: loss.address.clone(), instance: instance.into() })
     }

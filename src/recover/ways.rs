@@ -11,6 +11,7 @@ use super::{accidents, put_back, restore, values};
 use crate::diagnose::{Finding, Kind, Loss, Remedy};
 use crate::error::one_line;
 use crate::sentence::{Command, Text, text};
+use crate::sorting::Sorting;
 use crate::source::capabilities_of;
 use crate::store::Position;
 use crate::terraform::Address;
@@ -130,7 +131,7 @@ fn put_instances_back(goal: &Goal, file: &str) -> Result<Result<Way, String>> {
     };
     let losses = &goal.missing.losses;
     let mut sources: Vec<Position> = losses.iter().filter_map(|loss| loss.held_at).collect();
-    sources.sort_unstable();
+    sources.order();
     sources.dedup();
     if let Some(reason) = sources.iter().find_map(|version| unavailable(goal, *version)) {
         return impossible(reason);

@@ -4,7 +4,6 @@
 //! alone. Each secret leaves its length, its fingerprint and a 20-bit anchor of its first eight bytes. A scan computes
 //! the anchor at every position, and a fingerprint only where one matches.
 
-use crate::sieve::Probe;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
@@ -13,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::FingerprintKey;
 use super::appearance::is_public_identifier;
 use super::identities::is_name_within;
+use crate::sieve::Probe;
+use crate::sorting::Sorting;
 use crate::terraform::Fingerprint;
 
 pub const MIN_LENGTH: usize = 8;
@@ -72,7 +73,7 @@ impl KnownSecrets {
         let go_json = json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
         let url: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
         let mut spellings = vec![secret, written, json, &go_json, &url];
-        spellings.sort_unstable();
+        spellings.order();
         spellings.dedup();
         let trace = |spelling: &str| {
             let (anchor, length) = (self.anchor(spelling.as_bytes().first_chunk()?), spelling.len().try_into().ok()?);

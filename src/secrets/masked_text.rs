@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::FingerprintKey;
+use crate::sorting::Sorting;
 use crate::terraform::{Fingerprint, HIDDEN, Value};
 
 /// A string as a reader sees it, in which secrets may have been masked already.
@@ -40,7 +41,7 @@ impl<'a> Readable<'a> {
         if secrets.len() == self.masked.len() {
             return None;
         }
-        secrets.sort_unstable_by_key(|(range, _)| range.start);
+        secrets.order_by_key(|(range, _)| range.start);
         let (mut parts, mut copied) = (Vec::new(), 0);
         for (range, fingerprint) in secrets {
             parts.push(Value::from(&self.text[copied..range.start]));

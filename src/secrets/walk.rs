@@ -10,6 +10,7 @@ use super::names::{Naming, is_secret_map, refers_to_secret};
 use super::schema::{SensitivePaths, TypeName};
 use super::siblings::{Siblings, is_about_headers, is_value_of_pair, naming_of_match};
 use super::{FingerprintKey, Rules, text};
+use crate::sorting::Sorting;
 use crate::terraform::{Address, List, Map, Mode, Path, PathStep, Value};
 
 /// Documents inside documents are followed only while the result can still be read back as JSON.
@@ -41,7 +42,7 @@ impl SecretPlaces {
         if settings.is_empty() {
             return first;
         }
-        settings.sort_unstable();
+        settings.order();
         settings.dedup();
         SecretWalk::new(guide, path, value, &settings).run(value)
     }
@@ -133,7 +134,9 @@ impl<'a> SecretWalk<'a> {
             Value::String(_) | Value::Document(..) | Value::Text(..) => self.visit_string(value, context),
             // A short number under such a name is a count or a limit.
             Value::Number(digits) if digits.len() >= 6 && self.naming(context) == Naming::Secret => self.replace(value),
-            Value::Number(digits) if self.is_in_document && self.own_settings.contains(digits) => self.replace(value),
+            Value::Number(digits) if self.is_in_document && self.own_settings.iter().any(|own| own == digits) => {
+                self.replace(value)
+            }
             _ => {}
         }
     }

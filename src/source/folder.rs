@@ -14,6 +14,7 @@ use super::spec::SourceSpec;
 use crate::error::hinted;
 use crate::files::files_below;
 use crate::sentence::text;
+use crate::sorting::Sorting;
 use crate::terraform::looks_like_state;
 use crate::text::decoded;
 use crate::time::Time;
@@ -127,11 +128,11 @@ fn put_in_order(entries: &mut [ListedVersion], files: &HashMap<String, PathBuf>)
     let numbers = |name: &str| {
         DIGITS.find_iter(name).map(|digits| digits.as_str().parse().unwrap_or(u128::MAX)).collect::<Vec<_>>()
     };
-    entries.sort_by_cached_key(|entry| (numbers(&entry.id), entry.id.clone()));
+    entries.order_by_cached_key(|entry| (numbers(&entry.id), entry.id.clone()));
     let undated = entries.iter().filter(|entry| entry.time_basis == TimeBasis::FileTime).count();
     // The current version keeps its plain name.
     if undated <= 1 && entries.len() > undated {
-        entries.sort_by_key(|entry| (entry.time_basis == TimeBasis::FileTime, entry.time));
+        entries.order_by_key(|entry| (entry.time_basis == TimeBasis::FileTime, entry.time));
         let newest = entries.iter().map(|entry| entry.time).max()?;
         entries.last_mut()?.time = newest;
         return None;
@@ -141,7 +142,7 @@ fn put_in_order(entries: &mut [ListedVersion], files: &HashMap<String, PathBuf>)
     }
     let serials: HashMap<String, Option<u64>> =
         files.iter().map(|(name, path)| (name.clone(), serial_in(path))).collect();
-    entries.sort_by_key(|entry| entry.time);
+    entries.order_by_key(|entry| entry.time);
     // File times that mostly agree with the serials were preserved from the bucket, and then show rollbacks too.
     let rises = entries
         .windows(2)
@@ -150,7 +151,7 @@ fn put_in_order(entries: &mut [ListedVersion], files: &HashMap<String, PathBuf>)
     if rises * 3 >= (entries.len() - 1) * 2 {
         return Some("their modification times");
     }
-    entries.sort_by_key(|entry| serials[&entry.id].unwrap_or(u64::MAX));
+    entries.order_by_key(|entry| serials[&entry.id].unwrap_or(u64::MAX));
     Some("their serials")
 }
 

@@ -49,21 +49,18 @@ pub fn prefetch<R: Send, T>(
         for _ in 0..threads.max(1).min(sizes.len()) {
             scope.spawn(|| queue.work(&fetch));
         }
-        let _stop = StopOnDrop(&queue, true);
+        let _stop = StopOnDrop(&queue);
         consume(&queue)
     })
 }
 
-/// Stops the queue when the consumer leaves or a worker panics, so that nobody waits for ever.
-struct StopOnDrop<'a, R>(&'a Prefetched<'a, R>, bool);
+/// Stops the workers when the consumer leaves, so that none waits for room for ever.
+struct StopOnDrop<'a, R>(&'a Prefetched<'a, R>);
 
 impl<R> Drop for StopOnDrop<'_, R> {
     fn drop(&mut self) {
-        if self.1 || std::thread::panicking() {
-            self.0.lock().stopped = true;
-            self.0.room.notify_all();
-            self.0.arrival.notify_all();
-        }
+        self.0.lock().stopped = true;
+        self.0.room.notify_all();
     }
 }
 
@@ -73,7 +70,6 @@ impl<R> Prefetched<'_, R> {
     }
 
     fn work(&self, fetch: impl Fn(usize) -> R) {
-        let _stop = StopOnDrop(self, false);
         loop {
             let is_full = |progress: &mut Pending<R>| {
                 let next = self.sizes.get(progress.started);
@@ -102,10 +98,9 @@ impl<R> Prefetched<'_, R> {
 
     /// The next result, unless it takes longer than `patience`.
     pub fn next_within(&self, patience: Duration) -> Option<R> {
-        let is_waiting = |progress: &mut Pending<R>| !progress.stopped && !progress.done.contains_key(&progress.taken);
+        let is_waiting = |progress: &mut Pending<R>| !progress.done.contains_key(&progress.taken);
         let (mut progress, _) =
             self.arrival.wait_timeout_while(self.lock(), patience, is_waiting).unwrap_or_else(PoisonError::into_inner);
-        assert!(!progress.stopped, "a download thread panicked");
         let index = progress.taken;
         let result = progress.done.remove(&index)?;
         (progress.taken, progress.bytes) = (index + 1, progress.bytes - self.sizes[index].min(self.budget));

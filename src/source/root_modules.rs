@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::spec::variable;
 use super::terragrunt::{is_unit, subfolders, working_directory};
 use super::working_directory::{has_configuration, is_configuration, pointer_in};
+use crate::sorting::Sorting;
 use crate::terraform::backend::DEFAULT_WORKSPACE;
 use crate::text::named_enum;
 
@@ -43,7 +44,7 @@ fn candidates(folder: &Path) -> Vec<PathBuf> {
         level.retain(|folder| !OF_OTHER_TOOLS.iter().any(|name| folder.ends_with(name)));
         found.extend(level.iter().cloned());
     }
-    found.sort();
+    found.order();
     found
 }
 

@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::spec::SourceSpec;
 use super::working_directory::{has_configuration, pointer_in};
 use crate::error::hinted;
+use crate::sorting::Sorting;
 use crate::text::{count, some_of, wildcard_match};
 
 /// Two folders of hashes, and then the module's place in its repository.
@@ -105,7 +106,7 @@ fn units_below(root: &Path) -> Vec<PathBuf> {
         folders.extend(subfolders(&folder));
         units.extend(is_unit(&folder).then_some(folder));
     }
-    units.sort();
+    units.order();
     units
 }
 

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use rusqlite::{Row, params};
 
 use super::{Object, Store};
+use crate::sorting::Sorting;
 use crate::spans::TimeSpan;
 use crate::terraform::{Address, Fingerprint};
 
@@ -87,7 +88,7 @@ impl Store {
             return Ok(Vec::new());
         }
         states.retain(|other| *other != state);
-        states.sort_unstable();
+        states.order();
         states.dedup();
         Ok(states)
     }

@@ -96,9 +96,14 @@ impl Store {
         &self,
         sql: &str,
         params: impl Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+        let mut all = Vec::new();
+        self.each(sql, params, |row| {
+            all.push(read(row)?);
+            Ok(())
+        })?;
+        Ok(all)
     }
 
     pub(super) fn one<T>(
@@ -121,6 +126,11 @@ impl Store {
 
     /// Visits rows one at a time, for results that may not fit in memory.
     pub(super) fn each(&self, sql: &str, params: impl Params, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        self.visit_rows(sql, params, &mut visit)
+    }
+
+    /// Is compiled once for each kind of parameters, and not for each query.
+    fn visit_rows(&self, sql: &str, params: impl Params, visit: &mut dyn FnMut(&Row) -> Result<()>) -> Result<()> {
         let mut statement = self.connection.prepare_cached(sql)?;
         let mut rows = statement.query(params)?;
         while let Some(row) = rows.next()? {

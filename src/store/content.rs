@@ -11,6 +11,7 @@ use super::{Clue, Store};
 use crate::delta;
 use crate::diff::Side;
 use crate::secrets::Redacted;
+use crate::sorting::Sorting;
 use crate::terraform::{Address, Fingerprint, Instance, Value};
 
 #[derive(Clone, Debug)]
@@ -62,7 +63,7 @@ impl Store {
     pub fn objects(&self, state: i64, prefix: &str) -> Result<Vec<Object>> {
         let sql = "SELECT id, address FROM objects WHERE state = ?1 AND substr(address, 1, length(?2)) = ?2";
         let mut objects = self.all(sql, params![state, prefix], object)?;
-        objects.sort_unstable_by(|a, b| a.address.cmp(&b.address));
+        objects.order_by(|a, b| a.address.cmp(&b.address));
         Ok(objects)
     }
 

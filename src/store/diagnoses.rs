@@ -179,6 +179,20 @@ impl Store {
         self.unpacked(sql, params![state, !filter.only_unresolved, filter.period.since, filter.period.until])
     }
 
+    /// Those that name one of the addresses anywhere, in the same order. The others are not parsed.
+    pub fn findings_naming<T: DeserializeOwned>(&self, state: i64, addresses: &[&Address]) -> Result<Vec<T>> {
+        let quoted: Vec<Vec<u8>> = addresses.iter().map(serde_json::to_vec).collect::<Result<_, _>>()?;
+        let mut all = Vec::new();
+        self.each("SELECT data FROM findings WHERE state = ? ORDER BY number", [state], |row| {
+            let json = unpack(row.get_ref(0)?.as_blob()?, None)?;
+            if quoted.iter().any(|address| memchr::memmem::find(&json, address).is_some()) {
+                all.push(serde_json::from_slice(&json).context(Damage("a stored diagnosis"))?);
+            }
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
     pub fn place_of_piece<T: DeserializeOwned>(&self, piece: i64) -> Result<Option<(PieceListing, T)>> {
         let listing = self.one(&format!("{LISTING} WHERE evidence = ?"), [piece], listing)?;
         Ok(listing.zip(self.parsed("SELECT data FROM placements WHERE evidence = ?", [piece])?.pop()))

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::damage::Damage;
 use super::{Lookup, Store, TrailSpan};
 use crate::evidence::{Agent, Event};
+use crate::sorting::Sorting;
 use crate::spans::TimeSpan;
 use crate::time::{Period, Time, Window};
 use crate::tolerances::{ROUNDING, TRAIL_SILENCE};
@@ -53,7 +54,7 @@ struct PackSpan {
 impl TrailInterval {
     /// Joins the intervals of one account and region that follow on from each other. Between files there can be silence.
     pub fn joined(mut intervals: Vec<Self>) -> Vec<Self> {
-        intervals.sort_by(|a, b| {
+        intervals.order_by(|a, b| {
             (&a.account, &a.region, a.looked_up, a.from).cmp(&(&b.account, &b.region, b.looked_up, b.from))
         });
         let mut joined = Vec::<Self>::new();

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use super::journal::{Subject, link};
 use super::journal_facts::{order_fact, original_fact};
 use super::{Departure, Sha256, Store};
+use crate::sorting::Sorting;
 
 /// What walking the chain and comparing it with the record found.
 #[derive(Default)]
@@ -68,7 +69,7 @@ impl Store {
         }
         let mut gone: Vec<_> =
             journalled.into_iter().filter(|(_, fact)| fact.is_some()).map(|(subject, _)| subject).collect();
-        gone.sort();
+        gone.order();
         check.faults.extend(
             gone.into_iter().map(|(kind, row)| format!("a journalled {kind} (row {row}) is gone from the database")),
         );

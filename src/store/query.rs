@@ -79,10 +79,10 @@ impl BodyReader {
 
 fn value(cell: ValueRef) -> Value {
     match cell {
-        ValueRef::Integer(number) => Value::Number(number.to_string()),
-        ValueRef::Real(number) if number.is_finite() => Value::Number(number.to_string()),
-        ValueRef::Text(text) => Value::String(String::from_utf8_lossy(text).into_owned()),
-        ValueRef::Blob(bytes) => Value::String(hex::encode(bytes)),
+        ValueRef::Integer(number) => Value::Number(number.to_string().into()),
+        ValueRef::Real(number) if number.is_finite() => Value::Number(number.to_string().into()),
+        ValueRef::Text(text) => Value::String(String::from_utf8_lossy(text).into()),
+        ValueRef::Blob(bytes) => Value::from(hex::encode(bytes)),
         _ => Value::Null,
     }
 }

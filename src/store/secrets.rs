@@ -1,12 +1,13 @@
 //! Settings, and what is known about secrets.
 
-use crate::sieve::Probe;
 use anyhow::Result;
 use foldhash::HashMap;
 use rusqlite::params;
 
 use super::Store;
 use crate::secrets::{Knowledge, KnownSecret, Redactor, Rules, SecretKeys};
+use crate::sieve::Probe;
+use crate::sorting::Sorting;
 use crate::terraform::{Address, Fingerprint, Path, REMOTE_STATE};
 
 /// In `unmasked_calls`.
@@ -178,7 +179,7 @@ impl Store {
                 sources.extend(self.states_with_address(&Address::output(name))?);
             }
         }
-        sources.sort_unstable();
+        sources.order();
         sources.dedup();
         Ok(sources)
     }

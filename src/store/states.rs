@@ -46,6 +46,11 @@ impl Store {
         self.all(&format!("{STATE} WHERE key = ? ORDER BY coalesce(alias, key), url"), [key], state)
     }
 
+    /// Each with its row, in no particular order.
+    pub fn urls_of_states_with_key(&self, key: &str) -> Result<Vec<(i64, String)>> {
+        self.all("SELECT id, url FROM states WHERE key = ?", [key], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
     /// As a key or an alias.
     pub fn count_uses_of_name(&self, name: &str) -> Result<usize> {
         Ok(self.scalar("SELECT count(*) FROM states WHERE key = ?1 OR alias = ?1", [name])?.unwrap_or(0))
@@ -108,6 +113,10 @@ impl Store {
 
     pub fn origin_at(&self, url: &str) -> Result<Option<Origin>> {
         self.one(&format!("{ORIGIN} WHERE url = ?"), [url], origin)
+    }
+
+    pub fn state_with_origin(&self, url: &str) -> Result<Option<i64>> {
+        self.scalar("SELECT state FROM origins WHERE url = ?", [url])
     }
 
     pub fn origins_starting(&self, url_prefix: &str) -> Result<Vec<Origin>> {

@@ -58,7 +58,11 @@ impl Store {
     /// Oldest first.
     pub fn versions(&self, state: i64) -> Result<Vec<Version>> {
         let sql = &format!("{VERSION} WHERE state = ? ORDER BY position");
-        let (mut versions, departures) = (self.all(sql, [state], version)?, self.departures(state)?);
+        let (mut versions, departures) = (Vec::with_capacity(self.count_versions(state)?), self.departures(state)?);
+        self.each(sql, [state], |row| {
+            versions.push(version(row)?);
+            Ok(())
+        })?;
         for version in &mut versions {
             version.departure = departures.get(&version.row).copied();
         }
@@ -78,6 +82,11 @@ impl Store {
     pub fn count_versions(&self, state: i64) -> Result<usize> {
         let last: Option<usize> = self.scalar("SELECT max(position) FROM versions WHERE state = ?", [state])?;
         Ok(last.map_or(0, |last| last + 1))
+    }
+
+    pub fn has_version(&self, state: i64, id: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM versions WHERE state = ? AND version_id = ?";
+        Ok(self.scalar::<i64>(sql, params![state, id])?.is_some())
     }
 
     /// Oldest first.

@@ -1,12 +1,12 @@
 //! The address of one object in a state: a resource instance, a deposed object or an output.
 
-use foldhash::HashMap;
 use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Value;
@@ -38,7 +38,7 @@ impl Key {
     pub fn from_value(value: &Value) -> Option<Self> {
         match value {
             Value::Number(digits) => digits.parse().ok().map(Self::Count),
-            Value::String(text) => Some(Self::Each(text.clone())),
+            Value::String(text) => Some(Self::Each(text.to_string())),
             _ => None,
         }
     }

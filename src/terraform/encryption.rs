@@ -13,6 +13,7 @@ use zeroize::Zeroizing;
 
 use super::reader::json_object;
 use super::{Header, Value};
+use crate::sorting::Sorting;
 
 /// The file chooses the count, so without a cap it could stall an ingest. OpenTofu's default is 600,000.
 const MAX_ITERATIONS: u32 = 5_000_000;
@@ -122,7 +123,7 @@ impl Envelope {
             }
         }
         // What the user tried says more than what they did not.
-        faults.sort_by_key(|fault| matches!(fault, Locked::NoPassphrase | Locked::NoTransitKey));
+        faults.order_by_key(|fault| matches!(fault, Locked::NoPassphrase | Locked::NoTransitKey));
         Err(faults.into_iter().next().unwrap_or(Locked::Damaged))
     }
 
@@ -132,11 +133,11 @@ impl Envelope {
         let decode = |meta: &Value| serde_json::from_slice::<Value>(&BASE64_STANDARD.decode(meta.as_str()?).ok()?).ok();
         let mut providers: Vec<Provider> = entries().filter_map(|(_, meta)| Provider::of(decode(meta)?)).collect();
         // A passphrase needs no request.
-        providers.sort_by_key(|provider| matches!(provider, Provider::Wrapped(_)));
+        providers.order_by_key(|provider| matches!(provider, Provider::Wrapped(_)));
         if !providers.is_empty() {
             return Ok(providers);
         }
-        let kind = |name: &String| name.strip_prefix("key_provider.")?.split('.').next().map(str::to_owned);
+        let kind = |name: &str| name.strip_prefix("key_provider.")?.split('.').next().map(str::to_owned);
         Err(match entries().find_map(|(name, _)| kind(name)) {
             Some(kind) if matches!(&*kind, "pbkdf2" | "aws_kms" | "openbao") => Locked::Damaged,
             Some(kind) => Locked::OtherProvider(format!("the {kind} key provider")),
@@ -159,7 +160,8 @@ impl Provider {
         }
         if let Some(blob) = bytes("ciphertext_blob") {
             let pairs = meta.get("encryption_context").into_iter().flat_map(Value::entries);
-            let context = pairs.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect();
+            let context =
+                pairs.filter_map(|(name, value)| Some((name.to_string(), value.as_str()?.to_owned()))).collect();
             return Some(Self::Wrapped(WrappedKey::AwsKms { blob, context }));
         }
         // `gcp_kms` has a field of the same name.

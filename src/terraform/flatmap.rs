@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::{Map, Value};
+use crate::sorting::Sorting;
 
 /// Deeper keys stay flat, so that a hostile one cannot exhaust the stack.
 const MAX_DEPTH: usize = 32;
@@ -32,16 +33,16 @@ fn grouped<'a>(entries: &FlatEntries<'a>) -> BTreeMap<&'a str, (Option<&'a Value
 }
 
 fn object(entries: FlatEntries, depth: usize) -> Value {
-    let mut map = Map::new();
+    let mut members = Vec::new();
     for (name, (scalar, below)) in grouped(&entries) {
         if scalar.is_some() || depth >= MAX_DEPTH {
-            map.extend(scalar.map(|value| (name.to_owned(), value.clone())));
-            map.extend(below.into_iter().map(|(key, value)| (format!("{name}.{key}"), value.clone())));
+            members.extend(scalar.map(|value| (name.into(), value.clone())));
+            members.extend(below.into_iter().map(|(key, value)| (format!("{name}.{key}").into(), value.clone())));
         } else {
-            map.insert(name.to_owned(), collection(below, depth + 1));
+            members.push((name.into(), collection(below, depth + 1)));
         }
     }
-    Value::Map(map)
+    Value::Map(Map::from(members))
 }
 
 fn collection(mut entries: FlatEntries, depth: usize) -> Value {
@@ -58,7 +59,7 @@ fn collection(mut entries: FlatEntries, depth: usize) -> Value {
         && let Some(indexes) = indexes
     {
         let mut members: Vec<_> = indexes.into_iter().zip(groups.into_values()).collect();
-        members.sort_by_key(|(index, _)| *index);
+        members.order_by_key(|(index, _)| *index);
         let member = |(scalar, below): (Option<&Value>, FlatEntries)| {
             scalar.cloned().unwrap_or_else(|| collection(below, depth + 1))
         };
@@ -66,7 +67,7 @@ fn collection(mut entries: FlatEntries, depth: usize) -> Value {
     }
     let nested = entries.iter().any(|(key, _)| key.ends_with(".#") || key.ends_with(".%"));
     if (is_map || is_list) && !nested {
-        return Value::Map(entries.into_iter().map(|(key, value)| (key.to_owned(), value.clone())).collect());
+        return Value::Map(entries.into_iter().map(|(key, value)| (key.into(), value.clone())).collect());
     }
     object(entries, depth)
 }

@@ -100,7 +100,7 @@ pub struct Marked {
 
 impl Marked {
     pub fn output(name: &str, value: Value, sensitive: bool) -> Self {
-        let attributes = Value::Map(Map::from([("value".to_owned(), value)]));
+        let attributes = Value::Map(Map::of_one("value", value));
         let marks = sensitive.then(|| Path::default().key("value")).into_iter().collect();
         Self {
             address: Address::output(name),

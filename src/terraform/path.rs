@@ -4,12 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::MapKey;
 use super::syntax::{is_name, quote, take_quoted};
 use crate::sentence::fills_as_displayed;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PathStep {
-    Key(String),
+    Key(MapKey),
     Index(usize),
 }
 
@@ -32,13 +33,13 @@ impl Path {
     pub fn parse(text: &str) -> Option<Self> {
         let bare = |word: &str| match word.parse() {
             Ok(index) if !word.starts_with('+') => Some(PathStep::Index(index)),
-            _ => (!word.is_empty()).then(|| PathStep::Key(word.to_owned())),
+            _ => (!word.is_empty()).then(|| PathStep::Key(word.into())),
         };
         let (mut rest, mut steps) = (text, Vec::new());
         while !rest.is_empty() {
             if let Some(mut inner) = rest.strip_prefix('[') {
                 if inner.starts_with('"') {
-                    steps.push(PathStep::Key(take_quoted(&mut inner)?));
+                    steps.push(PathStep::Key(take_quoted(&mut inner)?.into()));
                     rest = inner.strip_prefix(']')?;
                 } else {
                     let (word, after) = inner.split_once(']')?;
@@ -56,7 +57,7 @@ impl Path {
     }
 
     pub fn key(&self, key: &str) -> Self {
-        self.join(&[PathStep::Key(key.to_owned())])
+        self.join(&[PathStep::Key(key.into())])
     }
 
     pub fn index(&self, index: usize) -> Self {

@@ -64,7 +64,7 @@ pub fn split(bytes: &[u8], old_bytes: &[u8], old: &ByteLayout) -> Option<Split> 
             "version" | "terraform_version" | "serial" | "lineage" | "outputs" => {
                 let value: Value = cursor.value()?;
                 (key != "version" || value == Value::Number("4".into())).then_some(())?;
-                fields.insert(key, value);
+                fields.insert(&key, value);
                 Some(())
             }
             "format_version" | "encryption_version" | "planned_values" | "resource_changes" | "configuration"

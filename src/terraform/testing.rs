@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use super::{Address, Path, Value};
+use super::{Address, MapKey, Path, Value};
 
 const CASES: u32 = 256;
 
@@ -60,7 +60,10 @@ pub fn text_of(pieces: &'static [&'static str], most: usize) -> impl Strategy<Va
 
 /// Nested values from so few keys and scalars that two of them often have parts in common.
 pub fn values(keys: &'static [&'static str], scalars: Vec<Value>) -> impl Strategy<Value = Value> {
-    let map = move |member| btree_map(select(keys).prop_map(str::to_owned), member, 0..4).prop_map(Value::Map);
+    let map = move |member| {
+        btree_map(select(keys).prop_map(MapKey::from), member, 0..4)
+            .prop_map(|map| Value::Map(map.into_iter().collect()))
+    };
     let nested = select(scalars).prop_recursive(3, 24, 4, move |member| {
         prop_oneof![vec(member.clone(), 0..4).prop_map(|members| Value::List(members.into())), map(member)]
     });

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+
+use compact_str::CompactString;
 
 use super::list::{self, ChunkPool};
-use super::{Path, PathStep};
+use super::map::Entries;
+use super::{Map, Path, PathStep};
 
 pub type List = list::ChunkedList<Value>;
-pub type Map = BTreeMap<String, Value>;
 
 /// A keyed digest that stands in for a value. It is never printed.
 pub type Fingerprint = [u8; 16];
@@ -22,8 +23,8 @@ pub enum Value {
     Null,
     Bool(bool),
     /// Terraform writes numbers of any size, so the digits stay as they are.
-    Number(String),
-    String(String),
+    Number(CompactString),
+    String(CompactString),
     /// A list, set or tuple: only the provider's schema tells them apart.
     List(List),
     Map(Map),
@@ -109,9 +110,11 @@ impl Value {
     }
 
     /// The entries of a map; nothing for any other value.
-    pub fn entries(&self) -> impl Iterator<Item = (&String, &Self)> {
-        let map = if let Self::Map(map) = self { Some(map) } else { None };
-        map.into_iter().flatten()
+    pub fn entries(&self) -> Entries<'_> {
+        match self {
+            Self::Map(map) => map.iter(),
+            _ => Entries::default(),
+        }
     }
 
     /// A string, number or boolean without its type.
@@ -232,7 +235,13 @@ impl Value {
 
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
-        Self::String(text.to_owned())
+        Self::String(text.into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::String(text.into())
     }
 }
 

@@ -6,11 +6,12 @@
 
 use std::fmt;
 
+use compact_str::ToCompactString;
 use serde::de::{DeserializeSeed, Error as _, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Error as _, SerializeMap};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Fingerprint, Map, Value};
+use super::{Fingerprint, MapKey, Value};
 
 /// How serde_json's `arbitrary_precision` hands a visitor the digits of a number.
 const NUMBER_KEY: &str = "$serde_json::private::Number";
@@ -25,7 +26,7 @@ impl Serialize for Value {
             }
             Self::String(text) => serializer.serialize_str(text),
             Self::List(items) => serializer.collect_seq(items),
-            Self::Map(map) => map.serialize(serializer),
+            Self::Map(map) => serializer.collect_map(map),
             Self::Secret(_) => serializer.collect_map([("sensitive", true)]),
             Self::Text(..) => self.readable_text().serialize(serializer),
             Self::Document(_, document) => {
@@ -138,11 +139,11 @@ impl<'de> Visitor<'de> for ValueSeed {
     }
 
     fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
-        Ok(Value::Number(number.to_string()))
+        Ok(Value::Number(number.to_compact_string()))
     }
 
     fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
-        Ok(Value::Number(number.to_string()))
+        Ok(Value::Number(number.to_compact_string()))
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
@@ -159,12 +160,12 @@ impl<'de> Visitor<'de> for ValueSeed {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut entries = Vec::new();
-        while let Some(mut key) = access.next_key::<String>()? {
+        while let Some(mut key) = access.next_key::<MapKey>()? {
             let value = access.next_value_seed(self)?;
             if key == NUMBER_KEY
                 && let Some(digits) = value.as_str().filter(|digits| digits.parse::<serde_json::Number>().is_ok())
             {
-                return Ok(Value::Number(digits.to_owned()));
+                return Ok(Value::Number(digits.into()));
             }
             if self.stored && key.starts_with('$') {
                 if !key.starts_with("$$") {
@@ -174,7 +175,7 @@ impl<'de> Visitor<'de> for ValueSeed {
             }
             entries.push((key, value));
         }
-        Ok(Value::Map(Map::from_iter(entries)))
+        Ok(Value::Map(entries.into()))
     }
 }
 

@@ -61,7 +61,7 @@ fn address(path: &[String], key: &str) -> Option<Address> {
 fn instance(address: Address, object: &Value, tainted: bool) -> Marked {
     let mut attributes = flatmap::expand(object.get("attributes").unwrap_or(&Value::Null));
     if let (Value::Map(map), Some(id)) = (&mut attributes, object.get("id").filter(|id| !id.is_empty())) {
-        map.entry("id".into()).or_insert_with(|| id.clone());
+        map.get_or_insert("id", id.clone());
     }
     let tainted = tainted || object.get("tainted") == Some(&Value::Bool(true));
     Marked {

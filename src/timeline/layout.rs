@@ -123,8 +123,11 @@ pub fn value_at(attributes: &Value, path: &Path) -> Value {
 /// AWS has one set of tags. Which of them a state has in `tags`, and which only in `tags_all`, changes with `default_tags`.
 fn attribute<'v>(attributes: &'v Value, name: &str) -> Cow<'v, Value> {
     let own = attributes.get(name).unwrap_or(&Value::Null);
+    if name != "tags" {
+        return Cow::Borrowed(own);
+    }
     match attributes.get("tags_all") {
-        Some(Value::Map(all)) if name == "tags" && !matches!(own, Value::Secret(_)) => {
+        Some(Value::Map(all)) if !matches!(own, Value::Secret(_)) => {
             let tags = all.iter().chain(own.entries());
             Cow::Owned(Value::Map(tags.map(|(key, value)| (key.clone(), value.clone())).collect::<Map>()))
         }

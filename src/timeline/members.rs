@@ -22,7 +22,7 @@ pub fn by_key<'a>(
         };
         for member in spread(block, rule, own_id) {
             let mut key = member.clone();
-            key.retain(|name, _| rule.key.contains(name) || rule.spread.contains(name));
+            key.retain(|name, _| rule.key.iter().chain(&rule.spread).any(|own| own == name));
             members.insert(canonical(&Value::Map(key)), Value::Map(member));
         }
     }
@@ -33,8 +33,8 @@ pub fn by_key<'a>(
 fn spread(block: &Value, rule: &Members, own_id: Option<&str>) -> Vec<Map> {
     let mut shared = Map::new();
     for (name, field) in block.entries() {
-        if !field.is_empty() && !rule.spread.contains(name) && !rule.ignore.contains(name) {
-            shared.insert(name.clone(), field.clone());
+        if !field.is_empty() && !rule.spread.iter().chain(&rule.ignore).any(|own| own == name) {
+            shared.insert(name, field.clone());
         }
     }
     if let Some(protocol) = shared.get("protocol").and_then(Value::scalar_text).map(protocol_name) {
@@ -42,11 +42,11 @@ fn spread(block: &Value, rule: &Members, own_id: Option<&str>) -> Vec<Map> {
         if protocol == "-1" {
             shared.retain(|name, _| !name.ends_with("_port"));
         }
-        shared.insert("protocol".into(), Value::String(protocol));
+        shared.insert("protocol", protocol.into());
     }
     let with = |name: &str, source: Value| {
         let mut member = shared.clone();
-        member.insert(name.to_owned(), source);
+        member.insert(name, source);
         member
     };
     let mut members = Vec::new();

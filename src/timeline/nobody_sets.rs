@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::divergence::Divergence;
 use super::fact::Doubt;
 use crate::diff::{Differ, alike, as_time, canonical, is_free_text};
+use crate::sorting::Sorting;
 use crate::terraform::{Path, PathStep, Value};
 
 /// These move by themselves even where a schema lets the configuration set them.
@@ -53,7 +54,7 @@ pub fn is_in_other_case(path: &Path, stored: &Value, read: &Value) -> bool {
             let scalars = if leaf.is_empty() { vec![""] } else { leaf.scalars() }.into_iter();
             texts.extend(scalars.map(|text| (name.clone(), text.trim().trim_end_matches('.').to_lowercase())));
         }
-        texts.sort_unstable();
+        texts.order();
         texts
     };
     let is_readable = |value: &Value| !value.holds_secret() && value.document().is_none();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use crate::correlate::{Recorded, VersionChange};
+use crate::sorting::Sorting;
 use crate::store::{Position, Span};
 use crate::terraform::{Address, Instance};
 
@@ -75,7 +76,7 @@ impl Resources {
                 resources.add(address, Position::FIRST);
             }
         }
-        moves.sort_by_key(|moved| moved.at);
+        moves.order_by_key(|moved| moved.at);
         for VersionChange { at, change } in moves {
             let Some(source) = &change.moved_from else { continue };
             let moved =

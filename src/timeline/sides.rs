@@ -70,7 +70,7 @@ impl Overlay<'_> {
         self.structure(&path.key(INSIDE_DOCUMENT), &document, before, after).map(|side| match side {
             side if side == document && !held.is_empty() => held.clone(),
             side if side.holds_secret() => Value::Document(self.layout.differ.fingerprint(&side), Box::new(side)),
-            side if side.is_container() => Value::String(serde_json::to_string(&side).unwrap_or_default()),
+            side if side.is_container() => Value::from(serde_json::to_string(&side).unwrap_or_default()),
             side => side,
         })
     }
@@ -124,7 +124,7 @@ impl Overlay<'_> {
                 if value == Value::Null && !path.is_empty() {
                     side.remove(key);
                 } else {
-                    side.insert(key.clone(), value);
+                    side.insert(key, value);
                 }
             }
         }

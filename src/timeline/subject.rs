@@ -14,6 +14,7 @@ use super::unit::Unit;
 use super::unread::is_never_read_back;
 use crate::diff::{alike, same};
 use crate::secrets::is_credential;
+use crate::sorting::Sorting;
 use crate::terraform::{Instance, Path, Value};
 
 type MembersByKey = BTreeMap<Value, Value>;
@@ -71,13 +72,13 @@ impl<'a> Subjects<'a> {
         self.specific.iter().map(|(unit, specific)| {
             let mut facts = specific.clone();
             facts.extend(self.general.iter().filter(|fact| covers(fact, unit) && !is_overruled(fact, specific)));
-            facts.sort_by_key(|fact| order_of(fact));
+            facts.order_by_key(|fact| order_of(fact));
             let mut calls = Vec::new();
             for like in self.general_calls.iter().filter(|like| like.example().is_some_and(|call| covers(call, unit))) {
                 calls.extend(like.among(&facts).into_iter().filter(|call| !is_overruled(call, specific)));
             }
             facts.append(&mut calls);
-            facts.sort_by_key(|fact| order_of(fact));
+            facts.order_by_key(|fact| order_of(fact));
             Timeline { unit, facts, subjects: self }
         })
     }

@@ -2,6 +2,7 @@
 
 use crate::query::{Apply, Approval, Exception};
 use crate::sentence::{Text, text};
+use crate::sorting::Sorting;
 use crate::store::Removed;
 use crate::text::count;
 
@@ -20,7 +21,7 @@ pub fn approval_in_words(approval: Approval) -> &'static str {
 /// "18 applies: 11 approved by another person, 7 outside CI."
 pub fn applies_in_sum(applies: &[Apply]) -> String {
     let mut approvals: Vec<Approval> = applies.iter().map(|apply| apply.approval).collect();
-    approvals.sort();
+    approvals.order();
     let parts = approvals.chunk_by(|a, b| a == b).map(|same| format!("{} {}", same.len(), approval_in_words(same[0])));
     match applies.len() {
         0 => "No known run changed anything.".into(),

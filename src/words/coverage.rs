@@ -4,6 +4,7 @@ use super::phrases::{ago, by};
 use crate::diagnose::{BlindSpot, BlindSpotKind, Coverage, Excerpt, TrailGap};
 use crate::query::Freshness;
 use crate::sentence::{Command, Text, text};
+use crate::sorting::Sorting;
 use crate::store::{Leaving, ObstacleKind, Version};
 use crate::text::{count, some_of};
 use crate::time::Time;
@@ -173,7 +174,7 @@ fn cloudtrail_remarks(coverage: &Coverage) -> Vec<Remark> {
 
 fn gap_remarks(gaps: &[TrailGap]) -> Vec<Remark> {
     let mut gaps: Vec<&TrailGap> = gaps.iter().collect();
-    gaps.sort_by_key(|gap| (gap.reason == ObstacleKind::TooOld, gap.reason, &gap.detail, *gap));
+    gaps.order_by_key(|gap| (gap.reason == ObstacleKind::TooOld, gap.reason, &gap.detail, *gap));
     gaps.dedup();
     let mut remarks = Vec::new();
     for alike in gaps[..gaps.len().min(LISTED)].chunk_by(|a, b| (a.reason, &a.detail) == (b.reason, &b.detail)) {

@@ -6,6 +6,7 @@ use super::story::{Voice, title};
 use crate::diagnose::{BlindSpotKind, Coverage, Finding, FindingStatus, Kind, Severity, Standing};
 use crate::query::{AuditReport, FindingsAnswer, StatusAnswer};
 use crate::sentence::{Text, text};
+use crate::sorting::Sorting;
 use crate::text::{count, some_of};
 use crate::time::{Time, describe_duration};
 
@@ -13,7 +14,7 @@ const LISTED: usize = 3;
 
 /// "3 findings: 1 open, 2 resolved."
 fn tally(mut standings: Vec<Standing>) -> String {
-    standings.sort();
+    standings.order();
     let parts: Vec<String> =
         standings.chunk_by(|a, b| a == b).map(|same| format!("{} {}", same.len(), same[0])).collect();
     format!("{}: {}.", count(standings.len(), "finding"), parts.join(", "))
@@ -165,7 +166,7 @@ pub struct Completeness {
 impl Completeness {
     pub fn of(report: &AuditReport) -> Self {
         let mut kinds: Vec<BlindSpotKind> = report.blind_spots().map(|(_, spot)| spot.kind).collect();
-        kinds.sort();
+        kinds.order();
         let mut spots: Vec<String> =
             kinds.chunk_by(|a, b| a == b).map(|same| number_of_spots(same[0], same.len())).collect();
         spots.extend(

@@ -7,6 +7,7 @@
 use super::state_calls::{StateCall, is_of_aws};
 use crate::correlate::recorded::Recorded;
 use crate::diff::Action;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::time::Time;
 use crate::tolerances::pace::Pace;
@@ -74,20 +75,20 @@ pub fn claim<'c>(recorded: Recorded, at: Position, bursts: &mut Vec<Burst<'c>>) 
         let just_before =
             bursts.extract_if(.., |burst| written - burst.last() <= NEAR_LOCK && changes_something(burst));
         claim.calls.extend(just_before.flat_map(|burst| burst.calls));
-        claim.calls.sort_by_key(|call| call.event.time);
+        claim.calls.order_by_key(|call| call.event.time);
     }
     claim
 }
 
 /// Joins the bursts that follow each other closely, whatever their session: a run has one for each provider block.
 fn stretches_of(mut bursts: Vec<Burst>) -> Vec<Burst> {
-    bursts.sort_by_key(Burst::first);
+    bursts.order_by_key(Burst::first);
     let mut stretches = Vec::<Burst>::new();
     for mut burst in bursts {
         match stretches.last_mut().filter(|stretch| burst.first() - stretch.last() <= QUIET) {
             Some(stretch) => {
                 stretch.calls.append(&mut burst.calls);
-                stretch.calls.sort_by_key(|call| call.event.time);
+                stretch.calls.order_by_key(|call| call.event.time);
             }
             None => stretches.push(burst),
         }

@@ -9,6 +9,7 @@ use super::state_calls::{StateCall, role_of};
 use crate::correlate::call_log::CallLog;
 use crate::correlate::recorded::Recorded;
 use crate::correlate::run::Run;
+use crate::sorting::Sorting;
 use crate::source::TimeBasis;
 use crate::spans::TimeSpan;
 use crate::store::Position;
@@ -158,7 +159,7 @@ impl<'a, 'c> Inference<'a, 'c> {
         let is_logged_apply =
             |run: &Run| run.lock.is_none() && !run.is_undated && run.log().is_some_and(|log| log.applied);
         let mut logged: Vec<usize> = (0..self.runs.len()).filter(|index| is_logged_apply(&self.runs[*index])).collect();
-        logged.sort_by_key(|index| self.runs[*index].started);
+        logged.order_by_key(|index| self.runs[*index].started);
         let (mut rest, mut by_run) = (Vec::new(), BTreeMap::<usize, Vec<&StateCall>>::new());
         for call in calls {
             let begun = logged.partition_point(|index| self.runs[*index].started.whole_seconds() <= call.event.time);
@@ -182,7 +183,7 @@ impl<'a, 'c> Inference<'a, 'c> {
                 }
             }
         }
-        rest.sort_by_key(|call| call.event.time);
+        rest.order_by_key(|call| call.event.time);
         rest
     }
 
@@ -252,7 +253,7 @@ impl<'a, 'c> Inference<'a, 'c> {
 fn lock_spans(runs: &[Run]) -> Vec<Window> {
     let locked = (0..runs.len()).filter(|index| runs[*index].lock.is_some());
     let mut spans: Vec<Window> = locked.map(|index| runs[index].known_span(runs.get(index + 1))).collect();
-    spans.sort_by_key(|span| span.earliest);
+    spans.order_by_key(|span| span.earliest);
     spans
 }
 

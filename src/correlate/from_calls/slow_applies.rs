@@ -12,13 +12,14 @@ use super::state_calls::{StateCall, is_of_aws};
 use crate::correlate::recorded::Recorded;
 use crate::correlate::run::Run;
 use crate::diff::Action;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::tolerances::{PROMPTLY, ROUNDING, USUAL_RUN};
 
 impl<'c> Inference<'_, 'c> {
     pub fn join_versions(&mut self) {
         let mut unclaimed = std::mem::take(&mut self.left);
-        unclaimed.sort_by_key(Burst::first);
+        unclaimed.order_by_key(Burst::first);
         let mut unclaimed = unclaimed.into_iter().peekable();
         // The calls so far of the run that wrote the version at hand.
         let mut so_far = Vec::<&StateCall>::new();

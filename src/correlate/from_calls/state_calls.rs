@@ -11,6 +11,7 @@ use crate::correlate::recorded::Recorded;
 use crate::correlate::run::{CallsOfRun, OwnCalls, Run};
 use crate::diff::{Action, alike, same};
 use crate::evidence::{Agent, Event};
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::{Address, Instance, Value};
 use crate::time::Window;
@@ -75,7 +76,7 @@ pub fn find(recorded: Recorded, arrivals: &Arrivals, log: &dyn CallLog) -> Vec<S
         calls.push(StateCall { event: Rc::new(event), base, targets });
     }
     finder.add_creations(&mut calls, log);
-    calls.sort_by(|a, b| (a.event.time, &a.event.id).cmp(&(b.event.time, &b.event.id)));
+    calls.order_by(|a, b| (a.event.time, &a.event.id).cmp(&(b.event.time, &b.event.id)));
     calls
 }
 

@@ -11,6 +11,7 @@ use crate::diagnose::moment::{Label, Note, Progress};
 use crate::diagnose::statement::{Advice, Kind, Statement};
 use crate::diagnose::{FindingStatus, Loss, Whereabouts};
 use crate::evidence::Verb;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::Address;
 use crate::time::Window;
@@ -125,7 +126,7 @@ fn outline(case: &Case, absences: &[Absence], confidence: Confidence) -> Acciden
     let mut finding = case.finding(Kind::Forgotten, Severity::High, confidence, dropped_in.unwrap_or(good));
     finding.id = case.id_of_deletion(&losses[0].address, good);
     finding.addresses = losses.iter().map(|loss| loss.address.clone()).collect();
-    finding.addresses.sort_unstable();
+    finding.addresses.order();
     finding.address = Address::common_parent(&finding.addresses);
     finding.began = Window::at(reading.time);
     finding.last_good = Some(case.version(good));

@@ -15,6 +15,7 @@ use crate::diagnose::statement::{Advice, Kind, NextQuestion, Statement};
 use crate::diagnose::{Finding, LockActivity, Moment};
 use crate::evidence::Agent;
 use crate::history::StoredCalls;
+use crate::sorting::Sorting;
 use crate::spans::TimeSpan;
 use crate::store::Lock;
 use crate::terraform::Address;
@@ -56,7 +57,7 @@ pub fn detect(case: &Case) -> Result<Vec<Finding>> {
 }
 
 fn patience(mut durations: Vec<i64>) -> i64 {
-    durations.sort_unstable();
+    durations.order();
     let usual = durations.get(durations.len().saturating_sub(1) * 9 / 10).copied().unwrap_or(0);
     SHORTEST_STALE_LOCK.max(usual * STALE_LOCK_FACTOR)
 }

@@ -14,6 +14,7 @@ use crate::correlate::RunIndex;
 use crate::diagnose::case::Case;
 use crate::diff::as_time;
 use crate::evidence::Event;
+use crate::sorting::Sorting;
 use crate::terraform::{Address, Operation, Path, Value};
 use crate::time::Time;
 use crate::timeline::{Cause, Chronicle, Confidence, Divergence, Doubt, FactKind, Told, Unit, confidence};
@@ -121,7 +122,7 @@ pub fn incidents<'a>(case: &Case<'a>) -> Vec<Incident<'a>> {
     for mut strands in groups.into_values() {
         drop_what_says_nothing(&mut strands);
         if strands.len() > 1 {
-            strands.sort_by_cached_key(|strand| prominence(case, *strand));
+            strands.order_by_cached_key(|strand| prominence(case, *strand));
         }
         if !strands.is_empty() {
             incidents.push(Incident { strands });
@@ -129,7 +130,7 @@ pub fn incidents<'a>(case: &Case<'a>) -> Vec<Incident<'a>> {
     }
     let mut incidents = join_many_resources(incidents);
     for incident in &mut incidents {
-        incident.strands.sort_by_key(|strand| case.focus != Some(strand.address()));
+        incident.strands.order_by_key(|strand| case.focus != Some(strand.address()));
     }
     incidents
 }
@@ -194,7 +195,7 @@ fn count_calls(row: &[&Divergence]) -> usize {
 fn first_calls_of_edits<'a>(strands: &[Strand<'a>]) -> HashMap<&'a str, &'a str> {
     let mut calls: Vec<(&Path, &Event)> =
         strands.iter().filter_map(|strand| strand.first.unit.set().zip(outside_call(strand.first))).collect();
-    calls.sort_by_key(|(set, event)| (*set, &event.principal, event.time, &event.id));
+    calls.order_by_key(|(set, event)| (*set, &event.principal, event.time, &event.id));
     let mut first_calls = HashMap::default();
     let is_one_edit = |(a_set, a): &(&Path, &Event), (b_set, b): &(&Path, &Event)| {
         a_set == b_set && a.principal == b.principal && b.time - a.time <= ONE_EDIT
@@ -341,7 +342,7 @@ fn join_many_resources(incidents: Vec<Incident>) -> Vec<Incident> {
             joined.append(&mut group);
             continue;
         }
-        group.sort_by_key(|incident| incident.main().last.end().is_some());
+        group.order_by_key(|incident| incident.main().last.end().is_some());
         joined.push(Incident { strands: group.into_iter().flat_map(|incident| incident.strands).collect() });
     }
     joined

@@ -1,6 +1,5 @@
 //! `out-of-band`: a value was changed, or a resource deleted, outside Terraform.
 
-use crate::diagnose::run_record::start_of;
 use std::rc::Rc;
 
 use super::ending::{reopen_for_the_rest, tell_end, tell_readings};
@@ -11,8 +10,10 @@ use crate::diagnose::case::Case;
 use crate::diagnose::finding::{Finding, FindingStatus, Severity};
 use crate::diagnose::harm::{Raise, harm_of, lets_traffic_out};
 use crate::diagnose::moment::{Label, Note};
+use crate::diagnose::run_record::start_of;
 use crate::diagnose::statement::{Advice, Kind, Proof, Statement, Together};
 use crate::evidence::Call;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::{Operation, Path};
 use crate::timeline::{Confidence, Divergence, Doubt, Fact, FactKind, Told, Unit};
@@ -144,7 +145,7 @@ fn tell_change(case: &Case, finding: &mut Finding, incident: &Incident) {
     case.tell_last_good(finding, Note::StateValue);
     let mut calls: Vec<_> =
         incident.own().flat_map(|strand| [&strand.first.call, &strand.last.call]).flatten().collect();
-    calls.sort_by_key(|call| (call.time, call.citation()));
+    calls.order_by_key(|call| (call.time, call.citation()));
     calls.dedup_by_key(|call| call.citation());
     for call in calls.into_iter().take(CANDIDATES) {
         finding.tell(case.at_call(Label::Changed, call));

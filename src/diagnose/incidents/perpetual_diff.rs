@@ -8,6 +8,7 @@ use crate::diagnose::finding::{Finding, Severity};
 use crate::diagnose::moment::{Label, Note};
 use crate::diagnose::statement::{Advice, Contrast, Kind, Proof, Statement};
 use crate::diff::Edit;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::Operation;
 use crate::timeline::{Chronicle, Fact, FactKind, Fate, Streak, Told, streak_confidence};
@@ -21,7 +22,7 @@ pub fn detect(case: &Case) -> Vec<Finding> {
     for chronicle in case.timelines.chronicles() {
         let first_run = |streak: &&Streak| streak.attempts[0].slot.run;
         let mut streaks: Vec<&Streak> = chronicle.streaks.iter().collect();
-        streaks.sort_by_key(|streak| (first_run(streak), Reverse(streak.attempts.len())));
+        streaks.order_by_key(|streak| (first_run(streak), Reverse(streak.attempts.len())));
         for together in streaks.chunk_by(|a, b| first_run(a) == first_run(b)) {
             findings.push(describe(case, chronicle, together));
         }

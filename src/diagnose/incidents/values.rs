@@ -11,6 +11,7 @@ use crate::diagnose::outline::about_attributes;
 use crate::diagnose::statement::{Contrast, Kind, NextQuestion, Statement};
 use crate::diff::{Edit, as_time, is_drift_noise};
 use crate::evidence::{Delta, Shown};
+use crate::sorting::Sorting;
 use crate::store::{Position, Span};
 use crate::terraform::value_json::Exact;
 use crate::terraform::{Path, Value};
@@ -61,7 +62,7 @@ pub fn outline(
 /// Gives the finding the resources of all its strands, and the spans in which the state had them wrong.
 pub fn add_divergences(case: &Case, finding: &mut Finding, incident: &Incident) {
     finding.addresses = incident.strands.iter().map(|strand| strand.address().clone()).collect();
-    finding.addresses.sort_unstable();
+    finding.addresses.order();
     finding.addresses.dedup();
     for strand in &incident.strands {
         let mut witnesses = Vec::new();

@@ -9,6 +9,7 @@ use crate::diagnose::moment::{Label, Moment, Note, Progress};
 use crate::diagnose::statement::{Advice, Kind, Proof, Statement, WayOut, Whereabouts};
 use crate::diagnose::whole_state::Detected;
 use crate::evidence::Verb;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::Address;
 use crate::time::Window;
@@ -20,7 +21,7 @@ pub fn detect(case: &Case, detected: &Detected) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, _) in case.runs.iter() {
         let mut removals = removals_of(case, index, detected);
-        removals.sort_by_key(|removal| (removal.whereabouts, removal.way));
+        removals.order_by_key(|removal| (removal.whereabouts, removal.way));
         for (number, alike) in removals.chunk_by(|a, b| (a.whereabouts, a.way) == (b.whereabouts, b.way)).enumerate() {
             let mut finding = describe(case, index, alike);
             if number > 0 {

@@ -8,6 +8,7 @@ use crate::diagnose::moment::{Label, Moment, Note};
 use crate::diagnose::statement::{Advice, Kind, NextQuestion, Statement};
 use crate::diagnose::tracking::Loss;
 use crate::evidence::{Failure, Step, StepResult, Verb};
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::Address;
 use crate::time::Window;
@@ -36,7 +37,7 @@ fn describe(case: &Case, index: RunIndex, failure: &Failure) -> Finding {
     let mut finding = case.finding(Kind::Unpersisted, severity, Confidence::Likely, at);
     finding.id = finding_id(&[&finding.id, "unsaved"]);
     finding.addresses = created.iter().map(|loss| &loss.address).chain(changed.iter().copied()).cloned().collect();
-    finding.addresses.sort_unstable();
+    finding.addresses.order();
     finding.address = Address::common_parent(&finding.addresses);
     finding.began = Window::between(run.started, run.ended);
     finding.last_good = run.base.map(|base| case.version(base));

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use regex::Regex;
 
 use super::hooks;
@@ -45,6 +46,7 @@ pub fn find(line: &str) -> Option<(&str, Anchor<'_>)> {
 
 /// Where a `-json` event begins.
 pub fn start_of_event(line: &str) -> Option<usize> {
-    let before = &line[..line.find("\"@message\"")?];
+    static MESSAGE: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"@message\""));
+    let before = &line[..MESSAGE.find(line.as_bytes())?];
     before.rfind("{\"@").or_else(|| line.find("{\"")).or_else(|| before.find('{'))
 }

@@ -25,6 +25,7 @@ mod values;
 use std::collections::BTreeMap;
 
 use super::piece::{Piece, Zone};
+use crate::sorting::Sorting;
 use crate::terraform::Value;
 use envelope::{Envelopes, Message};
 use human::HumanReader;
@@ -150,7 +151,7 @@ impl LogReader {
             unread.push(runs.unread);
         }
         let mut pieces = stray_errors::gathered(by_stream);
-        pieces.sort_by_key(|piece| piece.line);
+        pieces.order_by_key(|piece| piece.line);
         if let Some(last) = pieces.last_mut() {
             unread.into_iter().for_each(|unread| last.unread.add(unread));
         }

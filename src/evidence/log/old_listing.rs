@@ -63,15 +63,15 @@ impl OldListing {
             _ if is_unknown => self.delta.unknown.push(path),
             (Some("%"), _) => self.maps.push(root.to_owned()),
             (None, Some((before, after))) => {
-                self.before.insert(root.to_owned(), before.as_str().into());
-                self.after.insert(root.to_owned(), after.as_str().into());
+                self.before.insert(root, before.as_str().into());
+                self.after.insert(root, after.as_str().into());
             }
             (Some(key), Some((before, after))) if is_in_map && key != "#" => {
                 for (side, value) in [(&mut self.before, before), (&mut self.after, after)] {
-                    let map = side.entry(root.to_owned()).or_insert(Value::Map(Map::new()));
+                    let map = side.get_or_insert(root, Value::Map(Map::new()));
                     // A key that is absent is shown as empty.
                     if let (Value::Map(map), false) = (map, value.is_empty()) {
-                        map.insert(key.to_owned(), value.as_str().into());
+                        map.insert(key, value.as_str().into());
                     }
                 }
             }

@@ -5,13 +5,17 @@
 //! two kinds of line, show it. Every other line then loses the longest shape that it begins with. The words in a prefix,
 //! apart from levels and dates, name its *stream*, which keeps the output of parallel commands apart.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use regex::Regex;
 
 use super::anchors::{self, Anchor};
 use super::stamp::{Stamp, time_in};
+use crate::sorting::Sorting;
 
 /// The oldest shape is forgotten to make room for one more.
 const MAX_SHAPES: usize = 256;
@@ -32,7 +36,7 @@ pub struct LogLine<'a> {
 
 #[derive(Default)]
 pub struct Prefixes {
-    shapes: Vec<Regex>,
+    shapes: Vec<Rc<Regex>>,
     /// Of the last line that had text: its prefix, and the stream that this names.
     last_prefix: String,
     last_stream: String,
@@ -57,9 +61,9 @@ impl Prefixes {
             }
         }
         let mut candidates: Vec<(String, PrefixCandidate)> = candidates.into_iter().take(MAX_SHAPES).collect();
-        candidates.sort_by_key(|(_, candidate)| candidate.example.len());
+        candidates.order_by_key(|(_, candidate)| candidate.example.len());
         for (pattern, candidate) in candidates {
-            let Ok(shape) = Regex::new(&pattern) else { continue };
+            let Some(shape) = compiled(pattern) else { continue };
             if self.is_believable(&candidate, &shape, lines) {
                 if self.shapes.len() == MAX_SHAPES {
                     self.shapes.remove(0);
@@ -130,6 +134,17 @@ impl Prefixes {
         }
         LogLine { time: time_in(prefix), stream: &self.last_stream, text: text.rsplit('\r').next().unwrap_or_default() }
     }
+}
+
+/// One CI system's logs all have the same few shapes.
+fn compiled(pattern: String) -> Option<Rc<Regex>> {
+    thread_local!(static COMPILED: RefCell<HashMap<String, Option<Rc<Regex>>>> = RefCell::default());
+    COMPILED.with_borrow_mut(|compiled| {
+        if compiled.len() > MAX_SHAPES {
+            compiled.clear();
+        }
+        compiled.entry(pattern).or_insert_with_key(|pattern| Regex::new(pattern).ok().map(Rc::new)).clone()
+    })
 }
 
 /// As a regular expression. Columns are padded, and a blank line can lose the spaces at the end of its prefix.

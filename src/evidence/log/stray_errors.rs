@@ -4,6 +4,7 @@
 //! would otherwise read as one more run, which failed before it did anything.
 
 use crate::evidence::{Failure, Piece, StepResult};
+use crate::sorting::Sorting;
 
 /// `streams` has each stream's runs.
 pub fn gathered(streams: Vec<Vec<Piece>>) -> Vec<Piece> {
@@ -11,7 +12,7 @@ pub fn gathered(streams: Vec<Vec<Piece>>) -> Vec<Piece> {
     let all = numbered.flat_map(|(stream, pieces)| pieces.into_iter().map(move |piece| (stream, piece)));
     let (mut strays, mut runs): (Vec<_>, Vec<_>) =
         all.partition(|(_, piece)| piece.mentions.is_empty() && !piece.failures.is_empty());
-    strays.sort_by_key(|(_, piece)| piece.line);
+    strays.order_by_key(|(_, piece)| piece.line);
     for (stream, mut stray) in strays {
         stray.failures.retain(|failure| {
             let others = runs.iter_mut().filter(|(other, run)| *other != stream && run.line <= failure.line);

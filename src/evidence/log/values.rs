@@ -5,6 +5,7 @@
 //! own. Unchanged lines are read too: `name = "DB_PASSWORD"` is what shows the value beside it to be a secret.
 
 use crate::evidence::Delta;
+use crate::sorting::Sorting;
 use crate::terraform::{List, Map, Path, Value, take_quoted};
 
 const UNKNOWN: &str = "(known after apply)";
@@ -122,7 +123,7 @@ pub fn read_into(delta: &mut Delta, lines: &[ListedLine]) {
     delta.before = Value::Map(before);
     delta.after = Value::Map(after);
     // A block that is removed and added again names its attributes twice.
-    delta.hidden.sort_unstable();
+    delta.hidden.order();
     delta.hidden.dedup();
     let unknown = &delta.unknown;
     delta.hidden.retain(|path| !unknown.iter().any(|unknown| unknown.covers(path)));
@@ -138,9 +139,11 @@ impl<'a> Parser<'a> {
     /// The entries of a map or a block, up to its closing brace.
     fn entries(&mut self, path: &Path, sign: EntrySign) -> (Map, Map, &'a str) {
         let (mut before, mut after) = (Map::new(), Map::new());
+        let (mut attributes_before, mut attributes_after, mut rest) = (Vec::new(), Vec::new(), "");
         while let Some(line) = self.lines.next() {
             if line.closes_bracket() {
-                return (before, after, &line.text[1..]);
+                rest = &line.text[1..];
+                break;
             }
             if line.text.starts_with(SENSITIVE_BLOCK) && sign != EntrySign::Same {
                 self.delta.hidden.push(path.clone());
@@ -150,11 +153,12 @@ impl<'a> Parser<'a> {
             }
             if let Some((name, text)) = split_name(&line.text) {
                 let sides = self.entry(&path.key(&name), line.sign, text);
-                for (map, side) in [(&mut before, sides.before), (&mut after, sides.after)] {
+                for (attributes, side) in [(&mut attributes_before, sides.before), (&mut attributes_after, sides.after)]
+                {
                     match side {
-                        EntrySide::Known(value) => drop(map.insert(name.clone(), value)),
+                        EntrySide::Known(value) => attributes.push((name.as_str().into(), value)),
                         // A top-level attribute is never absent, only null.
-                        EntrySide::Absent if path.is_empty() => drop(map.insert(name.clone(), Value::Null)),
+                        EntrySide::Absent if path.is_empty() => attributes.push((name.as_str().into(), Value::Null)),
                         _ => {}
                     }
                 }
@@ -162,7 +166,9 @@ impl<'a> Parser<'a> {
                 self.block(&path.key(name), line.sign, rest, [&mut before, &mut after]);
             }
         }
-        (before, after, "")
+        before.extend(attributes_before);
+        after.extend(attributes_after);
+        (before, after, rest)
     }
 
     /// A block has no `=`, and its siblings repeat its name.
@@ -177,7 +183,7 @@ impl<'a> Parser<'a> {
         let sides = self.entry(&path.index(places[1]), sign, &text[opening..]);
         self.note_if_edited(path, sign, &sides, places);
         for (map, side) in [(before, sides.before), (after, sides.after)] {
-            let blocks = map.entry(name.to_owned()).or_insert(Value::List(List::new()));
+            let blocks = map.get_or_insert(name, Value::List(List::new()));
             if let (Value::List(blocks), EntrySide::Known(block @ Value::Map(_))) = (blocks, side) {
                 blocks.to_mut().push(block);
             }
@@ -291,7 +297,7 @@ impl<'a> Parser<'a> {
         if is_garbled {
             return (EntrySides::both(EntrySide::Hidden), rest);
         }
-        (EntrySides::known(Value::String(before), Value::String(after)), rest)
+        (EntrySides::known(before.into(), after.into()), rest)
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::human_logs::{APPLIED, ENDED, ERROR, FAILED, PLAN, STARTED, prefixed, without_boxes};
 use super::{outline, pieces};
 use crate::evidence::Piece;
+use crate::sorting::Sorting;
 use crate::terraform::testing::{address, json};
 use crate::time::Time;
 
@@ -103,7 +104,7 @@ fn parallel_commands_are_separate_runs() {
         let first = prefixed(first, &[PLAN, STARTED, ENDED].concat());
         let second = prefixed(second, &[PLAN, STARTED, ERROR].concat());
         let mut lines: Vec<_> = first.lines().enumerate().chain(second.lines().enumerate()).collect();
-        lines.sort_by_key(|(number, _)| *number);
+        lines.order_by_key(|(number, _)| *number);
         assert_eq!(outline(lines.iter().map(|(_, line)| format!("{line}\n")).collect::<String>()), [APPLIED, FAILED]);
     }
 }

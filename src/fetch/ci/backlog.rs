@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::system::Job;
+use crate::sorting::Sorting;
 use crate::store::Store;
 use crate::time::Time;
 
@@ -60,7 +61,7 @@ impl<'a> Backlog<'a> {
     pub fn all(&self) -> Result<Vec<Waiting>> {
         let marks = self.store.marks_below(&self.prefix)?;
         let mut all: Vec<Waiting> = marks.iter().filter_map(|mark| serde_json::from_str(mark).ok()).collect();
-        all.sort_by_key(|waiting| waiting.last_try);
+        all.order_by_key(|waiting| waiting.last_try);
         Ok(all)
     }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Provenance;
+use crate::sorting::Sorting;
 use crate::spans::TimeSpan;
 use crate::store::Review;
 use crate::terraform::Value;
@@ -91,7 +92,7 @@ pub fn commit_at(record: &Value, fields: &[&str]) -> Option<String> {
 
 /// Each of the names once, if there are any.
 pub fn listed(mut names: Vec<String>) -> Option<String> {
-    names.sort_unstable();
+    names.order();
     names.dedup();
     (!names.is_empty()).then(|| names.join(", "))
 }

@@ -10,6 +10,7 @@ use crate::calls::Scope;
 use crate::diagnose::{Diagnosed, Finding, FindingStatus, Kind};
 use crate::fetch::job::FetchJob;
 use crate::history::{Catalogue, History};
+use crate::sorting::Sorting;
 use crate::source::SourceSpec;
 use crate::spans::TimeSpan;
 use crate::terraform::{AddressPattern, Value};
@@ -88,7 +89,7 @@ pub fn find(fetch: &FetchJob, request: &TrailRequest, default_region: &str) -> R
     if let (Some(region), Some(_), true) = (&request.region, fetch.period.since, fetch.states.is_empty()) {
         needs.sites.insert(Site { account: None, region: region.clone() }, fetch.span());
     }
-    questions.sort_by_key(|(rank, _)| *rank);
+    questions.order_by_key(|(rank, _)| *rank);
     needs.questions = questions.into_iter().map(|(_, question)| question).take(MAX_QUESTIONS).collect();
     Ok(needs)
 }
@@ -117,7 +118,7 @@ fn question_of(history: &History, finding: &Finding, sites: &[Site], period: Tim
     let last = finding.began.latest.map_or(period.to, |latest| latest + CLOCK_SKEW);
     let span = TimeSpan::holding(first, last).within(period);
     let mut names: Vec<String> = held.iter().flat_map(|held| held.names()).map(|(name, _)| name.to_owned()).collect();
-    names.sort_unstable();
+    names.order();
     names.dedup();
     Ok((!span.is_empty()).then(|| Question { site: site.clone(), span, names }))
 }

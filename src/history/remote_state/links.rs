@@ -106,7 +106,7 @@ impl<'c, 'a> Links<'c, 'a> {
         let mut found = Vec::new();
         for row in candidates.into_iter().filter(|row| *row != reader) {
             let history = self.catalogue.shared_history(row)?;
-            let mut has_all = !is_in_a_bucket(&history.state);
+            let mut has_all = !is_in_a_bucket(&history.state.url);
             for (name, value) in outputs.entries() {
                 has_all = has_all && output_values(&history, name)?.iter().any(|(_, held)| held == value);
             }
@@ -119,17 +119,16 @@ impl<'c, 'a> Links<'c, 'a> {
 /// The row of the state that is where a data source's settings say, if the database has it.
 pub fn located_producer(store: &Store, reader: i64, data_source: &Instance) -> Result<Option<i64>> {
     let Some(location) = location(data_source) else { return Ok(None) };
-    if let Some(origin) = store.origin_at(&location.url())? {
-        return Ok(Some(origin.state));
+    if let Some(row) = store.state_with_origin(&location.url())? {
+        return Ok(Some(row));
     }
-    let mut same_key = store.states_with_key(&location.key)?;
-    same_key.retain(|state| state.row != reader);
-    same_key.retain(|state| !is_in_a_bucket(state));
-    Ok(if let [only] = &same_key[..] { Some(only.row) } else { None })
+    let mut same_key = store.urls_of_states_with_key(&location.key)?;
+    same_key.retain(|(row, url)| *row != reader && !is_in_a_bucket(url));
+    Ok(if let [(only, _)] = same_key[..] { Some(only) } else { None })
 }
 
-fn is_in_a_bucket(state: &State) -> bool {
-    capabilities_of(&state.url).is_remote
+fn is_in_a_bucket(url: &str) -> bool {
+    capabilities_of(url).is_remote
 }
 
 /// Where a data source's settings say that the state is.

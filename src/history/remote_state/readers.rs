@@ -9,6 +9,7 @@ use super::links::{Links, outputs_of, versions_of_run};
 use super::upstream::outputs_followed;
 use crate::diff::Change;
 use crate::history::versions::History;
+use crate::sorting::Sorting;
 use crate::store::{Object, Position};
 use crate::terraform::{Address, Mode, Path, Value};
 use crate::time::{SECOND, Time};
@@ -52,7 +53,7 @@ impl Links<'_, '_> {
                 readers.push(self.reader(&reader, &data_source, output, value, since)?);
             }
         }
-        readers.sort_by(|a, b| (&a.output, &a.reader_state).cmp(&(&b.output, &b.reader_state)));
+        readers.order_by(|a, b| (&a.output, &a.reader_state).cmp(&(&b.output, &b.reader_state)));
         Ok(readers)
     }
 

@@ -171,7 +171,7 @@ fn tag(change: &ValueChange, kind: &str, resource: &Value) -> Option<AwsCommand>
     let action = if earlier.is_some() { "tag-resources" } else { "untag-resources" };
     let cli = AwsCommand::new("resourcegroupstaggingapi", action).text("--resource-arn-list", arn)?;
     Some(match earlier {
-        Some(value) => cli.json("--tags", &json!({key: value})),
+        Some(value) => cli.json("--tags", &json!({key.as_str(): value})),
         None => cli.json("--tag-keys", &json!([key])),
     })
 }

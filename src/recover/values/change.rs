@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use crate::diagnose::OpenValue;
 use crate::recover::hcl::{assignment, literal, quoted};
+use crate::sorting::Sorting;
 use crate::terraform::{Address, Path, PathStep, Value};
 use crate::text::printable;
 
@@ -117,7 +118,7 @@ impl ValueChange<'_> {
 /// The lines for all the changes, under the address of each resource if there are several.
 pub fn configuration(changes: &[&ValueChange], side: ValueSide) -> Option<String> {
     let mut changes = changes.to_vec();
-    changes.sort_by_key(|change| change.address().clone());
+    changes.order_by_key(|change| change.address().clone());
     let resources: Vec<&[&ValueChange]> = changes.chunk_by(|a, b| a.address() == b.address()).collect();
     let mut lines = Vec::new();
     for own in &resources {

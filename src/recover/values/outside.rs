@@ -17,7 +17,7 @@ use crate::diff::same;
 use crate::recover::goal::Goal;
 use crate::recover::way::{Way, Ways};
 use crate::sentence::{Command, text};
-use crate::terraform::{Address, Value};
+use crate::terraform::{Address, MapKey, Value};
 use crate::text::some_of;
 use crate::words::how_to_send_again;
 
@@ -173,7 +173,7 @@ fn situate<'a>(goal: &Goal, finding: &'a Finding, ways: &mut Ways) -> Result<Vec
 fn manages(goal: &Goal, manager: &Managed, change: &ValueChange, value: &Value) -> bool {
     let attributes = &manager.instance.attributes;
     if change.shape == Shape::Value {
-        let is_it = |(_, own): (&String, &Value)| same(goal.history.differ(), own, value);
+        let is_it = |(_, own): (&MapKey, &Value)| same(goal.history.differ(), own, value);
         return value.document().is_some() && attributes.entries().any(is_it);
     }
     let direction = attributes.text_of("type").filter(|kind| kind.ends_with("gress"));

@@ -49,7 +49,7 @@ fn raise_counter(change: &mut ValueChange) -> bool {
     let is_counter = change.path.keys().any(|name| name.contains("_wo_"));
     let number = change.recorded.scalar_text().and_then(|digits| digits.parse::<u64>().ok());
     let Some(number) = number.filter(|_| is_counter) else { return false };
-    change.recorded = Value::Number(number.saturating_add(1).to_string());
+    change.recorded = Value::Number(number.saturating_add(1).to_string().into());
     true
 }
 

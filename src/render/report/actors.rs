@@ -10,6 +10,7 @@ use super::limits::Folded;
 use crate::diagnose::{Excerpt, Unrecorded};
 use crate::history::History;
 use crate::query::AuditReport;
+use crate::sorting::Sorting;
 use crate::store::{Counts, Position};
 use crate::time::Time;
 
@@ -66,7 +67,7 @@ impl<'a> Actors<'a> {
         let names = tallies.known.keys().copied().collect();
         let mut known: Vec<ActorRow> =
             tallies.known.into_iter().map(|(name, tally)| row(Some(name), None, tally)).collect();
-        known.sort_by_key(|row| Reverse(row.tally.versions + row.tally.unrecorded));
+        known.order_by_key(|row| Reverse(row.tally.versions + row.tally.unrecorded));
         let unknown = tallies.unknown.into_iter().map(|(doubt, tally)| row(None, Some(doubt), tally)).collect();
         Ok(Self { known: Folded::new(known.into_iter(), limit), unknown, names })
     }
@@ -128,7 +129,7 @@ impl ActorTally {
 
 fn row(name: Option<&str>, doubt: Option<Uncertainty>, mut tally: ActorTally) -> ActorRow<'_> {
     let mut addresses = Vec::from_iter(std::mem::take(&mut tally.addresses));
-    addresses.sort_by_key(|(_, times)| Reverse(*times));
+    addresses.order_by_key(|(_, times)| Reverse(*times));
     let addresses = Folded::new(addresses.into_iter().map(|(address, _)| address), MAX_ADDRESSES);
     ActorRow { name, doubt, tally, addresses }
 }

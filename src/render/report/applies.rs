@@ -14,6 +14,7 @@ use crate::evidence::short_commit;
 use crate::query::{Apply, Approval, AuditReport, Exception};
 use crate::render::document::{Document, RowList};
 use crate::render::rows;
+use crate::sorting::Sorting;
 use crate::terraform::{Address, Operation};
 use crate::text::some_of;
 use crate::time::{Time, Window};
@@ -109,9 +110,9 @@ impl<'a> AppliesTable<'a> {
         let (summary, all, doubts) =
             (words::applies_in_sum(&applies), applies.len(), words::limits_of_approvals(&applies));
         applies.reverse();
-        applies.sort_by_key(|apply| standing_of(apply.approval));
+        applies.order_by_key(|apply| standing_of(apply.approval));
         applies.truncate(limits.applies);
-        applies.sort_by_key(|apply| Reverse(apply.run.started));
+        applies.order_by_key(|apply| Reverse(apply.run.started));
         if report.reads_oldest_first() {
             applies.reverse();
         }
@@ -119,7 +120,7 @@ impl<'a> AppliesTable<'a> {
         let shown = applies.iter().map(|apply| apply_row(apply, anchors)).collect::<Result<Vec<_>>>()?;
         let mut outside: Vec<_> =
             report.unrecorded().filter(|(_, change)| change.kind == UnrecordedKind::OutOfBand).collect();
-        outside.sort_by_key(|(_, change)| Reverse(change.time()));
+        outside.order_by_key(|(_, change)| Reverse(change.time()));
         let summary = format!("{summary} {}", words::outside_changes_in_sum(outside.len()));
         let listed = report.first_findings(limits.findings);
         Ok(Self {

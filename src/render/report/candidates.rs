@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::limits::{Limits, Priority};
 use crate::diagnose::{BlindSpotKind, Excerpt, Finding};
 use crate::query::AuditReport;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::time::Time;
 
@@ -38,7 +39,7 @@ pub fn by_priority<'a>(report: &'a AuditReport, limits: &Limits) -> Result<Vec<L
         let has_deletion = candidate.part.has_deletion(candidate.at)?;
         ranked.push((Priority::of(place, limits.entries, is_cited, has_deletion), candidate));
     }
-    ranked.sort_by_key(|(priority, candidate)| (*priority, candidate.cited_by.is_empty()));
+    ranked.order_by_key(|(priority, candidate)| (*priority, candidate.cited_by.is_empty()));
     Ok(ranked.into_iter().map(|(_, candidate)| candidate).collect())
 }
 
@@ -57,7 +58,7 @@ fn oldest_first<'a>(report: &'a AuditReport) -> Vec<LedgerVersion<'a>> {
             all.push(LedgerVersion { part, at, order, number: 0, cited_by: Vec::new() });
         }
     }
-    all.sort_by_key(|candidate| candidate.order);
+    all.order_by_key(|candidate| candidate.order);
     for (number, candidate) in all.iter_mut().enumerate() {
         candidate.number = number;
     }
@@ -79,7 +80,7 @@ fn citations<'a>(report: &'a AuditReport, limits: &Limits) -> HashMap<(&'a str, 
 fn at_blind_spots<'a>(report: &'a AuditReport, limits: &Limits) -> HashSet<(&'a str, Position)> {
     let mut spots: Vec<_> =
         report.blind_spots().filter(|(_, spot)| spot.kind != BlindSpotKind::RunWithoutLog).collect();
-    spots.sort_by_key(|(_, spot)| spot.to);
+    spots.order_by_key(|(_, spot)| spot.to);
     let mut versions = HashSet::default();
     for (part, spot) in spots.into_iter().rev().take(limits.entries / 4) {
         versions.extend(spot.versions.iter().map(|at| (part.history.state.url.as_str(), *at)));

@@ -10,6 +10,7 @@ use super::limits::{Folded, Limits};
 use crate::diagnose::{Alteration, Unrecorded};
 use crate::diff::{Action, Differ};
 use crate::query::{AuditReport, ExplainedChange, traits_at};
+use crate::sorting::Sorting;
 use crate::terraform::Mode;
 use crate::text::count;
 use crate::words;
@@ -53,7 +54,7 @@ impl Instances {
         let mut groups: Vec<&[ExplainedChange]> =
             changes.chunk_by(|a, b| a.change.address == b.change.address).collect();
         // What a finding is about comes first, and then what is gone, so that these are left out last.
-        groups.sort_by_key(|group| {
+        groups.order_by_key(|group| {
             let address = Some(group[0].change.address.as_str());
             let is_cited = version.cited_by.iter().any(|finding| finding.address.as_deref() == address);
             (!is_cited, !is_deletion(group))
@@ -70,7 +71,7 @@ impl Instances {
         let is_deletion =
             |group: &[Alteration]| group.iter().any(|alteration| alteration.action.is_some_and(Action::ends_an_object));
         let mut groups: Vec<&[Alteration]> = change.alterations.chunk_by(|a, b| a.address == b.address).collect();
-        groups.sort_by_key(|group| !is_deletion(group));
+        groups.order_by_key(|group| !is_deletion(group));
         let (kept, rest) = groups.split_at(groups.len().min(limits.instances));
         Self {
             shown: kept.iter().map(|group| unrecorded(differ, group, limits)).collect(),

@@ -14,6 +14,7 @@ use super::limits::{Folded, Limits, Priority};
 use super::prose::Prose;
 use crate::diff::Action;
 use crate::query::AuditReport;
+use crate::sorting::Sorting;
 use crate::store::Status;
 use crate::time::Time;
 
@@ -68,7 +69,7 @@ impl<'a> Ledger<'a> {
         let mut left_out = LeftOut::default();
         let mut placed = versions(report, &candidates, limits, prose, anchors, &mut left_out)?;
         placed.extend(unrecorded(report, limits, anchors, &mut left_out));
-        placed.sort_by_key(|(place, _)| *place);
+        placed.order_by_key(|(place, _)| *place);
         if !report.reads_oldest_first() {
             placed.reverse();
         }
@@ -124,7 +125,7 @@ fn unrecorded<'a>(
     left_out: &mut LeftOut,
 ) -> Vec<(EntryOrder, LedgerEntry<'a>)> {
     let mut changes: Vec<_> = report.unrecorded().enumerate().collect();
-    changes.sort_by_key(|(_, (_, change))| change.time());
+    changes.order_by_key(|(_, (_, change))| change.time());
     if !report.reads_oldest_first() {
         changes.reverse();
     }
@@ -132,7 +133,7 @@ fn unrecorded<'a>(
     for (place, (index, (part, change))) in changes.into_iter().enumerate() {
         ranked.push((Priority::of(place, limits.unrecorded, false, change.has_deletion()), index, part, change));
     }
-    ranked.sort_by_key(|(priority, ..)| *priority);
+    ranked.order_by_key(|(priority, ..)| *priority);
 
     let listed = report.first_findings(limits.findings);
     let mut entries = Vec::new();
@@ -167,6 +168,6 @@ fn digests<'a>(candidates: &[LedgerVersion<'a>], limit: usize, anchors: &Anchors
         }
     };
     let mut digests = Folded::new(candidates.iter().map(digest), limit);
-    digests.shown.sort_by_key(|digest| (digest.state, Reverse(digest.number)));
+    digests.shown.order_by_key(|digest| (digest.state, Reverse(digest.number)));
     digests
 }

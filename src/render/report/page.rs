@@ -20,6 +20,7 @@ use super::timeline::{Chart, charts};
 use crate::diagnose::{BlindSpot, BlindSpotKind, Excerpt, Standing};
 use crate::query::AuditReport;
 use crate::sentence::{Command, Text};
+use crate::sorting::Sorting;
 use crate::time::{Period, Time, Window};
 use crate::words;
 use crate::words::{Completeness, Verdict};
@@ -121,7 +122,7 @@ impl<'a> Page<'a> {
 /// States with findings first, and then the most recently written.
 fn by_urgency<'a>(report: &'a AuditReport) -> Vec<&'a Excerpt<'a>> {
     let mut parts: Vec<&Excerpt> = report.parts.iter().collect();
-    parts.sort_by_cached_key(|part| {
+    parts.order_by_cached_key(|part| {
         let rank = report.findings.iter().position(|finding| finding.state.url == part.history.state.url);
         (rank.is_none(), rank, Reverse(part.versions.last().map(|at| part.history.versions[*at].time)))
     });
@@ -164,7 +165,7 @@ struct SpotRow<'a> {
 
 fn spots_by_kind<'a>(report: &'a AuditReport, limit: usize, anchors: &Anchors) -> Vec<SpotList<'a>> {
     let mut spots: Vec<_> = report.blind_spots().collect();
-    spots.sort_by_key(|(_, spot)| (spot.kind, Reverse(spot.to)));
+    spots.order_by_key(|(_, spot)| (spot.kind, Reverse(spot.to)));
     let mut lists = Vec::new();
     for alike in spots.chunk_by(|(_, a), (_, b)| a.kind == b.kind) {
         let kind = alike[0].1.kind;

@@ -6,6 +6,7 @@ use super::anchors::{Anchors, VersionLink};
 use super::limits::Folded;
 use crate::diagnose::{Excerpt, RunRecord};
 use crate::query::AuditReport;
+use crate::sorting::Sorting;
 use crate::terraform::Operation;
 use crate::time::Time;
 
@@ -49,9 +50,9 @@ impl<'a> RunTables<'a> {
         let runs = in_reading_order(report);
         let failed: Vec<Numbered> = runs.iter().copied().filter(|numbered| numbered.run.has_failed).collect();
         let mut kept = runs.clone();
-        kept.sort_by_key(|numbered| (!numbered.run.has_failed, !numbered.run.lacks_log()));
+        kept.order_by_key(|numbered| (!numbered.run.has_failed, !numbered.run.lacks_log()));
         kept.truncate(limit);
-        kept.sort_by_key(|numbered| numbered.number);
+        kept.order_by_key(|numbered| numbered.number);
         for numbered in &kept {
             anchors.add_run(&numbered.part.history.state.url, numbered.index, numbered.number);
         }
@@ -70,7 +71,7 @@ fn in_reading_order<'a>(report: &'a AuditReport) -> Vec<Numbered<'a>> {
     }
     // A post-mortem has one state, whose runs are in the bucket's order already.
     if !report.reads_oldest_first() {
-        runs.sort_by_key(|numbered| numbered.run.started);
+        runs.order_by_key(|numbered| numbered.run.started);
         runs.reverse();
     }
     for (number, numbered) in runs.iter_mut().enumerate() {

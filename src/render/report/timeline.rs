@@ -12,6 +12,7 @@ use super::limits::{Folded, Limits};
 use super::marks::{Lane, MarkShape, Thing};
 use crate::diagnose::{BlindSpotKind, Excerpt, Finding, FindingStatus, RunRecord};
 use crate::query::AuditReport;
+use crate::sorting::Sorting;
 use crate::store::Position;
 use crate::terraform::Operation;
 use crate::time::Time;
@@ -74,7 +75,7 @@ pub fn charts<'a>(
         let content = StateMarks::new(report, part, listed, anchors);
         contents.push((content.own_axis(report), content));
     }
-    contents.sort_by_key(|(own, _)| own.from);
+    contents.order_by_key(|(own, _)| own.from);
     let own_axes: Vec<Axis> = contents.iter().map(|(own, _)| *own).collect();
     let shared = Axis::around(&own_axes);
 
@@ -97,7 +98,7 @@ impl<'a> StateMarks<'a> {
         let state_id = &part.history.state.url;
         let mut findings: Vec<&Finding> = listed.iter().filter(|finding| finding.state.url == *state_id).collect();
         findings.truncate(MAX_BARS);
-        findings.sort_by_key(|finding| finding.time());
+        findings.order_by_key(|finding| finding.time());
 
         let mut gaps = Vec::new();
         for (owner, spot) in report.blind_spots() {
@@ -117,8 +118,8 @@ impl<'a> StateMarks<'a> {
         let mut runs: Vec<Thing> =
             part.runs.iter().enumerate().map(|(index, run)| run_thing(run, anchors.run(state_id, index))).collect();
         let mut versions: Vec<Thing> = part.versions.iter().map(|at| version_thing(part, *at, anchors)).collect();
-        runs.sort_by_key(|thing| thing.from);
-        versions.sort_by_key(|thing| thing.from);
+        runs.order_by_key(|thing| thing.from);
+        versions.order_by_key(|thing| thing.from);
         Self { part, findings, gaps, runs, versions, changes }
     }
 

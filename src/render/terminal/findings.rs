@@ -3,7 +3,6 @@
 use anstyle::Style;
 use anyhow::Result;
 use foldhash::HashMap;
-use textwrap::core::display_width;
 
 use super::links::{Link, Spot, View};
 use super::screen::{BOLD, DIM, GREEN, PLAIN, RED, Screen, YELLOW};
@@ -11,7 +10,8 @@ use super::tables::TableRow;
 use crate::diagnose::{Finding, Kind, Moment, Severity, Standing};
 use crate::query::{FindingsAnswer, StateStatus, StatusAnswer};
 use crate::sentence::{Command, text};
-use crate::text::{count, printable, shorten};
+use crate::sorting::Sorting;
+use crate::text::{count, display_width, printable, shorten};
 use crate::words;
 use crate::words::{Story, Voice};
 
@@ -211,7 +211,7 @@ impl Screen {
                 && answer.states.iter().all(|own| own.name.row != finding.state.row);
             finding.state.row == state.name.row || is_told_here
         };
-        states.sort_by_cached_key(|state| {
+        states.order_by_cached_key(|state| {
             answer.findings.iter().position(|finding| is_of(finding, state)).unwrap_or(usize::MAX)
         });
         if let ([only], []) = (&answer.states[..], &states[..]) {

@@ -15,6 +15,7 @@ use crate::evidence::{Agent, Outcome, StepResult};
 use crate::history::{History, StateName, TraceEvent};
 use crate::query::{Inquiry, LogAnswer, LogEntry, LogQuestion, Secrets};
 use crate::sentence::{Text, text};
+use crate::sorting::Sorting;
 use crate::source::{TimeBasis, capabilities_of};
 use crate::store::{ActorBasis, Position};
 use crate::terraform::{Address, AddressPattern, Mode};
@@ -177,7 +178,7 @@ impl Screen {
         }
         let shown = if lines.len() > ADDRESSES { ADDRESSES - 1 } else { lines.len() };
         if shown < lines.len() {
-            lines.sort_by_key(|(sign, _)| (!matches!(sign, Sign::Remove | Sign::Replace), *sign == Sign::Add));
+            lines.order_by_key(|(sign, _)| (!matches!(sign, Sign::Remove | Sign::Replace), *sign == Sign::Add));
         }
         for (sign, address) in &lines[..shown] {
             self.hanging(indent, indent + 4, &[(style_of(*sign), sign), (PLAIN, &" "), (PLAIN, address)]);
@@ -324,9 +325,9 @@ fn show_calls(screen: &mut Screen, calls: &[(StateName, TraceEvent)], names_stat
         return;
     }
     let mut shown: Vec<&(StateName, TraceEvent)> = calls.iter().collect();
-    shown.sort_by_key(|(_, event)| event.call().is_some_and(|call| call.agent == Agent::Service));
+    shown.order_by_key(|(_, event)| event.call().is_some_and(|call| call.agent == Agent::Service));
     shown.truncate(CALLS);
-    shown.sort_by_key(|(_, event)| Reverse(event.time));
+    shown.order_by_key(|(_, event)| Reverse(event.time));
     screen.gap();
     screen.paragraph(
         0,

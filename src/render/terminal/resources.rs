@@ -10,6 +10,7 @@ use super::screen::{BOLD, DIM, PLAIN, RED, Screen, YELLOW};
 use crate::diff::Edit;
 use crate::history::Blamed;
 use crate::query::{BlameAnswer, BlameLine, BlamedInstance, Diverged, Secrets, ShowAnswer};
+use crate::sorting::Sorting;
 use crate::terraform::{Address, Instance, Path, PathStep, Value};
 use crate::text::count;
 use crate::words;
@@ -146,7 +147,7 @@ impl Screen {
             let oldest = lines.iter().map(age).min();
             let mut shown: Vec<&BlameLine> =
                 lines.iter().filter(|line| !line.blamed.value.is_empty() || Some(age(line)) != oldest).collect();
-            shown.sort_by_key(|line| Reverse(age(line)));
+            shown.order_by_key(|line| Reverse(age(line)));
             for group in shown.chunk_by(|a, b| age(a) == age(b)) {
                 let Blamed { history, at, .. } = &group[0].blamed;
                 let link = |path: &Path| {

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use textwrap::core::{Word, break_words, display_width};
+use textwrap::core::{Word, break_words};
 use textwrap::wrap_algorithms::wrap_first_fit;
 
 use super::links::Link;
 use crate::sentence::{Audience, Command, Filling, Part, Text};
-use crate::text::printable;
+use crate::text::{display_width, printable};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();

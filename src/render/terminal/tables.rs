@@ -2,11 +2,10 @@
 
 use anstyle::Style;
 use comfy_table::{Table, presets};
-use textwrap::core::display_width;
 
 use super::links::Link;
 use super::screen::{BOLD, LongLine, PLAIN, Screen};
-use crate::text::printable;
+use crate::text::{display_width, printable};
 
 const COLUMN_GAP: usize = 2;
 /// A column that is wrapped to less than this cannot be read.

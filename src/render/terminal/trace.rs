@@ -4,7 +4,6 @@ use std::cell::RefCell;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
-use textwrap::core::display_width;
 
 use super::links::Link;
 use super::screen::{BOLD, DIM, PLAIN, RED, Screen};
@@ -14,7 +13,7 @@ use crate::history::Sighting;
 use crate::query::{Happening, Inquiry, Secrets, TraceAnswer, TraceRow, Traced};
 use crate::sentence::{Text, text};
 use crate::terraform::Value;
-use crate::text::{count, shorten};
+use crate::text::{count, display_width, shorten};
 use crate::time::Time;
 use crate::time_zone::Tz;
 use crate::words;

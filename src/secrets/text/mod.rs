@@ -12,18 +12,24 @@ mod urls;
 mod xml;
 mod yaml;
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use compact_str::CompactString;
+use foldhash::HashSet;
 use regex::bytes::Regex;
 
 use super::appearance::compile;
 use super::names::SECRET_WORD;
 use super::siblings::SIBLING_WORD;
-pub use commands::in_arguments;
-pub use encoded::each_wrapped_text;
+use crate::sorting::Sorting;
 use encoded::{MAX_INFLATED_BYTES, MAX_WRAPPINGS};
 use urls::Purpose;
+
+pub use commands::in_arguments;
+pub use encoded::each_wrapped_text;
+
 pub use yaml::settings as yaml_settings;
 
 /// No shorter string has both a secret and what gives it away.
@@ -59,6 +65,36 @@ pub fn find_in_webhook(text: &str, copies: Copies) -> Found {
     Found { ranges: joined(text, ranges), secrets }
 }
 
+/// Texts that give nothing away and wrap nothing. Most of an instance's strings are the same in its next version.
+#[derive(Default)]
+struct PlainTexts {
+    texts: HashSet<CompactString>,
+    bytes: usize,
+}
+
+thread_local!(static PLAIN_TEXTS: RefCell<PlainTexts> = RefCell::default());
+
+impl PlainTexts {
+    const MOST_BYTES: usize = 1 << 20;
+
+    fn has(&self, text: &str) -> bool {
+        self.texts.contains(text)
+    }
+
+    fn add(&mut self, text: &str) {
+        let bytes = size_of::<CompactString>() + text.len();
+        if bytes > Self::MOST_BYTES / 16 {
+            return;
+        }
+        if self.bytes + bytes > Self::MOST_BYTES {
+            self.texts.clear();
+            self.bytes = 0;
+        }
+        self.bytes += bytes;
+        self.texts.insert(text.into());
+    }
+}
+
 struct TextSearch<'a> {
     copies: Copies<'a>,
     secrets: Vec<String>,
@@ -68,12 +104,19 @@ struct TextSearch<'a> {
 
 impl TextSearch<'_> {
     fn text(&mut self, text: &str) -> Vec<Range<usize>> {
+        if PLAIN_TEXTS.with_borrow(|plain| plain.has(text)) {
+            return (self.copies)(text.as_bytes());
+        }
         let mut ranges = given_away(text);
+        let mut stretches = encoded::stretches(text).peekable();
+        if ranges.is_empty() && stretches.peek().is_none() {
+            PLAIN_TEXTS.with_borrow_mut(|plain| plain.add(text));
+        }
         self.secrets.extend(ranges.iter().filter_map(|range| text.get(range.clone())).map(str::to_owned));
         ranges.extend((self.copies)(text.as_bytes()));
         if self.wrappings < MAX_WRAPPINGS {
             self.wrappings += 1;
-            for (range, bytes) in encoded::stretches(text) {
+            for (range, bytes) in stretches {
                 if self.is_secret_inside(bytes) {
                     ranges.push(range);
                 }
@@ -135,7 +178,7 @@ fn given_away(text: &str) -> Vec<Range<usize>> {
 
 /// Sorts the ranges, widens them to whole characters, and makes one of any that overlap.
 fn joined(text: &str, mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
-    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.order_by_key(|range| range.start);
     let mut joined: Vec<Range<usize>> = Vec::new();
     for range in ranges.into_iter().filter(|range| !range.is_empty()) {
         let range = text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);

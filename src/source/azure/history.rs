@@ -16,6 +16,7 @@ use foldhash::HashSet;
 use sha2::{Digest, Sha256};
 
 use super::page::{BlobForm, BlobItem};
+use crate::sorting::Sorting;
 use crate::source::listing::{Claim, Keeping, ListedLock, ListedVersion, TimeBasis};
 use crate::time::{SECOND, Time};
 use crate::tolerances::{LONGEST_RUN, USUAL_RUN};
@@ -69,7 +70,7 @@ fn has_same_content(a: &BlobItem, b: &BlobItem) -> bool {
 
 pub fn fold(mut items: Vec<BlobItem>) -> BlobHistory {
     // A snapshot of a versioned blob makes a version with the same time, and comes just before it.
-    items.sort_by_cached_key(|item| match &item.form {
+    items.order_by_cached_key(|item| match &item.form {
         BlobForm::Snapshot(id) => (item.is_current, item.made, id.clone(), 0),
         BlobForm::Version(id) => (item.is_current, item.made, id.clone(), 1),
         BlobForm::Base => (true, None, String::new(), 0),

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
+use crate::sorting::Sorting;
 use crate::source::listing::{Keeping, Listed, ListedLock, ListedVersion, TimeBasis};
 use crate::time::Time;
 use crate::tolerances::ROUNDING;
@@ -103,7 +104,7 @@ impl Generations {
     /// Oldest first. Generations are promised to be unique, and not to rise.
     fn take(&mut self, key: &str) -> Vec<Generation> {
         let mut generations = self.0.remove(key).unwrap_or_default();
-        generations.sort_by_key(|one| (one.time_created, one.generation.parse::<u64>().ok()));
+        generations.order_by_key(|one| (one.time_created, one.generation.parse::<u64>().ok()));
         generations
     }
 }

@@ -12,6 +12,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::renames::renamed;
 use super::repository::{CommitFile, GitObject, GitRepository, object};
+use crate::sorting::Sorting;
 use crate::time::{SECOND, Time};
 
 pub struct Commit {
@@ -89,7 +90,7 @@ pub fn history_of(repository: &GitRepository, path: &str) -> Result<Vec<Commit>>
     if names.len() > 1 {
         let all = repository.text(&["rev-list", "--date-order", "HEAD"])?;
         let places: HashMap<&str, usize> = all.lines().zip(0..).collect();
-        commits.sort_by_key(|commit| (places.get(commit.id.as_str()).copied(), commit.blob.is_none()));
+        commits.order_by_key(|commit| (places.get(commit.id.as_str()).copied(), commit.blob.is_none()));
         commits.dedup_by(|a, b| a.id == b.id);
     }
     for commit in &mut commits {
@@ -115,7 +116,7 @@ fn put_kept_side_last(repository: &GitRepository, commits: &mut [Commit]) -> Res
     };
     let side = repository.text(&["rev-list", &kept.id, &format!("^{}", dropped.id)])?;
     let side: HashSet<&str> = side.lines().collect();
-    earlier.sort_by_key(|commit| side.contains(commit.id.as_str()));
+    earlier.order_by_key(|commit| side.contains(commit.id.as_str()));
     Ok(())
 }
 

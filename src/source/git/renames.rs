@@ -9,6 +9,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::repository::{CommitFile, GitRepository};
+use crate::sorting::Sorting;
 use crate::terraform::json_object;
 
 /// The file in the commit `to` that `path` in the commit `from` was renamed to. It works back in time too.
@@ -16,7 +17,7 @@ pub fn renamed(repository: &GitRepository, path: &str, from: &str, to: &str) -> 
     let blob = repository.text(&["rev-parse", &format!("{from}:{path}")])?.trim().to_owned();
     let mut candidates = added_files(repository, from, to)?;
     candidates.retain(|file| is_backup(&file.path) == is_backup(path));
-    candidates.sort_by_key(|file| Path::new(&file.path).file_name() != Path::new(path).file_name());
+    candidates.order_by_key(|file| Path::new(&file.path).file_name() != Path::new(path).file_name());
     let Some(content) = repository.content(&blob)?.filter(|content| !content.is_empty()) else { return Ok(None) };
     if let Some(index) = candidates.iter().position(|file| file.blob == blob) {
         return Ok(Some(candidates.swap_remove(index)));

@@ -54,7 +54,7 @@ fn configure(backend: &Backend, given: SourceSpec) -> SourceSpec {
         spec.external_id = of_role("external_id");
         spec.session_name = of_role("session_name");
         spec.source_identity = of_role("source_identity");
-        spec.session_tags = tags.entries().map(|(name, value)| (name.clone(), text(value))).collect();
+        spec.session_tags = tags.entries().map(|(name, value)| (name.to_string(), text(value))).collect();
         spec.transitive_tag_keys = transitive.items().iter().map(text).collect();
     }
     SourceSpec { exclude: Vec::new(), ..spec }.overridden_by(&given)

@@ -10,6 +10,7 @@ use aws_sdk_s3::primitives::DateTime;
 use memchr::memmem;
 
 use super::listing::{self, BucketEntry};
+use crate::sorting::Sorting;
 use crate::time::Time;
 
 /// A page's entries with their keys, in the order of its XML.
@@ -60,7 +61,7 @@ impl Intercept for MarkerOrder {
         }
         let mut tags: Vec<_> = memmem::find_iter(xml, b"<Version>").map(|at| (at, false)).collect();
         tags.extend(memmem::find_iter(xml, b"<DeleteMarker>").map(|at| (at, true)));
-        tags.sort_unstable();
+        tags.order();
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) =
             tags.into_iter().map(|(_, is_marker)| is_marker).collect();
         Ok(())

@@ -79,7 +79,10 @@ fn any_address_survives_printing_and_parsing() {
 
 #[test]
 fn any_path_survives_printing_and_parsing() {
-    let step = prop_oneof![text_of(TOKENS, 4).prop_map(PathStep::Key), any::<usize>().prop_map(PathStep::Index)];
+    let step = prop_oneof![
+        text_of(TOKENS, 4).prop_map(|key| PathStep::Key(key.into())),
+        any::<usize>().prop_map(PathStep::Index)
+    ];
     check(vec(step, 0..5), |steps| assert_path_survives(&Path(steps)));
 }
 

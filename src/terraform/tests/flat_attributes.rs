@@ -18,16 +18,16 @@ const TOKENS: &[&str] = &[".", "#", "%", ".#", ".%", ".0", "a.", "~", "-", "\n",
 fn flatten(prefix: &str, value: &Value, out: &mut Map) {
     let (marker, members): (_, Vec<_>) = match value {
         Value::List(items) => ("#", items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()),
-        Value::Map(map) => ("%", map.iter().map(|(key, member)| (key.clone(), member)).collect()),
-        scalar => return drop(out.insert(prefix.to_owned(), scalar.clone())),
+        Value::Map(map) => ("%", map.iter().map(|(key, member)| (key.to_string(), member)).collect()),
+        scalar => return out.insert(prefix, scalar.clone()),
     };
-    out.insert(format!("{prefix}.{marker}"), Value::String(members.len().to_string()));
+    out.insert(&format!("{prefix}.{marker}"), Value::from(members.len().to_string()));
     members.into_iter().for_each(|(key, member)| flatten(&format!("{prefix}.{key}"), member, out));
 }
 
 /// Gives each key itself as its value, so that each can be looked for afterwards.
 fn assert_nothing_is_lost(keys: &str) {
-    let expanded = expand(&Value::Map(keys.lines().map(|key| (key.to_owned(), key.into())).collect()));
+    let expanded = expand(&Value::Map(keys.lines().map(|key| (key.into(), key.into())).collect()));
     let scalars = expanded.scalars();
     for key in keys.lines().filter(|key| !key.ends_with(".#") && !key.ends_with(".%")) {
         assert_eq!(scalars.iter().filter(|scalar| **scalar == key).count(), 1, "{key:?} in {expanded}");

@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use super::gatherer::Gatherer;
 use crate::calls::Effect;
 use crate::diff::{may_be_respelled, same};
+use crate::sorting::Sorting;
 use crate::terraform::{Fingerprint, Path, Value};
 use crate::timeline::call_matching::MatchedCall;
 use crate::timeline::fact::Told;
@@ -124,7 +125,7 @@ fn spellings(given: &Value) -> Vec<Value> {
     if let [only] = &members[..] {
         spellings.push(only.clone());
     }
-    members.sort_unstable();
+    members.order();
     spellings.push(Value::List(members.into()));
     spellings
 }

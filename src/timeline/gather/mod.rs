@@ -16,6 +16,7 @@ use super::fact::{Fact, order_of};
 use super::inputs::Inputs;
 use super::layout::Layout;
 use super::resource::Resource;
+use crate::sorting::Sorting;
 use gatherer::Gatherer;
 
 /// The facts in order, and the layout that their units are cut by.
@@ -39,6 +40,6 @@ pub fn gather<'a>(
     }
     gatherer.add_calls(calls);
     let mut facts: Vec<Rc<Fact>> = gatherer.facts.into_iter().map(Rc::new).collect();
-    facts.sort_by_key(|fact| order_of(fact));
+    facts.order_by_key(|fact| order_of(fact));
     (facts, gatherer.layout)
 }

@@ -49,7 +49,7 @@ impl Gatherer<'_> {
                 if let Unit::Attribute(Path(steps)) = &change.unit
                     && let [PathStep::Key(name)] = &steps[..]
                 {
-                    self.first_changes.entry(name.clone()).or_insert(*index);
+                    self.first_changes.entry(name.to_string()).or_insert(*index);
                 }
             }
         }

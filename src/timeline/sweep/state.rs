@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use crate::correlate::RunIndex;
+use crate::sorting::Sorting;
 use crate::terraform::Value;
 use crate::time::Time;
 use crate::timeline::divergence::{Cause, Divergence};
@@ -171,7 +172,7 @@ impl<'a> Sweep<'a> {
     pub fn finish(mut self) -> Vec<Divergence> {
         self.report_unproven_calls();
         self.ended.append(&mut self.open);
-        self.ended.sort_by_key(|divergence| (divergence.origin().slot, divergence.began.latest));
+        self.ended.order_by_key(|divergence| (divergence.origin().slot, divergence.began.latest));
         self.ended
     }
 

@@ -39,7 +39,7 @@ impl Story {
         self.facts.push(Rc::new(Fact {
             about: About::Unit(Unit::Attribute(Path::default().key("size"))),
             kind,
-            value: value.map_or(Told::Unstated, |value| Told::Value(Value::Number(value.to_string()))),
+            value: value.map_or(Told::Unstated, |value| Told::Value(Value::Number(value.to_string().into()))),
             from: None,
             slot: Slot { run: RunIndex(self.run), phase },
             planner: RunIndex(self.run),
@@ -57,7 +57,7 @@ impl Story {
     }
 
     fn set_by(self, person: &str, value: u32) -> Self {
-        self.in_one_second(&[(person, "Set", Told::Value(Value::Number(value.to_string())))])
+        self.in_one_second(&[(person, "Set", Told::Value(Value::Number(value.to_string().into())))])
     }
 
     /// Each call's caller, its name in EC2, and its value.
@@ -218,7 +218,7 @@ fn putting_a_value_back_is_no_finding_even_after_the_state_took_the_change() {
 }
 
 fn told(value: u32) -> Told {
-    Told::Value(Value::Number(value.to_string()))
+    Told::Value(Value::Number(value.to_string().into()))
 }
 
 #[test]

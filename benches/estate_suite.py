@@ -8,11 +8,12 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import report
-from measure import Bench, Timing, total
+from measure import Bench, Timing, in_turns, total
 from report import MB
 from suites import TENFOLD
 
@@ -22,7 +23,7 @@ GENERATOR = Path(__file__).resolve().parents[2] / "shared" / "estate.py"
 TWICE = 2
 FRESH_SECONDS = 6 * 3600  # an estate ends two hours before it was made, and questions ask about the last day
 CONFIG = "[[source]]\nurl = '{0}/bucket'\n[[evidence]]\nurl = '{0}/logs'\n[[evidence]]\nurl = '{0}/trail'\n"
-LOAD = ("`ingest`", "`evidence add` of the logs", "`evidence add` of the trail")
+LOAD = {"`ingest`": "bucket", "`evidence add` of the logs": "logs", "`evidence add` of the trail": "trail"}
 NIGHTLY, ROTATION, NEW_CALLS = "`ingest`, nothing new", "`ingest`, a rotated password", "`evidence add`, one new call"
 
 
@@ -62,11 +63,21 @@ def _estate(bench: Bench, states: int, versions: int) -> Path:
     return folder
 
 
+def _warm(folder: Path) -> None:
+    """Or the first binary would pay for a cold cache."""
+    for path in folder.rglob("*"):
+        if path.is_file():
+            path.read_bytes()
+
+
+def _load_step(bench: Bench, estate: Path, versions: int, step: str) -> Timing:
+    if LOAD[step] == "bucket":
+        return bench.once().first_ingest(estate / "bucket", versions)
+    return bench.once().tfhist("evidence", "add", estate / LOAD[step])
+
+
 def _load(bench: Bench, estate: Path, versions: int) -> Timings:
-    once = replace(bench, runs=1)
-    ingest = once.first_ingest(estate / "bucket", versions)
-    added = [once.tfhist("evidence", "add", estate / name) for name in ("logs", "trail")]
-    return dict(zip(LOAD, [ingest, *added], strict=True))
+    return {step: _load_step(bench, estate, versions, step) for step in LOAD}
 
 
 def _newest_version(estate: Path) -> tuple[dict[str, Any], Any]:
@@ -79,15 +90,16 @@ def _attributes(state: Any, kind: str) -> Any:
     return next(resource for resource in state["resources"] if resource["type"] == kind)["instances"][0]["attributes"]
 
 
-def _ask(bench: Bench, estate: Path, questions: list[Question], is_older: bool = False) -> Timings:
-    needle = _attributes(_newest_version(estate)[1], "aws_instance")["id"]
+def _needle(bench: Bench, estate: Path) -> str:
+    needle: str = _attributes(_newest_version(estate)[1], "aws_instance")["id"]
     if not bench.ask("search", needle)["matches"]:
         sys.exit(f"search did not find {needle}")
-    timings = {}
-    for question in questions:
-        line = question.in_older_releases if is_older and question.in_older_releases else question.line
-        timings[question.line] = bench.tfhist(*line.replace("ID", needle).split(), refusal=question.refusal)
-    return timings
+    return needle
+
+
+def _ask(bench: Bench, question: Question, needle: str, is_older: bool = False) -> Timing:
+    line = question.in_older_releases if is_older and question.in_older_releases else question.line
+    return bench.tfhist(*line.replace("ID", needle).split(), refusal=question.refusal)
 
 
 def _rotate_password(estate: Path) -> Callable[[], None]:
@@ -128,17 +140,21 @@ def _one_call(bench: Bench, estate: Path) -> Path:
     return path
 
 
-def _nightly(bench: Bench, estate: Path, versions: int) -> Timings:
+def _ingest(bench: Bench, estate: Path, before: Callable[[], None] | None = None) -> Timing:
     config = bench.scratch / "estate.toml"
     config.write_text(CONFIG.format(estate))
-    timings = {NIGHTLY: bench.tfhist("ingest", "--config", config)}
+    return bench.tfhist("ingest", "--config", config, before=before)
+
+
+def _something_new(bench: Bench, estate: Path, versions: int) -> Timings:
     restore, undo = bench.checkpoint(), _rotate_password(estate)
     try:
-        timings[ROTATION] = bench.tfhist("ingest", "--config", config, before=restore)
+        timings = {ROTATION: _ingest(bench, estate, restore)}
     finally:
         undo()
     bench.expect_versions(versions + 1)
     timings[NEW_CALLS] = bench.tfhist("evidence", "add", _one_call(bench, estate), before=restore)
+    restore()
     return timings
 
 
@@ -151,13 +167,27 @@ def _less(name: str, ours: Timing, theirs: Timing | None, times_less: float) -> 
 
 def run(bench: Bench) -> None:
     states, versions = bench.size(300, 20), bench.size(200, 20)
-    estate = _estate(bench, states, versions)
+    estate, few_states = _estate(bench, states, versions), _estate(bench, states // 10, versions)
+    ours: Timings = {}
+    theirs: Timings = {}
+    sides = [(bench, ours), (bench.other(), theirs)] if bench.against else [(bench, ours)]
 
-    def measure(one: Bench, is_older: bool) -> Timings:
-        loaded = _load(one, estate, states * versions)
-        return loaded | _ask(one, estate, list(QUESTIONS), is_older) | _nightly(one, estate, states * versions)
+    # What is compared is measured back to back, since a machine's speed can drift within minutes.
+    few_loads = []
+    _warm(few_states)
+    for step, folder in LOAD.items():
+        _warm(estate / folder)
+        few_loads.append(_load(replace(bench, db_name="few.db"), few_states, states // 10 * versions))
+        for one, timings in sides:
+            timings[step] = _load_step(one, estate, states * versions, step)
+    needles = [_needle(one, estate) for one, _ in sides]
+    for question in QUESTIONS:
+        for one, timings in sides:
+            timings[question.line] = _ask(one, question, needles[0], is_older=one is not bench)
+    nightly = in_turns(bench.runs, *(partial(_ingest, one.once(), estate) for one, _ in sides))
+    for (one, timings), timing in zip(sides, nightly, strict=True):
+        timings.update({NIGHTLY: timing} | _something_new(one, estate, states * versions))
 
-    ours, theirs = measure(bench, False), measure(bench.other(), True) if bench.against else {}
     report.table(f"An estate of {states} states with {versions} versions each, in processor time")
     for question in QUESTIONS:
         name, own, other = f"`{question.line}`", ours[question.line], theirs.get(question.line)
@@ -172,12 +202,14 @@ def run(bench: Bench) -> None:
     report.size("Database", bench.db_bytes(), against=bench.other().db_bytes() if theirs else None)
 
     report.table("Ten times the states, in processor time")
-    few = _load(bench, _estate(bench, states // 10, versions), states // 10 * versions)
     for name in LOAD:
-        report.ratio(name, ours[name].on_cpu(), "a tenth", few[name].on_cpu(), TENFOLD)
+        few = sorted((load[name] for load in few_loads), key=lambda timing: timing.cpu_seconds)[len(few_loads) // 2]
+        report.ratio(name, ours[name].on_cpu(), "a tenth", few.on_cpu(), TENFOLD)
 
     report.table("Ten times the history, in processor time")
-    short = _estate(bench, states, versions // 10)
-    _load(bench, short, states * versions // 10)
-    for line, timing in _ask(bench, short, [question for question in QUESTIONS if question.is_bounded]).items():
-        report.ratio(f"`{line}`", ours[line].on_cpu(), "a tenth", timing.on_cpu(), TWICE)
+    short = replace(bench, db_name="short.db")
+    _load(short, _estate(bench, states, versions // 10), states * versions // 10)
+    for question in QUESTIONS:
+        if question.is_bounded:
+            whole, tenth = in_turns(bench.runs, *(partial(_ask, one.once(), question, "") for one in (bench, short)))
+            report.ratio(f"`{question.line}`", whole.on_cpu(), "a tenth", tenth.on_cpu(), TWICE)

@@ -80,6 +80,9 @@ class Bench:
     def with_env(self, **variables: str) -> "Bench":
         return replace(self, env=self.env | variables)
 
+    def once(self) -> "Bench":
+        return replace(self, runs=1)
+
     def other(self) -> "Bench":
         """The binary to compare with, on a database of its own."""
         assert self.against
@@ -123,10 +126,12 @@ class Bench:
 
     def hash(self, workload: Workload) -> Timing:
         """The baseline for local work. It also warms the page cache for what follows."""
+        self.once().hash_as_cached(workload)
+        return self.hash_as_cached(workload)
+
+    def hash_as_cached(self, workload: Workload) -> Timing:
         files = [path.relative_to(workload.folder) for path in workload.files()]
-        command: Command = ["openssl", "dgst", "-sha256", *files]
-        self.output(command, cwd=workload.folder)
-        return self.time(command, cwd=workload.folder)
+        return self.time(["openssl", "dgst", "-sha256", *files], cwd=workload.folder)
 
     def tfhist(self, *arguments: str | Path, before: Callable[[], object] | None = None, refusal: str = "") -> Timing:
         return self.time([self.binary, "--db", self.db, *arguments], before, refusal=refusal)
@@ -182,3 +187,22 @@ def total(timings: list[Timing]) -> Timing:
     """In processor time."""
     seconds = sum(timing.cpu_seconds for timing in timings)
     return Timing(seconds, seconds, max(timing.peak_bytes for timing in timings), 1)
+
+
+def in_turns(rounds: int, *measures: Callable[[], Timing]) -> list[Timing]:
+    """Each is measured once in a round, so that a change in the machine's speed falls on all of them."""
+    turns: list[tuple[Callable[[], Timing], list[Timing]]] = [(measure, []) for measure in measures]
+    for number in range(rounds):
+        for measure, timings in reversed(turns) if number % 2 else turns:  # so that none always goes first
+            if sum(timing.seconds for timing in timings) < 3 * BUDGET_SECONDS:
+                timings.append(measure())
+    return [_combined(timings) for _, timings in turns]
+
+
+def _combined(timings: list[Timing]) -> Timing:
+    return Timing(
+        seconds=statistics.median(timing.seconds for timing in timings),
+        cpu_seconds=statistics.median(timing.cpu_seconds for timing in timings),
+        peak_bytes=max(timing.peak_bytes for timing in timings),
+        runs=sum(timing.runs for timing in timings),
+    )

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from measure import Bench, Command, Timing
@@ -94,9 +94,7 @@ def upload(bench: Bench, endpoint: str, workload: Workload) -> Bucket:
 def curl_download(bench: Bench, endpoint: str, bucket: Bucket) -> Timing:
     """The bare download: it is given the version ids, and keeps nothing."""
     urls = [f"{endpoint}/{bucket.name}/{KEY}?versionId={version}" for version in bucket.version_ids]
-    command = _curl(bench, "--parallel", "--parallel-immediate", "--parallel-max", CONCURRENCY, *urls)
-    replace(bench, runs=1).time(command)  # warms the server
-    return bench.time(command)
+    return bench.time(_curl(bench, "--parallel", "--parallel-immediate", "--parallel-max", CONCURRENCY, *urls))
 
 
 def rclone_copy(bench: Bench, endpoint: str, bucket: Bucket) -> Timing:

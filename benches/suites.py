@@ -2,13 +2,14 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 
 import busy_resource
 import proxy
 import report
 import s3
 import workloads
-from measure import Bench, Timing
+from measure import Bench, Timing, in_turns
 from report import MB
 from states import Shape
 from workloads import Workload
@@ -87,10 +88,13 @@ def from_s3(bench: Bench, workload: Workload) -> None:
         near, far = bench.with_env(AWS_ENDPOINT_URL=endpoint), bench.with_env(AWS_ENDPOINT_URL=delayed.url)
         _table(f"From MinIO, {s3.CONCURRENCY} at a time", workload)
 
-        curl = s3.curl_download(near, endpoint, bucket)
-        ingest = near.first_ingest(url, workload.versions, *options)
+        download = partial(s3.curl_download, near.once(), endpoint, bucket)
+        hash_files = partial(bench.once().hash_as_cached, workload)
+        in_turns(1, download, hash_files)  # warms the server and the page cache
+        first_ingest = partial(near.once().first_ingest, url, workload.versions, *options)
+        curl, hashing, ingest = in_turns(bench.runs, download, hash_files, first_ingest)
         report.ratio("First ingest", ingest, "curl", curl, 2)
-        floor = replace(curl, seconds=curl.cpu_seconds + bench.hash(workload).cpu_seconds)
+        floor = replace(curl, seconds=curl.cpu_seconds + hashing.cpu_seconds)
         report.ratio("Processor time", ingest.on_cpu(), "curl and openssl", floor, 1.4)
         if bench.against:
             other = near.other().first_ingest(url, workload.versions, *options)

@@ -116,8 +116,16 @@ CREATE TABLE runs (
     number   INTEGER NOT NULL,
     earliest INTEGER NOT NULL,
     latest   INTEGER NOT NULL,
-    data     TEXT NOT NULL,                 -- what listing the run takes, as JSON
-    PRIMARY KEY (state, latest, number)
+    data     TEXT NOT NULL                  -- what listing the run takes, as JSON
+);
+CREATE INDEX runs_by_state ON runs (state, latest, earliest);
+-- Where each terraform_remote_state of a state's newest version says that the other state is.
+CREATE TABLE remote_locations (
+    state INTEGER NOT NULL,
+    body  INTEGER NOT NULL,
+    root  TEXT NOT NULL,
+    key   TEXT NOT NULL,
+    PRIMARY KEY (state, body)
 ) WITHOUT ROWID;
 CREATE TABLE outside_calls (state INTEGER NOT NULL, time INTEGER NOT NULL, actor TEXT, data BLOB NOT NULL);
 CREATE INDEX outside_calls_by_state ON outside_calls (state, time);
@@ -146,6 +154,7 @@ CREATE TRIGGER a_diagnosis_goes_whole AFTER DELETE ON diagnoses BEGIN
     DELETE FROM referenced_names WHERE state = old.state;
     DELETE FROM placements WHERE state = old.state;
     DELETE FROM state_sieves WHERE state = old.state;
+    DELETE FROM remote_locations WHERE state = old.state;
 END;
 
 DROP VIEW v1_changes;

@@ -12,7 +12,7 @@ use super::excerpt::{Excerpt, Focus};
 use super::finding::{Finding, FindingStatus};
 use super::run_record::{CoverageTally, Overview};
 use super::stored::{Diagnosed, save_keys};
-use crate::history::{Catalogue, History};
+use crate::history::{Catalogue, History, current_locations};
 use crate::store::{FindingFilter, FindingListing, Store, is_damage};
 use crate::time::Period;
 
@@ -66,6 +66,9 @@ fn save(history: History) -> Result<()> {
     for place in &diagnosis.places {
         store.add_place(state, place.listing, &(&place.spot, place.inferred_zone))?;
     }
+    for (body, location) in current_locations(store, state)? {
+        store.add_remote_location(state, body, &location)?;
+    }
     store.save_sieve_of_state(state)
 }
 
@@ -105,6 +108,7 @@ pub fn stored_diagnosis_agrees(history: History) -> Result<bool> {
         && are_equal(&stored.unrecorded(all)?, &fresh.unrecorded)?
         && are_equal(&stored.outside_calls(all)?, &fresh.outside_calls)?
         && are_equal(&places.collect::<Result<Vec<_>>>()?, &fresh.places)?
+        && store.remote_locations(state)? == current_locations(store, state)?
         && store.sieve_of_state_agrees(state)?)
 }
 

@@ -98,8 +98,12 @@ impl History<'_> {
     /// Oldest first.
     pub fn events(&self, stays: &[Stay], attribute: &Path) -> Result<Vec<TraceEvent>> {
         let addresses: BTreeSet<Address> = stays.iter().map(|stay| stay.object.address.clone()).collect();
-        let runs = self.runs_about(&addresses)?;
-        if !self.store.has_events()? && !runs.all.iter().any(|run| run.has_evidence()) {
+        let (pieces, has_calls) = (self.pieces_about(&addresses)?, self.store.has_events()?);
+        if pieces.is_empty() && !has_calls {
+            return Ok(Vec::new());
+        }
+        let runs = self.runs_of(pieces)?;
+        if !has_calls && !runs.all.iter().any(|run| run.has_evidence()) {
             return Ok(Vec::new());
         }
         let changes = self.changes_of(stays.iter().map(|stay| &stay.object))?;

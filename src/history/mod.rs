@@ -33,7 +33,7 @@ pub use identify::Identified;
 pub use journey::{Handover, Journey, Leg};
 pub use places::Place;
 pub use possession::Possession;
-pub use remote_state::{Links, Reader, Upstream, located_producer};
+pub use remote_state::{Links, Reader, Upstream, current_locations, located_producer};
 pub use search::{Match, Needle};
 pub use stored_calls::StoredCalls;
 pub use trace::Stay;

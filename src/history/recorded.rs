@@ -52,12 +52,16 @@ impl History<'_> {
 
     /// The same runs, whose plans and logs are whole only for these resources.
     pub fn runs_about(&self, addresses: &BTreeSet<Address>) -> Result<Runs> {
+        self.runs_of(self.pieces_about(addresses)?)
+    }
+
+    pub(super) fn pieces_about(&self, addresses: &BTreeSet<Address>) -> Result<Vec<StoredPiece>> {
         let mut pieces = Vec::new();
         self.store.each_piece_of_state(Some(self.state.row), |mut stored| {
             stored.piece.keep_only(|address| addresses.contains(address));
             pieces.push(stored);
         })?;
-        self.runs_of(pieces)
+        Ok(pieces)
     }
 
     /// The same runs, for knowing which there were.

@@ -90,14 +90,7 @@ pub struct End {
 impl History<'_> {
     /// In address order, and then oldest first.
     pub fn search(&self, needle: &Needle) -> Result<Vec<Match>> {
-        // Nothing is held from a deletion until the next content, though no object has a revision there.
-        let (mut matches, mut breaks, mut is_wiped) = (Vec::new(), Vec::new(), false);
-        for (at, version) in self.versions.iter().enumerate() {
-            if (is_wiped && version.is_readable()) || (!is_wiped && version.is_wiped()) {
-                breaks.push(Position(at));
-                is_wiped = !is_wiped;
-            }
-        }
+        let (mut matches, breaks) = (Vec::new(), self.breaks()?);
         for object in self.objects(None)? {
             let mut hits = HashMap::default();
             self.store.each_body(object.row, |held, text| {
@@ -112,6 +105,21 @@ impl History<'_> {
             }
         }
         Ok(matches)
+    }
+
+    /// Nothing is held from a deletion until the next content, though no object has a revision there.
+    fn breaks(&self) -> Result<Vec<Position>> {
+        let (mut breaks, mut is_wiped) = (Vec::new(), false);
+        if !self.store.has_wiped_version(self.state.row)? {
+            return Ok(breaks);
+        }
+        for (at, version) in self.versions.iter().enumerate() {
+            if (is_wiped && version.is_readable()) || (!is_wiped && version.is_wiped()) {
+                breaks.push(Position(at));
+                is_wiped = !is_wiped;
+            }
+        }
+        Ok(breaks)
     }
 
     fn spans(

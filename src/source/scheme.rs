@@ -28,6 +28,7 @@ pub struct BackendType {
     pub configure: fn(&Backend, SourceSpec) -> SourceSpec,
 }
 
+#[derive(PartialEq)]
 pub struct Location {
     /// The URL of the bucket or container, with its last slash.
     pub root: String,

@@ -6,6 +6,7 @@ use rusqlite::{Row, params};
 
 use super::{Object, Store};
 use crate::sorting::Sorting;
+use crate::source::Location;
 use crate::spans::TimeSpan;
 use crate::terraform::{Address, Fingerprint};
 
@@ -27,6 +28,15 @@ pub struct Owner {
 
 fn state_and_object(row: &Row) -> rusqlite::Result<(i64, Object)> {
     Ok((row.get(0)?, Object { row: row.get(1)?, address: row.get(2)? }))
+}
+
+/// A `terraform_remote_state` in a state's newest version.
+pub struct RemoteStateRow {
+    pub state: i64,
+    pub object: Object,
+    pub body: i64,
+    /// What its settings say, if they say it and its state is diagnosed.
+    pub location: Option<Location>,
 }
 
 impl Store {
@@ -150,12 +160,38 @@ impl Store {
         self.column(&format!("SELECT DISTINCT state FROM objects WHERE {IS_REMOTE_STATE}"), [])
     }
 
-    /// (state, object, body) for each one that a state has in its newest version.
-    pub fn current_remote_states(&self) -> Result<Vec<(i64, Object, i64)>> {
-        let sql = format!("SELECT state, id, address, head FROM objects WHERE {IS_REMOTE_STATE} AND head IS NOT NULL");
+    /// Each one that a state has in its newest version.
+    pub fn current_remote_states(&self) -> Result<Vec<RemoteStateRow>> {
+        let sql = format!(
+            "SELECT o.state, id, address, head, root, key
+             FROM objects o LEFT JOIN remote_locations l ON l.state = o.state AND l.body = head
+             WHERE {IS_REMOTE_STATE} AND head IS NOT NULL"
+        );
         self.all(&sql, [], |row| {
             let (state, object) = state_and_object(row)?;
-            Ok((state, object, row.get(3)?))
+            let location = row.get::<_, Option<String>>(4)?.zip(row.get(5)?).map(|(root, key)| Location { root, key });
+            Ok(RemoteStateRow { state, object, body: row.get(3)?, location })
         })
+    }
+
+    /// The bodies of those in one state's newest version.
+    pub fn current_remote_state_bodies(&self, state: i64) -> Result<Vec<i64>> {
+        self.column(
+            &format!(
+                "SELECT head FROM objects WHERE state = ? AND {IS_REMOTE_STATE} AND head IS NOT NULL ORDER BY head"
+            ),
+            [state],
+        )
+    }
+
+    /// Goes with the state's diagnosis.
+    pub fn add_remote_location(&self, state: i64, body: i64, Location { root, key }: &Location) -> Result<()> {
+        self.run("INSERT INTO remote_locations VALUES (?, ?, ?, ?)", params![state, body, root, key]).map(drop)
+    }
+
+    /// By body.
+    pub fn remote_locations(&self, state: i64) -> Result<Vec<(i64, Location)>> {
+        let sql = "SELECT body, root, key FROM remote_locations WHERE state = ? ORDER BY body";
+        self.all(sql, [state], |row| Ok((row.get(0)?, Location { root: row.get(1)?, key: row.get(2)? })))
     }
 }

@@ -41,6 +41,7 @@ mod versions;
 
 pub use acknowledgements::Acknowledgement;
 pub use across_states::Owner;
+pub use across_states::RemoteStateRow;
 pub use clues::{Clue, Grounds};
 pub use content::{Held, Object};
 pub use damage::is_damage;

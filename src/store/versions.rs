@@ -84,6 +84,11 @@ impl Store {
         Ok(last.map_or(0, |last| last + 1))
     }
 
+    pub fn has_wiped_version(&self, state: i64) -> Result<bool> {
+        let sql = "SELECT 1 FROM versions WHERE state = ? AND status IN (?, ?)";
+        Ok(self.scalar::<i64>(sql, params![state, Status::Deleted, Status::Empty])?.is_some())
+    }
+
     pub fn has_version(&self, state: i64, id: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM versions WHERE state = ? AND version_id = ?";
         Ok(self.scalar::<i64>(sql, params![state, id])?.is_some())

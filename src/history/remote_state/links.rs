@@ -11,7 +11,7 @@ use super::matching::{atoms, is_distinctive};
 use crate::history::catalogue::Catalogue;
 use crate::history::versions::History;
 use crate::source::{Location, capabilities_of, locate};
-use crate::store::{Object, Position, State, Store};
+use crate::store::{Object, Position, RemoteStateRow, State, Store};
 use crate::terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use crate::terraform::{Address, Instance, Value};
 use crate::tolerances::MOST_LOOK_ALIKES;
@@ -76,8 +76,12 @@ impl<'c, 'a> Links<'c, 'a> {
         let store = self.catalogue.store;
         if self.readers.borrow().is_none() {
             let mut readers = ReadersByState::default();
-            for (row, object, body) in store.current_remote_states()? {
-                if let Some(producer) = self.producer(row, &*store.body(body)?)? {
+            for RemoteStateRow { state: row, object, body, location } in store.current_remote_states()? {
+                let mut producer = location.map_or(Ok(None), |location| state_at(store, row, &location))?;
+                if producer.is_none() {
+                    producer = self.producer(row, &*store.body(body)?)?;
+                }
+                if let Some(producer) = producer {
                     readers.entry(producer).or_default().push((row, object));
                 }
             }
@@ -118,7 +122,19 @@ impl<'c, 'a> Links<'c, 'a> {
 
 /// The row of the state that is where a data source's settings say, if the database has it.
 pub fn located_producer(store: &Store, reader: i64, data_source: &Instance) -> Result<Option<i64>> {
-    let Some(location) = location(data_source) else { return Ok(None) };
+    location(data_source).map_or(Ok(None), |location| state_at(store, reader, &location))
+}
+
+/// Where the data sources of a state's newest version say that other states are, by body.
+pub fn current_locations(store: &Store, state: i64) -> Result<Vec<(i64, Location)>> {
+    let mut locations = Vec::new();
+    for body in store.current_remote_state_bodies(state)? {
+        locations.extend(location(&*store.body(body)?).map(|location| (body, location)));
+    }
+    Ok(locations)
+}
+
+fn state_at(store: &Store, reader: i64, location: &Location) -> Result<Option<i64>> {
     if let Some(row) = store.state_with_origin(&location.url())? {
         return Ok(Some(row));
     }

@@ -8,6 +8,6 @@ mod matching;
 mod readers;
 mod upstream;
 
-pub use links::{Links, located_producer};
+pub use links::{Links, current_locations, located_producer};
 pub use readers::Reader;
 pub use upstream::Upstream;

@@ -1,5 +1,7 @@
 //! Tables. comfy-table draws them at their natural width, so it never breaks a name. What does not fit goes on a line of its own.
 
+use std::borrow::Cow;
+
 use anstyle::Style;
 use comfy_table::{Table, presets};
 
@@ -86,15 +88,19 @@ impl Screen {
         mut below: impl FnMut(&mut Self, usize),
     ) {
         let room = self.room_for_column(indent, rows, column);
-        let fits = |text: &str| printable(text).split(' ').all(|word| display_width(word) <= room);
+        let fits = |text: &str| {
+            let text = printable(text);
+            display_width(&text) <= room || text.split(' ').all(|word| display_width(word) <= room)
+        };
         let (mut lines, mut heights) = (Vec::new(), Vec::new());
         for row in rows {
             let text = &row.cells[column];
             let wrapped = if fits(text) { LongLine::of(text).wrapped(room, 0) } else { vec![String::new()] };
             heights.push(wrapped.len());
             for (number, text) in wrapped.into_iter().enumerate() {
-                let mut cells = if number == 0 { row.cells.clone() } else { vec![String::new(); row.cells.len()] };
-                cells[column] = text;
+                let mut cells: Vec<Cow<str>> =
+                    row.cells.iter().map(|cell| if number == 0 { cell } else { "" }.into()).collect();
+                cells[column] = text.into();
                 lines.push(cells);
             }
         }
@@ -110,7 +116,7 @@ impl Screen {
     }
 
     fn drawn_line(&mut self, indent: usize, style: Style, line: &str) {
-        self.push(&format!("{:indent$}{style}{}{style:#}", "", line.trim_end()));
+        self.push(&format!("{:indent$}{style}{}{style:#}", "", line.trim_ascii_end()));
     }
 }
 
@@ -120,11 +126,11 @@ fn with_headers(headers: &[&str], rows: Vec<Vec<String>>) -> Vec<TableRow> {
 }
 
 /// Each row is one line of it.
-fn draw<'r>(rows: impl Iterator<Item = &'r [String]>) -> Table {
+fn draw<'r, T: AsRef<str> + 'r>(rows: impl Iterator<Item = &'r [T]>) -> Table {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
     for cells in rows {
-        table.add_row(cells.iter().map(|cell| printable(cell)));
+        table.add_row(cells.iter().map(|cell| printable(cell.as_ref())));
     }
     for column in table.column_iter_mut() {
         column.set_padding((0, COLUMN_GAP as u16));

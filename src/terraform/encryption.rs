@@ -1,14 +1,16 @@
 //! OpenTofu's encrypted state: an envelope around AES-GCM, whose key comes from a passphrase, AWS KMS or OpenBao.
 
 use std::collections::VecDeque;
+use std::num::NonZero;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use aes_gcm::aead::consts::U12;
 use aes_gcm::aead::{Aead, KeyInit, Payload};
 use aes_gcm::aes::Aes192;
 use aes_gcm::{Aes128Gcm, Aes256Gcm, AesGcm};
+use aws_lc_rs::pbkdf2;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sha2::{Digest, Sha256, Sha512};
+use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 use super::reader::json_object;
@@ -197,11 +199,12 @@ fn derive(passphrase: &str, meta: &Value) -> DerivedKey {
     let iterations = iterations.filter(|count| *count <= MAX_ITERATIONS).ok_or(Locked::TooManyIterations)?;
     let length = number("key_length").filter(|length| matches!(length, 16 | 24 | 32)).ok_or(Locked::Damaged)?;
     let mut key = Zeroizing::new(vec![0; length as usize]);
-    match meta.text_of("hash_function") {
-        Some("sha256") => pbkdf2::pbkdf2_hmac::<Sha256>(passphrase.as_bytes(), &salt, iterations, &mut key),
-        Some("sha512") => pbkdf2::pbkdf2_hmac::<Sha512>(passphrase.as_bytes(), &salt, iterations, &mut key),
+    let algorithm = match meta.text_of("hash_function") {
+        Some("sha256") => pbkdf2::PBKDF2_HMAC_SHA256,
+        Some("sha512") => pbkdf2::PBKDF2_HMAC_SHA512,
         _ => return Err(Locked::Damaged),
-    }
+    };
+    pbkdf2::derive(algorithm, NonZero::new(iterations).ok_or(Locked::Damaged)?, &salt, passphrase.as_bytes(), &mut key);
     Ok(key)
 }
 

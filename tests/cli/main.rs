@@ -1,5 +1,7 @@
 //! Tests of the `tfhist` binary, one module to a topic. Those that need other programs are ignored; `.ci/run` runs them.
 
+#![expect(clippy::disallowed_methods, reason = "the product's own sorting is not exported")]
+
 mod accidents;
 mod agreement;
 mod approvals;

@@ -2,18 +2,18 @@
 //!
 //! The size and the version's id must be the listing's, and the bytes must match the checksum that S3 stores with the object.
 //! If there is none, `etags.rs` checks the ETag. Terraform stores a SHA-256, which the database needs too. So the bytes are hashed
-//! here as they arrive, and the SDK is not asked to check them again.
+//! as they arrive, and the SDK is not asked to check them again.
 
-use aws_smithy_checksums::ChecksumAlgorithm;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use sha2::{Digest, Sha256};
 use std::time::Duration;
 
 use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::get_object::builders::GetObjectFluentBuilder;
 use aws_sdk_s3::types::ServerSideEncryption;
+use aws_smithy_checksums::ChecksumAlgorithm;
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::client::{S3Setback, fault};
+use super::receiving::ArrivingBody;
 use crate::net::{Guard, broken_transfer};
 use crate::source::listing::{Keeping, ListedVersion, ReadError};
 
@@ -48,14 +48,10 @@ pub async fn download(
     let answer = request.interceptor(Guard::for_download("S3", timeout)).send().await;
     let mut answer = answer.map_err(|error| fault(&error, "s3:GetObjectVersion on the object"))?;
     let announced_size = answer.content_length.map(|length| length.max(0) as u64);
-    let mut bytes = Vec::with_capacity(announced_size.unwrap_or(0).min(expected) as usize);
-    let mut hasher = Sha256::new();
-    while bytes.len() as u64 <= expected {
+    let body = ArrivingBody::with_capacity(announced_size.unwrap_or(0).min(expected) as usize);
+    while body.size() <= expected {
         match answer.body.try_next().await {
-            Ok(Some(chunk)) => {
-                hasher.update(&chunk);
-                bytes.extend_from_slice(&chunk);
-            }
+            Ok(Some(chunk)) => body.add(&chunk),
             Ok(None) => break,
             Err(error) => {
                 return Err(S3Setback::Other(match broken_transfer("S3", &error) {
@@ -65,7 +61,7 @@ pub async fn download(
             }
         }
     }
-    let (sha256, stored) = (hasher.finalize().into(), stored_checksum(&answer));
+    let ((bytes, sha256), stored) = (body.finish(), stored_checksum(&answer));
     // The checksum of an upload in parts is that of the parts' checksums, and ends with their number.
     if let Some((algorithm, stored)) = stored.filter(|(_, stored)| !stored.contains('-'))
         && extent == Extent::Whole

@@ -9,6 +9,7 @@ mod etags;
 mod export;
 mod listing;
 mod page;
+mod receiving;
 
 pub use backend::{SCHEME, has_keys_of_another_server};
 pub use bucket::S3;

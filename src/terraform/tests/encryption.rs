@@ -2,9 +2,9 @@
 
 use aes_gcm::Aes256Gcm;
 use aes_gcm::aead::{Aead, KeyInit};
+use aws_lc_rs::pbkdf2;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use sha2::Sha512;
 use zeroize::Zeroizing;
 
 use crate::terraform::encryption::{Envelope, Keys, Locked, WrappedKey};
@@ -30,7 +30,7 @@ impl Keys for Passphrase {
 
 fn envelope(provider: &str, meta: &serde_json::Value) -> Envelope {
     let (mut key, nonce) = ([0; 32], [7; 12]);
-    pbkdf2::pbkdf2_hmac::<Sha512>(b"right", b"salt", 2, &mut key);
+    pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA512, 2.try_into().unwrap(), b"salt", b"right", &mut key);
     let ciphertext = Aes256Gcm::new(&key.into()).encrypt(&nonce.into(), STATE).unwrap();
     let envelope = json!({
         "serial": 3,

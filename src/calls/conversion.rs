@@ -41,18 +41,19 @@ fn as_document(given: &Value, held: &Value) -> Option<Value> {
 /// The tags in a map, a list of keys, or a list of pairs. A key with no value has null.
 pub fn as_tags(given: &Value) -> Map {
     let as_text = |value: &Value| value.scalar_text().map_or_else(|| value.clone(), Value::from);
-    let mut tags = Map::new();
+    let mut given_tags = Vec::new();
     for element in given.elements() {
         // A map of tags can have one that is called `key`, but a pair has little else.
         let is_pair = matches!(given, Value::List(_)) || value_of_pair(element).is_some();
         let name = field(element, "name").filter(|_| matches!(given, Value::List(_)));
         let key = field(element, "key").or(field(element, "tagKey")).or(name).filter(|_| is_pair);
         if let Some(key) = key.unwrap_or(element).scalar_text() {
-            tags.insert(key, value_of_pair(element).map(as_text).unwrap_or_default());
+            given_tags.push((key.into(), value_of_pair(element).map(as_text).unwrap_or_default()));
         } else if key.is_none() {
-            tags.extend(element.entries().map(|(key, value)| (key.clone(), as_text(value))));
+            given_tags.extend(element.entries().map(|(key, value)| (key.clone(), as_text(value))));
         }
     }
+    let mut tags = Map::from(given_tags);
     // The provider never shows AWS's own tags.
     tags.retain(|key, _| !key.starts_with("aws:"));
     tags

@@ -80,7 +80,6 @@ impl Cli {
 }
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum CliCommand {
     Investigate(Box<investigate::Investigate>),
     Ingest(Box<ingest::Ingest>),

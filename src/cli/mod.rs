@@ -23,11 +23,10 @@ use anyhow::Result;
 use args::Cli;
 use context::{Context, Exit};
 
-/// What a Rust program exits with after a panic.
-const PANICKED: i32 = 101;
+use crate::signals::exit_on_panic;
 
 pub fn run() -> ExitCode {
-    end_on_panic();
+    exit_on_panic();
     let Cli { global, command } = Cli::from_arguments();
     global.color.apply();
     let mut context = Context::new(global);
@@ -40,13 +39,4 @@ pub fn run() -> ExitCode {
         context.report(&error);
         Exit::Failed
     }) as u8)
-}
-
-/// A release build would otherwise abort, and a core dump holds the secrets of the versions that were being read.
-fn end_on_panic() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::exit(PANICKED);
-    }));
 }

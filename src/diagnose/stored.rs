@@ -3,7 +3,6 @@
 //! A command that writes ends by diagnosing the states that it has touched. If a reader finds a state with no current
 //! diagnosis, as after a kill or in an older database, it diagnoses that state in memory.
 
-use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
@@ -20,7 +19,6 @@ use super::run_record::{CoverageTally, Overview, RunRecord};
 use super::unrecorded::Unrecorded;
 use crate::history::{Catalogue, History, StateName, TraceEvent};
 use crate::store::{Acknowledgement, FindingFilter, State, Store, Version};
-use crate::terraform::Address;
 use crate::time::Period;
 
 /// To look for more than these in each stored finding takes longer than to parse it.
@@ -37,7 +35,7 @@ pub struct Diagnosed<'a> {
     state: State,
     /// The config's `[[severity]]` entries.
     pub severity_rules: &'a [FindingRule],
-    findings: OnceCell<Vec<Finding>>,
+    findings: OnceCell<Rc<[Finding]>>,
     /// Those of the version that was last asked about, with its row.
     causes: RefCell<Option<(i64, Rc<Causes>)>>,
 }
@@ -79,11 +77,15 @@ impl<'a> Diagnosed<'a> {
 
     /// In the order in which they began, with their acknowledgements. Ignored ones are among them.
     pub fn findings(&self) -> Result<&[Finding]> {
+        Ok(self.shared_findings()?)
+    }
+
+    fn shared_findings(&self) -> Result<&Rc<[Finding]>> {
         if let Some(findings) = self.findings.get() {
             return Ok(findings);
         }
         let findings = self.findings_that_fit(FindingFilter::default())?;
-        Ok(self.findings.get_or_init(|| findings))
+        Ok(self.findings.get_or_init(|| findings.into()))
     }
 
     pub fn findings_that_fit(&self, filter: FindingFilter) -> Result<Vec<Finding>> {
@@ -97,12 +99,12 @@ impl<'a> Diagnosed<'a> {
         self.with_what_applies_on_reading(findings)
     }
 
-    /// All that have a difference at one of the addresses, and perhaps more.
-    pub fn findings_at(&self, addresses: &[&Address]) -> Result<Cow<'_, [Finding]>> {
-        if self.fresh.is_some() || self.findings.get().is_some() || addresses.len() > FEW_ADDRESSES {
-            return self.findings().map(Cow::Borrowed);
+    /// All that are about the whole state or name an address which starts in one of these ways, and perhaps more.
+    pub fn findings_at(&self, starts: &[&str]) -> Result<Rc<[Finding]>> {
+        if self.fresh.is_some() || self.findings.get().is_some() || starts.len() > FEW_ADDRESSES {
+            return self.shared_findings().cloned();
         }
-        self.with_what_applies_on_reading(self.store.findings_naming(self.name.row, addresses)?).map(Cow::Owned)
+        Ok(self.with_what_applies_on_reading(self.store.findings_naming(self.name.row, starts)?)?.into())
     }
 
     fn with_what_applies_on_reading(&self, mut findings: Vec<Finding>) -> Result<Vec<Finding>> {

@@ -41,22 +41,30 @@ impl History<'_> {
     }
 
     /// These stays, and those that moves lead to.
-    pub(super) fn stays_from(&self, starts: Vec<Stay>) -> Result<Vec<Stay>> {
-        Ok(self.trace_from(starts, &Path::default().key("id"), false, Position::FIRST)?.1)
+    pub(super) fn stays_from(&self, mut waiting: Vec<Stay>) -> Result<Vec<Stay>> {
+        let asked: HashSet<i64> = waiting.iter().map(|stay| stay.object.row).collect();
+        let (mut stays, mut followed) = (Vec::new(), HashSet::default());
+        while let Some(stay) = waiting.pop() {
+            for next in self.neighbours(&stay)? {
+                if !asked.contains(&next.object.row) && followed.insert((next.object.row, next.span.from)) {
+                    waiting.push(next);
+                }
+            }
+            stays.push(stay);
+        }
+        Ok(stays)
     }
 
     /// Changes before `values_from` may lack their values.
     pub fn trace_from(
         &self,
-        mut waiting: Vec<Stay>,
+        starts: Vec<Stay>,
         attribute: &Path,
         with_noise: bool,
         values_from: Position,
     ) -> Result<(Vec<VersionChange>, Vec<Stay>)> {
-        let mut stays = Vec::new();
-        let asked: HashSet<i64> = waiting.iter().map(|stay| stay.object.row).collect();
-        let (mut followed, mut entries) = (HashSet::default(), Vec::new());
-        while let Some(stay) = waiting.pop() {
+        let (stays, mut entries) = (self.stays_from(starts)?, Vec::new());
+        for stay in &stays {
             let mut changes = self.changes_with_values_from(
                 values_from,
                 &stay.object,
@@ -64,10 +72,6 @@ impl History<'_> {
                 with_noise || attribute.has_index(),
             )?;
             changes.retain(|entry| stay.span.contains(entry.at));
-            let neighbours = self.neighbours(&stay, &changes)?.into_iter();
-            waiting.extend(neighbours.filter(|next| {
-                !asked.contains(&next.object.row) && followed.insert((next.object.row, next.span.from))
-            }));
             for group in changes.chunk_by(|a, b| a.at == b.at) {
                 let narrowed = self.narrow(&stay.object, group, attribute)?.into_iter();
                 entries.extend(
@@ -76,21 +80,18 @@ impl History<'_> {
                         .map(|change| VersionChange { at: group[0].at, change }),
                 );
             }
-            stays.push(stay);
         }
         entries.order_by(|a, b| (a.at, &a.change.address).cmp(&(b.at, &b.change.address)));
         Ok((entries, stays))
     }
 
     /// Where an object was before it moved here, and where it went when it moved away.
-    fn neighbours(&self, stay: &Stay, changes: &[VersionChange]) -> Result<Vec<Stay>> {
+    fn neighbours(&self, stay: &Stay) -> Result<Vec<Stay>> {
         let mut found = Vec::new();
-        for (at, source) in changes.iter().filter_map(|entry| Some((entry.at, entry.change.moved_from.as_ref()?))) {
-            found.extend(
-                self.object_at(source)?
-                    .map(|source| self.stay_around(source, at.previous().unwrap_or_default()))
-                    .transpose()?,
-            );
+        for (source, version) in self.store.moves_to(stay.object.row)? {
+            if let Some(at) = self.position(version).filter(|at| stay.span.contains(*at)) {
+                found.push(self.stay_around(self.store.object(source)?, at.previous().unwrap_or_default())?);
+            }
         }
         for (target, version) in self.store.moves_from(stay.object.row)? {
             if let Some(at) = self.position(version).filter(|at| stay.span.contains(*at)) {

@@ -60,21 +60,31 @@ impl Adder<'_> {
 
     /// Most of a folder that is added every night is as it was, so those files are set aside in one quick pass.
     fn folder(&mut self, folder: &Path) -> Result<()> {
-        let (unchanged, mut others) = (self.store.unchanged_files()?, Vec::new());
+        let (mut files, mut others) = (Vec::new(), Vec::new());
         each_file_below(folder, &mut |entry| {
             let path = entry.path();
-            let mark =
-                entry.metadata().ok().filter(|_| !unchanged.is_empty()).and_then(|file| self.mark_of(&path, &file));
-            match mark.and_then(|mark| unchanged.get(&mark)) {
-                Some(row) => self.note_as_known(*row),
-                None => others.push(path),
+            files.push((entry.metadata().ok().and_then(|file| self.mark_of(&path, &file)), path));
+        })?;
+        // In this order, each look-up reads the pages that the one before it read.
+        files.order_by_cached_key(|(mark, _)| *mark);
+        self.store.transaction(|| {
+            for (mark, path) in files {
+                match self.unchanged_file(mark)? {
+                    Some(row) => self.note_as_known(row),
+                    None => others.push(path),
+                }
             }
+            Ok(())
         })?;
         others.order_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         self.store.in_batches(&others, |file| {
             let outcome = self.local_file(file, Given::AmongOthers);
             self.note(outcome)
         })
+    }
+
+    fn unchanged_file(&self, mark: Option<i64>) -> Result<Option<i64>> {
+        mark.map_or(Ok(None), |mark| self.store.unchanged_file(mark))
     }
 
     fn note_as_known(&mut self, file: i64) {
@@ -85,7 +95,7 @@ impl Adder<'_> {
     fn local_file(&mut self, path: &Path, given: Given) -> Result<()> {
         let (name, metadata) = (path.display().to_string(), path.metadata().ok());
         let mark = metadata.as_ref().and_then(|file| self.mark_of(path, file));
-        if let Some(row) = mark.map(|mark| self.store.unchanged_file(mark)).transpose()?.flatten() {
+        if let Some(row) = self.unchanged_file(mark)? {
             self.note_as_known(row);
             return Ok(());
         }

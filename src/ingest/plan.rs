@@ -19,19 +19,28 @@ const SNIFF_BYTES: u64 = 64 << 10;
 pub struct Plan<'a> {
     pub listed: &'a Listed,
     pub state: State,
-    /// Empty if nothing is to be read, since a whole estate's would take much memory for nothing.
-    pub versions: Vec<Version>,
     pub version_count: usize,
-    /// Whether the newest version is one that nobody has been able to read yet.
-    pub ends_unread: bool,
+    pub new: usize,
+    pub work: Work,
+    /// Of versions that have been deleted from the source.
+    pub warning: Option<Text>,
+}
+
+pub enum Work {
+    Read(Reads),
+    /// Its versions are not kept, since those of a whole estate take much memory.
+    Nothing {
+        ends_unread: bool,
+    },
+}
+
+pub struct Reads {
+    pub versions: Vec<Version>,
     /// (position, index in the listing) of each version to read.
     pub wanted: Vec<(usize, usize)>,
     pub locks: Vec<(Lock, usize)>,
-    pub new: usize,
     /// The versions up to this row were listed by earlier ingests.
     pub last_old_row: i64,
-    /// Of versions that have been deleted from the source.
-    pub warning: Option<Text>,
 }
 
 impl IngestJob<'_> {
@@ -114,22 +123,22 @@ impl IngestJob<'_> {
         if merged.new > 0 || has_new_locks {
             store.set_unsettled(state.row, true)?;
         }
-        let is_idle = merged.wanted.is_empty() && locks.is_empty();
-        Ok(Plan {
-            listed,
-            state,
-            version_count: merged.versions.len(),
-            ends_unread: ends_unread(&merged.versions),
-            versions: if is_idle { Vec::new() } else { merged.versions },
-            wanted: merged.wanted,
-            locks,
-            new: merged.new,
-            last_old_row: merged.last_old_row,
-            warning,
-        })
+        let (version_count, new) = (merged.versions.len(), merged.new);
+        let work = if merged.wanted.is_empty() && locks.is_empty() {
+            Work::Nothing { ends_unread: ends_unread(&merged.versions) }
+        } else {
+            Work::Read(Reads {
+                versions: merged.versions,
+                wanted: merged.wanted,
+                locks,
+                last_old_row: merged.last_old_row,
+            })
+        };
+        Ok(Plan { listed, state, version_count, new, work, warning })
     }
 }
 
+/// Whether the newest version is one that nobody has been able to read yet.
 pub fn ends_unread(versions: &[Version]) -> bool {
     versions.last().is_some_and(|newest| matches!(newest.status, Status::Pending | Status::Denied))
 }

@@ -9,14 +9,14 @@ use foldhash::HashSet;
 use super::fetch::{Fetched, fetch};
 use super::intake::{Arrived, Intake};
 use super::job::{IngestJob, Ingested, Summary, may_mend};
-use super::plan::{Plan, check_snapshot, ends_unread};
+use super::plan::{Plan, Reads, Work, check_snapshot, ends_unread};
 use super::settle::settle_writers;
 use super::slot::VersionSlot;
 use super::writer::StateWriter;
 use crate::error::{as_warning, hinted};
 use crate::sentence::Text;
 use crate::source::{self, Keyring, Listed, ListedVersion, Source, SourceSpec, Tree, prefetch};
-use crate::store::{Chore, Store, follows_gap};
+use crate::store::{Chore, Store, Version, follows_gap};
 use crate::terraform::LockInfo;
 use crate::text::count;
 use crate::time::Time;
@@ -94,7 +94,8 @@ impl IngestJob<'_> {
         })?;
 
         let mut jobs: Vec<(&Listed, &ListedVersion, bool)> = Vec::new();
-        for Plan { listed, locks, wanted, .. } in &plans {
+        for Plan { listed, work, .. } in &plans {
+            let Work::Read(Reads { locks, wanted, .. }) = work else { continue };
             jobs.extend(locks.iter().map(|(_, index)| (*listed, &listed.locks[*index].entry, true)));
             jobs.extend(wanted.iter().map(|(_, index)| (*listed, &listed.entries[*index], false)));
         }
@@ -124,24 +125,47 @@ impl IngestJob<'_> {
         }
     }
 
-    fn take_state(
-        &self,
-        source: &dyn Source,
-        mut plan: Plan,
-        intake: &mut Intake,
-        summary: &mut Summary,
-    ) -> Result<()> {
-        let (store, state) = (self.store, plan.state.clone());
-        let mut troubles = BTreeMap::<(&str, String), usize>::new();
-        let (mut downloaded, mut read_again) = (0, 0);
-        summary.warnings.extend(plan.warning.take());
+    fn take_state(&self, source: &dyn Source, plan: Plan, intake: &mut Intake, summary: &mut Summary) -> Result<()> {
+        let (store, state) = (self.store, &plan.state);
+        summary.warnings.extend(plan.warning);
         if self.reread {
             // Today's rules also apply to the versions that the source no longer has.
             store.set_scrub_upto(state.row, store.last_body(state.row)?)?;
             store.set_due(Chore::ScrubEvidence, true)?;
         }
-        intake.start_state(plan.locks.len() + plan.wanted.len());
-        for (mut lock, _) in std::mem::take(&mut plan.locks) {
+        let mut ingested = Ingested {
+            state: state.clone(),
+            source: source.spec().url.clone(),
+            versions: plan.version_count,
+            new_versions: plan.new,
+            downloaded: 0,
+            read_again: 0,
+        };
+        let ends_unread = match plan.work {
+            Work::Read(reads) => ends_unread(&self.take_reads(reads, &mut ingested, intake, summary)?),
+            Work::Nothing { ends_unread } => ends_unread,
+        };
+        if !ends_unread {
+            // What was written after `--until` has not been looked at.
+            let seen_until = self.period.until.map_or(Time::now(), |until| until.min(Time::now()));
+            store.set_last_ingest(state.row, state.last_ingest.map_or(seen_until, |last| last.max(seen_until)))?;
+        }
+        summary.states.push(ingested);
+        Ok(())
+    }
+
+    /// Returns the state's versions as they then are.
+    fn take_reads(
+        &self,
+        Reads { mut versions, wanted, locks, last_old_row }: Reads,
+        ingested: &mut Ingested,
+        intake: &mut Intake,
+        summary: &mut Summary,
+    ) -> Result<Vec<Version>> {
+        let (store, state) = (self.store, &ingested.state);
+        let mut troubles = BTreeMap::<(&str, String), usize>::new();
+        intake.start_state(locks.len() + wanted.len());
+        for (mut lock, _) in locks {
             match intake.next(|| Ok(()))? {
                 Some(Arrived::Lock(Ok(info))) => {
                     lock.info = Some(info);
@@ -156,8 +180,8 @@ impl IngestJob<'_> {
             }
         }
         let mut writer = None::<StateWriter>;
-        for (position, _) in plan.wanted {
-            let flush = || writer.as_mut().map_or(Ok(()), |writer| writer.flush(&mut plan.versions));
+        for (position, _) in wanted {
+            let flush = || writer.as_mut().map_or(Ok(()), |writer| writer.flush(&mut versions));
             let Some(Arrived::Version(fetched)) = intake.next(flush)? else {
                 // If the whole source was given up, its error says so once.
                 if intake.stopped.is_none() {
@@ -170,50 +194,33 @@ impl IngestJob<'_> {
                 Some(writer) => writer,
                 None => writer.insert(StateWriter::new(store, state.row)?),
             };
-            let was_read = plan.versions[position].sha256.is_some();
+            let was_read = versions[position].sha256.is_some();
             if let Fetched::Read(download) = &fetched {
-                downloaded += 1;
-                read_again += usize::from(was_read);
-                summary.caught_up += usize::from(!was_read && plan.versions[position].row <= plan.last_old_row);
+                ingested.downloaded += 1;
+                ingested.read_again += usize::from(was_read);
+                summary.caught_up += usize::from(!was_read && versions[position].row <= last_old_row);
                 summary.bytes += download.original.len() as u64;
             }
-            let mut slot = VersionSlot { ingest: self, writer, state: &state, versions: &mut plan.versions, position };
+            let mut slot = VersionSlot { ingest: self, writer, state, versions: &mut versions, position };
             if let Some(trouble) = slot.fill(fetched)? {
                 summary.is_incomplete |= trouble.may_mend;
                 *troubles.entry(("version", trouble.detail)).or_default() += 1;
             }
             // A query during the ingest must not blame a version for what an unread one before it did.
-            if follows_gap(&plan.versions, position) {
-                plan.versions[position].after_gap = true;
-                store.set_writer(&plan.versions[position])?;
+            if follows_gap(&versions, position) {
+                versions[position].after_gap = true;
+                store.set_writer(&versions[position])?;
             }
         }
-        writer.map_or(Ok(()), |mut writer| writer.flush(&mut plan.versions))?;
+        writer.map_or(Ok(()), |mut writer| writer.flush(&mut versions))?;
         // Done here, while the versions are at hand, it spares `settle` reading a long history again.
-        if !plan.versions.is_empty() {
-            if store.state(state.row)?.unsettled {
-                settle_writers(store, state.row, &mut plan.versions)?;
-            }
-            plan.ends_unread = ends_unread(&plan.versions);
-        }
-        if !plan.ends_unread {
-            // What was written after `--until` has not been looked at.
-            let seen_until = self.period.until.map_or(Time::now(), |until| until.min(Time::now()));
-            store.set_last_ingest(state.row, state.last_ingest.map_or(seen_until, |last| last.max(seen_until)))?;
+        if store.state(state.row)?.unsettled {
+            settle_writers(store, state.row, &mut versions)?;
         }
         let describe =
             |((noun, why), number)| format!("{}: could not read {}: {why}", state.name(), count(number, noun));
         summary.warnings.extend(troubles.into_iter().map(describe).map(Text::words));
-        let (versions, new_versions) = (plan.version_count, plan.new);
-        summary.states.push(Ingested {
-            state,
-            source: source.spec().url.clone(),
-            versions,
-            new_versions,
-            downloaded,
-            read_again,
-        });
-        Ok(())
+        Ok(versions)
     }
 }
 

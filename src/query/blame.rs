@@ -54,7 +54,7 @@ impl<'a> Inquiry<'a> {
         let is_wanted = |path: &Path| question.attribute.as_ref().is_none_or(|attribute| attribute.overlaps(path));
         let (point, until) = point_named(&history, at, &question.at, self.zone);
         let diagnosed = self.diagnosed(&history.state)?;
-        let findings = diagnosed.findings_at(&Vec::from_iter(objects.iter().map(|object| &object.address)))?;
+        let findings = diagnosed.findings_at(&Vec::from_iter(objects.iter().map(|object| object.address.as_str())))?;
         let reality = Reality::new(&findings);
         let (mut revealer, mut instances) = (secrets.revealer(&history)?, Vec::new());
         let mut unrecorded = HashMap::<i64, Vec<Unrecorded>>::default();

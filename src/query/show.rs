@@ -38,7 +38,7 @@ impl<'a> Inquiry<'a> {
         let objects = history.present(question.address.as_ref(), at)?;
         let (point, until) = point_named(&history, at, &question.at, self.zone);
         let diagnosed = self.diagnosed(&history.state)?;
-        let findings = diagnosed.findings_at(&Vec::from_iter(objects.iter().map(|object| &object.address)))?;
+        let findings = diagnosed.findings_at(&Vec::from_iter(objects.iter().map(|object| object.address.as_str())))?;
         let (reality, mut diverged) = (Reality::new(&findings), HashMap::default());
         for object in objects.iter().filter(|object| reality.knows_of(&object.address)) {
             let held = history.instance(object, at)?.unwrap_or_default();

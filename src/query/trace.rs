@@ -1,6 +1,7 @@
 //! Every change to a resource or an attribute, with the evidence in between, in one order across states.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -36,8 +37,10 @@ pub struct TraceAnswer<'a> {
     pub entries: Vec<TraceEntry<'a>>,
     pub cut: Option<Cut>,
     /// What happened in the period, whatever the limit.
-    pub tally: TraceTally,
+    pub tally: TraceTally<'a>,
     pub findings: Vec<Finding>,
+    /// For each leg, all that can say what its resources really were, whatever the period and `[[ignore]]`.
+    pub(super) findings_of_legs: Vec<Rc<[Finding]>>,
     pub hidden_noise: usize,
     pub freshness: Freshness,
 }
@@ -75,16 +78,28 @@ pub struct Transfer {
 }
 
 #[derive(Default)]
-pub struct TraceTally {
+pub struct TraceTally<'a> {
     pub versions: usize,
     pub has_writes: bool,
-    /// The short ids of the versions that changed a value, and of those that removed the resource.
-    pub changed_in: Vec<String>,
-    pub removed_in: Vec<String>,
+    /// The versions that changed a value, and those that removed the resource.
+    pub changed_in: Vec<ShortId<'a>>,
+    pub removed_in: Vec<ShortId<'a>>,
     /// The plans that had it as "known after apply".
     pub unknown_in: BTreeSet<String>,
     /// The caller of each call outside Terraform, by the event's id.
     pub callers: BTreeMap<String, String>,
+}
+
+/// A version's short id, which is worked out only if it is shown.
+pub struct ShortId<'a> {
+    history: Rc<History<'a>>,
+    at: Position,
+}
+
+impl fmt::Display for ShortId<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.history.short_id(self.at))
+    }
 }
 
 impl TraceEntry<'_> {
@@ -143,6 +158,7 @@ impl<'a> Inquiry<'a> {
             cut: None,
             tally: TraceTally::default(),
             findings: Vec::new(),
+            findings_of_legs: Vec::new(),
             hidden_noise: 0,
         };
         for leg in 0..answer.journey.legs.len() {
@@ -161,7 +177,10 @@ impl<'a> Inquiry<'a> {
 
     fn add_findings_of_leg(&self, question: &TraceQuestion, leg: usize, answer: &mut TraceAnswer) -> Result<()> {
         let Leg { history, stays } = &answer.journey.legs[leg];
-        for finding in self.diagnosed(&history.state)?.findings()? {
+        let mut starts: Vec<&str> = stays.iter().map(|stay| stay.object.address.as_str()).collect();
+        starts.push(question.address.literal_prefix());
+        let candidates = self.diagnosed(&history.state)?.findings_at(&starts)?;
+        for finding in candidates.iter() {
             let at = finding.first_bad.as_ref().map(|bad| bad.at);
             let is_of_stay = |stay: &Stay| {
                 finding.addresses.contains(&stay.object.address) && at.is_none_or(|at| stay.span.contains(at))
@@ -176,6 +195,7 @@ impl<'a> Inquiry<'a> {
                 answer.findings.push(finding.clone());
             }
         }
+        answer.findings_of_legs.push(candidates);
         Ok(())
     }
 
@@ -318,8 +338,8 @@ fn keep_newest(entries: &mut Vec<TraceEntry>, limit: Option<usize>) -> Option<Cu
     Some(cut)
 }
 
-impl TraceTally {
-    fn add(&mut self, entry: &TraceEntry) {
+impl<'a> TraceTally<'a> {
+    fn add(&mut self, entry: &TraceEntry<'a>) {
         let write = match &entry.content {
             Traced::Write(write) => write,
             Traced::Event(event) => {
@@ -335,10 +355,10 @@ impl TraceTally {
                 .clone()
                 .any(|change| matches!(change.action, Action::Update | Action::Replace) && !change.edit.noise);
         let is_removed = changes.any(|change| change.action == Action::Delete && change.address.deposed().is_none());
-        let id = entry.history.short_id(write.at);
+        let is_its_own = |id: &ShortId| (id.history.state.row, id.at) == (entry.history.state.row, write.at);
         for (ids, belongs) in [(&mut self.changed_in, is_changed), (&mut self.removed_in, is_removed)] {
-            if belongs && ids.last() != Some(&id) {
-                ids.push(id.clone());
+            if belongs && !ids.last().is_some_and(is_its_own) {
+                ids.push(ShortId { history: entry.history.clone(), at: write.at });
             }
         }
     }

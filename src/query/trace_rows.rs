@@ -9,7 +9,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::inquiry::{Inquiry, Secrets};
+use super::inquiry::Secrets;
 use super::reality::{Reality, real_value};
 use super::trace::{InstanceWrite, TraceAnswer, TraceEntry};
 use crate::correlate::RunIndex;
@@ -101,7 +101,7 @@ impl<'a> TraceAnswer<'a> {
     }
 
     /// Oldest first.
-    pub fn rows(&self, inquiry: &Inquiry, secrets: Secrets) -> Result<Vec<TraceRow<'_, 'a>>> {
+    pub fn rows(&self, secrets: Secrets) -> Result<Vec<TraceRow<'_, 'a>>> {
         let mut by_resource = HashMap::<(i64, &Address), Vec<(usize, &TraceEntry)>>::default();
         for (index, entry) in self.entries.iter().enumerate() {
             by_resource.entry((entry.history.state.row, entry.address())).or_default().push((index, entry));
@@ -109,9 +109,8 @@ impl<'a> TraceAnswer<'a> {
         let mut rows: Vec<TraceRow> =
             by_resource.into_values().flat_map(|entries| rows_of_resource(&entries)).collect();
         rows.order_by_key(|row| row.index);
-        for Leg { history, .. } in &self.journey.legs {
-            let diagnosed = inquiry.diagnosed(&history.state)?;
-            let (reality, mut revealer) = (Reality::new(diagnosed.findings()?), secrets.revealer(history)?);
+        for (Leg { history, .. }, findings) in self.journey.legs.iter().zip(&self.findings_of_legs) {
+            let (reality, mut revealer) = (Reality::new(findings), secrets.revealer(history)?);
             let (mut real, mut wrong) = (None, HashMap::<&Address, bool>::default());
             for row in rows.iter_mut().filter(|row| row.main.history.state.row == history.state.row) {
                 let address = row.main.address();

@@ -114,6 +114,13 @@ impl Store {
         })
     }
 
+    /// (the object that it came from, the version) for each move to this object, oldest first.
+    pub fn moves_to(&self, object: i64) -> Result<Vec<(i64, i64)>> {
+        let sql = "SELECT moved_from, version FROM changes c CROSS JOIN versions v ON v.id = c.version
+                   WHERE object = ? AND moved_from IS NOT NULL ORDER BY v.position";
+        self.all(sql, [object], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
     pub fn count_changes(&self, state: i64) -> Result<usize> {
         let sql = "SELECT count(*) FROM objects o JOIN changes c ON c.object = o.id WHERE o.state = ?";
         Ok(self.scalar(sql, [state])?.unwrap_or(0))

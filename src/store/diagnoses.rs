@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use memchr::memmem::Finder;
 use rusqlite::{Row, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -179,13 +180,17 @@ impl Store {
         self.unpacked(sql, params![state, !filter.only_unresolved, filter.period.since, filter.period.until])
     }
 
-    /// Those that name one of the addresses anywhere, in the same order. The others are not parsed.
-    pub fn findings_naming<T: DeserializeOwned>(&self, state: i64, addresses: &[&Address]) -> Result<Vec<T>> {
-        let quoted: Vec<Vec<u8>> = addresses.iter().map(serde_json::to_vec).collect::<Result<_, _>>()?;
+    /// Those with no address of their own, and those with a string that has one of these starts. The others are not parsed.
+    pub fn findings_naming<T: DeserializeOwned>(&self, state: i64, starts: &[&str]) -> Result<Vec<T>> {
+        let mut finders = Vec::new();
+        for start in starts {
+            let quoted = serde_json::to_vec(start)?;
+            finders.push(Finder::new(&quoted[..quoted.len() - 1]).into_owned());
+        }
         let mut all = Vec::new();
-        self.each("SELECT data FROM findings WHERE state = ? ORDER BY number", [state], |row| {
+        self.each("SELECT data, address IS NULL FROM findings WHERE state = ? ORDER BY number", [state], |row| {
             let json = unpack(row.get_ref(0)?.as_blob()?, None)?;
-            if quoted.iter().any(|address| memchr::memmem::find(&json, address).is_some()) {
+            if row.get(1)? || finders.iter().any(|finder| finder.find(&json).is_some()) {
                 all.push(serde_json::from_slice(&json).context(Damage("a stored diagnosis"))?);
             }
             Ok(())

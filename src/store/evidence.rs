@@ -1,7 +1,6 @@
 //! Evidence files, and the plans and logs in them.
 
 use anyhow::{Context, Result};
-use foldhash::HashMap;
 use rusqlite::{Params, Row, params};
 use serde::{Deserialize, Serialize};
 
@@ -325,12 +324,6 @@ impl Store {
     /// The stored file that a local one was found to be, when it had this mark.
     pub fn unchanged_file(&self, mark: i64) -> Result<Option<i64>> {
         self.scalar("SELECT file FROM unchanged_files WHERE mark = ?", [mark])
-    }
-
-    /// The same for every mark.
-    pub fn unchanged_files(&self) -> Result<HashMap<i64, i64>> {
-        let marks = self.all("SELECT mark, file FROM unchanged_files", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        Ok(marks.into_iter().collect())
     }
 
     pub fn note_unchanged_file(&self, mark: i64, file: i64) -> Result<()> {

@@ -66,7 +66,7 @@ impl Map {
         &mut self.0[place].1
     }
 
-    /// Moves the entries after it. So many keys in an unknown order are collected, or given to `extend`.
+    /// Moves all the entries after it. To add many keys in an unknown order, collect them or call `extend` once.
     pub fn insert(&mut self, key: &str, value: Value) {
         *self.get_or_insert(key, Value::Null) = value;
     }

@@ -116,19 +116,21 @@ impl Overlay<'_> {
     }
 
     fn maps(&mut self, path: &Path, held: &Value, before: &Value, after: &Value) -> MemberPair {
-        let kept: Map = held.entries().map(|(key, value)| (key.clone(), value.clone())).collect();
-        let mut sides = [kept.clone(), kept];
+        let mut shown = [Vec::new(), Vec::new()];
         for (key, _) in before.entries().chain(after.entries().filter(|(key, _)| before.get(key).is_none())) {
             let [held, before, after] = [held, before, after].map(|map| map.get(key).unwrap_or(&Value::Null));
-            for (side, value) in sides.iter_mut().zip(self.value(&path.key(key), held, before, after)) {
-                if value == Value::Null && !path.is_empty() {
-                    side.remove(key);
-                } else {
-                    side.insert(key, value);
+            for (side, value) in shown.iter_mut().zip(self.value(&path.key(key), held, before, after)) {
+                // A top-level attribute is never absent, only null.
+                if value != Value::Null || path.is_empty() {
+                    side.push((key.clone(), value));
                 }
             }
         }
-        sides.map(Value::Map)
+        let left_out = held.entries().filter(|(key, _)| before.get(key).is_none() && after.get(key).is_none());
+        shown.map(|mut side| {
+            side.extend(left_out.clone().map(|(key, value)| (key.clone(), value.clone())));
+            Value::Map(side.into())
+        })
     }
 
     /// Each member that the log shows is matched with one that the state holds, if there is one. The state's other

@@ -49,11 +49,6 @@ impl Browse {
         let address = self.address.as_ref().map(AddressPattern::as_str);
         let mut browser = Browser::new(&library, context.audience(), address, terminal::size()?)?;
         let _on_signal = OnSignal::run(give_terminal_back)?;
-        let usual_hook = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            give_terminal_back();
-            usual_hook(panic);
-        }));
         context.is_muted.set(true);
         let outcome = run_in_terminal(&mut browser);
         give_terminal_back();

@@ -109,6 +109,7 @@ fn explain(context: &Context, goal: &Goal, voice: &Voice) -> Result<()> {
 
 fn write_imports(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
     let blocks = import_blocks(goal)?;
+    context.check_late_reading()?;
     refuse_to_replace_configuration(file)?;
     blocks.warnings.iter().for_each(|warning| context.warn(warning));
     context.write_file(file, &|out| Ok(out.write_all(blocks.text.as_bytes())?))?;
@@ -120,6 +121,7 @@ fn write_imports(context: &Context, goal: &Goal, file: &Path) -> Result<()> {
 
 fn write_state(context: &Context, goal: &Goal, file: &Path, force: bool) -> Result<()> {
     let state = state_file(goal)?;
+    context.check_late_reading()?;
     state_output::write(file, state.text.as_bytes(), force)?;
     state.warnings.iter().for_each(|warning| context.warn(warning));
     let whole = goal.whole.filter(|_| goal.wants_whole);

@@ -69,11 +69,7 @@ impl Trace {
             }
             context.warn_of_cut(answer.cut, "newest", "changes");
             let view = TraceView::new(&answer, self.evidence, context.zone);
-            context.answer(
-                &answer.freshness,
-                || documents::trace(&answer, voice),
-                |screen| view.show(screen, inquiry, secrets),
-            )
+            context.answer(&answer.freshness, || documents::trace(&answer, voice), |screen| view.show(screen, secrets))
         })?;
         Ok(Exit::Done)
     }

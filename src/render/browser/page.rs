@@ -167,7 +167,7 @@ impl Sheet {
                     depth: Depth::Brief,
                 };
                 let answer = inquiry.trace(&question, secrets)?;
-                TraceView::new(&answer, *with_evidence, inquiry.zone).show(screen, inquiry, secrets)?;
+                TraceView::new(&answer, *with_evidence, inquiry.zone).show(screen, secrets)?;
                 self.place = answer.journey.legs.first().map(|leg| (leg.history.state.row, None));
                 self.subject = Some((Spot::latest(state.clone()), address.clone()));
                 (answer.freshness, answer.cut)

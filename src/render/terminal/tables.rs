@@ -95,6 +95,11 @@ impl Screen {
         let (mut lines, mut heights) = (Vec::new(), Vec::new());
         for row in rows {
             let text = &row.cells[column];
+            if display_width(&printable(text)) <= room {
+                heights.push(1);
+                lines.push(row.cells.iter().map(Cow::from).collect());
+                continue;
+            }
             let wrapped = if fits(text) { LongLine::of(text).wrapped(room, 0) } else { vec![String::new()] };
             heights.push(wrapped.len());
             for (number, text) in wrapped.into_iter().enumerate() {

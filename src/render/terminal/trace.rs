@@ -10,7 +10,7 @@ use super::screen::{BOLD, DIM, PLAIN, RED, Screen};
 use super::tables::{NARROWEST_COLUMN, TableRow};
 use crate::diff::Action;
 use crate::history::Sighting;
-use crate::query::{Happening, Inquiry, Secrets, TraceAnswer, TraceRow, Traced};
+use crate::query::{Happening, Secrets, TraceAnswer, TraceRow, Traced};
 use crate::sentence::{Text, text};
 use crate::terraform::Value;
 use crate::text::{count, display_width, shorten};
@@ -51,8 +51,8 @@ impl<'v, 'a> TraceView<'v, 'a> {
         }
     }
 
-    pub fn show(&self, screen: &mut Screen, inquiry: &Inquiry, secrets: Secrets) -> Result<()> {
-        let mut rows = self.answer.rows(inquiry, secrets)?;
+    pub fn show(&self, screen: &mut Screen, secrets: Secrets) -> Result<()> {
+        let mut rows = self.answer.rows(secrets)?;
         rows.retain(|row| self.with_evidence || !row.is_beside_the_point());
         for of_state in rows.chunk_by(|a, b| a.main.history.state.row == b.main.history.state.row) {
             self.heading(screen, of_state);

@@ -73,3 +73,11 @@ fn no_mixture_of_samples_makes_a_reader_panic() {
         assert_eq!(marked(&text).replace(['«', '»'], ""), text.replace(['«', '»'], ""));
     }
 }
+
+#[test]
+fn a_text_that_gave_nothing_away_is_still_searched_for_a_secret_that_is_learned_later() {
+    let text = "connect with correct-horse please";
+    assert_eq!(super::find(text, &|_| Vec::new()).ranges, []);
+    let copies = vec![0..7, 13..26];
+    assert_eq!(super::find(text, &|_| copies.clone()).ranges, copies);
+}

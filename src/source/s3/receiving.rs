@@ -1,14 +1,15 @@
 //! Collects the bodies of downloads, and hashes them while they arrive.
 //!
-//! Each round of SHA-256 waits for the one before it, so one hash leaves a core half idle. Two bodies that take turns, block
-//! by block, are hashed in about three quarters of the time. So a body's new bytes wait for those of another download, and
-//! are hashed alone only if none come. No download ever waits.
+//! Each round of SHA-256 waits for the one before it, so one hash leaves a core half idle. Two bodies that take short
+//! turns are hashed in about three quarters of the time. So a body's new bytes wait for those of another download, and
+//! are hashed alone only if none come. One thread hashes at a time, which is faster than the versions can be stored.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use sha2::{Digest, Sha256};
 
-const BLOCK_BYTES: usize = 64;
+/// Two of the hash's blocks. In a longer turn, the core cannot look ahead to the other body.
+const TURN_BYTES: usize = 128;
 /// More than this would leave the processor's cache before it is hashed.
 const MOST_WAITING_BYTES: usize = 2 << 20;
 
@@ -50,15 +51,15 @@ impl ArrivingBody {
         own.bytes.extend_from_slice(chunk);
         if let Some(other) = waiting.upgrade().filter(|other| !Arc::ptr_eq(other, &self.0)) {
             let mut other = locked(&other);
-            for _ in 0..own.waiting_bytes().min(other.waiting_bytes()) / BLOCK_BYTES {
-                own.hash(BLOCK_BYTES);
-                other.hash(BLOCK_BYTES);
+            for _ in 0..own.waiting_bytes().min(other.waiting_bytes()) / TURN_BYTES {
+                own.hash(TURN_BYTES);
+                other.hash(TURN_BYTES);
             }
         }
         let left = own.waiting_bytes();
         if left > MOST_WAITING_BYTES {
-            own.hash(left - left % BLOCK_BYTES);
-        } else if left >= BLOCK_BYTES {
+            own.hash(left - left % TURN_BYTES);
+        } else if left >= TURN_BYTES {
             *waiting = Arc::downgrade(&self.0);
         }
     }
@@ -86,7 +87,7 @@ mod tests {
             let mut bodies: Vec<_> = (0..4).map(|_| (ArrivingBody::with_capacity(0), Vec::new())).collect();
             for turn in 0..400 {
                 let (body, sent) = &mut bodies[random.usize(..4)];
-                let size = if turn == 200 { 2 * MOST_WAITING_BYTES } else { random.usize(..5 * BLOCK_BYTES) };
+                let size = if turn == 200 { 2 * MOST_WAITING_BYTES } else { random.usize(..5 * TURN_BYTES) };
                 let mut chunk = vec![0; size];
                 random.fill(&mut chunk[..size.min(1000)]);
                 body.add(&chunk);

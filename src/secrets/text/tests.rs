@@ -77,7 +77,7 @@ fn no_mixture_of_samples_makes_a_reader_panic() {
 #[test]
 fn a_text_that_gave_nothing_away_is_still_searched_for_a_secret_that_is_learned_later() {
     let text = "connect with correct-horse please";
-    assert_eq!(super::find(text, &|_| Vec::new()).ranges, []);
+    assert!(super::find(text, &|_| Vec::new()).ranges.is_empty());
     let copies = vec![0..7, 13..26];
     assert_eq!(super::find(text, &|_| copies.clone()).ranges, copies);
 }

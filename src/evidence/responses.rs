@@ -46,7 +46,7 @@ fn leave_out_unknown_rules(request: &mut Map, response: &Value) {
         |a: &Value, b: &Value| ["ipProtocol", "fromPort", "toPort"].iter().all(|field| a.get(field) == b.get(field));
     let mut known = items_of(request.get("ipPermissions")).to_vec();
     known.retain(|rule| !unknown.iter().any(|other| is_same_rule(rule, other)));
-    request.insert("ipPermissions".into(), as_items(known));
+    request.insert("ipPermissions", as_items(known));
     // The older form of the request has its one rule at the top.
     for field in ["ipProtocol", "fromPort", "toPort", "cidrIp"] {
         request.remove(field);
@@ -59,7 +59,7 @@ fn spell_out_rule_ids(request: &mut Map, response: &Value) {
     let revoked = items_of(response.get("revokedSecurityGroupRuleSet"));
     let permissions: Option<Vec<Value>> = revoked.iter().map(as_permission).collect();
     if let Some(permissions) = permissions.filter(|permissions| !permissions.is_empty() && !names_rules) {
-        request.insert("ipPermissions".into(), as_items(permissions));
+        request.insert("ipPermissions", as_items(permissions));
     }
 }
 
@@ -74,10 +74,10 @@ fn as_permission(rule: &Value) -> Option<Value> {
     let mut permission = Map::of_one("ipProtocol", rule.get("ipProtocol")?.clone());
     for port in ["fromPort", "toPort"] {
         if let Some(number) = rule.get(port) {
-            permission.insert(port.into(), number.clone());
+            permission.insert(port, number.clone());
         }
     }
     let (name, list, field) = PEERS.into_iter().find(|(name, ..)| rule.get(name).is_some())?;
-    permission.insert(list.into(), as_items(vec![object(field, rule.get(name)?.clone())]));
+    permission.insert(list, as_items(vec![object(field, rule.get(name)?.clone())]));
     Some(Value::Map(permission))
 }

@@ -44,7 +44,7 @@ fn keep_default_tags(left: &Value, right: &mut Value) {
     let all = left.get("tags_all").into_iter().flat_map(Value::entries);
     let defaults: Map = all.filter(|(key, _)| !is_own(key)).map(|(key, value)| (key.clone(), value.clone())).collect();
     if let Value::Map(attributes) = right {
-        attributes.insert("tags_all".into(), Value::Map(defaults));
+        attributes.insert("tags_all", Value::Map(defaults));
     }
 }
 

@@ -88,14 +88,12 @@ impl Screen {
         mut below: impl FnMut(&mut Self, usize),
     ) {
         let room = self.room_for_column(indent, rows, column);
-        let fits = |text: &str| {
-            let text = printable(text);
-            display_width(&text) <= room || text.split(' ').all(|word| display_width(word) <= room)
-        };
+        let fits_on_one_line = |text: &str| display_width(&printable(text)) <= room;
+        let fits = |text: &str| fits_on_one_line(text) || text.split(' ').all(fits_on_one_line);
         let (mut lines, mut heights) = (Vec::new(), Vec::new());
         for row in rows {
             let text = &row.cells[column];
-            if display_width(&printable(text)) <= room {
+            if fits_on_one_line(text) {
                 heights.push(1);
                 lines.push(row.cells.iter().map(Cow::from).collect());
                 continue;

@@ -65,12 +65,23 @@ impl<D: Driver> Browser<D> {
         let url = self.value("location.href");
         self.start(&format!("history.go({steps})"));
         self.expect(&format!("location.href != {url} && document.readyState == 'complete'"));
+        self.wait_for_a_frame();
     }
 
     #[track_caller]
     pub fn reload(&mut self) {
         self.start("document.body.id = 'old', location.reload()");
         self.expect("document.body.id != 'old' && document.readyState == 'complete'");
+        self.wait_for_a_frame();
+    }
+
+    /// The page returns to its saved place in the next frame. On a busy machine that can come after a test has scrolled
+    /// elsewhere, which no reader can do before the frame is drawn.
+    #[track_caller]
+    fn wait_for_a_frame(&mut self) {
+        let drawn = "document.documentElement.dataset.drawn";
+        self.value(&format!("{drawn} = 'no', void window.requestAnimationFrame(() => {drawn} = 'yes')"));
+        self.expect(&format!("{drawn} == 'yes'"));
     }
 
     /// For what ends the page, and with it the script that would wait.

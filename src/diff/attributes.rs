@@ -206,6 +206,9 @@ pub(super) fn document_edits(differ: Differ, before: &Value, after: &Value) -> O
 /// An empty list grants nothing where an absent one may grant everything, and statements have no order.
 fn matters_in_policy(edit: &Edit) -> bool {
     let sides = || [&edit.before, &edit.after].into_iter().flatten();
-    let orders_statements = edit.path.0.len() == 1 && edit.path.root() == Some("Statement");
+    let is_of_all_statements = edit.path.0.len() == 1 && edit.path.root() == Some("Statement");
+    // Statements that are masked whole are no blocks, so this one edit is all that tells of their change.
+    let has_blocks = sides().any(|statements| statements.items().iter().any(Value::is_container));
+    let orders_statements = is_of_all_statements && (has_blocks || edit.is_reorder());
     !orders_statements && (!edit.noise || sides().any(|value| value.is_container() && value.is_empty()))
 }

@@ -138,6 +138,8 @@ fn order_and_spelling_in_a_policy_are_noise() {
         ["(policy)"]
     );
     assert_eq!(changed(json!({"Action": "a"}), json!({"Action": "a", "NotResource": []})), ["policy"]);
+    assert_eq!(changed(json!(["a", "b"]), json!(["b", "a"])), ["(policy)"]);
+    assert_eq!(changed(json!(["a", "b"]), json!(["a", "c"])), ["policy"]);
 }
 
 #[test]

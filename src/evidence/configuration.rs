@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use compact_str::CompactString;
 use serde::{Deserialize, Deserializer};
 
 use super::reuse::{Reused, reusing};
@@ -14,9 +15,31 @@ use crate::terraform::{Address, Key, Path, PathStep, Value};
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Module {
-    resources: Vec<SharedDeclaration>,
-    module_calls: BTreeMap<String, ModuleCall>,
+    pub resources: Rc<Declarations>,
+    pub module_calls: Rc<ModuleCalls>,
 }
+
+/// In the order of their addresses.
+#[derive(Default, Deserialize)]
+#[serde(from = "Vec<SharedDeclaration>")]
+pub struct Declarations(Vec<SharedDeclaration>);
+
+impl From<Vec<SharedDeclaration>> for Declarations {
+    fn from(mut declarations: Vec<SharedDeclaration>) -> Self {
+        declarations.order_by(|a, b| a.0.address.cmp(&b.0.address));
+        Self(declarations)
+    }
+}
+
+impl Declarations {
+    fn find(&self, address: &str) -> Option<&Declaration> {
+        let place = self.0.binary_search_by(|own| own.0.address.as_str().cmp(address)).ok()?;
+        Some(&self.0[place].0)
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub struct ModuleCalls(BTreeMap<String, ModuleCall>);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -28,7 +51,7 @@ struct ModuleCall {
 
 #[derive(Deserialize)]
 struct Declaration {
-    address: String,
+    address: CompactString,
     #[serde(default)]
     expressions: Value,
     #[serde(default)]
@@ -62,23 +85,10 @@ pub struct Declared<'a> {
 }
 
 impl Module {
-    /// From the JSON of its two members.
-    pub fn parse(resources: &[u8], module_calls: &[u8]) -> serde_json::Result<Self> {
-        let mut root =
-            Self { resources: serde_json::from_slice(resources)?, module_calls: serde_json::from_slice(module_calls)? };
-        root.put_in_order();
-        Ok(root)
-    }
-
-    fn put_in_order(&mut self) {
-        self.resources.order_by(|a, b| a.0.address.cmp(&b.0.address));
-        self.module_calls.values_mut().filter_map(|call| call.module.as_mut()).for_each(Self::put_in_order);
-    }
-
     pub fn find<'a>(&'a self, address: &'a Address, inputs: &'a Value) -> Option<Declared<'a>> {
         let (mut module, mut blocks) = (self, Vec::new());
         for (name, key) in address.modules() {
-            let call = module.module_calls.get(name)?;
+            let call = module.module_calls.0.get(name)?;
             blocks.push(BlockInstance {
                 expressions: &call.expressions,
                 for_each: &call.for_each_expression,
@@ -86,8 +96,7 @@ impl Module {
             });
             module = call.module.as_ref()?;
         }
-        let local = format!("{}.{}", address.kind(), address.name());
-        let own = &module.resources[module.resources.binary_search_by(|own| own.0.address.cmp(&local)).ok()?].0;
+        let own = module.resources.find(&[address.kind(), address.name()].join("."))?;
         blocks.push(BlockInstance {
             expressions: &own.expressions,
             for_each: &own.for_each_expression,
@@ -108,8 +117,8 @@ impl<'a> Declared<'a> {
     /// The value that an attribute is given, if it is a constant or comes from one through variables and `each.value`.
     ///
     /// A plan lists only what an expression refers to, so the expression may still compute another value from this one.
-    pub fn value_of(&self, attribute: &str) -> Option<Value> {
-        self.evaluate(&self.blocks, self.blocks.last()?.expressions.get(attribute)?).map(Cow::into_owned)
+    pub fn value_of(&self, attribute: &str) -> Option<Cow<'a, Value>> {
+        self.evaluate(&self.blocks, self.blocks.last()?.expressions.get(attribute)?)
     }
 
     /// `expression` stands in the last of `blocks`.

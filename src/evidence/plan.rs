@@ -72,7 +72,7 @@ pub fn read(bytes: &[u8], mut teacher: Redactor, memory: &mut PlanMemory) -> ser
         let (_, drift) = draft.resource_change(text)?;
         draft.piece.drift.extend(drift);
     }
-    let root = draft.memory.configuration(plan.declared_resources, plan.module_calls)?;
+    let root = plan.root_module;
     for drift in &mut draft.piece.drift {
         compare_with_configuration(drift, &root, &plan.variables);
     }
@@ -185,12 +185,12 @@ fn compare_with_configuration(drift: &mut Delta, root: &Module, inputs: &Value) 
     for name in &configured {
         let real = drift.after.get(name);
         // A variable from the command line is a string, whatever the attribute's type.
-        let is_real = |wanted: Value| {
+        let is_real = |wanted: &Value| {
             let is_same_text =
                 wanted.scalar_text().is_some() && wanted.scalar_text() == real.and_then(Value::scalar_text);
-            is_same_text || Some(&wanted) == real
+            is_same_text || Some(wanted) == real
         };
-        if real != drift.before.get(name) && declared.value_of(name).is_some_and(is_real) {
+        if real != drift.before.get(name) && declared.value_of(name).is_some_and(|wanted| is_real(&wanted)) {
             drift.adopted.push(name.clone());
         }
     }

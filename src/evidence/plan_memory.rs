@@ -5,10 +5,11 @@
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use serde::de::DeserializeOwned;
 
-use super::configuration::Module;
+use super::configuration::{Declarations, ModuleCalls};
 use crate::secrets::Knowledge;
-use crate::terraform::{Address, Value};
+use crate::terraform::{Address, Cursor, Value};
 
 /// Of JSON, in each of two generations.
 const MAX_BYTES: usize = 8 << 20;
@@ -32,7 +33,6 @@ pub enum PlanSection {
     PlannedValues,
     Changes,
     PriorState,
-    Configuration,
 }
 
 /// A section, and the start of a text in it.
@@ -44,8 +44,28 @@ pub struct PlanMemory {
     recent: HashMap<MemoryKey, (Box<str>, Rc<Gist>)>,
     older: HashMap<MemoryKey, (Box<str>, Rc<Gist>)>,
     recent_bytes: usize,
-    /// The last plan's configuration, and its JSON.
-    configuration: Option<([Vec<u8>; 2], Rc<Module>)>,
+    pub declarations: LastRead<Declarations>,
+    pub module_calls: LastRead<ModuleCalls>,
+}
+
+/// An object or an array as the last plan had it, and its JSON.
+#[derive(Default)]
+pub struct LastRead<T> {
+    text: Vec<u8>,
+    parsed: Rc<T>,
+}
+
+impl<T: DeserializeOwned> LastRead<T> {
+    pub fn read(&mut self, cursor: &mut Cursor) -> Option<Rc<T>> {
+        let start = cursor.rest();
+        if !self.text.is_empty() && start.starts_with(&self.text) {
+            cursor.advance(self.text.len());
+        } else {
+            self.parsed = Rc::new(cursor.value()?);
+            start[..start.len() - cursor.rest().len()].trim_ascii_end().clone_into(&mut self.text);
+        }
+        Some(self.parsed.clone())
+    }
 }
 
 /// A resource gives its address before any object inside it, so this much of it names it.
@@ -56,17 +76,6 @@ fn key_of(section: PlanSection, bytes: &[u8]) -> MemoryKey {
 }
 
 impl PlanMemory {
-    /// The root module, from the JSON of its two members.
-    pub fn configuration(&mut self, resources: Option<&[u8]>, calls: Option<&[u8]>) -> serde_json::Result<Rc<Module>> {
-        let texts = [resources.unwrap_or(b"[]"), calls.unwrap_or(b"{}")];
-        if let Some((_, root)) = self.configuration.as_ref().filter(|(known, _)| *known == texts) {
-            return Ok(root.clone());
-        }
-        let root = Rc::new(Module::parse(texts[0], texts[1])?);
-        self.configuration = Some((texts.map(<[u8]>::to_vec), root.clone()));
-        Ok(root)
-    }
-
     /// The length and the gist of the known text that `bytes` start with.
     pub fn recall(&mut self, section: PlanSection, bytes: &[u8]) -> Option<(usize, Rc<Gist>)> {
         let key = key_of(section, bytes);

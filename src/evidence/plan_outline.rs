@@ -8,6 +8,7 @@ use std::rc::Rc;
 use serde::de::{Error as _, IgnoredAny};
 use serde_json::value::RawValue;
 
+use super::configuration::Module;
 use super::plan_memory::{Gist, PlanMemory, PlanSection};
 use crate::terraform::{Cursor, Value};
 
@@ -30,10 +31,8 @@ pub struct PlanOutline<'a> {
     pub prior_outputs: Value,
     /// Each with the address of its module.
     pub prior_resources: Vec<(Option<String>, PlanPart<'a>)>,
-    /// The root module's declarations, as JSON.
     pub declared_variables: Value,
-    pub declared_resources: Option<&'a [u8]>,
-    pub module_calls: Option<&'a [u8]>,
+    pub root_module: Module,
 }
 
 /// Modules nest no deeper than JSON may.
@@ -101,7 +100,7 @@ impl<'a> PlanWalk<'a, '_> {
             "resources" if section == PlanSection::PriorState => {
                 cursor.array(|cursor| self.part(cursor, section).map(|part| resources.push(part)))
             }
-            "resources" => cursor.array(|cursor| self.pass_over(cursor, section).map(drop)),
+            "resources" => cursor.array(|cursor| self.pass_over(cursor, section)),
             "child_modules" if depth >= MAX_MODULE_DEPTH => None,
             "child_modules" => cursor.array(|cursor| self.module(cursor, section, depth + 1)),
             _ => cursor.ignore(),
@@ -115,10 +114,8 @@ impl<'a> PlanWalk<'a, '_> {
             match key.as_str() {
                 _ if cursor.skip_null() => {}
                 "variables" => self.outline.declared_variables = cursor.value()?,
-                "resources" => {
-                    self.outline.declared_resources = Some(self.pass_over(cursor, PlanSection::Configuration)?)
-                }
-                "module_calls" => self.outline.module_calls = Some(self.pass_over(cursor, PlanSection::Configuration)?),
+                "resources" => self.outline.root_module.resources = self.memory.declarations.read(cursor)?,
+                "module_calls" => self.outline.root_module.module_calls = self.memory.module_calls.read(cursor)?,
                 _ => cursor.ignore()?,
             }
             Some(())
@@ -133,12 +130,11 @@ impl<'a> PlanWalk<'a, '_> {
         Some(PlanPart::Known(gist))
     }
 
-    /// For a part of which nothing is kept. Returns its bytes.
-    fn pass_over(&mut self, cursor: &mut Cursor<'a>, section: PlanSection) -> Option<&'a [u8]> {
-        let start = cursor.rest();
+    /// For a part of which nothing is kept.
+    fn pass_over(&mut self, cursor: &mut Cursor<'a>, section: PlanSection) -> Option<()> {
         if let PlanPart::New(text) = self.part(cursor, section)? {
             self.memory.keep(section, text, Rc::default());
         }
-        Some(&start[..start.len() - cursor.rest().len()])
+        Some(())
     }
 }

@@ -36,6 +36,6 @@ pub use possession::Possession;
 pub use remote_state::{Links, Reader, Upstream, current_locations, located_producer};
 pub use search::{Match, Needle};
 pub use stored_calls::StoredCalls;
-pub use trace::Stay;
+pub use trace::{ShownChanges, Stay};
 pub use version_list::LateFailure;
 pub use versions::{History, StateName};

@@ -25,6 +25,17 @@ impl Stay {
     }
 }
 
+/// The changes whose values are needed. The others are only counted.
+#[derive(Clone, Copy)]
+pub struct ShownChanges {
+    pub from: Position,
+    pub with_noise: bool,
+}
+
+impl ShownChanges {
+    pub const ALL: Self = Self { from: Position::FIRST, with_noise: true };
+}
+
 impl History<'_> {
     /// Oldest first. Creations and deletions are one entry each, until they are `spelled_out`.
     pub fn trace(
@@ -33,7 +44,7 @@ impl History<'_> {
         attribute: &Path,
         with_noise: bool,
     ) -> Result<(Vec<VersionChange>, Vec<Stay>)> {
-        self.trace_from(self.whole_stays(objects), attribute, with_noise, Position::FIRST)
+        self.trace_from(self.whole_stays(objects), attribute, with_noise, ShownChanges::ALL)
     }
 
     pub fn whole_stays(&self, objects: &[Object]) -> Vec<Stay> {
@@ -55,22 +66,18 @@ impl History<'_> {
         Ok(stays)
     }
 
-    /// Changes before `values_from` may lack their values.
+    /// Changes that are not `shown` may lack their values.
     pub fn trace_from(
         &self,
         starts: Vec<Stay>,
         attribute: &Path,
         with_noise: bool,
-        values_from: Position,
+        shown: ShownChanges,
     ) -> Result<(Vec<VersionChange>, Vec<Stay>)> {
         let (stays, mut entries) = (self.stays_from(starts)?, Vec::new());
         for stay in &stays {
-            let mut changes = self.changes_with_values_from(
-                values_from,
-                &stay.object,
-                attribute,
-                with_noise || attribute.has_index(),
-            )?;
+            let mut changes =
+                self.changes_with_values_of(shown, &stay.object, attribute, with_noise || attribute.has_index())?;
             changes.retain(|entry| stay.span.contains(entry.at));
             for group in changes.chunk_by(|a, b| a.at == b.at) {
                 let narrowed = self.narrow(&stay.object, group, attribute)?.into_iter();

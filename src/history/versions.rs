@@ -8,9 +8,10 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
+use super::trace::ShownChanges;
 use super::version_list::Versions;
 use crate::correlate::VersionChange;
-use crate::diff::{Action, Change, Differ};
+use crate::diff::{Action, Change, Differ, Edit};
 use crate::evidence::Provenance;
 use crate::secrets::Redactor;
 use crate::sentence::Command;
@@ -269,19 +270,20 @@ impl<'a> History<'a> {
 
     /// An object's changes at or around `attribute`, oldest first.
     pub fn changes(&self, object: &Object, attribute: &Path, with_noise: bool) -> Result<Vec<VersionChange>> {
-        self.changes_with_values_from(Position::FIRST, object, attribute, with_noise)
+        self.changes_with_values_of(ShownChanges::ALL, object, attribute, with_noise)
     }
 
-    /// The same, in less memory: a change before `first` that lies wholly within `attribute` comes without its values.
-    pub(super) fn changes_with_values_from(
+    /// The same, in less memory: a change that is not `shown`, and lies wholly within `attribute` comes without its values.
+    pub(super) fn changes_with_values_of(
         &self,
-        first: Position,
+        shown: ShownChanges,
         object: &Object,
         attribute: &Path,
         with_noise: bool,
     ) -> Result<Vec<VersionChange>> {
-        let needs_values = |version: i64, path: &Path| {
-            self.position(version) >= Some(first) || attribute.has_index() || path.is_empty() || !attribute.covers(path)
+        let needs_values = |version: i64, Edit { path, noise, .. }: &Edit| {
+            let is_shown = self.position(version) >= Some(shown.from) && (shown.with_noise || !noise);
+            is_shown || attribute.has_index() || path.is_empty() || !attribute.covers(path)
         };
         let stored = self.store.changes_of(object, attribute, with_noise, &needs_values)?.into_iter();
         let entries = stored

@@ -9,8 +9,8 @@ use super::derive::{Live, Touch, content_digest, count_resources, save_changes};
 use super::fetch::Download;
 use super::secret_calls::may_get_secret_by_call;
 use super::shared_secrets::{is_link, may_share_a_secret};
-use crate::secrets::Redactor;
 use crate::secrets::seal::SealKey;
+use crate::secrets::{Redacted, Redactor, Studied};
 use crate::store::{Chore, Derived, Held, Labels, Object, Status, Store, Version, previous_readable};
 use crate::terraform::{Address, Fingerprint, Instance, Marked, Path, StateReader, Unreadable, VersionReading};
 
@@ -24,7 +24,7 @@ struct ChangedInstance {
     entry: usize,
     address: Address,
     digest: Fingerprint,
-    instance: Option<Instance>,
+    kept: Option<Studied>,
 }
 
 /// How a version differs from the one before.
@@ -49,6 +49,8 @@ pub struct StateWriter<'a> {
     /// The stored addresses that have a secret key, by their masked spelling. They stay until `settle` renames them.
     awaiting_mask: HashMap<Address, Address>,
     live: Live,
+    /// How many of `live` are managed resources.
+    resources: usize,
     /// By object, at the same version as `live`.
     labels: HashMap<i64, Labels>,
     /// The position of the version that `live` and `reader` stand at; `Some(None)` is before the first.
@@ -73,6 +75,7 @@ impl<'a> StateWriter<'a> {
             objects: HashMap::default(),
             awaiting_mask: HashMap::default(),
             live: Live::new(),
+            resources: 0,
             labels: HashMap::default(),
             cursor: None,
             reader: StateReader::default(),
@@ -122,7 +125,8 @@ impl<'a> StateWriter<'a> {
         }
         for (entry, address) in surveyed.unchanged {
             let object = self.object(&address)?;
-            self.mask_anew(&object, self.live[&address], reading.entry(entry)?.0.instance)?;
+            let masked = self.redactor.instance(&address, reading.entry(entry)?.0.instance);
+            self.keep_masked_anew(&object, self.live[&address], masked)?;
         }
         let mut touches = Vec::new();
         for arrival in surveyed.arrivals {
@@ -130,17 +134,16 @@ impl<'a> StateWriter<'a> {
             let later = next_row.map(|next| self.store.revision(object.row, next)).transpose()?.flatten();
             let stored = [former.get(&object.row).copied().flatten(), later.and_then(|later| later.held)];
             let stored = stored.into_iter().flatten().find(|held| held.digest == arrival.digest);
-            let instance = match arrival.instance {
-                Some(instance) => instance,
-                None => reading.entry(arrival.entry)?.0.instance,
-            };
             let after = match stored {
-                Some(held) if is_read_again => self.mask_anew(&object, held, instance).map(|()| held)?,
-                Some(held) => held,
+                Some(held) if !is_read_again => held,
+                Some(held) => {
+                    self.keep_masked_anew(&object, held, self.masked(arrival, &reading)?)?;
+                    held
+                }
                 None => {
-                    let masked = self.redactor.instance(&object.address, instance);
+                    let (digest, masked) = (arrival.digest, self.masked(arrival, &reading)?);
                     self.note_what_may_spread(&object.address, &masked)?;
-                    self.store.add_body(&object, masked, arrival.digest, before)?
+                    self.store.add_body(&object, masked, digest, before)?
                 }
             };
             self.live.insert(object.address.clone(), after);
@@ -157,7 +160,11 @@ impl<'a> StateWriter<'a> {
         }
         let version = &mut versions[position];
         version.counts = save_changes(self.store, self.state, row, &touches)?;
-        version.resources = count_resources(&self.live);
+        for touch in touches.iter().filter(|touch| touch.object.address.is_managed()) {
+            self.resources += usize::from(touch.after.is_some());
+            self.resources -= usize::from(touch.before.is_some());
+        }
+        version.resources = self.resources;
         (version.status, version.header, version.content) =
             (Status::Ok, reading.header, Some(content_digest(&self.live)));
         (self.cursor, self.displaced) = (Some(Some(position)), next);
@@ -213,13 +220,14 @@ impl<'a> StateWriter<'a> {
             self.live.extend(held.map(|held| (object.address.clone(), held)));
             self.objects.insert(object.address, object.row);
         }
+        self.resources = count_resources(&self.live);
         self.find_objects_awaiting_mask();
         Ok(())
     }
 
     /// Finds what arrived and what left, and learns every secret before anything is stored.
     fn survey(&mut self, reading: &VersionReading, is_read_again: bool) -> Result<Surveyed, Unreadable> {
-        let (mut surveyed, mut present, mut kept) = (Surveyed::default(), HashSet::default(), 0);
+        let (mut surveyed, mut present, mut changed_bytes) = (Surveyed::default(), HashSet::default(), 0);
         for entry in 0..reading.entry_count() {
             let (Marked { address, instance, marks, schema_version, identity }, size) = reading.entry(entry)?;
             let address = self.stored_address(&address);
@@ -229,7 +237,8 @@ impl<'a> StateWriter<'a> {
                 surveyed.labels.push((address.clone(), labels));
             }
             let digest = self.store.key.of_instance(&address, &instance);
-            self.redactor.learn(&address, &instance.attributes, &marks);
+            let studied = self.redactor.study(&address, instance, &marks);
+            let instance = studied.instance();
             if is_read_again {
                 surveyed.harmless.extend(self.redactor.unlearn(&address, &instance.attributes));
             }
@@ -243,9 +252,9 @@ impl<'a> StateWriter<'a> {
                 }
                 Some(_) => {}
                 None => {
-                    kept += size;
-                    let instance = (kept <= KEPT_BYTES || kept == size).then_some(instance);
-                    surveyed.arrivals.push(ChangedInstance { entry, address, digest, instance });
+                    changed_bytes += size;
+                    let kept = (changed_bytes <= KEPT_BYTES || changed_bytes == size).then_some(studied);
+                    surveyed.arrivals.push(ChangedInstance { entry, address, digest, kept });
                 }
             }
         }
@@ -321,9 +330,15 @@ impl<'a> StateWriter<'a> {
         self.store.set_labels(object, row, next.filter(|_| old.is_some()), &old.unwrap_or_default(), &labels)
     }
 
-    fn mask_anew(&mut self, object: &Object, held: Held, instance: Instance) -> Result<()> {
+    fn masked(&self, arrival: ChangedInstance, reading: &VersionReading) -> Result<Redacted<Instance>> {
+        Ok(match arrival.kept {
+            Some(studied) => self.redactor.studied(studied),
+            None => self.redactor.instance(&arrival.address, reading.entry(arrival.entry)?.0.instance),
+        })
+    }
+
+    fn keep_masked_anew(&mut self, object: &Object, held: Held, masked: Redacted<Instance>) -> Result<()> {
         self.fresh_bodies.insert(held.body);
-        let masked = self.redactor.instance(&object.address, instance);
         if *masked != *self.store.body(held.body)? {
             self.note_what_may_spread(&object.address, &masked)?;
             self.store.replace_body(object.row, held, masked)?;

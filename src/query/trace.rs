@@ -10,7 +10,7 @@ use super::comparison::{Depth, ExplainedChange, unfolded};
 use super::inquiry::{Cut, Freshness, Inquiry, Secrets};
 use crate::diagnose::{Finding, Point, common};
 use crate::diff::{Action, Edit};
-use crate::history::{EventKind, Handover, History, Holding, Identified, Journey, Leg, Stay, TraceEvent};
+use crate::history::{EventKind, Handover, History, Holding, Identified, Journey, Leg, ShownChanges, Stay, TraceEvent};
 use crate::sorting::Sorting;
 use crate::store::{Explanation, Object, Position};
 use crate::terraform::{Address, AddressPattern, Path};
@@ -227,8 +227,8 @@ impl<'a> Inquiry<'a> {
 /// Adds one state's changes and events, in its own order.
 fn read_leg(question: &TraceQuestion, leg: usize, answer: &mut TraceAnswer) -> Result<()> {
     let (Leg { history, stays }, period) = (&answer.journey.legs[leg], question.period);
-    let values_from = first_within_limit(question, history, stays)?;
-    let (mut traced, stays) = history.trace_from(stays.clone(), &question.attribute, true, values_from)?;
+    let shown = ShownChanges { from: first_within_limit(question, history, stays)?, with_noise: question.with_noise };
+    let (mut traced, stays) = history.trace_from(stays.clone(), &question.attribute, true, shown)?;
     traced.retain(|entry| period.contains(history.versions[entry.at].time));
     answer.hidden_noise += traced.iter().filter(|entry| entry.change.edit.noise && !question.with_noise).count();
     answer.tally.versions += history.versions.iter().filter(|version| period.contains(version.time)).count();
@@ -262,8 +262,8 @@ fn read_leg(question: &TraceQuestion, leg: usize, answer: &mut TraceAnswer) -> R
 /// The limit leaves out every change before this version, so their values need not be read.
 fn first_within_limit(question: &TraceQuestion, history: &History, stays: &[Stay]) -> Result<Position> {
     let Some(limit) = question.limit else { return Ok(Position::FIRST) };
-    let end = Position(history.versions.len());
-    let (mut traced, _) = history.trace_from(stays.to_vec(), &question.attribute, question.with_noise, end)?;
+    let none = ShownChanges { from: Position(history.versions.len()), with_noise: false };
+    let (mut traced, _) = history.trace_from(stays.to_vec(), &question.attribute, question.with_noise, none)?;
     traced.retain(|entry| {
         !entry.change.edit.path.is_empty() && question.period.contains(history.versions[entry.at].time)
     });

@@ -42,6 +42,8 @@ pub struct KnownSecrets {
     fingerprints: HashSet<Fingerprint>,
     /// Those of them that are also the name of something, and so are not looked for.
     spared: HashSet<Fingerprint>,
+    /// How often what is looked for has changed.
+    changes: usize,
 }
 
 impl KnownSecrets {
@@ -54,7 +56,12 @@ impl KnownSecrets {
             lengths: HashMap::default(),
             fingerprints: HashSet::default(),
             spared: HashSet::default(),
+            changes: 0,
         }
+    }
+
+    pub fn changes(&self) -> usize {
+        self.changes
     }
 
     fn anchor(&self, start: &[u8; MIN_LENGTH]) -> u32 {
@@ -92,11 +99,15 @@ impl KnownSecrets {
         if !lengths.contains(&secret.length) {
             lengths.push(secret.length);
         }
-        self.fingerprints.insert(secret.fingerprint)
+        let is_new = self.fingerprints.insert(secret.fingerprint);
+        self.changes += usize::from(is_new);
+        is_new
     }
 
     pub fn remove(&mut self, fingerprint: &Fingerprint) -> bool {
-        self.fingerprints.remove(fingerprint)
+        let was_known = self.fingerprints.remove(fingerprint);
+        self.changes += usize::from(was_known);
+        was_known
     }
 
     pub fn is_empty(&self) -> bool {
@@ -125,7 +136,9 @@ impl KnownSecrets {
         let names: Vec<_> =
             self.find(identity.as_bytes()).filter(|part| is_name_within(identity, part.clone())).collect();
         for name in names {
-            self.spared.extend(self.traces_of(&identity[name]).iter().map(|trace| trace.fingerprint));
+            for trace in self.traces_of(&identity[name]) {
+                self.changes += usize::from(self.spared.insert(trace.fingerprint));
+            }
         }
     }
 

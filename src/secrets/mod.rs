@@ -25,7 +25,7 @@ mod walk;
 pub use fingerprint::FingerprintKey;
 pub use keys::SecretKeys;
 pub use known::KnownSecret;
-pub use redactor::{Knowledge, Redactable, Redacted, Redactor};
+pub use redactor::{Knowledge, Redactable, Redacted, Redactor, Studied};
 pub use rules::Rules;
 pub use schema::is_credential;
 pub use text::each_wrapped_text;

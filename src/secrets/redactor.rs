@@ -54,10 +54,26 @@ impl Knowledge {
     }
 }
 
+/// An instance that a [`Redactor`] has learned from. Unless it learns more in between, it need not search it again to mask it.
+pub struct Studied {
+    address: Address,
+    instance: Instance,
+    places: SecretPlaces,
+    /// The redactor's count of changes when it found the places.
+    changes: usize,
+}
+
+impl Studied {
+    pub fn instance(&self) -> &Instance {
+        &self.instance
+    }
+}
+
 pub struct Redactor {
     key: FingerprintKey,
     rules: Rules,
     marks: HashMap<String, Vec<Path>>,
+    mark_count: usize,
     known: KnownSecrets,
     keys: SecretKeys,
     learned: Knowledge,
@@ -70,7 +86,7 @@ impl Redactor {
         let known = KnownSecrets::new(key.clone());
         let keys = SecretKeys::new(key.clone(), []);
         let (marks, learned, confirmed) = Default::default();
-        let mut redactor = Self { key, rules, marks, known, keys, learned, confirmed };
+        let mut redactor = Self { key, rules, marks, mark_count: 0, known, keys, learned, confirmed };
         redactor.absorb(knowledge);
         redactor.confirmed.clear();
         redactor.take_learned();
@@ -87,6 +103,7 @@ impl Redactor {
             let paths = self.marks.entry(block.clone()).or_default();
             if !paths.contains(&path) {
                 paths.push(path.clone());
+                self.mark_count += 1;
                 self.learned.marks.push((block, path));
             }
         }
@@ -107,7 +124,21 @@ impl Redactor {
         self.absorb(self.traces_of(&survey.contents));
     }
 
-    /// The same, and returns all that `attributes` teach, whether it is new or not.
+    /// The same, for an instance that [`Self::studied`] will mask.
+    pub fn study(&mut self, address: &Address, instance: Instance, marks: &[Path]) -> Studied {
+        self.learn_marks(address, marks);
+        let changes = self.changes();
+        let mut places = self.survey(Some(address), &Path::default(), &instance.attributes);
+        self.absorb(self.traces_of(&std::mem::take(&mut places.contents)));
+        Studied { address: address.clone(), instance, places, changes }
+    }
+
+    /// It grows with everything that can make a search find other places.
+    fn changes(&self) -> usize {
+        self.mark_count + self.known.changes()
+    }
+
+    /// The same as `learn`, and returns all that `attributes` teach, whether it is new or not.
     pub fn lesson_of(&mut self, address: &Address, attributes: &Value, marks: &[Path]) -> Knowledge {
         self.learn_marks(address, marks);
         let mut lesson = self.traces_of(&self.survey(Some(address), &Path::default(), attributes).contents);
@@ -257,6 +288,14 @@ impl Redactor {
 
     pub fn instance(&self, address: &Address, mut instance: Instance) -> Redacted<Instance> {
         self.mask(Some(address), &Path::default(), &mut instance.attributes);
+        Redacted(instance)
+    }
+
+    pub fn studied(&self, Studied { address, mut instance, places, changes }: Studied) -> Redacted<Instance> {
+        if changes != self.changes() {
+            return self.instance(&address, instance);
+        }
+        places.apply(&Path::default(), &mut instance.attributes);
         Redacted(instance)
     }
 

@@ -55,13 +55,13 @@ impl Store {
     }
 
     /// An object's changes, in order within each version. `attribute` leaves out those that cannot concern it. `needs_values` is
-    /// given a change's version and path, and one that it refuses has neither `before` nor `after`.
+    /// given a change's version and its edit without values, and one that it refuses has neither `before` nor `after`.
     pub fn changes_of(
         &self,
         object: &Object,
         attribute: &Path,
         with_noise: bool,
-        needs_values: &dyn Fn(i64, &Path) -> bool,
+        needs_values: &dyn Fn(i64, &Edit) -> bool,
     ) -> Result<Vec<StoredChange>> {
         let root = Path(attribute.0.iter().take(1).cloned().collect()).to_string();
         let sql = format!(
@@ -80,18 +80,21 @@ impl Store {
         object: &Object,
         sql: &str,
         params: impl rusqlite::Params,
-        needs_values: &dyn Fn(i64, &Path) -> bool,
+        needs_values: &dyn Fn(i64, &Edit) -> bool,
     ) -> Result<Vec<StoredChange>> {
         let mut changes = Vec::new();
         self.each(sql, params, |row| {
             let moved_from = row.get::<_, Option<i64>>(6)?.map(|source| self.object(source)).transpose()?;
             let path = row.get::<_, Option<Path>>(2)?.unwrap_or_default();
-            let [before, after] = if needs_values(row.get(0)?, &path) { sides(row)? } else { [None, None] };
+            let mut edit = Edit { path, before: None, after: None, noise: row.get(5)? };
+            if needs_values(row.get(0)?, &edit) {
+                [edit.before, edit.after] = sides(row)?;
+            }
             let change = Change {
                 address: object.address.clone(),
                 action: row.get(1)?,
                 moved_from: moved_from.map(|source| source.address),
-                edit: Edit { path, before, after, noise: row.get(5)? },
+                edit,
             };
             changes.push(StoredChange { version: row.get(0)?, change });
             Ok(())

@@ -144,6 +144,9 @@ impl Address {
 
     /// The resource block in the configuration: the address without any instance key.
     pub fn block(&self) -> String {
+        if !self.instance_text().contains('[') {
+            return self.instance_text().to_owned();
+        }
         let modules = self.0.0.modules.iter().map(|(name, _)| (name.clone(), None)).collect();
         spell(&Parts { modules, key: None, ..self.0.0.clone() }, quote)
     }

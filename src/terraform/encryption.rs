@@ -4,10 +4,7 @@ use std::collections::VecDeque;
 use std::num::NonZero;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use aes_gcm::aead::consts::U12;
-use aes_gcm::aead::{Aead, KeyInit, Payload};
-use aes_gcm::aes::Aes192;
-use aes_gcm::{Aes128Gcm, Aes256Gcm, AesGcm};
+use aws_lc_rs::aead::{AES_128_GCM, AES_192_GCM, AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use aws_lc_rs::pbkdf2;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
@@ -118,7 +115,7 @@ impl Envelope {
                 }
                 Provider::Wrapped(wrapped) => (keys.unwrap(wrapped), Locked::WrongAad),
             };
-            match key.map(|key| aads.iter().find_map(|aad| decrypt(&key, nonce, Payload { msg: ciphertext, aad }))) {
+            match key.map(|key| aads.iter().find_map(|aad| decrypt(&key, nonce, ciphertext, aad))) {
                 Ok(Some(plaintext)) => return Ok(plaintext),
                 Ok(None) => faults.push(if_wrong),
                 Err(fault) => faults.push(fault),
@@ -208,13 +205,16 @@ fn derive(passphrase: &str, meta: &Value) -> DerivedKey {
     Ok(key)
 }
 
-fn decrypt(key: &[u8], nonce: &[u8], sealed: Payload) -> Option<Vec<u8>> {
-    fn with<C: KeyInit + Aead>(key: &[u8], nonce: &[u8], sealed: Payload) -> Option<Vec<u8>> {
-        C::new_from_slice(key).ok()?.decrypt(nonce.try_into().ok()?, sealed).ok()
-    }
-    match key.len() {
-        16 => with::<Aes128Gcm>(key, nonce, sealed),
-        24 => with::<AesGcm<Aes192, U12>>(key, nonce, sealed),
-        _ => with::<Aes256Gcm>(key, nonce, sealed),
-    }
+fn decrypt(key: &[u8], nonce: &[u8], ciphertext: &[u8], aad: &[u8]) -> Option<Vec<u8>> {
+    let algorithm = match key.len() {
+        16 => &AES_128_GCM,
+        24 => &AES_192_GCM,
+        _ => &AES_256_GCM,
+    };
+    let cipher = LessSafeKey::new(UnboundKey::new(algorithm, key).ok()?);
+    let mut text = ciphertext.to_vec();
+    let length =
+        cipher.open_in_place(Nonce::try_assume_unique_for_key(nonce).ok()?, Aad::from(aad), &mut text).ok()?.len();
+    text.truncate(length);
+    Some(text)
 }

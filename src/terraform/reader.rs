@@ -88,7 +88,7 @@ impl StateReader {
         let previous = self.previous.take();
         let is_first = previous.is_none();
         let (old_bytes, old_layout, old_outputs) = previous.unwrap_or_default();
-        let Some(split) = split(&bytes, &old_bytes, &old_layout) else {
+        let Some(split) = split(&bytes, &old_bytes, old_layout) else {
             let (header, instances) = read_whole(&bytes)?;
             return Ok(VersionReading {
                 header,

@@ -5,7 +5,6 @@
 //! give up, and the plain parser then reads the state or explains the fault.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use serde::de::IgnoredAny;
@@ -15,23 +14,44 @@ use super::version4::{ObjectKey, ResourceJson};
 use super::{Address, Value};
 
 /// One instance, located from the start of its resource.
-#[derive(Clone)]
 struct LocatedInstance {
     range: Range<usize>,
     address: Address,
 }
 
-#[derive(Clone)]
 struct LocatedResource {
     range: Range<usize>,
     resource: Address,
-    pieces: Arc<[LocatedInstance]>,
+    pieces: Vec<LocatedInstance>,
+}
+
+enum FoundResource {
+    /// It has the bytes of the old resource with this index.
+    Repeated {
+        old: usize,
+        range: Range<usize>,
+    },
+    Walked(LocatedResource),
 }
 
 /// Where each resource and instance lies in one version's bytes.
 #[derive(Default)]
 pub struct ByteLayout {
     blocks: Vec<LocatedResource>,
+}
+
+impl ByteLayout {
+    fn followed_by(self, found: Vec<FoundResource>) -> Option<Self> {
+        let mut old_blocks: Vec<_> = self.blocks.into_iter().map(Some).collect();
+        let mut blocks = Vec::with_capacity(found.len());
+        for block in found {
+            blocks.push(match block {
+                FoundResource::Repeated { old, range } => LocatedResource { range, ..old_blocks[old].take()? },
+                FoundResource::Walked(block) => block,
+            });
+        }
+        Some(Self { blocks })
+    }
 }
 
 pub struct Split {
@@ -43,7 +63,7 @@ pub struct Split {
     pub removed: Vec<Address>,
 }
 
-pub fn split(bytes: &[u8], old_bytes: &[u8], old: &ByteLayout) -> Option<Split> {
+pub fn split(bytes: &[u8], old_bytes: &[u8], old: ByteLayout) -> Option<Split> {
     let mut splitter = Splitter {
         old_bytes,
         old: &old.blocks,
@@ -77,7 +97,7 @@ pub fn split(bytes: &[u8], old_bytes: &[u8], old: &ByteLayout) -> Option<Split> 
     let Splitter { visited, blocks, changed, mut removed, .. } = splitter;
     let vanished = old.blocks.iter().zip(visited).filter(|(_, visited)| !visited);
     removed.extend(vanished.flat_map(|(block, _)| block.pieces.iter().map(|piece| piece.address.clone())));
-    Some(Split { layout: ByteLayout { blocks }, fields: Value::Map(fields), changed, removed })
+    Some(Split { layout: old.followed_by(blocks)?, fields: Value::Map(fields), changed, removed })
 }
 
 struct Splitter<'a> {
@@ -87,7 +107,7 @@ struct Splitter<'a> {
     visited: Vec<bool>,
     /// The old block that the next one probably repeats.
     expected: usize,
-    blocks: Vec<LocatedResource>,
+    blocks: Vec<FoundResource>,
     new_resources: HashSet<Address>,
     changed: Vec<(Address, Range<usize>)>,
     removed: Vec<Address>,
@@ -99,9 +119,8 @@ impl Splitter<'_> {
         if let Some(old) = self.old.get(self.expected)
             && cursor.skip(&self.old_bytes[old.range.clone()])
         {
-            self.visit(self.expected)?;
-            self.blocks.push(LocatedResource { range: start..cursor.at, ..old.clone() });
-            return Some(());
+            self.blocks.push(FoundResource::Repeated { old: self.expected, range: start..cursor.at });
+            return self.visit(self.expected);
         }
         let (mut header, mut seen, mut read, mut postponed) = (ResourceJson::default(), Vec::new(), None, None);
         cursor.object(|cursor, key| {
@@ -129,7 +148,7 @@ impl Splitter<'_> {
             Some(read) => read,
             None => self.instances(&mut Cursor { bytes: cursor.bytes, at: postponed? }, start, &header)?,
         };
-        self.blocks.push(LocatedResource { range: start..cursor.at, resource, pieces });
+        self.blocks.push(FoundResource::Walked(LocatedResource { range: start..cursor.at, resource, pieces }));
         Some(())
     }
 
@@ -153,7 +172,7 @@ impl Splitter<'_> {
         cursor: &mut Cursor,
         start: usize,
         header: &ResourceJson,
-    ) -> Option<(Address, Arc<[LocatedInstance]>)> {
+    ) -> Option<(Address, Vec<LocatedInstance>)> {
         let resource = header.address().ok()?;
         let (old_bytes, old): (&[u8], &[LocatedInstance]) = match self.find_old(&resource) {
             Some(index) => {
@@ -195,6 +214,6 @@ impl Splitter<'_> {
         })?;
         let vanished = old.iter().zip(visited).filter(|(_, visited)| !visited);
         self.removed.extend(vanished.map(|(piece, _)| piece.address.clone()));
-        Some((resource, pieces.into()))
+        Some((resource, pieces))
     }
 }

@@ -181,3 +181,30 @@ fn a_sealed_original_opens_only_as_itself_under_its_key() {
     assert!(other.open(&sealed, b"first version", b"digest").is_err() && other.id != key.id);
     assert!(SealKey::parse("abcd").is_err());
 }
+
+#[test]
+fn a_studied_instance_is_masked_by_what_is_known_when_it_is_stored() {
+    let name = "orders-7f3a9c21e5";
+    let masked_after = |meanwhile: &dyn Fn(&mut Redactor)| {
+        let mut redactor = knowing();
+        learn(&mut redactor, "t.other", json!({"password": name}), &[]);
+        let attributes = json!({"a": SECRET, "b": "another horse & 22", "c": "x", "d": name});
+        let instance = Instance { attributes: json(&attributes.to_string()), ..Instance::default() };
+        let studied = redactor.study(&address("t.a"), instance, &[]);
+        meanwhile(&mut redactor);
+        let paths = redactor.studied(studied).attributes.secret_paths(&Path::default());
+        paths.iter().map(Path::to_string).collect::<Vec<_>>()
+    };
+    assert_eq!(masked_after(&|_| {}), ["a", "d"]);
+    assert_eq!(masked_after(&|redactor| redactor.learn_secrets(vec!["another horse & 22".into()])), ["a", "b", "d"]);
+    assert_eq!(masked_after(&|redactor| redactor.learn_marks(&address("t.a"), &[path("c")])), ["a", "c", "d"]);
+    assert_eq!(masked_after(&|redactor| redactor.spare(&address("aws_s3_bucket.orders"), name)), ["a"]);
+}
+
+#[test]
+fn a_studied_instance_loses_the_copies_of_its_own_secret() {
+    let attributes = json(&json!({"password": SECRET, "note": format!("it is {SECRET}")}).to_string());
+    let mut redactor = blank();
+    let studied = redactor.study(&address("t.a"), Instance { attributes, ..Instance::default() }, &[]);
+    assert!(!serde_json::to_string(&*redactor.studied(studied)).unwrap().contains("horse"));
+}

@@ -61,6 +61,8 @@ pub async fn download(
             }
         }
     }
+    // The other downloads get a turn, so that the last bytes need not be hashed alone.
+    tokio::task::yield_now().await;
     let ((bytes, sha256), stored) = (body.finish(), stored_checksum(&answer));
     // The checksum of an upload in parts is that of the parts' checksums, and ends with their number.
     if let Some((algorithm, stored)) = stored.filter(|(_, stored)| !stored.contains('-'))

@@ -1,7 +1,9 @@
 //! OpenTofu's envelope opens with its passphrase, and otherwise says why not.
 
-use aes_gcm::Aes256Gcm;
+use aes_gcm::aead::consts::U12;
 use aes_gcm::aead::{Aead, KeyInit};
+use aes_gcm::aes::Aes192;
+use aes_gcm::{Aes128Gcm, Aes256Gcm, AesGcm};
 use aws_lc_rs::pbkdf2;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
@@ -31,11 +33,15 @@ impl Keys for Passphrase {
 fn envelope(provider: &str, meta: &serde_json::Value) -> Envelope {
     let (mut key, nonce) = ([0; 32], [7; 12]);
     pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA512, 2.try_into().unwrap(), b"salt", b"right", &mut key);
-    let ciphertext = Aes256Gcm::new(&key.into()).encrypt(&nonce.into(), STATE).unwrap();
+    let ciphertext = match meta["key_length"].as_u64() {
+        Some(16) => Aes128Gcm::new_from_slice(&key[..16]).unwrap().encrypt(&nonce.into(), STATE),
+        Some(24) => AesGcm::<Aes192, U12>::new_from_slice(&key[..24]).unwrap().encrypt(&nonce.into(), STATE),
+        _ => Aes256Gcm::new(&key.into()).encrypt(&nonce.into(), STATE),
+    };
     let envelope = json!({
         "serial": 3,
         "meta": {provider: BASE64_STANDARD.encode(meta.to_string())},
-        "encrypted_data": BASE64_STANDARD.encode([&nonce[..], &ciphertext].concat()),
+        "encrypted_data": BASE64_STANDARD.encode([&nonce[..], &ciphertext.unwrap()].concat()),
         "encryption_version": "v0",
     });
     Envelope::parse(envelope.to_string().as_bytes()).unwrap()
@@ -53,6 +59,15 @@ fn only_the_right_passphrase_opens_it() {
     assert_eq!(envelope.open(&Passphrase(Some("right"))).unwrap(), STATE);
     assert_eq!(envelope.open(&Passphrase(Some("wrong"))), Err(Locked::WrongPassphrase));
     assert!(Envelope::parse(STATE).is_none());
+}
+
+#[test]
+fn a_key_of_each_length_opens_it() {
+    for length in [16, 24, 32] {
+        let mut meta = derivation(2);
+        meta["key_length"] = length.into();
+        assert_eq!(envelope("an-alias", &meta).open(&Passphrase(Some("right"))).unwrap(), STATE);
+    }
 }
 
 #[test]

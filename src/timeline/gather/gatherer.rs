@@ -136,9 +136,7 @@ impl<'a> Gatherer<'a> {
     /// A run that moves the resource knows it by its new address.
     pub fn mention(&self, run: &Run, piece: &'a Piece) -> Option<&'a Mention> {
         let next = run.base.map(Position::next);
-        let mut addresses: Vec<_> = [run.after(), next, run.base].map(|at| self.resource.address_at(at)).into();
-        addresses.dedup();
-        addresses.into_iter().find_map(|address| piece.mentions.get(address))
+        [run.after(), next, run.base].into_iter().find_map(|at| piece.mentions.get(self.resource.address_at(at)))
     }
 
     /// Whether the run is known to have refreshed the resource. A plan's JSON shows that only by having some drift.

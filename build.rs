@@ -7,6 +7,11 @@ use std::{env, fs, io};
 const CALLS: &str = "src/calls";
 
 fn main() -> io::Result<()> {
+    // The tests start the debug binary 8,000 times. At a fixed address, the loader need not adjust its 300,000 pointers.
+    if env::var("PROFILE").as_deref() == Ok("debug") && env::var("TARGET").is_ok_and(|it| it.ends_with("linux-gnu")) {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
     let mut listings = String::new();
     for (folder, tier) in [("table", "Written"), ("derived", "Derived")] {

@@ -10,7 +10,7 @@ use crate::source::{Prefetched, ReadError};
 use crate::store::Store;
 use crate::terraform::LockInfo;
 
-const COMMIT_EVERY: Duration = Duration::from_millis(200);
+const COMMIT_EVERY: Duration = Duration::from_millis(500);
 /// A transaction is not kept open for a download that takes longer than this.
 const PATIENCE: Duration = Duration::from_millis(20);
 /// After this many of a state's downloads in a row have failed every retry, the rest wait for the next run.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use rusqlite::{Row, params};
 
+use super::cache::Base;
 use super::damage::Damage;
 use super::{Clue, Store};
 use crate::delta;
@@ -173,9 +174,9 @@ impl Store {
         serde_json::to_writer(&mut text, &*instance)?;
         let mut packed = None;
         if let Some(base) = previous.map(|previous| previous.base.unwrap_or(previous.body)) {
-            let base_data = self.body_row(base)?.1;
-            let data = delta::compress(&text, &delta::decompress(&base_data, &[])?)?;
-            packed = (data.len() * 2 < base_data.len()).then_some((Some(base), data));
+            let known = self.base(base)?;
+            let data = delta::compress(&text, &known.text)?;
+            packed = (data.len() * 2 < known.packed_bytes).then_some((Some(base), data));
         }
         let (base, data) = packed.map_or_else(|| delta::compress(&text, &[]).map(|data| (None, data)), Ok)?;
         let sql = "INSERT INTO bodies (object, base, tainted, digest, data) VALUES (?, ?, ?, ?, ?)";
@@ -187,12 +188,22 @@ impl Store {
         if !same_names {
             self.add_names(object, &instance)?;
         }
-        self.cache.borrow_mut().put(body, instance.into_inner(), text.len());
+        self.cache.borrow_mut().instances.put(body, instance.into_inner(), text.len());
         Ok(held)
     }
 
     fn cached(&self, body: i64) -> Option<Rc<Instance>> {
-        self.cache.borrow().get(body)
+        self.cache.borrow().instances.get(body)
+    }
+
+    fn base(&self, body: i64) -> Result<Rc<Base>> {
+        if let Some(base) = self.cache.borrow().bases.get(body) {
+            return Ok(base);
+        }
+        let packed = self.body_row(body)?.1;
+        let text = unpack(&packed, None)?;
+        let bytes = text.len();
+        Ok(self.cache.borrow_mut().bases.put(body, Base { text, packed_bytes: packed.len() }, bytes))
     }
 
     fn body_row(&self, body: i64) -> Result<(Option<i64>, Vec<u8>)> {
@@ -209,7 +220,7 @@ impl Store {
         let text = unpack(&data, base.map(|base| self.body_row(base)).transpose()?.map(|(_, data)| data).as_deref())?;
         let mut instance = Self::parse_body(&text)?;
         instance.attributes.share_lists();
-        Ok(self.cache.borrow_mut().put(body, instance, text.len()))
+        Ok(self.cache.borrow_mut().instances.put(body, instance, text.len()))
     }
 
     pub fn parse_body(text: &[u8]) -> Result<Instance> {

@@ -28,7 +28,8 @@ impl Derived {
     /// Raise a part's edition whenever the code would derive it differently from the same record.
     fn edition(self) -> u32 {
         match self {
-            Self::Changes | Self::Clues | Self::EventSpans | Self::Diagnoses => 1,
+            Self::Clues | Self::EventSpans | Self::Diagnoses => 1,
+            Self::Changes => 2,
             Self::Matches => 3,
             Self::EventNames => 4,
         }

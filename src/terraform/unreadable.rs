@@ -74,6 +74,8 @@ pub fn json_fault(error: &serde_json::Error) -> String {
             "it is nested deeper than the limit of 128 levels".into()
         }
         Category::Syntax => format!("it is not valid JSON at {place}"),
+        // The fault was found after the parse, so it has no place.
+        Category::Data if error.line() == 0 => "a field is missing or has the wrong type".into(),
         Category::Data => format!("a field is missing or has the wrong type at {place}"),
     }
 }

@@ -179,11 +179,15 @@ mod tests {
             ("keys", "?"),
             ("log", "\x1b\t"),
             ("states", "\t"),
-            ("resources", "jj\n"),
+            ("resources", "j\n"),
             ("search", "/dma-prod\n"),
             ("resource", "\n"),
             ("a later version", "]"),
         ] {
+            // An age can make a line wrap, and `j` would then stop on its second half.
+            if keys.contains('j') {
+                screen_of(&mut browser, (200, 24));
+            }
             press(&mut browser, keys);
             screens.push(format!("== {view}\n{}", screen_of(&mut browser, size)));
             // No size is too small or too large to draw.

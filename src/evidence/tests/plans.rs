@@ -78,3 +78,20 @@ fn a_plan_reads_the_same_after_others_that_spelled_out_the_same_resources() {
         assert_eq!(again, pieces(plan));
     }
 }
+
+#[test]
+fn each_plan_is_read_with_its_own_configuration() {
+    let changed = PLAN.replace(r#""note":{}"#, r#""motto":{}"#);
+    let log = [PLAN, &changed, &changed, PLAN].map(|plan| plan.replace('\n', "")).join("\n");
+    let plans = pieces(format!("$ terraform show -json tfplan\n{log}\n"));
+    let configured: Vec<String> =
+        plans.iter().map(|plan| plan.drift[0].configured.as_ref().unwrap().concat()).collect();
+    assert_eq!(configured, ["note", "motto", "motto", "note"]);
+}
+
+#[test]
+fn a_fault_in_the_structure_is_given_no_false_place() {
+    let plan = PLAN.replace(r#""address":"db.a","#, "");
+    let error = EvidenceReader::new(redactor(Knowledge::default())).read(plan.as_bytes(), |_| Ok(())).err().unwrap();
+    assert!(format!("{error:#}").ends_with("a field is missing or has the wrong type"), "{error:#}");
+}

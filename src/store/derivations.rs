@@ -3,7 +3,7 @@
 //! A better differ or index then leads to a quiet rebuild by the next command that writes, and not to a report of damage.
 
 use anyhow::Result;
-use rusqlite::params;
+use rusqlite::{Connection, params};
 
 use super::Store;
 use crate::text::named_enum;
@@ -44,6 +44,14 @@ impl Derived {
     }
 }
 
+/// A new database holds nothing that other code derived, so its first ingest need not be followed by a rebuild.
+pub(super) fn mark_all_current(connection: &Connection) -> Result<()> {
+    for part in Derived::PARTS {
+        connection.execute("INSERT INTO derivations VALUES (?, ?)", params![part.as_str(), part.edition()])?;
+    }
+    Ok(())
+}
+
 impl Store {
     /// Whether this part was built as the present code would build it.
     pub fn is_current(&self, part: Derived) -> Result<bool> {
@@ -58,5 +66,20 @@ impl Store {
 
     pub fn mark_current(&self, part: Derived) -> Result<()> {
         self.run("INSERT OR REPLACE INTO derivations VALUES (?, ?)", params![part.as_str(), part.edition()]).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Access;
+
+    #[test]
+    fn a_new_database_has_nothing_to_rebuild() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder.path().join("new.db"), Access::Create, || ()).unwrap();
+        for part in Derived::PARTS {
+            assert!(store.is_current(part).unwrap(), "{part}");
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
+use super::derivations::mark_all_current;
 use crate::error::hinted;
 
 /// "TFHS".
@@ -42,6 +43,9 @@ pub fn migrate(connection: &Connection, path: &Path) -> Result<()> {
     let format = format_of(connection, path)?.unwrap_or(0);
     for migration in &MIGRATIONS[format..] {
         connection.execute_batch(migration)?;
+    }
+    if format == 0 {
+        mark_all_current(connection)?;
     }
     connection.execute_batch(&format!(
         "INSERT OR IGNORE INTO settings VALUES ('fingerprint_key', randomblob(32));

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::Result;
 
@@ -122,16 +122,20 @@ impl GitRepository {
         })
     }
 
-    pub fn attempt(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+    /// With its input and its output piped.
+    pub fn start(&self, arguments: &[&str], errors: Stdio) -> Result<Child> {
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.root).args(["--no-pager", "--no-replace-objects", "--literal-pathspecs"]);
         // A fetch would run the transport that the repository's configuration names.
         command.args(["-c", "core.fsmonitor=false", "-c", "protocol.allow=never"]).args(arguments);
         command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "").env("LC_ALL", "C");
         command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned
-            .map_err(|error| hinted(format!("cannot run git: {error}"), "install git, and put it on the PATH"))?;
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors).spawn();
+        spawned.map_err(|error| hinted(format!("cannot run git: {error}"), "install git, and put it on the PATH"))
+    }
+
+    pub fn attempt(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+        let mut child = self.start(arguments, Stdio::piped())?;
         let stdin = child.stdin.take();
         // It answers while it reads, so one thread could not do both. If it stops reading, its status says why.
         Ok(std::thread::scope(|scope| {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::blobs::BlobReader;
 use super::commits::{Commit, current_name, history_of};
 use super::repository::GitRepository;
 use super::untracking::untracking_by;
@@ -40,6 +41,7 @@ pub const SCHEME: Scheme = Scheme {
 struct CommittedState {
     spec: SourceSpec,
     repository: GitRepository,
+    blobs: BlobReader,
     /// The path that was given, from the repository's root and with slashes.
     key: String,
     /// The same, unless the file has been renamed since.
@@ -66,7 +68,7 @@ impl CommittedState {
         let spec = SourceSpec { url: format!("{PREFIX}{}", file.display()), ..spec.clone() };
         let key = parts.join("/");
         let path = if repository.has("HEAD")? { current_name(&repository, &key)? } else { key.clone() };
-        Ok(Self { spec, key, path, repository })
+        Ok(Self { spec, key, path, repository, blobs: BlobReader::default() })
     }
 
     fn file(&self) -> PathBuf {
@@ -136,8 +138,8 @@ impl Source for CommittedState {
         if entry.etag.is_empty() || !entry.etag.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(ReadError::Missing);
         }
-        let content = self.repository.content(&entry.etag).map_err(|error| ReadError::Fatal(one_line(&error)))?;
-        content.ok_or(ReadError::Missing)
+        let content = self.blobs.content(&self.repository, &entry.etag);
+        content.map_err(|error| ReadError::Fatal(one_line(&error)))?.ok_or(ReadError::Missing)
     }
 
     /// A filter, such as git-crypt's, or other line ends make the file differ from its commit without any write.

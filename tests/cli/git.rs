@@ -1,6 +1,10 @@
 //! A state file in a real git repository.
 
 use std::cell::Cell;
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
 
 use crate::support::histories::WEB;
 use crate::support::sandbox::Output;
@@ -470,6 +474,26 @@ fn a_missing_blob_stops_an_ingest_only_if_it_is_the_states() {
     assert_eq!(checkout.sandbox.json(INGEST).column("states", "versions"), [2]);
     lose(&format!("HEAD~1:{FILE}"));
     checkout.sandbox.run(INGEST).exits(2).says("git fsck");
+}
+
+#[test]
+fn a_blob_that_claims_the_wrong_size_neither_stalls_an_ingest_nor_costs_another_version() {
+    for error in [-50, 50] {
+        let checkout = Checkout::new();
+        for size in [1, 2, 3] {
+            checkout.commit("ana", FILE, sized(size));
+        }
+        let (id, content) = (checkout.git("ana", &format!("rev-parse HEAD~1:{FILE}")), sized(2));
+        let mut object = ZlibEncoder::new(Vec::new(), Compression::fast());
+        write!(object, "blob {}\0", content.len().strict_add_signed(error)).unwrap();
+        object.write_all(content.as_ref()).unwrap();
+        let path = format!("repo/.git/objects/{}/{}", &id[..2], &id[2..]);
+        std::fs::remove_file(checkout.sandbox.path(&path)).unwrap();
+        checkout.sandbox.write(&path, object.finish().unwrap());
+        checkout.sandbox.ok(INGEST);
+        let statuses = checkout.sandbox.statuses();
+        assert_eq!([&statuses[0], &statuses[2]], ["ok", "ok"]);
+    }
 }
 
 #[test]

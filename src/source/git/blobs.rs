@@ -2,7 +2,7 @@
 //!
 //! Git stores a version as a chain of deltas. One process remembers what it has unpacked, where a new one starts again.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 use std::sync::{Mutex, PoisonError};
 
@@ -10,25 +10,27 @@ use anyhow::Result;
 
 use super::repository::{GitRepository, object};
 
-const MOST_RESERVED_BYTES: u64 = 256 << 20;
+/// A damaged object can claim any size, so the size cannot say where an answer ends. Each request is followed by one for
+/// this name, which no repository has.
+const NO_OBJECT: &str = "end..of..blob";
 
 #[derive(Default)]
 pub struct BlobReader(Mutex<Option<CatFile>>);
 
 impl BlobReader {
-    /// `None` if the clone lacks it, or git cannot read it. `id` must be in hex.
+    /// `None` if the clone lacks it. `id` must be in hex.
     pub fn content(&self, repository: &GitRepository, id: &str) -> Result<Option<Vec<u8>>> {
         let mut running = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut process = match running.take() {
             Some(process) => process,
             None => CatFile::start(repository)?,
         };
-        let content = process.blob(id);
-        // After any other answer it may have ended, or have more to say.
-        if content.is_some() {
-            *running = Some(process);
-        }
-        Ok(content)
+        let Some(content) = process.blob(id) else {
+            // It may have ended, or have more to say. A process of its own gives what can be read of a damaged object.
+            return repository.content(id);
+        };
+        *running = Some(process);
+        Ok(Some(content))
     }
 }
 
@@ -45,16 +47,19 @@ impl CatFile {
     }
 
     fn blob(&mut self, id: &str) -> Option<Vec<u8>> {
-        self.child.stdin.as_mut()?.write_all(format!("{id}\n").as_bytes()).ok()?;
+        self.child.stdin.as_mut()?.write_all(format!("{id}\n{NO_OBJECT}\n").as_bytes()).ok()?;
         let mut header = String::new();
         self.answers.read_line(&mut header).ok()?;
         let size = object(header.trim_end(), "blob")?.size;
-        // A damaged object can claim any size.
-        let mut content = Vec::with_capacity(size.min(MOST_RESERVED_BYTES) as usize);
-        self.answers.by_ref().take(size).read_to_end(&mut content).ok()?;
-        // A newline follows the content, unless git gave up in the middle.
-        self.answers.read_exact(&mut [0]).ok()?;
-        Some(content)
+        let (mut content, ending) = (Vec::new(), format!("\n{NO_OBJECT} missing\n"));
+        while !content.ends_with(ending.as_bytes()) {
+            let arrived = self.answers.fill_buf().ok().filter(|bytes| !bytes.is_empty())?;
+            content.extend_from_slice(arrived);
+            let count = arrived.len();
+            self.answers.consume(count);
+        }
+        content.truncate(content.len() - ending.len());
+        (content.len() as u64 == size).then_some(content)
     }
 }
 
